@@ -1,0 +1,205 @@
+//! The cause of a stuck link, and the evidence kept when one fails.
+
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::status::is_default;
+
+/// Why a link is stuck.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Cause {
+    /// One word, such as MissingSecret or ImagePullFailed. Later releases may add words.
+    #[schemars(with = "String")]
+    pub reason: CauseReason,
+    /// The object that is stuck, as Kind/name.
+    pub object: String,
+    /// One sentence to act on. It begins with the object.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum CauseReason {
+    InitContainerCrashing,
+    ContainerCrashing,
+    OutOfMemory,
+    ImagePullFailed,
+    MissingSecret,
+    MissingConfigMap,
+    VolumeNotReady,
+    Unschedulable,
+    PodsRefused,
+    ProbeFailing,
+    NodeNotReady,
+    NotReconciled,
+    Suspended,
+    DependencyNotReady,
+    FinalizerPending,
+    NotFound,
+    KindNotServed,
+    Forbidden,
+    EarlierLinkRegressed,
+    WaitsOnItself,
+    /// Written by a later release.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl fmt::Display for CauseReason {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Other(word) => out.write_str(word),
+            known => write!(out, "{known:?}"),
+        }
+    }
+}
+
+/// The evidence gathered when a link failed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Diagnostics {
+    /// The link that failed.
+    pub link: String,
+    /// When the gathering began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub captured_at: Option<MicroTime>,
+    /// What each of the link's targets should have been, and what was seen.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<TargetReport>,
+    /// The pods where the targets are, those that explain the failure and other unhealthy ones first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pods: Vec<PodReport>,
+    /// The most recently seen events where the targets are.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<EventReport>,
+    /// The last lines of the failing containers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub logs: Vec<LogReport>,
+    /// How each read for this evidence went.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<ReadReport>,
+}
+
+/// One target of the failed link.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct TargetReport {
+    /// The target, such as Deployment/web or Pod[app=web].
+    pub target: String,
+    /// Where it was looked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// What the link asks of it.
+    pub expected: String,
+    /// What was seen.
+    pub seen: String,
+    /// The first members of a set that do not hold, and why.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stragglers: Vec<String>,
+}
+
+/// A pod.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PodReport {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// Its phase.
+    pub phase: String,
+    /// Ready containers out of all, such as 0/1.
+    pub ready: String,
+    /// The node that it runs on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// What holds up the pod as a whole.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// Its containers, init containers first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub containers: Vec<ContainerReport>,
+}
+
+/// A container of a pod.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ContainerReport {
+    /// Its name.
+    pub name: String,
+    /// It is an init container.
+    #[serde(skip_serializing_if = "is_default")]
+    pub init: bool,
+    /// It is ready.
+    pub ready: bool,
+    /// How often it has restarted.
+    pub restarts: i64,
+    /// Its state and the reason for it.
+    pub state: String,
+}
+
+/// An event.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct EventReport {
+    /// Its namespace.
+    pub namespace: String,
+    /// Normal or Warning.
+    #[serde(rename = "type")]
+    pub severity: String,
+    /// Its reason.
+    pub reason: String,
+    /// What it is about, as Kind/name.
+    pub object: String,
+    /// Its message.
+    pub message: String,
+    /// How often it was seen.
+    pub count: i64,
+    /// When it was last seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_seen: Option<MicroTime>,
+}
+
+/// The end of a container's log.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct LogReport {
+    /// The pod's namespace.
+    pub namespace: String,
+    /// The pod's name.
+    pub pod: String,
+    /// The container's name.
+    pub container: String,
+    /// The lines are from the instance before the last restart.
+    #[serde(skip_serializing_if = "is_default")]
+    pub previous: bool,
+    /// The last lines, with control characters spelled out.
+    pub text: String,
+}
+
+/// One read made for the evidence.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ReadReport {
+    /// What was read, such as pods, events or the log of a container.
+    pub name: String,
+    /// Where it was read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// Complete, Empty, Truncated, Forbidden, TimedOut or Error.
+    pub outcome: ReadOutcome,
+    /// The server's message, or what was left out.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ReadOutcome {
+    Complete,
+    Empty,
+    Truncated,
+    Forbidden,
+    TimedOut,
+    Error,
+}

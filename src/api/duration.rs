@@ -1,0 +1,146 @@
+//! Go durations, such as `90s` and `1h30m`.
+
+use std::{borrow::Cow, fmt::Write};
+
+use jiff::SignedDuration;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{limits, rules};
+
+const UNITS: [(&str, i128); 7] = [
+    ("ns", 1),
+    ("us", 1_000),
+    ("µs", 1_000),
+    ("ms", 1_000_000),
+    ("s", 1_000_000_000),
+    ("m", 60_000_000_000),
+    ("h", 3_600_000_000_000),
+];
+
+/// A duration as its author wrote it. Anything decodes, so that validation can say what to write instead.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Span(Box<Value>);
+
+impl Span {
+    /// `None` unless it is a duration within the limit.
+    pub fn get(&self) -> Option<SignedDuration> {
+        let text = self.0.as_str().filter(|text| text.chars().count() <= limits::DURATION_CHARS)?;
+        parse_duration(text).filter(|duration| *duration <= limits::DURATION)
+    }
+}
+
+impl From<&str> for Span {
+    fn from(text: &str) -> Self {
+        Self(Box::new(text.into()))
+    }
+}
+
+impl JsonSchema for Span {
+    fn schema_name() -> Cow<'static, str> {
+        "Span".into()
+    }
+
+    // Integers get past the type check only to meet the rule, whose message is readable.
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "x-kubernetes-int-or-string": true,
+            "maxLength": limits::DURATION_CHARS,
+            "x-kubernetes-validations": [{"rule": rules::duration_rule(), "message": rules::DURATION_MESSAGE}],
+        })
+    }
+}
+
+/// Parses one or more unsigned numbers, each with a unit.
+pub fn parse_duration(text: &str) -> Option<SignedDuration> {
+    let is_numeric = |character: char| character.is_ascii_digit() || character == '.';
+    let (mut rest, mut nanos) = (text, 0_i128);
+    loop {
+        let (number, tail) = rest.split_at(rest.find(|character| !is_numeric(character))?);
+        let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
+        let (_, scale) = UNITS.iter().find(|(name, _)| *name == unit)?;
+        nanos = nanos.checked_add(scaled(number, *scale)?)?;
+        if tail.is_empty() {
+            return Some(SignedDuration::from_nanos(i64::try_from(nanos).ok()?));
+        }
+        rest = tail;
+    }
+}
+
+fn scaled(number: &str, scale: i128) -> Option<i128> {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    if fraction.contains('.') {
+        return None;
+    }
+    let fraction = &fraction[..fraction.len().min(18)];
+    let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
+    Some(digits.checked_mul(scale)? / 10_i128.pow(u32::try_from(fraction.len()).ok()?))
+}
+
+/// The shortest Go form, to the millisecond: `40m`, `1h30m`, `2.5s`, `250ms`.
+pub fn format_duration(duration: SignedDuration) -> String {
+    let total = duration.as_millis().max(0);
+    if (1..1000).contains(&total) {
+        return format!("{total}ms");
+    }
+    let mut text = String::new();
+    for (count, unit) in [(total / 3_600_000, 'h'), (total / 60_000 % 60, 'm')] {
+        if count > 0 {
+            let _ = write!(text, "{count}{unit}");
+        }
+    }
+    let millis = total % 60_000;
+    if millis > 0 || text.is_empty() {
+        let seconds = format!("{}.{:03}", millis / 1000, millis % 1000);
+        let _ = write!(text, "{}s", seconds.trim_end_matches('0').trim_end_matches('.'));
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn reads_and_writes_go_forms() {
+        for (text, millis, shortest) in [
+            ("90s", 90_000, "1m30s"),
+            ("1.5h", 5_400_000, "1h30m"),
+            ("0s", 0, "0s"),
+            (".25s", 250, "250ms"),
+            ("10s500ms", 10_500, "10.5s"),
+            ("2400s", 2_400_000, "40m"),
+        ] {
+            let duration = parse_duration(text).unwrap();
+            assert_eq!((duration.as_millis(), format_duration(duration).as_str()), (millis, shortest));
+        }
+    }
+
+    #[test]
+    fn refuses_what_is_not_a_budget() {
+        for text in
+            ["", "900", "-5m", "+5m", "5 m", "1d", "m", ".s", "1.2.3s", "5m3", "720h1s", "99999999999999999999h"]
+        {
+            assert_eq!(Span::from(text).get(), None, "{text}");
+        }
+        assert_eq!(Span::from("720h").get(), Some(limits::DURATION));
+    }
+
+    proptest! {
+        #[test]
+        fn what_is_written_reads_back(millis in 0..limits::DURATION.as_secs() * 1000) {
+            let duration = SignedDuration::from_millis(millis);
+            prop_assert_eq!(parse_duration(&format_duration(duration)), Some(duration));
+        }
+
+        #[test]
+        fn agrees_with_the_schema_pattern(text in "([0-9]{0,2}\\.?[0-9]?(ns|µs|ms|s|m|h|d|-| )?){0,2}") {
+            let pattern = regex::Regex::new(rules::DURATION_PATTERN).unwrap();
+            prop_assert_eq!(parse_duration(&text).is_some(), pattern.is_match(&text));
+        }
+    }
+}

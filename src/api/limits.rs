@@ -1,0 +1,26 @@
+//! The sizes that a gate may reach. docs/reference.md lists them for users.
+
+use jiff::SignedDuration;
+
+pub const LINKS: usize = 64;
+pub const TARGETS_PER_LINK: usize = 32;
+pub const CEL_BYTES: usize = 4 * 1024;
+pub const LUA_BYTES: usize = 32 * 1024;
+pub const CAPTURES: usize = 32;
+pub const CAPTURE_BYTES: usize = 1024;
+pub const SPEC_BYTES: usize = 256 * 1024;
+pub const STATUS_BYTES: usize = 128 * 1024;
+pub const SET_MEMBERS: usize = 50_000;
+pub const DURATION: SignedDuration = SignedDuration::from_hours(720);
+pub const DURATION_CHARS: usize = 32;
+pub const REVISION_CHARS: usize = 4096;
+pub const NAME_CHARS: usize = 253;
+pub const LABEL_CHARS: usize = 63;
+pub const SELECTOR_TERMS: usize = 64;
+pub const DIAGNOSTIC_EVENTS: usize = 200;
+pub const DIAGNOSTIC_LOG_LINES: usize = 500;
+pub const DIAGNOSTIC_NAMESPACES: usize = 16;
+/// Runs kept in `status.history`.
+pub const HISTORY: usize = 5;
+/// A link's message, and a cause's.
+pub const MESSAGE_BYTES: usize = 512;

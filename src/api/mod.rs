@@ -1,0 +1,30 @@
+//! The `InstallGate` resource: its types, their validation and the generated CRD.
+
+mod crd;
+mod diagnostics;
+mod duration;
+mod gate;
+pub mod limits;
+mod rules;
+mod selector;
+mod spec;
+mod status;
+mod target;
+mod validate;
+
+pub use crd::{crd_json, crd_yaml};
+pub use diagnostics::*;
+pub use duration::{Span, format_duration, parse_duration};
+pub use gate::Gate;
+pub use selector::Selector;
+pub use spec::{DiagnosticsSettings, Link, OnFailure, Spec};
+pub use status::*;
+pub use target::{ConditionCheck, State, Target};
+pub use validate::{Problem, decode_spec, validate};
+
+pub const GROUP: &str = "installgate.io";
+pub const API_VERSION: &str = "installgate.io/v1alpha1";
+pub const KIND: &str = "InstallGate";
+pub const PLURAL: &str = "installgates";
+/// A new value gives the failed link a fresh budget.
+pub const RETRY_ANNOTATION: &str = "installgate.io/retry";

@@ -1,0 +1,235 @@
+//! Validation rules, each stated once for the API server (CEL) and once for offline use (Rust), side by side.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{ConditionCheck, Link, OnFailure, Selector, Spec, State, Target};
+
+pub const DURATION_PATTERN: &str = "^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$";
+pub const DURATION_MESSAGE: &str = "write a duration with a unit, from 0s to 720h, such as 900s, 15m or 1h30m";
+pub const CONDITION_PATTERN: &str = r"^[^= \t\n\r\f]+(=[^= \t\n\r\f]+)?$";
+const LABEL_PATTERN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+const SUBDOMAIN_PATTERN: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
+// Letter case is let through, so that the link's message can give the right spelling.
+const API_VERSION_PATTERN: &str = "^([A-Za-z0-9][-A-Za-z0-9.]*/)?[A-Za-z0-9][-A-Za-z0-9]*$";
+const KIND_PATTERN: &str = "^[A-Za-z][-A-Za-z0-9]*$";
+
+pub struct Rule<T> {
+    /// The field that the message is reported on; empty for the object itself.
+    pub field: &'static str,
+    pub message: &'static str,
+    pub cel: String,
+    pub holds: fn(&T) -> bool,
+}
+
+fn rule<T>(field: &'static str, message: &'static str, cel: impl Into<String>, holds: fn(&T) -> bool) -> Rule<T> {
+    Rule { field, message, cel: cel.into(), holds }
+}
+
+macro_rules! matches_pattern {
+    ($pattern:expr, $text:expr) => {{
+        static COMPILED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new($pattern).ok());
+        COMPILED.as_ref().is_some_and(|pattern| pattern.is_match($text))
+    }};
+}
+
+fn is_label(text: &str) -> bool {
+    matches_pattern!(LABEL_PATTERN, text)
+}
+
+pub fn duration_rule() -> String {
+    format!("type(self) == string && self.matches('{DURATION_PATTERN}') && duration(self) <= duration('720h')")
+}
+
+pub static SPEC: LazyLock<Vec<Rule<Spec>>> = LazyLock::new(|| {
+    // Rules on durations stand aside for one that is malformed, which its own field reports.
+    let malformed = |value: &str| format!("type({value}) != string || !{value}.matches('{DURATION_PATTERN}')");
+    let budget = "(has(l.budget) ? string(l.budget) : has(self.budget) ? string(self.budget) : '5m')";
+    let no_budget =
+        format!("(has(l.budget) ? {} : has(self.budget) && ({}))", malformed("l.budget"), malformed("self.budget"));
+    vec![
+        rule(
+            "links",
+            "list at least one link, such as links: [{name: app, waitFor: [{apiVersion: apps/v1, kind: Deployment, name: app}]}]",
+            "has(self.links) && size(self.links) > 0",
+            |spec| !spec.links.is_empty(),
+        ),
+        rule(
+            "links",
+            "link names must be unique: rename the duplicate",
+            "!has(self.links) || self.links.all(l, !has(l.name) || self.links.exists_one(m, has(m.name) && m.name == l.name))",
+            |spec| {
+                let mut names = std::collections::HashSet::new();
+                spec.links.iter().all(|link| link.name.is_empty() || names.insert(&link.name))
+            },
+        ),
+        rule(
+            "links",
+            "a precondition (budget 0s) is judged once: remove stableFor, failAfter and onFailure: Recover, or give it a budget",
+            format!(
+                "!has(self.links) || self.links.all(l, {no_budget} || duration({budget}) > duration('0s') || \
+                 !(has(l.stableFor) || has(l.failAfter) || has(l.onFailure) && l.onFailure == 'Recover'))"
+            ),
+            |spec| {
+                spec.links.iter().filter(|link| spec.is_precondition(link)).all(|link| {
+                    link.stable_for.is_none()
+                        && link.fail_after.is_none()
+                        && link.on_failure != Some(OnFailure::Recover)
+                })
+            },
+        ),
+        rule(
+            "links",
+            "stableFor must be less than its link's budget: shorten it or raise the budget",
+            format!(
+                "!has(self.links) || self.links.all(l, !has(l.stableFor) || {} || {no_budget} || \
+                 duration({budget}) == duration('0s') || duration(l.stableFor) < duration({budget}))",
+                malformed("l.stableFor")
+            ),
+            |spec| spec.links.iter().all(|link| spec.is_precondition(link) || link.stable_for() < spec.budget_of(link)),
+        ),
+        rule(
+            "serviceAccountName",
+            "write the name of a ServiceAccount in the gate's namespace, or remove the field",
+            format!("!has(self.serviceAccountName) || self.serviceAccountName.matches('{SUBDOMAIN_PATTERN}')"),
+            |spec| spec.service_account_name.iter().all(|name| matches_pattern!(SUBDOMAIN_PATTERN, name)),
+        ),
+        rule(
+            "diagnostics.namespaces",
+            "write namespaces' names: lower-case letters, digits and '-'",
+            format!(
+                "!has(self.diagnostics) || !has(self.diagnostics.namespaces) || \
+                 self.diagnostics.namespaces.all(n, n.matches('{LABEL_PATTERN}'))"
+            ),
+            |spec| {
+                spec.diagnostics
+                    .iter()
+                    .flat_map(|settings| settings.namespaces.iter().flatten())
+                    .all(|name| is_label(name))
+            },
+        ),
+    ]
+});
+
+pub static LINK: LazyLock<Vec<Rule<Link>>> = LazyLock::new(|| {
+    vec![
+        rule(
+            "name",
+            "give the link a name of lower-case letters, digits and '-', such as database",
+            format!("has(self.name) && self.name.matches('{LABEL_PATTERN}')"),
+            |link| is_label(&link.name),
+        ),
+        rule(
+            "waitFor",
+            "list at least one target, such as waitFor: [{apiVersion: apps/v1, kind: Deployment, name: app}]",
+            "has(self.waitFor) && size(self.waitFor) > 0",
+            |link| !link.wait_for.is_empty(),
+        ),
+    ]
+});
+
+pub static TARGET: LazyLock<Vec<Rule<Target>>> =
+    LazyLock::new(|| identity_rules().into_iter().chain(check_rules()).collect());
+
+/// Which objects a target means.
+fn identity_rules() -> Vec<Rule<Target>> {
+    vec![
+        rule(
+            "apiVersion",
+            "write the target's apiVersion, such as v1 or apps/v1",
+            format!("has(self.apiVersion) && self.apiVersion.matches('{API_VERSION_PATTERN}')"),
+            |target| matches_pattern!(API_VERSION_PATTERN, &target.api_version),
+        ),
+        rule(
+            "kind",
+            "write the target's kind, such as Deployment",
+            format!("has(self.kind) && self.kind.matches('{KIND_PATTERN}')"),
+            |target| matches_pattern!(KIND_PATTERN, &target.kind),
+        ),
+        rule(
+            "",
+            "write exactly one of name, selector and all: true",
+            "(has(self.name) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.all) && self.all ? 1 : 0) == 1",
+            |t| u8::from(t.name.is_some()) + u8::from(t.selector.is_some()) + u8::from(t.all == Some(true)) == 1,
+        ),
+        rule(
+            "name",
+            "name must not be empty or hold '/' or white space: write the object's name, or all: true in its place for every object",
+            r"!has(self.name) || self.name.matches('^[^/ \\t\\n\\r]+$')",
+            |target| target.name.iter().all(|name| !name.is_empty() && !name.contains(['/', ' ', '\t', '\n', '\r'])),
+        ),
+        rule(
+            "selector",
+            "selector must not be empty: write matchLabels or matchExpressions, or all: true in its place for every object",
+            "!has(self.selector) || has(self.selector.matchLabels) && size(self.selector.matchLabels) > 0 || \
+             has(self.selector.matchExpressions) && size(self.selector.matchExpressions) > 0",
+            |target| !target.selector.as_ref().is_some_and(Selector::is_empty),
+        ),
+        rule(
+            "namespace",
+            "write a namespace's name, or remove the field for the gate's own",
+            format!("!has(self.__namespace__) || self.__namespace__.matches('{LABEL_PATTERN}')"),
+            |target| target.namespace.as_deref().is_none_or(is_label),
+        ),
+        rule(
+            "",
+            "write namespace or allNamespaces: true, not both",
+            "!(has(self.__namespace__) && has(self.allNamespaces) && self.allNamespaces)",
+            |target| target.namespace.is_none() || target.all_namespaces != Some(true),
+        ),
+        rule(
+            "",
+            "where, minCount and maxCount are for a set: remove them, or write selector or all: true in place of name",
+            "!has(self.name) || !(has(self.where) || has(self.minCount) || has(self.maxCount))",
+            |t| t.is_set() || (t.filter.is_none() && t.min_count.is_none() && t.max_count.is_none()),
+        ),
+        rule(
+            "maxCount",
+            "maxCount must be at least minCount, which defaults to 1: to wait for none, write state: Absent",
+            "!has(self.maxCount) || self.maxCount >= (has(self.minCount) ? self.minCount : 1)",
+            |target| target.max_count().is_none_or(|max| max >= target.min_count()),
+        ),
+    ]
+}
+
+/// What must be true of them.
+fn check_rules() -> Vec<Rule<Target>> {
+    vec![
+        rule(
+            "condition",
+            "write a condition's type, such as Available, or a type and status, such as Ready=False",
+            format!("!has(self.condition) || self.condition.matches(r'{CONDITION_PATTERN}')"),
+            |target| target.condition.iter().all(|text| ConditionCheck::parse(text).is_some()),
+        ),
+        rule(
+            "state",
+            "condition, cel and lua need state: Ready: remove them or the state",
+            "!has(self.state) || self.state == 'Ready' || !(has(self.condition) || has(self.cel) || has(self.lua))",
+            |target| target.state() == State::Ready || !target.has_own_check(),
+        ),
+        rule(
+            "state",
+            "state: Absent takes no check and no count: remove require, failWhen, capture, minCount and maxCount",
+            "!has(self.state) || self.state != 'Absent' || \
+             !(has(self.require) || has(self.failWhen) || has(self.capture) || has(self.minCount) || has(self.maxCount))",
+            |t| {
+                t.state() != State::Absent
+                    || (t.require.is_none() && t.fail_when.is_none() && t.capture.is_none())
+                        && (t.min_count.is_none() && t.max_count.is_none())
+            },
+        ),
+        rule(
+            "capture",
+            "capture needs one object: write name, and not allNamespaces",
+            "!has(self.capture) || has(self.name) && !(has(self.allNamespaces) && self.allNamespaces)",
+            |target| target.capture.is_none() || (target.name.is_some() && target.all_namespaces != Some(true)),
+        ),
+        rule(
+            "allowUnserved",
+            "allowUnserved needs state: Absent: other states already wait for the kind to be served",
+            "!has(self.allowUnserved) || !self.allowUnserved || has(self.state) && self.state == 'Absent'",
+            |target| target.allow_unserved != Some(true) || target.state() == State::Absent,
+        ),
+    ]
+}

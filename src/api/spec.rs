@@ -1,0 +1,149 @@
+//! What a gate's author writes.
+
+use std::fmt::Write;
+
+use jiff::SignedDuration;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::{Span, Status, Target, limits};
+
+const DEFAULT_BUDGET: SignedDuration = SignedDuration::from_mins(5);
+const DEFAULT_FAIL_AFTER: SignedDuration = SignedDuration::from_secs(30);
+
+/// The links to wait for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(group = "installgate.io", version = "v1alpha1", kind = "InstallGate", namespaced, shortname = "igate")]
+#[kube(status = "Status")]
+#[kube(
+    doc = "InstallGate waits for the links of an install in order, each on its own budget, and says why one is stuck."
+)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Spec {
+    /// The steps of the install, in order: 1 to 64. Each starts when the one before it completes.
+    #[serde(default)]
+    #[schemars(length(max = limits::LINKS), extend("x-kubernetes-list-type" = "atomic"))]
+    pub links: Vec<Link>,
+    /// The budget of every link that sets none, such as 90s or 1h30m. Default 5m.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Span>,
+    /// Changing it starts a new run, so change it with every deploy. It pins nothing by itself: a target's
+    /// `require` can compare it, as gate.revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = limits::REVISION_CHARS))]
+    pub revision: Option<String>,
+    /// A ServiceAccount in the gate's namespace. The gate sees only what that account may list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = limits::NAME_CHARS))]
+    pub service_account_name: Option<String>,
+    /// How much evidence is kept when a link fails.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diagnostics: Option<DiagnosticsSettings>,
+}
+
+/// One step of the install.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Link {
+    /// A DNS label, unique in the gate.
+    #[serde(default)]
+    #[schemars(length(max = limits::LABEL_CHARS))]
+    pub name: String,
+    /// 1 to 32 targets, which must all hold at the same time.
+    #[serde(default)]
+    #[schemars(length(max = limits::TARGETS_PER_LINK), extend("x-kubernetes-list-type" = "atomic"))]
+    pub wait_for: Vec<Target>,
+    /// How long this link may take, up to 720h, counted from when the link before it completed. 0s makes it a
+    /// precondition, which is judged once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Span>,
+    /// How long the targets must hold without a break. Less than the budget.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stable_for: Option<Span>,
+    /// How long a target must stay Failed before the link ends ahead of its deadline. Default 30s.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fail_after: Option<Span>,
+    /// Recover (the default) reports the failure and goes on if the link holds later. Stop (the default of a
+    /// precondition) needs a retry or a new run. Continue records the failure and starts the next link.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_failure: Option<OnFailure>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnFailure {
+    Recover,
+    Stop,
+    Continue,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct DiagnosticsSettings {
+    /// How many of the most recently seen events to keep. Default 30.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = limits::DIAGNOSTIC_EVENTS))]
+    pub max_events: Option<i32>,
+    /// How many of a failing container's last log lines to keep. Default 20; 0 reads no logs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = limits::DIAGNOSTIC_LOG_LINES))]
+    pub log_lines: Option<i32>,
+    /// Namespaces to take pods and events from, beside those of the link's targets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = limits::DIAGNOSTIC_NAMESPACES), inner(length(max = limits::LABEL_CHARS)))]
+    pub namespaces: Option<Vec<String>>,
+}
+
+impl Spec {
+    pub fn budget_of(&self, link: &Link) -> SignedDuration {
+        link.budget.as_ref().or(self.budget.as_ref()).and_then(Span::get).unwrap_or(DEFAULT_BUDGET)
+    }
+
+    pub fn is_precondition(&self, link: &Link) -> bool {
+        self.budget_of(link).is_zero()
+    }
+
+    pub fn on_failure_of(&self, link: &Link) -> OnFailure {
+        link.on_failure.unwrap_or(if self.is_precondition(link) { OnFailure::Stop } else { OnFailure::Recover })
+    }
+
+    /// The worst case: every link using its whole budget.
+    pub fn total_budget(&self) -> SignedDuration {
+        self.links.iter().map(|link| self.budget_of(link)).sum()
+    }
+
+    /// Identifies what a run waits for. Stored gates hold it, so its input must never change: a different digest
+    /// for the same spec would restart every run on upgrade.
+    pub fn digest(&self) -> String {
+        let links: Vec<_> =
+            self.links.iter().map(|link| json!({"name": link.name, "waitFor": link.wait_for})).collect();
+        let mut identity = json!({"links": links, "revision": self.revision.as_deref().unwrap_or_default()});
+        identity.sort_all_objects();
+        Sha256::digest(identity.to_string()).iter().fold(String::from("sha256:"), |mut text, byte| {
+            let _ = write!(text, "{byte:02x}");
+            text
+        })
+    }
+}
+
+impl Link {
+    pub fn stable_for(&self) -> SignedDuration {
+        self.stable_for.as_ref().and_then(Span::get).unwrap_or_default()
+    }
+
+    pub fn fail_after(&self) -> SignedDuration {
+        self.fail_after.as_ref().and_then(Span::get).unwrap_or(DEFAULT_FAIL_AFTER)
+    }
+}
+
+impl DiagnosticsSettings {
+    pub fn max_events(&self) -> usize {
+        self.max_events.and_then(|count| count.try_into().ok()).unwrap_or(30)
+    }
+
+    pub fn log_lines(&self) -> usize {
+        self.log_lines.and_then(|count| count.try_into().ok()).unwrap_or(20)
+    }
+}

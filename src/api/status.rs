@@ -1,0 +1,240 @@
+//! What the operator reports. Gates stored by any release must decode here, so fields are only ever added.
+
+use std::{collections::BTreeMap, fmt};
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Cause, Diagnostics};
+
+/// Where the current run stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Status {
+    /// The generation that this status describes. -1 until an operator has seen the gate.
+    pub observed_generation: i64,
+    /// Waiting, Passed, Failed or Invalid.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
+    /// Ready, and whichever of Reconciling, Stalled and Finished are True.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The number of this run, from 1.
+    #[serde(skip_serializing_if = "is_default")]
+    pub run: i64,
+    /// The spec.revision of this run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// A digest of the revision and of the links' names and targets. A new one starts a new run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec_digest: Option<String>,
+    /// Links completed out of all links, such as 1/4.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<String>,
+    /// The link that is waited for, or that failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current_link: Option<String>,
+    /// When the current link started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current_link_started_at: Option<MicroTime>,
+    /// The current link's budget.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current_link_budget: Option<String>,
+    /// The sum of all budgets: the longest that a run can take.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total_budget: Option<String>,
+    /// One line for people: the cause if it is known, else what was last seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// The values captured by the links that have passed.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub captured: BTreeMap<String, String>,
+    /// Each link of this run, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<LinkStatus>,
+    /// Why the current link is stuck. Absent when there is no evidence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// The evidence gathered at this run's latest failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diagnostics: Option<Box<Diagnostics>>,
+    /// The 5 runs before this one, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<PastRun>,
+    /// The last value of the installgate.io/retry annotation that was acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_handled_retry: Option<String>,
+    /// The outcomes of finished Jobs that their TTL may delete before their link looks at them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub jobs: Vec<JobOutcome>,
+    /// The kinds of Absent targets that were served during this run, as Kind.group. Only these count as absent
+    /// once they are no longer served.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub served_kinds: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    Waiting,
+    Passed,
+    Failed,
+    Invalid,
+}
+
+/// One link of the run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct LinkStatus {
+    /// The link's name.
+    pub name: String,
+    /// Pending, Waiting, Passed or Failed.
+    pub phase: LinkPhase,
+    /// When its budget began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<MicroTime>,
+    /// Its start plus its budget.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<MicroTime>,
+    /// When it passed or failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<MicroTime>,
+    /// It failed, and then passed after its deadline.
+    #[serde(skip_serializing_if = "is_default")]
+    pub overran: bool,
+    /// Why it failed: BudgetExceeded, TargetFailed or PreconditionFailed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<FailureReason>,
+    /// What was seen of its targets.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// Its stability window was allowed to run past the deadline, because the operator itself had interrupted it.
+    /// That is granted once.
+    #[serde(skip_serializing_if = "is_default")]
+    pub window_extended: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum LinkPhase {
+    #[default]
+    Pending,
+    Waiting,
+    Passed,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum FailureReason {
+    BudgetExceeded,
+    TargetFailed,
+    PreconditionFailed,
+}
+
+/// An earlier run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PastRun {
+    /// Its number.
+    pub run: i64,
+    /// Its spec.revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// Passed, Failed, or Superseded if a new run began while it was waiting.
+    pub outcome: Outcome,
+    /// When it began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<MicroTime>,
+    /// Why it was stuck.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// The links that it started.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<PastLink>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Outcome {
+    Passed,
+    Failed,
+    Superseded,
+}
+
+/// A link of an earlier run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PastLink {
+    /// The link's name.
+    pub name: String,
+    /// Its phase when the run ended.
+    pub phase: LinkPhase,
+    /// How long it took, such as 7m32s.
+    pub duration: String,
+}
+
+/// How a Job with a TTL ended, as judged for one target.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct JobOutcome {
+    /// The name of the link that waits for the Job.
+    pub link: String,
+    /// The target's position in that link, from 0.
+    pub target: u8,
+    /// The Job's UID.
+    pub uid: String,
+    /// When the TTL allows its deletion.
+    pub expires_at: MicroTime,
+    /// Ready or Failed.
+    pub verdict: JobVerdict,
+    /// What was seen.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// The values that the target captures from it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub captured: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum JobVerdict {
+    Ready,
+    Failed,
+}
+
+impl Status {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+
+    /// The position of the link that is waited for or that failed: the last one started, unless the gate passed.
+    pub fn current_index(&self) -> Option<usize> {
+        self.current_link.as_ref().and_then(|name| self.links.iter().position(|link| link.name == *name))
+    }
+}
+
+impl LinkStatus {
+    /// The time that it took, or has taken so far.
+    pub fn spent(&self, now: Timestamp) -> Option<SignedDuration> {
+        let end = self.finished_at.as_ref().map_or(now, |time| time.0);
+        self.started_at.as_ref().map(|start| end.duration_since(start.0).max(SignedDuration::ZERO))
+    }
+
+    /// The budget that it started with, or was raised to.
+    pub fn budget(&self) -> Option<SignedDuration> {
+        Some(self.deadline.as_ref()?.0.duration_since(self.started_at.as_ref()?.0))
+    }
+}
+
+macro_rules! display_as_variant {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                out.pad(&format!("{self:?}"))
+            }
+        }
+    )*};
+}
+display_as_variant!(Phase, LinkPhase, FailureReason, Outcome, super::ReadOutcome, super::State);
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

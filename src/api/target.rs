@@ -1,0 +1,184 @@
+//! What a link waits for.
+
+use std::{collections::BTreeMap, fmt};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Selector, limits};
+
+/// An object, or a set of objects, and what must be true of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Target {
+    /// The kind's group and version, such as apps/v1. It need not be served yet.
+    #[serde(default)]
+    #[schemars(length(max = limits::NAME_CHARS))]
+    pub api_version: String,
+    /// Any kind that can be listed, such as Deployment.
+    #[serde(default)]
+    #[schemars(length(max = limits::LABEL_CHARS))]
+    pub kind: String,
+    /// Where to look. Default: the gate's namespace. Ignored for cluster-scoped kinds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = limits::LABEL_CHARS))]
+    pub namespace: Option<String>,
+    /// Look in every namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub all_namespaces: Option<bool>,
+    /// The object's name. Give exactly one of name, selector and all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = limits::NAME_CHARS))]
+    pub name: Option<String>,
+    /// Wait for the set of objects with these labels.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<Selector>,
+    /// Wait for the set of all objects of the kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub all: Option<bool>,
+    /// CEL that keeps an object in the set when it is true.
+    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = limits::CEL_BYTES))]
+    pub filter: Option<String>,
+    /// The fewest members that the set may have. Default 1; 0 lets an empty set pass. Every member must hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = limits::SET_MEMBERS))]
+    pub min_count: Option<i32>,
+    /// The most members that the set may have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = limits::SET_MEMBERS))]
+    pub max_count: Option<i32>,
+    /// Ready (the default), Exists or Absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<State>,
+    /// A condition to wait for in place of the kind's own rule: Available, or Ready=False. Letter case is ignored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = limits::NAME_CHARS))]
+    pub condition: Option<String>,
+    /// CEL that is true when the object is ready, in place of the kind's own rule. It sees self, apiVersion, kind,
+    /// metadata, spec, status, data and gate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = limits::CEL_BYTES))]
+    pub cel: Option<String>,
+    /// An Argo CD health script, in place of the kind's own rule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = limits::LUA_BYTES))]
+    pub lua: Option<String>,
+    /// CEL that is evaluated first. Until it is true the object is neither ready nor failed. Use it to pin a version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = limits::CEL_BYTES))]
+    pub require: Option<String>,
+    /// CEL that is true when the object has failed for good. It outranks success.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = limits::CEL_BYTES))]
+    pub fail_when: Option<String>,
+    /// Values to take from a named object when the link passes, as name: CEL. They are kept in status.captured, and
+    /// later links see them as gate.captured. The target does not hold while one has no value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("maxProperties" = limits::CAPTURES))]
+    #[schemars(extend("additionalProperties" = {"type": "string", "maxLength": limits::CEL_BYTES}))]
+    pub capture: Option<BTreeMap<String, String>>,
+    /// Trust the status whatever generation it names. For controllers that never update observedGeneration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ignore_generation: Option<bool>,
+    /// With state Absent: a kind that the cluster does not have counts as absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow_unserved: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum State {
+    #[default]
+    Ready,
+    Exists,
+    Absent,
+}
+
+/// A target's `condition`, split into its type and the status wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConditionCheck<'a> {
+    pub kind: &'a str,
+    pub status: &'a str,
+}
+
+impl<'a> ConditionCheck<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let (kind, status) = text.split_once('=').unwrap_or((text, "True"));
+        let is_word = |word: &str| !word.is_empty() && !word.contains(['=', ' ', '\t', '\n', '\r', '\x0c']);
+        (is_word(kind) && is_word(status)).then_some(Self { kind, status })
+    }
+}
+
+impl Target {
+    pub fn state(&self) -> State {
+        self.state.unwrap_or_default()
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.name.is_none()
+    }
+
+    /// The API group, empty for the core one.
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// Where a namespaced kind is looked for. `None` is everywhere.
+    pub fn namespace_or<'a>(&'a self, gate_namespace: &'a str) -> Option<&'a str> {
+        (self.all_namespaces != Some(true)).then(|| self.namespace.as_deref().unwrap_or(gate_namespace))
+    }
+
+    pub fn min_count(&self) -> usize {
+        self.min_count.and_then(|count| count.try_into().ok()).unwrap_or(1)
+    }
+
+    pub fn max_count(&self) -> Option<usize> {
+        self.max_count.and_then(|count| count.try_into().ok())
+    }
+
+    /// Whether the kind's own rule is replaced.
+    pub fn has_own_check(&self) -> bool {
+        self.condition.is_some() || self.cel.is_some() || self.lua.is_some()
+    }
+
+    /// Every CEL expression, with the path of its field.
+    pub fn expressions(&self) -> impl Iterator<Item = (String, &str)> {
+        let fields =
+            [("where", &self.filter), ("require", &self.require), ("cel", &self.cel), ("failWhen", &self.fail_when)];
+        let captures = self.capture.iter().flatten().map(|(name, source)| (format!("capture.{name}"), source.as_str()));
+        fields.into_iter().filter_map(|(field, source)| Some((field.to_owned(), source.as_deref()?))).chain(captures)
+    }
+}
+
+/// `Deployment/web`, `Pod[app=web]` or `Node[all]`.
+impl fmt::Display for Target {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.name, &self.selector) {
+            (Some(name), _) => write!(out, "{}/{name}", self.kind),
+            (None, Some(selector)) => write!(out, "{}[{}]", self.kind, selector.query()),
+            (None, None) => write!(out, "{}[all]", self.kind),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::api::rules;
+
+    #[test]
+    fn a_bare_condition_wants_true() {
+        assert_eq!(ConditionCheck::parse("Available"), Some(ConditionCheck { kind: "Available", status: "True" }));
+        assert_eq!(ConditionCheck::parse("Ready=false"), Some(ConditionCheck { kind: "Ready", status: "false" }));
+    }
+
+    proptest! {
+        #[test]
+        fn condition_parsing_agrees_with_the_schema(text in "[aB/=é \\t\\n]{0,6}") {
+            let pattern = regex::Regex::new(rules::CONDITION_PATTERN).unwrap();
+            prop_assert_eq!(ConditionCheck::parse(&text).is_some(), pattern.is_match(&text));
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Everything that can be found wrong with a spec without running its expressions.
+
+use std::{collections::HashSet, fmt};
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::{GROUP, KIND, Link, Span, Spec, Target, limits, rules, rules::Rule};
+
+/// A mistake in a gate, and what to write instead.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    /// Such as `spec.links[0].budget`.
+    pub path: String,
+    pub message: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}: {}", self.path, self.message)
+    }
+}
+
+/// Decodes `spec`. A field or value that this version does not know is a problem, never ignored.
+pub fn decode_spec<'de>(spec: impl Deserializer<'de>) -> Result<Spec, Problem> {
+    serde_path_to_error::deserialize(spec).map_err(|error| {
+        let path = error.path().to_string();
+        let message = error.inner().to_string();
+        // The position is within JSON that the author never saw.
+        let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message).to_owned();
+        Problem { path: if path == "." { "spec".into() } else { format!("spec.{path}") }, message }
+    })
+}
+
+/// The problems of the gate called `name` in `namespace`.
+pub fn validate(spec: &Spec, namespace: &str, name: &str) -> Vec<Problem> {
+    let mut found = Findings::default();
+    found.gate(spec);
+    let mut captures = HashSet::new();
+    for (index, link) in spec.links.iter().enumerate() {
+        let path = format!("spec.links[{index}]");
+        found.link(&path, link);
+        for (index, target) in link.wait_for.iter().enumerate() {
+            let path = format!("{path}.waitFor[{index}]");
+            found.target(&path, target);
+            found.captures(&path, target, &mut captures);
+            let is_gate = target.group() == GROUP && target.kind == KIND;
+            let is_here = target.namespace_or(namespace).is_none_or(|place| place == namespace);
+            if is_gate && is_here && target.name.as_deref() == Some(name) {
+                found.add(&path, "name", "a gate cannot wait for itself: name another gate");
+            }
+        }
+    }
+    found.0
+}
+
+#[derive(Default)]
+struct Findings(Vec<Problem>);
+
+impl Findings {
+    fn add(&mut self, path: &str, field: &str, message: impl Into<String>) {
+        let path = if field.is_empty() { path.to_owned() } else { format!("{path}.{field}") };
+        self.0.push(Problem { path, message: message.into() });
+    }
+
+    fn rules<T>(&mut self, path: &str, rules: &[Rule<T>], value: &T) {
+        for rule in rules.iter().filter(|rule| !(rule.holds)(value)) {
+            self.add(path, rule.field, rule.message);
+        }
+    }
+
+    fn at_most(&mut self, path: &str, field: &str, size: usize, limit: usize, unit: &str) {
+        if size > limit {
+            self.add(path, field, format!("has {size} {unit}, and the limit is {limit}"));
+        }
+    }
+
+    fn length(&mut self, path: &str, field: &str, text: Option<&String>, limit: usize) {
+        self.at_most(path, field, text.map_or(0, |text| text.chars().count()), limit, "characters");
+    }
+
+    fn range(&mut self, path: &str, field: &str, number: Option<i32>, limit: usize) {
+        if number.is_some_and(|number| usize::try_from(number).map_or(true, |number| number > limit)) {
+            self.add(path, field, format!("write a number from 0 to {limit}"));
+        }
+    }
+
+    fn duration(&mut self, path: &str, field: &str, span: Option<&Span>) {
+        if span.is_some_and(|span| span.get().is_none()) {
+            self.add(path, field, rules::DURATION_MESSAGE);
+        }
+    }
+
+    fn gate(&mut self, spec: &Spec) {
+        let bytes = serde_json::to_vec(spec).map_or(0, |json| json.len());
+        self.at_most("spec", "", bytes, limits::SPEC_BYTES, "bytes");
+        self.rules("spec", &rules::SPEC, spec);
+        self.at_most("spec", "links", spec.links.len(), limits::LINKS, "links");
+        self.duration("spec", "budget", spec.budget.as_ref());
+        self.length("spec", "revision", spec.revision.as_ref(), limits::REVISION_CHARS);
+        self.length("spec", "serviceAccountName", spec.service_account_name.as_ref(), limits::NAME_CHARS);
+        if let Some(settings) = &spec.diagnostics {
+            let path = "spec.diagnostics";
+            self.range(path, "maxEvents", settings.max_events, limits::DIAGNOSTIC_EVENTS);
+            self.range(path, "logLines", settings.log_lines, limits::DIAGNOSTIC_LOG_LINES);
+            let namespaces = settings.namespaces.as_deref().unwrap_or_default();
+            self.at_most(path, "namespaces", namespaces.len(), limits::DIAGNOSTIC_NAMESPACES, "namespaces");
+            for namespace in namespaces {
+                self.length(path, "namespaces", Some(namespace), limits::LABEL_CHARS);
+            }
+        }
+    }
+
+    fn link(&mut self, path: &str, link: &Link) {
+        self.rules(path, &rules::LINK, link);
+        self.length(path, "name", Some(&link.name), limits::LABEL_CHARS);
+        self.at_most(path, "waitFor", link.wait_for.len(), limits::TARGETS_PER_LINK, "targets");
+        for (field, span) in
+            [("budget", &link.budget), ("stableFor", &link.stable_for), ("failAfter", &link.fail_after)]
+        {
+            self.duration(path, field, span.as_ref());
+        }
+    }
+
+    fn target(&mut self, path: &str, target: &Target) {
+        self.rules(path, &rules::TARGET, target);
+        self.length(path, "apiVersion", Some(&target.api_version), limits::NAME_CHARS);
+        self.length(path, "kind", Some(&target.kind), limits::LABEL_CHARS);
+        self.length(path, "namespace", target.namespace.as_ref(), limits::LABEL_CHARS);
+        self.length(path, "name", target.name.as_ref(), limits::NAME_CHARS);
+        self.length(path, "condition", target.condition.as_ref(), limits::NAME_CHARS);
+        self.range(path, "minCount", target.min_count, limits::SET_MEMBERS);
+        self.range(path, "maxCount", target.max_count, limits::SET_MEMBERS);
+        if let Some(mistake) = target.selector.as_ref().and_then(super::Selector::mistake) {
+            self.add(path, "selector", mistake);
+        }
+        self.at_most(path, "lua", target.lua.as_ref().map_or(0, String::len), limits::LUA_BYTES, "bytes");
+        for (field, source) in target.expressions() {
+            self.at_most(path, &field, source.len(), limits::CEL_BYTES, "bytes");
+        }
+    }
+
+    fn captures<'a>(&mut self, path: &str, target: &'a Target, taken: &mut HashSet<&'a String>) {
+        for (name, _) in target.capture.iter().flatten() {
+            let is_name = (1..=limits::LABEL_CHARS).contains(&name.len())
+                && name.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character));
+            if !is_name {
+                self.add(
+                    path,
+                    "capture",
+                    format!("{name:?} is not a name: use up to 63 letters, digits, '-', '_' and '.'"),
+                );
+            } else if !taken.insert(name) {
+                self.add(path, &format!("capture.{name}"), "capture names must be unique in the gate: rename one");
+            } else if taken.len() == limits::CAPTURES + 1 {
+                self.add(path, "capture", format!("a gate has at most {} captures", limits::CAPTURES));
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Judges one object against one target.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verdict {
+    Ready,
+    Progressing,
+    Degraded,
+    Failed,
+}
+
+/// What a judgement needs to know beside the object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Facts {
+    /// Whether the object's kind can have a status, if the cluster has said.
+    pub kind_has_status: Option<bool>,
+    pub revision: String,
+    pub captured: BTreeMap<String, String>,
+    pub now: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Judgement {
+    /// For `state: Absent` every counted object is Progressing.
+    pub verdict: Verdict,
+    /// What was seen, without the object's name: "2 of 3 replicas updated". One harmless line, with no running clock.
+    pub message: String,
+    /// The target's captures, when the verdict is Ready.
+    pub captured: BTreeMap<String, String>,
+    /// The verdict may change with time alone, with no change to the object.
+    pub depends_on_time: bool,
+    /// The status that a Lua script returned, if one applies.
+    pub lua_status: Option<String>,
+}
+
+/// An object's part in its target.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Standing {
+    /// Left out of the set, by `where` or as a finished pod.
+    Excluded,
+    /// A member. One whose `where` errors is Progressing, so it blocks the target.
+    Counted(Judgement),
+}
+
+/// Whether objects of this CustomResourceDefinition's `version` can have a status.
+pub fn crd_has_status(_crd: &Value, _version: &str) -> bool {
+    true
+}

@@ -1,0 +1,15 @@
+//! The `installgate` program. Its interfaces are the `InstallGate` resource and the command line, not this library.
+//!
+//! Each module uses only those before it: `text`, `api`, `health`, `chain`, `diagnose`, `sandbox`, `cluster`,
+//! `engine`, `operator`, `cli`. Up to `diagnose` they do no I/O and read no clock.
+
+// Removed once every module is wired in.
+#![allow(dead_code, unused_imports)]
+
+mod api;
+mod cli;
+mod health;
+mod sandbox;
+mod text;
+
+pub use cli::main;
