@@ -1,13 +1,65 @@
 //! Commands and rendering.
 
+mod command;
+mod connection;
+mod exit;
+mod health;
+mod input;
+mod lint;
+mod operator;
+mod output;
+mod retry;
+mod run;
+mod status;
+mod wait;
+
 use std::process::ExitCode;
+
+use command::{Cli, Command};
+use connection::Connection;
+use exit::{Error, Exit};
+
+use crate::{api, text};
 
 /// Runs the command named by the process's arguments.
 #[must_use]
 pub fn main() -> ExitCode {
-    match crate::api::crd_yaml() {
-        Ok(yaml) => print!("{yaml}"),
-        Err(error) => eprintln!("{error}"),
+    let Cli { command, connection } = Cli::from_arguments();
+    if !matches!(command, Command::SandboxWorker) {
+        // This fails only if a provider is installed already.
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, which no API server demands")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
     }
-    ExitCode::SUCCESS
+    let result = match command {
+        Command::SandboxWorker => return ExitCode::FAILURE, // Becomes `return crate::sandbox::serve()`.
+        Command::Run(args) => run::run(&args, &connection),
+        Command::Wait(args) => wait::run(&args, &connection),
+        Command::Status(args) => status::run(&args, &connection),
+        Command::Retry(args) => retry::run(&args, &connection),
+        Command::Lint(args) => lint::run(&args, &connection),
+        Command::Health(args) => health::run(&args),
+        Command::Operator(args) => operator::run(&args, &connection),
+        Command::Crd => print_crd(),
+        Command::Completion { shell } => output::print(&command::completion(shell)).map(|()| Exit::Success),
+    };
+    let exit = result.unwrap_or_else(|error| {
+        output::eprint(&format!("error: {}\n", text::line(&error.to_string(), 4096)));
+        error.exit()
+    });
+    exit.into()
+}
+
+fn print_crd() -> Result<Exit, Error> {
+    output::print(&api::crd_yaml().map_err(|error| Error::Failed(format!("cannot write the CRD: {error}")))?)?;
+    Ok(Exit::Success)
+}
+
+/// Runs a command's work on this thread alone, which starts faster and is smaller than a pool.
+fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Error::Failed(format!("cannot start: {error}")))?;
+    let result = runtime.block_on(work);
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
 }

@@ -1,0 +1,88 @@
+//! The command line's grammar and help.
+
+use std::path::Path;
+
+use clap::{CommandFactory, FromArgMatches};
+use clap_complete::Shell;
+
+use super::{Connection, health, lint, operator, retry, run, status, wait};
+
+const AFTER_HELP: &str = "\
+Examples:
+  installgate lint -f gate.yaml     Check a gate and print its worst case
+  installgate run -f gate.yaml      Run it from here, with nothing installed
+  installgate wait storage          Wait for a gate that the operator runs
+  installgate status storage        See where its time went
+
+Exit codes:
+  0  passed, or valid
+  1  failed
+  2  bad input or usage
+  3  the cluster could not be reached";
+
+/// Wait for the links of a Kubernetes install, each on its own budget, and say why one is stuck
+#[derive(Debug, clap::Parser)]
+#[command(name = "installgate", version, after_help = AFTER_HELP, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// Run a gate from a file with your own rights, with nothing installed in the cluster
+    Run(run::Args),
+    /// Wait until a gate in the cluster passes or fails
+    Wait(wait::Args),
+    /// Show a gate's timeline, its cause and its evidence
+    Status(status::Args),
+    /// Give a gate's failed link a fresh budget
+    Retry(retry::Args),
+    /// Check gates offline, and print each one's chain and worst case
+    Lint(lint::Args),
+    /// Print the verdict on each object in a file, offline
+    Health(health::Args),
+    /// Run the controller
+    Operator(operator::Args),
+    /// Print the CustomResourceDefinition
+    #[command(after_help = "Example:\n  installgate crd | kubectl apply --server-side -f -")]
+    Crd,
+    /// Print a shell's completion script
+    #[command(alias = "completions", after_help = "Example:\n  source <(installgate completion bash)")]
+    Completion { shell: Shell },
+    #[command(hide = true)]
+    SandboxWorker,
+}
+
+impl Cli {
+    /// Exits on a usage error, and after printing help.
+    pub fn from_arguments() -> Self {
+        let program = std::env::args_os().next().unwrap_or_default();
+        let is_plugin = Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-installgate");
+        let grammar = Self::command().bin_name(if is_plugin { "kubectl installgate" } else { "installgate" });
+        Self::from_arg_matches(&grammar.get_matches()).unwrap_or_else(|error| error.exit())
+    }
+}
+
+pub fn completion(shell: Shell) -> String {
+    // The generators offer hidden commands too, so they get a grammar without them.
+    let full = Cli::command();
+    let visible = full.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let bare = clap::Command::new("installgate").version(env!("CARGO_PKG_VERSION"));
+    let mut grammar = bare.args(full.get_arguments().cloned()).subcommands(visible);
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut grammar, "installgate", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_grammar_is_consistent() {
+        Cli::command().debug_assert();
+    }
+}

@@ -1,0 +1,103 @@
+//! Turns `-f` into Kubernetes objects, as kubectl would send them.
+
+mod encoding;
+mod outline;
+mod scalar;
+mod stream;
+mod yaml;
+
+use std::{
+    fs::{self, File},
+    io::{self, IsTerminal, Read},
+    path::{Path, PathBuf},
+};
+
+pub use outline::Outline;
+pub use stream::Document;
+use stream::Stream;
+
+use super::Error;
+
+const MIB: u64 = 1024 * 1024;
+/// The size of a file of gates: room for a whole rendered chart.
+pub const GATES_BYTES: u64 = 32 * MIB;
+/// The size of a file of objects to judge: room for a dump of a cluster.
+pub const OBJECTS_BYTES: u64 = 512 * MIB;
+
+#[derive(Debug, clap::Args)]
+pub struct Files {
+    /// A YAML or JSON file, a directory of them, or - for standard input. May be repeated
+    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true)]
+    paths: Vec<PathBuf>,
+}
+
+impl Files {
+    /// Every object, in order, parsed one document at a time. Lists are flattened and empty documents skipped.
+    /// An error ends its file. `max_bytes` bounds each file.
+    pub fn documents(&self, max_bytes: u64) -> impl Iterator<Item = Result<Document, Error>> {
+        let paths = self.paths.iter().flat_map(|path| each(expand(path)));
+        paths.flat_map(move |path| each(path.and_then(|path| open(&path, max_bytes)))).map(Result::flatten)
+    }
+
+    /// The files, for a message about all of them.
+    pub fn describe(&self) -> String {
+        self.paths.iter().map(|path| name_of(path)).collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// The items, or else the error as the only one.
+fn each<I: IntoIterator>(items: Result<I, Error>) -> impl Iterator<Item = Result<I::Item, Error>> {
+    let (items, error) = items.map_or_else(|error| (None, Some(error)), |items| (Some(items), None));
+    items.into_iter().flatten().map(Ok).chain(error.map(Err))
+}
+
+fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+fn name_of(path: &Path) -> String {
+    if is_stdin(path) { "<stdin>".into() } else { path.display().to_string() }
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Error {
+    Error::BadInput(format!("cannot read {}: {error}", name_of(path)))
+}
+
+/// A directory stands for the manifests directly in it.
+fn expand(path: &Path) -> Result<Vec<PathBuf>, Error> {
+    if is_stdin(path) || !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = entries.map_err(|error| unreadable(path, &error))?;
+    paths.retain(|path| !path.is_dir() && path.extension().is_some_and(|e| e == "yaml" || e == "yml" || e == "json"));
+    paths.sort();
+    Ok(paths)
+}
+
+fn open(path: &Path, max_bytes: u64) -> Result<Stream, Error> {
+    let name = name_of(path);
+    let bytes = read(path, max_bytes).map_err(|error| unreadable(path, &error))?;
+    Stream::new(name, bytes)
+}
+
+fn read(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let too_large = || io::Error::other(format!("it is larger than the limit of {} MiB", max_bytes / MIB));
+    let reader: Box<dyn Read> = if is_stdin(path) {
+        if io::stdin().is_terminal() {
+            super::output::eprint("Reading standard input; Ctrl-D ends it.\n");
+        }
+        Box::new(io::stdin())
+    } else {
+        let file = File::open(path)?;
+        if file.metadata()?.len() > max_bytes {
+            return Err(too_large());
+        }
+        Box::new(file)
+    };
+    let mut bytes = Vec::new();
+    if reader.take(max_bytes + 1).read_to_end(&mut bytes)? as u64 > max_bytes {
+        return Err(too_large());
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,200 @@
+//! Splits a file into documents, and documents into objects.
+
+use std::{ops::Range, rc::Rc};
+
+use serde_json::Value;
+
+use super::{
+    Error, Outline,
+    encoding::{self, BOM, Text},
+    scalar, yaml,
+};
+
+/// How much the aliases of a small file may expand to. A larger file gets more in proportion.
+const COPY_ALLOWANCE: usize = 16 * 1024 * 1024;
+
+struct Source {
+    name: String,
+    text: Text,
+}
+
+/// One object, and where it came from.
+pub struct Document {
+    /// Always a JSON object.
+    pub value: Value,
+    place: Place,
+}
+
+#[derive(Clone)]
+struct Place {
+    source: Rc<Source>,
+    /// The text of the whole document, and the number of lines before it.
+    range: Range<usize>,
+    lines_before: usize,
+    /// Where the document's content starts.
+    line: usize,
+    /// The object's path in the document, such as `items[2]`. Empty unless it is in a list.
+    path: String,
+}
+
+impl Document {
+    pub fn file(&self) -> &str {
+        &self.place.source.name
+    }
+
+    /// `FILE:LINE`, and for a member of a list its path.
+    pub fn position(&self) -> String {
+        self.place.position()
+    }
+
+    /// Parses the document again to find the line of each field.
+    pub fn outline(&self) -> Outline {
+        let Place { source, range, lines_before, line, path } = &self.place;
+        Outline::new(&source.text.content[range.clone()], path, *lines_before, *line)
+    }
+}
+
+impl Place {
+    fn position(&self) -> String {
+        let separator = if self.path.is_empty() { "" } else { ": " };
+        format!("{}:{}{separator}{}", self.source.name, self.line, self.path)
+    }
+
+    fn error(&self, message: &str) -> Error {
+        Error::BadInput(format!("{}: {message}", self.position()))
+    }
+}
+
+pub struct Stream {
+    source: Rc<Source>,
+    /// How far the text has been parsed, in bytes and in lines.
+    offset: usize,
+    lines: usize,
+    copy_allowance: usize,
+    /// Parsed and not yet handed out, the next one last.
+    pending: Vec<(Value, Place)>,
+}
+
+impl Stream {
+    pub fn new(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
+        let text = encoding::decode(bytes).map_err(|why| Error::BadInput(format!("cannot read {name}: {why}")))?;
+        let copy_allowance = COPY_ALLOWANCE + 4 * text.content.len();
+        Ok(Self { source: Rc::new(Source { name, text }), offset: 0, lines: 0, copy_allowance, pending: Vec::new() })
+    }
+
+    fn next_object(&mut self) -> Result<Option<Document>, Error> {
+        loop {
+            let Some((mut value, place)) = self.pending.pop() else {
+                if self.offset == self.source.text.content.len() {
+                    return Ok(None);
+                }
+                self.parse_document()?;
+                continue;
+            };
+            if let Some((field, items)) = take_items(&mut value) {
+                let dot = if place.path.is_empty() || field.is_empty() { "" } else { "." };
+                let at = |index| Place { path: format!("{}{dot}{field}[{index}]", place.path), ..place.clone() };
+                self.pending.extend(items.into_iter().enumerate().rev().map(|(index, item)| (item, at(index))));
+            } else if !value.is_object() {
+                return Err(place.error("this is not a Kubernetes object: expected fields such as apiVersion and kind"));
+            } else if self.source.text.damaged && value.to_string().contains(char::REPLACEMENT_CHARACTER) {
+                return Err(place.error("this object holds bytes that are not UTF-8: save the file as UTF-8"));
+            } else {
+                return Ok(Some(Document { value, place }));
+            }
+        }
+    }
+
+    fn parse_document(&mut self) -> Result<(), Error> {
+        let source = Rc::clone(&self.source);
+        // Files that were joined with `cat` have a mark in front of each.
+        let rest = source.text.content[self.offset..].trim_start_matches(BOM);
+        let start = source.text.content.len() - rest.len();
+        let (length, parsed) = if let Some((value, length)) = leading_json(rest) {
+            (length, Ok(Some((value, 1 + count_lines(&rest[..rest.len() - rest.trim_start().len()])))))
+        } else {
+            let length = yaml_length(rest);
+            (length, yaml::parse(&rest[..length], &mut self.copy_allowance))
+        };
+        let (range, lines_before) = (start..start + length, self.lines);
+        (self.offset, self.lines) = (range.end, lines_before + count_lines(&rest[..length]));
+        let place = |line| Place { source, range, lines_before, line: lines_before + line, path: String::new() };
+        match parsed {
+            Ok(found) => self.pending.extend(found.map(|(value, line)| (value, place(line)))),
+            Err(mistake) => return Err(place(mistake.line).error(&mistake.message)),
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Stream {
+    type Item = Result<Document, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let next = self.next_object();
+        if next.is_err() {
+            self.offset = self.source.text.content.len();
+            self.pending.clear();
+        }
+        next.transpose()
+    }
+}
+
+fn count_lines(text: &str) -> usize {
+    text.matches('\n').count()
+}
+
+/// The JSON object or array that `text` starts with, and its length. What is not JSON may still be YAML.
+fn leading_json(text: &str) -> Option<(Value, usize)> {
+    if !text.trim_start().starts_with(['{', '[']) {
+        return None;
+    }
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+    let mut value = values.next()?.ok()?;
+    drop_empty_fractions(&mut value);
+    Some((value, values.byte_offset()))
+}
+
+fn drop_empty_fractions(value: &mut Value) {
+    match value {
+        Value::Number(number) if number.is_f64() => *value = number.as_f64().and_then(scalar::from_float).into(),
+        Value::Array(items) => items.iter_mut().for_each(drop_empty_fractions),
+        Value::Object(fields) => fields.values_mut().for_each(drop_empty_fractions),
+        _ => {}
+    }
+}
+
+/// The length of the first YAML document: up to the first `---` that follows anything but directives and comments.
+fn yaml_length(text: &str) -> usize {
+    let (mut length, mut has_begun) = (0, false);
+    for line in text.split_inclusive('\n') {
+        let after_marker = line.trim_start_matches(BOM).strip_prefix("---");
+        if has_begun && after_marker.is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\n'])) {
+            break;
+        }
+        has_begun =
+            has_begun || !(line.starts_with('%') || line.trim_start().starts_with('#') || line.trim().is_empty());
+        length += line.len();
+    }
+    length
+}
+
+/// The members of a List or a bare array, and the field that held them.
+fn take_items(value: &mut Value) -> Option<(&'static str, Vec<Value>)> {
+    if let Value::Array(items) = value {
+        return Some(("", std::mem::take(items)));
+    }
+    let member_kind = value["kind"].as_str()?.strip_suffix("List")?.to_owned();
+    let api_version = value["apiVersion"].clone();
+    let mut items = match value.get_mut("items")? {
+        Value::Array(items) => std::mem::take(items),
+        Value::Null => Vec::new(),
+        _ => return None,
+    };
+    // The API server leaves the kind off the members of a PodList and the like.
+    for item in items.iter_mut().filter_map(Value::as_object_mut).filter(|_| !member_kind.is_empty()) {
+        item.entry("kind").or_insert_with(|| member_kind.as_str().into());
+        item.entry("apiVersion").or_insert_with(|| api_version.clone());
+    }
+    Some(("items", items))
+}
