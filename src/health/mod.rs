@@ -1,8 +1,19 @@
 //! Judges one object against one target.
 
+mod condition;
+mod finding;
+mod gate;
+mod generic;
+mod judge;
+mod kubernetes;
+mod object;
+mod standard;
+
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+pub use judge::judge;
+pub use kubernetes::crd_has_status;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -22,6 +33,13 @@ pub struct Facts {
     pub revision: String,
     pub captured: BTreeMap<String, String>,
     pub now: Timestamp,
+}
+
+impl Facts {
+    /// What is known with no cluster and no gate.
+    pub fn at(now: Timestamp) -> Self {
+        Self { kind_has_status: None, revision: String::new(), captured: BTreeMap::new(), now }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,7 +65,8 @@ pub enum Standing {
     Counted(Judgement),
 }
 
-/// Whether objects of this CustomResourceDefinition's `version` can have a status.
-pub fn crd_has_status(_crd: &Value, _version: &str) -> bool {
-    true
+/// The verdict on an object that is named with no check of its own.
+pub fn standard(object: &Value, now: Timestamp) -> Judgement {
+    let object = object::Object::new(object, now);
+    standard::unsettled(object).unwrap_or_else(|| standard::rule(object, None)).into()
 }

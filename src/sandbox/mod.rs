@@ -25,14 +25,8 @@ impl Sandbox {
 
     /// One standing for each object, in order. `owner` identifies the gate, so that none can starve another.
     /// Whatever goes wrong is a Progressing standing that says so.
-    pub async fn judge(
-        &self,
-        _owner: &str,
-        _target: &Target,
-        _facts: &Facts,
-        _objects: &[Arc<Value>],
-    ) -> Vec<Standing> {
-        Vec::new()
+    pub async fn judge(&self, _owner: &str, target: &Target, facts: &Facts, objects: &[Arc<Value>]) -> Vec<Standing> {
+        objects.iter().map(|object| crate::health::judge(target, facts, object)).collect()
     }
 
     /// The expressions and scripts of `spec` that do not parse.

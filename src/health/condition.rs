@@ -1,0 +1,120 @@
+//! Status conditions, of which only those of the current generation count.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::{Verdict, finding::Finding, object::Fields};
+
+#[derive(Clone, Copy)]
+pub struct Condition<'a> {
+    pub json: &'a Value,
+    pub kind: &'a str,
+    pub status: &'a str,
+}
+
+impl<'a> Condition<'a> {
+    fn new(json: &'a Value) -> Option<Self> {
+        let status = match &json["status"] {
+            Value::Bool(true) => "True",
+            Value::Bool(false) => "False",
+            other => other.as_str().unwrap_or_default(),
+        };
+        Some(Self { json, kind: json["type"].as_str()?, status })
+    }
+
+    pub fn is(self, status: &str) -> bool {
+        self.status.eq_ignore_ascii_case(status)
+    }
+
+    pub fn reason(self) -> &'a str {
+        self.json.text("reason")
+    }
+
+    pub fn gives(self, verdict: Verdict) -> Finding {
+        Finding::new(verdict, self.to_string())
+    }
+}
+
+/// `Ready is False (InstallFailed): no such chart`.
+impl fmt::Display for Condition<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} is {}", self.kind, if self.status.is_empty() { "listed" } else { self.status })?;
+        let (reason, message) = (self.reason(), self.json.text("message"));
+        if !reason.is_empty() && reason != self.kind {
+            write!(out, " ({reason})")?;
+        }
+        if !message.is_empty() && message != reason {
+            write!(out, ": {message}")?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Conditions<'a> {
+    list: &'a [Value],
+    generation: Option<i64>,
+}
+
+impl<'a> Conditions<'a> {
+    /// The `conditions` of `holder`, which is a status or a part of one.
+    pub fn of(holder: &'a Value, generation: Option<i64>) -> Self {
+        Self { list: holder.items("conditions"), generation }
+    }
+
+    pub fn current(self) -> impl DoubleEndedIterator<Item = Condition<'a>> {
+        self.all().filter(move |condition| self.other_generation(*condition).is_none())
+    }
+
+    /// Those of another generation.
+    pub fn stale(self) -> impl Iterator<Item = Condition<'a>> {
+        self.all().filter(move |condition| self.other_generation(*condition).is_some())
+    }
+
+    /// Some controllers append to a history of one type, so the latest counts.
+    pub fn get(self, kind: &str) -> Option<Condition<'a>> {
+        self.current().filter(|condition| condition.kind.eq_ignore_ascii_case(kind)).reduce(|kept, next| {
+            let changed = |condition: Condition<'_>| condition.json.time("lastTransitionTime");
+            if changed(kept) > changed(next) { kept } else { next }
+        })
+    }
+
+    pub fn with(self, kind: &str, status: &str) -> Option<Condition<'a>> {
+        self.get(kind).filter(|condition| condition.is(status))
+    }
+
+    /// What is known of one type, which may be nothing.
+    pub fn describe(self, kind: &str) -> String {
+        if let Some(condition) = self.get(kind) {
+            return condition.to_string();
+        }
+        let stale = self.all().filter(|condition| condition.kind.eq_ignore_ascii_case(kind)).find_map(|condition| {
+            let (seen, generation) = (self.other_generation(condition)?, self.generation?);
+            Some(format!(
+                "{} describes generation {seen}, and the object is at generation {generation}",
+                condition.kind
+            ))
+        });
+        stale.unwrap_or_else(|| format!("no {kind} condition yet"))
+    }
+
+    /// Ready if this condition is True, Degraded if it is False, else Progressing.
+    pub fn decide_by(self, kind: &str) -> Finding {
+        let verdict = match self.get(kind) {
+            Some(condition) if condition.is("True") => Verdict::Ready,
+            Some(condition) if condition.is("False") => Verdict::Degraded,
+            _ => Verdict::Progressing,
+        };
+        Finding::new(verdict, self.describe(kind))
+    }
+
+    fn all(self) -> impl DoubleEndedIterator<Item = Condition<'a>> {
+        self.list.iter().filter_map(Condition::new)
+    }
+
+    fn other_generation(self, condition: Condition<'_>) -> Option<i64> {
+        let generation = self.generation?;
+        condition.json.number("observedGeneration").filter(|seen| *seen != generation)
+    }
+}

@@ -1,0 +1,31 @@
+//! Another gate as a target. Its messages may quote what only it may see, so only its phase and link are told.
+
+use super::{
+    Verdict,
+    finding::Finding,
+    object::{Fields, Object},
+};
+
+pub fn judge(gate: Object<'_>) -> Finding {
+    let verdict = match gate.text("status.phase") {
+        "Passed" => Verdict::Ready,
+        "Failed" if may_recover(gate) => Verdict::Degraded,
+        "Failed" | "Invalid" => Verdict::Failed,
+        _ => Verdict::Progressing,
+    };
+    Finding::new(verdict, describe(gate))
+}
+
+pub fn describe(gate: Object<'_>) -> String {
+    match (gate.text("status.phase"), gate.text("status.currentLink")) {
+        ("", _) => "no operator has seen it yet".to_owned(),
+        (phase @ ("Waiting" | "Failed"), link) if !link.is_empty() => format!("{phase} at link {link}"),
+        (phase, _) => phase.to_owned(),
+    }
+}
+
+fn may_recover(gate: Object<'_>) -> bool {
+    let current = |links| gate.items(links).iter().find(|link| link.text("name") == gate.text("status.currentLink"));
+    let was_precondition = current("status.links").is_some_and(|link| link.text("reason") == "PreconditionFailed");
+    !was_precondition && current("spec.links").is_none_or(|link| link.text("onFailure") != "Stop")
+}

@@ -1,0 +1,89 @@
+//! Kubernetes' kinds that run no pods.
+
+use serde_json::Value;
+
+use super::workloads::unobserved;
+use crate::health::{
+    Verdict,
+    condition::Conditions,
+    finding::Finding,
+    object::{Fields, Object},
+};
+
+pub fn service(object: Object<'_>) -> Finding {
+    if object.text("spec.type") == "LoadBalancer" { address(object) } else { Finding::ready("exists") }
+}
+
+pub fn address(object: Object<'_>) -> Finding {
+    let entries = object.items("status.loadBalancer.ingress").iter();
+    match entries.flat_map(|entry| [entry.text("ip"), entry.text("hostname")]).find(|address| !address.is_empty()) {
+        Some(address) => Finding::ready(format!("has the address {address}")),
+        None => Finding::progressing("no load balancer address yet"),
+    }
+}
+
+pub fn claim(object: Object<'_>) -> Finding {
+    by_phase(object, "Bound", "Lost")
+}
+
+pub fn namespace(object: Object<'_>) -> Finding {
+    by_phase(object, "Active", "Terminating")
+}
+
+pub fn node(object: Object<'_>) -> Finding {
+    let conditions = object.conditions();
+    let ready = conditions.decide_by("Ready");
+    match conditions.with("NetworkUnavailable", "True") {
+        Some(no_network) if ready.is_ready() => no_network.gives(Verdict::Progressing),
+        _ => ready,
+    }
+}
+
+pub fn api_service(object: Object<'_>) -> Finding {
+    object.conditions().decide_by("Available")
+}
+
+pub fn definition(object: Object<'_>) -> Finding {
+    let conditions = object.conditions();
+    if let Some(conflict) = conditions.with("NamesAccepted", "False") {
+        return conflict.gives(Verdict::Degraded);
+    }
+    let established = conditions.with("Established", "True").is_some();
+    Finding::new(if established { Verdict::Ready } else { Verdict::Progressing }, conditions.describe("Established"))
+}
+
+pub fn autoscaler(object: Object<'_>) -> Finding {
+    // autoscaling/v1 has no field for conditions, and serves them in an annotation.
+    let annotation = object.at("metadata.annotations")["autoscaling.alpha.kubernetes.io/conditions"].as_str();
+    let annotated = annotation.and_then(|json| serde_json::from_str::<Value>(json).ok());
+    let annotated = annotated.map(|conditions| serde_json::json!({"conditions": conditions}));
+    let conditions = annotated.as_ref().map_or(object.conditions(), |status| Conditions::of(status, object.generation));
+    let able = conditions.decide_by("AbleToScale");
+    // A target that was scaled to zero switches its autoscaler off, which is not a fault.
+    match conditions.with("ScalingActive", "False").filter(|inactive| inactive.reason() != "ScalingDisabled") {
+        Some(inactive) if able.is_ready() => inactive.gives(Verdict::Degraded),
+        _ => able,
+    }
+}
+
+pub fn disruption_budget(object: Object<'_>) -> Finding {
+    if let Some(unobserved) = unobserved(object) {
+        return Finding::progressing(unobserved);
+    }
+    let refused = object.conditions().with("DisruptionAllowed", "False");
+    if let Some(broken) = refused.filter(|condition| condition.reason() == "SyncFailed") {
+        return broken.gives(Verdict::Degraded);
+    }
+    let (healthy, wanted) = (object.count("status.currentHealthy"), object.count("status.desiredHealthy"));
+    let verdict = if healthy >= wanted { Verdict::Ready } else { Verdict::Progressing };
+    Finding::new(verdict, format!("{healthy} of {wanted} required pods healthy"))
+}
+
+fn by_phase(object: Object<'_>, ready: &str, degraded: &str) -> Finding {
+    match object.text("status.phase") {
+        "" => Finding::progressing("no phase yet"),
+        phase if phase == ready => Finding::ready(format!("phase is {phase}")),
+        phase if phase == degraded => Finding::degraded(format!("phase is {phase}")),
+        phase => Finding::progressing(format!("phase is {phase}, not {ready}")),
+    }
+}

@@ -1,0 +1,47 @@
+//! The rules for Kubernetes' own kinds.
+
+mod batch;
+mod cluster;
+mod pod;
+mod statusless;
+mod workloads;
+
+pub use batch::is_expired_job;
+pub use pod::is_spent_pod;
+pub use statusless::{crd_has_status, has_no_status};
+
+use super::{finding::Finding, object::Object};
+
+pub struct Kind {
+    pub group: &'static str,
+    pub kind: &'static str,
+    pub judge: fn(Object<'_>) -> Finding,
+}
+
+const fn kind(group: &'static str, kind: &'static str, judge: fn(Object<'_>) -> Finding) -> Kind {
+    Kind { group, kind, judge }
+}
+
+pub const KINDS: &[Kind] = &[
+    kind("apps", "Deployment", workloads::deployment),
+    kind("apps", "StatefulSet", workloads::stateful_set),
+    kind("apps", "DaemonSet", workloads::daemon_set),
+    kind("apps", "ReplicaSet", workloads::replica_set),
+    kind("", "ReplicationController", workloads::replica_set),
+    kind("batch", "Job", batch::job),
+    kind("batch", "CronJob", batch::cron_job),
+    kind("", "Pod", pod::pod),
+    kind("", "Service", cluster::service),
+    kind("networking.k8s.io", "Ingress", cluster::address),
+    kind("", "PersistentVolumeClaim", cluster::claim),
+    kind("", "Node", cluster::node),
+    kind("", "Namespace", cluster::namespace),
+    kind("apiregistration.k8s.io", "APIService", cluster::api_service),
+    kind("apiextensions.k8s.io", "CustomResourceDefinition", cluster::definition),
+    kind("autoscaling", "HorizontalPodAutoscaler", cluster::autoscaler),
+    kind("policy", "PodDisruptionBudget", cluster::disruption_budget),
+];
+
+pub fn find(group_kind: (&str, &str)) -> Option<&'static Kind> {
+    KINDS.iter().find(|known| (known.group, known.kind) == group_kind)
+}

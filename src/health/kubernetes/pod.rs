@@ -1,0 +1,61 @@
+//! Pods.
+
+use serde_json::Value;
+
+use crate::health::{
+    Verdict,
+    finding::Finding,
+    object::{Fields, Object},
+};
+
+/// Reasons for which every container waits on its way up.
+const STARTING: [&str; 3] = ["", "ContainerCreating", "PodInitializing"];
+
+pub fn pod(pod: Object<'_>) -> Finding {
+    let conditions = pod.conditions();
+    let phase = pod.text("status.phase");
+    let trouble = || {
+        let containers = |field, role| pod.items(field).iter().find_map(|status| container_trouble(role, status));
+        containers("status.initContainerStatuses", "init container")
+            .or_else(|| containers("status.containerStatuses", "container"))
+    };
+    match phase {
+        "Succeeded" => return Finding::ready("succeeded"),
+        "Failed" => {
+            let failed = Finding::failed("phase is Failed").because(pod.text("status.reason"));
+            return failed.because(pod.text("status.message")).because(&trouble().unwrap_or_default());
+        }
+        "Running" if conditions.with("Ready", "True").is_some() => return Finding::ready("running and ready"),
+        _ => {}
+    }
+    if let Some(unscheduled) = conditions.with("PodScheduled", "False") {
+        let is_held = unscheduled.reason() == "SchedulingGated";
+        return unscheduled.gives(if is_held { Verdict::Progressing } else { Verdict::Degraded });
+    }
+    match (trouble(), phase) {
+        (Some(trouble), _) => Finding::degraded(trouble),
+        (None, "") => Finding::progressing("no phase yet"),
+        (None, "Running") => Finding::progressing(conditions.describe("Ready")),
+        (None, _) => {
+            let initializing = conditions.with("Initialized", "False").map(|condition| condition.json.text("message"));
+            Finding::progressing(format!("phase is {phase}")).because(initializing.unwrap_or_default())
+        }
+    }
+}
+
+/// A pod that has finished or is going away says nothing about the workload that it belonged to.
+pub fn is_spent_pod(object: Object<'_>) -> bool {
+    object.group_kind() == ("", "Pod")
+        && (object.is_terminating() || matches!(object.text("status.phase"), "Succeeded" | "Failed"))
+}
+
+fn container_trouble(role: &str, status: &Value) -> Option<String> {
+    let (name, waiting) = (status.text("name"), status.text("state.waiting.reason"));
+    if !STARTING.contains(&waiting) {
+        let detail = status.text("state.waiting.message");
+        return Some(Finding::degraded(format!("{role} {name} is in {waiting}")).because(detail).message);
+    }
+    let code = status.number("state.terminated.exitCode").filter(|code| *code != 0)?;
+    let exited = Finding::degraded(format!("{role} {name} exited with code {code}"));
+    Some(exited.because(status.text("state.terminated.reason")).message)
+}

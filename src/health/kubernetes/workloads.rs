@@ -1,0 +1,98 @@
+//! Kinds that keep a number of pods running.
+
+use crate::health::{
+    Verdict,
+    finding::Finding,
+    object::{Fields, Object},
+};
+
+pub fn deployment(object: Object<'_>) -> Finding {
+    let wanted = wanted_replicas(object);
+    // Available stays True on the old ReplicaSet's pods all through a rollout, so only the counts tell.
+    let missing = unobserved(object)
+        .or_else(|| short(object, "status.updatedReplicas", wanted, "replicas updated"))
+        .or_else(|| surplus(object, wanted))
+        .or_else(|| short(object, "status.availableReplicas", wanted, "replicas available"));
+    conclude(object, missing, format!("{wanted} of {wanted} replicas available"))
+}
+
+pub fn stateful_set(object: Object<'_>) -> Finding {
+    let wanted = wanted_replicas(object);
+    let to_update = if updates_on_delete(object) {
+        0
+    } else {
+        wanted.saturating_sub(object.count("spec.updateStrategy.rollingUpdate.partition"))
+    };
+    let revision = object.text("status.updateRevision");
+    let reports_updates = revision.is_empty()
+        || revision != object.text("status.currentRevision")
+        || object.number("status.updatedReplicas").is_some()
+        || object.count("status.currentReplicas") < wanted;
+    // Without minReadySeconds, ready and available are the same, and old clusters report only the first.
+    let to_be_available = if object.count("spec.minReadySeconds") > 0 { wanted } else { 0 };
+    let missing = unobserved(object)
+        .or_else(|| short(object, "status.readyReplicas", wanted, "replicas ready"))
+        .or_else(|| short(object, "status.updatedReplicas", to_update, "replicas updated").filter(|_| reports_updates))
+        .or_else(|| surplus(object, wanted))
+        .or_else(|| short(object, "status.availableReplicas", to_be_available, "replicas available"));
+    conclude(object, missing, format!("{wanted} of {wanted} replicas ready"))
+}
+
+pub fn daemon_set(object: Object<'_>) -> Finding {
+    let wanted = object.count("status.desiredNumberScheduled");
+    let to_update = if updates_on_delete(object) { 0 } else { wanted };
+    let missing = unobserved(object)
+        .or_else(|| short(object, "status.updatedNumberScheduled", to_update, "pods updated"))
+        .or_else(|| short(object, "status.numberAvailable", wanted, "pods available"));
+    conclude(object, missing, format!("{wanted} of {wanted} pods available"))
+}
+
+pub fn replica_set(object: Object<'_>) -> Finding {
+    let wanted = wanted_replicas(object);
+    let missing = unobserved(object)
+        .or_else(|| short(object, "status.availableReplicas", wanted, "replicas available"))
+        .or_else(|| surplus(object, wanted));
+    conclude(object, missing, format!("{wanted} of {wanted} replicas available"))
+}
+
+/// These controllers always write `observedGeneration`. Until they have, every count reads as a satisfied zero.
+pub fn unobserved(object: Object<'_>) -> Option<String> {
+    let ignores_generation = object.generation.is_none()
+        && object
+            .at("status")
+            .as_object()
+            .is_some_and(|status| !status.is_empty() && object.number("metadata.generation").is_some());
+    (object.number("status.observedGeneration").is_none() && !ignores_generation)
+        .then(|| "its controller has not observed any generation yet".to_owned())
+}
+
+fn wanted_replicas(object: Object<'_>) -> i64 {
+    object.number("spec.replicas").unwrap_or(1)
+}
+
+/// Under OnDelete the controller replaces no pod by itself, so there is no update to wait for.
+fn updates_on_delete(object: Object<'_>) -> bool {
+    object.text("spec.updateStrategy.type") == "OnDelete"
+}
+
+fn short(object: Object<'_>, field: &str, wanted: i64, what: &str) -> Option<String> {
+    let have = object.count(field);
+    (have < wanted).then(|| format!("{have} of {wanted} {what}"))
+}
+
+fn surplus(object: Object<'_>, wanted: i64) -> Option<String> {
+    match object.count("status.replicas").saturating_sub(wanted) {
+        ..=0 => None,
+        1 => Some("1 old replica still running".to_owned()),
+        extra => Some(format!("{extra} old replicas still running")),
+    }
+}
+
+fn conclude(object: Object<'_>, missing: Option<String>, done: String) -> Finding {
+    let Some(missing) = missing else { return Finding::ready(done) };
+    let conditions = object.conditions();
+    match conditions.with("ReplicaFailure", "True").or_else(|| conditions.with("Progressing", "False")) {
+        Some(trouble) => trouble.gives(Verdict::Degraded).prefixed(&missing),
+        None => Finding::progressing(missing),
+    }
+}

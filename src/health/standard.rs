@@ -1,0 +1,58 @@
+//! How an object is judged when its target and the health directory have nothing to say.
+
+use serde_json::Value;
+
+use super::{
+    Verdict,
+    finding::Finding,
+    gate, generic, kubernetes,
+    object::{Fields, Object},
+};
+use crate::api;
+
+/// Why no check may look at the object yet: it is going away, or its status describes an older spec.
+pub fn unsettled(object: Object<'_>) -> Option<Finding> {
+    if object.is_terminating() && !kubernetes::is_expired_job(object) {
+        return Some(terminating(object));
+    }
+    let (generation, observed) = (object.generation?, object.number("status.observedGeneration")?);
+    (observed < generation).then(|| {
+        let behind = format!("status describes generation {observed}, and the object is at generation {generation}");
+        with_pause(object, Finding::progressing(behind))
+    })
+}
+
+pub fn terminating(object: Object<'_>) -> Finding {
+    let finalizers: Vec<_> = object.items("metadata.finalizers").iter().filter_map(Value::as_str).collect();
+    Finding::progressing(if finalizers.is_empty() {
+        "terminating".to_owned()
+    } else {
+        format!("terminating, held by finalizers {}", finalizers.join(", "))
+    })
+}
+
+/// The built-in rule of the object's kind, else the generic rule.
+pub fn rule(object: Object<'_>, kind_has_status: Option<bool>) -> Finding {
+    if object.group_kind() == (api::GROUP, api::KIND) {
+        return gate::judge(object);
+    }
+    if let Some(stalled) = object.conditions().with("Stalled", "True") {
+        return stalled.gives(Verdict::Failed);
+    }
+    if let Some(kind) = kubernetes::find(object.group_kind()) {
+        return with_pause(object, (kind.judge)(object));
+    }
+    if kind_has_status == Some(false) || kubernetes::has_no_status(object.group_kind()) {
+        return Finding::ready("exists");
+    }
+    with_pause(object, generic::judge(object))
+}
+
+/// Waiting on something that was told to stand still is futile, so the message leads with that.
+fn with_pause(object: Object<'_>, finding: Finding) -> Finding {
+    let fields = [("spec.suspend", "suspended"), ("spec.suspended", "suspended"), ("spec.paused", "paused")];
+    match fields.into_iter().find(|(field, _)| object.flag(field)) {
+        Some((_, word)) if !finding.is_ready() && !finding.message.contains(word) => finding.prefixed(word),
+        _ => finding,
+    }
+}
