@@ -20,6 +20,7 @@ spec:
     spec:
       serviceAccountName: installgate
       enableServiceLinks: false
+      dnsPolicy: ClusterFirst
       nodeSelector:
         kubernetes.io/os: linux
       topologySpreadConstraints:

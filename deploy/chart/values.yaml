@@ -1,0 +1,75 @@
+image:
+  # No image is published. Build and push one with `make image`, and name it here.
+  repository: localhost/installgate
+  # Default: the chart's appVersion.
+  tag: ""
+  # sha256:..., which outranks the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+# For a private registry: [{name: registry-login}]
+imagePullSecrets: []
+
+# One leads; the others stand by.
+replicas: 2
+
+crds:
+  # The CRD is upgraded with the release, and kept when the release is removed.
+  install: true
+userRoles:
+  # Give the built-in view, edit and admin roles access to gates.
+  install: true
+
+# Gates in these namespaces, like those in the release's, may see the whole cluster.
+trustedNamespaces: []
+# Gates in all other namespaces see nothing unless they name a ServiceAccount.
+requireServiceAccount: false
+# Handle only the gates with these labels: a shard.
+watchLabelSelector: ""
+# Argo CD health scripts by GROUP/KIND, which replace the built-in rule for that kind. `_` is a wildcard.
+healthScripts: {}
+
+log:
+  # text or json
+  format: text
+  # A RUST_LOG filter.
+  level: info
+
+# Where metrics and probes are served. On an IPv6 cluster the address is "::".
+listen:
+  address: 0.0.0.0
+  port: 8080
+podMonitor:
+  # Needs the Prometheus Operator's CRDs.
+  install: false
+  labels: {}
+
+# These four let the operator run before the CNI, kube-proxy and DNS exist.
+hostNetwork: false
+dnsPolicy: ClusterFirst
+tolerations: []
+apiServer:
+  # Default: the address of the `kubernetes` Service, which needs kube-proxy.
+  host: ""
+  port: 6443
+
+nodeSelector:
+  kubernetes.io/os: linux
+affinity: {}
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+extraEnv: []
+# Where the platform assigns the IDs, as OpenShift does, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+resources:
+  requests:
+    cpu: 50m
+    memory: 64Mi
+  # Up to four expression workers take 64 MiB each. No CPU limit: throttling would eat into their one second.
+  limits:
+    memory: 1Gi
