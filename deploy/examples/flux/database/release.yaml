@@ -1,0 +1,24 @@
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: HelmRepository
+metadata:
+  name: charts
+spec:
+  url: https://charts.example.com
+  interval: 1h
+---
+apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata:
+  name: database
+spec:
+  interval: 1h
+  chart:
+    spec:
+      chart: database
+      version: set-by-kustomization
+      sourceRef: {kind: HelmRepository, name: charts}
+  valuesFrom:
+  - {kind: ConfigMap, name: database-release}
+  # The gate does the waiting, on budgets of its own.
+  install: {disableWait: true}
+  upgrade: {disableWait: true}
