@@ -8,6 +8,8 @@
 
 mod api;
 mod cli;
+mod cluster;
+mod diagnose;
 mod health;
 mod sandbox;
 mod text;

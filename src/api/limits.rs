@@ -24,3 +24,5 @@ pub const DIAGNOSTIC_NAMESPACES: usize = 16;
 pub const HISTORY: usize = 5;
 /// A link's message, and a cause's.
 pub const MESSAGE_BYTES: usize = 512;
+/// The server rejects an Event with a longer note.
+pub const NOTE_BYTES: usize = 1024;

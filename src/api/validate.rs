@@ -25,8 +25,6 @@ pub fn decode_spec<'de>(spec: impl Deserializer<'de>) -> Result<Spec, Problem> {
     serde_path_to_error::deserialize(spec).map_err(|error| {
         let path = error.path().to_string();
         let message = error.inner().to_string();
-        // The position is within JSON that the author never saw.
-        let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message).to_owned();
         Problem { path: if path == "." { "spec".into() } else { format!("spec.{path}") }, message }
     })
 }

@@ -1,0 +1,195 @@
+//! Decides what a gate may see, so that it cannot read through the operator's rights.
+
+use std::{sync::Arc, time::Duration};
+
+use http::Method;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use serde_json::json;
+
+use super::{
+    Api, ApiError, Pages, Pick, Query, ReadError, Resource,
+    shared::{Shared, ago},
+    view_role::ViewRole,
+};
+
+/// Short of 30 s by the time that a read may then take.
+const GRANT_LIFETIME: Duration = Duration::from_secs(20);
+/// A refusal is asked again sooner, so that a new grant is noticed.
+const REFUSAL_LIFETIME: Duration = Duration::from_secs(2);
+
+/// Cluster-scoped kinds that installs wait for and that hold nothing of a tenant's.
+const PUBLIC: [(&str, &str); 5] = [
+    ("apiextensions.k8s.io", "customresourcedefinitions"),
+    ("apiregistration.k8s.io", "apiservices"),
+    ("storage.k8s.io", "storageclasses"),
+    ("networking.k8s.io", "ingressclasses"),
+    ("gateway.networking.k8s.io", "gatewayclasses"),
+];
+
+/// The operator's settings for gates that name no ServiceAccount.
+#[derive(Clone, Debug, Default)]
+pub struct Tenancy {
+    pub trusted_namespaces: Vec<String>,
+    pub require_service_account: bool,
+}
+
+/// Whose rights bound a gate.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Viewer {
+    /// Whatever the process itself may read.
+    Unrestricted,
+    Account {
+        namespace: String,
+        name: String,
+    },
+    Tenant {
+        namespace: String,
+    },
+    /// A gate that had to name an account and did not.
+    Nobody,
+}
+
+impl Tenancy {
+    pub fn viewer(&self, namespace: &str, service_account: Option<&str>) -> Viewer {
+        match service_account {
+            Some(name) => Viewer::Account { namespace: namespace.into(), name: name.into() },
+            None if self.trusted_namespaces.iter().any(|trusted| trusted == namespace) => Viewer::Unrestricted,
+            None if self.require_service_account => Viewer::Nobody,
+            None => Viewer::Tenant { namespace: namespace.into() },
+        }
+    }
+}
+
+/// One thing that a gate wants to do.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Action {
+    pub query: Query,
+    /// Read a pod's log, and not list.
+    pub logs: bool,
+}
+
+impl Action {
+    fn verb_and_resource(&self) -> (&'static str, &str) {
+        if self.logs { ("get", "pods/log") } else { ("list", &self.query.resource.plural) }
+    }
+
+    fn describe(&self) -> String {
+        match &self.query.namespace {
+            Some(namespace) if self.logs => format!("get pods/log in namespace {namespace}"),
+            _ => format!("list {}", self.query),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Access {
+    reviews: Shared<(String, String, Action), bool>,
+    accounts: Shared<(String, String), bool>,
+    view: Shared<(), Arc<ViewRole>>,
+}
+
+impl Access {
+    pub async fn check(&self, api: &Api, viewer: &Viewer, action: &Action) -> Result<(), ReadError> {
+        if self.refusal(api, viewer, action, GRANT_LIFETIME).await?.is_none() {
+            return Ok(());
+        }
+        self.refusal(api, viewer, action, REFUSAL_LIFETIME).await?.map_or(Ok(()), |why| Err(ReadError::Forbidden(why)))
+    }
+
+    async fn refusal(
+        &self,
+        api: &Api,
+        viewer: &Viewer,
+        action: &Action,
+        age: Duration,
+    ) -> Result<Option<String>, ApiError> {
+        const NAME_AN_ACCOUNT: &str = "set spec.serviceAccountName to a ServiceAccount that may";
+        let remedy = match viewer {
+            Viewer::Unrestricted => return Ok(None),
+            Viewer::Nobody => format!("this operator requires an account, so {NAME_AN_ACCOUNT}"),
+            Viewer::Tenant { namespace } if self.tenant_may(api, namespace, action, age).await? => return Ok(None),
+            Viewer::Tenant { namespace } if action.query.namespace.as_ref() == Some(namespace) => {
+                format!("{NAME_AN_ACCOUNT}, or aggregate a ClusterRole that may to the view role")
+            }
+            Viewer::Tenant { .. } => NAME_AN_ACCOUNT.to_owned(),
+            Viewer::Account { namespace, name } if !self.account_exists(api, namespace, name, age).await? => {
+                format!(
+                    "ServiceAccount {name} does not exist in namespace {namespace}: create it and bind a Role to it"
+                )
+            }
+            Viewer::Account { namespace, name } if self.account_may(api, namespace, name, action, age).await? => {
+                return Ok(None);
+            }
+            Viewer::Account { name, .. } => {
+                let (role, binding) = if action.query.namespace.is_some() {
+                    ("Role", "RoleBinding")
+                } else {
+                    ("ClusterRole", "ClusterRoleBinding")
+                };
+                format!("grant it to ServiceAccount {name} with a {role} and a {binding}")
+            }
+        };
+        Ok(Some(format!("forbidden to {}: {remedy}", action.describe())))
+    }
+
+    async fn tenant_may(&self, api: &Api, home: &str, action: &Action, age: Duration) -> Result<bool, ApiError> {
+        let (group, (verb, resource)) = (action.query.resource.group(), action.verb_and_resource());
+        if !action.query.resource.namespaced {
+            return Ok(PUBLIC.contains(&(group, resource)));
+        }
+        if action.query.namespace.as_deref() != Some(home) {
+            return Ok(false);
+        }
+        if (group, resource) == ("", "secrets") {
+            return Ok(true);
+        }
+        let view = self.view.get((), ago(age), || async { ViewRole::read(api).await.map(Arc::new) }).await?;
+        Ok(view.allows(verb, group, resource, action.query.name()))
+    }
+
+    async fn account_exists(&self, api: &Api, namespace: &str, name: &str, age: Duration) -> Result<bool, ApiError> {
+        let fetch = || async {
+            let query = Query::new(Resource::of::<ServiceAccount>(), Some(namespace), Pick::Name(name.into()));
+            Ok(!Pages::new(api.clone(), None, query).collect().await?.is_empty())
+        };
+        self.accounts.get((namespace.into(), name.into()), ago(age), fetch).await
+    }
+
+    /// Asks for the whole resource first, since that answer serves every gate of the account.
+    async fn account_may(
+        &self,
+        api: &Api,
+        namespace: &str,
+        name: &str,
+        action: &Action,
+        age: Duration,
+    ) -> Result<bool, ApiError> {
+        let whole = Action { query: action.query.widened(), logs: action.logs };
+        for action in [&whole].into_iter().chain(action.query.name().map(|_| action)) {
+            let key = (namespace.to_owned(), name.to_owned(), action.clone());
+            if self.reviews.get(key, ago(age), || review(api, namespace, name, action)).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+async fn review(api: &Api, namespace: &str, name: &str, action: &Action) -> Result<bool, ApiError> {
+    let query = &action.query;
+    let body = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": {
+        "user": format!("system:serviceaccount:{namespace}:{name}"),
+        "groups": ["system:serviceaccounts", format!("system:serviceaccounts:{namespace}"), "system:authenticated"],
+        "resourceAttributes": {
+            "verb": action.verb_and_resource().0,
+            "group": query.resource.group(),
+            "version": query.resource.version(),
+            "resource": query.resource.plural,
+            "subresource": action.logs.then_some("log"),
+            "namespace": query.namespace,
+            "name": query.name(),
+        },
+    }});
+    let answer = api.write(Method::POST, "/apis/authorization.k8s.io/v1/subjectaccessreviews", &body).await?;
+    Ok(answer["status"]["allowed"] == true)
+}

@@ -1,0 +1,196 @@
+//! The connection to the API server. Every call is bounded and counted, and none is retried here.
+
+use std::{error::Error, path::Path, time::Duration};
+
+use bytes::Bytes;
+use http::{Method, Request, Response, header};
+use http_body_util::BodyExt;
+use kube::{
+    Client, Config,
+    client::Body,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use prometheus::{IntCounterVec, Opts};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::ApiError;
+use crate::text;
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
+const REFUSAL_BYTES: usize = 4096;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("cannot load the kubeconfig: {0}")]
+    Config(String),
+    #[error("cannot set up the connection: {0}")]
+    Client(String),
+}
+
+#[derive(Clone)]
+pub struct Api {
+    client: Client,
+    requests: IntCounterVec,
+}
+
+impl Api {
+    /// Follows kubectl: the flag, then KUBECONFIG, then ~/.kube/config, then the pod's own account.
+    pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, ConnectError> {
+        let mut config = load_config(kubeconfig, context).await.map_err(ConnectError::Config)?;
+        // The client's own retries would hide minutes inside one call.
+        config.default_retry = false;
+        config.connect_timeout = Some(PROBE_TIMEOUT);
+        let client = Client::try_from(config).map_err(|error| ConnectError::Client(explain(&error)))?;
+        let help = "Requests to the API server, by verb and HTTP status (none if it did not answer).";
+        let requests = IntCounterVec::new(Opts::new("installgate_api_requests_total", help), &["verb", "code"])
+            .map_err(|error| ConnectError::Client(error.to_string()))?;
+        Ok(Self { client, requests })
+    }
+
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    pub fn request_counter(&self) -> IntCounterVec {
+        self.requests.clone()
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Bytes, ApiError> {
+        self.send(request(Method::GET, path, Vec::new())?).await
+    }
+
+    pub async fn get_json<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
+        Ok(serde_json::from_slice(&self.get(path).await?)?)
+    }
+
+    /// POST or PUT.
+    pub async fn write(&self, method: Method, path: &str, body: &Value) -> Result<Value, ApiError> {
+        let answer = self.send(request(method, path, serde_json::to_vec(body)?)?).await?;
+        Ok(serde_json::from_slice(&answer)?)
+    }
+
+    /// Applies a JSON patch, and gives the resource version that it made.
+    pub async fn patch(&self, path: &str, patch: Vec<u8>) -> Result<String, ApiError> {
+        let mut request = request(Method::PATCH, path, patch)?;
+        let metadata_only = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+        let headers = request.headers_mut();
+        headers.insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json-patch+json"));
+        headers.insert(header::ACCEPT, header::HeaderValue::from_static(metadata_only));
+        let head: super::object::Head = serde_json::from_slice(&self.send(request).await?)?;
+        Ok(head.metadata.resource_version)
+    }
+
+    pub async fn send(&self, request: Request<Vec<u8>>) -> Result<Bytes, ApiError> {
+        within(CALL_TIMEOUT, async { collect(self.open(request).await?).await }).await
+    }
+
+    /// Whether the API server answers at all.
+    pub async fn probe(&self) -> Result<(), ApiError> {
+        within(PROBE_TIMEOUT, self.get("/version")).await.map(drop)
+    }
+
+    /// The body of a watch, which the caller must bound.
+    pub(super) async fn stream(&self, path: &str) -> Result<Body, ApiError> {
+        within(CALL_TIMEOUT, self.open(request(Method::GET, path, Vec::new())?)).await
+    }
+
+    async fn open(&self, request: Request<Vec<u8>>) -> Result<Body, ApiError> {
+        let mut count = Count { counter: &self.requests, verb: verb_of(&request), code: None };
+        let sent = Box::pin(self.client.send(request.map(Body::from))).await;
+        let response = sent.map_err(|error| ApiError::Unreachable(explain(&error)))?;
+        count.code = Some(response.status());
+        if response.status().is_success() { Ok(response.into_body()) } else { Err(refusal(response).await) }
+    }
+}
+
+/// Counts on drop, so that a request that is timed out is counted too.
+struct Count<'a> {
+    counter: &'a IntCounterVec,
+    verb: &'static str,
+    code: Option<http::StatusCode>,
+}
+
+impl Drop for Count<'_> {
+    fn drop(&mut self) {
+        self.counter.with_label_values(&[self.verb, self.code.as_ref().map_or("none", |code| code.as_str())]).inc();
+    }
+}
+
+async fn load_config(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Config, String> {
+    let options = KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };
+    let loaded = match kubeconfig {
+        Some(path) => {
+            let file = Kubeconfig::read_from(path).map_err(|error| explain(&error))?;
+            Config::from_custom_kubeconfig(file, &options).await
+        }
+        None => Config::from_kubeconfig(&options).await,
+    };
+    loaded.or_else(|error| match (kubeconfig, context) {
+        (None, None) => Config::incluster().map_err(|_| explain(&error)),
+        _ => Err(explain(&error)),
+    })
+}
+
+fn request(method: Method, path: &str, body: Vec<u8>) -> Result<Request<Vec<u8>>, ApiError> {
+    let mut builder = Request::builder().uri(path);
+    // The server takes the field manager's name from the agent.
+    builder = builder.header(header::USER_AGENT, concat!("installgate/", env!("CARGO_PKG_VERSION")));
+    if method != Method::GET {
+        builder = builder.header(header::CONTENT_TYPE, "application/json");
+    }
+    builder.method(method).body(body).map_err(|error| ApiError::Malformed(error.to_string()))
+}
+
+fn verb_of(request: &Request<Vec<u8>>) -> &'static str {
+    let query = request.uri().query().unwrap_or_default();
+    match *request.method() {
+        Method::POST => "create",
+        Method::PUT => "update",
+        Method::PATCH => "patch",
+        _ if query.starts_with("watch=") => "watch",
+        _ if query.starts_with("limit=") => "list",
+        _ => "get",
+    }
+}
+
+pub(super) async fn within<T>(limit: Duration, call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+    tokio::time::timeout(limit, call).await.unwrap_or(Err(ApiError::TimedOut(limit)))
+}
+
+async fn collect(body: Body) -> Result<Bytes, ApiError> {
+    body.collect()
+        .await
+        .map(http_body_util::Collected::to_bytes)
+        .map_err(|error| ApiError::Unreachable(explain(&error)))
+}
+
+async fn refusal(response: Response<Body>) -> ApiError {
+    let (head, body) = response.into_parts();
+    let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    let body = collect(body).await.unwrap_or_default();
+    let status: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let mut message = text::line(status["message"].as_str().unwrap_or(&String::from_utf8_lossy(&body)), REFUSAL_BYTES);
+    if message.is_empty() {
+        message = head.status.canonical_reason().unwrap_or("refused").to_owned();
+    }
+    let retry_after = seconds.map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER));
+    ApiError::Refused { code: head.status.as_u16(), message, retry_after }
+}
+
+/// An error with its causes, since the client's outermost text is only "client error (Connect)".
+pub(super) fn explain(error: &dyn Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text.trim_start_matches("ServiceError: ").trim_start_matches("client error (Connect): ").to_owned()
+}

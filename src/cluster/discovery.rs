@@ -1,0 +1,162 @@
+//! Finds the resource behind an apiVersion and kind, one group at a time, so that a dead API affects only its own.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
+use serde::de::DeserializeOwned;
+
+use super::{
+    Api, ApiError, Resource,
+    query::{api_root, escape_segment, split_api_version},
+    shared::{Shared, ago},
+};
+
+/// A CRD can be re-created with another scope, so even a kind that was found is looked up again.
+const HIT_LIFETIME: Duration = Duration::from_secs(30);
+/// Where to look for a kind that was written with a bare `v1`.
+const OFTEN_MEANT: [&str; 4] = ["apps/v1", "batch/v1", "networking.k8s.io/v1", "apiextensions.k8s.io/v1"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Resolution {
+    Served(Arc<Resource>),
+    /// The kind is served, but not at the version that was asked for.
+    OtherVersion(Arc<Resource>),
+    /// Not served, but this is, and is probably what was meant.
+    NearMiss(Arc<Resource>),
+    NotListable,
+    Unserved,
+}
+
+struct Entry {
+    resource: Arc<Resource>,
+    listable: bool,
+    other_names: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Discovery {
+    kinds: Shared<String, Arc<[Entry]>>,
+    versions: Shared<String, Arc<[String]>>,
+}
+
+impl Discovery {
+    /// The kind, if it was recently seen served.
+    pub async fn known(&self, api: &Api, api_version: &str, kind: &str) -> Result<Option<Resolution>, ApiError> {
+        Ok(exact(&self.entries(api, api_version, ago(HIT_LIFETIME)).await?, kind))
+    }
+
+    /// The whole answer, from documents fetched at or after `not_before`.
+    pub async fn search(
+        &self,
+        api: &Api,
+        api_version: &str,
+        kind: &str,
+        not_before: Instant,
+    ) -> Result<Resolution, ApiError> {
+        let asked = self.entries(api, api_version, not_before).await?;
+        if let Some(resolution) = exact(&asked, kind) {
+            return Ok(resolution);
+        }
+        let mut near_miss = similar(&asked, kind);
+        let group = split_api_version(api_version).0;
+        for version in self.api_versions(api, &group.to_ascii_lowercase(), not_before).await?.iter() {
+            let entries = self.entries(api, version, not_before).await?;
+            match exact(&entries, kind) {
+                Some(Resolution::Served(resource)) if resource.group() == group => {
+                    return Ok(Resolution::OtherVersion(resource));
+                }
+                _ => near_miss = near_miss.or_else(|| similar(&entries, kind)),
+            }
+        }
+        for version in OFTEN_MEANT.iter().filter(|_| group.is_empty()) {
+            let entries = self.entries(api, version, ago(HIT_LIFETIME)).await?;
+            near_miss = near_miss.or_else(|| similar(&entries, kind));
+        }
+        Ok(near_miss.map_or(Resolution::Unserved, Resolution::NearMiss))
+    }
+
+    /// The same kind at its group's other served versions.
+    pub async fn siblings(&self, api: &Api, resource: &Resource) -> Result<Vec<Arc<Resource>>, ApiError> {
+        let mut siblings = Vec::new();
+        for version in self.api_versions(api, resource.group(), ago(HIT_LIFETIME)).await?.iter() {
+            if *version != resource.api_version
+                && let Some(Resolution::Served(sibling)) = self.known(api, version, &resource.kind).await?
+            {
+                siblings.push(sibling);
+            }
+        }
+        Ok(siblings)
+    }
+
+    /// For when a list shows that the resource has gone.
+    pub fn forget(&self, resource: &Resource) {
+        self.kinds.forget(&resource.api_version);
+        self.versions.forget(&resource.group().to_owned());
+    }
+
+    async fn entries(&self, api: &Api, api_version: &str, not_before: Instant) -> Result<Arc<[Entry]>, ApiError> {
+        let fetch = || async {
+            let list: APIResourceList = get_or_default(api, &api_root(api_version)).await?;
+            Ok(entries_of(api_version, &list))
+        };
+        self.kinds.get(api_version.to_owned(), not_before, fetch).await
+    }
+
+    async fn api_versions(&self, api: &Api, group: &str, not_before: Instant) -> Result<Arc<[String]>, ApiError> {
+        if group.is_empty() {
+            return Ok(["v1".to_owned()].into());
+        }
+        let fetch = || async {
+            let group: APIGroup = get_or_default(api, &format!("/apis/{}", escape_segment(group))).await?;
+            Ok(group.versions.into_iter().map(|version| version.group_version).collect())
+        };
+        self.versions.get(group.to_owned(), not_before, fetch).await
+    }
+}
+
+async fn get_or_default<T: DeserializeOwned + Default>(api: &Api, path: &str) -> Result<T, ApiError> {
+    match api.get_json(path).await {
+        Err(ApiError::Refused { code: 404, .. }) => Ok(T::default()),
+        other => other,
+    }
+}
+
+fn entries_of(api_version: &str, list: &APIResourceList) -> Arc<[Entry]> {
+    let top_level = list.resources.iter().filter(|found| !found.name.contains('/'));
+    let entries = top_level.map(|found| {
+        let allows = |verb| found.verbs.iter().any(|allowed| allowed == verb);
+        let resource = Resource {
+            api_version: api_version.to_owned(),
+            kind: found.kind.clone(),
+            plural: found.name.clone(),
+            namespaced: found.namespaced,
+            watchable: allows("watch"),
+            has_status_subresource: list
+                .resources
+                .iter()
+                .any(|other| other.name.strip_suffix("/status") == Some(&found.name)),
+        };
+        let other_names =
+            [&found.kind, &found.name, &found.singular_name].into_iter().chain(found.short_names.iter().flatten());
+        Entry { resource: Arc::new(resource), listable: allows("list"), other_names: other_names.cloned().collect() }
+    });
+    entries.collect()
+}
+
+fn exact(entries: &[Entry], kind: &str) -> Option<Resolution> {
+    let mut same_kind = entries.iter().filter(|entry| entry.resource.kind == kind).peekable();
+    same_kind.peek()?;
+    Some(
+        same_kind
+            .find(|entry| entry.listable)
+            .map_or(Resolution::NotListable, |entry| Resolution::Served(entry.resource.clone())),
+    )
+}
+
+fn similar(entries: &[Entry], kind: &str) -> Option<Arc<Resource>> {
+    let is_similar = |entry: &&Entry| entry.other_names.iter().any(|name| name.eq_ignore_ascii_case(kind));
+    entries.iter().find(is_similar).map(|entry| entry.resource.clone())
+}

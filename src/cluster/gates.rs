@@ -1,0 +1,156 @@
+//! Follows gates themselves.
+
+use std::{borrow::Cow, time::Duration};
+
+use futures::{Stream, StreamExt};
+use k8s_openapi::{NamespaceResourceScope, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use kube::runtime::watcher::{self, Event};
+use serde::{Deserialize, Deserializer};
+
+use super::{Api, ApiError, Backoff, api::explain, query::field_term};
+use crate::api::{self, Gate};
+
+/// Short, because a connection that has silently died is noticed only when the watch should have ended.
+const WATCH_SECONDS: u32 = 20;
+const PAGE_SIZE: u32 = 250;
+const LIST_TIMEOUT: Duration = Duration::from_secs(30);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
+
+pub enum GateFilter {
+    All,
+    Name(String),
+    /// A label selector, as kubectl takes it.
+    Labels(String),
+}
+
+/// A list and then every change, for ever. An error is reported, and the next poll retries after a growing wait.
+pub fn watch_gates(
+    api: &Api,
+    namespace: Option<&str>,
+    filter: GateFilter,
+) -> impl Stream<Item = Result<Event<Gate>, ApiError>> + Send + use<> {
+    let gates: kube::Api<Watched> = match namespace {
+        Some(namespace) => kube::Api::namespaced(api.client(), &super::query::escape_segment(namespace)),
+        None => kube::Api::all(api.client()),
+    };
+    let mut config = watcher::Config::default().timeout(WATCH_SECONDS).page_size(PAGE_SIZE);
+    match filter {
+        GateFilter::All => {}
+        GateFilter::Name(name) => config.field_selector = Some(field_term("metadata.name", &name)),
+        GateFilter::Labels(selector) => config.label_selector = Some(selector),
+    }
+    let open = move || watcher::watcher(gates.clone(), config.clone()).boxed();
+    let follower = Follower { events: open(), open, backoff: Backoff::default(), wait: Duration::ZERO, listing: true };
+    futures::stream::unfold(follower, |mut follower| async { Some((follower.next().await, follower)) })
+}
+
+struct Follower<F> {
+    open: F,
+    events: futures::stream::BoxStream<'static, watcher::Result<Event<Watched>>>,
+    backoff: Backoff,
+    wait: Duration,
+    listing: bool,
+}
+
+impl<F: Fn() -> futures::stream::BoxStream<'static, watcher::Result<Event<Watched>>>> Follower<F> {
+    async fn next(&mut self) -> Result<Event<Gate>, ApiError> {
+        if !self.wait.is_zero() {
+            tokio::time::sleep(std::mem::take(&mut self.wait)).await;
+        }
+        // The watcher bounds its watches, but not its lists.
+        let next = if self.listing {
+            tokio::time::timeout(LIST_TIMEOUT, self.events.next()).await.ok().flatten()
+        } else {
+            self.events.next().await
+        };
+        let error = match next {
+            Some(Ok(event)) => return Ok(self.accept(event)),
+            Some(Err(error)) => translate(error),
+            None => ApiError::TimedOut(LIST_TIMEOUT),
+        };
+        // The watcher would go on from its old version, which means nothing to a CRD that was re-created.
+        if matches!(error, ApiError::TimedOut(_) | ApiError::Malformed(_) | ApiError::Refused { code: 404 | 410, .. }) {
+            self.events = (self.open)();
+        }
+        self.wait = self.backoff.next_wait(LONGEST_BACKOFF, error.retry_after());
+        Err(error)
+    }
+
+    fn accept(&mut self, event: Event<Watched>) -> Event<Gate> {
+        self.listing = matches!(event, Event::Init | Event::InitApply(_));
+        // `Init` comes before any request is made, so it shows nothing about the server.
+        if matches!(event, Event::Apply(_) | Event::Delete(_)) {
+            self.backoff.reset();
+        }
+        match event {
+            Event::Init => Event::Init,
+            Event::InitApply(watched) => Event::InitApply(watched.gate),
+            Event::InitDone => Event::InitDone,
+            Event::Apply(watched) => Event::Apply(watched.gate),
+            Event::Delete(watched) => Event::Delete(watched.gate),
+        }
+    }
+}
+
+fn translate(error: watcher::Error) -> ApiError {
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+    match error {
+        WatchError(status)
+        | InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchFailed(kube::Error::Api(status)) => {
+            let retry_after =
+                status.details.as_ref().map(|details| Duration::from_secs(details.retry_after_seconds.into()));
+            ApiError::Refused { code: status.code, message: crate::text::line(&status.message, 1024), retry_after }
+        }
+        InitialListFailed(kube::Error::SerdeError(error)) | WatchFailed(kube::Error::SerdeError(error)) => error.into(),
+        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
+            ApiError::Unreachable(explain(&error))
+        }
+        other => ApiError::Malformed(other.to_string()),
+    }
+}
+
+/// A gate in the shape that kube-runtime's watcher wants.
+#[derive(Clone, Debug)]
+struct Watched {
+    metadata: Box<ObjectMeta>,
+    gate: Gate,
+}
+
+impl<'de> Deserialize<'de> for Watched {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let gate = Gate::deserialize(deserializer)?;
+        let metadata = ObjectMeta { resource_version: Some(gate.resource_version.clone()), ..ObjectMeta::default() };
+        Ok(Self { metadata: Box::new(metadata), gate })
+    }
+}
+
+impl kube::Resource for Watched {
+    type DynamicType = ();
+    type Scope = NamespaceResourceScope;
+
+    fn kind((): &()) -> Cow<'_, str> {
+        api::KIND.into()
+    }
+
+    fn group((): &()) -> Cow<'_, str> {
+        api::GROUP.into()
+    }
+
+    fn version((): &()) -> Cow<'_, str> {
+        super::query::split_api_version(api::API_VERSION).1.into()
+    }
+
+    fn plural((): &()) -> Cow<'_, str> {
+        api::PLURAL.into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}

@@ -1,0 +1,167 @@
+//! Names what to list or watch.
+
+use std::{fmt, sync::Arc};
+
+use serde_json::Value;
+
+use crate::api::Selector;
+
+/// A kind at one version, as discovery describes it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Resource {
+    pub api_version: String,
+    pub kind: String,
+    pub plural: String,
+    pub namespaced: bool,
+    pub watchable: bool,
+    pub has_status_subresource: bool,
+}
+
+impl Resource {
+    /// One of Kubernetes' own kinds, which needs no discovery.
+    pub fn of<K: k8s_openapi::Resource + 'static>() -> Arc<Self> {
+        use std::any::TypeId;
+        Arc::new(Self {
+            api_version: K::API_VERSION.into(),
+            kind: K::KIND.into(),
+            plural: K::URL_PATH_SEGMENT.into(),
+            namespaced: TypeId::of::<K::Scope>() == TypeId::of::<k8s_openapi::NamespaceResourceScope>(),
+            watchable: true,
+            has_status_subresource: false,
+        })
+    }
+
+    pub fn group(&self) -> &str {
+        split_api_version(&self.api_version).0
+    }
+
+    pub fn version(&self) -> &str {
+        split_api_version(&self.api_version).1
+    }
+}
+
+/// As RBAC and kubectl write it: `pods`, `deployments.apps`.
+impl fmt::Display for Resource {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.group() {
+            "" => out.write_str(&self.plural),
+            group => write!(out, "{}.{group}", self.plural),
+        }
+    }
+}
+
+pub(super) fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}
+
+pub(super) fn api_root(api_version: &str) -> String {
+    let prefix = if api_version.contains('/') { "apis" } else { "api" };
+    format!("/{prefix}/{}", api_version.split('/').map(escape_segment).collect::<Vec<_>>().join("/"))
+}
+
+/// Names can come from other objects' fields, so none may change the path that it is put in.
+pub(super) fn escape_segment(segment: &str) -> String {
+    let escaped: String = form_urlencoded::byte_serialize(segment.as_bytes()).collect();
+    if escaped.chars().all(|character| character == '.') { format!("-{escaped}") } else { escaped }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Pick {
+    All,
+    Name(String),
+    /// A selector without mistakes.
+    Labels(Selector),
+    /// Fields that must equal these values. For lists only.
+    Fields(Vec<(&'static str, String)>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Query {
+    pub resource: Arc<Resource>,
+    /// `None` for a cluster-scoped kind, or for every namespace.
+    pub namespace: Option<String>,
+    pub pick: Pick,
+}
+
+impl Query {
+    pub fn new(resource: Arc<Resource>, namespace: Option<&str>, pick: Pick) -> Self {
+        let namespace = namespace.filter(|_| resource.namespaced).map(str::to_owned);
+        Self { resource, namespace, pick }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        match &self.pick {
+            Pick::Name(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// The same kind and place, unfiltered.
+    pub(super) fn widened(&self) -> Self {
+        Self { resource: self.resource.clone(), namespace: self.namespace.clone(), pick: Pick::All }
+    }
+
+    /// Whether an object from a wider watch of the same place is one of these.
+    pub(super) fn selects(&self, object: &Value) -> bool {
+        match &self.pick {
+            Pick::All | Pick::Fields(_) => true,
+            Pick::Name(name) => object["metadata"]["name"] == **name,
+            Pick::Labels(selector) => selector.matches(&object["metadata"]["labels"]),
+        }
+    }
+
+    pub(super) fn path(&self, parameters: &[(&str, &str)]) -> String {
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        query.extend_pairs(parameters);
+        match &self.pick {
+            Pick::All => &mut query,
+            Pick::Name(name) => query.append_pair("fieldSelector", &field_term("metadata.name", name)),
+            Pick::Labels(selector) => query.append_pair("labelSelector", &selector.query()),
+            Pick::Fields(fields) => {
+                let terms: Vec<_> = fields.iter().map(|(field, value)| field_term(field, value)).collect();
+                query.append_pair("fieldSelector", &terms.join(","))
+            }
+        };
+        let place = self.namespace.as_deref().map(|name| format!("/namespaces/{}", escape_segment(name)));
+        let root = api_root(&self.resource.api_version);
+        format!("{root}{}/{}?{}", place.unwrap_or_default(), escape_segment(&self.resource.plural), query.finish())
+    }
+}
+
+/// `pods in namespace web`, for messages.
+impl fmt::Display for Query {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.namespace, self.resource.namespaced) {
+            (Some(namespace), _) => write!(out, "{} in namespace {namespace}", self.resource),
+            (None, true) => write!(out, "{} in all namespaces", self.resource),
+            (None, false) => write!(out, "{} at cluster scope", self.resource),
+        }
+    }
+}
+
+pub(super) fn field_term(field: &str, value: &str) -> String {
+    format!("{field}={}", value.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\="))
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::{apps::v1::Deployment, core::v1::Node};
+
+    use super::*;
+
+    #[test]
+    fn names_stay_names() {
+        let query = Query::new(Resource::of::<Deployment>(), Some("../x"), Pick::Name("a,b!=c&d".into()));
+        assert_eq!(
+            query.path(&[("limit", "1")]),
+            "/apis/apps/v1/namespaces/..%2Fx/deployments?limit=1&fieldSelector=metadata.name%3Da%5C%2Cb%21%5C%3Dc%26d"
+        );
+        assert_eq!(escape_segment(".."), "-..");
+    }
+
+    #[test]
+    fn a_cluster_scoped_kind_ignores_the_namespace() {
+        let query = Query::new(Resource::of::<Node>(), Some("web"), Pick::All);
+        assert_eq!(query.path(&[("limit", "1")]), "/api/v1/nodes?limit=1");
+    }
+}

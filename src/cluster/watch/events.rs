@@ -1,0 +1,89 @@
+//! One watch request, decoded a line at a time.
+
+use std::time::Duration;
+
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use crate::cluster::{
+    Api, ApiError, Query,
+    api::{explain, within},
+    object::Head,
+};
+
+/// How long after a watch should have ended its connection is taken for dead.
+const SILENCE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Kind {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    #[serde(rename = "type")]
+    kind: Kind,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+pub struct Event<'a> {
+    pub kind: Kind,
+    pub name: String,
+    pub version: u64,
+    pub object: &'a RawValue,
+}
+
+/// Hands over every event after `version`, until the server ends the watch after `lasting`.
+pub async fn watch(
+    api: &Api,
+    query: &Query,
+    version: u64,
+    lasting: Duration,
+    mut deliver: impl FnMut(&Event) -> Result<(), ApiError>,
+) -> Result<(), ApiError> {
+    let (version, seconds) = (version.to_string(), lasting.as_secs().to_string());
+    let parameters = [
+        ("watch", "true"),
+        ("allowWatchBookmarks", "true"),
+        ("resourceVersion", &version),
+        ("timeoutSeconds", &seconds),
+    ];
+    let mut body = api.stream(&query.path(&parameters)).await?;
+    within(lasting + SILENCE, async {
+        let mut partial = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|error| ApiError::Unreachable(explain(&error)))?;
+            for piece in frame.data_ref().into_iter().flat_map(|data| data.split_inclusive(|byte| *byte == b'\n')) {
+                partial.extend_from_slice(piece);
+                if piece.ends_with(b"\n") {
+                    deliver(&decode(&std::mem::take(&mut partial))?)?;
+                }
+            }
+        }
+        if partial.is_empty() { Ok(()) } else { deliver(&decode(&partial)?) }
+    })
+    .await
+}
+
+fn decode(line: &[u8]) -> Result<Event<'_>, ApiError> {
+    let Line { kind, object } = serde_json::from_slice(line)?;
+    if kind == Kind::Error {
+        let status: Value = serde_json::from_str(object.get())?;
+        let code = status["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(500);
+        let message = crate::text::line(status["message"].as_str().unwrap_or_default(), 256);
+        return Err(ApiError::Refused { code, message, retry_after: None });
+    }
+    let metadata = serde_json::from_str::<Head>(object.get())?.metadata;
+    let version = metadata
+        .resource_version
+        .parse()
+        .map_err(|_| ApiError::Malformed("a resourceVersion is not a number".into()))?;
+    Ok(Event { kind, name: metadata.name, version, object })
+}

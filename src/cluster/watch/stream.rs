@@ -1,0 +1,150 @@
+//! One shared watch: its subscribers, and the task that keeps it open.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::Ordering},
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use tokio::task::AbortHandle;
+
+use super::{
+    Loss, Watches,
+    events::{self, Event, Kind},
+    subscription::Mailbox,
+};
+use crate::cluster::{ApiError, Backoff, Pick, Query, object};
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
+/// After this many refusals in a row the subscribers go back to listing, which may still work.
+const REFUSALS: u32 = 4;
+
+struct Audience {
+    /// By the name that they wait for; sets are under `None`.
+    mailboxes: HashMap<Option<String>, Vec<Arc<Mailbox>>>,
+    /// Everything up to this version has been delivered.
+    position: u64,
+    /// The version of the last change, or the one that the watch began at.
+    last_change: u64,
+}
+
+pub struct Stream {
+    query: Query,
+    audience: Arc<Mutex<Audience>>,
+    task: AbortHandle,
+}
+
+impl Stream {
+    pub fn start(watches: &Arc<Watches>, query: Query, version: u64) -> Self {
+        let audience =
+            Arc::new(Mutex::new(Audience { mailboxes: HashMap::new(), position: version, last_change: version }));
+        let task = tokio::spawn(keep_open(watches.clone(), query.clone(), audience.clone())).abort_handle();
+        Self { query, audience, task }
+    }
+
+    pub fn covers(&self, query: &Query) -> bool {
+        self.query.pick == Pick::All || self.query.pick == query.pick
+    }
+
+    pub fn position(&self) -> u64 {
+        self.audience.lock().position
+    }
+
+    /// Whether a subscriber that has seen up to `version` may have missed something.
+    pub fn has_moved_past(&self, version: u64) -> bool {
+        self.audience.lock().last_change > version
+    }
+
+    pub fn add(&mut self, mailbox: Arc<Mailbox>) {
+        let peers = &mut self.audience.lock().mailboxes;
+        peers.entry(key_of(&mailbox)).or_insert_with(|| Vec::with_capacity(1)).push(mailbox);
+    }
+
+    pub fn absorb(&mut self, other: &Self) {
+        let mailboxes = std::mem::take(&mut other.audience.lock().mailboxes);
+        mailboxes.into_values().flatten().for_each(|mailbox| self.add(mailbox));
+    }
+
+    pub fn holds(&self, mailbox: &Arc<Mailbox>) -> bool {
+        let audience = self.audience.lock();
+        audience.mailboxes.get(&key_of(mailbox)).into_iter().flatten().any(|held| Arc::ptr_eq(held, mailbox))
+    }
+
+    /// Says whether any subscriber is left.
+    pub fn remove(&mut self, mailbox: &Arc<Mailbox>) -> bool {
+        let (mailboxes, key) = (&mut self.audience.lock().mailboxes, key_of(mailbox));
+        if let Some(peers) = mailboxes.get_mut(&key) {
+            peers.retain(|held| !Arc::ptr_eq(held, mailbox));
+            if peers.is_empty() {
+                mailboxes.remove(&key);
+            }
+        }
+        !mailboxes.is_empty()
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+fn key_of(mailbox: &Mailbox) -> Option<String> {
+    mailbox.query().name().map(str::to_owned)
+}
+
+impl Audience {
+    fn deliver(&mut self, query: &Query, event: &Event) -> Result<(), ApiError> {
+        if event.kind != Kind::Bookmark {
+            let keys = [None, Some(event.name.clone())];
+            let mut interested = keys.iter().filter_map(|key| self.mailboxes.get(key)).flatten().peekable();
+            if interested.peek().is_some() {
+                let object = object::admit(&query.resource, event.object)?;
+                interested.for_each(|mailbox| mailbox.put(event, &object));
+            }
+            self.last_change = self.last_change.max(event.version);
+        }
+        self.position = self.position.max(event.version);
+        Ok(())
+    }
+}
+
+/// Reconnects from the last version seen, which loses nothing, until the server says that it cannot go on.
+async fn keep_open(watches: Arc<Watches>, query: Query, audience: Arc<Mutex<Audience>>) {
+    let (mut backoff, mut refusals) = (Backoff::default(), 0);
+    let loss = loop {
+        let (position, opened) = (audience.lock().position, Instant::now());
+        let lasting = lifetime(watches.open.load(Ordering::Relaxed));
+        let ended =
+            events::watch(&watches.api, &query, position, lasting, |event| audience.lock().deliver(&query, event))
+                .await;
+        if opened.elapsed() > LONGEST_BACKOFF {
+            (backoff, refusals) = (Backoff::default(), 0);
+            if ended.is_ok() {
+                continue;
+            }
+        }
+        let error = ended.err();
+        tracing::debug!(watch = %query, error = error.as_ref().map(tracing::field::display), "watch ended early");
+        match &error {
+            Some(ApiError::Refused { code: 400 | 403 | 405, .. }) => break Loss::Unwatchable,
+            Some(ApiError::Refused { code: 404 | 410, .. } | ApiError::Malformed(_)) => break Loss::Expired,
+            Some(ApiError::Refused { .. }) if refusals + 1 == REFUSALS => break Loss::Expired,
+            Some(ApiError::Refused { .. }) => refusals += 1,
+            _ => {}
+        }
+        tokio::time::sleep(backoff.next_wait(LONGEST_BACKOFF, error.as_ref().and_then(ApiError::retry_after))).await;
+    };
+    watches.edit(&query, |streams| {
+        audience.lock().mailboxes.values().flatten().for_each(|mailbox| mailbox.lose(loss));
+        streams.retain(|stream| !Arc::ptr_eq(&stream.audience, &audience));
+    });
+}
+
+/// A dead connection is noticed when its watch should have ended, so watches are as short as about one renewal a
+/// second allows.
+fn lifetime(open_watches: usize) -> Duration {
+    let seconds = open_watches.clamp(15, 300) as u64;
+    Duration::from_secs(fastrand::u64(seconds..=seconds * 4 / 3))
+}
