@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# etcd, kube-apiserver and kube-controller-manager, unprivileged, with all their files in the current folder.
+
+# etcd has no authentication here, so it listens on sockets in the private folder, not on ports.
+etcd_url=unix://etcd-client:0
+
+start_etcd() {
+  local peer_url=unix://etcd-peer:0
+  daemon etcd etcd --name only --data-dir etcd --listen-client-urls "$etcd_url" --advertise-client-urls "$etcd_url" \
+    --listen-peer-urls "$peer_url" --initial-advertise-peer-urls "$peer_url" --initial-cluster "only=$peer_url" \
+    --enable-grpc-gateway=false --unsafe-no-fsync
+}
+
+write_kubeconfig() {
+  cat >kubeconfig <<YAML
+apiVersion: v1
+kind: Config
+current-context: throwaway
+contexts:
+- name: throwaway
+  context: {cluster: throwaway, user: admin}
+clusters:
+- name: throwaway
+  cluster: {server: "https://$api_address:$api_port", certificate-authority: "$PWD/pki/apiserver.crt"}
+users:
+- name: admin
+  user: {token: "$admin_token"}
+YAML
+  chmod 600 kubeconfig
+}
+
+# Fails if the port is taken.
+launch_apiserver() {
+  # The server refuses to publish a loopback address as the endpoint of the kubernetes Service.
+  local reconciler=lease
+  [[ $api_address != 127.0.0.1 ]] || reconciler=none
+  : >apiserver.log
+  # etcd 3.4 cannot serve streaming lists, and with WatchList on, any watch from version 0 is taken for one.
+  daemon apiserver kube-apiserver --etcd-servers "$etcd_url" --cert-dir pki \
+    --bind-address "$api_address" --advertise-address "$api_address" --secure-port "$api_port" \
+    --endpoint-reconciler-type "$reconciler" --service-cluster-ip-range 10.96.0.0/16 \
+    --authorization-mode RBAC --token-auth-file users.csv \
+    --service-account-issuer installgate-test \
+    --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
+    --kubelet-preferred-address-types InternalIP --allow-privileged --feature-gates WatchList=false
+  apiserver_pid=$!
+  await apiserver apiserver_bound_or_ended
+  kill -0 "$apiserver_pid" 2>/dev/null && return
+  grep -q 'address already in use' apiserver.log || give_up apiserver "the API server ended"
+  return 1
+}
+
+apiserver_bound_or_ended() {
+  grep -q 'Serving securely' apiserver.log || ! kill -0 "$apiserver_pid"
+}
+
+start_apiserver() {
+  launch_apiserver || fail "port $api_port was taken while the API server was stopped"
+  await apiserver kubectl get --raw /readyz
+}
+
+stop_apiserver() {
+  kill -KILL "$apiserver_pid"
+  wait "$apiserver_pid" 2>/dev/null || true
+}
+
+aggregated_roles_are_filled() {
+  [[ -n $(kubectl get clusterrole admin --output 'jsonpath={.rules[0]}') ]]
+}
+
+start_control_plane() {
+  api_address=$1
+  admin_token=$(openssl rand -hex 16)
+  echo "$admin_token,admin,admin,system:masters" >users.csv
+  openssl genrsa -out accounts.key 2048 2>/dev/null
+  start_etcd
+  # Below the ports that the kernel hands to clients, so that it is still free after a restart.
+  until api_port=$((20000 + RANDOM % 12000)) && launch_apiserver; do :; done
+  write_kubeconfig
+  await apiserver kubectl get --raw /readyz
+  daemon controller-manager kube-controller-manager --kubeconfig kubeconfig --secure-port 0 --leader-elect=false \
+    --service-account-private-key-file accounts.key --root-ca-file pki/apiserver.crt \
+    --flex-volume-plugin-dir volume-plugins --kube-api-qps 200 --kube-api-burst 400
+  await controller-manager kubectl get serviceaccount default
+  await controller-manager aggregated_roles_are_filled
+}

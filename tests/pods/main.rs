@@ -1,0 +1,8 @@
+//! Tests with a real kubelet and containerd, one module a feature: `cargo test-pods [NAME]`, as root.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod smoke;
