@@ -1,16 +1,123 @@
 //! `installgate health`: the verdict on objects in a file.
 
-use super::{Error, Exit, input::Files};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{
+    Error, Exit,
+    input::{self, Document, Files},
+    output::{self, Format},
+};
+use crate::{
+    api::{Link, Spec, Target, limits},
+    health::{Facts, Judgement, Standing, Verdict},
+    sandbox::Sandbox,
+    text,
+};
+
+const OWNER: &str = "health";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
     files: Files,
+    /// A file with an Argo CD health script, by which to judge every object
+    #[arg(long, value_name = "SCRIPT")]
+    lua: Option<PathBuf>,
+    /// A directory of Argo CD health scripts, laid out as GROUP/KIND/health.lua
+    #[arg(long, value_name = "DIR")]
+    health_dir: Option<PathBuf>,
+    /// With json, one line an object
+    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+    output: Format,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Line<'a> {
+    verdict: Verdict,
+    message: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lua_status: Option<&'a str>,
+    api_version: &'a str,
+    kind: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
 }
 
 pub fn run(args: &Args) -> Result<Exit, Error> {
-    for document in args.files.documents(super::input::OBJECTS_BYTES) {
-        super::output::print(&format!("{}\n", document?.value))?;
+    let sandbox = Sandbox::new(args.health_dir.as_deref()).map_err(|error| Error::BadInput(error.to_string()))?;
+    super::block_on(async {
+        let mut target = Target { name: Some(String::new()), ..Target::default() };
+        if let Some(path) = &args.lua {
+            target.lua = Some(read_script(path, &sandbox).await?);
+        }
+        let facts = Facts::at(Timestamp::now());
+        let mut worst = None;
+        for document in args.files.documents(input::OBJECTS_BYTES) {
+            let objects = [aim(&mut target, document?)?];
+            for standing in sandbox.judge(OWNER, &target, &facts, &objects).await {
+                // Only a set leaves objects out.
+                let Standing::Counted(judgement) = standing else { continue };
+                worst = worst.max(Some(judgement.verdict));
+                output::print(&render(&target, &objects[0], &judgement, args.output)?)?;
+            }
+        }
+        match worst {
+            None => Err(Error::BadInput(format!("no objects in {}", args.files.describe()))),
+            Some(Verdict::Ready) => Ok(Exit::Success),
+            Some(_) => Ok(Exit::Failure),
+        }
+    })
+}
+
+async fn read_script(path: &Path, sandbox: &Sandbox) -> Result<String, Error> {
+    let name = path.display();
+    let script = fs::read_to_string(path).map_err(|error| Error::BadInput(format!("cannot read {name}: {error}")))?;
+    let target = Target { lua: Some(script.clone()), ..Target::default() };
+    let spec = Spec { links: vec![Link { wait_for: vec![target], ..Link::default() }], ..Spec::default() };
+    match sandbox.problems(OWNER, &spec).await.first() {
+        Some(problem) => Err(Error::BadInput(format!("{name} {}", problem.message))),
+        None => Ok(script),
     }
-    Err(Error::BadInput("health is not built yet".into()))
+}
+
+/// Points `target` at the document's kind, and returns its object.
+fn aim(target: &mut Target, document: Document) -> Result<Arc<Value>, Error> {
+    let field = |name| document.value[name].as_str().unwrap_or_default().to_owned();
+    (target.api_version, target.kind) = (field("apiVersion"), field("kind"));
+    if target.kind.is_empty() {
+        return Err(Error::BadInput(format!("{}: not a Kubernetes object: it has no kind", document.position())));
+    }
+    Ok(Arc::new(document.value))
+}
+
+fn render(target: &Target, object: &Value, judgement: &Judgement, format: Format) -> Result<String, Error> {
+    let line = Line {
+        verdict: judgement.verdict,
+        message: &judgement.message,
+        lua_status: judgement.lua_status.as_deref(),
+        api_version: &target.api_version,
+        kind: &target.kind,
+        namespace: object["metadata"]["namespace"].as_str(),
+        name: object["metadata"]["name"].as_str(),
+    };
+    let text = match format {
+        Format::Json => serde_json::to_string(&line).map_err(|error| Error::Failed(error.to_string()))?,
+        Format::Text => {
+            let path = [Some(line.kind), line.namespace, line.name].into_iter().flatten().collect::<Vec<_>>().join("/");
+            let verdict = format!("{:?}", line.verdict);
+            format!("{verdict:<11}  {}: {}", text::line(&path, limits::MESSAGE_BYTES), line.message)
+        }
+    };
+    Ok(text + "\n")
 }

@@ -31,7 +31,7 @@ pub fn main() -> ExitCode {
         let _ = rustls::crypto::ring::default_provider().install_default();
     }
     let result = match command {
-        Command::SandboxWorker => return ExitCode::FAILURE, // Becomes `return crate::sandbox::serve()`.
+        Command::SandboxWorker => return crate::sandbox::serve(),
         Command::Run(args) => run::run(&args, &connection),
         Command::Wait(args) => wait::run(&args, &connection),
         Command::Status(args) => status::run(&args, &connection),

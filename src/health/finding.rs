@@ -1,6 +1,6 @@
 //! A verdict with its reason, as the rules give it.
 
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::{Judgement, Verdict};
 use crate::{api::limits, text};
@@ -9,12 +9,11 @@ use crate::{api::limits, text};
 pub struct Finding {
     pub verdict: Verdict,
     pub message: String,
-    pub depends_on_time: bool,
 }
 
 impl Finding {
     pub fn new(verdict: Verdict, message: impl Into<String>) -> Self {
-        Self { verdict, message: message.into(), depends_on_time: false }
+        Self { verdict, message: message.into() }
     }
 
     pub fn ready(message: impl Into<String>) -> Self {
@@ -31,6 +30,16 @@ impl Finding {
 
     pub fn failed(message: impl Into<String>) -> Self {
         Self::new(Verdict::Failed, message)
+    }
+
+    /// An expression gave no answer, and not knowing waits.
+    pub fn error(field: &str, error: &str) -> Self {
+        Self::progressing(format!("error in {field}: {error}"))
+    }
+
+    /// The first of those furthest from Ready.
+    pub fn worst(findings: impl IntoIterator<Item = Self>) -> Option<Self> {
+        findings.into_iter().min_by_key(|finding| Reverse(finding.verdict))
     }
 
     pub fn is_ready(&self) -> bool {
@@ -57,7 +66,7 @@ impl From<Finding> for Judgement {
             verdict: finding.verdict,
             message: text::line(&finding.message, limits::MESSAGE_BYTES),
             captured: BTreeMap::new(),
-            depends_on_time: finding.depends_on_time,
+            depends_on_time: false,
             lua_status: None,
         }
     }

@@ -5,6 +5,11 @@ use super::{
     finding::Finding,
     object::{Fields, Object},
 };
+use crate::api;
+
+pub fn is_gate(object: Object<'_>) -> bool {
+    object.group_kind() == (api::GROUP, api::KIND)
+}
 
 pub fn judge(gate: Object<'_>) -> Finding {
     let verdict = match gate.text("status.phase") {

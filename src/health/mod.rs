@@ -1,23 +1,31 @@
 //! Judges one object against one target.
 
+mod cel;
+mod check;
 mod condition;
 mod finding;
 mod gate;
 mod generic;
-mod judge;
+mod glob;
 mod kubernetes;
+mod lua;
 mod object;
 mod standard;
 
 use std::collections::BTreeMap;
 
+pub use cel::parse as parse_cel;
+pub use check::{Check, uses_kind_rule};
+pub use glob::glob;
 use jiff::Timestamp;
-pub use judge::judge;
 pub use kubernetes::crd_has_status;
+pub use lua::parse as parse_lua;
+pub use object::group_kind;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Verdict {
     Ready,
     Progressing,
@@ -54,6 +62,13 @@ pub struct Judgement {
     pub depends_on_time: bool,
     /// The status that a Lua script returned, if one applies.
     pub lua_status: Option<String>,
+}
+
+impl Judgement {
+    /// For an expression that gave no answer.
+    pub fn error(field: &str, error: &str) -> Self {
+        finding::Finding::error(field, error).into()
+    }
 }
 
 /// An object's part in its target.

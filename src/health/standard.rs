@@ -8,7 +8,6 @@ use super::{
     gate, generic, kubernetes,
     object::{Fields, Object},
 };
-use crate::api;
 
 /// Why no check may look at the object yet: it is going away, or its status describes an older spec.
 pub fn unsettled(object: Object<'_>) -> Option<Finding> {
@@ -33,7 +32,7 @@ pub fn terminating(object: Object<'_>) -> Finding {
 
 /// The built-in rule of the object's kind, else the generic rule.
 pub fn rule(object: Object<'_>, kind_has_status: Option<bool>) -> Finding {
-    if object.group_kind() == (api::GROUP, api::KIND) {
+    if gate::is_gate(object) {
         return gate::judge(object);
     }
     if let Some(stalled) = object.conditions().with("Stalled", "True") {

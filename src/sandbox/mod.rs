@@ -1,12 +1,27 @@
 //! Runs `health` on users' expressions in worker processes, where time and memory can be bounded.
 
-use std::{path::Path, sync::Arc};
+mod limits;
+mod pool;
+mod protocol;
+mod runaways;
+mod scripts;
+mod serve;
+mod worker;
 
+use std::{borrow::Cow, path::Path, sync::Arc};
+
+use pool::Pool;
+use protocol::{Answer, Lane, Source, Task};
+use runaways::Runaways;
+use scripts::Scripts;
 use serde_json::Value;
+pub use serve::serve;
+use worker::Failure;
 
 use crate::{
-    api::{Problem, Spec, Target},
-    health::{Facts, Standing},
+    api::{Problem, Spec, Target, limits::MESSAGE_BYTES},
+    health::{self, Check, Facts, Judgement, Standing},
+    text,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -15,22 +30,123 @@ pub enum SandboxError {
     HealthDir(String),
 }
 
-pub struct Sandbox {}
+pub struct Sandbox {
+    scripts: Scripts,
+    pool: Pool,
+    runaways: Runaways,
+}
 
 impl Sandbox {
     /// Starts no process: workers start on first use.
-    pub fn new(_health_dir: Option<&Path>) -> Result<Self, SandboxError> {
-        Ok(Self {})
+    pub fn new(health_dir: Option<&Path>) -> Result<Self, SandboxError> {
+        let scripts = health_dir.map(Scripts::read).transpose()?.unwrap_or_default();
+        Ok(Self { scripts, pool: Pool::default(), runaways: Runaways::default() })
     }
 
     /// One standing for each object, in order. `owner` identifies the gate, so that none can starve another.
     /// Whatever goes wrong is a Progressing standing that says so.
-    pub async fn judge(&self, _owner: &str, target: &Target, facts: &Facts, objects: &[Arc<Value>]) -> Vec<Standing> {
-        objects.iter().map(|object| crate::health::judge(target, facts, object)).collect()
+    pub async fn judge(&self, owner: &str, target: &Target, facts: &Facts, objects: &[Arc<Value>]) -> Vec<Standing> {
+        let kind_script = health::uses_kind_rule(target).then(|| self.scripts.find(target.group(), &target.kind));
+        let check = Check { target, kind_script: kind_script.flatten(), facts };
+        if !check.runs_code() {
+            return objects.iter().map(|object| check.judge(object, &|_| {})).collect();
+        }
+        // Boxed, so that the many gates with no expressions do not carry this future's size.
+        Box::pin(self.judge_in_workers(owner, check, objects)).await
     }
 
-    /// The expressions and scripts of `spec` that do not parse.
-    pub async fn problems(&self, _owner: &str, _spec: &Spec) -> Vec<Problem> {
-        Vec::new()
+    /// One runaway blocks the target whatever the other members are, so they are not run to find more.
+    async fn judge_in_workers(&self, owner: &str, check: Check<'_>, objects: &[Arc<Value>]) -> Vec<Standing> {
+        let Check { target, kind_script, facts } = check;
+        let code = || self.runaways.key((serde_json::to_vec(target).ok(), kind_script));
+        let input = |code: u64, object: &Value| self.runaways.key((code, &facts.revision, &facts.captured, object));
+        let suspect = (!self.runaways.is_empty()).then(code).filter(|code| self.runaways.get(*code).is_some());
+        let known = suspect.and_then(|code| {
+            objects.iter().enumerate().find_map(|(at, object)| Some((at, self.runaways.get(input(code, object))?)))
+        });
+        let task = Task::Judge {
+            target: Box::new(Cow::Borrowed(target)),
+            kind_script: kind_script.map(Cow::Borrowed),
+            facts: Cow::Borrowed(facts),
+        };
+        let before_known = &objects[..known.as_ref().map_or(objects.len(), |(at, _)| *at)];
+        let lane = if suspect.is_some() { Lane::Full } else { Lane::Trial };
+        let (answers, failure) = self.pool.run(owner, &task, before_known, lane).await;
+        if let (Some(failure), Some(object)) = (&failure, objects.get(answers.len())) {
+            let code = code();
+            self.runaways.note(code, failure);
+            self.runaways.note(input(code, object), failure);
+        }
+        let mut standings: Vec<_> = answers.into_iter().map(standing).collect();
+        if let Some(failure) = failure.or(known.map(|(_, failure)| failure)) {
+            standings.push(unanswered(&failure, true));
+            standings.resize(objects.len(), unanswered(&failure, false));
+        }
+        standings
     }
+
+    /// The expressions and scripts of `spec` that do not parse. Those that cannot be tried just now are let through,
+    /// since they give their error when they are run.
+    pub async fn problems(&self, owner: &str, spec: &Spec) -> Vec<Problem> {
+        let (paths, sources): (Vec<_>, Vec<_>) = sources(spec).unzip();
+        if sources.is_empty() {
+            return Vec::new();
+        }
+        let errors = Box::pin(self.parse_errors(owner, &sources)).await;
+        let problem = |(path, error): (String, Option<String>)| {
+            Some(Problem { path, message: text::line(&format!("does not parse: {}", error?), MESSAGE_BYTES) })
+        };
+        paths.into_iter().zip(errors).filter_map(problem).collect()
+    }
+
+    /// For each source, up to the first that runs away.
+    async fn parse_errors(&self, owner: &str, sources: &[Source<'_>]) -> Vec<Option<String>> {
+        let known = |(at, source)| Some((at, self.runaways.get(self.runaways.key(source))?));
+        let known = sources.iter().enumerate().find_map(known);
+        let before_known = &sources[..known.as_ref().map_or(sources.len(), |(at, _)| *at)];
+        let (answers, failure) = self.pool.run(owner, &Task::Parse, before_known, Lane::Trial).await;
+        if let (Some(failure), Some(source)) = (&failure, sources.get(answers.len())) {
+            self.runaways.note(self.runaways.key(source), failure);
+        }
+        let error = |answer| if let Answer::Parsed(result) = answer { result.err() } else { None };
+        let mut errors: Vec<_> = answers.into_iter().map(error).collect();
+        match failure.or(known.map(|(_, failure)| failure)) {
+            Some(Failure::Runaway { what, .. }) => errors.push(Some(what)),
+            Some(Failure::Unavailable(why)) => tracing::warn!(owner, why, "cannot check that expressions parse"),
+            None => {}
+        }
+        errors
+    }
+}
+
+/// Every expression and script, with the path of its field.
+fn sources(spec: &Spec) -> impl Iterator<Item = (String, Source<'_>)> {
+    spec.links.iter().enumerate().flat_map(|(link, of_link)| {
+        of_link.wait_for.iter().enumerate().flat_map(move |(position, target)| {
+            let expressions = target.expressions().map(|(field, source)| (field, Source::Cel(source.into())));
+            let script = target.lua.as_deref().map(|source| ("lua".to_owned(), Source::Lua(source.into())));
+            let path = move |field| format!("spec.links[{link}].waitFor[{position}].{field}");
+            expressions.chain(script).map(move |(field, source)| (path(field), source))
+        })
+    })
+}
+
+fn standing(answer: Answer) -> Standing {
+    match answer {
+        Answer::Judged(standing) => standing,
+        Answer::Unreadable(error) => Standing::Counted(Judgement::error("the object", &error)),
+        Answer::Parsed(_) => Standing::Counted(Judgement::error("a worker process", "it answered another question")),
+    }
+}
+
+fn unanswered(failure: &Failure, is_culprit: bool) -> Standing {
+    let mut judgement = match failure {
+        Failure::Runaway { field, what } if field.is_empty() => Judgement::error("reading the object", what),
+        Failure::Runaway { field, what } if is_culprit => Judgement::error(field, what),
+        Failure::Runaway { field, what } => Judgement::error(field, &format!("on another member, {what}")),
+        Failure::Unavailable(why) => Judgement::error("the sandbox", why),
+    };
+    // Only the culprit's standing is sure to stay until the object itself changes.
+    judgement.depends_on_time = !is_culprit || matches!(failure, Failure::Unavailable(_));
+    Standing::Counted(judgement)
 }

@@ -1,0 +1,139 @@
+//! Evaluates CEL against an object.
+
+mod library;
+mod seen;
+mod value;
+
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    rc::Rc,
+    sync::{Arc, LazyLock},
+};
+
+use cel::{Context, Env, ExecutionError, Program, Value};
+pub use seen::values_read;
+use serde_json::{Value as Json, json};
+
+use super::Facts;
+
+/// The top-level fields that have a variable of their own.
+const SHORTHANDS: [&str; 6] = ["apiVersion", "kind", "metadata", "spec", "status", "data"];
+const CACHED_PROGRAMS: usize = 256;
+
+static ENV: LazyLock<Result<Arc<Env>, String>> =
+    LazyLock::new(|| library::environment().map(Arc::new).map_err(|error| error.to_string()));
+
+thread_local! {
+    /// Parsing costs far more than running, and one expression is run for every member and every change.
+    static PROGRAMS: RefCell<HashMap<String, Rc<Program>>> = RefCell::default();
+}
+
+pub fn parse(source: &str) -> Result<(), String> {
+    compile(source).map(drop)
+}
+
+fn compile(source: &str) -> Result<Rc<Program>, String> {
+    if let Some(program) = PROGRAMS.with_borrow(|programs| programs.get(source).cloned()) {
+        return Ok(program);
+    }
+    let program = ENV.clone()?.compile(source).map(Rc::new).map_err(|errors| match errors.errors.first() {
+        Some(first) if first.pos.0 > 0 => format!("line {}, column {}: {}", first.pos.0, first.pos.1, first.msg),
+        Some(first) => first.msg.clone(),
+        None => "syntax error".to_owned(),
+    })?;
+    PROGRAMS.with_borrow_mut(|programs| {
+        if programs.len() >= CACHED_PROGRAMS {
+            programs.clear();
+        }
+        programs.insert(source.to_owned(), Rc::clone(&program));
+    });
+    Ok(program)
+}
+
+/// The variables of one object. Each is converted when an expression first names it.
+pub struct Scope<'a> {
+    object: &'a Json,
+    facts: &'a Facts,
+    context: RefCell<Option<Context<'static, 'static>>>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(object: &'a Json, facts: &'a Facts) -> Self {
+        Self { object, facts, context: RefCell::default() }
+    }
+
+    pub fn boolean(&self, source: &str) -> Result<bool, String> {
+        match self.evaluate(source)? {
+            Value::Bool(answer) => Ok(answer),
+            other => Err(format!("the result is of type {}, not a boolean", value::type_name(&other))),
+        }
+    }
+
+    /// The result as a string, which is empty for null and for whatever else holds nothing.
+    pub fn text(&self, source: &str) -> Result<String, String> {
+        Ok(match value::to_json(&self.evaluate(source)?)? {
+            Json::String(text) => text,
+            Json::Null => String::new(),
+            Json::Array(items) if items.is_empty() => String::new(),
+            Json::Object(fields) if fields.is_empty() => String::new(),
+            other => other.to_string(),
+        })
+    }
+
+    fn evaluate(&self, source: &str) -> Result<Value, String> {
+        let (program, env) = (compile(source)?, ENV.clone()?);
+        let mut context = self.context.borrow_mut();
+        let context = context.get_or_insert_with(|| Context::with_env(env));
+        for name in program.references().variables() {
+            let name = name.trim_start_matches('.');
+            if context.get_variable(name).is_none()
+                && let Some(value) = self.variable(name)
+            {
+                context.add_variable_from_value(name, value);
+            }
+        }
+        program.execute(context).map_err(|error| explain(&error))
+    }
+
+    fn variable(&self, name: &str) -> Option<Value> {
+        match (name, &self.object[name]) {
+            ("self", _) => Some(value::from_json(self.object)),
+            ("gate", _) => Some(value::from_json(&gate_variable(self.facts))),
+            // An absent status stays an error: `!has(status.error)` must not pass an object that nothing has seen.
+            ("spec" | "data", Json::Null) => Some(value::from_json(&json!({}))),
+            (_, field) => (SHORTHANDS.contains(&name) && !field.is_null()).then(|| value::from_json(field)),
+        }
+    }
+}
+
+fn gate_variable(facts: &Facts) -> Json {
+    json!({"revision": facts.revision, "captured": facts.captured})
+}
+
+/// The crate's own messages dump whole values, with maps in an order that differs from run to run.
+fn explain(error: &ExecutionError) -> String {
+    use value::type_name;
+    match error {
+        ExecutionError::NoSuchKey(key) => format!("no such key: {key}"),
+        ExecutionError::UndeclaredReference(name) if SHORTHANDS.contains(&name.as_str()) => {
+            format!("no such key: {name} (the object has none yet)")
+        }
+        ExecutionError::UndeclaredReference(name) => format!("undeclared reference to '{name}'"),
+        ExecutionError::ValuesNotComparable(left, right) => {
+            format!("cannot compare {} with {}", type_name(left), type_name(right))
+        }
+        ExecutionError::UnsupportedBinaryOperator(operator, left, right) => {
+            format!("cannot apply {operator} to {} and {}", type_name(left), type_name(right))
+        }
+        ExecutionError::UnsupportedIndex(index, target) => {
+            format!("cannot index {} with {}", type_name(target), type_name(index))
+        }
+        ExecutionError::NotSupportedAsMethod { method, target } => format!("{} has no {method}", type_name(target)),
+        ExecutionError::UnsupportedTargetType { target } => format!("unexpected {}", type_name(target)),
+        ExecutionError::UnsupportedKeyType(key) => format!("a {} cannot be a key", type_name(key)),
+        ExecutionError::IndexOutOfBounds(Value::Int(index)) => format!("index out of bounds: {index}"),
+        ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => "division by zero".to_owned(),
+        other => other.to_string(),
+    }
+}

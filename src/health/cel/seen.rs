@@ -1,0 +1,43 @@
+//! Shows what an expression was looking at.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::gate_variable;
+use crate::{health::Facts, text};
+
+const VALUES: usize = 3;
+const VALUE_BYTES: usize = 96;
+
+static PATH: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r#"(?-u)(?:^|[\s(\[{,!=<>&|?:+*-])((?:self|metadata|spec|status|data|gate)(?:\.\??\w+)+)"#).ok()
+});
+
+/// The first few plain values that `source` names by path: `status.phase is "Running"`.
+pub fn values_read(source: &str, object: &Value, facts: &Facts) -> String {
+    let gate = gate_variable(facts);
+    let mut seen = Vec::new();
+    for found in PATH.iter().flat_map(|path| path.captures_iter(source)) {
+        let path = found[1].replace('?', "");
+        let mut fields = path.split('.');
+        let (mut value, mut walked) = match fields.next().unwrap_or_default() {
+            "self" => (object, "self".to_owned()),
+            "gate" => (&gate, "gate".to_owned()),
+            shorthand => (&object[shorthand], shorthand.to_owned()),
+        };
+        // What follows a plain value is a method.
+        while let (true, Some(field)) = (value.is_object(), fields.next()) {
+            value = &value[field];
+            walked = format!("{walked}.{field}");
+        }
+        if matches!(value, Value::Bool(_) | Value::Number(_) | Value::String(_)) {
+            let entry = format!("{walked} is {}", text::truncate(value.to_string(), VALUE_BYTES));
+            if seen.len() < VALUES && !seen.contains(&entry) {
+                seen.push(entry);
+            }
+        }
+    }
+    seen.join(", ")
+}

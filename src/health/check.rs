@@ -1,0 +1,203 @@
+//! Applies a target's checks to one object, in their order.
+
+use std::{cell::OnceCell, collections::BTreeMap};
+
+use serde_json::Value;
+
+use super::{
+    Facts, Judgement, Standing, Verdict, cel, finding::Finding, gate, kubernetes, lua, object::Object, standard,
+};
+use crate::{
+    api::{ConditionCheck, State, Target, limits},
+    text,
+};
+
+/// The most that a capture may take of the status, where JSON spells a control character in six bytes.
+const ENCODED_CAPTURE_BYTES: usize = 2 * limits::CAPTURE_BYTES;
+/// How much of an expression a message quotes.
+const QUOTED_BYTES: usize = 160;
+
+/// Everything that decides a verdict, beside the object.
+#[derive(Clone, Copy)]
+pub struct Check<'a> {
+    pub target: &'a Target,
+    /// The health directory's script for the kind. Only for a target that `uses_kind_rule`.
+    pub kind_script: Option<&'a str>,
+    pub facts: &'a Facts,
+}
+
+/// Whether the target leaves the verdict to the rule for its kind.
+pub fn uses_kind_rule(target: &Target) -> bool {
+    target.state() == State::Ready && !target.has_own_check()
+}
+
+impl Check<'_> {
+    /// Whether judging runs a user's code, which nothing in this module bounds.
+    pub fn runs_code(&self) -> bool {
+        self.script().is_some() || self.target.expressions().next().is_some()
+    }
+
+    /// `starting` is told the field of each expression, just before it runs.
+    pub fn judge(self, object: &Value, starting: &dyn Fn(&str)) -> Standing {
+        let mut object = Object::new(object, self.facts.now);
+        if self.target.ignore_generation == Some(true) {
+            object.generation = None;
+        }
+        Judging { check: self, object, starting, scope: OnceCell::new(), script: OnceCell::new() }.standing()
+    }
+
+    /// The Lua that applies, and what messages call it.
+    fn script(&self) -> Option<(&'static str, &str)> {
+        let own = self.target.lua.as_deref().map(|source| ("lua", source));
+        own.or(self.kind_script.map(|source| ("health.lua", source)))
+    }
+}
+
+struct Judging<'a> {
+    check: Check<'a>,
+    object: Object<'a>,
+    starting: &'a dyn Fn(&str),
+    scope: OnceCell<cel::Scope<'a>>,
+    script: OnceCell<lua::Outcome>,
+}
+
+impl<'a> Judging<'a> {
+    fn standing(&self) -> Standing {
+        let Check { target, kind_script, .. } = self.check;
+        if target.is_set() && uses_kind_rule(target) && kind_script.is_none() && kubernetes::is_spent_pod(self.object) {
+            return Standing::Excluded;
+        }
+        let finding = match self.test("where", target.filter.as_deref()) {
+            Some(Ok(false)) => return Standing::Excluded,
+            Some(Err(error)) => error,
+            Some(Ok(true)) | None => self.finding(),
+        };
+        let mut judgement = Judgement::from(finding);
+        if judgement.verdict == Verdict::Ready {
+            match self.captures() {
+                Ok(captured) => judgement.captured = captured,
+                Err(missing) => judgement = missing.into(),
+            }
+        }
+        if let Some(outcome) = self.script() {
+            judgement.lua_status.clone_from(&outcome.status);
+            judgement.depends_on_time = outcome.read_clock;
+        }
+        Standing::Counted(judgement)
+    }
+
+    fn finding(&self) -> Finding {
+        let (target, object) = (self.check.target, self.object);
+        match target.state() {
+            State::Absent if object.is_terminating() => return standard::terminating(object),
+            State::Absent => return Finding::progressing("still exists"),
+            State::Exists => {}
+            State::Ready => {
+                if let Some(unsettled) = standard::unsettled(object) {
+                    return unsettled;
+                }
+            }
+        }
+        if let Some(unmet) = self.expect("require", target.require.as_deref()).filter(|met| !met.is_ready()) {
+            return unmet;
+        }
+        let fail_when = target.fail_when.as_deref();
+        match self.test("failWhen", fail_when) {
+            Some(Ok(true)) => Finding::failed(self.account("failWhen is true", fail_when.unwrap_or_default())),
+            Some(Err(error)) => {
+                // While the object is not ready anyway, what it lacks says more than the error.
+                let state = self.state();
+                if state.is_ready() {
+                    error
+                } else {
+                    Finding::new(state.verdict, state.message + "; " + &error.message)
+                }
+            }
+            Some(Ok(false)) | None => self.state(),
+        }
+    }
+
+    fn state(&self) -> Finding {
+        let target = self.check.target;
+        if target.state() == State::Exists {
+            return Finding::ready("exists");
+        }
+        let own = [
+            target.condition.as_deref().map(|wanted| self.condition(wanted)),
+            self.expect("cel", target.cel.as_deref()),
+            self.script().map(|outcome| outcome.finding.clone()),
+        ];
+        let rule = || standard::rule(self.object, self.check.facts.kind_has_status);
+        match Finding::worst(own.into_iter().flatten()) {
+            None => rule(),
+            Some(own) if own.is_ready() || !target.has_own_check() => own,
+            Some(own) => Some(rule()).filter(|rule| rule.verdict == Verdict::Failed).unwrap_or(own),
+        }
+    }
+
+    fn condition(&self, wanted: &str) -> Finding {
+        let Some(wanted) = ConditionCheck::parse(wanted) else {
+            return Finding::progressing(format!("{wanted:?} is not a condition"));
+        };
+        let conditions = self.object.conditions();
+        let holds = conditions.with(wanted.kind, wanted.status).is_some();
+        let seen =
+            if gate::is_gate(self.object) { gate::describe(self.object) } else { conditions.describe(wanted.kind) };
+        Finding::new(if holds { Verdict::Ready } else { Verdict::Progressing }, seen)
+    }
+
+    fn captures(&self) -> Result<BTreeMap<String, String>, Finding> {
+        let capture = |(name, source): (&String, &String)| {
+            let field = format!("capture.{name}");
+            let value = self.scope(&field).text(source).map_err(|error| Finding::error(&field, &error))?;
+            let flaw = if value.is_empty() {
+                "has no value".to_owned()
+            } else if value.len() > limits::CAPTURE_BYTES {
+                format!("is too long: {} bytes, and the limit is {}", value.len(), limits::CAPTURE_BYTES)
+            } else if Value::from(value.as_str()).to_string().len() > ENCODED_CAPTURE_BYTES + "\"\"".len() {
+                format!("is too long: over {ENCODED_CAPTURE_BYTES} bytes once its control characters are escaped")
+            } else {
+                return Ok((name.clone(), value));
+            };
+            Err(Finding::progressing(format!("{field} {flaw}")))
+        };
+        self.check.target.capture.iter().flatten().map(capture).collect()
+    }
+
+    fn script(&self) -> Option<&lua::Outcome> {
+        let (field, source) = self.check.script()?;
+        Some(self.script.get_or_init(|| {
+            (self.starting)(field);
+            lua::run(field, source, self.object.json, self.object.now)
+        }))
+    }
+
+    /// Ready if the expression is true.
+    fn expect(&self, field: &str, source: Option<&str>) -> Option<Finding> {
+        Some(match self.test(field, source)? {
+            Ok(true) => Finding::ready(format!("{field} is true")),
+            Ok(false) => Finding::progressing(self.account(&format!("{field} is false"), source?)),
+            Err(error) => error,
+        })
+    }
+
+    fn test(&self, field: &str, source: Option<&str>) -> Option<Result<bool, Finding>> {
+        source.map(|source| self.scope(field).boolean(source).map_err(|error| Finding::error(field, &error)))
+    }
+
+    /// `cel is false: status.phase == 'Done' (status.phase is "Running")`.
+    fn account(&self, outcome: &str, source: &str) -> String {
+        let quoted = text::line(&source.split_whitespace().collect::<Vec<_>>().join(" "), QUOTED_BYTES);
+        let seen = if gate::is_gate(self.object) {
+            gate::describe(self.object)
+        } else {
+            cel::values_read(source, self.object.json, self.check.facts)
+        };
+        if seen.is_empty() { format!("{outcome}: {quoted}") } else { format!("{outcome}: {quoted} ({seen})") }
+    }
+
+    fn scope(&self, field: &str) -> &cel::Scope<'a> {
+        (self.starting)(field);
+        self.scope.get_or_init(|| cel::Scope::new(self.object.json, self.check.facts))
+    }
+}

@@ -1,0 +1,135 @@
+//! Shares a few workers among all gates.
+
+use std::{
+    borrow::Cow,
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use tokio::{
+    sync::{Mutex as Queue, Semaphore},
+    time::{Instant, sleep},
+};
+
+use super::{
+    protocol::{Answer, Lane, Request, Task},
+    worker::{Failure, Worker},
+};
+
+/// With the lanes' limits, all workers together add at most 160 MiB to what they hold at rest.
+const WORKERS_PER_LANE: usize = 2;
+const IDLE: Duration = Duration::from_secs(15);
+const REQUEST_ITEMS: usize = 128;
+const REQUEST_BYTES: usize = 256 * 1024;
+
+type Idle = Mutex<Vec<(Worker, Instant)>>;
+
+pub struct Pool {
+    trial: Semaphore,
+    full: Semaphore,
+    /// Only trial workers are kept: a fresh process is what gives each full run the same memory.
+    idle: Arc<Idle>,
+    /// Held while the task that ends idle workers lives.
+    reaping: Arc<Queue<()>>,
+    owners: Mutex<HashMap<String, Weak<Queue<()>>>>,
+}
+
+/// The answers for the first items, and why the next has none, if not all have.
+pub type Answers = (Vec<Answer>, Option<Failure>);
+
+impl Default for Pool {
+    fn default() -> Self {
+        Self {
+            trial: Semaphore::new(WORKERS_PER_LANE),
+            full: Semaphore::new(WORKERS_PER_LANE),
+            idle: Arc::default(),
+            reaping: Arc::default(),
+            owners: Mutex::default(),
+        }
+    }
+}
+
+impl Pool {
+    /// Answers `items` in order, up to the first that fails in the full lane.
+    pub async fn run(&self, owner: &str, task: &Task<'_>, items: &[impl Serialize + Sync], mut lane: Lane) -> Answers {
+        let queue = self.queue_of(owner);
+        let mut answers = Vec::with_capacity(items.len());
+        while answers.len() < items.len() {
+            // Every queue is first come, first served, and an owner has one place at a time.
+            let _place = queue.lock().await;
+            match (self.take_turn(task, &items[answers.len()..], lane, &mut answers).await, lane) {
+                (Ok(()), _) => {}
+                (Err(_), Lane::Trial) => lane = Lane::Full,
+                (Err(failure), Lane::Full) => return (answers, Some(failure)),
+            }
+        }
+        (answers, None)
+    }
+
+    async fn take_turn(
+        &self,
+        task: &Task<'_>,
+        items: &[impl Serialize + Sync],
+        lane: Lane,
+        answers: &mut Vec<Answer>,
+    ) -> Result<(), Failure> {
+        let _permit = if lane == Lane::Trial { &self.trial } else { &self.full }.acquire().await;
+        let request = encode(task, items, lane).map_err(|error| Failure::Unavailable(error.to_string()))?;
+        let rested = if lane == Lane::Trial { self.idle.lock().pop() } else { None };
+        // If this future is dropped, so is the worker, which kills it.
+        let mut worker = rested.map_or_else(|| Worker::start(lane), |(worker, _)| Ok(worker))?;
+        worker.ask(&request, answers).await?;
+        if lane == Lane::Trial {
+            self.rest(worker);
+        }
+        Ok(())
+    }
+
+    fn rest(&self, worker: Worker) {
+        self.idle.lock().push((worker, Instant::now()));
+        let Ok(reaping) = Arc::clone(&self.reaping).try_lock_owned() else { return };
+        let idle = Arc::downgrade(&self.idle);
+        tokio::spawn(async move {
+            loop {
+                sleep(IDLE).await;
+                let Some(idle) = idle.upgrade() else { return };
+                let mut workers = idle.lock();
+                workers.retain(|(_, since)| since.elapsed() < IDLE);
+                if workers.is_empty() {
+                    // Under the lock, so that a worker that comes to rest later finds no reaper and starts one.
+                    return drop(reaping);
+                }
+            }
+        });
+    }
+
+    fn queue_of(&self, owner: &str) -> Arc<Queue<()>> {
+        let mut owners = self.owners.lock();
+        if let Some(queue) = owners.get(owner).and_then(Weak::upgrade) {
+            return queue;
+        }
+        if owners.len() == owners.capacity() {
+            owners.retain(|_, queue| queue.strong_count() > 0);
+        }
+        let queue = Arc::default();
+        owners.insert(owner.to_owned(), Arc::downgrade(&queue));
+        queue
+    }
+}
+
+/// A request for as many of the first items as make a modest one, and at least one.
+fn encode(task: &Task<'_>, items: &[impl Serialize], lane: Lane) -> serde_json::Result<Vec<u8>> {
+    let (mut lines, mut count) = (Vec::new(), 0);
+    while count < items.len().min(REQUEST_ITEMS) && lines.len() < REQUEST_BYTES {
+        serde_json::to_writer(&mut lines, &items[count])?;
+        lines.push(b'\n');
+        count += 1;
+    }
+    let mut request = serde_json::to_vec(&Request { task: Cow::Borrowed(task), lane, items: count })?;
+    request.push(b'\n');
+    request.append(&mut lines);
+    Ok(request)
+}

@@ -1,0 +1,90 @@
+//! The inside of a worker process.
+
+use std::{
+    cell::RefCell,
+    io::{self, BufRead, Write},
+    process::ExitCode,
+    time::Duration,
+};
+
+use super::{
+    limits::{Watchdog, processor_time},
+    protocol::{Answer, Lane, Reply, Request, Source, Task},
+};
+use crate::health::{self, Check};
+
+/// After this much of one request, other gates get the worker.
+const TURN: Duration = Duration::from_millis(100);
+
+/// Answers requests on standard input until it is closed.
+pub fn serve() -> ExitCode {
+    match answer_requests() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn answer_requests() -> io::Result<()> {
+    let mut lines = io::stdin().lock().lines();
+    let mut watchdog = None;
+    while let Some(line) = lines.next() {
+        let request: Request<'_> = serde_json::from_str(&line?)?;
+        let items = lines.by_ref().take(request.items).collect::<io::Result<Vec<_>>>()?;
+        let watchdog = match &watchdog {
+            Some(started) => started,
+            None => {
+                // Building the parser's tables is not the first expression's doing.
+                let _ = health::parse_cel("has(a.b) && a.b.exists(c, c.d == 'e')");
+                &*watchdog.insert(Watchdog::start(request.lane)?)
+            }
+        };
+        answer_request(&request, items, watchdog)?;
+    }
+    Ok(())
+}
+
+fn answer_request(request: &Request<'_>, items: Vec<String>, watchdog: &Watchdog) -> io::Result<()> {
+    let end_of_turn = processor_time() + TURN;
+    let running = RefCell::new(String::new());
+    let starting = |field: &str| {
+        if request.lane == Lane::Full {
+            watchdog.arm();
+            if running.replace(field.to_owned()) != field {
+                // If the pool has gone, the answer will not get through either.
+                let _ = send(&Reply::Running(field.to_owned()));
+            }
+        }
+    };
+    for item in items {
+        watchdog.arm();
+        let answer = answer(&request.task, &item, &starting);
+        send(&Reply::Answer(answer.unwrap_or_else(|error| Answer::Unreadable(error.to_string()))))?;
+        if processor_time() > end_of_turn {
+            break;
+        }
+    }
+    watchdog.disarm();
+    send(&Reply::End)
+}
+
+fn answer(task: &Task<'_>, item: &str, starting: &dyn Fn(&str)) -> serde_json::Result<Answer> {
+    Ok(match task {
+        Task::Judge { target, kind_script, facts } => {
+            let check = Check { target, kind_script: kind_script.as_deref(), facts };
+            Answer::Judged(check.judge(&serde_json::from_str(item)?, starting))
+        }
+        Task::Parse => Answer::Parsed(match serde_json::from_str(item)? {
+            Source::Cel(source) => health::parse_cel(&source),
+            Source::Lua(source) => health::parse_lua(&source),
+        }),
+    })
+}
+
+fn send(reply: &Reply) -> io::Result<()> {
+    let mut line = serde_json::to_vec(reply)?;
+    line.push(b'\n');
+    io::stdout().write_all(&line)
+}
