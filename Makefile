@@ -1,0 +1,38 @@
+# `make` alone lists the targets.
+.PHONY: help demo test test-pods lint crds image
+
+# auto runs the tests with real pods where the machine can; required fails where it cannot; skip leaves them out.
+PODS ?= auto
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-10s %s\n", $$1, $$2 }'
+
+demo: ## Watch one gate pass and one fail, on a throwaway cluster
+	cargo build --locked
+	@scripts/demo
+
+test: ## Run every test; those with real pods need root
+	cargo test --locked --no-fail-fast
+	@if [ "$(PODS)" = required ] || { [ "$(PODS)" != skip ] && scripts/check-pods; }; then \
+		$(MAKE) --no-print-directory test-pods; \
+	else \
+		echo "SKIPPED: the tests with real pods. All other tests passed."; \
+	fi
+
+test-pods: ## Run only the tests with real pods
+	cargo test-pods --locked
+
+lint: ## Check formatting, clippy, the shell scripts and the generated CRD
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- --deny warnings
+	cargo clippy --locked --test pods -- --deny warnings
+	grep -rlE '^(#!.*sh$$|# shellcheck shell=)' .ci scripts | xargs shellcheck --external-sources
+	cargo run --locked --quiet -- crd | diff crds/installgate.yaml - || { echo "Stale CRD: run make crds"; exit 1; }
+	diff crds/installgate.yaml deploy/chart/files/crd.yaml || { echo "Stale CRD: run make crds"; exit 1; }
+
+crds: ## Regenerate the CRD from the Rust types
+	crd=$$(cargo run --locked --quiet -- crd) && printf '%s\n' "$$crd" >crds/installgate.yaml
+	cp crds/installgate.yaml deploy/chart/files/crd.yaml
+
+image: ## Build the container image; see scripts/image for IMAGE and other settings
+	@scripts/image
