@@ -74,6 +74,16 @@ impl Gate {
         self.wait_for_status(&what, |status| text(&link(status, name)["message"]).contains(part))
     }
 
+    /// Waits until a link has been waiting this long, counted from its `startedAt`.
+    #[track_caller]
+    pub fn wait_until_link_has_spent(&self, name: &str, seconds: i64) -> Value {
+        self.wait_for_status(&format!("link {name} to have waited {seconds}s"), |status| {
+            let link = link(status, name);
+            link["phase"] == "Waiting"
+                && Timestamp::now().duration_since(timestamp(&link["startedAt"])).as_secs() >= seconds
+        })
+    }
+
     #[track_caller]
     pub fn wait_for_cause(&self, reason: &str) -> Value {
         self.wait_for_status(&format!("cause {reason}"), |status| status["cause"]["reason"] == reason)

@@ -5,8 +5,8 @@ use std::{ffi::OsStr, path::PathBuf, process::Command, thread};
 use serde_json::{Value, json};
 
 use super::{
-    ApiError, BINARY, Cluster, Gate, Kind, Object, OperatorBuilder, WIDGET_API, documents, gate::GATE_API, items, text,
-    wait_for, yaml,
+    ApiError, BINARY, BUSYBOX, Cluster, Gate, Kind, Object, OperatorBuilder, WIDGET_API, documents, gate::GATE_API,
+    items, text, wait_for, yaml,
 };
 
 /// Gates carry this label with their namespace's name, and a test's operator watches only those.
@@ -96,6 +96,16 @@ impl Namespace {
         let widget = self.try_apply(manifest).unwrap();
         widget.set_ready(false);
         widget
+    }
+
+    /// Creates a Deployment of one pod labelled `app=NAME`, which idles if there is a node to run it.
+    #[track_caller]
+    pub fn deployment(&self, name: &str) -> Object {
+        let container = json!({"name": "main", "image": BUSYBOX, "command": ["sleep", "1d"]});
+        let template = json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}});
+        let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template});
+        self.try_apply(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}))
+            .unwrap()
     }
 
     #[track_caller]
