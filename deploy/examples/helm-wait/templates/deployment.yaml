@@ -5,6 +5,8 @@ metadata:
   annotations:
     example.com/revision: "{{ .Release.Revision }}"
 spec:
+  # Helm reports a failed gate only once it has given up on the Deployment too.
+  progressDeadlineSeconds: {{ .Values.budgetSeconds }}
   selector:
     matchLabels:
       app: {{ .Release.Name }}

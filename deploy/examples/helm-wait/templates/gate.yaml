@@ -6,7 +6,7 @@ spec:
   revision: "{{ .Release.Revision }}"
   links:
   - name: web
-    budget: {{ .Values.budget }}
+    budget: {{ .Values.budgetSeconds }}s
     waitFor:
     - apiVersion: apps/v1
       kind: Deployment
