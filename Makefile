@@ -1,9 +1,6 @@
 # `make` alone lists the targets.
 .PHONY: help demo test test-pods lint crds image
 
-# auto runs the tests with real pods where the machine can; required fails where it cannot; skip leaves them out.
-PODS ?= auto
-
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-10s %s\n", $$1, $$2 }'
 
@@ -13,10 +10,10 @@ demo: ## Watch one gate pass and one fail, on a throwaway cluster
 
 test: ## Run every test; those with real pods need root
 	cargo test --locked --no-fail-fast
-	@if [ "$(PODS)" = required ] || { [ "$(PODS)" != skip ] && scripts/check-pods; }; then \
+	@if [ -n "$$INSTALLGATE_TEST_ALL" ] || scripts/check-pods; then \
 		$(MAKE) --no-print-directory test-pods; \
 	else \
-		echo "SKIPPED: the tests with real pods. All other tests passed."; \
+		echo "SKIPPED: the tests with real pods. No test failed."; \
 	fi
 
 test-pods: ## Run only the tests with real pods

@@ -59,8 +59,8 @@ impl Api {
         self.call(&Method::POST, path, "application/json", Some(body))
     }
 
-    pub fn merge_patch(&self, path: &str, patch: &Value) -> Result<Value, ApiError> {
-        self.call(&Method::PATCH, path, "application/merge-patch+json", Some(patch))
+    pub fn merge_patch(&self, path: &str, changes: &Value) -> Result<Value, ApiError> {
+        self.call(&Method::PATCH, path, "application/merge-patch+json", Some(changes))
     }
 
     /// Server-side apply, refusing unknown fields as kubectl does.

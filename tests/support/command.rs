@@ -1,8 +1,9 @@
 //! Running programs, to their end or in the background.
 
 use std::{
+    env,
     fs::{self, File},
-    io::{Seek, Write},
+    io::{self, Seek, Write},
     process::{Child, Command, Stdio},
     thread,
 };
@@ -19,6 +20,18 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_installgate");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 const LINES_SHOWN_ON_FAILURE: usize = 60;
+
+/// For a test that needs a system program: says so if it is missing, and fails if no test may be skipped.
+#[track_caller]
+pub fn has_program(name: &str) -> bool {
+    if env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(name).is_file()) {
+        return true;
+    }
+    assert!(env::var_os("INSTALLGATE_TEST_ALL").is_none(), "{name} is not installed, and INSTALLGATE_TEST_ALL is set");
+    // Not eprintln, whose output is hidden when a test passes.
+    let _ = writeln!(io::stderr(), "SKIPPED: {} needs {name}", thread::current().name().unwrap_or("a test"));
+    false
+}
 
 pub trait Run {
     /// Starts the program in the background.

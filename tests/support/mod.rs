@@ -21,7 +21,7 @@ mod wait;
 
 pub use api::{Api, ApiError, block_on};
 pub use cluster::Cluster;
-pub use command::{BINARY, Output, Process, ROOT, Run};
+pub use command::{BINARY, Output, Process, ROOT, Run, has_program};
 pub use gate::{Event, Gate, condition, link, seconds_between, timestamp};
 pub use kinds::{Kind, WIDGET_API};
 pub use namespace::Namespace;
