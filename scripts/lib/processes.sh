@@ -58,8 +58,20 @@ clean_up() {
   wait
   # A node's processes die a moment after the process that held their namespaces.
   for _ in {1..20}; do
-    rm -rf "$INSTALLGATE_TEST_CLUSTER" && break
+    remove_container_cgroups && rm -rf "$INSTALLGATE_TEST_CLUSTER" && return
     sleep 0.2
+  done
+  rm -rf "$INSTALLGATE_TEST_CLUSTER"
+}
+
+# No namespace holds these, so they would outlive the node.
+remove_container_cgroups() {
+  local container cgroup
+  for container in "$INSTALLGATE_TEST_CLUSTER"/containerd/io.containerd.runtime.v2.task/k8s.io/*; do
+    [[ -d $container ]] || continue
+    for cgroup in /sys/fs/cgroup/{,*/}k8s.io/"${container##*/}"; do
+      [[ ! -d $cgroup ]] || rmdir "$cgroup" || return
+    done
   done
 }
 
