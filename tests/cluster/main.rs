@@ -5,4 +5,16 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod absence;
+mod budgets;
+mod discovery;
+mod failure_evidence;
 mod harness;
+mod helm_wait;
+mod idleness;
+mod nested_gates;
+mod on_failure;
+mod refusals;
+mod reporting;
+mod runs;
+mod sets;

@@ -1,0 +1,71 @@
+//! Gates that wait for gates.
+
+use crate::support::{Gate, Namespace, assert_contains, condition, link, text};
+
+fn outer_gate(ns: &Namespace, target: &str) -> Gate {
+    let target = format!("{{apiVersion: installgate.io/v1alpha1, kind: InstallGate, {target}}}");
+    ns.gate("outer", &format!("links: [{{name: others, failAfter: 1s, waitFor: [{target}]}}]"))
+}
+
+fn inner_gate(ns: &Namespace, settings: &str) -> Gate {
+    let target = "{apiVersion: example.com/v1, kind: Widget, name: private-name}";
+    ns.gate("inner", &format!("links: [{{name: database, {settings}, waitFor: [{target}]}}]"))
+}
+
+#[test]
+fn a_gate_waits_out_another_that_may_recover_and_tells_only_its_phase_and_link() {
+    let ns = Namespace::new();
+    let widget = ns.widget("private-name");
+    let _operator = ns.operator().start();
+    inner_gate(&ns, "budget: 1s").wait_for_phase("Failed");
+
+    let outer = outer_gate(&ns, "name: inner");
+    let status = outer.wait_for_message("others", "database");
+    assert_contains(text(&link(&status, "others")["message"]), &["Failed"]);
+    outer.stays("Waiting", 3);
+    assert!(!outer.status().to_string().contains("private-name"));
+
+    widget.set_ready(true);
+    outer.wait_for_phase("Passed");
+}
+
+#[test]
+fn a_gate_that_has_stopped_fails_the_one_that_waits_for_it() {
+    let ns = Namespace::new();
+    ns.widget("private-name");
+    let _operator = ns.operator().start();
+    inner_gate(&ns, "budget: 1s, onFailure: Stop");
+
+    let status = outer_gate(&ns, "name: inner").wait_for_phase("Failed");
+    assert_eq!(condition(&status, "Stalled")["reason"], "TargetFailed");
+}
+
+#[test]
+fn a_set_of_gates_leaves_out_the_gate_itself() {
+    let ns = Namespace::new();
+    let widget = ns.widget("private-name");
+    let _operator = ns.operator().start();
+    inner_gate(&ns, "budget: 5m");
+    let outer = outer_gate(&ns, "all: true");
+    outer.wait_for_message("others", "inner");
+
+    widget.set_ready(true);
+    outer.wait_for_phase("Passed");
+}
+
+#[test]
+fn a_gate_that_names_itself_is_invalid_until_it_is_mended() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let outer = outer_gate(&ns, "name: outer");
+
+    let status = outer.wait_for_phase("Invalid");
+    for kind in ["Stalled", "Finished"] {
+        assert_eq!(condition(&status, kind)["status"], "True");
+    }
+    assert_eq!(condition(&status, "Ready")["reason"], "InvalidSpec");
+    assert_contains(text(&condition(&status, "Stalled")["message"]), &["spec.links[0].waitFor[0]", "itself"]);
+    assert_eq!(outer.wait_for_event("InvalidSpec").severity, "Warning");
+
+    outer_gate(&ns, "name: inner").wait_for_phase("Waiting");
+}

@@ -1,0 +1,111 @@
+//! Targets that mean several objects.
+
+use crate::support::{Gate, Namespace, Object, json};
+
+fn gate_on_set(ns: &Namespace, target: &str) -> Gate {
+    ns.gate(
+        "gate",
+        &format!("links: [{{name: set, waitFor: [{{apiVersion: example.com/v1, kind: Widget, {target}}}]}}]"),
+    )
+}
+
+fn member(ns: &Namespace, name: &str, team: &str, ready: bool) -> Object {
+    let widget = ns.widget(name);
+    widget.set_ready(ready);
+    widget.patch(&json!({"metadata": {"labels": {"team": team}}}));
+    widget
+}
+
+#[track_caller]
+fn assert_waits(gate: &Gate) {
+    gate.wait_for_phase("Waiting");
+    gate.stays("Waiting", 2);
+}
+
+#[test]
+fn a_selector_that_matches_nothing_waits() {
+    let ns = Namespace::new();
+    member(&ns, "other", "red", true);
+    let _operator = ns.operator().start();
+    let gate = gate_on_set(&ns, "selector: {matchLabels: {team: blue}}");
+    assert_waits(&gate);
+
+    member(&ns, "first", "blue", true);
+    gate.wait_for_phase("Passed");
+}
+
+#[test]
+fn min_count_zero_lets_an_empty_set_pass() {
+    let ns = Namespace::new();
+    member(&ns, "other", "red", false);
+    let _operator = ns.operator().start();
+    gate_on_set(&ns, "selector: {matchLabels: {team: blue}}, minCount: 0").wait_for_phase("Passed");
+}
+
+#[test]
+fn every_member_must_hold_even_beyond_min_count() {
+    let ns = Namespace::new();
+    member(&ns, "one", "blue", true);
+    let _operator = ns.operator().start();
+    let gate =
+        gate_on_set(&ns, "selector: {matchExpressions: [{key: team, operator: In, values: [blue]}]}, minCount: 2");
+    assert_waits(&gate);
+
+    let straggler = member(&ns, "straggler", "blue", false);
+    member(&ns, "two", "blue", true);
+    gate.wait_for_message("set", "straggler");
+
+    straggler.patch(&json!({"metadata": {"labels": {"team": "red"}}}));
+    gate.wait_for_phase("Passed");
+}
+
+#[test]
+fn a_set_larger_than_max_count_waits() {
+    let ns = Namespace::new();
+    member(&ns, "one", "blue", true);
+    let extra = member(&ns, "two", "blue", true);
+    let _operator = ns.operator().start();
+    let gate = gate_on_set(&ns, "all: true, maxCount: 1");
+    assert_waits(&gate);
+
+    extra.delete();
+    gate.wait_for_phase("Passed");
+}
+
+#[test]
+fn all_namespaces_gathers_members_from_everywhere() {
+    let (ns, elsewhere) = (Namespace::new(), Namespace::new());
+    member(&ns, "near", &ns.name, true);
+    let far = member(&elsewhere, "far", &ns.name, false);
+    let _operator = ns.operator().start();
+    let gate = gate_on_set(&ns, &format!("allNamespaces: true, selector: {{matchLabels: {{team: {}}}}}", ns.name));
+    gate.wait_for_message("set", "far");
+
+    far.set_ready(true);
+    gate.wait_for_phase("Passed");
+}
+
+#[test]
+fn all_targets_of_a_link_must_hold_at_the_same_time() {
+    let ns = Namespace::new();
+    let (a, b) = (member(&ns, "a", "blue", true), member(&ns, "b", "red", false));
+    let _operator = ns.operator().start();
+    let gate = ns.gate(
+        "gate",
+        "
+        links:
+        - name: both
+          waitFor:
+          - {apiVersion: example.com/v1, kind: Widget, name: a}
+          - {apiVersion: example.com/v1, kind: Widget, selector: {matchLabels: {team: red}}}
+        ",
+    );
+    gate.wait_for_phase("Waiting");
+
+    a.set_ready(false);
+    b.set_ready(true);
+    assert_waits(&gate);
+
+    a.set_ready(true);
+    gate.wait_for_phase("Passed");
+}
