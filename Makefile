@@ -5,8 +5,7 @@ help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-10s %s\n", $$1, $$2 }'
 
 demo: ## Watch one gate pass and one fail, on a throwaway cluster
-	cargo build --locked
-	@scripts/demo
+	@scripts/demo/run
 
 test: ## Run every test; those with real pods need root
 	cargo test --locked --no-fail-fast

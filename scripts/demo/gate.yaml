@@ -1,0 +1,12 @@
+apiVersion: installgate.io/v1alpha1
+kind: InstallGate
+metadata: {name: INSTALL}
+spec:
+  budget: 20s
+  links:
+  - name: release
+    waitFor:
+    - {apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, name: INSTALL}
+  - name: controller
+    waitFor:
+    - {apiVersion: apps/v1, kind: Deployment, name: INSTALL}

@@ -1,0 +1,4 @@
+status:
+  phase: Running
+  conditions:
+  - {type: Ready, status: "True"}
