@@ -1,10 +1,15 @@
 //! Status conditions, of which only those of the current generation count.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde_json::Value;
 
-use super::{Verdict, finding::Finding, object::Fields};
+use super::{
+    Verdict,
+    finding::Finding,
+    object::Fields,
+    words::{self, Tone},
+};
 
 #[derive(Clone, Copy)]
 pub struct Condition<'a> {
@@ -29,6 +34,13 @@ impl<'a> Condition<'a> {
 
     pub fn reason(self) -> &'a str {
         self.json.text("reason")
+    }
+
+    /// For a condition that ought to be True. False is trouble, unless its reason says that work is under way.
+    pub fn falls_short(self) -> Finding {
+        let is_expected = matches!(words::tone(self.reason()), Tone::Busy | Tone::Held);
+        let is_trouble = self.is("False") && !is_expected || words::tone(self.status) == Tone::Bad;
+        self.gives(if is_trouble { Verdict::Degraded } else { Verdict::Progressing })
     }
 
     pub fn gives(self, verdict: Verdict) -> Finding {
@@ -63,8 +75,13 @@ impl<'a> Conditions<'a> {
         Self { list: holder.items("conditions"), generation }
     }
 
-    pub fn current(self) -> impl DoubleEndedIterator<Item = Condition<'a>> {
-        self.all().filter(move |condition| self.other_generation(*condition).is_none())
+    /// The one that counts of each type, in the order of their names.
+    pub fn latest(self) -> impl Iterator<Item = Condition<'a>> {
+        let mut by_kind = BTreeMap::new();
+        for next in self.current() {
+            by_kind.entry(next.kind).and_modify(|kept| *kept = later(*kept, next)).or_insert(next);
+        }
+        by_kind.into_values()
     }
 
     /// Those of another generation.
@@ -72,12 +89,8 @@ impl<'a> Conditions<'a> {
         self.all().filter(move |condition| self.other_generation(*condition).is_some())
     }
 
-    /// Some controllers append to a history of one type, so the latest counts.
     pub fn get(self, kind: &str) -> Option<Condition<'a>> {
-        self.current().filter(|condition| condition.kind.eq_ignore_ascii_case(kind)).reduce(|kept, next| {
-            let changed = |condition: Condition<'_>| condition.json.time("lastTransitionTime");
-            if changed(kept) > changed(next) { kept } else { next }
-        })
+        self.current().filter(|condition| condition.kind.eq_ignore_ascii_case(kind)).reduce(later)
     }
 
     pub fn with(self, kind: &str, status: &str) -> Option<Condition<'a>> {
@@ -109,7 +122,11 @@ impl<'a> Conditions<'a> {
         Finding::new(verdict, self.describe(kind))
     }
 
-    fn all(self) -> impl DoubleEndedIterator<Item = Condition<'a>> {
+    fn current(self) -> impl Iterator<Item = Condition<'a>> {
+        self.all().filter(move |condition| self.other_generation(*condition).is_none())
+    }
+
+    fn all(self) -> impl Iterator<Item = Condition<'a>> {
         self.list.iter().filter_map(Condition::new)
     }
 
@@ -117,4 +134,10 @@ impl<'a> Conditions<'a> {
         let generation = self.generation?;
         condition.json.number("observedGeneration").filter(|seen| *seen != generation)
     }
+}
+
+/// Some controllers append to a history of one type.
+fn later<'a>(first: Condition<'a>, second: Condition<'a>) -> Condition<'a> {
+    let changed = |condition: Condition<'_>| condition.json.time("lastTransitionTime");
+    if changed(first) > changed(second) { first } else { second }
 }

@@ -10,7 +10,9 @@ mod glob;
 mod kubernetes;
 mod lua;
 mod object;
+mod rules;
 mod standard;
+mod words;
 
 use std::collections::BTreeMap;
 
@@ -78,6 +80,11 @@ pub enum Standing {
     Excluded,
     /// A member. One whose `where` errors is Progressing, so it blocks the target.
     Counted(Judgement),
+}
+
+/// Builds what is otherwise built on first use, so that an expression's clock need not pay for it.
+pub fn warm_up() {
+    let _ = (rules::all(), parse_cel("has(a.b) && a.b.exists(c, c.d == 'e')"));
 }
 
 /// The verdict on an object that is named with no check of its own.

@@ -7,6 +7,7 @@ use super::{
     finding::Finding,
     gate, generic, kubernetes,
     object::{Fields, Object},
+    rules,
 };
 
 /// Why no check may look at the object yet: it is going away, or its status describes an older spec.
@@ -44,14 +45,25 @@ pub fn rule(object: Object<'_>, kind_has_status: Option<bool>) -> Finding {
     if kind_has_status == Some(false) || kubernetes::has_no_status(object.group_kind()) {
         return Finding::ready("exists");
     }
-    with_pause(object, generic::judge(object))
+    let finding = rules::judge(object).unwrap_or_else(|| generic::judge(object));
+    match pause(object) {
+        // Kubernetes keeps the status of a paused workload true. Other controllers leave theirs as it last was.
+        Some(word) if finding.is_ready() && !object.at("status").is_null() => {
+            Finding::progressing(format!("{word}, so its status is not kept up to date"))
+        }
+        _ => with_pause(object, finding),
+    }
+}
+
+fn pause(object: Object<'_>) -> Option<&'static str> {
+    let fields = [("spec.suspend", "suspended"), ("spec.suspended", "suspended"), ("spec.paused", "paused")];
+    fields.into_iter().find(|(field, _)| object.flag(field)).map(|(_, word)| word)
 }
 
 /// Waiting on something that was told to stand still is futile, so the message leads with that.
 fn with_pause(object: Object<'_>, finding: Finding) -> Finding {
-    let fields = [("spec.suspend", "suspended"), ("spec.suspended", "suspended"), ("spec.paused", "paused")];
-    match fields.into_iter().find(|(field, _)| object.flag(field)) {
-        Some((_, word)) if !finding.is_ready() && !finding.message.contains(word) => finding.prefixed(word),
+    match pause(object) {
+        Some(word) if !finding.is_ready() && !finding.message.contains(word) => finding.prefixed(word),
         _ => finding,
     }
 }

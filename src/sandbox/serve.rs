@@ -36,8 +36,7 @@ fn answer_requests() -> io::Result<()> {
         let watchdog = match &watchdog {
             Some(started) => started,
             None => {
-                // Building the parser's tables is not the first expression's doing.
-                let _ = health::parse_cel("has(a.b) && a.b.exists(c, c.d == 'e')");
+                health::warm_up();
                 &*watchdog.insert(Watchdog::start(request.lane)?)
             }
         };

@@ -8,6 +8,7 @@ use crate::health::{
     condition::Conditions,
     finding::Finding,
     object::{Fields, Object},
+    words,
 };
 
 pub fn service(object: Object<'_>) -> Finding {
@@ -23,11 +24,26 @@ pub fn address(object: Object<'_>) -> Finding {
 }
 
 pub fn claim(object: Object<'_>) -> Finding {
-    by_phase(object, "Bound", "Lost")
+    by_phase(object, &["Bound"])
+}
+
+pub fn volume(object: Object<'_>) -> Finding {
+    by_phase(object, &["Available", "Bound"])
+}
+
+/// Until its controller has counted what is used, a quota refuses everything that it covers.
+pub fn quota(object: Object<'_>) -> Finding {
+    let mut limited = object.at("spec.hard").as_object().into_iter().flatten();
+    match limited
+        .find(|(name, limit)| object.at("status.hard")[name] != **limit || object.at("status.used")[name].is_null())
+    {
+        Some((name, _)) => Finding::progressing(format!("the use of {name} has not been counted yet")),
+        None => Finding::ready("in force"),
+    }
 }
 
 pub fn namespace(object: Object<'_>) -> Finding {
-    by_phase(object, "Active", "Terminating")
+    by_phase(object, &["Active"])
 }
 
 pub fn node(object: Object<'_>) -> Finding {
@@ -45,8 +61,8 @@ pub fn api_service(object: Object<'_>) -> Finding {
 
 pub fn definition(object: Object<'_>) -> Finding {
     let conditions = object.conditions();
-    if let Some(conflict) = conditions.with("NamesAccepted", "False") {
-        return conflict.gives(Verdict::Degraded);
+    if let Some(flaw) = conditions.with("NamesAccepted", "False").or(conditions.with("NonStructuralSchema", "True")) {
+        return flaw.gives(Verdict::Degraded);
     }
     let established = conditions.with("Established", "True").is_some();
     Finding::new(if established { Verdict::Ready } else { Verdict::Progressing }, conditions.describe("Established"))
@@ -79,11 +95,10 @@ pub fn disruption_budget(object: Object<'_>) -> Finding {
     Finding::new(verdict, format!("{healthy} of {wanted} required pods healthy"))
 }
 
-fn by_phase(object: Object<'_>, ready: &str, degraded: &str) -> Finding {
+fn by_phase(object: Object<'_>, ready: &[&str]) -> Finding {
     match object.text("status.phase") {
         "" => Finding::progressing("no phase yet"),
-        phase if phase == ready => Finding::ready(format!("phase is {phase}")),
-        phase if phase == degraded => Finding::degraded(format!("phase is {phase}")),
-        phase => Finding::progressing(format!("phase is {phase}, not {ready}")),
+        phase if ready.contains(&phase) => Finding::ready(format!("phase is {phase}")),
+        phase => Finding::new(words::tone(phase).shortfall(), format!("phase is {phase}, not {}", ready.join(" or "))),
     }
 }

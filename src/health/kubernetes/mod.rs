@@ -34,6 +34,8 @@ pub const KINDS: &[Kind] = &[
     kind("", "Service", cluster::service),
     kind("networking.k8s.io", "Ingress", cluster::address),
     kind("", "PersistentVolumeClaim", cluster::claim),
+    kind("", "PersistentVolume", cluster::volume),
+    kind("", "ResourceQuota", cluster::quota),
     kind("", "Node", cluster::node),
     kind("", "Namespace", cluster::namespace),
     kind("apiregistration.k8s.io", "APIService", cluster::api_service),

@@ -1,0 +1,84 @@
+//! The signs in a list of conditions.
+
+use super::Signs;
+use crate::health::{
+    Verdict,
+    condition::{Condition, Conditions},
+    finding::Finding,
+    words::{self, Tone},
+};
+
+/// Types that speak for the whole object, so that conditions about its parts need not be True.
+pub const SUMMARIES: &str = "Ready Available Healthy Succeeded Successful Complete Completed";
+/// Types that must not be False even then: the object works, but not as its spec now asks.
+pub const ESSENTIALS: &str = "Accepted Programmed Reconciled Synced UpToDate Valid";
+/// Last words of types that are False on an object that is idle or has finished.
+const ACTIVITIES: &str = "active running";
+/// Words in the reason of a part that is False because it was not asked for.
+const NOT_WANTED: &str =
+    "disabled skipped unused unmanaged notapplicable notconfigured notenabled notneeded notrequired";
+
+pub fn read(conditions: Conditions<'_>, signs: &mut Signs) {
+    let has_summary = conditions.latest().any(|condition| words::is_in(SUMMARIES, condition.kind));
+    for condition in conditions.latest() {
+        if words::is_in(SUMMARIES, condition.kind) {
+            signs.whole.push(summary(condition));
+        } else if let Some(finding) = part(condition, has_summary) {
+            signs.parts.push(finding);
+        }
+    }
+    // A stale condition is no evidence either way, but it shows that the controller has yet to give that answer.
+    for stale in conditions.stale().filter(|stale| conditions.get(stale.kind).is_none()) {
+        let is_awaited = words::is_in(SUMMARIES, stale.kind) || words::is_in(ESSENTIALS, stale.kind);
+        let is_answered = conditions.get("Ready").is_some() || has_summary && !is_awaited;
+        if !is_answered && words::tone(stale.kind) == Tone::Good {
+            signs.whole.push(Finding::progressing(conditions.describe(stale.kind)));
+        }
+    }
+}
+
+fn summary(condition: Condition<'_>) -> Finding {
+    match condition.is("True") {
+        // Such as Complete, with the reason JobFailed.
+        true if words::is_in("failed failure error", words::last(condition.reason()))
+            && words::tone(condition.reason()) == Tone::Bad =>
+        {
+            condition.gives(Verdict::Degraded)
+        }
+        true => condition.gives(Verdict::Ready),
+        false => condition.falls_short(),
+    }
+}
+
+fn part(condition: Condition<'_>, has_summary: bool) -> Option<Finding> {
+    let holds = condition.is("True") || condition.status.is_empty();
+    let is_activity = words::is_in(ACTIVITIES, words::last(condition.kind));
+    match words::tone(condition.kind) {
+        Tone::Bad | Tone::Negated if holds => Some(condition.gives(Verdict::Degraded)),
+        Tone::Held if holds => Some(condition.gives(Verdict::Progressing)),
+        // As on a Deployment, Progressing may stay True with a reason that says that it has finished.
+        Tone::Busy if holds && words::tone(condition.reason()) != Tone::Good => {
+            // `ScalingActive` and `ScalingLimited` are states, where `ScalingUp` and `UpgradePending` are work.
+            let is_work = !has_summary || !words::is_in("enabled limited allowed", words::last(condition.kind));
+            is_work.then(|| condition.gives(Verdict::Progressing))
+        }
+        Tone::Busy if condition.kind == "Progressing" && condition.is("False") => {
+            let has_given_up = condition.reason().contains("Deadline") || words::tone(condition.reason()) == Tone::Bad;
+            has_given_up.then(|| condition.gives(Verdict::Degraded))
+        }
+        Tone::Good if is_activity => {
+            (holds && words::is_in(words::FINISHED, condition.reason())).then(|| condition.gives(Verdict::Ready))
+        }
+        Tone::Good if condition.is("True") => Some(condition.gives(Verdict::Ready)),
+        Tone::Good | Tone::Step if !holds => {
+            let matters = if has_summary { words::is_in(ESSENTIALS, condition.kind) } else { is_wanted(condition) };
+            matters.then(|| condition.falls_short())
+        }
+        _ => None,
+    }
+}
+
+fn is_wanted(condition: Condition<'_>) -> bool {
+    let reason = condition.reason().to_ascii_lowercase();
+    !NOT_WANTED.split(' ').any(|word| reason.ends_with(word))
+}

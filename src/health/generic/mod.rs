@@ -1,0 +1,66 @@
+//! The rule for kinds that have none of their own. It passes only on some sign of readiness and no sign against.
+
+pub mod conditions;
+pub mod fields;
+
+use serde_json::Value;
+
+use super::{
+    condition::Conditions,
+    finding::Finding,
+    object::{Fields, Object},
+};
+
+const ADVICE: &str = "no rule can tell whether it is ready: use state: Exists, condition or cel";
+
+/// What one reading of a status found, for and against.
+#[derive(Default)]
+pub struct Signs {
+    /// About the whole object, such as a Ready condition or its phase.
+    whole: Vec<Finding>,
+    /// About its parts. One that is good counts only if nothing speaks for the whole, and no phase is unknown.
+    parts: Vec<Finding>,
+    /// A phase that is in no list of words.
+    unknown: Option<String>,
+}
+
+impl Signs {
+    fn conclude(self) -> Result<Finding, Option<String>> {
+        let is_spoken_for = !self.whole.is_empty();
+        match (Finding::worst(self.whole.into_iter().chain(self.parts)), self.unknown) {
+            (Some(finding), unknown) if is_spoken_for || !finding.is_ready() || unknown.is_none() => Ok(finding),
+            (_, unknown) => Err(unknown),
+        }
+    }
+}
+
+pub fn judge(object: Object<'_>) -> Finding {
+    let status = object.at("status");
+    if status.is_null() || status.as_object().is_some_and(serde_json::Map::is_empty) {
+        return Finding::progressing(format!("no status yet, so {ADVICE}"));
+    }
+    let mut signs = Signs::default();
+    conditions::read(object.conditions(), &mut signs);
+    fields::read(object, &mut signs);
+    match signs.conclude() {
+        Ok(finding) if finding.is_ready() => finding,
+        Ok(finding) => finding.because(object.text("status.message")),
+        Err(Some(unknown)) => Finding::progressing(format!("{unknown}, from which {ADVICE}")),
+        Err(None) => nested(object).unwrap_or_else(|| Finding::progressing(ADVICE)),
+    }
+}
+
+/// Some kinds keep their conditions one level down, often a list for each controller that took the object up.
+fn nested(object: Object<'_>) -> Option<Finding> {
+    let holders = object.at("status").as_object()?.iter().flat_map(|(field, value)| {
+        let members = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let has_conditions = members.iter().any(|member| !member.items("conditions").is_empty());
+        members.iter().filter(move |_| has_conditions).map(move |member| (field, member))
+    });
+    let judge = |(field, holder): (&String, &Value)| {
+        let mut signs = Signs::default();
+        conditions::read(Conditions::of(holder, object.generation), &mut signs);
+        signs.conclude().unwrap_or_else(|_| Finding::progressing(ADVICE)).prefixed(&format!("status.{field}"))
+    };
+    Finding::worst(holders.map(judge))
+}

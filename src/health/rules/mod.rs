@@ -1,0 +1,127 @@
+//! The rules for other projects' kinds, which are data: see `rules.yaml`.
+
+mod path;
+mod term;
+mod test;
+
+use std::sync::LazyLock;
+
+use path::Path;
+use serde::Deserialize;
+use serde_json::Value;
+use term::Subject;
+pub use test::Test;
+
+use super::{
+    Verdict,
+    condition::Conditions,
+    finding::Finding,
+    glob,
+    object::{Fields, Object},
+};
+
+static RULES: LazyLock<Result<Vec<Rule>, String>> =
+    LazyLock::new(|| serde_saphyr::from_str(include_str!("rules.yaml")).map_err(|error| error.to_string()));
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    pub groups: Vec<String>,
+    pub kinds: Vec<String>,
+    #[serde(default)]
+    pub degraded: Vec<Test>,
+    #[serde(default)]
+    pub waiting: Vec<Test>,
+    #[serde(default)]
+    pub ready: Vec<Test>,
+    pub parts: Option<Parts>,
+    /// Where the controller explains itself, if not in `.status.message`.
+    message: Option<Path>,
+}
+
+/// Tests for each entry of a list in the status. An entry's paths and conditions are its own.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Parts {
+    pub at: Path,
+    /// What messages call an entry.
+    name: Option<Path>,
+    /// The names that must each have an entry. Entries of another generation are then left-overs, and are ignored.
+    #[serde(rename = "for")]
+    pub wanted: Option<Path>,
+    #[serde(default)]
+    pub degraded: Vec<Test>,
+    #[serde(default)]
+    pub waiting: Vec<Test>,
+    #[serde(default)]
+    pub ready: Vec<Test>,
+}
+
+/// An error can only be a mistake in `rules.yaml`, which the tests catch.
+pub fn all() -> Result<&'static [Rule], &'static str> {
+    RULES.as_deref().map_err(String::as_str)
+}
+
+/// By the first rule that names the object's kind.
+pub fn judge(object: Object<'_>) -> Option<Finding> {
+    match all() {
+        Ok(rules) => rules.iter().find(|rule| rule.covers(object.group_kind())).map(|rule| rule.judge(object)),
+        Err(error) => Some(Finding::error("the built-in rules", error)),
+    }
+}
+
+impl Rule {
+    pub fn covers(&self, (group, kind): (&str, &str)) -> bool {
+        let any = |patterns: &[String], name| patterns.iter().any(|pattern| glob(pattern, '*', name));
+        any(&self.groups, group) && any(&self.kinds, kind)
+    }
+
+    fn judge(&self, object: Object<'_>) -> Finding {
+        let subject = Subject { json: object.json, conditions: object.conditions() };
+        let own = apply(subject, &self.degraded, &self.waiting, &self.ready);
+        let parts = self.parts.as_ref().and_then(|parts| parts.judge(object));
+        let finding = Finding::worst(own.into_iter().chain(parts));
+        let finding = finding.unwrap_or_else(|| Finding::progressing("no controller has reported on it yet"));
+        if finding.is_ready() {
+            return finding;
+        }
+        let message = self.message.as_ref().map_or(object.text("status.message"), |path| path.text(object.json));
+        finding.because(message)
+    }
+}
+
+impl Parts {
+    fn judge(&self, object: Object<'_>) -> Option<Finding> {
+        let name = |entry| self.name.as_ref().map_or("", |name| name.text(entry));
+        let subject = |json| Subject { json, conditions: Conditions::of(json, object.generation) };
+        let mut entries: Vec<_> = self.at.values(object.json).into_iter().map(subject).collect();
+        if self.wanted.is_some() {
+            entries.retain(|entry| {
+                entry.conditions.stale().next().is_none() || entry.conditions.latest().next().is_some()
+            });
+        }
+        let judged = entries.iter().filter_map(|entry| {
+            let finding = apply(*entry, &self.degraded, &self.waiting, &self.ready)?;
+            Some(finding.prefixed(format!("{} {}", self.at.noun(), name(entry.json)).trim_end()))
+        });
+        let mut unclaimed: Vec<_> = entries.iter().map(|entry| name(entry.json)).collect();
+        let wanted = self.wanted.iter().flat_map(|path| path.values(object.json)).filter_map(Value::as_str);
+        let missing = wanted.filter_map(|wanted| {
+            let claimed = unclaimed.iter().position(|name| *name == wanted).map(|at| unclaimed.swap_remove(at));
+            let message = || format!("{} {wanted}: no status for this generation yet", self.at.noun());
+            claimed.is_none().then(|| Finding::progressing(message()))
+        });
+        Finding::worst(judged.chain(missing))
+    }
+}
+
+/// None if nothing is wrong and there is no test of readiness.
+fn apply(subject: Subject<'_>, degraded: &[Test], waiting: &[Test], ready: &[Test]) -> Option<Finding> {
+    let any = |tests: &[Test], verdict| {
+        let met = tests.iter().map(|test| test.apply(subject)).find(Finding::is_ready)?;
+        Some(Finding::new(verdict, met.message))
+    };
+    let readiness = Finding::worst(ready.iter().map(|test| test.apply(subject)));
+    let (degraded, waiting) = (any(degraded, Verdict::Degraded), any(waiting, Verdict::Progressing));
+    Finding::worst([degraded, waiting, readiness].into_iter().flatten())
+}

@@ -1,0 +1,173 @@
+//! What the words in phases, condition types and reasons mean.
+
+use super::Verdict;
+
+/// Each list is of lower-case words, separated by spaces.
+pub const GOOD: &str = "accepted active admitted applied available bound complete completed compliant connected \
+    current deployed done enforced established exists green healthy installed issued ok online operational \
+    programmed provisioned ready reconciled running serving stable succeed succeeded success successful synced \
+    synchronized uptodate insync valid";
+/// Steps on the way: they hold an object back while they are False, and prove nothing when they are True.
+pub const STEPS: &str = "approved configured created generated initialized resolved scheduled validated verified";
+pub const BUSY: &str = "applying bootstrapping building configuring connecting creating deleting deploying draining \
+    expanding finalising finalizing init initialising initializing inprogress installing issuing migrating \
+    modifying new outofsync partial partially pending preparing processing progress progressing promoting \
+    provisioning queued reconciling recovering resizing restarting restoring retrying rolling scaling starting \
+    stopping syncing terminating unknown updating upgrading wait waiting yellow";
+pub const HELD: &str = "disabled halted hibernated hibernating paused pausing stopped suspended";
+pub const BAD: &str = "aborted backoff blocked broken canceled cancelled conflict conflicted crashed critical \
+    degraded denied disconnected err error errored errors exception expired fail failed failing failure failures \
+    faulted invalid lost misconfigured missing noncompliant offline red rejected rollback stalled terminal \
+    timeout unavailable unhealthy unreachable unready unschedulable";
+/// Words that may stand beside a good one in a phase, as in `ClusterRunning` or `CREATE_COMPLETE`.
+pub const FILLER: &str =
+    "all and apply cluster create deploy fully in install is reconcile reconciliation state successfully sync update";
+/// The last words of kinds that run to an end, for which Running and the like are not yet Ready.
+pub const FINITE_KINDS: &str = "analysis backup build execution experiment export import job migration restore run \
+    scan snapshot task test upgrade workflow";
+/// The good words that hold for those kinds too.
+pub const FINISHED: &str = "available complete completed done ready succeed succeeded success successful";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Good,
+    Step,
+    Busy,
+    Held,
+    Bad,
+    /// Such as `NotReady`.
+    Negated,
+    Unknown,
+}
+
+impl Tone {
+    /// The verdict on something that falls short, and is described in this tone.
+    pub fn shortfall(self) -> Verdict {
+        if self == Self::Bad { Verdict::Degraded } else { Verdict::Progressing }
+    }
+}
+
+pub fn is_in(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+/// The words of `TLSCertNotReady`, `not_ready` or `Not ready`.
+pub fn split(text: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    for run in text.split(|character: char| !character.is_ascii_alphanumeric()).filter(|run| !run.is_empty()) {
+        let (bytes, mut start) = (run.as_bytes(), 0);
+        for at in 1..bytes.len() {
+            let ends_acronym = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
+            if bytes[at].is_ascii_uppercase() && (!bytes[at - 1].is_ascii_uppercase() || ends_acronym) {
+                words.push(&run[start..at]);
+                start = at;
+            }
+        }
+        words.push(&run[start..]);
+    }
+    words
+}
+
+pub fn last(text: &str) -> &str {
+    split(text).pop().unwrap_or_default()
+}
+
+/// The tone of a condition's type or reason. Trouble anywhere in it counts, and otherwise its last word does.
+pub fn tone(text: &str) -> Tone {
+    let words = split(text);
+    let is_negation = |word: &&str| is_in("no non not without", word);
+    let plain = &words[..words.iter().position(is_negation).unwrap_or(words.len())];
+    let has = |list| plain.iter().any(|word| is_in(list, word));
+    let ends_with = |list, count: usize| words.len() >= count && is_in(list, &words[words.len() - count..].concat());
+    let ends_well = (1..=3).any(|count| ends_with(GOOD, count)) || ends_with("found", 1);
+    if has(BAD) {
+        Tone::Bad
+    } else if has(HELD) {
+        Tone::Held
+    } else if plain.len() < words.len() {
+        if ends_well || ends_with(STEPS, 1) { Tone::Negated } else { Tone::Unknown }
+    } else if ends_with(BUSY, 3) || has("partial partially wait waiting") {
+        Tone::Busy
+    } else if ends_with("found", 1) || ends_with(STEPS, 1) {
+        Tone::Step
+    } else if ends_well {
+        Tone::Good
+    } else if has(BUSY) {
+        Tone::Busy
+    } else {
+        Tone::Unknown
+    }
+}
+
+/// The tone of a phase of an object of `kind`. `NetworkReady` is one stage of several, so a good word counts only
+/// beside fillers and the kind's own name.
+pub fn phase_tone(phase: &str, kind: &str) -> Tone {
+    let kind = split(kind);
+    let is_own = |word: &str| kind.iter().any(|own| own.eq_ignore_ascii_case(word));
+    let words = split(phase);
+    let telling: Vec<_> = words.iter().copied().filter(|word| !is_in(FILLER, word) && !is_own(word)).collect();
+    let all_in = |list| !telling.is_empty() && telling.iter().all(|word| is_in(list, word));
+    match tone(phase) {
+        trouble @ (Tone::Bad | Tone::Held | Tone::Negated | Tone::Busy) => trouble,
+        _ if !all_in(GOOD) && !is_in(GOOD, &words.concat()) => {
+            if words.iter().any(|word| is_in(BUSY, word)) {
+                Tone::Busy
+            } else {
+                Tone::Unknown
+            }
+        }
+        _ if kind.last().is_some_and(|word| is_in(FINITE_KINDS, word)) && !all_in(FINISHED) => Tone::Busy,
+        _ => Tone::Good,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_are_split_in_every_style() {
+        assert_eq!(split("TLSCertNotReady"), ["TLS", "Cert", "Not", "Ready"]);
+        assert_eq!(split("CREATE_COMPLETE, né ok"), ["CREATE", "COMPLETE", "n", "ok"]);
+    }
+
+    #[test]
+    fn a_good_word_inside_another_phrase_is_not_good() {
+        for (phase, expected) in [
+            ("READY", Tone::Good),
+            ("UpToDate", Tone::Good),
+            ("WidgetRunning", Tone::Good),
+            ("Cluster in healthy state", Tone::Good),
+            ("UPDATE_COMPLETE", Tone::Good),
+            ("UPDATE_ROLLBACK_COMPLETE", Tone::Bad),
+            ("DELETE_COMPLETE", Tone::Unknown),
+            ("NetworkReady", Tone::Unknown),
+            ("NotReady", Tone::Negated),
+            ("DEPLOYED_NOT_READY", Tone::Negated),
+            ("Unhealthy", Tone::Bad),
+            ("Inactive", Tone::Unknown),
+            ("PartiallyReady", Tone::Busy),
+            ("WaitingForReady", Tone::Busy),
+            ("OutOfSync", Tone::Busy),
+            ("CompletedWithErrors", Tone::Bad),
+            ("", Tone::Unknown),
+        ] {
+            assert_eq!(phase_tone(phase, "Widget"), expected, "{phase}");
+        }
+    }
+
+    #[test]
+    fn running_is_not_the_end_of_a_kind_that_finishes() {
+        assert_eq!(phase_tone("Running", "DatabaseBackup"), Tone::Busy);
+        assert_eq!(phase_tone("Completed", "DatabaseBackup"), Tone::Good);
+        assert_eq!(phase_tone("Running", "BackupServer"), Tone::Good);
+    }
+
+    #[test]
+    fn no_word_is_in_two_tones() {
+        let mut words: Vec<_> =
+            [GOOD, STEPS, BUSY, HELD, BAD, FILLER].iter().flat_map(|list| list.split(' ')).collect();
+        words.sort_unstable();
+        assert_eq!(words.windows(2).find(|pair| pair[0] == pair[1]), None);
+    }
+}
