@@ -4,6 +4,8 @@ mod encoding;
 mod outline;
 mod scalar;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 use std::{

@@ -110,8 +110,8 @@ impl Stream {
         // Files that were joined with `cat` have a mark in front of each.
         let rest = source.text.content[self.offset..].trim_start_matches(BOM);
         let start = source.text.content.len() - rest.len();
-        let (length, parsed) = if let Some((value, length)) = leading_json(rest) {
-            (length, Ok(Some((value, 1 + count_lines(&rest[..rest.len() - rest.trim_start().len()])))))
+        let (length, parsed) = if let Some((value, json)) = leading_json(rest) {
+            (json.end, Ok(Some((value, 1 + count_lines(&rest[..json.start])))))
         } else {
             let length = yaml_length(rest);
             (length, yaml::parse(&rest[..length], &mut self.copy_allowance))
@@ -144,15 +144,18 @@ fn count_lines(text: &str) -> usize {
     text.matches('\n').count()
 }
 
-/// The JSON object or array that `text` starts with, and its length. What is not JSON may still be YAML.
-fn leading_json(text: &str) -> Option<(Value, usize)> {
-    if !text.trim_start().starts_with(['{', '[']) {
+/// The JSON object or array that `text` starts with, and where it is. What is not JSON may still be YAML.
+fn leading_json(text: &str) -> Option<(Value, Range<usize>)> {
+    let json = text.trim_start();
+    let json = json.strip_prefix("---\n").unwrap_or(json).trim_start();
+    if !json.starts_with(['{', '[']) {
         return None;
     }
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+    let mut values = serde_json::Deserializer::from_str(json).into_iter::<Value>();
     let mut value = values.next()?.ok()?;
     drop_empty_fractions(&mut value);
-    Some((value, values.byte_offset()))
+    let start = text.len() - json.len();
+    Some((value, start..start + values.byte_offset()))
 }
 
 fn drop_empty_fractions(value: &mut Value) {
