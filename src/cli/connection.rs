@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+use super::{Error, manifest::is_namespace};
+use crate::cluster::Api;
+
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Connection {
@@ -12,6 +15,23 @@ pub struct Connection {
     #[arg(long, value_name = "NAME", global = true)]
     pub context: Option<String>,
     /// The namespace [default: the context's]
-    #[arg(short, long, value_name = "NAME", global = true)]
+    #[arg(short, long, value_name = "NAME", global = true, value_parser = namespace)]
     pub namespace: Option<String>,
+}
+
+impl Connection {
+    /// Makes no request. Having no configuration at all counts as having no way to the cluster.
+    pub async fn open(&self) -> Result<Api, Error> {
+        let is_named = self.kubeconfig.is_some() || self.context.is_some();
+        let api = Api::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await;
+        api.map_err(|error| if is_named { Error::BadInput } else { Error::Unreachable }(error.to_string()))
+    }
+
+    pub fn namespace_or<'a>(&'a self, default: &'a str) -> &'a str {
+        self.namespace.as_deref().unwrap_or(default)
+    }
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    is_namespace(text).then(|| text.to_owned()).ok_or("a namespace's name has lower-case letters, digits and '-'")
 }

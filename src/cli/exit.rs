@@ -2,6 +2,8 @@
 
 use std::process::ExitCode;
 
+use tokio::signal::unix::{SignalKind, signal};
+
 /// The end of a command that has said all there is to say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -10,6 +12,9 @@ pub enum Exit {
     Failure = 1,
     BadInput = 2,
     Unreachable = 3,
+    /// 128 plus the signal's number, as in a shell.
+    Interrupted = 130,
+    Terminated = 143,
 }
 
 /// The end of a command that could not finish. `main` makes the message harmless and prints it.
@@ -21,6 +26,10 @@ pub enum Error {
     BadInput(String),
     #[error("{0}")]
     Unreachable(String),
+    #[error("interrupted before a verdict")]
+    Interrupted,
+    #[error("terminated before a verdict")]
+    Terminated,
 }
 
 impl Error {
@@ -29,6 +38,8 @@ impl Error {
             Self::Failed(_) => Exit::Failure,
             Self::BadInput(_) => Exit::BadInput,
             Self::Unreachable(_) => Exit::Unreachable,
+            Self::Interrupted => Exit::Interrupted,
+            Self::Terminated => Exit::Terminated,
         }
     }
 }
@@ -36,5 +47,17 @@ impl Error {
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
         Self::from(exit as u8)
+    }
+}
+
+/// Does `work` unless a signal comes first. The first process of a container has no default action for signals.
+pub async fn unless_signalled<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let listen = |kind| signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")));
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    tokio::select! {
+        biased;
+        _ = interrupt.recv() => Err(Error::Interrupted),
+        _ = terminate.recv() => Err(Error::Terminated),
+        result = work => result,
     }
 }

@@ -3,11 +3,17 @@
 mod command;
 mod connection;
 mod exit;
+mod flags;
+mod follow;
 mod health;
 mod input;
 mod lint;
+mod manifest;
 mod operator;
 mod output;
+mod progress;
+mod remote;
+mod render;
 mod retry;
 mod run;
 mod status;

@@ -2,7 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::Error;
+use console::Term;
+use serde_json::Value;
+
+use super::{Error, render::Style};
 
 /// The values of `-o`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -27,4 +30,22 @@ pub fn print(text: &str) -> Result<(), Error> {
 /// Writes `text` to standard error, where a failure has nowhere to be reported.
 pub fn eprint(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// What `terminal` can show. NO_COLOR turns off colour; a pipe or a dumb terminal gets plain text.
+pub fn style_of(terminal: &Term) -> Style {
+    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    if !terminal.is_term() || variable("TERM").is_some_and(|name| name == "dumb") {
+        return Style::PLAIN;
+    }
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable).unwrap_or_default().to_lowercase();
+    Style {
+        width: Some(terminal.size().1.into()),
+        color: variable("NO_COLOR").is_none(),
+        unicode: locale.contains("utf-8") || locale.contains("utf8"),
+    }
+}
+
+pub fn print_json(value: &Value) -> Result<(), Error> {
+    print(&format!("{value:#}\n"))
 }

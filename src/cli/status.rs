@@ -1,10 +1,43 @@
-//! `installgate status`.
+//! `installgate status`: a gate's timeline.
 
-use super::{Connection, Error, Exit};
+use console::Term;
+use jiff::Timestamp;
+
+use super::{
+    Connection, Error, Exit, flags,
+    output::{self, Format},
+    remote::Remote,
+    render,
+};
+
+const EXAMPLES: &str = "\
+Exits 0 whenever it can show the gate. For the verdict as an exit code, use `wait --timeout 0`.
+
+Examples:
+  installgate status storage -n storage
+  installgate status storage -o json | jq .status.cause";
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The gate's name
+    #[arg(value_parser = flags::gate_name)]
+    name: String,
+    /// With json, the gate is printed as it is stored
+    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+    output: Format,
+}
 
-pub fn run(_args: &Args, _connection: &Connection) -> Result<Exit, Error> {
-    Err(Error::BadInput("status is not built yet".into()))
+pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
+    super::block_on(async {
+        let remote = Remote::open(connection, &args.name).await?;
+        match args.output {
+            Format::Json => output::print_json(&remote.get().await?)?,
+            Format::Text => {
+                let gate = remote.get().await?;
+                output::print(&render::status(&gate, Timestamp::now(), output::style_of(&Term::stdout())))?;
+            }
+        }
+        Ok(Exit::Success)
+    })
 }

@@ -1,10 +1,160 @@
-//! `installgate wait`.
+//! `installgate wait`: blocks on a gate that the operator runs.
 
-use super::{Connection, Error, Exit};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{
+    Connection, Error, Exit,
+    exit::unless_signalled,
+    flags,
+    follow::{Answer, Patience, follow},
+    output::{self, Format},
+    progress::Progress,
+    remote::Remote,
+    render,
+};
+use crate::api::{self, Gate, LinkPhase, Phase};
+
+const EXAMPLES: &str = "\
+Examples:
+  installgate wait storage -n storage
+  installgate wait storage --revision \"$VERSION\" --timeout 45m
+  installgate wait storage --link controller";
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The gate's name
+    #[arg(value_parser = flags::gate_name)]
+    name: String,
+    /// Return as soon as this link has passed or failed
+    #[arg(long, value_name = "NAME")]
+    link: Option<String>,
+    /// Accept only the result of a run with this spec.revision
+    #[arg(long)]
+    revision: Option<String>,
+    /// Give up after this long; 0 looks once [default: as long as the gate's budgets allow]
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    timeout: Option<Duration>,
+    /// How long a gate that is missing or deleted has to appear
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration, default_value = "10s")]
+    appear_within: Duration,
+    /// With json, the gate is printed once it has answered, and progress goes to standard error
+    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+    output: Format,
+}
 
-pub fn run(_args: &Args, _connection: &Connection) -> Result<Exit, Error> {
-    Err(Error::BadInput("wait is not built yet".into()))
+pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
+    super::block_on(async {
+        let remote = Remote::open(connection, &args.name).await?;
+        let patience = Patience { timeout: args.timeout, appear_within: args.appear_within };
+        let mut goal =
+            Goal { link: args.link.as_deref(), revision: args.revision.as_deref(), has_seen_revision: false };
+        let mut progress = Progress::new(args.output);
+        let result = unless_signalled(follow(&remote, patience, Some(&mut progress), |gate| goal.judge(gate))).await;
+        progress.finish();
+        let (exit, gate) = result?;
+        match (args.output, &args.link) {
+            (Format::Json, _) => output::print_json(&to_json(&gate))?,
+            (Format::Text, Some(link)) if exit == Exit::Success => {
+                output::print(&format!("Link {link} has passed.\n"))?;
+            }
+            _ => {}
+        }
+        Ok(exit)
+    })
+}
+
+struct Goal<'a> {
+    link: Option<&'a str>,
+    revision: Option<&'a str>,
+    has_seen_revision: bool,
+}
+
+impl Goal<'_> {
+    fn judge(&mut self, gate: &Gate) -> Result<Answer, Error> {
+        let status = &gate.status;
+        if let Some(wanted) = self.revision {
+            let revision = gate.spec.as_ref().map_or(&status.revision, |spec| &spec.revision).as_deref().unwrap_or("");
+            if revision != wanted && self.has_seen_revision {
+                return Err(Error::Failed(format!(
+                    "revision {wanted:?} was replaced by {revision:?} before a verdict"
+                )));
+            } else if revision != wanted {
+                return Ok(Answer::NotYet(format!("its revision is {revision:?}, not {wanted:?}")));
+            }
+            self.has_seen_revision = true;
+        }
+        if let Some(why) = render::staleness(gate) {
+            return Ok(Answer::NotYet(why));
+        }
+        let link = self.link.filter(|_| status.phase != Some(Phase::Invalid)).map(|name| {
+            status.links.iter().find(|link| link.name == name).ok_or_else(|| {
+                let names: Vec<_> = status.links.iter().map(|link| link.name.as_str()).collect();
+                Error::BadInput(format!("the gate has no link {name:?}: its links are {}", names.join(", ")))
+            })
+        });
+        Ok(match (link.transpose()?.map(|link| link.phase), status.phase) {
+            (Some(LinkPhase::Passed), _) | (None, Some(Phase::Passed)) => Answer::Done(Exit::Success),
+            (Some(LinkPhase::Failed), _) | (_, Some(Phase::Failed | Phase::Invalid)) => Answer::Done(Exit::Failure),
+            _ => Answer::Running,
+        })
+    }
+}
+
+/// The very state that gave the answer. Reading the gate again could give a later one.
+fn to_json(gate: &Gate) -> Value {
+    let Gate { name, namespace, uid, generation, resource_version, .. } = gate;
+    let metadata = json!({
+        "name": name, "namespace": namespace, "uid": uid, "generation": generation, "resourceVersion": resource_version,
+    });
+    let (spec, status) = (gate.spec.as_ref().ok(), &gate.status);
+    json!({"apiVersion": api::API_VERSION, "kind": api::KIND, "metadata": metadata, "spec": spec, "status": status})
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::{render::fixtures, *};
+
+    fn judge(link: Option<&str>, revision: Option<&str>, gate: &Gate) -> Result<Answer, Exit> {
+        Goal { link, revision, has_seen_revision: false }.judge(gate).map_err(|error| error.exit())
+    }
+
+    #[test]
+    fn only_a_current_verdict_counts() {
+        for (gate, exit) in [(fixtures::passed(), Exit::Success), (fixtures::failed(), Exit::Failure)] {
+            assert_eq!(judge(None, Some("1.7.0"), &gate), Ok(Answer::Done(exit)));
+            assert!(matches!(judge(None, Some("1.8.0"), &gate), Ok(Answer::NotYet(_))));
+            let edited = Gate { generation: gate.generation + 1, ..gate.clone() };
+            let retried = Gate { retry: Some("again".into()), ..gate.clone() };
+            for (link, gate) in [(None, &edited), (None, &retried), (Some("release"), &edited)] {
+                assert!(matches!(judge(link, None, gate), Ok(Answer::NotYet(_))));
+            }
+        }
+    }
+
+    #[test]
+    fn a_link_answers_for_itself_unless_it_cannot_start() {
+        let (waiting, failed) = (fixtures::waiting(), fixtures::failed());
+        assert_eq!(judge(Some("release"), None, &failed), Ok(Answer::Done(Exit::Success)));
+        assert_eq!(judge(Some("controller"), None, &waiting), Ok(Answer::Running));
+        assert_eq!(judge(Some("satellites"), None, &failed), Ok(Answer::Done(Exit::Failure)));
+        assert_eq!(judge(Some("typo"), None, &waiting), Err(Exit::BadInput));
+
+        let mut continued = fixtures::passed();
+        Arc::make_mut(&mut continued.status).links[1].phase = LinkPhase::Failed;
+        assert_eq!(judge(Some("controller"), None, &continued), Ok(Answer::Done(Exit::Failure)));
+    }
+
+    #[test]
+    fn a_revision_that_is_replaced_ends_the_wait() {
+        let mut goal = Goal { link: None, revision: Some("1.7.0"), has_seen_revision: false };
+        assert_eq!(goal.judge(&fixtures::waiting()).unwrap(), Answer::Running);
+        let mut next = fixtures::passed();
+        Arc::make_mut(next.spec.as_mut().unwrap()).revision = Some("1.8.0".into());
+        assert_eq!(goal.judge(&next).unwrap_err().exit(), Exit::Failure);
+    }
 }

@@ -12,6 +12,7 @@ mod failure_evidence;
 mod harness;
 mod helm_wait;
 mod idleness;
+mod lint;
 mod nested_gates;
 mod on_failure;
 mod refusals;

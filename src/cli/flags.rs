@@ -1,0 +1,39 @@
+//! Parsers for the values that several commands take.
+
+use std::time::Duration;
+
+use super::manifest::is_name;
+use crate::api::parse_duration;
+
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = parse_duration(if text == "0" { "0s" } else { text });
+    duration.map(jiff::SignedDuration::unsigned_abs).ok_or("write a duration with a unit, such as 90s, 15m or 1h30m")
+}
+
+/// A gate's name, alone or after its kind as kubectl prints it.
+pub fn gate_name(text: &str) -> Result<String, &'static str> {
+    let is_kind = |kind: &str| {
+        let kind = kind.to_lowercase();
+        matches!(kind.trim_end_matches(".installgate.io").trim_end_matches('s'), "installgate" | "igate")
+    };
+    match text.split_once('/') {
+        Some((kind, name)) if is_kind(kind) && is_name(name) => Ok(name.to_owned()),
+        None if is_name(text) => Ok(text.to_owned()),
+        _ => Err("a gate's name has lower-case letters, digits, '-' and '.'; its namespace goes after -n"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_may_follow_its_kind_and_never_leaves_its_path() {
+        for text in ["db", "igate/db", "InstallGate/db", "installgate.installgate.io/db"] {
+            assert_eq!(gate_name(text).as_deref(), Ok("db"));
+        }
+        for text in ["", "shop/db", "..", "igate/../x", "db?watch=1", "DB"] {
+            assert!(gate_name(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Finds the gates in files, and everything that is wrong with them.
+
+mod envelope;
+mod shape;
+mod suggest;
+
+use serde::Serialize;
+use serde_json::Value;
+
+pub use envelope::{is_name, is_namespace};
+
+use super::input::{Document, Outline};
+use crate::{
+    api::{self, Problem, Spec, Target},
+    sandbox::Sandbox,
+    text,
+};
+
+/// A gate as a file has it.
+pub struct Manifest {
+    pub file: String,
+    pub line: usize,
+    pub name: String,
+    pub namespace: Option<String>,
+    /// The object without the fields that the API server would drop.
+    pub object: Value,
+    /// `None` if there are problems.
+    pub spec: Option<Spec>,
+    pub problems: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+}
+
+/// A problem or a warning, and its line.
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub line: usize,
+    #[serde(flatten)]
+    pub problem: Problem,
+}
+
+/// Whether this was meant to be a gate. One with a slip in its kind or apiVersion must not be skipped in silence.
+pub fn is_gate(object: &Value) -> bool {
+    let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
+    let group = object["apiVersion"].as_str().and_then(|version| version.split('/').next());
+    let is_near = kind.len() < 16 && strsim::damerau_levenshtein(&kind, &api::KIND.to_lowercase()) <= 1;
+    is_near || group == Some(api::GROUP) || (kind.is_empty() && object["spec"]["links"].is_array())
+}
+
+/// The name that a gate goes by before the API server has seen it.
+pub fn name_of(object: &Value) -> &str {
+    ["name", "generateName"].iter().find_map(|field| object["metadata"][field].as_str()).unwrap_or_default()
+}
+
+impl Manifest {
+    /// `default_namespace` is where the gate goes if it names no namespace.
+    pub async fn check(document: Document, default_namespace: &str, sandbox: &Sandbox) -> Self {
+        let (file, outline) = (document.file().to_owned(), document.outline());
+        let mut object = document.value;
+        let shape = shape::conform(&mut object);
+        let name = name_of(&object).to_owned();
+        let namespace = object["metadata"]["namespace"].as_str().filter(|name| !name.is_empty()).map(str::to_owned);
+
+        let mut problems = envelope::problems(&object);
+        let spec = api::decode_spec(object.get("spec").unwrap_or(&Value::Object(serde_json::Map::new())));
+        match &spec {
+            Ok(spec) => {
+                problems.extend(api::validate(spec, namespace.as_deref().unwrap_or(default_namespace), &name));
+                // Thousands of expressions would only put off the refusal.
+                if !problems.iter().any(|problem| problem.path == "spec") {
+                    problems.extend(sandbox.problems(&name, spec).await);
+                }
+            }
+            Err(problem) => problems.push(problem.clone()),
+        }
+        problems.retain(|problem| !shape.explains(problem));
+        problems.extend(shape.problems);
+        let repeated = outline.repeated.iter().filter(|path| !path.starts_with("status."));
+        problems.extend(repeated.map(|path| problem(path, "is written twice, and only the last would count")));
+
+        let spec = spec.ok().filter(|_| problems.is_empty());
+        let warnings = shape.warnings.into_iter().chain(spec.as_ref().and_then(revision_warning)).collect();
+        let (problems, warnings) = (locate(problems, &outline), locate(warnings, &outline));
+        Self { file, line: outline.line_of(""), name, namespace, object, spec, problems, warnings }
+    }
+
+    /// The problems and warnings, a line each, in the form that editors can jump to.
+    pub fn report(&self) -> String {
+        const SHOWN: usize = 50;
+        let mut lines = Vec::new();
+        for (severity, findings) in [("error", &self.problems), ("warning", &self.warnings)] {
+            for Finding { line, problem } in findings.iter().take(SHOWN) {
+                lines.push(format!("{}:{line}: {severity}: {problem}", self.file));
+            }
+            if findings.len() > SHOWN {
+                lines.push(format!("{}: and {} more {severity}s", self.file, findings.len() - SHOWN));
+            }
+        }
+        lines.iter().map(|line| text::line(line, 2048) + "\n").collect()
+    }
+}
+
+fn problem(path: &str, message: impl Into<String>) -> Problem {
+    Problem { path: path.to_owned(), message: message.into() }
+}
+
+fn locate(problems: Vec<Problem>, outline: &Outline) -> Vec<Finding> {
+    let located = problems.into_iter().map(|problem| Finding { line: outline.line_of(&problem.path), problem });
+    let mut findings: Vec<_> = located.collect();
+    findings.sort_by_key(|finding| finding.line);
+    findings
+}
+
+fn revision_warning(spec: &Spec) -> Option<Problem> {
+    let targets = || spec.links.iter().flat_map(|link| &link.wait_for);
+    let is_read = targets().flat_map(Target::expressions).any(|(_, source)| source.contains("gate.revision"));
+    let is_pinned = is_read || targets().any(|target| target.require.is_some());
+    let message = match spec.revision.as_deref().unwrap_or_default() {
+        "" if is_read => "is not set, so the expressions that read gate.revision get an empty string",
+        "" => return None,
+        _ if is_pinned => return None,
+        _ => {
+            "nothing is pinned to it, so the gate can pass on the previous version's objects: \
+             give a target a require that compares its version with gate.revision"
+        }
+    };
+    Some(problem("spec.revision", message))
+}

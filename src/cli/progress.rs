@@ -1,0 +1,110 @@
+//! Shows a running gate: redrawn in place on a terminal, and as a log anywhere else.
+
+use std::{fmt::Write, time::Duration};
+
+use console::{Term, measure_text_width};
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep_until};
+
+use super::{
+    output::{self, Format},
+    render::{self, Style},
+};
+use crate::{api::Gate, text};
+
+const REDRAW: Duration = Duration::from_millis(200);
+const HEARTBEAT: Duration = Duration::from_mins(1);
+const LINE_BYTES: usize = 4096;
+
+pub struct Progress {
+    terminal: Term,
+    is_live: bool,
+    /// The gate as last shown.
+    gate: Option<Gate>,
+    /// What holds up the command itself.
+    notice: Option<String>,
+    drawn: Vec<String>,
+    next_tick: Instant,
+}
+
+impl Progress {
+    /// With `-o json` it all goes to standard error, which leaves standard output to the JSON.
+    pub fn new(format: Format) -> Self {
+        let terminal = if format == Format::Json { Term::stderr() } else { Term::stdout() };
+        let is_live = output::style_of(&terminal).width.is_some();
+        let next_tick = Instant::now() + if is_live { REDRAW } else { HEARTBEAT };
+        Self { terminal, is_live, gate: None, notice: None, drawn: Vec::new(), next_tick }
+    }
+
+    pub fn show(&mut self, gate: &Gate) {
+        if !self.is_live {
+            self.log(&render::changes(self.gate.as_ref(), gate, Timestamp::now()));
+        }
+        self.gate = Some(gate.clone());
+    }
+
+    pub fn set_notice(&mut self, notice: Option<String>) {
+        if !self.is_live && notice != self.notice {
+            self.log(notice.as_slice());
+        }
+        self.notice = notice;
+    }
+
+    /// Waits until the next redraw or heartbeat is due, and makes it. Safe to cancel.
+    pub async fn tick(&mut self) {
+        sleep_until(self.next_tick).await;
+        self.next_tick = Instant::now() + if self.is_live { REDRAW } else { HEARTBEAT };
+        if self.is_live {
+            self.draw();
+        } else {
+            let held_up = self.notice.as_ref().map(|notice| format!("still waiting: {notice}"));
+            self.log(held_up.or_else(|| render::heartbeat(self.gate.as_ref()?, Timestamp::now())).as_slice());
+        }
+    }
+
+    /// Leaves the last picture on the screen, followed by where the gate stands.
+    pub fn finish(mut self) {
+        let is_current = self.notice.take().is_none();
+        if self.is_live {
+            self.draw();
+        }
+        if let Some(gate) = self.gate.as_ref().filter(|_| is_current) {
+            self.write(&render::outcome(gate, Timestamp::now(), self.style()));
+        }
+    }
+
+    fn style(&self) -> Style {
+        output::style_of(&self.terminal)
+    }
+
+    fn log(&mut self, lines: &[String]) {
+        for line in lines {
+            self.write(&format!("{} {}\n", Timestamp::now().strftime("%TZ"), text::line(line, LINE_BYTES)));
+            self.next_tick = Instant::now() + HEARTBEAT;
+        }
+    }
+
+    fn draw(&mut self) {
+        let (rows, columns) = self.terminal.size();
+        // The last row is the cursor's, and a line that fills the last column may wrap.
+        let (height, width) = (usize::from(rows).saturating_sub(1), usize::from(columns).max(2));
+        let style = Style { width: Some(width - 1), ..self.style() };
+        let frame = render::frame(self.gate.as_ref(), self.notice.as_deref(), Timestamp::now(), style, height);
+        if frame == self.drawn {
+            return;
+        }
+        // Lines drawn before the window was narrowed have wrapped since.
+        let above: usize = self.drawn.iter().map(|line| measure_text_width(line).div_ceil(width).max(1)).sum();
+        let mut text = if above > 0 { format!("\r\x1b[{above}A") } else { String::new() };
+        for line in &frame {
+            let _ = writeln!(text, "{line}\x1b[K");
+        }
+        self.write(&(text + "\x1b[J"));
+        self.drawn = frame;
+    }
+
+    /// Losing the progress report must not change the verdict.
+    fn write(&self, text: &str) {
+        let _ = self.terminal.write_str(text);
+    }
+}

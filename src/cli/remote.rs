@@ -1,0 +1,59 @@
+//! One gate in the cluster.
+
+use http::{Request, header};
+use serde_json::{Value, json};
+
+use super::{Connection, Error};
+use crate::{
+    api::{API_VERSION, Gate, PLURAL, RETRY_ANNOTATION},
+    cluster::{Api, ApiError},
+};
+
+pub struct Remote {
+    pub api: Api,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Remote {
+    pub async fn open(connection: &Connection, name: &str) -> Result<Self, Error> {
+        let api = connection.open().await?;
+        Ok(Self { namespace: connection.namespace_or(api.default_namespace()).to_owned(), name: name.to_owned(), api })
+    }
+
+    pub fn full_name(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+
+    fn path(&self) -> String {
+        format!("/apis/{API_VERSION}/namespaces/{}/{PLURAL}/{}", self.namespace, self.name)
+    }
+
+    pub async fn get<T: serde::de::DeserializeOwned>(&self) -> Result<T, Error> {
+        self.api.get_json(&self.path()).await.map_err(|error| self.explain(&error))
+    }
+
+    /// Sets the retry annotation, and gives the gate as it was then.
+    pub async fn request_retry(&self, token: &str) -> Result<Gate, Error> {
+        let patch = json!({"metadata": {"annotations": {RETRY_ANNOTATION: token}}});
+        let request = Request::patch(format!("{}?fieldManager=installgate-retry", self.path()))
+            .header(header::CONTENT_TYPE, "application/merge-patch+json")
+            .body(Value::to_string(&patch).into_bytes())
+            .map_err(|error| Error::BadInput(error.to_string()))?;
+        let answer = self.api.send(request).await.and_then(|body| Ok(serde_json::from_slice(&body)?));
+        answer.map_err(|error| self.explain(&error))
+    }
+
+    fn explain(&self, error: &ApiError) -> Error {
+        match error {
+            // The server names the object only if it serves the kind.
+            ApiError::Refused { code: 404, message, .. } => missing(&self.full_name(), message.contains(PLURAL)),
+            other => Error::Unreachable(other.to_string()),
+        }
+    }
+}
+
+pub fn missing(full_name: &str, has_crd: bool) -> Error {
+    let hint = if has_crd { "" } else { ": the cluster has no InstallGate CRD, so install the operator or use `run`" };
+    Error::BadInput(format!("gate {full_name} does not exist{hint}"))
+}

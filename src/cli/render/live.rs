@@ -1,0 +1,98 @@
+//! The picture that a terminal redraws while a gate runs.
+
+use jiff::Timestamp;
+
+use super::{
+    Step, full_name,
+    page::{Cell, Page, Style, Tone, cells_of, column_widths, row_width},
+    run_facts, steps,
+};
+use crate::api::{Gate, LinkPhase, Phase};
+
+const NAME: usize = 0;
+const BAR: usize = 1;
+const CLOCK: usize = 2;
+const TARGETS: usize = 3;
+
+/// At most `height` lines, none wider than the screen. `notice` is what holds up the command itself.
+pub fn frame(gate: Option<&Gate>, notice: Option<&str>, now: Timestamp, style: Style, height: usize) -> Vec<String> {
+    let mut page = Page::new(style);
+    if let Some(gate) = gate {
+        let title = [Cell::new(&full_name(gate), Tone::Strong), Cell::new(&run_facts(gate), Tone::Faint)];
+        page.row(&title, &title.each_ref().map(Cell::width));
+    }
+    page.paragraph(0, notice.unwrap_or_default(), Tone::Warning);
+    if let Some(gate) = gate {
+        let room = height.saturating_sub(page.lines.len());
+        links(&mut page, gate, now, room);
+    }
+    page.lines.truncate(height);
+    page.lines
+}
+
+fn links(page: &mut Page, gate: &Gate, now: Timestamp, room: usize) {
+    let steps = steps(gate);
+    let current = gate.status.current_index();
+    let mut details = Page::new(page.style);
+    // Once there is a verdict, the report that follows says all this.
+    if let Some(index) = current.filter(|_| gate.status.phase == Some(Phase::Waiting)) {
+        details.paragraph(4, &steps[index].status.message, Tone::Plain);
+        if let Some(cause) = &gate.status.cause {
+            details.paragraph(4, &format!("{}: {}", cause.reason, cause.message), Tone::Warning);
+        }
+    }
+    let (rows, widths) = table(&steps, now, page.style);
+
+    // A long chain shows the links around the current one, and two lines that count the others.
+    let room = room.saturating_sub(details.lines.len());
+    let shown = if steps.len() <= room { steps.len() } else { room.saturating_sub(2).max(1).min(steps.len()) };
+    let first = current.unwrap_or(steps.len()).saturating_sub(shown / 2).min(steps.len() - shown);
+    if first > 0 {
+        page.paragraph(2, &format!("{first} earlier"), Tone::Faint);
+    }
+    for (index, row) in rows.iter().enumerate().skip(first).take(shown) {
+        page.row(row, &widths);
+        if Some(index) == current {
+            page.lines.append(&mut details.lines);
+        }
+    }
+    if first + shown < steps.len() {
+        page.paragraph(2, &format!("{} more", steps.len() - first - shown), Tone::Faint);
+    }
+}
+
+fn table(steps: &[Step], now: Timestamp, style: Style) -> (Vec<Vec<Cell>>, Vec<usize>) {
+    let screen = style.width.unwrap_or(usize::MAX);
+    // Fixed room for the time spent, so that columns stay put as it grows.
+    let spent_width = steps.iter().map(|step| step.spent_text(now).len()).fold("14m59s".len(), usize::max);
+    let row = |step: &Step| {
+        let (spent, tone) = (step.spent_text(now), if step.tone() == Tone::Faint { Tone::Faint } else { Tone::Plain });
+        let clock = Cell::new(&format!("{spent} / {}", step.budget_text()), tone).indented(spent_width - spent.len());
+        let name = Cell::new(&format!("{} {}", mark(step.status.phase, style), step.status.name), step.tone());
+        vec![name, Cell::default(), clock, Cell::new(&step.targets(), tone)]
+    };
+    let mut rows: Vec<_> = steps.iter().map(row).collect();
+    let mut widths = column_widths(&rows);
+    widths.resize(TARGETS + 1, 0);
+    widths[NAME] = widths[NAME].min((screen / 3).max(12));
+    let spare = screen.saturating_sub(row_width(&[widths[NAME], widths[CLOCK]]) + 2);
+    widths[BAR] = if spare < 5 { 0 } else { (spare / 3).clamp(10, 24).min(spare) };
+    if spare < widths[BAR] + 12 {
+        widths[TARGETS] = 0;
+    }
+    for (row, step) in rows.iter_mut().zip(steps) {
+        let filled = cells_of(step.used(now).unwrap_or(0.0), widths[BAR]);
+        let bar = style.pick("█", "#").repeat(filled) + &style.pick("░", ".").repeat(widths[BAR] - filled);
+        row[BAR] = Cell::new(&bar, step.tone());
+    }
+    (rows, widths)
+}
+
+fn mark(phase: LinkPhase, style: Style) -> &'static str {
+    match phase {
+        LinkPhase::Pending => style.pick("·", "-"),
+        LinkPhase::Waiting => style.pick("▸", ">"),
+        LinkPhase::Passed => style.pick("✓", "+"),
+        LinkPhase::Failed => style.pick("✗", "x"),
+    }
+}

@@ -1,0 +1,66 @@
+//! The lines that a pipe gets while a gate runs: one for each change.
+
+use jiff::Timestamp;
+
+use super::{Step, full_name, run_facts, steps};
+use crate::api::{Gate, LinkPhase, LinkStatus};
+
+/// What is new in `gate` since `before`.
+pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp) -> Vec<String> {
+    let before = before.filter(|old| old.uid == gate.uid && old.status.run == gate.status.run).map(|old| &old.status);
+    let mut lines = Vec::new();
+    if before.is_none() && !gate.status.links.is_empty() {
+        lines.push(format!("gate {}: {}", full_name(gate), run_facts(gate)));
+    }
+    let steps = steps(gate);
+    for (index, step) in steps.iter().enumerate() {
+        let news = link_changes(before.and_then(|status| status.links.get(index)), step, now);
+        lines.extend(news.into_iter().map(|news| format!("{} {news}", label(&steps, index))));
+    }
+    let cause = gate.status.cause.as_ref().filter(|cause| before.is_none_or(|old| old.cause.as_ref() != Some(cause)));
+    if let (Some(cause), Some(index)) = (cause, gate.status.current_index()) {
+        lines.push(format!("{} cause {}: {}", label(&steps, index), cause.reason, cause.message));
+    }
+    lines
+}
+
+/// A sign of life from the link that is waited for.
+pub fn heartbeat(gate: &Gate, now: Timestamp) -> Option<String> {
+    let (steps, index) = (steps(gate), gate.status.current_index()?);
+    let step = &steps[index];
+    let seen = gate.status.cause.as_ref().map_or(&step.status.message, |cause| &cause.message);
+    Some(with_detail(format!("{} still waiting after {}", label(&steps, index), clock(step, now)), seen))
+}
+
+fn link_changes(before: Option<&LinkStatus>, step: &Step, now: Timestamp) -> Vec<String> {
+    let LinkStatus { phase, message, reason, overran, .. } = step.status;
+    let has_moved = before.is_none_or(|old| old.phase != *phase);
+    match phase {
+        LinkPhase::Waiting => {
+            let has_new_budget = has_moved || before.is_some_and(|old| old.deadline != step.status.deadline);
+            let has_new_message = !message.is_empty() && before.is_none_or(|old| old.message != *message);
+            let start = has_new_budget.then(|| format!("waiting up to {} for {}", step.budget_text(), step.targets()));
+            start.into_iter().chain(has_new_message.then(|| message.clone())).collect()
+        }
+        LinkPhase::Passed if has_moved => {
+            vec![format!("passed{} after {}", if *overran { " late," } else { "" }, clock(step, now))]
+        }
+        LinkPhase::Failed if has_moved => {
+            let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+            vec![with_detail(format!("failed after {}{reason}", clock(step, now)), message)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn label(steps: &[Step], index: usize) -> String {
+    format!("[{}/{}] {}:", index + 1, steps.len(), steps[index].status.name)
+}
+
+fn clock(step: &Step, now: Timestamp) -> String {
+    format!("{} of {}", step.spent_text(now), step.budget_text())
+}
+
+fn with_detail(line: String, detail: &str) -> String {
+    if detail.is_empty() { line } else { format!("{line}: {detail}") }
+}

@@ -1,0 +1,126 @@
+//! What people see of a gate: pure functions of its status, the time and the width.
+
+mod chain;
+mod evidence;
+mod live;
+mod log;
+mod page;
+mod timeline;
+mod verdict;
+
+use jiff::{SignedDuration, Timestamp};
+
+pub use chain::chain;
+pub use live::frame;
+pub use log::{changes, heartbeat};
+pub use page::Style;
+use page::Tone;
+pub use timeline::status;
+pub use verdict::outcome;
+
+use crate::api::{Gate, Link, LinkPhase, LinkStatus, State, Target, format_duration};
+
+/// `namespace/name`.
+pub fn full_name(gate: &Gate) -> String {
+    format!("{}/{}", gate.namespace, gate.name)
+}
+
+/// A link's status together with its spec.
+struct Step<'a> {
+    status: &'a LinkStatus,
+    /// Absent while the status describes another generation.
+    link: Option<&'a Link>,
+    budget: Option<SignedDuration>,
+}
+
+fn steps(gate: &Gate) -> Vec<Step<'_>> {
+    let spec = gate.spec.as_deref().ok().filter(|_| gate.status.observed_generation == gate.generation);
+    let steps = gate.status.links.iter().map(|status| {
+        let link = spec.and_then(|spec| spec.links.iter().find(|link| link.name == status.name));
+        Step { status, link, budget: status.budget().or_else(|| Some(spec?.budget_of(link?))) }
+    });
+    steps.collect()
+}
+
+impl Step<'_> {
+    fn spent_text(&self, now: Timestamp) -> String {
+        let is_running = self.status.finished_at.is_none();
+        let whole = |spent: SignedDuration| if is_running { SignedDuration::from_secs(spent.as_secs()) } else { spent };
+        self.status.spent(now).map_or_else(|| "-".into(), |spent| rounded(whole(spent)))
+    }
+
+    fn budget_text(&self) -> String {
+        self.budget.map_or_else(|| "-".into(), format_duration)
+    }
+
+    /// The share of the budget that is spent, which a precondition does not have.
+    fn used(&self, now: Timestamp) -> Option<f64> {
+        let budget = self.budget.filter(SignedDuration::is_positive)?;
+        Some(self.status.spent(now)?.div_duration_f64(budget))
+    }
+
+    fn targets(&self) -> String {
+        self.link.map(targets).unwrap_or_default()
+    }
+
+    fn tone(&self) -> Tone {
+        match self.status.phase {
+            LinkPhase::Pending => Tone::Faint,
+            LinkPhase::Waiting => Tone::Active,
+            LinkPhase::Passed if self.status.overran => Tone::Warning,
+            LinkPhase::Passed => Tone::Good,
+            LinkPhase::Failed => Tone::Bad,
+        }
+    }
+}
+
+fn targets(link: &Link) -> String {
+    link.wait_for.iter().map(target).collect::<Vec<_>>().join(", ")
+}
+
+fn target(target: &Target) -> String {
+    let place = target.namespace.as_ref().map(|namespace| format!(" in {namespace}")).unwrap_or_default();
+    match (target.state(), &target.condition) {
+        (State::Ready, None) => format!("{target}{place}"),
+        (State::Ready, Some(condition)) => format!("{target}{place} ({condition})"),
+        (state, _) => format!("{target}{place} ({state})"),
+    }
+}
+
+/// A measured time, with no more digits than people read.
+pub fn rounded(duration: SignedDuration) -> String {
+    format_duration(match duration.as_secs() {
+        0 => duration,
+        1..10 => SignedDuration::new(duration.as_secs(), duration.subsec_millis() / 100 * 100_000_000),
+        seconds => SignedDuration::from_secs(seconds),
+    })
+}
+
+/// `run 3, revision 1.7.0, worst case 40m`.
+fn run_facts(gate: &Gate) -> String {
+    let status = &gate.status;
+    let revision = status.revision.as_ref().filter(|revision| !revision.is_empty());
+    let facts = [
+        (status.run > 0).then(|| format!("run {}", status.run)),
+        revision.map(|revision| format!("revision {}", crate::text::line(revision, 80))),
+        status.total_budget.as_ref().map(|total| format!("worst case {total}")),
+    ];
+    facts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// Why the status does not speak for the gate as it is now, if it does not.
+pub fn staleness(gate: &Gate) -> Option<String> {
+    let (seen, generation) = (gate.status.observed_generation, gate.generation);
+    if seen < 1 {
+        Some("no operator has seen the gate yet".into())
+    } else if seen != generation {
+        Some(format!("the status is of generation {seen}, and no operator has seen generation {generation} yet"))
+    } else {
+        gate.has_pending_retry().then(|| "no operator has handled the retry yet".into())
+    }
+}
+
+#[cfg(test)]
+pub mod fixtures;
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,83 @@
+use std::sync::Arc;
+
+use console::measure_text_width;
+use insta::assert_snapshot;
+use proptest::prelude::*;
+
+use super::{fixtures::*, *};
+
+fn terminal(width: usize) -> Style {
+    Style { width: Some(width), color: false, unicode: true }
+}
+
+fn live(gate: &Gate, style: Style, height: usize) -> String {
+    frame(Some(gate), None, now(), style, height).join("\n")
+}
+
+#[test]
+fn the_live_view_fits_wide_and_narrow_screens() {
+    assert_snapshot!([100, 60, 36].map(|width| live(&waiting(), terminal(width), 24)).join("\n\n"));
+}
+
+#[test]
+fn the_timeline_stands_beside_earlier_runs() {
+    assert_snapshot!([status(&passed(), now(), Style::PLAIN), status(&waiting(), now(), terminal(50))].join("\n"));
+}
+
+#[test]
+fn a_failure_shows_its_evidence_and_ends_with_its_cause() {
+    assert_snapshot!(outcome(&failed(), now(), terminal(80)));
+}
+
+#[test]
+fn the_chain_adds_up_to_its_worst_case() {
+    let spec = waiting().spec.unwrap();
+    assert_snapshot!([Style::PLAIN, terminal(40)].map(|style| chain("storage", &spec, style)).join("\n"));
+}
+
+#[test]
+fn a_log_has_each_change_once() {
+    let mut lines = changes(None, &waiting(), now());
+    assert_eq!(changes(Some(&waiting()), &waiting(), now()), [""; 0]);
+    lines.extend(heartbeat(&waiting(), now()));
+    lines.extend(changes(Some(&waiting()), &failed(), now()));
+    lines.extend(changes(Some(&failed()), &passed(), now()));
+    assert_snapshot!(lines.join("\n"));
+}
+
+#[test]
+fn a_stale_status_says_so() {
+    let edited = Gate { generation: 4, ..passed() };
+    assert!(status(&edited, now(), Style::PLAIN).contains("Not up to date: the status is of generation 3"));
+    let new = Gate { status: Arc::default(), ..passed() };
+    assert_eq!(status(&new, now(), Style::PLAIN), "shop/storage\nNot up to date: no operator has seen the gate yet.\n");
+}
+
+#[test]
+fn a_long_chain_keeps_its_current_link_on_the_screen() {
+    let mut gate = waiting();
+    let links = &mut Arc::make_mut(&mut gate.status).links;
+    let (passed, pending) = (links[0].clone(), links[2].clone());
+    links.splice(0..0, vec![passed; 40]);
+    links.extend(vec![pending; 21]);
+    let picture = live(&gate, terminal(80), 12);
+    assert_eq!(picture.lines().count(), 12);
+    for part in ["38 earlier", "▸ controller", "MissingSecret", "19 more"] {
+        assert!(picture.contains(part), "{part} is not in\n{picture}");
+    }
+}
+
+proptest! {
+    #[test]
+    fn nothing_overflows_the_screen_or_steers_it(
+        suffix in "[a \u{1b}\u{7}\r\n\u{9b}\u{202e}界é]{0,40}", width in 20usize..140, height in 0usize..12, color: bool,
+    ) {
+        let (gate, style) = (failed_with(&suffix), terminal(width));
+        let picture = frame(Some(&gate), Some(&suffix), now(), Style { color, ..style }, height);
+        prop_assert!(picture.len() <= height);
+        prop_assert!(picture.iter().all(|line| measure_text_width(line) <= width), "{picture:#?}");
+
+        let all = [live(&gate, style, 50), status(&gate, now(), style), outcome(&gate, now(), style)].concat();
+        prop_assert!(!all.contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}'), "{all:?}");
+    }
+}

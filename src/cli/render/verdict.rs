@@ -1,0 +1,73 @@
+//! How a run ended.
+
+use jiff::Timestamp;
+
+use super::{
+    evidence::evidence,
+    full_name,
+    page::{Page, Style, Tone},
+    rounded,
+};
+use crate::api::{Gate, LinkPhase, Phase};
+
+/// The last words of `run` and `wait`. The verdict comes last, where the reader of a log looks first.
+pub fn outcome(gate: &Gate, now: Timestamp, style: Style) -> String {
+    let mut page = Page::new(style);
+    if gate.status.phase == Some(Phase::Failed) {
+        evidence(&mut page, &gate.status, now);
+    }
+    captured(&mut page, gate);
+    page.blank();
+    verdict(&mut page, gate, now);
+    page.finish()
+}
+
+pub fn captured(page: &mut Page, gate: &Gate) {
+    if !gate.status.captured.is_empty() {
+        page.heading("Captured");
+    }
+    for (name, value) in &gate.status.captured {
+        page.verbatim(2, &format!("{name}: {}", crate::text::line(value, 4096)));
+    }
+}
+
+/// Where the gate stands, in a sentence, and the cause if there is one.
+pub fn verdict(page: &mut Page, gate: &Gate, now: Timestamp) {
+    let (status, name) = (&gate.status, full_name(gate));
+    let current = status.current_index().map(|index| &status.links[index]);
+    let ready = status.condition("Ready").map_or("", |condition| &condition.message);
+    match (status.phase, current) {
+        (Some(Phase::Passed), _) => {
+            let took = rounded(status.links.iter().filter_map(|link| link.spent(now)).sum());
+            page.paragraph(0, &format!("Gate {name} passed in {took}."), Tone::Good);
+        }
+        (Some(Phase::Invalid), _) => page.paragraph(0, &format!("Gate {name} is invalid: {ready}"), Tone::Bad),
+        (Some(Phase::Failed), Some(link)) => {
+            let reason = link.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+            page.paragraph(
+                0,
+                &format!("Gate {name} failed at link {}{reason}: {}", link.name, link.message),
+                Tone::Bad,
+            );
+        }
+        (Some(Phase::Failed), None) => page.paragraph(0, &format!("Gate {name} failed: {ready}"), Tone::Bad),
+        (Some(Phase::Waiting), Some(link)) => {
+            page.paragraph(0, &format!("Gate {name} is waiting at link {}: {}", link.name, link.message), Tone::Active);
+        }
+        _ => {}
+    }
+    if let Some(cause) = &status.cause {
+        page.paragraph(0, &format!("Cause ({}): {}", cause.reason, cause.message), Tone::Warning);
+    }
+    for link in status.links.iter().filter(|link| current.is_none_or(|current| current.name != link.name)) {
+        if link.phase == LinkPhase::Failed {
+            page.paragraph(
+                0,
+                &format!("Link {} failed, and the gate went on: {}", link.name, link.message),
+                Tone::Warning,
+            );
+        } else if link.overran {
+            page.paragraph(0, &format!("Link {} passed only after its budget had run out.", link.name), Tone::Warning);
+        }
+    }
+}
