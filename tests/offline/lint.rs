@@ -69,7 +69,13 @@ fn a_mistake_gets_its_line_its_path_and_what_to_write() {
             format!("23: error: {target}.selector.matchLabels.app: YAML reads this as the boolean true"),
         ),
         ("selector:", "labels:", format!("21: error: {target}.labels: unknown field: did you mean selector?")),
+        ("== gate.revision", "== (", format!("25: error: {target}.require: ")),
         ("\"2.4.0\"", "2.40", "7: error: spec.revision: YAML reads this as the number 2.4".into()),
+        (
+            "  budget: 10m",
+            "  \u{a0}budget: 10m",
+            "8: error: spec.\u{a0}budget: unknown field: it has a no-break".into(),
+        ),
         ("links:", "steps:", "9: error: spec.steps: unknown field: did you mean links?".into()),
         ("v1alpha1", "v1", "1: error: apiVersion: write apiVersion: installgate.io/v1alpha1".into()),
         ("InstallGate", "Installgate", "2: error: kind: write kind: InstallGate".into()),

@@ -17,6 +17,7 @@ use std::{
 pub use outline::Outline;
 pub use stream::Document;
 use stream::Stream;
+pub use yaml::is_odd_space;
 
 use super::Error;
 

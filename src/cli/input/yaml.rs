@@ -32,6 +32,34 @@ pub fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
 /// The document in `text` and the line that it starts on, unless it is empty. The copies that anchors and aliases
 /// make are taken out of `copy_allowance`, in bytes.
 pub fn parse(text: &str, copy_allowance: &mut usize) -> Result<Option<(Value, usize)>, Mistake> {
+    build(text, copy_allowance).map_err(|mistake| likely_origin(text, mistake))
+}
+
+/// The parser stumbles some way after what was pasted from a web page or left unrendered, and in words of its own.
+fn likely_origin(text: &str, mistake: Mistake) -> Mistake {
+    let lines = text.lines().zip(1..=mistake.line).skip(mistake.line.saturating_sub(3));
+    let mut origins = lines.filter_map(|(content, line)| {
+        let hint = if content.starts_with("```") {
+            "remove the Markdown code fence"
+        } else if content.trim_start().starts_with("//") {
+            "// starts no comment in JSON or YAML: write #"
+        } else if content.contains(is_odd_space) {
+            "this line has a no-break or other Unicode space: write plain spaces"
+        } else if content.contains("{{") {
+            "if {{ }} is a template, render it first"
+        } else {
+            return None;
+        };
+        Some(Mistake { line, message: format!("{}: {hint}", mistake.message) })
+    });
+    origins.next().unwrap_or(mistake)
+}
+
+pub fn is_odd_space(character: char) -> bool {
+    !character.is_ascii() && (character.is_whitespace() || character == '\u{200b}')
+}
+
+fn build(text: &str, copy_allowance: &mut usize) -> Result<Option<(Value, usize)>, Mistake> {
     let mut builder = Builder { parser: parser(text), anchors: HashMap::new(), copy_allowance };
     let mut found = None;
     loop {
@@ -156,8 +184,7 @@ fn key_text(key: Value, span: Span) -> Result<String, Mistake> {
     match key {
         Value::String(text) => Ok(text),
         Value::Bool(_) | Value::Number(_) => Ok(key.to_string()),
-        Value::Object(_) => Err(mistake(span, "a key must be text: if {{ }} is a template, render it first")),
-        _ => Err(mistake(span, "a key must be text: put it in quotes")),
+        _ => Err(mistake(span, "a key must be text")),
     }
 }
 

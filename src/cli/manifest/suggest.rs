@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::cli::input::is_odd_space;
+
 /// Words from kubectl, Helm, Flux and Argo CD, in lower case, and the fields that do their job here.
 const SYNONYMS: [(&[&str], &str); 16] = [
     (&["timeout", "timeoutseconds", "deadline", "activedeadlineseconds", "duration", "maxwait"], "budget"),
@@ -35,7 +37,9 @@ pub fn field<'a>(name: &str, schema: &'a Value, root: &Value) -> Advice<'a> {
     let mut synonyms = SYNONYMS.iter().filter(|(words, _)| words.contains(&lower.as_str())).map(|(_, field)| *field);
     let synonym = synonyms.clone().find_map(|field| known.iter().copied().find(|known| *known == field));
     let meant = synonym.or_else(|| closest(name, &known));
-    let message = if let Some(meant) = meant {
+    let message = if name.contains(is_odd_space) {
+        "it has a no-break or other Unicode space: write plain spaces".into()
+    } else if let Some(meant) = meant {
         format!("did you mean {meant}?")
     } else if let Some(home) = home_of(name, root) {
         format!("{name} belongs {home}: check the indentation")
