@@ -7,10 +7,13 @@
 #![allow(dead_code, unused_imports)]
 
 mod api;
+mod chain;
 mod cli;
 mod cluster;
 mod diagnose;
+mod engine;
 mod health;
+mod operator;
 mod sandbox;
 mod text;
 

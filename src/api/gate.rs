@@ -69,6 +69,14 @@ fn compact(mut spec: Spec) -> Spec {
 }
 
 impl Gate {
+    /// Whether this copy is later than `version` of the same gate. Versions that are not numbers only differ.
+    pub fn is_newer_than(&self, version: &str) -> bool {
+        match (self.resource_version.parse::<u64>(), version.parse::<u64>()) {
+            (Ok(own), Ok(other)) => own > other,
+            _ => self.resource_version != version,
+        }
+    }
+
     /// Whether the retry annotation has a value that no status write has acted on.
     pub fn has_pending_retry(&self) -> bool {
         self.retry.is_some() && self.retry != self.status.last_handled_retry

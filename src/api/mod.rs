@@ -17,7 +17,7 @@ pub use crd::{crd_json, crd_yaml};
 pub use diagnostics::*;
 pub use duration::{Span, format_duration, parse_duration};
 pub use gate::Gate;
-pub use notice::{Notice, NoticeReason};
+pub use notice::{Ending, Notice, NoticeReason};
 pub use selector::Selector;
 pub use spec::{DiagnosticsSettings, Link, OnFailure, Spec};
 pub use status::*;

@@ -1,6 +1,8 @@
 //! The Events that a gate publishes.
 
-use super::limits;
+use jiff::SignedDuration;
+
+use super::{CauseReason, FailureReason, limits};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,11 +29,22 @@ impl NoticeReason {
 pub struct Notice {
     pub reason: NoticeReason,
     pub note: String,
+    /// For the Events that end a link.
+    pub ending: Option<Box<Ending>>,
+}
+
+/// How a link ended, for metrics.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ending {
+    pub spent: SignedDuration,
+    pub budget: SignedDuration,
+    pub failure: Option<FailureReason>,
+    pub cause: Option<CauseReason>,
 }
 
 impl Notice {
     /// The note is made harmless, and cut to what the server accepts.
     pub fn new(reason: NoticeReason, note: &str) -> Self {
-        Self { reason, note: text::truncate(text::block(note), limits::NOTE_BYTES) }
+        Self { reason, note: text::truncate(text::block(note), limits::NOTE_BYTES), ending: None }
     }
 }

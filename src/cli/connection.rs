@@ -32,6 +32,6 @@ impl Connection {
     }
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
+pub fn namespace(text: &str) -> Result<String, &'static str> {
     is_namespace(text).then(|| text.to_owned()).ok_or("a namespace's name has lower-case letters, digits and '-'")
 }

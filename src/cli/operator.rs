@@ -1,10 +1,105 @@
 //! `installgate operator`: the controller.
 
-use super::{Connection, Error, Exit};
+use std::{io::IsTerminal, net::SocketAddr, path::PathBuf};
+
+use tracing_subscriber::EnvFilter;
+
+use super::{Connection, Error, Exit, connection};
+use crate::{
+    cluster::Tenancy,
+    operator::{self, OperatorError, Settings},
+    sandbox::Sandbox,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  installgate operator --leader-elect
+  installgate operator --watch-label-selector shard=a --trusted-namespaces flux-system,argocd
+
+It acts on the gates of every namespace. Its own namespace, which is trusted and holds its Lease, is the one that its \
+client configuration names. RUST_LOG sets the log level.";
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Where to serve /metrics, /healthz and /readyz
+    #[arg(long, value_name = "ADDRESS", default_value = "0.0.0.0:8080", value_parser = address)]
+    listen: SocketAddr,
+    /// Act only while holding a Lease, so that replicas can stand by
+    #[arg(long)]
+    leader_elect: bool,
+    /// Act only on the gates with these labels: a shard, with a Lease of its own
+    #[arg(long, value_name = "SELECTOR")]
+    watch_label_selector: Option<String>,
+    /// Namespaces whose gates may see everything without naming a ServiceAccount
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = trusted_namespace)]
+    trusted_namespaces: Vec<String>,
+    /// Outside trusted namespaces, show nothing to a gate that names no ServiceAccount
+    #[arg(long)]
+    require_service_account: bool,
+    /// A directory of Argo CD health scripts, laid out as GROUP/KIND/health.lua
+    #[arg(long, value_name = "DIR")]
+    health_dir: Option<PathBuf>,
+    /// How to write logs, which go to standard error
+    #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
+    log_format: LogFormat,
+}
 
-pub fn run(_args: &Args, _connection: &Connection) -> Result<Exit, Error> {
-    Err(Error::BadInput("operator is not built yet".into()))
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
+    if connection.namespace.is_some() {
+        return Err(Error::BadInput(
+            "the operator acts on every namespace: remove --namespace, or use --watch-label-selector".into(),
+        ));
+    }
+    start_logging(args.log_format);
+    let sandbox = Sandbox::new(args.health_dir.as_deref()).map_err(|error| Error::BadInput(error.to_string()))?;
+    let settings = Settings {
+        listen: args.listen,
+        leader_elect: args.leader_elect,
+        shard: args.watch_label_selector.clone().filter(|selector| !selector.trim().is_empty()),
+        tenancy: Tenancy {
+            trusted_namespaces: args.trusted_namespaces.clone(),
+            require_service_account: args.require_service_account,
+        },
+    };
+    super::block_on(async {
+        match Box::pin(operator::run(connection.open().await?, sandbox, settings)).await {
+            Ok(()) => Ok(Exit::Success),
+            Err(error @ (OperatorError::Listen(..) | OperatorError::Selector(_))) => {
+                Err(Error::BadInput(error.to_string()))
+            }
+            Err(error) => Err(Error::Failed(error.to_string())),
+        }
+    })
+}
+
+fn start_logging(format: LogFormat) {
+    // The client's own logs can quote an answer's body, so no setting turns them on.
+    let wanted = std::env::var("RUST_LOG").ok().filter(|level| !level.is_empty());
+    let filter = EnvFilter::new(format!("{},kube_client=off,kube_runtime=off", wanted.as_deref().unwrap_or("info")));
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    match format {
+        LogFormat::Text => {
+            logs.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).init()
+        }
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+}
+
+/// Also takes `:8080`, as Go programs do.
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let host = if text.starts_with(':') { "0.0.0.0" } else { "" };
+    format!("{host}{text}").parse().map_err(|_| "write an IP address and a port, such as 0.0.0.0:8080 or [::]:8080")
+}
+
+/// An empty list, as a template may leave it, trusts nothing.
+fn trusted_namespace(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Ok(String::new()) } else { connection::namespace(text.trim()) }
 }

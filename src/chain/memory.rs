@@ -1,0 +1,172 @@
+//! What only the running process knows about the current link, and when it must next look.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Attempt, Chain, Finding, Holding, Want, after};
+use crate::api::{CauseReason, FailureReason, LinkPhase};
+
+/// How long a read that fails at the deadline is retried, once the API server answers.
+pub(super) const DEADLINE_RETRIES: SignedDuration = SignedDuration::from_secs(60);
+/// How long a precondition waits for a complete read.
+const PRECONDITION_PATIENCE: SignedDuration = SignedDuration::from_secs(30);
+/// The caller retries failed reads sooner than this; it is here so that no link is left without a wake-up.
+const OUTAGE_RECHECK: SignedDuration = SignedDuration::from_secs(30);
+const FAILED_RECHECK: SignedDuration = SignedDuration::from_mins(30);
+const FIRST_SEARCH: SignedDuration = SignedDuration::from_secs(10);
+const SHORTEST_SEARCH_GAP: SignedDuration = SignedDuration::from_secs(4);
+const LONGEST_SEARCH_GAP: SignedDuration = SignedDuration::from_secs(60);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Memory {
+    attempt: Option<Attempt>,
+    /// When the last read began. `None` until the first.
+    pub(super) read_began: Option<Timestamp>,
+    /// The targets were out of sight just before now, through no fault of theirs.
+    interrupted: bool,
+    pub(super) stable: Option<Window>,
+    pub(super) failing: Option<Window>,
+    pub(super) outage: Option<Outage>,
+    /// A failure that is decided and waits for its evidence.
+    pub(super) verdict: Option<FailureReason>,
+    pub(super) search: Search,
+}
+
+/// A stretch of watched time in which the targets held, or stayed failed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Window {
+    since: Timestamp,
+    objects: u64,
+    pub follows_interruption: bool,
+    pub extended: bool,
+}
+
+impl Window {
+    fn end(&self, length: SignedDuration) -> Timestamp {
+        after(self.since, length)
+    }
+
+    /// Whether a read that began at `began` and agrees with the window completes it.
+    pub fn is_complete(&self, length: SignedDuration, began: Timestamp) -> bool {
+        length.is_zero() || began >= self.end(length)
+    }
+}
+
+/// Reads have failed since the deadline.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Outage {
+    pub answering_since: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Search {
+    pub running: bool,
+    pub last_ended: Option<Timestamp>,
+    /// When what is seen of the targets last changed. Searches thin out from then on.
+    pub news_at: Option<Timestamp>,
+    alarmed: bool,
+    /// The targets became Degraded or Failed since the last search began.
+    urgent: bool,
+    pub announced: Option<(CauseReason, String)>,
+}
+
+impl Memory {
+    pub(super) fn starting(attempt: Attempt) -> Self {
+        Self { attempt: Some(attempt), ..Self::default() }
+    }
+
+    /// Takes up a link that another process started.
+    pub(super) fn resume(&mut self, attempt: Attempt, now: Timestamp) {
+        if self.attempt != Some(attempt) {
+            *self = Self { interrupted: true, ..Self::starting(attempt) };
+            self.search.news_at = Some(now);
+        }
+    }
+
+    pub(super) fn interrupt(&mut self) {
+        (self.stable, self.failing, self.interrupted) = (None, None, true);
+    }
+
+    /// Opens, keeps or closes the windows.
+    pub(super) fn track(&mut self, finding: &Finding, now: Timestamp) {
+        let follows_interruption = std::mem::take(&mut self.interrupted);
+        let keep = |window: Option<Window>, objects| {
+            let new = Window { since: now, objects, follows_interruption, extended: false };
+            Some(window.filter(|window| window.objects == objects).unwrap_or(new))
+        };
+        (self.stable, self.failing) = match finding.holding {
+            Holding::Yes { arrivals, .. } => (keep(self.stable, arrivals), None),
+            Holding::Failed { object } => (None, keep(self.failing, object)),
+            Holding::Unreadable { .. } => return self.interrupt(),
+            Holding::NotYet | Holding::Degraded | Holding::Unknown => (None, None),
+        };
+        let alarming = matches!(finding.holding, Holding::Degraded | Holding::Failed { .. });
+        self.search.urgent |= alarming && !self.search.alarmed;
+        self.search.alarmed = alarming;
+    }
+}
+
+impl Chain<'_> {
+    /// The moment from which a read that does not hold fails the link.
+    pub(super) fn last_chance(&self, index: usize) -> Timestamp {
+        let deadline = self.status.links[index].deadline.as_ref().map_or(self.now, |deadline| deadline.0);
+        if self.spec.is_precondition(&self.spec.links[index]) {
+            after(deadline, PRECONDITION_PATIENCE)
+        } else {
+            deadline
+        }
+    }
+
+    pub(super) fn schedule(&mut self, index: usize) -> (Option<Want>, Option<Timestamp>) {
+        if self.memory.verdict.is_some() {
+            return (Some(Want::Evidence), Some(self.now));
+        }
+        let read = self.next_read(index);
+        if read <= self.now {
+            return (Some(Want::Read), Some(self.now));
+        }
+        match self.next_search(index) {
+            Some(search) if search <= self.now => {
+                (self.memory.search.running, self.memory.search.urgent) = (true, false);
+                (Some(Want::Cause), Some(read))
+            }
+            search => (None, Some(search.map_or(read, |search| search.min(read)))),
+        }
+    }
+
+    fn next_read(&self, index: usize) -> Timestamp {
+        let (link, memory) = (&self.spec.links[index], &*self.memory);
+        let Some(last_read) = memory.read_began else { return self.now };
+        let stable = memory.stable.map(|window| window.end(link.stable_for()));
+        if self.status.links[index].phase == LinkPhase::Failed {
+            return stable.unwrap_or(after(last_read, FAILED_RECHECK));
+        }
+        let last_chance = self.last_chance(index);
+        let decisive = match (memory.stable, memory.outage) {
+            (Some(window), _) if window.extended => Timestamp::MAX,
+            (_, Some(Outage { answering_since })) if last_read >= last_chance => {
+                let give_up = answering_since.map_or(Timestamp::MAX, |since| after(since, DEADLINE_RETRIES));
+                give_up.min(after(last_read, OUTAGE_RECHECK))
+            }
+            _ => last_chance,
+        };
+        let failing = memory.failing.map(|window| window.end(link.fail_after()));
+        [stable, failing].into_iter().flatten().fold(decisive, Timestamp::min)
+    }
+
+    fn next_search(&self, index: usize) -> Option<Timestamp> {
+        let (search, link) = (&self.memory.search, &self.spec.links[index]);
+        if search.running || self.memory.stable.is_some() || self.spec.is_precondition(link) {
+            return None;
+        }
+        let started = self.status.links[index].started_at.as_ref()?.0;
+        Some(match search.last_ended {
+            None if search.urgent => self.now,
+            None => after(started, FIRST_SEARCH.min(self.spec.budget_of(link) / 2)),
+            Some(last) if search.urgent => after(last, SignedDuration::from_secs(1)),
+            Some(last) => {
+                let quiet = last.duration_since(search.news_at.unwrap_or(started));
+                after(last, (quiet / 4).clamp(SHORTEST_SEARCH_GAP, LONGEST_SEARCH_GAP))
+            }
+        })
+    }
+}

@@ -1,0 +1,154 @@
+//! The parts of status that are derived from the links, and the words of conditions and Events.
+//! No message holds a running clock, since every change is a write.
+
+use std::fmt::Write;
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+
+use crate::{
+    api::{
+        Cause, FailureReason, LinkPhase, LinkStatus, Notice, NoticeReason, Phase, Problem, Spec, Status,
+        format_duration, limits,
+    },
+    text,
+};
+
+const PROBLEMS_SHOWN: usize = 5;
+const SUMMARY_BYTES: usize = 200;
+
+pub(super) fn valid(status: &mut Status, spec: &Spec, generation: i64, now: Timestamp) {
+    let current = status.current_index();
+    let link_status = current.map(|index| &status.links[index]);
+    let (phase, reason, message) = match current {
+        None => {
+            let (reason, message) = passed(status);
+            (Phase::Passed, reason.to_owned(), message)
+        }
+        Some(index) => match status.links[index].reason {
+            Some(reason) => (Phase::Failed, reason.to_string(), link(status, index)),
+            None => (Phase::Waiting, "Waiting".to_owned(), link(status, index)),
+        },
+    };
+    let seen = link_status.map(|link| &link.message).filter(|seen| !seen.is_empty());
+    let summary = status.cause.as_ref().map(|cause| &cause.message).or(seen).unwrap_or(&message);
+    status.summary = Some(text::line(summary, SUMMARY_BYTES));
+    status.current_link_started_at = link_status.and_then(|link| link.started_at.clone());
+    status.current_link_budget = link_status.and_then(LinkStatus::budget).map(format_duration);
+    status.progress = Some(format!("{}/{}", current.unwrap_or(status.links.len()), status.links.len()));
+    status.total_budget = Some(format_duration(spec.total_budget()));
+    set_phase(status, phase, &reason, &message, generation, now);
+}
+
+/// Gives an Event the first time that this generation is found invalid.
+pub(super) fn invalid(status: &mut Status, problems: &[Problem], generation: i64, now: Timestamp) -> Option<Notice> {
+    let is_news = (status.phase, status.observed_generation) != (Some(Phase::Invalid), generation);
+    let shown =
+        problems.iter().take(PROBLEMS_SHOWN).map(|problem| text::line(&problem.to_string(), limits::MESSAGE_BYTES));
+    let mut message = shown.collect::<Vec<_>>().join("; ");
+    if problems.len() > PROBLEMS_SHOWN {
+        let _ = write!(message, "; and {} more", problems.len() - PROBLEMS_SHOWN);
+    }
+    status.summary = Some(text::line(&message, SUMMARY_BYTES));
+    set_phase(status, Phase::Invalid, "InvalidSpec", &message, generation, now);
+    is_news.then(|| Notice::new(NoticeReason::InvalidSpec, &message))
+}
+
+fn set_phase(status: &mut Status, phase: Phase, reason: &str, message: &str, generation: i64, now: Timestamp) {
+    let conditions: &[_] = match phase {
+        Phase::Waiting => &[("Ready", "Unknown"), ("Reconciling", "True")],
+        Phase::Passed => &[("Ready", "True"), ("Finished", "True")],
+        Phase::Failed | Phase::Invalid => &[("Ready", "False"), ("Stalled", "True"), ("Finished", "True")],
+    };
+    let now = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
+    let conditions = conditions.iter().map(|&(kind, value)| {
+        let unchanged = status.condition(kind).filter(|old| old.status == value);
+        Condition {
+            type_: kind.into(),
+            status: value.into(),
+            reason: reason.into(),
+            message: message.into(),
+            observed_generation: Some(generation),
+            last_transition_time: unchanged.map_or(&now, |old| &old.last_transition_time).clone(),
+        }
+    });
+    status.conditions = conditions.collect();
+    (status.phase, status.observed_generation) = (Some(phase), generation);
+}
+
+/// The link, its budget, the object, what was seen and the cause: Helm shows this and nothing else.
+pub(super) fn link(status: &Status, index: usize) -> String {
+    let link = &status.links[index];
+    let budget = format_duration(link.budget().unwrap_or_default());
+    let spent = || format_duration(link.finished_at.as_ref().and_then(|end| link.spent(end.0)).unwrap_or_default());
+    let outcome = match (link.phase, link.reason) {
+        (LinkPhase::Passed, _) if link.overran => format!("passed late, after {} on a budget of {budget}", spent()),
+        (LinkPhase::Passed, _) => format!("passed after {} of its {budget} budget", spent()),
+        (_, Some(FailureReason::BudgetExceeded)) => format!("exceeded its {budget} budget"),
+        (_, Some(FailureReason::TargetFailed)) => format!("failed after {} of its {budget} budget", spent()),
+        (_, Some(FailureReason::PreconditionFailed)) => "is a precondition (budget 0s) that does not hold".to_owned(),
+        (_, None) => format!("is waiting on a budget of {budget}"),
+    };
+    let mut message = format!("link {} ({} of {}) {outcome}", link.name, index + 1, status.links.len());
+    if !link.message.is_empty() {
+        let _ = write!(message, ": {}", link.message);
+    }
+    if let Some(cause) = status.cause.as_ref().filter(|_| link.phase != LinkPhase::Passed) {
+        let _ = write!(message, "; cause: {}", cause.reason);
+        if cause.message != link.message {
+            let _ = write!(message, ": {}", cause.message);
+        }
+    }
+    message
+}
+
+/// The reason and message of a gate that passed.
+pub(super) fn passed(status: &Status) -> (&'static str, String) {
+    let warnings = status.links.iter().filter_map(|link| match link.phase {
+        LinkPhase::Failed => Some(format!("{} failed", link.name)),
+        _ => link.overran.then(|| format!("{} overran", link.name)),
+    });
+    let warnings: Vec<_> = warnings.collect();
+    let ends = status.links.first().and_then(|link| link.started_at.as_ref());
+    let ends = ends.zip(status.links.last().and_then(|link| link.finished_at.as_ref()));
+    let took = format_duration(ends.map(|(start, end)| end.0.duration_since(start.0)).unwrap_or_default());
+    if warnings.is_empty() {
+        ("Passed", format!("{} passed in {took}", links(status.links.len())))
+    } else {
+        (
+            "PassedWithWarnings",
+            text::line(&format!("passed in {took}, but {}", warnings.join(", ")), limits::MESSAGE_BYTES),
+        )
+    }
+}
+
+pub(super) fn run_started(status: &Status, spec: &Spec) -> String {
+    let revision =
+        spec.revision.as_ref().map(|revision| format!(" for revision {}", text::line(revision, SUMMARY_BYTES)));
+    let (count, total) = (links(spec.links.len()), format_duration(spec.total_budget()));
+    format!("run {} started{}: {count}, {total} at most", status.run, revision.unwrap_or_default())
+}
+
+pub(super) fn stabilising(seen: &str, stable_for: SignedDuration) -> String {
+    let prefix = format!("holds, but has not yet held for {}: ", format_duration(stable_for));
+    text::line(&(prefix + seen), limits::MESSAGE_BYTES)
+}
+
+pub(super) fn cause_found(link: &str, cause: &Cause) -> String {
+    format!("link {link}: {}: {}", cause.reason, cause.message)
+}
+
+fn links(count: usize) -> String {
+    format!("{count} link{}", if count == 1 { "" } else { "s" })
+}
+
+/// Whether two statuses differ in nothing but messages and the cause, which need not be written at once.
+pub fn differs_only_in_words(old: &Status, new: &Status) -> bool {
+    let without_words = |status: &Status| {
+        let mut status = Status { summary: None, cause: None, ..status.clone() };
+        status.links.iter_mut().for_each(|link| link.message.clear());
+        status.conditions.iter_mut().for_each(|condition| condition.message.clear());
+        status
+    };
+    old.phase == new.phase && old.progress == new.progress && without_words(old) == without_words(new)
+}

@@ -1,0 +1,144 @@
+//! Runs: how they start, move from link to link, take edits and retries, and end.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+
+use super::{Attempt, Chain, Memory, after, report};
+use crate::{
+    api::{
+        FailureReason, LinkPhase, LinkStatus, Notice, NoticeReason, OnFailure, Outcome, PastLink, PastRun, Status,
+        format_duration, limits,
+    },
+    text,
+};
+
+const PAST_REVISION_BYTES: usize = 256;
+
+impl Chain<'_> {
+    pub(super) fn follow_intent(&mut self, digest: &str, retry: Option<&String>) {
+        if self.status.spec_digest.as_deref() != Some(digest) || !self.status_fits_spec() {
+            return self.start_run(digest);
+        }
+        let Some(index) = self.status.current_index() else { return };
+        let is_new_retry = retry.is_some() && retry != self.status.last_handled_retry.as_ref();
+        if is_new_retry && self.status.links[index].phase == LinkPhase::Failed {
+            return self.start_link(index);
+        }
+        self.follow_edits(index);
+        if let Some(attempt) = self.open_attempt() {
+            self.memory.resume(attempt, self.now);
+        }
+    }
+
+    /// The current link, if anything in the cluster can still change its outcome.
+    pub(super) fn open_attempt(&self) -> Option<Attempt> {
+        let index = self.status.current_index()?;
+        let link = &self.status.links[index];
+        let may_recover = self.spec.on_failure_of(&self.spec.links[index]) == OnFailure::Recover;
+        let started = link.started_at.as_ref()?.0;
+        (link.phase == LinkPhase::Waiting || may_recover).then_some(Attempt {
+            run: self.status.run,
+            link: index,
+            started,
+        })
+    }
+
+    /// Starts the link after `index`, or passes the gate.
+    pub(super) fn move_past(&mut self, index: usize) {
+        let name = &self.spec.links[index].name;
+        self.status.jobs.retain(|job| job.link != *name);
+        if index + 1 < self.spec.links.len() {
+            return self.start_link(index + 1);
+        }
+        *self.memory = Memory::default();
+        (self.status.current_link, self.status.cause) = (None, None);
+        self.notices.push(Notice::new(NoticeReason::GatePassed, &report::passed(self.status).1));
+    }
+
+    /// A status that was damaged, or written by hand, is not trusted to say that links passed.
+    fn status_fits_spec(&self) -> bool {
+        let links = &self.status.links;
+        let is_done = |link: &LinkStatus| matches!(link.phase, LinkPhase::Passed | LinkPhase::Failed);
+        let current = self.status.current_index();
+        let is_open = |link: &LinkStatus| {
+            link.started_at.is_some() && matches!(link.phase, LinkPhase::Waiting | LinkPhase::Failed)
+        };
+        links.iter().map(|link| &link.name).eq(self.spec.links.iter().map(|link| &link.name))
+            && links[..current.unwrap_or(links.len())].iter().all(is_done)
+            && current.is_none_or(|index| is_open(&links[index]))
+    }
+
+    fn start_run(&mut self, digest: &str) {
+        archive(self.status, self.now);
+        self.status.run += 1;
+        self.status.revision.clone_from(&self.spec.revision);
+        self.status.spec_digest = Some(digest.to_owned());
+        self.status.links = self
+            .spec
+            .links
+            .iter()
+            .map(|link| LinkStatus { name: link.name.clone(), ..LinkStatus::default() })
+            .collect();
+        self.notices.push(Notice::new(NoticeReason::RunStarted, &report::run_started(self.status, self.spec)));
+        self.start_link(0);
+    }
+
+    fn start_link(&mut self, index: usize) {
+        let link = &self.spec.links[index];
+        self.status.links[index] = LinkStatus {
+            name: link.name.clone(),
+            phase: LinkPhase::Waiting,
+            started_at: Some(MicroTime(self.now)),
+            deadline: Some(MicroTime(after(self.now, self.spec.budget_of(link)))),
+            ..LinkStatus::default()
+        };
+        (self.status.current_link, self.status.cause) = (Some(link.name.clone()), None);
+        *self.memory = Memory::starting(Attempt { run: self.status.run, link: index, started: self.now });
+    }
+
+    /// Applies the current budget and `onFailure` to the current link.
+    fn follow_edits(&mut self, index: usize) {
+        let (wanted, link) = (&self.spec.links[index], &mut self.status.links[index]);
+        let deadline = link.started_at.as_ref().map(|start| MicroTime(after(start.0, self.spec.budget_of(wanted))));
+        match (link.phase, self.spec.on_failure_of(wanted)) {
+            (LinkPhase::Failed, OnFailure::Stop) => {}
+            (LinkPhase::Failed, OnFailure::Continue) => self.move_past(index),
+            (LinkPhase::Failed, OnFailure::Recover) => {
+                // Only a raise reopens it: a clock that is behind the last leader's must not.
+                let is_raised = deadline > link.deadline && deadline > Some(MicroTime(self.now));
+                if is_raised && link.reason != Some(FailureReason::TargetFailed) {
+                    (link.phase, link.reason, link.finished_at) = (LinkPhase::Waiting, None, None);
+                }
+                link.deadline = deadline;
+            }
+            _ => link.deadline = deadline,
+        }
+    }
+}
+
+/// Moves the run, if there is one, into the history.
+pub(super) fn archive(status: &mut Status, now: Timestamp) {
+    if !status.links.is_empty() {
+        let outcome = match status.current_index().map(|index| status.links[index].phase) {
+            None => Outcome::Passed,
+            Some(LinkPhase::Failed) => Outcome::Failed,
+            Some(_) => Outcome::Superseded,
+        };
+        let links = status.links.iter().filter_map(|link| {
+            Some(PastLink { name: link.name.clone(), phase: link.phase, duration: format_duration(link.spent(now)?) })
+        });
+        let past = PastRun {
+            run: status.run,
+            revision: status.revision.take().map(|revision| text::truncate(revision, PAST_REVISION_BYTES)),
+            outcome,
+            started_at: status.links[0].started_at.clone(),
+            cause: status.cause.take(),
+            links: links.collect(),
+        };
+        status.history.insert(0, past);
+        status.history.truncate(limits::HISTORY);
+    }
+    let Status { observed_generation, phase, conditions, run, history, last_handled_retry, .. } =
+        std::mem::take(status);
+    *status = Status { observed_generation, phase, conditions, run, history, last_handled_retry, ..Status::default() };
+}

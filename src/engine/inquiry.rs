@@ -1,0 +1,144 @@
+//! Asks why a link is stuck: in the background while it waits, and before the verdict when it fails.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use tokio::{
+    sync::{oneshot, watch},
+    time::timeout,
+};
+
+use super::{
+    describe,
+    job::is_named_job,
+    probe::Probe,
+    scope::{Scope, Slot},
+};
+use crate::{
+    api::{Cause, CauseReason, LinkPhase, Status, Target, limits},
+    chain::{Holding, Notes, Observation},
+    cluster::evidence::{Findings, Search},
+    diagnose::{self, Case},
+    text,
+};
+
+/// The longest that a verdict waits for its evidence.
+const EVIDENCE_WAIT: Duration = Duration::from_secs(5);
+const REGRESSION_WAIT: Duration = Duration::from_secs(3);
+const REGRESSION_WAIT_AT_FAILURE: Duration = Duration::from_millis(400);
+const EARLIER_TARGETS: usize = 8;
+
+pub struct Inquiry {
+    scope: Arc<Scope>,
+    case: Case,
+    /// Targets of passed links that should still hold, latest first.
+    earlier: Vec<Slot>,
+    blames_earlier_link: bool,
+}
+
+impl Inquiry {
+    pub fn new(scope: Arc<Scope>, case: Case, status: &Status, link: usize) -> Self {
+        let same = |a: &Target, b: &Target| {
+            (&a.kind, &a.name, &a.selector, &a.namespace) == (&b.kind, &b.name, &b.selector, &b.namespace)
+        };
+        // A later link may want the opposite of an earlier one, as when an object is deleted and made anew.
+        let is_superseded = |slot: Slot| {
+            scope.spec.links[slot.link + 1..=link]
+                .iter()
+                .flat_map(|link| &link.wait_for)
+                .any(|it| same(it, scope.target(slot)))
+        };
+        let passed = (0..link).rev().filter(|&index| {
+            status.links[index].phase == LinkPhase::Passed && !scope.spec.is_precondition(&scope.spec.links[index])
+        });
+        let slots = passed
+            .flat_map(|index| scope.slots(index))
+            .filter(|slot| !is_named_job(scope.target(*slot)) && !is_superseded(*slot));
+        let earlier = slots.take(EARLIER_TARGETS).collect();
+        let blames_earlier_link =
+            status.cause.as_ref().is_some_and(|cause| cause.reason == CauseReason::EarlierLinkRegressed);
+        Self { scope, case, earlier, blames_earlier_link }
+    }
+
+    pub async fn search(self) -> Observation {
+        let collector = &self.scope.engine.collector;
+        let found = match Box::pin(collector.search(&self.scope.reader, &self.case)).await {
+            Search::Found(cause) => Some(cause),
+            Search::Nothing => None,
+            Search::Inconclusive => return Observation::SearchInconclusive,
+        };
+        if !self.may_be_regression(found.as_ref()) {
+            return Observation::Cause(found);
+        }
+        let regression = async {
+            collector.pace(self.earlier.len()).await;
+            self.regression().await
+        };
+        // Under load the plain cause is better than none.
+        match Box::pin(timeout(REGRESSION_WAIT, regression)).await {
+            Ok(regression) => Observation::Cause(regression.or(found)),
+            Err(_) if self.blames_earlier_link => Observation::SearchInconclusive,
+            Err(_) => Observation::Cause(found),
+        }
+    }
+
+    /// The evidence that the verdict carries, and the capture if that is still running. Its Events are published once
+    /// it has ended and `written` has closed, whatever has become of the gate by then.
+    pub async fn capture(self, written: oneshot::Receiver<()>) -> (Observation, Option<watch::Receiver<Findings>>) {
+        let scope = self.scope.clone();
+        let mut capture = scope.engine.collector.capture(scope.reader.clone(), self.case.clone(), Timestamp::now());
+        let mut for_events = capture.clone();
+        tokio::spawn(async move {
+            let findings = ended(&mut for_events).await;
+            let _ = written.await;
+            scope.engine.output.announce(&scope.gate, diagnose::notices(&findings.diagnostics));
+        });
+        let Ok(mut findings) = timeout(EVIDENCE_WAIT, ended(&mut capture)).await else {
+            let so_far = capture.borrow().clone();
+            return (observation(so_far), Some(capture));
+        };
+        if self.may_be_regression(findings.cause.as_ref()) {
+            findings.cause =
+                timeout(REGRESSION_WAIT_AT_FAILURE, self.regression()).await.ok().flatten().or(findings.cause);
+        }
+        (observation(findings), None)
+    }
+
+    /// An earlier link is blamed only when the target itself shows nothing deeper.
+    fn may_be_regression(&self, found: Option<&Cause>) -> bool {
+        !self.earlier.is_empty()
+            && found.is_none_or(|cause| matches!(cause.reason, CauseReason::NotFound | CauseReason::NotReconciled))
+    }
+
+    async fn regression(&self) -> Option<Cause> {
+        let scope = &*self.scope;
+        let looks = self.earlier.iter().map(|&slot| async move {
+            let mut probe = Probe::new(scope, slot, &Notes::default());
+            probe.sight = Box::pin(Probe::fetch(scope, slot)).await.0;
+            (slot, describe::seen(scope, &probe))
+        });
+        let seen = futures::future::join_all(looks).await;
+        // The earliest link is the deepest cause.
+        let (slot, seen) = seen
+            .into_iter()
+            .rev()
+            .find(|(_, seen)| matches!(seen.holding, Holding::NotYet | Holding::Degraded | Holding::Failed { .. }))?;
+        let (object, link) =
+            (text::line(&scope.target(slot).to_string(), limits::MESSAGE_BYTES), &scope.spec.links[slot.link].name);
+        let message = text::line(
+            &format!("{object}: link {link} passed, but no longer holds: {}", seen.message),
+            limits::MESSAGE_BYTES,
+        );
+        Some(Cause { reason: CauseReason::EarlierLinkRegressed, object, message })
+    }
+}
+
+/// A capture's final findings.
+pub async fn ended(capture: &mut watch::Receiver<Findings>) -> Findings {
+    while capture.changed().await.is_ok() {}
+    capture.borrow().clone()
+}
+
+pub fn observation(Findings { cause, diagnostics }: Findings) -> Observation {
+    Observation::Evidence { cause, diagnostics: Box::new(diagnostics) }
+}

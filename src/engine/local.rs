@@ -1,0 +1,97 @@
+//! Runs a gate with the caller's own rights, writing nothing to the cluster.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{FutureExt, future::BoxFuture};
+use jiff::{SignedDuration, Timestamp};
+use tokio::sync::{mpsc, watch};
+
+use super::{Engine, Output, Stored, drive};
+use crate::{
+    api::{Gate, Notice, Phase, Status},
+    cluster::{Api, ApiError, Cluster, Tenancy},
+    sandbox::Sandbox,
+};
+
+/// The operator would wait for the API server for ever, but a command must end.
+const PATIENCE_PAST_DEADLINE: SignedDuration = SignedDuration::from_secs(30);
+const REACH_CHECK: Duration = Duration::from_secs(2);
+
+pub enum Progress {
+    Status(Arc<Status>),
+    /// A deadline has passed and the API server does not answer, so there is no verdict.
+    Unreachable(String),
+}
+
+/// Every status as it changes, until the gate passes, is invalid or first fails. Dropping the receiver stops it.
+pub fn run_locally(api: Api, sandbox: Sandbox, gate: Gate) -> mpsc::UnboundedReceiver<Progress> {
+    let (progress, receiver) = mpsc::unbounded_channel();
+    let (statuses, stored) = mpsc::unbounded_channel();
+    let mut gate = gate;
+    if let Ok(spec) = &mut gate.spec {
+        Arc::make_mut(spec).service_account_name = None;
+    }
+    let tenancy = Tenancy { trusted_namespaces: vec![gate.namespace.clone()], require_service_account: false };
+    let engine = Engine::new(Cluster::new(api.clone(), None), sandbox, tenancy, Channel(statuses));
+    tokio::spawn(async move {
+        let (_keeps_it_open, updates) = watch::channel(Arc::new(gate));
+        let driving = drive(engine, updates).then(|_| std::future::pending::<()>());
+        tokio::select! {
+            () = driving => {}
+            () = relay(&api, stored, &progress) => {}
+            () = progress.closed() => {}
+        }
+    });
+    receiver
+}
+
+async fn relay(
+    api: &Api,
+    mut stored: mpsc::UnboundedReceiver<Arc<Status>>,
+    progress: &mpsc::UnboundedSender<Progress>,
+) {
+    let mut deadline = None;
+    loop {
+        match tokio::time::timeout(REACH_CHECK, stored.recv()).await {
+            Ok(Some(status)) => {
+                deadline = status.current_index().and_then(|index| status.links[index].deadline.clone());
+                let is_waiting = status.phase == Some(Phase::Waiting);
+                if progress.send(Progress::Status(status)).is_err() || !is_waiting {
+                    return;
+                }
+            }
+            Ok(None) => return,
+            Err(_)
+                if deadline
+                    .as_ref()
+                    .is_some_and(|deadline| Timestamp::now().duration_since(deadline.0) > PATIENCE_PAST_DEADLINE) =>
+            {
+                if let Some(error) = api.probe().await.err().filter(|error| error.code().is_none()) {
+                    let _ = progress.send(Progress::Unreachable(error.to_string()));
+                    return;
+                }
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+struct Channel(mpsc::UnboundedSender<Arc<Status>>);
+
+impl Output for Channel {
+    fn store<'a>(
+        &'a self,
+        _: &'a Gate,
+        version: &'a str,
+        status: &'a Arc<Status>,
+    ) -> BoxFuture<'a, Result<Stored, ApiError>> {
+        let stored = self.0.send(status.clone()).map_or(Stored::Gone, |()| Stored::Yes(version.to_owned()));
+        std::future::ready(Ok(stored)).boxed()
+    }
+
+    fn announce(&self, _: &Gate, _: Vec<Notice>) {}
+
+    fn quiet_period(&self) -> Duration {
+        Duration::from_secs(1)
+    }
+}

@@ -1,0 +1,141 @@
+//! Follows the gates, and keeps a task running for each one that has work left.
+
+use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
+
+use futures::StreamExt;
+use kube::runtime::watcher::Event;
+use tokio::{sync::watch, task::JoinSet};
+
+use super::{OperatorError, http::Vitals, lease::Mandate, metrics::Metrics};
+use crate::{
+    api::{Gate, Phase},
+    cluster::{Api, ApiError, GateFilter, watch_gates},
+    engine::{Engine, Finished, drive},
+};
+
+const HEARTBEAT: Duration = Duration::from_secs(5);
+
+/// Gates are known by UID, so that nothing of a deleted gate can reach one that takes its name.
+struct Entry {
+    /// The newest resource version that was dealt with or passed on.
+    version: String,
+    phase: Option<Phase>,
+    /// Open while the gate's task runs.
+    updates: Option<watch::Sender<Arc<Gate>>>,
+    /// Seen in the list that is being read.
+    listed: bool,
+}
+
+pub struct Controller {
+    engine: Arc<Engine>,
+    metrics: Arc<Metrics>,
+    vitals: Arc<Vitals>,
+    gates: HashMap<String, Entry>,
+    tasks: JoinSet<Finished>,
+}
+
+impl Controller {
+    pub fn new(engine: Arc<Engine>, metrics: Arc<Metrics>, vitals: Arc<Vitals>) -> Self {
+        Self { engine, metrics, vitals, gates: HashMap::new(), tasks: JoinSet::new() }
+    }
+
+    /// Leads whenever the mandate allows. Each term starts from a new list, and remembers nothing of the last.
+    pub async fn run(mut self, api: &Api, shard: Option<String>, mandate: &Mandate) -> OperatorError {
+        loop {
+            let leads = mandate.is_valid();
+            self.metrics.leader.set(leads.into());
+            let filter = shard.clone().map_or(GateFilter::All, GateFilter::Labels);
+            tokio::select! {
+                biased;
+                () = mandate.until(!leads) => {}
+                error = self.follow(api, filter, leads) => return error,
+            }
+            self.tasks.shutdown().await;
+            self.retain(|_| false);
+        }
+    }
+
+    /// A standby follows the gates too, without acting, so that being ready means that it could.
+    async fn follow(&mut self, api: &Api, filter: GateFilter, leads: bool) -> OperatorError {
+        let mut events = pin!(watch_gates(api, None, filter));
+        let mut heartbeat = tokio::time::interval(HEARTBEAT);
+        heartbeat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                _ = heartbeat.tick() => self.vitals.controller.beat(),
+                Some(ended) = self.tasks.join_next() => match ended {
+                    Ok(finished) => self.retire(finished),
+                    Err(_) => return OperatorError::TaskEnded("task of a gate"),
+                },
+                event = events.next() => match event {
+                    None => return OperatorError::TaskEnded("watch of gates"),
+                    Some(Err(ApiError::Refused { code: 400, message, .. })) => return OperatorError::Selector(message),
+                    Some(Err(ApiError::Refused { code: 404, .. })) => {
+                        tracing::warn!("the InstallGate CRD is not installed: apply the output of `installgate crd`");
+                        self.vitals.set_synced(false);
+                    }
+                    Some(Err(ApiError::Refused { code: 410, .. })) => tracing::debug!("listing the gates again"),
+                    Some(Err(error)) => tracing::warn!(%error, "cannot watch the gates"),
+                    Some(Ok(event)) => {
+                        if matches!(event, Event::InitDone) {
+                            self.vitals.set_synced(true);
+                        }
+                        if leads {
+                            self.handle(event);
+                        }
+                    }
+                },
+            }
+        }
+    }
+
+    fn handle(&mut self, event: Event<Gate>) {
+        match event {
+            Event::Init => self.gates.values_mut().for_each(|entry| entry.listed = false),
+            Event::InitApply(gate) | Event::Apply(gate) => self.apply(gate),
+            Event::InitDone => self.retain(|entry| entry.listed),
+            Event::Delete(gate) => {
+                self.metrics.move_gate(self.gates.remove(&gate.uid).and_then(|entry| entry.phase), None)
+            }
+        }
+    }
+
+    fn apply(&mut self, gate: Gate) {
+        let entry = self.gates.entry(gate.uid.clone()).or_insert(Entry {
+            version: String::new(),
+            phase: None,
+            updates: None,
+            listed: true,
+        });
+        entry.listed = true;
+        self.metrics.move_gate(std::mem::replace(&mut entry.phase, gate.status.phase), gate.status.phase);
+        if !gate.is_newer_than(&entry.version) {
+            return;
+        }
+        entry.version.clone_from(&gate.resource_version);
+        if let Some(updates) = &entry.updates {
+            updates.send_replace(Arc::new(gate));
+        } else {
+            let (sender, updates) = watch::channel(Arc::new(gate));
+            entry.updates = Some(sender);
+            self.tasks.spawn(drive(self.engine.clone(), updates));
+        }
+    }
+
+    fn retire(&mut self, Finished { updates, version }: Finished) {
+        let latest = updates.borrow().clone();
+        // The sender is another task's if the gate left this shard and came back.
+        let is_own =
+            |entry: &&mut Entry| entry.updates.as_ref().is_some_and(|sender| sender.subscribe().same_channel(&updates));
+        let Some(entry) = self.gates.get_mut(&latest.uid).filter(is_own) else { return };
+        if updates.has_changed().unwrap_or(false) && latest.is_newer_than(&version) {
+            self.tasks.spawn(drive(self.engine.clone(), updates));
+        } else {
+            (entry.updates, entry.version) = (None, version);
+        }
+    }
+
+    fn retain(&mut self, keep: impl Fn(&Entry) -> bool) {
+        self.gates.extract_if(|_, entry| !keep(entry)).for_each(|(_, entry)| self.metrics.move_gate(entry.phase, None));
+    }
+}

@@ -1,0 +1,107 @@
+//! Publishes Events in the background. kube's recorder is not used, since it merges Events that differ in their note.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering},
+    },
+    time::Duration,
+};
+
+use futures::StreamExt;
+use http::Method;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use crate::{
+    api::{API_VERSION, Gate, KIND, Notice},
+    cluster::{Api, Backoff},
+    text,
+};
+
+/// Beyond this many waiting Events new ones are dropped, Normal ones first.
+const QUEUE: usize = 20_000;
+const RESERVED_FOR_WARNINGS: usize = 5_000;
+const IN_FLIGHT: usize = 2;
+const ATTEMPTS: u32 = 5;
+const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+/// An Event's name must leave room for its suffix.
+const NAME_BYTES: usize = 230;
+
+pub struct Outgoing {
+    namespace: Box<str>,
+    gate: Box<str>,
+    uid: Box<str>,
+    notice: Notice,
+    /// Microseconds, distinct for every Event of this process, which makes names unique and keeps the order.
+    time: i64,
+    instance: Arc<str>,
+}
+
+pub struct Publisher {
+    queue: mpsc::Sender<Box<Outgoing>>,
+    instance: Arc<str>,
+    last_time: AtomicI64,
+}
+
+impl Publisher {
+    pub fn new(instance: String) -> (Self, mpsc::Receiver<Box<Outgoing>>) {
+        let (queue, outgoing) = mpsc::channel(QUEUE);
+        (Self { queue, instance: text::truncate(instance, 128).into(), last_time: AtomicI64::new(0) }, outgoing)
+    }
+
+    pub fn publish(&self, gate: &Gate, notice: Notice) {
+        self.last_time.fetch_max(Timestamp::now().as_microsecond(), Ordering::Relaxed);
+        let time = self.last_time.fetch_add(1, Ordering::Relaxed);
+        let has_room = notice.reason.is_warning() || self.queue.capacity() > RESERVED_FOR_WARNINGS;
+        let (namespace, name, uid) =
+            (gate.namespace.as_str().into(), gate.name.as_str().into(), gate.uid.as_str().into());
+        let event = Outgoing { namespace, gate: name, uid, notice, time, instance: self.instance.clone() };
+        if !has_room || self.queue.try_send(Box::new(event)).is_err() {
+            tracing::warn!(namespace = gate.namespace, gate = gate.name, "dropped an Event, as too many are waiting");
+        }
+    }
+}
+
+/// Returns once every publisher is gone and the queue is empty.
+pub async fn send_all(api: Api, mut outgoing: mpsc::Receiver<Box<Outgoing>>) {
+    let events = futures::stream::poll_fn(|context| outgoing.poll_recv(context));
+    events.for_each_concurrent(IN_FLIGHT, |event| send(&api, event)).await;
+}
+
+async fn send(api: &Api, event: Box<Outgoing>) {
+    let (path, body) = (format!("/apis/events.k8s.io/v1/namespaces/{}/events", event.namespace), body(&event));
+    let mut backoff = Backoff::default();
+    for attempt in 1..=ATTEMPTS {
+        let Err(error) = api.write(Method::POST, &path, &body).await else { return };
+        match error.code() {
+            // An earlier attempt landed after all.
+            Some(409) => return,
+            None | Some(429 | 500..) if attempt < ATTEMPTS => {
+                tokio::time::sleep(backoff.next_wait(LONGEST_BACKOFF, error.retry_after())).await
+            }
+            _ => {
+                return tracing::warn!(namespace = &*event.namespace, gate = &*event.gate, %error, "cannot publish an Event");
+            }
+        }
+    }
+}
+
+fn body(event: &Outgoing) -> Value {
+    let prefix = event.gate[..event.gate.floor_char_boundary(NAME_BYTES)].trim_end_matches(['.', '-']);
+    json!({
+        "apiVersion": "events.k8s.io/v1",
+        "kind": "Event",
+        "metadata": {"name": format!("{prefix}.{:x}", event.time), "namespace": event.namespace},
+        "eventTime": Timestamp::from_microsecond(event.time).ok().map(MicroTime),
+        "type": if event.notice.reason.is_warning() { "Warning" } else { "Normal" },
+        "reason": format!("{:?}", event.notice.reason),
+        "action": "Wait",
+        "note": event.notice.note,
+        "regarding": {"apiVersion": API_VERSION, "kind": KIND, "namespace": event.namespace, "name": event.gate, "uid": event.uid},
+        "reportingController": "installgate.io/operator",
+        "reportingInstance": event.instance,
+    })
+}

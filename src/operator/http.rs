@@ -1,0 +1,92 @@
+//! Serves /metrics, /healthz and /readyz.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use axum::{Router, routing::get};
+use http::{StatusCode, header};
+use parking_lot::Mutex;
+use tokio::net::TcpListener;
+
+use super::metrics::Metrics;
+
+/// Longer than any wait of a core task, whatever the API server does.
+const STALLED_AFTER: Duration = Duration::from_secs(60);
+
+/// When a core task last went round its loop.
+#[derive(Default)]
+pub struct Pulse(Mutex<Option<Instant>>);
+
+impl Pulse {
+    pub fn beat(&self) {
+        *self.0.lock() = Some(Instant::now());
+    }
+
+    fn has_stalled(&self, now: Instant) -> bool {
+        self.0.lock().is_some_and(|last| now.saturating_duration_since(last) > STALLED_AFTER)
+    }
+}
+
+/// A core task that ends takes the process with it, so only stalls are looked for here.
+#[derive(Default)]
+pub struct Vitals {
+    pub controller: Pulse,
+    pub election: Pulse,
+    synced: AtomicBool,
+}
+
+impl Vitals {
+    pub fn set_synced(&self, synced: bool) {
+        self.synced.store(synced, Ordering::Relaxed);
+    }
+
+    fn health(&self, now: Instant) -> (StatusCode, &'static str) {
+        match (self.controller.has_stalled(now), self.election.has_stalled(now)) {
+            (true, _) => (StatusCode::SERVICE_UNAVAILABLE, "the controller has stalled\n"),
+            (_, true) => (StatusCode::SERVICE_UNAVAILABLE, "leader election has stalled\n"),
+            _ => (StatusCode::OK, "ok\n"),
+        }
+    }
+
+    fn readiness(&self) -> (StatusCode, &'static str) {
+        if self.synced.load(Ordering::Relaxed) {
+            (StatusCode::OK, "ok\n")
+        } else {
+            (StatusCode::SERVICE_UNAVAILABLE, "the gates are not listed yet\n")
+        }
+    }
+}
+
+pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>, vitals: Arc<Vitals>) {
+    let alive = vitals.clone();
+    let routes = Router::new()
+        .route("/healthz", get(async move || alive.health(Instant::now())))
+        .route("/readyz", get(async move || vitals.readiness()))
+        .route("/metrics", get(async move || ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics.render())));
+    if let Err(error) = axum::serve(listener, routes).await {
+        tracing::error!(%error, "cannot serve HTTP");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_that_stops_beating_fails_the_health_check() {
+        let vitals = Vitals::default();
+        vitals.election.beat();
+        assert_eq!(vitals.health(Instant::now()).0, StatusCode::OK);
+        assert_eq!(
+            vitals.health(Instant::now() + STALLED_AFTER * 2),
+            (StatusCode::SERVICE_UNAVAILABLE, "leader election has stalled\n")
+        );
+        vitals.controller.beat();
+        assert_eq!(vitals.health(Instant::now() + STALLED_AFTER * 2).1, "the controller has stalled\n");
+    }
+}

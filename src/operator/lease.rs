@@ -1,0 +1,220 @@
+//! Leader election on a Lease. Only durations on each process's own clock count, so clock skew cannot make two leaders.
+
+use std::time::Duration;
+
+use http::Method;
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::coordination::v1::{Lease, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+};
+use sha2::{Digest, Sha256};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+
+use super::http::Vitals;
+use crate::cluster::{Api, ApiError, Backoff};
+
+/// How long a Lease must go unchanged before another process takes it.
+const LEASE_SECONDS: u8 = 15;
+/// How long after sending a renewal its holder may write. The rest of the Lease is for writes in flight.
+const TERM: Duration = Duration::from_secs(10);
+const RENEW_EVERY: Duration = Duration::from_secs(2);
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Term {
+    None,
+    Until(Instant),
+    Permanent,
+}
+
+/// The right to write, which runs out by itself unless it is renewed.
+#[derive(Clone)]
+pub struct Mandate(watch::Sender<Term>);
+
+impl Mandate {
+    pub fn awaited() -> Self {
+        Self(watch::Sender::new(Term::None))
+    }
+
+    pub fn permanent() -> Self {
+        Self(watch::Sender::new(Term::Permanent))
+    }
+
+    pub fn is_valid(&self) -> bool {
+        match *self.0.borrow() {
+            Term::None => false,
+            Term::Until(end) => Instant::now() < end,
+            Term::Permanent => true,
+        }
+    }
+
+    pub fn revoke(&self) {
+        self.0.send_replace(Term::None);
+    }
+
+    /// Returns when `is_valid` gives `valid`.
+    pub async fn until(&self, valid: bool) {
+        let mut changes = self.0.subscribe();
+        while self.is_valid() != valid {
+            let term = *changes.borrow_and_update();
+            match term {
+                Term::Until(end) if !valid => tokio::select! {
+                    () = sleep_until(end) => {}
+                    _ = changes.changed() => {}
+                },
+                _ => drop(changes.changed().await),
+            }
+        }
+    }
+}
+
+/// Unique to this process, since a restarted container keeps its pod's name.
+pub fn identity() -> String {
+    let name = ["POD_NAME", "HOSTNAME"].iter().find_map(|variable| std::env::var(variable).ok());
+    format!("{}_{:08x}", name.as_deref().unwrap_or("installgate"), fastrand::u32(..))
+}
+
+pub struct Elector {
+    api: Api,
+    name: String,
+    identity: String,
+    mandate: Mandate,
+    /// The Lease as last seen, and since when it has been like that.
+    seen: Option<(Lease, Instant)>,
+}
+
+impl Elector {
+    pub fn new(api: Api, shard: Option<&str>, identity: String, mandate: Mandate) -> Self {
+        let suffix = shard.map(|selector| format!("-{:.10x}", Sha256::digest(selector)));
+        Self { api, name: format!("installgate{}", suffix.unwrap_or_default()), identity, mandate, seen: None }
+    }
+
+    /// Takes the Lease when it is free and renews it, for ever.
+    pub async fn campaign(&mut self, vitals: &Vitals) {
+        let mut backoff = Backoff::default();
+        loop {
+            vitals.election.beat();
+            let (began, led) = (Instant::now(), self.mandate.is_valid());
+            let wait = match timeout(ATTEMPT_TIMEOUT, self.claim())
+                .await
+                .unwrap_or(Err(ApiError::TimedOut(ATTEMPT_TIMEOUT)))
+            {
+                Ok(leads) => {
+                    backoff.reset();
+                    self.mandate.0.send_replace(if leads { Term::Until(began + TERM) } else { Term::None });
+                    if leads != led {
+                        tracing::info!(
+                            lease = self.name,
+                            identity = self.identity,
+                            "{}",
+                            if leads { "became the leader" } else { "no longer the leader" }
+                        );
+                    }
+                    if leads { RENEW_EVERY } else { CHECK_EVERY }
+                }
+                Err(error) => {
+                    tracing::warn!(lease = self.name, %error, "cannot read or renew the Lease");
+                    backoff.next_wait(RENEW_EVERY, error.retry_after())
+                }
+            };
+            sleep(wait).await;
+        }
+    }
+
+    /// Frees the Lease, so that a standby need not wait for it to run out.
+    pub async fn vacate(&mut self) {
+        let vacated = async {
+            while let Some(mut lease) = self.read().await?.filter(|lease| self.holds(lease)) {
+                lease.spec.get_or_insert_default().holder_identity = None;
+                self.store(&lease).await?;
+            }
+            Ok::<_, ApiError>(())
+        };
+        if !matches!(timeout(ATTEMPT_TIMEOUT, vacated).await, Ok(Ok(()))) {
+            tracing::warn!(lease = self.name, "cannot free the Lease, which will run out instead");
+        }
+    }
+
+    async fn claim(&mut self) -> Result<bool, ApiError> {
+        // The holder renews without reading first, since the write is refused if the Lease has changed.
+        if let Some((lease, _)) = self.seen.clone().filter(|(lease, _)| self.holds(lease))
+            && self.store(&self.claimed(lease)).await?
+        {
+            return Ok(true);
+        }
+        let lease = match self.read().await? {
+            Some(lease) if !self.holds(&lease) && !self.has_lapsed() => return Ok(false),
+            Some(lease) => lease,
+            // Whoever held a Lease that was deleted may still be writing.
+            None if self.seen.as_ref().is_some_and(|(lease, _)| !self.holds(lease)) && !self.has_lapsed() => {
+                return Ok(false);
+            }
+            None => {
+                Lease { metadata: ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() }, spec: None }
+            }
+        };
+        self.store(&self.claimed(lease)).await
+    }
+
+    fn holds(&self, lease: &Lease) -> bool {
+        lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_ref()) == Some(&self.identity)
+    }
+
+    fn has_lapsed(&self) -> bool {
+        let Some((Lease { spec: Some(spec), .. }, since)) = &self.seen else { return true };
+        let seconds =
+            spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok()).unwrap_or(u64::from(LEASE_SECONDS));
+        spec.holder_identity.as_deref().is_none_or(str::is_empty) || since.elapsed() >= Duration::from_secs(seconds)
+    }
+
+    fn claimed(&self, mut lease: Lease) -> Lease {
+        let (now, is_renewal) = (Some(MicroTime(Timestamp::now())), self.holds(&lease));
+        let old = lease.spec.take().unwrap_or_default();
+        lease.spec = Some(LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: Some(LEASE_SECONDS.into()),
+            acquire_time: if is_renewal { old.acquire_time } else { now.clone() },
+            renew_time: now,
+            lease_transitions: Some(
+                old.lease_transitions.map_or(0, |count| count.saturating_add((!is_renewal).into())),
+            ),
+            ..LeaseSpec::default()
+        });
+        lease
+    }
+
+    fn collection(&self) -> String {
+        format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", self.api.default_namespace())
+    }
+
+    async fn read(&mut self) -> Result<Option<Lease>, ApiError> {
+        let lease: Lease = match self.api.get_json(&format!("{}/{}", self.collection(), self.name)).await {
+            Err(ApiError::Refused { code: 404, .. }) => return Ok(None),
+            other => other?,
+        };
+        if self.seen.as_ref().is_none_or(|(seen, _)| *seen != lease) {
+            self.seen = Some((lease.clone(), Instant::now()));
+        }
+        Ok(Some(lease))
+    }
+
+    /// Says whether the write won.
+    async fn store(&mut self, lease: &Lease) -> Result<bool, ApiError> {
+        let (method, path) = match lease.metadata.resource_version {
+            Some(_) => (Method::PUT, format!("{}/{}", self.collection(), self.name)),
+            None => (Method::POST, self.collection()),
+        };
+        match self.api.write(method.clone(), &path, &serde_json::to_value(lease)?).await {
+            Ok(stored) => self.seen = Some((serde_json::from_value(stored)?, Instant::now())),
+            Err(ApiError::Refused { code: 409, .. }) => return Ok(false),
+            Err(ApiError::Refused { code: 404, .. }) if method == Method::PUT => return Ok(false),
+            Err(error) => return Err(error),
+        }
+        Ok(true)
+    }
+}
