@@ -18,11 +18,12 @@ use std::collections::BTreeMap;
 
 pub use cel::parse as parse_cel;
 pub use check::{Check, uses_kind_rule};
+pub use condition::{Condition, Conditions};
 pub use glob::glob;
 use jiff::Timestamp;
 pub use kubernetes::crd_has_status;
 pub use lua::parse as parse_lua;
-pub use object::group_kind;
+pub use object::{Fields, group_kind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

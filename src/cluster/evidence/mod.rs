@@ -1,12 +1,27 @@
 //! Gathers the evidence for causes and diagnostics.
+//!
+//! Nothing is cached. Gates share a read by asking for it before it begins, so evidence is never older than the
+//! question, and only gates with the same rights share one.
+
+mod capture;
+mod lines;
+mod lists;
+mod logs;
+mod pace;
+mod search;
+mod stream;
+mod turns;
+
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-use super::Reader;
+use self::{lists::Lists, logs::Logs, pace::Pace, turns::Turns};
+use super::{ApiError, ReadError, Reader};
 use crate::{
     api::{Cause, Diagnostics},
-    diagnose::Case,
+    diagnose::{Case, Failure},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,22 +40,66 @@ pub struct Findings {
 }
 
 /// One for the whole process.
-#[derive(Default)]
-pub struct Collector {}
+pub struct Collector {
+    pace: Arc<Pace>,
+    turns: Turns,
+    for_searches: Arc<Lists>,
+    for_captures: Arc<Lists>,
+    logs: Arc<Logs>,
+}
+
+impl Default for Collector {
+    fn default() -> Self {
+        let pace = Arc::new(Pace::default());
+        Self {
+            for_searches: Arc::new(Lists::new(Some(pace.clone()))),
+            for_captures: Arc::new(Lists::new(None)),
+            pace,
+            turns: Turns::default(),
+            logs: Arc::default(),
+        }
+    }
+}
 
 impl Collector {
     /// Waits for a turn at the small request rate that all searches share, and takes `requests` of it.
-    pub async fn pace(&self, _requests: usize) {}
+    pub async fn pace(&self, requests: usize) {
+        self.pace.take_aside(requests).await;
+    }
 
     /// Looks for the cause of a link that is still waiting.
-    pub async fn search(&self, _reader: &Reader, _case: &Case) -> Search {
-        Search::Nothing
+    pub async fn search(&self, reader: &Reader, case: &Case) -> Search {
+        if let Some(known) = search::without_reading(case) {
+            return known;
+        }
+        let _turn = self.turns.take(&case.gate_namespace).await;
+        // Boxed, so that the thousands that may be waiting above do not each hold room for it.
+        Box::pin(search::run(&self.for_searches, reader, case)).await
     }
 
     /// Gathers a failure's evidence in a task of its own, which goes on whatever happens to the gate. The receiver
     /// always holds what could be published now, with unanswered reads as TimedOut. It closes when the capture
     /// has ended, within 30 s.
-    pub fn capture(&self, _reader: Reader, _case: Case, _now: Timestamp) -> watch::Receiver<Findings> {
-        watch::channel(Findings::default()).1
+    pub fn capture(&self, reader: Reader, case: Case, now: Timestamp) -> watch::Receiver<Findings> {
+        capture::spawn(self.for_captures.clone(), self.logs.clone(), reader, case, now)
+    }
+}
+
+impl From<ApiError> for Failure {
+    fn from(error: ApiError) -> Self {
+        match error {
+            ApiError::Refused { code: 403, .. } => Self::Forbidden(error.to_string()),
+            ApiError::TimedOut(_) | ApiError::Refused { code: 504, .. } => Self::TimedOut(error.to_string()),
+            _ => Self::Error(error.to_string()),
+        }
+    }
+}
+
+impl From<ReadError> for Failure {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Forbidden(why) => Self::Forbidden(why),
+            ReadError::Api(error) => error.into(),
+        }
     }
 }

@@ -1,0 +1,38 @@
+//! Lets searches in a namespace at a time, so that they ask for the same lists together and few hold evidence.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+};
+
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use super::lines::{Lines, Place, living};
+
+const SEARCHES_PER_TURN: usize = 128;
+const TURNS_AT_ONCE: usize = 4;
+/// Less than all, so that a namespace with thousands of gates leaves room for the others.
+const TURNS_PER_NAMESPACE: usize = 2;
+
+/// It ends when its last search does.
+#[derive(Default)]
+pub struct Turn(OnceCell<[Place; 2]>);
+
+#[derive(Default)]
+pub struct Turns {
+    latest: Mutex<HashMap<String, Weak<Turn>>>,
+    of_namespace: Lines<String, TURNS_PER_NAMESPACE>,
+    of_all: Lines<(), TURNS_AT_ONCE>,
+}
+
+impl Turns {
+    pub async fn take(&self, namespace: &str) -> Arc<Turn> {
+        let is_open = |turn: &Arc<Turn>| !turn.0.initialized() && Arc::strong_count(turn) <= SEARCHES_PER_TURN;
+        let turn = living(&mut self.latest.lock(), namespace.to_owned(), is_open, Turn::default);
+        let queue =
+            || Box::pin(async { [self.of_namespace.enter(namespace.to_owned()).await, self.of_all.enter(()).await] });
+        turn.0.get_or_init(queue).await;
+        turn
+    }
+}

@@ -1,0 +1,114 @@
+//! Keeps the most telling few of a list of any length, as it streams by.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Event, Sample, Which, want::mark};
+use crate::{
+    api::limits,
+    health::{self, Fields, Verdict},
+    text,
+};
+
+/// The least comes first. It holds nothing that changes while a fault stays the same.
+type Rank = (i64, i64, String);
+
+pub struct Selection {
+    which: Which,
+    kept: BTreeMap<Rank, Arc<str>>,
+    matched: usize,
+}
+
+impl Selection {
+    pub fn new(which: Which) -> Self {
+        Self { which, kept: BTreeMap::new(), matched: 0 }
+    }
+
+    pub fn which(&self) -> &Which {
+        &self.which
+    }
+
+    pub fn offer(&mut self, object: &Value, now: Timestamp) {
+        if self.which.matches(object) {
+            let created = object.time("metadata.creationTimestamp").map_or(0, Timestamp::as_second);
+            self.keep((urgency(object, now), created, object.text("metadata.name").into()), || object.to_string());
+        }
+    }
+
+    pub fn offer_event(&mut self, event: &Event) {
+        let subject = &event.involved_object;
+        let wanted = match &self.which {
+            Which::About { kind, name } => subject.kind == *kind && subject.name == *name,
+            _ => !event.is_about_a_gate(),
+        };
+        if wanted {
+            let seen = event.last_seen().map_or(0, Timestamp::as_microsecond);
+            self.keep((-seen, 0, event.metadata.name.clone()), || {
+                let mut event = event.clone();
+                event.message = text::truncate(event.message, limits::NOTE_BYTES);
+                serde_json::to_string(&event).unwrap_or_default()
+            });
+        }
+    }
+
+    pub fn sample(&self, whole: bool, kind_has_status: bool) -> Sample {
+        Sample { kept: self.kept.values().cloned().collect(), matched: self.matched, whole, kind_has_status }
+    }
+
+    fn keep(&mut self, rank: Rank, json: impl FnOnce() -> String) {
+        self.matched += 1;
+        let room = self.which.room();
+        if self.kept.len() < room || self.kept.last_key_value().is_some_and(|(last, _)| rank < *last) {
+            self.kept.insert(rank, json().into());
+        }
+        if self.kept.len() > room {
+            self.kept.pop_last();
+        }
+    }
+}
+
+/// Lower for an object that is more likely to explain something.
+pub(super) fn urgency(object: &Value, now: Timestamp) -> i64 {
+    match object.text("kind") {
+        "ReplicaSet" => {
+            let keys = ["deployment.kubernetes.io/revision", "rollout.argoproj.io/revision"];
+            keys.iter().find_map(|key| mark(object, key)?.parse::<u32>().ok()).map_or(0, |it| -i64::from(it))
+        }
+        "Pod" => pod_urgency(object, health::standard(object, now).verdict),
+        _ => i64::from(health::standard(object, now).verdict == Verdict::Ready),
+    }
+}
+
+fn pod_urgency(pod: &Value, verdict: Verdict) -> i64 {
+    let statuses = ["status.initContainerStatuses", "status.containerStatuses"].map(|field| pod.items(field));
+    // A crash loop passes through Running, where only its restarts show it.
+    let has_restarted = statuses.iter().copied().flatten().any(|status| status.count("restartCount") > 0);
+    match verdict {
+        Verdict::Degraded => 0,
+        Verdict::Progressing if has_restarted => 0,
+        Verdict::Progressing => 1,
+        Verdict::Failed => 2,
+        Verdict::Ready if has_restarted => 3,
+        Verdict::Ready => 4,
+    }
+}
+
+/// Drops the fields that can be large and that explain nothing.
+pub fn slim(mut object: Value) -> Value {
+    let bulky = [
+        "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration",
+        "/spec/values",
+        "/spec/versions",
+        "/status/images",
+    ];
+    for path in bulky {
+        object.pointer_mut(path).map(Value::take);
+    }
+    for path in ["/data", "/binaryData"] {
+        let entries = object.pointer_mut(path).and_then(Value::as_object_mut);
+        entries.into_iter().flatten().for_each(|(_, value)| *value = "".into());
+    }
+    object
+}

@@ -1,0 +1,219 @@
+//! Why one container does not run. A fault reads the same at every point of the kubelet's cycle of retries.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::Walk;
+use crate::{
+    api::CauseReason,
+    diagnose::lead::{Lead, because},
+    health::Fields,
+};
+
+/// A restarted container that is not ready has recovered once it outlives its last instance by this much.
+const RECOVERY: SignedDuration = SignedDuration::from_secs(30);
+/// An instance that lived longer was not in a crash loop.
+const LONGEST_LOOP: SignedDuration = SignedDuration::from_mins(10);
+
+const PULL_FAILURES: [&str; 7] = [
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "ErrImageNeverPull",
+    "InvalidImageName",
+    "ImageInspectError",
+    "RegistryUnavailable",
+    "SignatureValidationFailed",
+];
+const DENIED: &str = "the registry denies access, or has no such repository";
+/// The runtime's own words hold addresses and ports that change with each attempt.
+const PULL_ERRORS: [(&[&str], &str); 8] = [
+    (&["pull policy of never"], "it is not on the node, and imagePullPolicy is Never"),
+    (&["invalid reference format", "couldn't parse image"], "that is not a valid image name"),
+    (&["no match for platform", "no matching manifest"], "it is not built for the node's platform"),
+    (&["toomanyrequests", "too many requests"], "the registry's rate limit is reached"),
+    (&["unauthorized", "access denied", "403 forbidden", "authorization failed", "no basic auth"], DENIED),
+    (&["not found", "manifest unknown"], "the registry has no such image"),
+    (&["x509:", "tls:"], "the node does not trust the registry's certificate"),
+    (&["dial tcp", "no such host", "i/o timeout"], "the node cannot reach the registry"),
+];
+
+#[derive(Clone, Copy)]
+pub struct Container<'a> {
+    pub pod: &'a Value,
+    pub spec: &'a Value,
+    /// Null until the kubelet has reported.
+    pub status: &'a Value,
+    pub is_init: bool,
+}
+
+impl<'a> Container<'a> {
+    /// In the order in which they start.
+    pub fn all(pod: &'a Value) -> impl Iterator<Item = Self> {
+        let of = move |specs, statuses, is_init| {
+            pod.items(specs).iter().map(move |spec| {
+                let status = pod.items(statuses).iter().find(|status| status["name"] == spec["name"]);
+                Self { pod, spec, status: status.unwrap_or(&Value::Null), is_init }
+            })
+        };
+        let init = of("spec.initContainers", "status.initContainerStatuses", true);
+        init.chain(of("spec.containers", "status.containerStatuses", false))
+    }
+
+    pub fn name(self) -> &'a str {
+        self.spec.text("name")
+    }
+
+    pub fn is_running(self) -> bool {
+        self.status.at("state.running").is_object()
+    }
+
+    pub fn is_ready(self) -> bool {
+        self.status.flag("ready")
+    }
+
+    pub fn has_restarted(self) -> bool {
+        self.status.at("lastState.terminated").is_object()
+    }
+
+    pub fn has_begun(self) -> bool {
+        self.last_exit().is_some()
+            || self.is_running()
+            || !["", "ContainerCreating", "PodInitializing"].contains(&self.waits_for())
+    }
+
+    /// It ended well, and is not meant to run again.
+    pub fn is_done(self) -> bool {
+        self.status.number("state.terminated.exitCode") == Some(0) && self.restart_policy() != "Always"
+    }
+
+    pub fn last_exit(self) -> Option<&'a Value> {
+        ["state.terminated", "lastState.terminated"]
+            .map(|path| self.status.at(path))
+            .into_iter()
+            .find(|it| it.is_object())
+    }
+
+    pub fn waits_for(self) -> &'a str {
+        self.status.text("state.waiting.reason")
+    }
+
+    /// Why the runtime could not start it. Any other exit's message may be a copy of the log.
+    pub fn start_error(exit: &Value) -> Option<&str> {
+        ["StartError", "ContainerCannotRun"].contains(&exit.text("reason")).then(|| exit.text("message"))
+    }
+
+    pub(super) fn blocks_the_next(self) -> bool {
+        let is_started_sidecar =
+            self.restart_policy() == "Always" && self.has_begun() && self.status["started"] != false;
+        self.is_init && !self.is_done() && !is_started_sidecar
+    }
+
+    pub(super) fn running_for(self, now: Timestamp) -> Option<SignedDuration> {
+        Some(now.duration_since(self.status.time("state.running.startedAt")?))
+    }
+
+    pub(super) fn lead(self, reason: CauseReason, predicate: &str) -> Lead {
+        let role = if self.is_init { "init container" } else { "container" };
+        Lead::new(reason, self.pod, format!("{role} {} {predicate}", self.name()))
+    }
+
+    fn restart_policy(self) -> &'a str {
+        match (self.spec.text("restartPolicy"), self.pod.text("spec.restartPolicy")) {
+            ("", "" | "Always") if self.is_init => "OnFailure",
+            ("", "") => "Always",
+            ("", policy) | (policy, _) => policy,
+        }
+    }
+
+    /// The exit that it has not yet recovered from.
+    fn crash(self, now: Timestamp) -> Option<&'a Value> {
+        let exit = self.last_exit().filter(|_| !self.is_done())?;
+        // An init container runs again, after a clean exit, when its pod's sandbox is replaced.
+        if exit.count("exitCode") == 0 && self.restart_policy() != "Always" {
+            return None;
+        }
+        if !self.is_running() {
+            return Some(exit);
+        }
+        let lived = exit.time("finishedAt").zip(exit.time("startedAt")).map(|(end, start)| end.duration_since(start));
+        let lived = lived.filter(|lived| *lived < LONGEST_LOOP).unwrap_or_default();
+        let running_for = self.running_for(now).unwrap_or_default();
+        // With no probe to say otherwise, a container is ready between its crashes.
+        let is_looping = if self.is_ready() {
+            self.status.count("restartCount") > 1 && running_for <= lived + SignedDuration::from_secs(1)
+        } else {
+            running_for < lived + RECOVERY
+        };
+        is_looping.then_some(exit)
+    }
+
+    fn crash_reason(self) -> CauseReason {
+        if self.is_init { CauseReason::InitContainerCrashing } else { CauseReason::ContainerCrashing }
+    }
+
+    fn cannot_start(self, why: &str) -> Lead {
+        self.lead(self.crash_reason(), &because("cannot be started", why))
+    }
+}
+
+impl Walk<'_> {
+    pub(super) fn container(&mut self, container: Container<'_>) -> Option<Lead> {
+        let complaint = container.status.text("state.waiting.message");
+        match container.waits_for() {
+            reason if PULL_FAILURES.contains(&reason) => Some(self.pull_failure(container, complaint)),
+            "CreateContainerConfigError" => self.first_of(
+                |walk| walk.environment(container),
+                // The kubelet repeats this for a while after the object or key has appeared.
+                |_| {
+                    (!complaint.contains("not found") && !complaint.contains("couldn't find key"))
+                        .then(|| container.cannot_start(complaint))
+                },
+            ),
+            "CreateContainerError" => Some(container.cannot_start(complaint)),
+            _ if let Some(exit) = container.crash(self.now) => Some(self.crashed(container, exit)),
+            "CrashLoopBackOff" => Some(container.lead(container.crash_reason(), "keeps exiting")),
+            _ if !container.has_begun() => self.environment(container),
+            _ => self.unready(container),
+        }
+    }
+
+    fn crashed(&mut self, container: Container<'_>, exit: &Value) -> Lead {
+        let repeats = container.restart_policy() != "Never";
+        if exit.text("reason") == "OOMKilled" {
+            let killed = if repeats { "keeps being killed" } else { "was killed" };
+            let limit = match container.spec.text("resources.limits.memory") {
+                "" => "it has no limit, so its node ran out".to_owned(),
+                limit => format!("its limit is {limit}"),
+            };
+            return container.lead(CauseReason::OutOfMemory, &format!("{killed} for lack of memory: {limit}"));
+        }
+        if let Some(why) = Container::start_error(exit) {
+            return container.cannot_start(why);
+        }
+        self.killed_by_probe(container, exit).unwrap_or_else(|| {
+            let exits = if repeats { "keeps exiting" } else { "exited" };
+            container.lead(container.crash_reason(), &format!("{exits} with code {}", exit.count("exitCode")))
+        })
+    }
+
+    fn pull_failure(&mut self, container: Container<'_>, complaint: &str) -> Lead {
+        let why = pull_error(complaint).or_else(|| {
+            // Before Kubernetes 1.32, a back-off does not repeat the error that led to it.
+            let events = self.events(container.pod);
+            let mut failures =
+                events.iter().filter(|it| it.reason == "Failed" && it.concerns_container(container.name()));
+            failures.find_map(|event| pull_error(&event.message))
+        });
+        let cannot_pull = format!("cannot pull image {}", container.spec.text("image"));
+        let credentials = (why == Some(DENIED)).then(|| self.pull_secrets(container.pod)).flatten();
+        match credentials {
+            Some(missing) => container.lead(missing.reason, &because(cannot_pull, &missing.detail)),
+            None => container.lead(CauseReason::ImagePullFailed, &because(cannot_pull, why.unwrap_or_default())),
+        }
+    }
+}
+
+fn pull_error(message: &str) -> Option<&'static str> {
+    let message = message.to_lowercase();
+    PULL_ERRORS.iter().find(|(signs, _)| signs.iter().any(|sign| message.contains(sign))).map(|(_, why)| *why)
+}

@@ -1,0 +1,121 @@
+//! From a HelmRelease or Kustomization to its source, its dependencies and what it applied.
+
+use serde_json::Value;
+
+use super::{
+    Walk,
+    inputs::Input,
+    object::{condition, is_behind},
+};
+use crate::{
+    api::CauseReason,
+    diagnose::lead::{Lead, deepest},
+    health::{Condition, Fields},
+};
+
+const SOURCES: &str = "source.toolkit.fluxcd.io/v1";
+const MOST_DEPENDENCIES: usize = 12;
+/// Reasons for not being Ready that say that something else is not.
+const WAITING: [&str; 3] = ["DependencyNotReady", "SourceNotReady", "ArtifactFailed"];
+/// Reasons that say that it has not got as far as waiting for what it applies.
+const NOT_APPLIED: [&str; 7] = [
+    "AccessDenied",
+    "BuildFailed",
+    "InitFailed",
+    "InvalidCELExpression",
+    "PruneFailed",
+    "ReconciliationFailed",
+    "ValuesError",
+];
+/// Reasons that say that it has.
+const APPLIED: [&str; 6] =
+    ["HealthCheckFailed", "InstallFailed", "RollbackFailed", "RollbackSucceeded", "TestFailed", "UpgradeFailed"];
+
+impl Walk<'_> {
+    pub(super) fn release(&mut self, release: &Value) -> Option<Lead> {
+        let ready = condition(release, "Ready").filter(|_| !is_behind(release));
+        match ready.map(Condition::reason).unwrap_or_default() {
+            reason if WAITING.contains(&reason) => {
+                self.first_of(|walk| walk.prerequisites(release, reason), |walk| walk.is_kept_from(release, reason))
+            }
+            reason if NOT_APPLIED.contains(&reason) => self.values(release),
+            reason if APPLIED.contains(&reason) => self.applied(release),
+            reason => self.first_of(|walk| walk.applied(release), |walk| walk.prerequisites(release, reason)),
+        }
+    }
+
+    /// A GitRepository, OCIRepository, HelmRepository, Bucket or HelmChart.
+    pub(super) fn source(&mut self, source: &Value) -> Option<Lead> {
+        let credentials = ["spec.secretRef", "spec.certSecretRef"].map(|field| Input::new("Secret", source.at(field)));
+        let upstream = self.source_at(source, source.at("spec.sourceRef"), false);
+        deepest(self.inputs(source, credentials.into_iter().flatten()).into_iter().chain(upstream))
+    }
+
+    /// Its own word that it waits, for when what it waits for may not be seen.
+    fn is_kept_from(&self, release: &Value, reason: &str) -> Option<Lead> {
+        (reason != "ArtifactFailed").then(|| Lead::new(CauseReason::DependencyNotReady, release, self.account(release)))
+    }
+
+    fn prerequisites(&mut self, release: &Value, reason: &str) -> Option<Lead> {
+        let waits_for_source = ["SourceNotReady", "ArtifactFailed"].contains(&reason);
+        let mut leads = Vec::new();
+        for entry in release.items("spec.dependsOn").iter().take(if waits_for_source { 0 } else { MOST_DEPENDENCIES }) {
+            leads.extend(self.dependency(
+                release,
+                release.text("apiVersion"),
+                release.text("kind"),
+                place(release, entry),
+            ));
+        }
+        if reason != "DependencyNotReady" {
+            leads.extend(self.source_of(release, waits_for_source));
+        }
+        if !WAITING.contains(&reason) {
+            leads.extend(self.values(release));
+        }
+        deepest(leads)
+    }
+
+    fn source_of(&mut self, release: &Value, is_awaited: bool) -> Option<Lead> {
+        let references =
+            ["spec.sourceRef", "spec.chartRef", "spec.chart.spec.sourceRef"].map(|field| release.at(field));
+        let reference = references.into_iter().find(|reference| reference.is_object())?;
+        self.first_of(
+            |walk| walk.source_at(release, reference, is_awaited),
+            |walk| {
+                // The chart that Flux made for this release knows of a wrong name or version.
+                let (namespace, name) = release.text("status.helmChart").split_once('/')?;
+                let chart = walk.get(SOURCES, "HelmChart", namespace, name).ok()??;
+                walk.needed(release, &chart)
+            },
+        )
+    }
+
+    fn source_at(&mut self, user: &Value, reference: &Value, is_awaited: bool) -> Option<Lead> {
+        let (kind, (namespace, name)) = (reference.text("kind"), place(user, reference));
+        if let Ok(Some(source)) = self.get(SOURCES, kind, namespace, name) {
+            // A HelmRepository of type oci never has a status, and a source that fails still serves its last artifact.
+            let is_usable =
+                source.text("spec.type") == "oci" || (source.at("status.artifact").is_object() && !is_awaited);
+            if is_usable {
+                return None;
+            }
+        }
+        self.dependency(user, SOURCES, kind, (namespace, name))
+    }
+
+    fn values(&mut self, release: &Value) -> Option<Lead> {
+        let references =
+            ["spec.valuesFrom", "spec.postBuild.substituteFrom"].into_iter().flat_map(|field| release.items(field));
+        let values = references.filter_map(|reference| Input::new(reference.text("kind"), reference));
+        let keys = ["spec.decryption.secretRef", "spec.kubeConfig.secretRef"]
+            .map(|field| Input::new("Secret", release.at(field)));
+        self.inputs(release, values.chain(keys.into_iter().flatten()))
+    }
+}
+
+/// The namespace and name that a reference in `holder` points to.
+fn place<'a>(holder: &'a Value, reference: &'a Value) -> (&'a str, &'a str) {
+    let namespace = reference["namespace"].as_str().filter(|namespace| !namespace.is_empty());
+    (namespace.unwrap_or(holder.text("metadata.namespace")), reference.text("name"))
+}

@@ -1,0 +1,182 @@
+//! Where the walk begins, and what can be wrong with an object of any kind.
+
+use serde_json::Value;
+
+use super::Walk;
+use crate::{
+    api::{self, CauseReason},
+    diagnose::{
+        Suspect, Trouble, Want, Which,
+        lead::{Lead, because},
+    },
+    health::{self, Condition, Conditions, Fields, Verdict, group_kind},
+};
+
+/// What Kubernetes' own finalizers wait for.
+const FINALIZER_HINTS: [(&str, &str); 3] = [
+    ("kubernetes.io/pvc-protection", "a pod still uses it"),
+    ("kubernetes.io/pv-protection", "a claim is still bound to it"),
+    ("foregroundDeletion", "objects that it owns still exist"),
+];
+
+impl Walk<'_> {
+    pub(super) fn suspect(&mut self, suspect: &Suspect) -> Option<Lead> {
+        let namespace = suspect.namespace.as_deref().unwrap_or_default();
+        let lead = |reason, detail: &str| Lead {
+            reason,
+            object: suspect.label.clone(),
+            namespace: namespace.into(),
+            detail: detail.into(),
+        };
+        match (suspect.trouble, suspect.name.as_deref()) {
+            (Trouble::Forbidden, _) => Some(lead(CauseReason::Forbidden, &suspect.message)),
+            (Trouble::Unserved, _) => {
+                self.definition_of(suspect).or_else(|| Some(lead(CauseReason::KindNotServed, &suspect.message)))
+            }
+            (Trouble::Unreadable, _) => self.api_service_of(suspect),
+            (Trouble::Missing, None) => Some(lead(CauseReason::NotFound, "nothing matches")),
+            (Trouble::Missing, Some(name)) => {
+                let is_secret = (suspect.api_version.as_str(), suspect.kind.as_str()) == ("v1", "Secret");
+                Some(match is_secret.then(|| self.producer(namespace, name)).flatten() {
+                    Some(producer) => lead(CauseReason::MissingSecret, &format!("does not exist; {producer}")),
+                    None => lead(CauseReason::NotFound, "does not exist"),
+                })
+            }
+            (Trouble::NotReady | Trouble::StillPresent, Some(name)) => self.present(suspect, namespace, name),
+            (Trouble::WrongCount, _) | (_, None) => None,
+        }
+    }
+
+    fn present(&mut self, suspect: &Suspect, namespace: &str, name: &str) -> Option<Lead> {
+        let sample = self.sample(&Want::new(&suspect.api_version, &suspect.kind, namespace, Which::Named(name.into())));
+        let sample = sample.ok()?;
+        let object: Value = sample.decode().pop()?;
+        if suspect.trouble == Trouble::StillPresent && !is_terminating(&object) {
+            return None;
+        }
+        self.first_of(
+            |walk| walk.follow(&object),
+            |walk| {
+                // The verdict is silent on generations where the target says to ignore them.
+                let heeded = is_blank(&object) || suspect.message.contains("generation");
+                (heeded && !walk.is_ready(&object)).then(|| unreconciled(&object, sample.kind_has_status)).flatten()
+            },
+        )
+    }
+
+    pub(super) fn object(&mut self, object: &Value) -> Option<Lead> {
+        let kind = group_kind(object);
+        match kind {
+            ("", "Pod") => return self.pod(object),
+            // Its status holds what only that gate may see.
+            (api::GROUP, api::KIND) if !is_terminating(object) => return None,
+            _ if is_terminating(object) => return held_by_finalizers(object),
+            _ if self.is_ready(object) => return None,
+            _ => {}
+        }
+        match kind {
+            ("apps", "Deployment") | ("argoproj.io", "Rollout") => self.deployment(object),
+            ("apps", "ReplicaSet" | "StatefulSet" | "DaemonSet") => self.pod_controller(object),
+            ("", "PersistentVolumeClaim") => self.claim_target(object),
+            ("", "Node") => node_fault(object).map(|fault| Lead::new(CauseReason::NodeNotReady, object, fault)),
+            ("apiregistration.k8s.io", "APIService") => self.api_service(object),
+            ("apiextensions.k8s.io", "CustomResourceDefinition") => self.definition(object),
+            _ if let Some(suspended) = suspended(object) => Some(suspended),
+            ("batch", "Job") => self.pod_controller(object),
+            ("helm.toolkit.fluxcd.io", "HelmRelease") | ("kustomize.toolkit.fluxcd.io", "Kustomization") => {
+                self.release(object)
+            }
+            ("source.toolkit.fluxcd.io", _) => self.source(object),
+            ("cert-manager.io", "Certificate") | ("external-secrets.io", "ExternalSecret") => self.provider(object),
+            _ => None,
+        }
+    }
+
+    pub(super) fn verdict(&self, object: &Value) -> Verdict {
+        health::standard(object, self.now).verdict
+    }
+
+    pub(super) fn is_ready(&self, object: &Value) -> bool {
+        self.verdict(object) == Verdict::Ready
+    }
+
+    /// The object's own account of why it is not ready.
+    pub(super) fn account(&self, object: &Value) -> String {
+        let current = Conditions::of(object.at("status"), object.number("metadata.generation"));
+        // cert-manager's Ready says only that the Secret is missing. Why it stays so is in Issuing.
+        let unready = current.with("Issuing", "False").or(current.get("Ready").filter(|ready| !ready.is("True")));
+        match unready.filter(|_| group_kind(object) != (api::GROUP, api::KIND)) {
+            Some(condition) => condition.to_string(),
+            None if is_blank(object) => "it has no status yet".to_owned(),
+            None => health::standard(object, self.now).message,
+        }
+    }
+}
+
+/// Of whichever generation.
+pub(super) fn condition<'a>(object: &'a Value, kind: &str) -> Option<Condition<'a>> {
+    Conditions::of(object.at("status"), None).get(kind)
+}
+
+pub(super) fn is_terminating(object: &Value) -> bool {
+    !object.at("metadata.deletionTimestamp").is_null()
+}
+
+pub(super) fn node_fault(node: &Value) -> Option<String> {
+    let unready = condition(node, "Ready").filter(|ready| !ready.is("True"));
+    unready.or(condition(node, "NetworkUnavailable").filter(|it| it.is("True"))).map(|fault| fault.to_string())
+}
+
+pub(super) fn suspended(object: &Value) -> Option<Lead> {
+    let field = ["spec.suspend", "spec.suspended", "spec.paused"].into_iter().find(|field| object.flag(field))?;
+    let word = if field == "spec.paused" { "paused" } else { "suspended" };
+    Some(Lead::new(
+        CauseReason::Suspended,
+        object,
+        format!("is {word} ({field} is true), and stays as it is until resumed"),
+    ))
+}
+
+pub(super) fn held_by_finalizers(object: &Value) -> Option<Lead> {
+    let is_namespace = group_kind(object) == ("", "Namespace");
+    let of_namespace = if is_namespace { object.items("spec.finalizers") } else { &[] };
+    let names: Vec<_> =
+        object.items("metadata.finalizers").iter().chain(of_namespace).filter_map(Value::as_str).collect();
+    let noun = match names.len() {
+        0 => return None,
+        1 => "finalizer",
+        _ => "finalizers",
+    };
+    let blockers = ["NamespaceDeletionDiscoveryFailure", "NamespaceFinalizersRemaining", "NamespaceContentRemaining"];
+    let blocker = blockers.iter().find_map(|kind| condition(object, kind).filter(|it| it.is("True")));
+    let hint = FINALIZER_HINTS.iter().find(|(name, _)| names.contains(name)).map(|(_, hint)| *hint);
+    let why = blocker.map(|it| it.json.text("message")).or(hint).unwrap_or_default();
+    let detail = because(format!("its deletion waits for {noun} {}", names.join(", ")), why);
+    Some(Lead::new(CauseReason::FinalizerPending, object, detail))
+}
+
+/// Its status says that its controller has not looked at the latest spec.
+pub(super) fn is_behind(object: &Value) -> bool {
+    let Some(generation) = object.number("metadata.generation") else { return false };
+    let of_conditions = object.items("status.conditions").iter().map(|it| it.number("observedGeneration"));
+    // Flux moves observedGeneration only when it has finished, and its conditions as soon as it begins.
+    let latest = of_conditions.chain([object.number("status.observedGeneration")]).flatten().max();
+    latest.is_some_and(|latest| latest < generation)
+}
+
+pub(super) fn unreconciled(object: &Value, kind_has_status: bool) -> Option<Lead> {
+    let is_unseen = kind_has_status && is_blank(object);
+    let what = match object.number("metadata.generation") {
+        Some(generation) if is_behind(object) => format!("generation {generation}"),
+        _ if is_unseen => "it".to_owned(),
+        _ => return None,
+    };
+    let detail = format!("no controller has acted on {what} yet; check that its controller is running");
+    Some(Lead::new(CauseReason::NotReconciled, object, detail))
+}
+
+/// The API server fills in zero counts where no controller has written.
+fn is_blank(object: &Value) -> bool {
+    let status = object.at("status");
+    status.is_null() || status.as_object().is_some_and(|fields| fields.values().all(|value| value == 0))
+}

@@ -1,0 +1,91 @@
+//! A container that runs, and that its probes keep unready or get killed.
+
+use jiff::SignedDuration;
+use serde_json::Value;
+
+use super::{Container, Walk};
+use crate::{
+    api::CauseReason,
+    diagnose::{
+        Event,
+        lead::{Lead, because},
+    },
+    health::Fields,
+};
+
+/// A clean shutdown, SIGKILL and SIGTERM.
+const EXITS_WHEN_KILLED: [i64; 3] = [0, 137, 143];
+
+impl Walk<'_> {
+    pub(super) fn unready(&mut self, container: Container<'_>) -> Option<Lead> {
+        let is_starting = container.status["started"] == false && container.spec["startupProbe"].is_object();
+        let kind = if is_starting { "startup" } else { "readiness" };
+        let probe = probe(container, kind).filter(|_| container.is_running() && !container.is_ready())?;
+        let events = self.events(container.pod);
+        let started = container.status.time("state.running.startedAt");
+        let failure = failure(&events, container, kind).filter(|event| event.last_seen() >= started);
+        // Without events: it must have been probed by now, and the first success would have made it ready.
+        let rounds = probe.number("successThreshold").unwrap_or(1).saturating_add(2);
+        let probing = probe.number("periodSeconds").unwrap_or(10).saturating_mul(rounds);
+        let due = SignedDuration::from_secs(probe.count("initialDelaySeconds").saturating_add(probing));
+        (failure.is_some() || container.running_for(self.now)? > due)
+            .then(|| failing(container, kind, probe, "", failure))
+    }
+
+    pub(super) fn killed_by_probe(&mut self, container: Container<'_>, exit: &Value) -> Option<Lead> {
+        ["liveness", "startup"].into_iter().find_map(|kind| {
+            let probe = probe(container, kind)?;
+            let events = self.events(container.pod);
+            let killed = events.iter().find(|event| {
+                event.reason == "Killing"
+                    && event.concerns_container(container.name())
+                    && event.message.contains(&format!("failed {kind} probe"))
+            })?;
+            // The kubelet stops reporting an event that repeats too often, so the last one may be old.
+            let was_this_exit =
+                killed.last_seen() >= exit.time("startedAt") || EXITS_WHEN_KILLED.contains(&exit.count("exitCode"));
+            was_this_exit.then(|| failing(container, kind, probe, " and is killed", failure(&events, container, kind)))
+        })
+    }
+}
+
+fn probe<'a>(container: Container<'a>, kind: &str) -> Option<&'a Value> {
+    container.spec.get(format!("{kind}Probe")).filter(|probe| probe.is_object())
+}
+
+fn failure<'a>(events: &'a [Event], container: Container<'_>, kind: &str) -> Option<&'a Event> {
+    events.iter().find(|event| {
+        event.reason == "Unhealthy"
+            && event.concerns_container(container.name())
+            && event.message.to_lowercase().contains(&format!("{kind} probe"))
+    })
+}
+
+fn failing(container: Container<'_>, kind: &str, probe: &Value, outcome: &str, failure: Option<&Event>) -> Lead {
+    let port = |path| probe.at(path).to_string().replace('"', "");
+    let action = if probe["httpGet"].is_object() {
+        format!("GET {} on port {}", probe.text("httpGet.path"), port("httpGet.port"))
+    } else if probe["tcpSocket"].is_object() {
+        format!("TCP port {}", port("tcpSocket.port"))
+    } else if probe["grpc"].is_object() {
+        format!("gRPC on port {}", port("grpc.port"))
+    } else {
+        format!("command {}", probe.items("exec.command").first().and_then(Value::as_str).unwrap_or_default())
+    };
+    let answer = failure.and_then(|event| answer(&event.message)).unwrap_or_default();
+    container.lead(CauseReason::ProbeFailing, &because(format!("fails its {kind} probe ({action}){outcome}"), &answer))
+}
+
+/// The gist of a failure. The whole can be a command's output, which is as private and as changeable as a log.
+fn answer(message: &str) -> Option<String> {
+    if let Some(code) = message.split_once("statuscode: ").and_then(|(_, rest)| rest.get(..3)?.parse::<u16>().ok()) {
+        return Some(format!("HTTP status {code}"));
+    }
+    let signs = [
+        ("connection refused", "connection refused"),
+        ("deadline exceeded", "timed out"),
+        ("timed out", "timed out"),
+        ("i/o timeout", "timed out"),
+    ];
+    signs.iter().find(|(sign, _)| message.contains(sign)).map(|(_, gist)| (*gist).to_owned())
+}

@@ -1,0 +1,64 @@
+//! From a kind that is not served to its CustomResourceDefinition or APIService.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Walk, object::condition};
+use crate::{
+    api::{CauseReason, Selector},
+    diagnose::{
+        Suspect, Which,
+        lead::{Lead, because},
+    },
+    health::Fields,
+};
+
+impl Walk<'_> {
+    /// Listing every definition would take megabytes, so only the name that the kind suggests is tried.
+    pub(super) fn definition_of(&mut self, suspect: &Suspect) -> Option<Lead> {
+        let (group, _) = suspect.api_version.split_once('/').filter(|(group, _)| group.contains('.'))?;
+        let name = format!("{}.{group}", plural(&suspect.kind.to_lowercase()));
+        let definition = self.get("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", &name).ok()??;
+        if definition.text("spec.names.kind") == suspect.kind { self.follow(&definition) } else { None }
+    }
+
+    pub(super) fn definition(&self, definition: &Value) -> Option<Lead> {
+        let is_refused = ["NamesAccepted", "Established"]
+            .iter()
+            .any(|kind| condition(definition, kind).is_some_and(|it| it.is("False")));
+        is_refused.then(|| {
+            Lead::new(CauseReason::KindNotServed, definition, because("is not served", &self.account(definition)))
+        })
+    }
+
+    pub(super) fn api_service_of(&mut self, suspect: &Suspect) -> Option<Lead> {
+        let (group, version) = suspect.api_version.split_once('/')?;
+        let service = self.get("apiregistration.k8s.io/v1", "APIService", "", &format!("{version}.{group}")).ok()??;
+        self.follow(&service)
+    }
+
+    pub(super) fn api_service(&mut self, api_service: &Value) -> Option<Lead> {
+        let unavailable = condition(api_service, "Available").filter(|available| available.is("False"))?;
+        let detail = because("is not served", &unavailable.to_string());
+        self.backends(api_service).or(Some(Lead::new(CauseReason::KindNotServed, api_service, detail)))
+    }
+
+    fn backends(&mut self, api_service: &Value) -> Option<Lead> {
+        let namespace = api_service.text("spec.service.namespace");
+        let service = self.get("v1", "Service", namespace, api_service.text("spec.service.name")).ok()??;
+        let selector = Selector::deserialize(json!({"matchLabels": service.at("spec.selector")})).ok();
+        let selector = selector.filter(|selector| !selector.is_empty() && selector.mistake().is_none())?;
+        let mut pods = self.list("v1", "Pod", namespace, Which::Labelled(selector, None)).ok()?;
+        pods.retain(|pod| !["Succeeded", "Failed"].contains(&pod.text("status.phase")));
+        // While one pod is ready, the others' trouble is not why the API is down.
+        if pods.iter().any(|pod| self.is_ready(pod)) { None } else { self.pods(pods) }
+    }
+}
+
+fn plural(kind: &str) -> String {
+    match kind.strip_suffix('y') {
+        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
+        _ if ["s", "x", "ch", "sh"].iter().any(|end| kind.ends_with(end)) => format!("{kind}es"),
+        _ => format!("{kind}s"),
+    }
+}
