@@ -1,2 +1,2 @@
 image: registry.example.com/web:2.4.0
-budgetSeconds: 600
+budget: 10m

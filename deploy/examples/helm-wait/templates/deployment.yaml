@@ -5,8 +5,8 @@ metadata:
   annotations:
     example.com/revision: "{{ .Release.Revision }}"
 spec:
-  # Helm reports a failed gate only once it has given up on the Deployment too.
-  progressDeadlineSeconds: {{ .Values.budgetSeconds }}
+  # Beyond Helm's timeout. Helm can report a good rollback as failed if this has run out.
+  progressDeadlineSeconds: 3600
   selector:
     matchLabels:
       app: {{ .Release.Name }}

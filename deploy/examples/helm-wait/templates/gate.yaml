@@ -6,7 +6,7 @@ spec:
   revision: "{{ .Release.Revision }}"
   links:
   - name: web
-    budget: {{ .Values.budgetSeconds }}s
+    budget: {{ .Values.budget }}
     waitFor:
     - apiVersion: apps/v1
       kind: Deployment
