@@ -15,6 +15,7 @@ mod idleness;
 mod lint;
 mod nested_gates;
 mod on_failure;
+mod packaging;
 mod refusals;
 mod reporting;
 mod runs;

@@ -1,0 +1,120 @@
+//! The Helm chart, and its agreement with the kustomization.
+
+use std::{collections::BTreeMap, fs};
+
+use super::read;
+use crate::support::{Cluster, Output, Run, Value, assert_contains, documents, items, json, text, yaml};
+
+const CRD: &str = "CustomResourceDefinition/installgates.installgate.io";
+
+fn template(values: &str) -> Output {
+    let arguments = ["template", "installgate", "deploy/chart", "--namespace=installgate-system", "--values=-"];
+    Cluster::shared().command("helm").args(arguments).run_with_input(yaml(values).to_string())
+}
+
+fn by_name(stream: &str) -> BTreeMap<String, Value> {
+    let name = |object: &Value| format!("{}/{}", text(&object["kind"]), text(&object["metadata"]["name"]));
+    documents(stream).into_iter().map(|object| (name(&object), object)).collect()
+}
+
+fn pod_template(values: &str) -> Value {
+    by_name(&template(values).succeeds())["Deployment/installgate"]["spec"]["template"].clone()
+}
+
+#[test]
+fn the_chart_and_the_kustomization_install_the_same_objects() {
+    let mut kustomized = by_name(&Cluster::shared().command("kubectl").args(["kustomize", "deploy"]).run().succeeds());
+    kustomized.remove("Namespace/installgate-system").unwrap();
+    kustomized.get_mut(CRD).unwrap()["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
+
+    let charted = by_name(&template("{}").succeeds());
+    assert_eq!(Vec::from_iter(charted.keys()), Vec::from_iter(kustomized.keys()));
+    for (name, object) in &charted {
+        assert_eq!(object, &kustomized[name], "{name} differs");
+    }
+}
+
+#[test]
+fn the_chart_has_the_current_crd_and_version() {
+    assert!(read("deploy/chart/files/crd.yaml") == read("crds/installgate.yaml"), "run `make crds`");
+    assert_eq!(yaml(&read("deploy/chart/Chart.yaml"))["appVersion"], env!("CARGO_PKG_VERSION"));
+    Cluster::shared().command("helm").args(["lint", "--strict", "deploy/chart"]).run().succeeds();
+}
+
+#[test]
+fn values_reach_the_pod() {
+    let digest = format!("sha256:{}", "a".repeat(64));
+    let pod = pod_template(&format!(
+        "
+        image: {{repository: 'registry.example.com:5000/installgate', tag: ignored, digest: '{digest}'}}
+        imagePullSecrets: [{{name: login}}]
+        trustedNamespaces: [flux-system, platform]
+        requireServiceAccount: true
+        watchLabelSelector: 'shard in (a, b)'
+        log: {{format: json}}
+        listen: {{address: '::', port: 9000}}
+        apiServer: {{host: api.example.com}}
+        podSecurityContext: {{runAsUser: null, runAsGroup: null}}
+        "
+    ));
+    let container = &pod["spec"]["containers"][0];
+    assert_eq!(container["image"], format!("registry.example.com:5000/installgate@{digest}"));
+    assert_eq!(pod["spec"]["imagePullSecrets"], json!([{"name": "login"}]));
+    assert_eq!(pod["spec"]["securityContext"], yaml("{runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}"));
+    assert_eq!(container["ports"][0]["containerPort"], 9000);
+    let arguments = json!([
+        "operator",
+        "--leader-elect",
+        "--listen=[::]:9000",
+        "--log-format=json",
+        "--trusted-namespaces=flux-system,platform",
+        "--require-service-account",
+        "--watch-label-selector=shard in (a, b)",
+    ]);
+    assert_eq!(container["args"], arguments);
+    for (name, value) in [("KUBERNETES_SERVICE_HOST", "api.example.com"), ("KUBERNETES_SERVICE_PORT", "6443")] {
+        assert!(items(&container["env"]).contains(&json!({"name": name, "value": value})), "{name} is missing");
+    }
+}
+
+#[test]
+fn changing_a_health_script_replaces_the_pods() {
+    let with_script = |script: &str| pod_template(&format!("healthScripts: {{_.example.com/_: '{script}'}}"));
+    assert_ne!(with_script("return {}"), with_script("return nil"));
+}
+
+#[test]
+fn mistaken_values_are_refused_by_name() {
+    for (values, named) in [
+        ("replicaCount: 1", "replicaCount"),
+        ("image: {repository: 'registry.example.com/installgate:1.0'}", "repository"),
+        ("trustedNamespaces: flux-system", "trustedNamespaces"),
+        ("log: {format: yaml}", "format"),
+        ("apiServer: {host: 'https://api.example.com'}", "host"),
+        ("healthScripts: {example.com/Widget/health.lua: 'return {}'}", "health.lua"),
+    ] {
+        assert_contains(&template(values).fails(), &["schema", named]);
+    }
+}
+
+#[test]
+fn an_upgrade_updates_the_crd_and_an_uninstall_keeps_the_gates() {
+    let ns = Cluster::bare().namespace();
+    let older = tempfile::tempdir().unwrap();
+    let older_chart = older.path().to_str().unwrap();
+    ns.command("cp", &["-R", "deploy/chart/.", older_chart]).run().succeeds();
+    let mut older_crd = yaml(&read("crds/installgate.yaml"));
+    older_crd["spec"]["names"]["shortNames"] = json!(["older"]);
+    fs::write(older.path().join("files/crd.yaml"), older_crd.to_string()).unwrap();
+
+    ns.helm(&["install", "installgate", older_chart]).run().succeeds();
+    let gate = ns.gate("kept", "links: [{name: a, waitFor: [{apiVersion: v1, kind: ConfigMap, name: a}]}]");
+    ns.helm(&["upgrade", "installgate", "deploy/chart"]).run().succeeds();
+    ns.helm(&["uninstall", "installgate"]).run().succeeds();
+
+    let crd = ns.kubectl(&["get", CRD, "--output=json"]).run().json();
+    assert_eq!(crd["spec"]["names"]["shortNames"], json!(["igate"]));
+    assert_eq!(crd["metadata"]["deletionTimestamp"], Value::Null);
+    assert!(gate.try_get().is_some());
+    ns.helm(&["install", "installgate", "deploy/chart"]).run().succeeds();
+}

@@ -1,0 +1,17 @@
+//! What is shipped beside the program: manifests, the chart, examples, and the crate itself.
+
+mod argocd;
+mod chart;
+mod examples;
+mod helm_recipe;
+mod manifests;
+mod prometheus;
+
+use std::{fs, path::Path};
+
+use crate::support::ROOT;
+
+#[track_caller]
+fn read(path: impl AsRef<Path>) -> String {
+    fs::read_to_string(Path::new(ROOT).join(path)).unwrap()
+}
