@@ -1,9 +1,12 @@
 //! The flags that say which cluster to talk to.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use super::{Error, manifest::is_namespace};
 use crate::cluster::Api;
+
+/// How long to try a cluster that has never answered: its address is probably wrong.
+pub const FIRST_CONTACT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Cluster")]

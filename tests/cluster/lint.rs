@@ -137,3 +137,17 @@ fn both_agree_on_random_mixtures_of_fields() {
     assert!(disputed.is_empty(), "{disputed:#?}");
     assert!((25..125).contains(&by_lint.len()), "{} of 150 are valid, which tests little", by_lint.len());
 }
+
+#[test]
+fn what_lint_refuses_beyond_the_schema_the_operator_calls_invalid() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let targets = "name: p, cel: 'a ==' | name: p, lua: 'if' | selector: {matchLabels: {a: 'b,c'}} | \
+                   selector: {matchExpressions: [{key: a, operator: In}]} | name: p, capture: {'a b': kind}";
+    let gates = each(targets, |target| gate(&format!("labels: {{test: {}}}", ns.name), "", "", target));
+    let (by_lint, by_server) = accepted(&ns, &gates, &[]);
+    assert_eq!((by_lint.len(), by_server.len()), (0, gates.len()));
+    for index in by_server {
+        ns.gate_named(&format!("g-{index}")).wait_for_phase("Invalid");
+    }
+}

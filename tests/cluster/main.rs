@@ -18,5 +18,7 @@ mod on_failure;
 mod packaging;
 mod refusals;
 mod reporting;
+mod run;
 mod runs;
 mod sets;
+mod wait;

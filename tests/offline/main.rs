@@ -6,6 +6,7 @@
 mod support;
 
 mod lint;
+mod usage;
 
 use std::process::Command;
 

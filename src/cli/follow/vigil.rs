@@ -4,12 +4,10 @@ use std::time::Duration;
 
 use crate::{
     api::{Gate, LinkStatus, format_duration},
-    cli::{Error, remote},
+    cli::{Error, connection::FIRST_CONTACT, remote},
     cluster::ApiError,
 };
 
-/// For a cluster that has never answered: its address is probably wrong.
-const FIRST_CONTACT: Duration = Duration::from_secs(5);
 /// For the first reply, however short the timeout, so that the gate is looked at once.
 const FIRST_REPLY: Duration = Duration::from_secs(10);
 /// Without a timeout: for an outage, and for an operator that does not act when it should.

@@ -1,0 +1,81 @@
+//! `installgate run`.
+
+use std::os::unix::fs::symlink;
+
+use crate::support::*;
+
+fn gate(spec: &str) -> Vec<u8> {
+    let metadata = json!({"name": "app"});
+    // A status in the file must count for nothing.
+    let status = json!({"observedGeneration": 1, "phase": "Passed"});
+    let gate = json!({"apiVersion": "installgate.io/v1alpha1", "kind": "InstallGate", "metadata": metadata,
+                      "spec": yaml(spec), "status": status});
+    gate.to_string().into()
+}
+
+const TWO_LINKS: &str = "
+    links:
+    - {name: config, waitFor: [{apiVersion: v1, kind: ConfigMap, name: config, capture: {colour: data.colour}}]}
+    - {name: late, waitFor: [{apiVersion: v1, kind: ConfigMap, name: late}]}";
+
+#[test]
+fn passes_as_a_kubectl_plugin_on_a_cluster_with_nothing_installed() {
+    let ns = Cluster::bare().namespace();
+    let folder = tempfile::tempdir().unwrap();
+    symlink(BINARY, folder.path().join("kubectl-installgate")).unwrap();
+    let proxy = Proxy::start(&ns.cluster);
+    ns.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: config}, data: {colour: blue}}");
+
+    let script = "PATH=$PATH:$0 exec kubectl installgate run -f - -o json --kubeconfig $1";
+    let mut kubectl = ns.command("sh", &["-c", script]);
+    kubectl.arg(folder.path()).arg(ns.cluster.kubeconfig_for(&ns.name, None, Some(&proxy.url())));
+    let mut run = kubectl.start_with_input(&gate(TWO_LINKS));
+    wait_until("it waits for the second link", || run.stderr().contains("[2/2] late: waiting up to 5m"));
+    ns.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: late}}");
+
+    let output = run.wait().exits_with(0);
+    let status = &output.json()["status"];
+    assert_eq!((&status["phase"], &status["captured"]), (&json!("Passed"), &json!({"colour": "blue"})));
+    assert_contains(&output.stderr, &["[1/2] config: passed after", &format!("Gate {}/app passed in", ns.name)]);
+    assert_eq!(proxy.count(|request| !["get", "list", "watch"].contains(&request.verb)), 0);
+}
+
+#[test]
+fn a_failure_ends_it_with_the_evidence_and_the_cause() {
+    let ns = Namespace::new();
+    let widget = ns.widget("db");
+    widget.set_condition("Ready", "False", "Odd", "disk \u{1b}[2J full");
+    let spec = "
+        links:
+        - name: data
+          budget: 1s
+          waitFor: [{apiVersion: v1, kind: Secret, name: tls}, {apiVersion: example.com/v1, kind: Widget, name: db}]";
+    let printed = ns.installgate(&["run", "-f", "-"]).run_with_input(gate(spec)).exits_with(1).stdout;
+    assert_contains(
+        &printed,
+        &["Evidence for link data", "disk \\x1b[2J full", "failed at link data (BudgetExceeded)"],
+    );
+    assert!(printed.lines().last().unwrap().starts_with("Cause (NotFound): Secret/tls"), "{printed}");
+    assert!(!printed.contains('\u{1b}'));
+}
+
+#[test]
+fn a_signal_ends_it_without_a_verdict() {
+    let ns = Namespace::new();
+    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
+        let mut run = ns.installgate(&["run", "-f", "-"]).start_with_input(&gate(TWO_LINKS));
+        wait_until("it waits", || run.stdout().contains("config: waiting"));
+        run.signal(signal);
+        assert_contains(&run.wait().exits_with(code).stdout, &["is waiting at link config"]);
+    }
+}
+
+#[test]
+fn credentials_that_are_refused_spend_no_budget() {
+    let ns = Namespace::new();
+    let mut run = ns.installgate(&["run", "-f", "-"]);
+    run.env("KUBECONFIG", ns.cluster.kubeconfig_for(&ns.name, Some("expired"), None));
+    let output = run.run_with_input(gate(TWO_LINKS)).exits_with(3);
+    assert_contains(&output.stderr, &["Unauthorized"]);
+    assert!(!output.stdout.contains("waiting"));
+}
