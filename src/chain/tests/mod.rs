@@ -1,1 +1,6 @@
-
+mod causes;
+mod edits;
+mod properties;
+mod simulator;
+mod stories;
+mod windows;

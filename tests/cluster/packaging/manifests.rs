@@ -54,7 +54,8 @@ fn assert_accepted(ns: &Namespace, source: &Path, stream: &str) {
     }
     if !objects.is_empty() {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
-        let dry_run = ["apply", "--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict", "-f", "-"];
+        let dry_run =
+            ["apply", "--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict", "-f", "-"];
         ns.kubectl(&dry_run).run_with_input(list.to_string()).succeeds();
     }
 }

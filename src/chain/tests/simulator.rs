@@ -1,0 +1,208 @@
+//! Plays the engine's part on a virtual clock, which jumps from one wake-up or change to the next.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use crate::{
+    api::{self, Cause, Diagnostics, LinkPhase, Notice, NoticeReason, Phase, Spec, Status},
+    chain::{Attempt, Finding, Holding, Intent, Memory, Observation, Plan, Step, Want, advance},
+};
+
+const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+/// What a link's targets are like.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Is {
+    /// With a stand-in for the UID.
+    Ready(u64),
+    Waiting,
+    Degraded,
+    Failed,
+    Forbidden,
+    /// Reads fail, though the API server answers.
+    Erroring,
+    Unreachable,
+}
+
+pub const READY: Is = Is::Ready(1);
+
+pub struct Simulator {
+    pub intent: Intent,
+    pub status: Status,
+    memory: Memory,
+    pub step: Step,
+    /// For each link, what it is like from each second on. It is `Waiting` before the first.
+    timelines: Vec<Vec<(i64, Is)>>,
+    pub now: i64,
+    pub notices: Vec<(i64, Notice)>,
+    /// Each read's time, link and result.
+    pub reads: Vec<(i64, usize, Is)>,
+    pub searches: Vec<i64>,
+    pub cause: Option<Cause>,
+}
+
+/// A valid spec whose links, named l0, l1 and so on, have these further fields.
+pub fn spec(links: &[Value]) -> Spec {
+    let links = links.iter().enumerate().map(|(index, fields)| {
+        let mut link =
+            json!({"name": format!("l{index}"), "waitFor": [{"apiVersion": "v1", "kind": "Pod", "name": "p"}]});
+        link.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        link
+    });
+    let spec = api::decode_spec(json!({"links": links.collect::<Vec<_>>()})).unwrap();
+    assert_eq!(api::validate(&spec, "ns", "gate"), []);
+    spec
+}
+
+pub fn at(second: i64) -> Timestamp {
+    START + SignedDuration::from_secs(second)
+}
+
+/// Rounded up, as a timer is never early.
+fn second_of(time: Timestamp) -> i64 {
+    time.duration_since(START).as_secs() + i64::from(time.subsec_nanosecond() > 0)
+}
+
+impl Simulator {
+    pub fn new(links: &[Value], timelines: &[&[(i64, Is)]]) -> Self {
+        let mut simulator = Self {
+            intent: Intent { plan: Ok(Plan::new(Arc::new(spec(links)))), generation: 1, retry: None },
+            status: Status::default(),
+            memory: Memory::default(),
+            step: Step::default(),
+            timelines: timelines.iter().map(|timeline| timeline.to_vec()).collect(),
+            now: 0,
+            notices: Vec::new(),
+            reads: Vec::new(),
+            searches: Vec::new(),
+            cause: None,
+        };
+        simulator.settle();
+        simulator
+    }
+
+    pub fn state(&self, link: usize, second: i64) -> Is {
+        let timeline = self.timelines.get(link).map_or(&[][..], Vec::as_slice);
+        timeline.iter().rev().find(|(from, _)| *from <= second).map_or(Is::Waiting, |(_, state)| *state)
+    }
+
+    pub fn run_until(&mut self, end: i64) -> &mut Self {
+        while self.now < end {
+            let timeline = self.step.attempt.and_then(|attempt| self.timelines.get(attempt.link));
+            let change = timeline.into_iter().flatten().map(|(from, _)| *from).find(|from| *from > self.now);
+            self.now = [change, self.step.wake.map(second_of)].into_iter().flatten().fold(end, i64::min);
+            if let Some(attempt) = self.step.attempt.filter(|_| change == Some(self.now)) {
+                // No watch works across an outage, so there it is a read that sees the change.
+                let is_out =
+                    |second| matches!(self.state(attempt.link, second), Is::Erroring | Is::Unreachable | Is::Forbidden);
+                if is_out(self.now) || is_out(self.now - 1) {
+                    self.read(attempt);
+                } else {
+                    self.feed(Some((attempt, Observation::Change(self.finding(attempt.link)))));
+                }
+            }
+            self.settle();
+        }
+        self
+    }
+
+    /// Only what survives JSON is left, and nothing is watched for `downtime`.
+    pub fn restart(&mut self, downtime: i64) -> &mut Self {
+        self.status = serde_json::from_value(serde_json::to_value(&self.status).unwrap()).unwrap();
+        (self.memory, self.now) = (Memory::default(), self.now + downtime);
+        self.settle()
+    }
+
+    pub fn relist(&mut self) -> &mut Self {
+        let attempt = self.step.attempt.unwrap();
+        self.feed(Some((attempt, Observation::Gap)));
+        self.read(attempt);
+        self.settle()
+    }
+
+    pub fn edit(&mut self, edit: impl FnOnce(&mut Spec)) -> &mut Self {
+        let mut spec = (*self.intent.plan.as_ref().unwrap().spec).clone();
+        edit(&mut spec);
+        self.replace(Ok(Plan::new(Arc::new(spec))))
+    }
+
+    pub fn replace(&mut self, plan: Result<Plan, Vec<api::Problem>>) -> &mut Self {
+        (self.intent.plan, self.intent.generation) = (plan, self.intent.generation + 1);
+        self.settle()
+    }
+
+    pub fn retry(&mut self, value: &str) -> &mut Self {
+        self.intent.retry = Some(value.into());
+        self.settle()
+    }
+
+    pub fn feed(&mut self, observed: Option<(Attempt, Observation)>) {
+        self.step = advance(&self.intent, &mut self.status, &mut self.memory, observed, at(self.now));
+        self.notices.extend(self.step.notices.drain(..).map(|notice| (self.now, notice)));
+        if let (Some(Want::Cause), Some(attempt)) = (self.step.want, self.step.attempt) {
+            self.searches.push(self.now);
+            self.feed(Some((attempt, Observation::Cause(self.cause.clone()))));
+        }
+    }
+
+    fn settle(&mut self) -> &mut Self {
+        self.feed(None);
+        for _ in 0..1000 {
+            match (self.step.want, self.step.attempt) {
+                (Some(Want::Read), Some(attempt)) => self.read(attempt),
+                (Some(Want::Evidence), Some(attempt)) => {
+                    let diagnostics =
+                        Box::new(Diagnostics { link: format!("l{}", attempt.link), ..Diagnostics::default() });
+                    self.feed(Some((attempt, Observation::Evidence { cause: self.cause.clone(), diagnostics })));
+                }
+                _ => {
+                    assert!(self.step.wake.is_none_or(|wake| wake > at(self.now)), "a wake-up in the past would spin");
+                    return self;
+                }
+            }
+        }
+        panic!("the chain never stops asking at {}", self.now);
+    }
+
+    fn read(&mut self, attempt: Attempt) {
+        self.reads.push((self.now, attempt.link, self.state(attempt.link, self.now)));
+        self.feed(Some((attempt, Observation::Read { began: at(self.now), finding: self.finding(attempt.link) })));
+    }
+
+    pub fn finding(&self, link: usize) -> Finding {
+        let state = self.state(link, self.now);
+        let holding = match state {
+            Is::Ready(arrivals) => {
+                Holding::Yes { captured: BTreeMap::from([(format!("c{link}"), self.now.to_string())]), arrivals }
+            }
+            Is::Waiting => Holding::NotYet,
+            Is::Degraded => Holding::Degraded,
+            Is::Failed => Holding::Failed { object: 1 },
+            Is::Forbidden => Holding::Unknown,
+            Is::Erroring => Holding::Unreadable { server_answers: true },
+            Is::Unreachable => Holding::Unreadable { server_answers: false },
+        };
+        Finding { holding, message: format!("Pod/p{link}: {state:?}") }
+    }
+
+    /// A link's phase, and the seconds at which it started and finished.
+    pub fn link(&self, index: usize) -> (LinkPhase, Option<i64>, Option<i64>) {
+        let link = &self.status.links[index];
+        (
+            link.phase,
+            link.started_at.as_ref().map(|time| second_of(time.0)),
+            link.finished_at.as_ref().map(|time| second_of(time.0)),
+        )
+    }
+
+    /// The gate's phase and reason.
+    pub fn verdict(&self) -> (Phase, &str) {
+        (self.status.phase.unwrap(), &self.status.condition("Ready").unwrap().reason)
+    }
+
+    pub fn times_of(&self, reason: NoticeReason) -> Vec<i64> {
+        self.notices.iter().filter(|(_, notice)| notice.reason == reason).map(|(second, _)| *second).collect()
+    }
+}
