@@ -1,15 +1,15 @@
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: INSTALL}
+metadata: {name: controller}
 spec:
   selector:
-    matchLabels: {app: INSTALL}
+    matchLabels: {app: controller}
   template:
     metadata:
-      labels: {app: INSTALL}
+      labels: {app: controller}
     spec:
       containers:
       - name: controller
         image: registry.example.com/storage-controller:1.7.0
         envFrom:
-        - secretRef: {name: INSTALL-tls}
+        - secretRef: {name: client-tls}

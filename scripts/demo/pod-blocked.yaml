@@ -10,4 +10,4 @@ status:
     ready: false
     restartCount: 0
     state:
-      waiting: {reason: CreateContainerConfigError, message: secret "INSTALL-tls" not found}
+      waiting: {reason: CreateContainerConfigError, message: secret "client-tls" not found}

@@ -1,4 +1,4 @@
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
-metadata: {name: INSTALL}
+metadata: {name: linstor}
 spec: {interval: 5m}
