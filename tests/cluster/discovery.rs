@@ -12,7 +12,7 @@ fn a_kind_whose_crd_arrives_later_is_picked_up() {
     let api = ns.own_api();
     let _operator = ns.operator().start();
     let gate = gate_on(&ns, "gate", &format!("apiVersion: {api}, kind: Pool, name: main"));
-    gate.wait_for_message("only", "serve");
+    gate.wait_for_message("only", "is not served");
 
     Kind::new(&api, "Pool").install(&ns.cluster);
     let pool = ns.apply(&format!("{{apiVersion: {api}, kind: Pool, metadata: {{name: main}}}}"));
@@ -58,18 +58,15 @@ fn a_near_miss_waits_and_gives_the_right_spelling() {
     let _operator = ns.operator().start();
     gate_on(&ns, "right", "apiVersion: apps/v1, kind: Deployment, name: web").wait_for_phase("Passed");
 
-    for (name, api_version, kind, hint) in [
-        ("lower-case", "apps/v1", "deployment", "Deployment"),
-        ("plural", "apps/v1", "deployments", "Deployment"),
-        ("old-version", "apps/v1beta2", "Deployment", "apps/v1"),
-        ("upper-case-group", "Apps/v1", "Deployment", "apps/v1"),
+    for (name, api_version, kind) in [
+        ("lower-case", "apps/v1", "deployment"),
+        ("plural", "apps/v1", "deployments"),
+        ("old-version", "apps/v1beta2", "Deployment"),
+        ("upper-case-group", "Apps/v1", "Deployment"),
+        ("no-group", "v1", "Deployment"),
     ] {
         let gate = gate_on(&ns, name, &format!("apiVersion: {api_version}, kind: {kind}, name: web"));
-        gate.wait_for_status(&format!("the hint {hint}"), |status| {
-            let message = crate::support::text(&status["links"][0]["message"]);
-            status["phase"] == "Waiting"
-                && message.replace("v1beta2", "?").replace("apps/v1 deploy", "?").contains(hint)
-        });
+        assert_eq!(gate.wait_for_message("only", "write apiVersion: apps/v1, kind: Deployment")["phase"], "Waiting");
     }
 }
 
@@ -81,5 +78,5 @@ fn a_misspelt_kind_is_never_absent() {
     let target = "{apiVersion: apps/v1, kind: deployment, name: web, state: Absent, allowUnserved: true}";
     let gate = ns.gate("gate", &format!("{{budget: 1s, links: [{{name: only, waitFor: [{target}]}}]}}"));
     gate.wait_for_phase("Failed");
-    gate.wait_for_message("only", "Deployment");
+    gate.wait_for_message("only", "kind: Deployment");
 }

@@ -12,12 +12,6 @@ fn failing_gate(ns: &Namespace, target: &Namespace, settings: &str) -> Gate {
     ns.gate("gate", &format!("{{budget: 1s, links: [{{name: web, waitFor: [{target}]}}], {settings}}}"))
 }
 
-/// The evidence, once every read has ended.
-fn evidence(gate: &Gate) -> Value {
-    let ended = |status: &Value| !items(&status["diagnostics"]["reads"]).is_empty();
-    gate.wait_for_status("the evidence", ended)["diagnostics"].take()
-}
-
 fn read<'a>(diagnostics: &'a Value, name: &str) -> &'a Value {
     items(&diagnostics["reads"]).iter().find(|read| read["name"] == name).unwrap_or(&Value::Null)
 }
@@ -41,7 +35,7 @@ fn pods_and_events_are_captured_where_the_targets_live_and_published() {
     let _operator = ns.operator().start();
     let gate = failing_gate(&ns, &target, "");
 
-    let diagnostics = evidence(&gate);
+    let diagnostics = gate.wait_for_evidence();
     assert_eq!(diagnostics["link"], "web");
     let pod = &diagnostics["pods"][0];
     assert_eq!((&pod["namespace"], &pod["phase"]), (&json!(target.name), &json!("Pending")));
@@ -64,7 +58,7 @@ fn an_event_that_has_repeated_for_minutes_outlives_forty_newer_ones() {
     }
     let _operator = ns.operator().start();
 
-    let diagnostics = evidence(&failing_gate(&ns, &ns, ""));
+    let diagnostics = failing_gate(&ns, &ns, "").wait_for_evidence();
     let kept: Vec<_> = items(&diagnostics["events"]).iter().map(|event| text(&event["message"])).collect();
     assert_eq!(kept.len(), 30);
     for wanted in ["repeating-count", "repeating-series", "once-39"] {
@@ -75,7 +69,7 @@ fn an_event_that_has_repeated_for_minutes_outlives_forty_newer_ones() {
 
 #[track_caller]
 fn assert_pods_survive_refused_events(gate: &Gate, refusal: &str) {
-    let diagnostics = evidence(gate);
+    let diagnostics = gate.wait_for_evidence();
     assert_eq!(read(&diagnostics, "events")["outcome"], "Forbidden");
     assert_contains(text(&read(&diagnostics, "events")["message"]), &[refusal]);
     assert_eq!(read(&diagnostics, "pods")["outcome"], "Complete");

@@ -18,7 +18,7 @@ fn nothing_is_written_while_nothing_changes_not_even_after_a_restart() {
     let proxy = Proxy::start(&ns.cluster);
     let mut operator = ns.operator().through(&proxy).start();
     gate_on_widget(&ns, "waiting", "budget: 1h").wait_for_message("only", "still working");
-    gate_on_widget(&ns, "failed", "budget: 1s").wait_for_phase("Failed");
+    gate_on_widget(&ns, "failed", "budget: 1s").wait_for_evidence();
     let writes = proxy.count(Request::is_status_write);
 
     // Longer than both the first search for a cause and the pause between writes of a message.

@@ -89,6 +89,16 @@ impl Gate {
         self.wait_for_status(&format!("cause {reason}"), |status| status["cause"]["reason"] == reason)
     }
 
+    /// Returns `status.diagnostics`, once any read that was too slow for the verdict has been added to it.
+    #[track_caller]
+    pub fn wait_for_evidence(&self) -> Value {
+        let is_whole = |status: &Value| {
+            let diagnostics = &status["diagnostics"];
+            diagnostics.is_object() && items(&diagnostics["reads"]).iter().all(|read| read["outcome"] != "TimedOut")
+        };
+        self.wait_for_status("the whole evidence", is_whole)["diagnostics"].take()
+    }
+
     #[track_caller]
     pub fn stays(&self, phase: &str, seconds: u64) {
         holds_for(seconds, &format!("gate {} is {phase}", self.name), || self.status()["phase"] == phase);
