@@ -128,6 +128,10 @@ fn input_without_a_gate_is_not_valid() {
 
 #[test]
 fn oversized_input_is_refused() {
+    for comment_bytes in [300_000, 600_000] {
+        let gate = edited("minCount: 3", &format!("lua: '--{}'", "x".repeat(comment_bytes)));
+        assert_contains(&lint(gate, &[]).exits_with(2).stderr, &["error: spec: has", "the limit is 262144"]);
+    }
     let file = tempfile::NamedTempFile::new().unwrap();
     file.as_file().set_len(32 * 1024 * 1024 + 1).unwrap();
     assert_contains(&installgate(&["lint", "-f"]).arg(file.path()).run().exits_with(2).stderr, &["limit of 32 MiB"]);

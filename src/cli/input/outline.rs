@@ -1,16 +1,29 @@
 //! Where an object's fields are in its file.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, rc::Rc};
 
 use serde_saphyr::granit_parser::Event;
 
 use super::yaml;
+use crate::text;
 
-pub struct Outline {
+/// No field of a gate has a longer path, and keeping longer ones could take far more memory than the file.
+const PATH_BYTES: usize = 512;
+
+/// The fields of one document, which the members of a List share.
+#[derive(Default)]
+pub struct Fields {
     lines: HashMap<String, usize>,
-    first_line: usize,
-    /// The paths of keys that are written twice in one mapping.
-    pub repeated: Vec<String>,
+    repeated: Vec<String>,
+}
+
+/// The fields of one object.
+pub struct Outline {
+    pub(super) fields: Rc<Fields>,
+    /// What its fields' paths begin with in the document, such as `items[2].`.
+    pub(super) prefix: String,
+    /// Where the document begins.
+    pub(super) line: usize,
 }
 
 /// A mapping or sequence that is being read.
@@ -21,12 +34,11 @@ struct Open {
     key: String,
 }
 
-impl Outline {
-    /// The outline of the object at the path `root` in the document `text`.
-    pub(super) fn new(text: &str, root: &str, lines_before: usize, first_line: usize) -> Self {
-        let mut outline = Self { lines: HashMap::new(), first_line, repeated: Vec::new() };
+impl Fields {
+    pub fn new(document: &str, lines_before: usize) -> Self {
+        let mut fields = Self::default();
         let mut stack: Vec<Open> = Vec::new();
-        for (event, span) in yaml::parser(text).map_while(Result::ok) {
+        for (event, span) in yaml::parser(document).map_while(Result::ok) {
             if matches!(event, Event::MappingEnd | Event::SequenceEnd) {
                 stack.pop();
             }
@@ -34,15 +46,16 @@ impl Outline {
                 continue;
             }
             let (path, is_first_mention) = stack.last_mut().map_or((String::new(), true), |open| open.child(&event));
-            if let Some(path) = path.strip_prefix(root).filter(|_| is_first_mention) {
-                outline.note(path.trim_start_matches('.'), lines_before + span.start.line());
+            if is_first_mention && path.len() < PATH_BYTES {
+                fields.note(&path, lines_before + span.start.line());
             }
             if matches!(event, Event::MappingStart(..) | Event::SequenceStart(..)) {
-                let is_mapping = matches!(event, Event::MappingStart(..));
+                let (path, is_mapping) =
+                    (text::truncate(path, 2 * PATH_BYTES), matches!(event, Event::MappingStart(..)));
                 stack.push(Open { path, is_mapping, children: 0, key: String::new() });
             }
         }
-        outline
+        fields
     }
 
     fn note(&mut self, path: &str, line: usize) {
@@ -53,16 +66,19 @@ impl Outline {
             self.repeated.push(path.to_owned());
         }
     }
+}
+
+impl Outline {
+    /// The paths of keys that are written twice in one mapping.
+    pub fn repeated(&self) -> impl Iterator<Item = &str> {
+        self.fields.repeated.iter().filter_map(|path| path.strip_prefix(&self.prefix))
+    }
 
     /// The line of the field at a path such as `spec.links[0].budget`, or else of the nearest one around it.
-    pub fn line_of(&self, mut path: &str) -> usize {
-        loop {
-            match self.lines.get(path) {
-                Some(line) => return *line,
-                None if path.is_empty() => return self.first_line,
-                None => path = &path[..path.rfind(['.', '[']).unwrap_or(0)],
-            }
-        }
+    pub fn line_of(&self, path: &str) -> usize {
+        let whole = text::truncate(format!("{}{path}", self.prefix), PATH_BYTES);
+        let mut around = std::iter::successors(Some(whole.as_str()), |path| Some(&path[..path.rfind(['.', '['])?]));
+        around.find_map(|path| self.fields.lines.get(path)).map_or(self.line, |line| *line)
     }
 }
 

@@ -1,12 +1,13 @@
 //! Splits a file into documents, and documents into objects.
 
-use std::{ops::Range, rc::Rc};
+use std::{cell::OnceCell, ops::Range, rc::Rc};
 
 use serde_json::Value;
 
 use super::{
     Error, Outline,
     encoding::{self, BOM, Text},
+    outline::Fields,
     scalar, yaml,
 };
 
@@ -31,6 +32,7 @@ struct Place {
     /// The text of the whole document, and the number of lines before it.
     range: Range<usize>,
     lines_before: usize,
+    fields: Rc<OnceCell<Rc<Fields>>>,
     /// Where the document's content starts.
     line: usize,
     /// The object's path in the document, such as `items[2]`. Empty unless it is in a list.
@@ -47,10 +49,17 @@ impl Document {
         self.place.position()
     }
 
-    /// Parses the document again to find the line of each field.
+    /// Where its document begins.
+    pub fn line(&self) -> usize {
+        self.place.line
+    }
+
+    /// The line of each field. The first call for a document parses it again.
     pub fn outline(&self) -> Outline {
-        let Place { source, range, lines_before, line, path } = &self.place;
-        Outline::new(&source.text.content[range.clone()], path, *lines_before, *line)
+        let Place { source, range, lines_before, fields, line, path } = &self.place;
+        let fields = fields.get_or_init(|| Rc::new(Fields::new(&source.text.content[range.clone()], *lines_before)));
+        let prefix = if path.is_empty() { String::new() } else { format!("{path}.") };
+        Outline { fields: Rc::clone(fields), prefix, line: *line }
     }
 }
 
@@ -118,7 +127,14 @@ impl Stream {
         };
         let (range, lines_before) = (start..start + length, self.lines);
         (self.offset, self.lines) = (range.end, lines_before + count_lines(&rest[..length]));
-        let place = |line| Place { source, range, lines_before, line: lines_before + line, path: String::new() };
+        let place = |line| Place {
+            source,
+            range,
+            lines_before,
+            fields: Rc::default(),
+            line: lines_before + line,
+            path: String::new(),
+        };
         match parsed {
             Ok(found) => self.pending.extend(found.map(|(value, line)| (value, place(line)))),
             Err(mistake) => return Err(place(mistake.line).error(&mistake.message)),

@@ -63,7 +63,8 @@ fn lists_are_flattened_and_their_members_located() {
     assert_eq!(found[1].value, json!({"apiVersion": "v1", "kind": "Pod", "spec": {"a": 2}}));
     let outline = found[1].outline();
     assert_eq!((outline.line_of("spec.missing[3]"), outline.line_of("spec.a")), (11, 13));
-    assert_eq!(outline.repeated, ["spec.a"]);
+    assert_eq!(outline.repeated().collect::<Vec<_>>(), ["spec.a"]);
+    assert_eq!(found[0].outline().repeated().count(), 0);
 }
 
 #[test]

@@ -11,10 +11,13 @@ pub use envelope::{is_name, is_namespace};
 
 use super::input::{Document, Outline};
 use crate::{
-    api::{self, Problem, Spec, Target},
+    api::{self, Problem, Spec, Target, limits},
     sandbox::Sandbox,
     text,
 };
+
+/// A spec this far past its limit is refused without a closer look, which would be slow.
+const HOPELESS_BYTES: usize = 2 * limits::SPEC_BYTES;
 
 /// A gate as a file has it.
 pub struct Manifest {
@@ -54,11 +57,27 @@ pub fn name_of(object: &Value) -> &str {
 impl Manifest {
     /// `default_namespace` is where the gate goes if it names no namespace.
     pub async fn check(document: Document, default_namespace: &str, sandbox: &Sandbox) -> Self {
-        let (file, outline) = (document.file().to_owned(), document.outline());
-        let mut object = document.value;
+        let (file, name) = (document.file().to_owned(), name_of(&document.value).to_owned());
+        let namespace =
+            document.value["metadata"]["namespace"].as_str().filter(|name| !name.is_empty()).map(str::to_owned);
+        let bytes = document.value["spec"].to_string().len();
+        if bytes > HOPELESS_BYTES {
+            let (line, message) =
+                (document.line(), format!("has {bytes} bytes, and the limit is {}", limits::SPEC_BYTES));
+            let problems = vec![Finding { line, problem: problem("spec", message) }];
+            return Self {
+                file,
+                line,
+                name,
+                namespace,
+                object: Value::Null,
+                spec: None,
+                problems,
+                warnings: Vec::new(),
+            };
+        }
+        let (outline, mut object) = (document.outline(), document.value);
         let shape = shape::conform(&mut object);
-        let name = name_of(&object).to_owned();
-        let namespace = object["metadata"]["namespace"].as_str().filter(|name| !name.is_empty()).map(str::to_owned);
 
         let mut problems = envelope::problems(&object);
         let spec = api::decode_spec(object.get("spec").unwrap_or(&Value::Object(serde_json::Map::new())));
@@ -74,7 +93,7 @@ impl Manifest {
         }
         problems.retain(|problem| !shape.explains(problem));
         problems.extend(shape.problems);
-        let repeated = outline.repeated.iter().filter(|path| !path.starts_with("status."));
+        let repeated = outline.repeated().filter(|path| !path.starts_with("status."));
         problems.extend(repeated.map(|path| problem(path, "is written twice, and only the last would count")));
 
         let spec = spec.ok().filter(|_| problems.is_empty());
