@@ -17,14 +17,21 @@ use super::{
 };
 use crate::{
     api::{Link, Spec, Target, limits},
-    health::{Facts, Judgement, Standing, Verdict},
+    health::{self, Facts, Judgement, Standing, Verdict},
     sandbox::Sandbox,
     text,
 };
 
 const OWNER: &str = "health";
+const EXAMPLES: &str = "\
+Exits 0 if every object is Ready, and 1 if not.
+
+Examples:
+  kubectl get deployments -o yaml | installgate health -f -
+  installgate health -f broker.yaml --lua health.lua -o json";
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     files: Files,
@@ -95,10 +102,18 @@ async fn read_script(path: &Path, sandbox: &Sandbox) -> Result<String, Error> {
 fn aim(target: &mut Target, document: Document) -> Result<Arc<Value>, Error> {
     let field = |name| document.value[name].as_str().unwrap_or_default().to_owned();
     (target.api_version, target.kind) = (field("apiVersion"), field("kind"));
-    if target.kind.is_empty() {
-        return Err(Error::BadInput(format!("{}: not a Kubernetes object: it has no kind", document.position())));
-    }
-    Ok(Arc::new(document.value))
+    let kind = &target.kind;
+    // A cluster would refuse these, and here they would get the generic rule in place of their own.
+    let flaw = if kind.is_empty() {
+        "not a Kubernetes object: it has no kind".to_owned()
+    } else if !kind.chars().all(|character| character.is_ascii_alphanumeric() || character == '-') {
+        format!("{kind:?} is not a kind")
+    } else if let Some(meant) = health::misspelt_kind(target.group(), kind) {
+        format!("the kind {kind} is spelt {meant}")
+    } else {
+        return Ok(Arc::new(document.value));
+    };
+    Err(Error::BadInput(format!("{}: {flaw}", document.position())))
 }
 
 fn render(target: &Target, object: &Value, judgement: &Judgement, format: Format) -> Result<String, Error> {

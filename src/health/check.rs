@@ -131,6 +131,8 @@ impl<'a> Judging<'a> {
         match Finding::worst(own.into_iter().flatten()) {
             None => rule(),
             Some(own) if own.is_ready() || !target.has_own_check() => own,
+            // A failed pod in a set is one that its workload will replace.
+            Some(own) if target.is_set() && kubernetes::is_spent_pod(self.object) => own,
             Some(own) => Some(rule()).filter(|rule| rule.verdict == Verdict::Failed).unwrap_or(own),
         }
     }

@@ -12,6 +12,8 @@ mod lua;
 mod object;
 mod rules;
 mod standard;
+#[cfg(test)]
+mod tests;
 mod words;
 
 use std::collections::BTreeMap;
@@ -21,7 +23,7 @@ pub use check::{Check, uses_kind_rule};
 pub use condition::{Condition, Conditions};
 pub use glob::glob;
 use jiff::Timestamp;
-pub use kubernetes::crd_has_status;
+pub use kubernetes::{crd_has_status, misspelt_kind};
 pub use lua::parse as parse_lua;
 pub use object::{Fields, group_kind};
 use serde::{Deserialize, Serialize};

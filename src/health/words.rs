@@ -4,7 +4,7 @@ use super::Verdict;
 
 /// Each list is of lower-case words, separated by spaces.
 pub const GOOD: &str = "accepted active admitted applied available bound complete completed compliant connected \
-    current deployed done enforced established exists green healthy installed issued ok online operational \
+    current deployed discoverable done enforced established exists green healthy installed issued ok online operational \
     programmed provisioned ready reconciled running serving stable succeed succeeded success successful synced \
     synchronized uptodate insync valid";
 /// Steps on the way: they hold an object back while they are False, and prove nothing when they are True.
@@ -14,10 +14,10 @@ pub const BUSY: &str = "applying bootstrapping building configuring connecting c
     modifying new outofsync partial partially pending preparing processing progress progressing promoting \
     provisioning queued reconciling recovering resizing restarting restoring retrying rolling scaling starting \
     stopping syncing terminating unknown updating upgrading wait waiting yellow";
-pub const HELD: &str = "disabled halted hibernated hibernating paused pausing stopped suspended";
+pub const HELD: &str = "disabled halted hibernated hibernating hibernation paused pausing stopped suspended";
 pub const BAD: &str = "aborted backoff blocked broken canceled cancelled conflict conflicted crashed critical \
     degraded denied disconnected err error errored errors exception expired fail failed failing failure failures \
-    faulted invalid lost misconfigured missing noncompliant offline red rejected rollback stalled terminal \
+    fallback faulted invalid lost misconfigured missing noncompliant offline red rejected rollback stalled terminal \
     timeout unavailable unhealthy unreachable unready unschedulable";
 /// Words that may stand beside a good one in a phase, as in `ClusterRunning` or `CREATE_COMPLETE`.
 pub const FILLER: &str =
@@ -27,6 +27,9 @@ pub const FINITE_KINDS: &str = "analysis backup build execution experiment expor
     scan snapshot task test upgrade workflow";
 /// The good words that hold for those kinds too.
 pub const FINISHED: &str = "available complete completed done ready succeed succeeded success successful";
+/// How the reason ends when a part is missing because it was not asked for.
+pub const UNWANTED: &str =
+    "disabled skipped unused unmanaged notapplicable notconfigured notenabled notneeded notrequired";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
@@ -72,6 +75,19 @@ pub fn last(text: &str) -> &str {
     split(text).pop().unwrap_or_default()
 }
 
+pub fn is_part_of(kind: &str, word: &str) -> bool {
+    split(kind).iter().any(|own| own.eq_ignore_ascii_case(word))
+}
+
+pub fn is_finite(kind: &str) -> bool {
+    is_in(FINITE_KINDS, last(kind))
+}
+
+pub fn is_unwanted(reason: &str) -> bool {
+    let reason = split(reason).concat().to_ascii_lowercase();
+    UNWANTED.split(' ').any(|ending| reason.ends_with(ending))
+}
+
 /// The tone of a condition's type or reason. Trouble anywhere in it counts, and otherwise its last word does.
 pub fn tone(text: &str) -> Tone {
     let words = split(text);
@@ -94,6 +110,8 @@ pub fn tone(text: &str) -> Tone {
         Tone::Good
     } else if has(BUSY) {
         Tone::Busy
+    } else if has(STEPS) {
+        Tone::Step
     } else {
         Tone::Unknown
     }
@@ -102,10 +120,9 @@ pub fn tone(text: &str) -> Tone {
 /// The tone of a phase of an object of `kind`. `NetworkReady` is one stage of several, so a good word counts only
 /// beside fillers and the kind's own name.
 pub fn phase_tone(phase: &str, kind: &str) -> Tone {
-    let kind = split(kind);
-    let is_own = |word: &str| kind.iter().any(|own| own.eq_ignore_ascii_case(word));
     let words = split(phase);
-    let telling: Vec<_> = words.iter().copied().filter(|word| !is_in(FILLER, word) && !is_own(word)).collect();
+    let telling: Vec<_> =
+        words.iter().copied().filter(|word| !is_in(FILLER, word) && !is_part_of(kind, word)).collect();
     let all_in = |list| !telling.is_empty() && telling.iter().all(|word| is_in(list, word));
     match tone(phase) {
         trouble @ (Tone::Bad | Tone::Held | Tone::Negated | Tone::Busy) => trouble,
@@ -116,7 +133,7 @@ pub fn phase_tone(phase: &str, kind: &str) -> Tone {
                 Tone::Unknown
             }
         }
-        _ if kind.last().is_some_and(|word| is_in(FINITE_KINDS, word)) && !all_in(FINISHED) => Tone::Busy,
+        _ if is_finite(kind) && !all_in(FINISHED) => Tone::Busy,
         _ => Tone::Good,
     }
 }

@@ -8,7 +8,7 @@ mod scripts;
 mod serve;
 mod worker;
 
-use std::{borrow::Cow, path::Path, sync::Arc};
+use std::{borrow::Cow, path::Path, sync::Arc, time::Instant};
 
 use pool::Pool;
 use protocol::{Answer, Lane, Source, Task};
@@ -64,6 +64,11 @@ impl Sandbox {
         let known = suspect.and_then(|code| {
             objects.iter().enumerate().find_map(|(at, object)| Some((at, self.runaways.get(input(code, object))?)))
         });
+        let set = |code: u64| self.runaways.key((owner, code));
+        let blocked = suspect.and_then(|code| self.runaways.blocking_set(set(code), Instant::now()));
+        if let (Some(failure), None) = (blocked, &known) {
+            return vec![unanswered(&failure, false); objects.len()];
+        }
         let task = Task::Judge {
             target: Box::new(Cow::Borrowed(target)),
             kind_script: kind_script.map(Cow::Borrowed),
@@ -79,6 +84,9 @@ impl Sandbox {
         }
         let mut standings: Vec<_> = answers.into_iter().map(standing).collect();
         if let Some(failure) = failure.or(known.map(|(_, failure)| failure)) {
+            if target.is_set() && matches!(failure, Failure::Runaway { .. }) {
+                self.runaways.block_set(set(code()), &failure, Instant::now());
+            }
             standings.push(unanswered(&failure, true));
             standings.resize(objects.len(), unanswered(&failure, false));
         }

@@ -4,6 +4,7 @@ use std::{
     collections::HashMap,
     hash::{BuildHasher, Hash, RandomState},
     mem,
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
@@ -12,12 +13,16 @@ use super::worker::Failure;
 
 /// At least this many of the latest are remembered, and at most twice as many.
 const GENERATION: usize = 4096;
+/// How long a runaway answers for the rest of its set, which may come a page or a change at a time. Shorter than the
+/// wait before such a set is read again, so that a set whose culprit has gone is then judged.
+const BLOCK: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Runaways {
     /// Randomly keyed, so that nobody can craft an input that is taken for another's.
     hasher: RandomState,
     generations: Mutex<[HashMap<u64, Failure>; 2]>,
+    blocked_sets: Mutex<HashMap<u64, (Instant, Failure)>>,
 }
 
 impl Runaways {
@@ -31,6 +36,16 @@ impl Runaways {
 
     pub fn get(&self, key: u64) -> Option<Failure> {
         self.generations.lock().iter().find_map(|generation| generation.get(&key)).cloned()
+    }
+
+    pub fn block_set(&self, key: u64, failure: &Failure, now: Instant) {
+        let mut blocked = self.blocked_sets.lock();
+        blocked.retain(|_, (until, _)| now < *until);
+        blocked.insert(key, (now + BLOCK, failure.clone()));
+    }
+
+    pub fn blocking_set(&self, key: u64, now: Instant) -> Option<Failure> {
+        self.blocked_sets.lock().get(&key).filter(|(until, _)| now < *until).map(|(_, failure)| failure.clone())
     }
 
     /// Keeps `failure` only if it would happen again.
@@ -60,5 +75,15 @@ mod tests {
         (0..count).for_each(|key| runaways.note(key, &failure));
         assert_eq!(runaways.get(0), None);
         assert!((count - GENERATION as u64..count).all(|key| runaways.get(key).is_some()));
+    }
+
+    #[test]
+    fn a_set_is_blocked_only_for_a_while() {
+        let (runaways, start) = (Runaways::default(), Instant::now());
+        let failure = Failure::Runaway { field: "cel".into(), what: "too long".into() };
+        runaways.block_set(1, &failure, start);
+        assert_eq!(runaways.blocking_set(1, start + BLOCK / 2), Some(failure));
+        assert_eq!(runaways.blocking_set(1, start + BLOCK), None);
+        assert_eq!(runaways.blocking_set(2, start), None);
     }
 }

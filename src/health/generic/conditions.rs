@@ -11,12 +11,9 @@ use crate::health::{
 /// Types that speak for the whole object, so that conditions about its parts need not be True.
 pub const SUMMARIES: &str = "Ready Available Healthy Succeeded Successful Complete Completed";
 /// Types that must not be False even then: the object works, but not as its spec now asks.
-pub const ESSENTIALS: &str = "Accepted Programmed Reconciled Synced UpToDate Valid";
+pub const ESSENTIALS: &str = "Accepted Installed Programmed Reconciled ResolvedRefs Synced UpToDate Valid";
 /// Last words of types that are False on an object that is idle or has finished.
 const ACTIVITIES: &str = "active running";
-/// Words in the reason of a part that is False because it was not asked for.
-const NOT_WANTED: &str =
-    "disabled skipped unused unmanaged notapplicable notconfigured notenabled notneeded notrequired";
 
 pub fn read(conditions: Conditions<'_>, signs: &mut Signs) {
     let has_summary = conditions.latest().any(|condition| words::is_in(SUMMARIES, condition.kind));
@@ -62,23 +59,28 @@ fn part(condition: Condition<'_>, has_summary: bool) -> Option<Finding> {
             let is_work = !has_summary || !words::is_in("enabled limited allowed", words::last(condition.kind));
             is_work.then(|| condition.gives(Verdict::Progressing))
         }
-        Tone::Busy if condition.kind == "Progressing" && condition.is("False") => {
-            let has_given_up = condition.reason().contains("Deadline") || words::tone(condition.reason()) == Tone::Bad;
-            has_given_up.then(|| condition.gives(Verdict::Degraded))
+        Tone::Busy if condition.kind == "Progressing" && !holds => {
+            if condition.reason().contains("Deadline") || words::tone(condition.reason()) == Tone::Bad {
+                return Some(condition.gives(Verdict::Degraded));
+            }
+            condition.is("Unknown").then(|| condition.gives(Verdict::Progressing))
+        }
+        // Crossplane writes this on every resource, and Ready only later.
+        Tone::Good if condition.kind == "Synced" && condition.reason() == "ReconcileSuccess" && !has_summary => {
+            Some(Finding::progressing("no Ready condition yet"))
         }
         Tone::Good if is_activity => {
             (holds && words::is_in(words::FINISHED, condition.reason())).then(|| condition.gives(Verdict::Ready))
         }
         Tone::Good if condition.is("True") => Some(condition.gives(Verdict::Ready)),
         Tone::Good | Tone::Step if !holds => {
-            let matters = if has_summary { words::is_in(ESSENTIALS, condition.kind) } else { is_wanted(condition) };
+            let matters = if has_summary {
+                words::is_in(ESSENTIALS, condition.kind)
+            } else {
+                !words::is_unwanted(condition.reason())
+            };
             matters.then(|| condition.falls_short())
         }
         _ => None,
     }
-}
-
-fn is_wanted(condition: Condition<'_>) -> bool {
-    let reason = condition.reason().to_ascii_lowercase();
-    !NOT_WANTED.split(' ').any(|word| reason.ends_with(word))
 }

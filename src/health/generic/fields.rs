@@ -11,15 +11,16 @@ use crate::health::{
 };
 
 /// Fields that hold a phase of the whole object. Other names that end in one of these hold a part's.
-pub const PHASES: &str = "phase state status health result";
+pub const PHASES: &str = "phase state status health result stage";
 /// Words before those that still mean the whole object, as the words of its kind do.
 pub const WHOLE: &str = "app application cluster current health overall provisioning";
-pub const FLAGS: &str = "ready isReady readyToUse available healthy succeeded synced";
+pub const FLAGS: &str = "ready isReady readyToUse available healthy succeeded synced pass passed";
 pub const ERRORS: &str = "error errors errorMessage errorMsg failureMessage failureReason";
 /// First words of counts that must reach what is wanted, as in `readyReplicas`.
 pub const COUNTS: &str = "ready available healthy updated";
 /// Words in the name of a field that is not about the present.
-const NOT_NOW: &str = "desired expected last next previous requested target";
+pub const NOT_NOW: &str = "attempts backup backups desired events expected history jobs last next old past previous \
+    recent requested runs target transition transitions";
 
 pub fn read(object: Object<'_>, signs: &mut Signs) {
     let kind = object.group_kind().1;
@@ -37,9 +38,8 @@ pub fn read(object: Object<'_>, signs: &mut Signs) {
                 signs.whole.push(Finding::new(verdict, format!("status.{field} is {flag}")));
             }
             _ if words::is_in(ERRORS, field) => signs.parts.extend(error(field, value)),
-            (_, Some((path, phase))) if !name.iter().any(|word| words::is_in(NOT_NOW, word)) => {
-                let is_whole =
-                    |word: &&str| words::is_in(WHOLE, word) || kind.to_lowercase().contains(&word.to_lowercase());
+            (_, Some((path, phase))) if is_about_now(field) => {
+                let is_whole = |word: &&str| words::is_in(WHOLE, word) || words::is_part_of(kind, word);
                 if name.iter().rev().skip(1).all(is_whole) {
                     whole_phase(&path, phase, kind, signs);
                 } else {
@@ -49,14 +49,27 @@ pub fn read(object: Object<'_>, signs: &mut Signs) {
             _ => signs.parts.extend(count(object, status, field, &name)),
         }
     }
-    if signs.whole.is_empty() {
-        for (path, phase) in of_parts {
+    for (path, phase) in of_parts {
+        if signs.whole.is_empty() {
             match judge_phase(&path, phase, kind) {
                 Ok(finding) => signs.parts.push(finding),
                 Err(seen) => signs.unknown = signs.unknown.take().or(Some(seen)),
             }
+        } else {
+            signs.parts.extend(objection(&path, phase));
         }
     }
+}
+
+pub fn is_about_now(field: &str) -> bool {
+    !words::split(field).iter().any(|word| words::is_in(NOT_NOW, word))
+}
+
+/// A part's phase that outweighs a good word about the whole. A part that is switched off or unknown does not.
+pub fn objection(path: &str, phase: &str) -> Option<Finding> {
+    let tone = words::tone(phase);
+    let objects = matches!(tone, Tone::Bad | Tone::Busy | Tone::Negated) && !phase.eq_ignore_ascii_case("unknown");
+    (objects && !words::is_unwanted(phase)).then(|| Finding::new(tone.shortfall(), format!("{path} is {phase}")))
 }
 
 /// The phase that a field holds, itself or as in `health: {status: Healthy}`, with its path.
@@ -95,7 +108,10 @@ fn error(field: &str, value: &Value) -> Option<Finding> {
 fn count(object: Object<'_>, status: &Map<String, Value>, field: &str, name: &[&str]) -> Option<Finding> {
     let (state, what, wanted) = match (field, name) {
         ("numberReady", _) => ("ready", "pods".to_owned(), object.number("status.desiredNumberScheduled")?),
-        (_, [state, .., what]) if words::is_in(COUNTS, state) => {
+        ("updatedNumberScheduled", _) => {
+            ("updated", "pods".to_owned(), object.number("status.desiredNumberScheduled")?)
+        }
+        (_, [.., state, what]) if words::is_in(COUNTS, state) => {
             let plain = what.to_lowercase();
             let in_status =
                 [format!("desired{what}"), format!("expected{what}"), format!("total{what}"), plain.clone()];

@@ -1,12 +1,10 @@
 //! The rule for kinds that have none of their own. It passes only on some sign of readiness and no sign against.
 
+mod components;
 pub mod conditions;
 pub mod fields;
 
-use serde_json::Value;
-
 use super::{
-    condition::Conditions,
     finding::Finding,
     object::{Fields, Object},
 };
@@ -42,25 +40,14 @@ pub fn judge(object: Object<'_>) -> Finding {
     let mut signs = Signs::default();
     conditions::read(object.conditions(), &mut signs);
     fields::read(object, &mut signs);
-    match signs.conclude() {
-        Ok(finding) if finding.is_ready() => finding,
-        Ok(finding) => finding.because(object.text("status.message")),
-        Err(Some(unknown)) => Finding::progressing(format!("{unknown}, from which {ADVICE}")),
-        Err(None) => nested(object).unwrap_or_else(|| Finding::progressing(ADVICE)),
-    }
-}
-
-/// Some kinds keep their conditions one level down, often a list for each controller that took the object up.
-fn nested(object: Object<'_>) -> Option<Finding> {
-    let holders = object.at("status").as_object()?.iter().flat_map(|(field, value)| {
-        let members = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        let has_conditions = members.iter().any(|member| !member.items("conditions").is_empty());
-        members.iter().filter(move |_| has_conditions).map(move |member| (field, member))
-    });
-    let judge = |(field, holder): (&String, &Value)| {
-        let mut signs = Signs::default();
-        conditions::read(Conditions::of(holder, object.generation), &mut signs);
-        signs.conclude().unwrap_or_else(|_| Finding::progressing(ADVICE)).prefixed(&format!("status.{field}"))
+    let finding = match signs.conclude() {
+        Ok(finding) => finding,
+        Err(Some(unknown)) => return Finding::progressing(format!("{unknown}, from which {ADVICE}")),
+        Err(None) => components::verdict(object).unwrap_or_else(|| Finding::progressing(ADVICE)),
     };
-    Finding::worst(holders.map(judge))
+    if finding.is_ready() {
+        components::objection(object).unwrap_or(finding)
+    } else {
+        finding.because(object.text("status.message"))
+    }
 }

@@ -8,6 +8,8 @@ mod workloads;
 
 pub use batch::is_expired_job;
 pub use pod::is_spent_pod;
+#[cfg(test)]
+pub use statusless::STATUSLESS;
 pub use statusless::{crd_has_status, has_no_status};
 
 use super::{finding::Finding, object::Object};
@@ -43,6 +45,12 @@ pub const KINDS: &[Kind] = &[
     kind("autoscaling", "HorizontalPodAutoscaler", cluster::autoscaler),
     kind("policy", "PodDisruptionBudget", cluster::disruption_budget),
 ];
+
+/// The kind that was meant, if `kind` differs from one of these only in letter case.
+pub fn misspelt_kind(group: &str, kind: &str) -> Option<&'static str> {
+    let meant = KINDS.iter().find(|known| known.group == group && known.kind.eq_ignore_ascii_case(kind));
+    meant.map(|known| known.kind).filter(|meant| *meant != kind)
+}
 
 pub fn find(group_kind: (&str, &str)) -> Option<&'static Kind> {
     KINDS.iter().find(|known| (known.group, known.kind) == group_kind)

@@ -23,16 +23,14 @@ pub fn stateful_set(object: Object<'_>) -> Finding {
     } else {
         wanted.saturating_sub(object.count("spec.updateStrategy.rollingUpdate.partition"))
     };
-    let revision = object.text("status.updateRevision");
-    let reports_updates = revision.is_empty()
-        || revision != object.text("status.currentRevision")
-        || object.number("status.updatedReplicas").is_some()
-        || object.count("status.currentReplicas") < wanted;
+    let (current, update) = (object.text("status.currentRevision"), object.text("status.updateRevision"));
+    let is_unfinished = to_update == wanted && wanted > 0 && !update.is_empty() && current != update;
     // Without minReadySeconds, ready and available are the same, and old clusters report only the first.
     let to_be_available = if object.count("spec.minReadySeconds") > 0 { wanted } else { 0 };
     let missing = unobserved(object)
         .or_else(|| short(object, "status.readyReplicas", wanted, "replicas ready"))
-        .or_else(|| short(object, "status.updatedReplicas", to_update, "replicas updated").filter(|_| reports_updates))
+        .or_else(|| short(object, "status.updatedReplicas", to_update, "replicas updated"))
+        .or_else(|| is_unfinished.then(|| format!("revision {update} has not replaced {current} yet")))
         .or_else(|| surplus(object, wanted))
         .or_else(|| short(object, "status.availableReplicas", to_be_available, "replicas available"));
     conclude(object, missing, format!("{wanted} of {wanted} replicas ready"))
@@ -57,12 +55,9 @@ pub fn replica_set(object: Object<'_>) -> Finding {
 
 /// These controllers always write `observedGeneration`. Until they have, every count reads as a satisfied zero.
 pub fn unobserved(object: Object<'_>) -> Option<String> {
-    let ignores_generation = object.generation.is_none()
-        && object
-            .at("status")
-            .as_object()
-            .is_some_and(|status| !status.is_empty() && object.number("metadata.generation").is_some());
-    (object.number("status.observedGeneration").is_none() && !ignores_generation)
+    let mut counts = object.at("status").as_object().into_iter().flatten().filter_map(|(_, count)| count.as_i64());
+    let counts_suffice = object.generation.is_none() && counts.any(|count| count > 0);
+    (object.number("status.observedGeneration").is_none() && !counts_suffice)
         .then(|| "its controller has not observed any generation yet".to_owned())
 }
 

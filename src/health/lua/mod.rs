@@ -69,6 +69,7 @@ fn execute(source: &str, object: &Json, clock: os::Clock) -> mlua::Result<(Strin
 }
 
 fn compile(lua: &Lua, source: &str) -> mlua::Result<Function> {
+    let source = source.trim_start_matches('\u{feff}');
     let load = |source: &str| lua.load(source).set_name("=script").set_mode(ChunkMode::Text).into_function();
     load(source).or_else(|error| {
         // Lua 5.1 reads an unknown escape, such as "\.", as the character alone, where 5.2 refuses it.

@@ -57,13 +57,13 @@
 - groups: [argoproj.io]
   kinds: [Rollout]
   degraded: [InvalidSpec, Progressing.reason = RolloutAborted|ProgressDeadlineExceeded, .status.abort]
-  waiting: [.status.pauseConditions.*.reason]
+  waiting: [no .status.phase and .status.pauseConditions.*.reason]
   ready:
     # Releases before 1.0 have no phase.
     - .status.phase = Healthy or no .status.phase and Available and .status.updatedReplicas >= .spec.replicas|1
       and .status.updatedReplicas >= .status.replicas and .status.availableReplicas >= .spec.replicas|1
-    - no .spec.workloadRef
-      or .status.workloadObservedGeneration = .metadata.annotations[rollout.argoproj.io/workload-generation]
+    - .status.workloadObservedGeneration = .metadata.annotations[rollout.argoproj.io/workload-generation]
+      or no .spec.workloadRef
 - groups: [argoproj.io]
   kinds: [AnalysisRun, Experiment]
   ready: [.status.phase = Successful]
@@ -88,6 +88,9 @@
     name: .branch
     waiting: [.active.commitStatuses.*.phase != success]
     ready: [.active.dry.sha, .active.dry.sha = .proposed.dry.sha]
+- groups: [promoter.argoproj.io]
+  kinds: [CommitStatus]
+  ready: [Ready] # Its phase is what it reports to others, not its own.
 - groups: [promoter.argoproj.io]
   kinds: [GitCommitStatus, TimedCommitStatus, WebRequestCommitStatus]
   ready: [Ready]
@@ -134,7 +137,8 @@
 - groups: [gateway.solo.io, gloo.solo.io, enterprise.gloo.solo.io]
   kinds: ["*"]
   # One state for each installation, as a word or its number.
-  degraded: [.status.statuses.*.state = Rejected|Warning|2|3, .status.statuses.*.subresourceStatuses.*.state = Rejected|Warning|2|3]
+  degraded: [.status.statuses.*.state = Rejected|Warning|2|3,
+    .status.statuses.*.subresourceStatuses.*.state = Rejected|Warning|2|3]
   waiting: [.status.statuses.*.state != Accepted|1, .status.statuses.*.subresourceStatuses.*.state != Accepted|1]
   ready: [.status.statuses.*.state = Accepted|1 or .status.state = Accepted|1]
   message: .status.statuses.*.reason
@@ -193,7 +197,7 @@
   kinds: [MachineDeployment, MachinePool]
   waiting: [Paused, RollingOut, Ready = False, Available = False]
   ready: [.status.phase = Running, .status.readyReplicas >= .spec.replicas|1,
-    .kind = MachinePool or .status.updatedReplicas >= .status.replicas or .status.upToDateReplicas >= .status.replicas]
+    .status.updatedReplicas >= .status.replicas or .status.upToDateReplicas >= .status.replicas or .kind = MachinePool]
 - groups: [cluster.x-k8s.io]
   kinds: [MachineHealthCheck]
   ready: [RemediationAllowed, .status.currentHealthy >= .status.expectedMachines]
@@ -202,7 +206,7 @@
   waiting: [Paused, RollingOut, MachinesSpecUpToDate = False]
   ready: [Ready or no Ready and Available, .status.readyReplicas >= .spec.replicas|1,
     .status.updatedReplicas >= .status.replicas or .status.upToDateReplicas >= .status.replicas,
-    no .status.version or .status.version = .spec.version]
+    .status.version = .spec.version or no .status.version]
 - groups: ["*.cluster.x-k8s.io"]
   kinds: ["*Template"]
   ready: [exists]
@@ -249,6 +253,12 @@
   kinds: [Grafana]
   ready: [.status.stageStatus = success, .status.stage = complete]
   message: .status.lastMessage
+- groups: [grafana.integreatly.org]
+  kinds: [GrafanaDashboard, GrafanaDatasource, GrafanaFolder]
+  degraded: [.status.NoMatchingInstances, .status.lastMessage, NoMatchingInstance, InvalidSpec,
+    DashboardSynchronized = False, DatasourceSynchronized = False, FolderSynchronized = False]
+  # Early releases have no conditions.
+  ready: [DashboardSynchronized or DatasourceSynchronized or FolderSynchronized or no .status.conditions and .status.hash]
 - groups: [opentelemetry.io]
   kinds: [OpenTelemetryCollector]
   ready: [.status.scale.statusReplicas is full or .spec.mode = sidecar and .status.version]
@@ -305,9 +315,9 @@
   ready: [Ready]
 - groups: [kafka.banzaicloud.io]
   kinds: [KafkaCluster]
-  waiting: [.status.brokersState.*.configurationState != ConfigInSync]
-  ready: [.status.state = ClusterRunning,
-    no .spec.cruiseControlConfig or .status.cruiseControlTopicStatus = CruiseControlTopicReady]
+  waiting: [.status.brokersState.*.configurationState != ConfigInSync,
+    .status.cruiseControlTopicStatus != CruiseControlTopicReady]
+  ready: [.status.state = ClusterRunning]
 - groups: [rabbitmq.com]
   kinds: [RabbitmqCluster]
   degraded: [ReconcileSuccess = False]
@@ -335,6 +345,10 @@
 - groups: [trident.netapp.io]
   kinds: [TridentBackendConfig]
   ready: [.status.phase = Bound, .status.lastOperationStatus = Success]
+- groups: [astra.netapp.io, protect.trident.netapp.io]
+  kinds: [Schedule, ExecHook]
+  waiting: [.spec.enabled = false]
+  ready: [exists]
 - groups: [velero.io]
   kinds: [Schedule]
   ready: [.status.phase = Enabled]
@@ -422,7 +436,8 @@
     or .spec.restartPolicy.type = Always and .status.applicationState.state = RUNNING]
   message: .status.applicationState.errorMessage
 - groups: [numaflow.numaproj.io]
-  kinds: [Pipeline, MonoVertex]
+  kinds: [Pipeline, MonoVertex, InterStepBufferService]
+  degraded: [".metadata.labels[numaplane.numaproj.io/progressive-result-state] = failed"]
   waiting: [.status.conditions.*.status != True]
   ready: [.status.phase = Running or .status.phase = Paused and .spec.lifecycle.desiredPhase = Paused]
 

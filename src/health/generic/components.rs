@@ -1,0 +1,59 @@
+//! The signs one level down in a status: in its listeners, members or shards, or the report of each controller.
+
+use serde_json::Value;
+
+use super::{ADVICE, Signs, conditions, fields};
+use crate::health::{
+    Verdict,
+    condition::Conditions,
+    finding::Finding,
+    object::{Fields, Object},
+    words,
+};
+
+/// A component that is in trouble, or still on its way, whatever the object says of itself.
+pub fn objection(object: Object<'_>) -> Option<Finding> {
+    // What has finished may well have failed attempts on record.
+    if words::is_finite(object.group_kind().1) {
+        return None;
+    }
+    let objections = components(object).flat_map(|(field, members)| {
+        members.into_iter().filter_map(move |member| {
+            let trouble = signs(object, member).conclude().ok().filter(|found| found.verdict == Verdict::Degraded);
+            let phase = || fields::PHASES.split(' ').find_map(|name| fields::objection(name, member[name].as_str()?));
+            Some(trouble.or_else(phase)?.prefixed(&format!("status.{field}")))
+        })
+    });
+    Finding::worst(objections)
+}
+
+/// For a kind that keeps all its conditions in its components.
+pub fn verdict(object: Object<'_>) -> Option<Finding> {
+    let has_conditions = |members: &[&Value]| members.iter().any(|member| !member.items("conditions").is_empty());
+    let judged = components(object).filter(|(_, members)| has_conditions(members)).flat_map(|(field, members)| {
+        members.into_iter().map(move |member| {
+            let finding = signs(object, member).conclude().unwrap_or_else(|_| Finding::progressing(ADVICE));
+            finding.prefixed(&format!("status.{field}"))
+        })
+    });
+    Finding::worst(judged)
+}
+
+fn signs(object: Object<'_>, member: &Value) -> Signs {
+    let mut signs = Signs::default();
+    conditions::read(Conditions::of(member, object.generation), &mut signs);
+    signs
+}
+
+/// Each field of the status with what it holds: a list's or a map's members, or else itself.
+fn components(object: Object<'_>) -> impl Iterator<Item = (&String, Vec<&Value>)> {
+    let status = object.json["status"].as_object().into_iter().flatten();
+    status.filter(|(field, _)| *field != "conditions" && fields::is_about_now(field)).map(|(field, value)| {
+        let members = match value {
+            Value::Array(members) => members.iter().collect(),
+            Value::Object(members) if members.values().all(Value::is_object) => members.values().collect(),
+            other => vec![other],
+        };
+        (field, members)
+    })
+}

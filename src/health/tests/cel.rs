@@ -1,0 +1,66 @@
+use super::{Judgement, Verdict, assert_says, counted, standing, widget};
+use crate::{api::Target, health::parse_cel};
+
+fn judge(source: &str) -> Judgement {
+    let object = widget(
+        "{metadata: {namespace: shop, labels: {app.test/tier: db}}, spec: {replicas: 3, share: 0.5, none: null}, \
+          status: {revision: '2.0+ab@sha256:aa', conditions: [Ready, Synced=False]}}",
+    );
+    counted(standing(&Target { cel: Some(source.into()), ..Target::default() }, &object))
+}
+
+#[test]
+fn kubernetes_expressions_hold() {
+    for source in [
+        "self.kind == kind && apiVersion == 'example.test/v1' && metadata.namespace == 'shop'",
+        "spec.replicas - 1 == 2 && spec.share < 1 && spec.none == null && -spec.replicas < 0",
+        "status.conditions.filter(e, e.type == 'Ready').all(e, e.status == 'True')",
+        "status.conditions.exists_one(spec, spec.status == 'False') && spec.replicas == 3",
+        "status.revision.split('+')[0] == gate.revision && status.revision.endsWith('@' + gate.captured.digest)",
+        "metadata.labels['app.test/tier'].upperAscii() == 'DB' && 'app.test/tier' in metadata.labels",
+        "spec.?absent.?deeper.orValue(7) == 7 && metadata.labels[?'absent'].hasValue() == false",
+        "!has(data.key) && has(status.revision) && (status.absent == 1 || true)",
+        "' a '.trim().replace('a', 'bc').substring(1).charAt(0) == 'c' && 'abc'.indexOf('c') == 2",
+        "['a', 'b'].join('-') == 'a-b' && '%s:%d'.format(['a', 1]) == 'a:1' && 'v1'.matches('^v[0-9]$')",
+        "'a1b22'.find('[0-9]+') == '1' && 'a'.find('[0-9]') == '' && 'a1b22'.findAll('[0-9]+') == ['1', '22']",
+        "'1 2 3'.findAll('[0-9]', 2) == ['1', '2'] && '1 2'.findAll('[0-9]', -1).size() == 2",
+        "[1, 3, 2].sum() == 6 && [1, 3, 2].max() == 3 && [2, 1].min() == 1 && [].sum() == 0",
+        "[1, 1, 2].isSorted() && ![2, 1].isSorted() && [1, 2, 1].lastIndexOf(1) == 2 && ['a'].indexOf('b') == -1",
+        "[4, 5].first().value() == 4 && [4, 5].last().orValue(0) == 5 && !([].last().hasValue())",
+        "sets.contains([1, 2], [2]) && sets.equivalent([1, 1], [1]) && !sets.intersects([1], [2])",
+        "timestamp('2030-01-01T00:00:00Z') + duration('1h') > timestamp('2030-01-01T00:30:00Z')",
+        "int('12') + size(string(spec.replicas)) == 13 && string(base64.decode('b2s=')) == 'ok'",
+    ] {
+        assert_eq!(judge(source).message, "cel is true", "{source}");
+    }
+}
+
+#[test]
+fn an_error_waits_and_is_named_without_dumping_values() {
+    for (source, error) in [
+        ("status.absent == 1", "no such key: absent"),
+        ("staus.ready", "undeclared reference to 'staus'"),
+        ("status.revision", "the result is of type string, not a boolean"),
+        ("spec.replicas / 0 == 1", "division by zero"),
+        ("[].max() == 1", "the list is empty"),
+        ("'a'.find('(') == ''", "unclosed group"),
+    ] {
+        assert_says(&judge(source), Verdict::Progressing, error);
+    }
+    for source in ["spec + 1 == 2", "spec < status", "spec[spec] == 1", "spec.trim() == ''", "status.conditions[9]"] {
+        let message = judge(source).message;
+        assert!(message.starts_with("error in cel: ") && !message.contains("replicas"), "{source}: {message}");
+    }
+}
+
+#[test]
+fn an_absent_status_is_an_error_and_not_an_empty_one() {
+    let target = Target { cel: Some("!has(status.error)".into()), ..Target::default() };
+    assert_says(&counted(standing(&target, &widget("{}"))), Verdict::Progressing, "no such key: status");
+}
+
+#[test]
+fn a_syntax_error_gives_its_place() {
+    assert!(parse_cel("true &&\n  == 1").unwrap_err().starts_with("line 2, column 3: "));
+    assert!(parse_cel("").is_err());
+}

@@ -1,0 +1,97 @@
+//! Holds the tables in docs/ to the rules. `UPDATE_DOCS=1` rewrites the generated ones.
+
+use std::{env, fs};
+
+use crate::health::{
+    generic::{conditions, fields},
+    kubernetes,
+    rules::{self, Rule, Test},
+    words,
+};
+
+fn page(name: &str) -> (String, String) {
+    let path = format!("{}/docs/{name}", env!("CARGO_MANIFEST_DIR"));
+    (fs::read_to_string(&path).unwrap(), path)
+}
+
+/// Compares the table that starts with `header`.
+fn assert_table(name: &str, header: &str, rows: impl IntoIterator<Item = Vec<String>>) {
+    let (text, path) = page(name);
+    let start = text.find(header).unwrap();
+    let end = text[start..].find("\n\n").map_or(text.len() - 1, |length| start + length);
+    let rule = format!("|{}", "---|".repeat(header.matches('|').count() - 1));
+    let rows = rows.into_iter().map(|cells| format!("| {} |", cells.join(" | ")));
+    let table = [header.to_owned(), rule].into_iter().chain(rows).collect::<Vec<_>>().join("\n");
+    if env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(path, [&text[..start], &table, &text[end..]].concat()).unwrap();
+    } else {
+        assert!(text[start..end] == table, "docs/{name} is out of date: run UPDATE_DOCS=1 cargo test --lib docs");
+    }
+}
+
+fn code(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
+    items
+        .into_iter()
+        .map(|item| format!("`{}`", item.to_string().replace('|', "\\|")))
+        .collect::<Vec<_>>()
+        .join(separator)
+}
+
+fn row(rule: &Rule) -> Vec<String> {
+    let cell = |own: &[Test], of_parts: Option<&Vec<Test>>| {
+        let parts = rule.parts.as_ref().zip(of_parts.filter(|tests| !tests.is_empty()));
+        let parts = parts.map(|(parts, tests)| format!("in `.{}`: {}", parts.at, code(tests, ", ")));
+        [code(own, "<br>")].into_iter().chain(parts).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("<br>")
+    };
+    let parts = rule.parts.as_ref();
+    vec![
+        code(&rule.groups, "<br>"),
+        code(&rule.kinds, ", "),
+        cell(&rule.ready, parts.map(|parts| &parts.ready)),
+        cell(&rule.waiting, parts.map(|parts| &parts.waiting)),
+        cell(&rule.degraded, parts.map(|parts| &parts.degraded)),
+    ]
+}
+
+#[test]
+fn the_rules_page_lists_every_rule() {
+    let header = "| Groups | Kinds | Ready if all of | Waits if any of | Degraded if any of |";
+    assert_table("rules.md", header, rules::all().unwrap().iter().map(row));
+}
+
+#[test]
+fn the_readiness_page_lists_every_kind_and_word() {
+    let (text, _) = page("readiness.md");
+    let table = text.split_once("| Kind | Ready when |").unwrap().1.split("\n\n").next().unwrap();
+    let listed: Vec<_> = table.lines().skip(2).map(|row| row.split('|').nth(1).unwrap().trim()).collect();
+    assert_eq!(listed, kubernetes::KINDS.iter().map(|known| known.kind).collect::<Vec<_>>());
+
+    let group = |group: &str| if group.is_empty() { "core".to_owned() } else { format!("`{group}`") };
+    let statusless = kubernetes::STATUSLESS.iter().map(|(name, kinds)| vec![group(name), kinds.join(", ")]);
+    assert_table("readiness.md", "| Group | Kinds with no status |", statusless);
+
+    let lists = [
+        ("Good", words::GOOD),
+        ("Step", words::STEPS),
+        ("Busy", words::BUSY),
+        ("Held", words::HELD),
+        ("Bad", words::BAD),
+        ("Filler", words::FILLER),
+        ("Finite kind", words::FINITE_KINDS),
+        ("Finished", words::FINISHED),
+        ("Unwanted", words::UNWANTED),
+        ("Summary condition", conditions::SUMMARIES),
+        ("Essential condition", conditions::ESSENTIALS),
+        ("Phase field", fields::PHASES),
+        ("Whole", fields::WHOLE),
+        ("Flag field", fields::FLAGS),
+        ("Count", fields::COUNTS),
+        ("Error field", fields::ERRORS),
+        ("Not now", fields::NOT_NOW),
+    ];
+    assert_table(
+        "readiness.md",
+        "| List | Words |",
+        lists.map(|(name, list)| vec![name.into(), list.replace(' ', ", ")]),
+    );
+}
