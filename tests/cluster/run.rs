@@ -79,3 +79,22 @@ fn credentials_that_are_refused_spend_no_budget() {
     assert_contains(&output.stderr, &["Unauthorized"]);
     assert!(!output.stdout.contains("waiting"));
 }
+
+#[test]
+fn a_terminal_gets_bars_in_colour_unless_it_asks_for_less() {
+    let ns = Namespace::new();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let spec = "links: [{name: account, waitFor: [{apiVersion: v1, kind: ServiceAccount, name: default}]}]";
+    std::fs::write(&file, gate(spec)).unwrap();
+    let on_terminal = |variable: &str, value: &str| {
+        let mut script = ns.command("script", &["-qec", r#""$PROGRAM" run -f "$GATE""#, "/dev/null"]);
+        script.env("PROGRAM", BINARY).env("GATE", file.path()).env("LC_ALL", "C.UTF-8");
+        script.env(variable, value).run().succeeds()
+    };
+    assert_contains(&on_terminal("TERM", "xterm"), &["\u{1b}[32m✓ account", "░"]);
+    let plain = on_terminal("NO_COLOR", "1");
+    assert!(plain.contains("✓ account") && !plain.contains("\u{1b}[32m"), "{plain:?}");
+    assert_contains(&on_terminal("LC_ALL", "C"), &["+ account", "..."]);
+    let dumb = on_terminal("TERM", "dumb");
+    assert!(dumb.contains("account: passed after") && !dumb.contains('\u{1b}'), "{dumb:?}");
+}
