@@ -41,7 +41,7 @@ impl Chain<'_> {
             }
             Observation::SearchInconclusive => self.end_search(),
             Observation::Notes(notes) => {
-                (self.status.jobs, self.status.served_kinds) = (notes.jobs, notes.served_kinds)
+                (self.status.jobs, self.status.served_kinds) = (notes.jobs, notes.served_kinds);
             }
         }
     }
@@ -75,7 +75,11 @@ impl Chain<'_> {
         self.memory.verdict = match finding.holding {
             Holding::Yes { captured, .. } if is_stable => return self.pass(index, captured, &finding.message),
             _ if self.status.links[index].phase == LinkPhase::Failed => None,
-            Holding::Unknown | Holding::Unreadable { .. } if self.spec.is_precondition(link) && !is_late => None,
+            Holding::Unknown | Holding::Unreadable { .. }
+                if self.spec.is_precondition(link) && self.now < self.last_chance(index) =>
+            {
+                None
+            }
             _ if self.spec.is_precondition(link) => Some(FailureReason::PreconditionFailed),
             _ if has_failed => Some(FailureReason::TargetFailed),
             _ if !is_late || self.extend_window(index) => None,
@@ -113,7 +117,7 @@ impl Chain<'_> {
         let link = &mut self.status.links[index];
         (link.phase, link.reason, link.finished_at) = (LinkPhase::Failed, Some(reason), Some(MicroTime(self.now)));
         self.memory.verdict = None;
-        self.memory.search.last_ended = Some(self.now);
+        self.end_search();
         // Evidence that could not be read now does not erase what was found while the link waited.
         let is_unread = |read: &ReadReport| matches!(read.outcome, ReadOutcome::TimedOut | ReadOutcome::Error);
         if cause.is_some() || !diagnostics.reads.iter().any(is_unread) {

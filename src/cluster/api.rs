@@ -77,8 +77,8 @@ impl Api {
     }
 
     /// Applies a JSON patch, and gives the resource version that it made.
-    pub async fn patch(&self, path: &str, patch: Vec<u8>) -> Result<String, ApiError> {
-        let mut request = request(Method::PATCH, path, patch)?;
+    pub async fn patch(&self, path: &str, operations: Vec<u8>) -> Result<String, ApiError> {
+        let mut request = request(Method::PATCH, path, operations)?;
         let metadata_only = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
         let headers = request.headers_mut();
         headers.insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json-patch+json"));
@@ -178,7 +178,7 @@ async fn refusal(response: Response<Body>) -> ApiError {
     let status: Value = serde_json::from_slice(&body).unwrap_or_default();
     let mut message = text::line(status["message"].as_str().unwrap_or(&String::from_utf8_lossy(&body)), REFUSAL_BYTES);
     if message.is_empty() {
-        message = head.status.canonical_reason().unwrap_or("refused").to_owned();
+        message.push_str(head.status.canonical_reason().unwrap_or("refused"));
     }
     let retry_after = seconds.map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER));
     ApiError::Refused { code: head.status.as_u16(), message, retry_after }

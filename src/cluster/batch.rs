@@ -13,10 +13,12 @@ const SMALLEST_BATCH: usize = 8;
 const OBJECTS_PER_READ: usize = 25;
 
 type Outcome = Result<(Vec<Arc<Value>>, Option<u64>), ApiError>;
+/// The name that is wanted, and where to answer.
+type Waiter = (String, oneshot::Sender<Outcome>);
 
 #[derive(Default)]
 pub struct Batches {
-    waiting: Mutex<HashMap<Query, Vec<(String, oneshot::Sender<Outcome>)>>>,
+    waiting: Mutex<HashMap<Query, Vec<Waiter>>>,
 }
 
 impl Batches {

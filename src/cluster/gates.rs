@@ -107,7 +107,7 @@ fn translate(error: watcher::Error) -> ApiError {
         InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
             ApiError::Unreachable(explain(&error))
         }
-        other => ApiError::Malformed(other.to_string()),
+        error @ watcher::Error::NoResourceVersion => ApiError::Malformed(error.to_string()),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Takes one gate as far as it can go.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tokio::{sync::watch, time::Instant};
@@ -8,18 +8,19 @@ use tokio::{sync::watch, time::Instant};
 use super::{
     Engine, Stored, Task,
     inquiry::{self, Inquiry},
+    intent,
     lookout::Lookout,
     outbox::Outbox,
     scope::Scope,
     sleep_until,
 };
 use crate::{
-    api::{self, Gate, Phase, Status},
-    chain::{self, Attempt, Intent, Memory, Notes, Observation, Plan, Step, Want},
+    api::{Gate, Status},
+    chain::{self, Attempt, Intent, Memory, Notes, Observation, Step, Want},
 };
 
 /// Deadlines are wall-clock times and timers are not, so a long sleep is checked against the clock.
-const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+const LONGEST_SLEEP: Duration = Duration::from_mins(1);
 
 pub struct Finished {
     pub updates: watch::Receiver<Arc<Gate>>,
@@ -31,7 +32,7 @@ pub struct Finished {
 pub async fn drive(engine: Arc<Engine>, mut updates: watch::Receiver<Arc<Gate>>) -> Finished {
     let gate = updates.borrow_and_update().clone();
     let mut driver = Driver {
-        intent: Box::pin(intent_of(&engine, &gate)).await,
+        intent: Box::pin(intent::of(&engine, &gate)).await,
         status: gate.status.clone(),
         memory: Memory::default(),
         step: Step::default(),
@@ -102,77 +103,50 @@ impl Driver {
         if self.lookout.as_ref().map(|lookout| lookout.attempt) != self.step.attempt {
             let earlier = self.lookout.take().filter(|lookout| lookout.attempt.run == self.status.run);
             self.search = None;
-            self.lookout = self
-                .step
-                .attempt
-                .zip(self.scope())
-                .map(|(attempt, scope)| Lookout::new(scope, attempt, &Notes::of(&self.status), earlier));
+            if let (Some(attempt), Some(scope)) = (self.step.attempt, self.scope()) {
+                self.lookout = Some(Lookout::new(scope, attempt, &Notes::of(&self.status), earlier));
+            }
         }
         if let (Some(Want::Cause), Some(lookout)) = (self.step.want, &self.lookout) {
-            let (attempt, inquiry) = (
-                lookout.attempt,
-                Inquiry::new(lookout.scope.clone(), lookout.case(), &self.status, lookout.attempt.link),
-            );
+            let (attempt, inquiry) = (lookout.attempt, Inquiry::new(lookout, &self.status));
             self.search = Some(Task::spawn(async move { (attempt, inquiry.search().await) }));
         }
     }
 
     fn scope(&self) -> Option<Arc<Scope>> {
-        self.intent
-            .plan
-            .as_ref()
-            .ok()
-            .map(|plan| Scope::new(&self.engine, &self.gate, &plan.spec, &self.status.captured))
+        let plan = self.intent.plan.as_ref().ok()?;
+        Some(Scope::new(&self.engine, &self.gate, &plan.spec, &self.status.captured))
     }
 
-    /// Does what the chain wants, or else takes in what the watches brought. Says whether anything was observed.
+    /// Does what the chain wants, or else takes in what the watches brought. Says whether there may be more to do
+    /// before resting.
     async fn observe(&mut self) -> bool {
         let Some(lookout) = &mut self.lookout else { return false };
-        let (attempt, step, status) = (lookout.attempt, &self.step, &self.status);
-        let written = (step.want == Some(Want::Evidence)).then(|| self.outbox.next_write());
-        let (mut notes, late_evidence) = (Notes::of(status), &mut self.late_evidence);
-        let work = async {
-            let mut observed = if let Some(written) = written {
-                let inquiry = Inquiry::new(lookout.scope.clone(), lookout.case(), status, attempt.link);
-                let (evidence, running) = Box::pin(inquiry.capture(written)).await;
-                *late_evidence = running.map(|mut capture| {
-                    Task::spawn(async move { (attempt, inquiry::observation(inquiry::ended(&mut capture).await)) })
-                });
+        let (attempt, vouch) = (lookout.attempt, self.step.vouch);
+        let (outbox, gate, status) = (&mut self.outbox, &self.gate, &self.status);
+        let observed = match self.step.want {
+            Some(Want::Evidence) => {
+                // The capture is newer than whatever a running search has read.
+                self.search = None;
+                let capture = Box::pin(Inquiry::new(lookout, status).capture(outbox.next_write()));
+                let (evidence, rest) = outbox.flush_during(gate, status, capture).await;
+                self.late_evidence =
+                    rest.map(|rest| Task::spawn(async move { (attempt, inquiry::rest_of(rest).await) }));
                 vec![evidence]
-            } else if step.want == Some(Want::Read) {
-                Box::pin(lookout.read(step.vouch)).await
-            } else {
-                lookout.catch_changes(step.vouch).await
-            };
-            if observed.is_empty() {
-                tokio::select! {
-                    biased;
-                    () = lookout.look_ahead(&mut notes) => {}
-                    () = sleep_until(step.wake.map(instant_of)) => {}
-                }
             }
-            lookout.take_notes(&mut notes);
-            if notes != Notes::of(status) && !observed.iter().any(|it| matches!(it, Observation::Evidence { .. })) {
-                observed.insert(0, Observation::Notes(notes));
-            }
-            observed
-        };
-        let observed = {
-            let mut work = pin!(work);
-            loop {
-                tokio::select! {
-                    biased;
-                    observed = &mut work => break observed,
-                    () = self.outbox.flush(&self.gate, status, true) => {}
-                }
+            Some(Want::Read) => outbox.flush_during(gate, status, Box::pin(lookout.read(vouch))).await,
+            Some(Want::Cause) | None => {
+                let until = instant_of(self.step.wake.unwrap_or(Timestamp::MAX));
+                outbox.flush_during(gate, status, lookout.catch_changes(vouch, until)).await
             }
         };
-        let before = self.status.clone();
-        let is_only_notes = matches!(observed[..], [Observation::Notes(_)]);
-        let is_empty = observed.is_empty();
-        observed.into_iter().for_each(|observation| self.advance(Some((attempt, observation))));
-        // Notes that do not fit in status come back each time, and must not keep the gate from resting.
-        !(is_empty || (is_only_notes && before == self.status))
+        let notes = Some(lookout.update(Notes::of(status))).filter(|notes| *notes != Notes::of(status));
+        // Changes alone do not count, or a busy set would keep a search's result from being taken.
+        let has_more = observed.iter().any(|it| matches!(it, Observation::Read { .. } | Observation::Evidence { .. }));
+        for observation in notes.map(Observation::Notes).into_iter().chain(observed) {
+            self.advance(Some((attempt, observation)));
+        }
+        has_more || self.step.want == Some(Want::Read)
     }
 
     /// Waits for anything that could change the status.
@@ -212,54 +186,27 @@ impl Driver {
         let digest = |intent: &Intent| intent.plan.as_ref().ok().map(|plan| plan.digest.clone());
         let earlier_digest = digest(&self.intent);
         if is_edited {
-            self.intent = intent_of(&self.engine, &gate).await;
+            self.intent = intent::of(&self.engine, &gate).await;
         }
         self.intent.retry.clone_from(&gate.retry);
         self.gate = gate;
         let keeps_run = digest(&self.intent) == earlier_digest;
-        // What was decided but not yet stored stands only if the edit cannot have changed it. A new run keeps it as history.
-        let is_undone = !is_ours || (is_edited && keeps_run && chain_moved(&self.outbox.stored, &self.status));
+        // What was decided but not yet stored stands only if the edit cannot have changed it. A new run keeps it,
+        // as history.
+        let is_ahead =
+            self.outbox.stored != self.status && !chain::differs_only_in_words(&self.outbox.stored, &self.status);
+        let is_undone = !is_ours || (is_edited && keeps_run && is_ahead);
         if is_undone {
             self.status = self.gate.status.clone();
             self.outbox.discard();
         }
-        match (
-            &mut self.lookout,
-            self.intent
-                .plan
-                .as_ref()
-                .ok()
-                .map(|plan| Scope::new(&self.engine, &self.gate, &plan.spec, &self.status.captured)),
-        ) {
-            (Some(lookout), Some(scope))
-                if keeps_run && !is_undone && lookout.scope.reader.viewer() == scope.reader.viewer() =>
-            {
-                lookout.scope = scope
+        match (self.scope().filter(|_| keeps_run && !is_undone), &mut self.lookout) {
+            (Some(scope), Some(lookout)) if scope.reader.viewer() == lookout.scope.reader.viewer() => {
+                lookout.scope = scope;
             }
             _ => (self.lookout, self.search, self.memory) = (None, None, Memory::default()),
         }
     }
-}
-
-fn chain_moved(stored: &Status, status: &Status) -> bool {
-    stored != status && !chain::differs_only_in_words(stored, status)
-}
-
-async fn intent_of(engine: &Engine, gate: &Gate) -> Intent {
-    let plan = match &gate.spec {
-        Err(problem) => Err(vec![problem.clone()]),
-        Ok(spec) => {
-            let (plan, status) = (Plan::new(spec.clone()), &gate.status);
-            let mut problems = api::validate(spec, &gate.namespace, &gate.name);
-            // Parsing expressions needs a worker, and a run that has started has been through it.
-            let has_started = status.phase != Some(Phase::Invalid) && status.spec_digest.as_ref() == Some(&plan.digest);
-            if problems.is_empty() && !has_started {
-                problems = engine.sandbox.problems(&gate.uid, spec).await;
-            }
-            if problems.is_empty() { Ok(plan) } else { Err(problems) }
-        }
-    };
-    Intent { plan, generation: gate.generation, retry: gate.retry.clone() }
 }
 
 fn instant_of(moment: Timestamp) -> Instant {

@@ -11,6 +11,7 @@ use tokio::{
 use super::{
     describe,
     job::is_named_job,
+    lookout::Lookout,
     probe::Probe,
     scope::{Scope, Slot},
 };
@@ -37,7 +38,8 @@ pub struct Inquiry {
 }
 
 impl Inquiry {
-    pub fn new(scope: Arc<Scope>, case: Case, status: &Status, link: usize) -> Self {
+    pub fn new(lookout: &Lookout, status: &Status) -> Self {
+        let (scope, link) = (lookout.scope.clone(), lookout.attempt.link);
         let same = |a: &Target, b: &Target| {
             (&a.kind, &a.name, &a.selector, &a.namespace) == (&b.kind, &b.name, &b.selector, &b.namespace)
         };
@@ -57,7 +59,7 @@ impl Inquiry {
         let earlier = slots.take(EARLIER_TARGETS).collect();
         let blames_earlier_link =
             status.cause.as_ref().is_some_and(|cause| cause.reason == CauseReason::EarlierLinkRegressed);
-        Self { scope, case, earlier, blames_earlier_link }
+        Self { scope, case: lookout.case(), earlier, blames_earlier_link }
     }
 
     pub async fn search(self) -> Observation {
@@ -133,12 +135,16 @@ impl Inquiry {
     }
 }
 
-/// A capture's final findings.
-pub async fn ended(capture: &mut watch::Receiver<Findings>) -> Findings {
+/// The whole evidence of a capture that outlasted its verdict.
+pub async fn rest_of(mut capture: watch::Receiver<Findings>) -> Observation {
+    observation(ended(&mut capture).await)
+}
+
+async fn ended(capture: &mut watch::Receiver<Findings>) -> Findings {
     while capture.changed().await.is_ok() {}
     capture.borrow().clone()
 }
 
-pub fn observation(Findings { cause, diagnostics }: Findings) -> Observation {
+fn observation(Findings { cause, diagnostics }: Findings) -> Observation {
     Observation::Evidence { cause, diagnostics: Box::new(diagnostics) }
 }

@@ -1,4 +1,4 @@
-//! Observes the current link for the chain, and keeps an eye on what later links could otherwise miss.
+//! Observes the current link for the chain.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,21 +7,22 @@ use jiff::Timestamp;
 use tokio::{sync::Notify, time::Instant};
 
 use super::{
-    describe,
+    ahead::Ahead,
+    case, describe,
     job::is_named_job,
-    polling::{Poll, needs_polling},
+    polling::{GLANCE_AGE, Poll, needs_polling},
     probe::{Probe, Sight, kind_key},
     scope::Scope,
 };
 use crate::{
     api::State,
     chain::{Attempt, Holding, Notes, Observation},
-    cluster::{ApiError, Change, ReadError, Resolution, Subscription},
+    cluster::{ApiError, Change, ReadError, Subscription},
     diagnose::Case,
 };
 
-/// How old shared discovery may be when it decides nothing.
-const GLANCE_AGE: Duration = Duration::from_secs(1);
+/// Polls stand in for a watch only while they come at least this often.
+const LONGEST_POLL_GAP: Duration = Duration::from_secs(10);
 
 pub struct Lookout {
     pub scope: Arc<Scope>,
@@ -29,19 +30,16 @@ pub struct Lookout {
     /// Rung by every watch.
     pub bell: Arc<Notify>,
     probes: Vec<Probe>,
-    /// Later links' Jobs, which their TTL may delete before their turn.
-    jobs_ahead: Vec<Probe>,
-    /// Whether the kinds that later links want absent were looked up during this link.
-    noted_kinds: bool,
+    ahead: Ahead,
     poll: Poll,
-    poll_ahead: Poll,
+    looked_at: Instant,
 }
 
 impl Lookout {
     /// Takes over the watches of `earlier`, which must be of the same run and the same viewer.
     pub fn new(scope: Arc<Scope>, attempt: Attempt, notes: &Notes, earlier: Option<Self>) -> Self {
         let (bell, mut kept) = earlier.map_or_else(Default::default, |it| {
-            (it.bell, it.probes.into_iter().chain(it.jobs_ahead).collect::<Vec<_>>())
+            (it.bell, it.probes.into_iter().chain(it.ahead.jobs).collect::<Vec<_>>())
         });
         let mut probe_for = |slot| match kept.iter().position(|probe: &Probe| probe.slot == slot) {
             Some(index) => kept.swap_remove(index),
@@ -49,31 +47,25 @@ impl Lookout {
         };
         let probes = scope.slots(attempt.link).map(&mut probe_for).collect();
         let later = (attempt.link + 1..scope.spec.links.len()).flat_map(|link| scope.slots(link));
-        let jobs_ahead = later.filter(|slot| is_named_job(scope.target(*slot))).map(probe_for).collect();
-        Self {
-            scope,
-            attempt,
-            bell,
-            probes,
-            jobs_ahead,
-            noted_kinds: false,
-            poll: Poll::default(),
-            poll_ahead: Poll::default(),
-        }
+        let ahead = Ahead::new(later.filter(|slot| is_named_job(scope.target(*slot))).map(probe_for).collect());
+        Self { scope, attempt, bell, probes, ahead, poll: Poll::default(), looked_at: Instant::now() }
     }
 
     /// Reads all the link's targets. The changes that led up to the read come before it.
     pub async fn read(&mut self, vouch: bool) -> Vec<Observation> {
         let (scope, began) = (self.scope.clone(), Timestamp::now());
-        let mut fetched = join_all(self.probes.iter().map(|probe| Box::pin(Probe::fetch(&scope, probe.slot)))).await;
-        let mut observed = Vec::new();
+        if vouch {
+            self.probes.iter_mut().for_each(|probe| probe.subscribe(&scope, &self.bell));
+        }
+        let mut observed = Vec::from_iter(self.note_look().filter(|_| vouch));
+        let fetched = join_all(self.probes.iter().map(|probe| Box::pin(Probe::fetch(&scope, probe.slot)))).await;
         if vouch {
             let subscriptions = self.probes.iter().filter_map(|probe| probe.subscription.as_ref());
             if try_join_all(subscriptions.map(|it| Box::pin(it.catch_up()))).await.is_err() {
                 observed.push(Observation::Gap);
             }
         }
-        for (index, (sight, job)) in fetched.drain(..).enumerate() {
+        for (index, (sight, job)) in fetched.into_iter().enumerate() {
             if self.probes[index].has_gap() {
                 observed.push(Observation::Gap);
             }
@@ -103,7 +95,7 @@ impl Lookout {
     }
 
     /// Opens the watches that are missing, and takes in what they have brought. Reads if a poll is due.
-    pub async fn catch_changes(&mut self, vouch: bool) -> Vec<Observation> {
+    pub async fn catch_changes(&mut self, vouch: bool, until: Instant) -> Vec<Observation> {
         let (mut observed, mut must_read) = (Vec::new(), false);
         for index in 0..self.probes.len() {
             let probe = &mut self.probes[index];
@@ -115,52 +107,36 @@ impl Lookout {
                 self.replay(index, changes, &mut observed).await;
             }
         }
-        if must_read || (self.poll.fire(&self.scope.engine.polls) && !self.is_still_unserved().await) {
+        let polls = self.poll.fire(&self.scope.engine.polls);
+        if must_read || (polls && !self.is_still_unserved().await) {
             observed.extend(Box::pin(self.read(vouch && !must_read)).await);
+        } else if polls {
+            observed.extend(self.note_look().filter(|_| vouch));
         }
+        self.ahead.follow(&self.scope, self.attempt.link, &self.bell, until).await;
         observed
     }
 
-    /// Follows later links' Jobs and kinds. It loses nothing if it is cancelled while it reads.
-    pub async fn look_ahead(&mut self, notes: &mut Notes) {
-        let (scope, polls) = (&*self.scope, self.poll_ahead.fire(&self.scope.engine.polls));
-        join_all(self.jobs_ahead.iter_mut().map(|probe| Box::pin(follow_job(scope, probe, &self.bell, polls)))).await;
-        if std::mem::replace(&mut self.noted_kinds, true) {
-            return;
-        }
-        let later = scope.spec.links[self.attempt.link + 1..].iter().flat_map(|link| &link.wait_for);
-        for target in later.filter(|target| target.state() == State::Absent) {
-            if !notes.served_kinds.contains(&kind_key(target))
-                && let Ok(Resolution::Served(_) | Resolution::OtherVersion(_)) =
-                    scope.reader.glance(&target.api_version, &target.kind, GLANCE_AGE).await
-            {
-                notes.served_kinds.push(kind_key(target));
+    /// `notes` with what has been seen since.
+    pub fn update(&self, mut notes: Notes) -> Notes {
+        let probes = self.probes.iter().chain(&self.ahead.jobs);
+        notes.jobs = probes.filter_map(|probe| probe.job.as_ref()?.outcome.clone()).collect();
+        let served = self.probes.iter().filter(|probe| probe.seen_served).map(|probe| self.scope.target(probe.slot));
+        let served = served.filter(|target| target.state() == State::Absent).map(kind_key);
+        for kind in served.chain(self.ahead.served_kinds.iter().cloned()) {
+            if !notes.served_kinds.contains(&kind) {
+                notes.served_kinds.push(kind);
             }
         }
-    }
-
-    /// Adds what a restart must not lose.
-    pub fn take_notes(&self, notes: &mut Notes) {
-        notes.jobs = self
-            .probes
-            .iter()
-            .chain(&self.jobs_ahead)
-            .filter_map(|probe| probe.job.as_ref()?.outcome.clone())
-            .collect();
-        for probe in self.probes.iter().filter(|probe| probe.seen_served) {
-            let target = self.scope.target(probe.slot);
-            if target.state() == State::Absent && !notes.served_kinds.contains(&kind_key(target)) {
-                notes.served_kinds.push(kind_key(target));
-            }
-        }
+        notes
     }
 
     pub fn next_poll(&mut self) -> Option<Instant> {
-        self.poll.plan(&self.probes).into_iter().chain(self.poll_ahead.plan(&self.jobs_ahead)).min()
+        self.poll.plan(&self.probes).into_iter().chain(self.ahead.next_poll()).min()
     }
 
     pub fn case(&self) -> Case {
-        describe::case(&self.scope, self.attempt.link, &self.probes)
+        case::of(&self.scope, self.attempt.link, &self.probes)
     }
 
     /// Every change counts, since one that does not hold breaks a stability window however briefly it lasts.
@@ -189,6 +165,13 @@ impl Lookout {
         observed.push(Observation::Change(finding));
     }
 
+    /// Gives a gap if a target that only polls cover has been out of sight for too long.
+    fn note_look(&mut self) -> Option<Observation> {
+        let away = std::mem::replace(&mut self.looked_at, Instant::now()).elapsed();
+        let is_polled = self.probes.iter().any(|probe| probe.subscription.is_none());
+        (is_polled && away > LONGEST_POLL_GAP).then_some(Observation::Gap)
+    }
+
     /// Whether the only reason to poll is kinds that shared discovery still shows as they were.
     async fn is_still_unserved(&self) -> bool {
         for probe in self.probes.iter().filter(|probe| needs_polling(probe)) {
@@ -198,27 +181,5 @@ impl Lookout {
             }
         }
         true
-    }
-}
-
-async fn follow_job(scope: &Scope, probe: &mut Probe, bell: &Arc<Notify>, polls: bool) {
-    let mut must_read = polls && needs_polling(probe);
-    // Twice at most: a new subscription may find the shared watch past its list.
-    for _ in 0..2 {
-        if let Some(changes) = probe.subscription.as_ref().map(Subscription::take_changes) {
-            match probe.judge(scope, changes).await {
-                Ok(judged) => judged.into_iter().for_each(|change| probe.apply(scope, change)),
-                Err(error) => probe.refuse(error),
-            }
-        }
-        if (probe.has_gap() && probe.subscription.is_some()) || std::mem::take(&mut must_read) {
-            let (sight, job) = Probe::fetch(scope, probe.slot).await;
-            if let (Some(subscription), Sight::Listed(listing)) = (&mut probe.subscription, &sight) {
-                let changes = subscription.advance_to(listing.version.unwrap_or_default());
-                probe.judge(scope, changes).await.into_iter().flatten().for_each(|change| probe.apply(scope, change));
-            }
-            probe.settle(scope, sight, job).await;
-            probe.subscribe(scope, bell);
-        }
     }
 }

@@ -69,7 +69,7 @@ impl Members {
         match standing {
             Standing::Excluded => drop(self.remove(&Key::of(object))),
             Standing::Counted(judgement) => {
-                self.insert(Key::of(object), object["metadata"]["uid"].as_str().unwrap_or_default(), judgement)
+                self.insert(Key::of(object), object["metadata"]["uid"].as_str().unwrap_or_default(), judgement);
             }
         }
     }

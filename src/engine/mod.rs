@@ -1,8 +1,11 @@
 //! The one loop that reads, judges and advances a gate. The operator and `run` differ only in their `Output`.
 
+mod ahead;
+mod case;
 mod describe;
 mod driver;
 mod inquiry;
+mod intent;
 mod job;
 mod local;
 mod lookout;

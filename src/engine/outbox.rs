@@ -1,6 +1,6 @@
 //! Gets a gate's status stored and its Events published, with one write in flight so that later states coalesce.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use tokio::{sync::oneshot, time::Instant};
 
@@ -125,6 +125,23 @@ impl Outbox {
         let Some(write) = &mut self.write else { return };
         let result = Task::finish(&mut write.task).await;
         self.conclude(gate, result);
+    }
+
+    /// Does `work` without holding up a write that falls due meanwhile.
+    pub async fn flush_during<T>(
+        &mut self,
+        gate: &Arc<Gate>,
+        status: &Arc<Status>,
+        work: impl Future<Output = T>,
+    ) -> T {
+        let mut work = pin!(work);
+        loop {
+            tokio::select! {
+                biased;
+                result = &mut work => return result,
+                () = self.flush(gate, status, true) => {}
+            }
+        }
     }
 
     fn due(&mut self, status: &Arc<Status>, reading: bool) -> Option<Instant> {

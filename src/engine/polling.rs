@@ -11,6 +11,8 @@ use crate::{
     cluster::{Backoff, ReadError},
 };
 
+/// How old shared discovery may be when it decides nothing.
+pub const GLANCE_AGE: Duration = Duration::from_secs(1);
 const TURN: Duration = Duration::from_millis(50);
 /// Backoff starts afresh after this much calm.
 const CALM: Duration = Duration::from_secs(30);
@@ -61,6 +63,8 @@ pub fn needs_polling(probe: &Probe) -> bool {
 #[derive(Default)]
 pub struct Poll {
     due: Option<Instant>,
+    /// The longest wait of the need that `due` was set for.
+    patience: Duration,
     awaits_turn: bool,
     last: Option<Instant>,
     backoff: Backoff,
@@ -73,7 +77,7 @@ impl Poll {
             self.due = None;
             return None;
         };
-        if self.due.is_none() {
+        if self.due.is_none() || need.longest_wait < self.patience {
             let now = Instant::now();
             let is_calm = self.last.is_none_or(|last| now - last > CALM);
             if is_calm {
@@ -83,7 +87,7 @@ impl Poll {
             let at_once = is_calm && probes.iter().any(|probe| matches!(probe.sight, Sight::Unread));
             let wait =
                 if at_once { Duration::ZERO } else { self.backoff.next_wait(need.longest_wait, need.retry_after) };
-            (self.due, self.awaits_turn) = (Some(now + wait), need.takes_turns);
+            (self.due, self.patience, self.awaits_turn) = (Some(now + wait), need.longest_wait, need.takes_turns);
         }
         self.due
     }

@@ -215,6 +215,8 @@ async fn list(
                 return Ok(None);
             }
         }
+        // A long list can outlast the review that allowed it.
+        scope.reader.authorize(&query).await?;
         Ok(pages.version().filter(|_| query.resource.watchable))
     };
     match Box::pin(read).await {

@@ -1,19 +1,26 @@
 //! Follows the gates, and keeps a task running for each one that has work left.
 
-use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures::StreamExt;
 use kube::runtime::watcher::Event;
 use tokio::{sync::watch, task::JoinSet};
 
-use super::{OperatorError, http::Vitals, lease::Mandate, metrics::Metrics};
+use super::{OperatorError, http::Vitals, mandate::Mandate, metrics::Metrics};
 use crate::{
     api::{Gate, Phase},
     cluster::{Api, ApiError, GateFilter, watch_gates},
     engine::{Engine, Finished, drive},
 };
 
-const HEARTBEAT: Duration = Duration::from_secs(5);
+const HEARTBEAT: Duration = Duration::from_secs(1);
+/// A watch that has reconnected may have nothing to say, so it counts as sound after this long without an error.
+const SOUND_AFTER: Duration = Duration::from_secs(12);
 
 /// Gates are known by UID, so that nothing of a deleted gate can reach one that takes its name.
 struct Entry {
@@ -60,31 +67,43 @@ impl Controller {
         let mut events = pin!(watch_gates(api, None, filter));
         let mut heartbeat = tokio::time::interval(HEARTBEAT);
         heartbeat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let (mut is_listed, mut failed_at) = (false, None::<Instant>);
         loop {
-            tokio::select! {
-                _ = heartbeat.tick() => self.vitals.controller.beat(),
-                Some(ended) = self.tasks.join_next() => match ended {
-                    Ok(finished) => self.retire(finished),
-                    Err(_) => return OperatorError::TaskEnded("task of a gate"),
-                },
-                event = events.next() => match event {
-                    None => return OperatorError::TaskEnded("watch of gates"),
-                    Some(Err(ApiError::Refused { code: 400, message, .. })) => return OperatorError::Selector(message),
-                    Some(Err(ApiError::Refused { code: 404, .. })) => {
-                        tracing::warn!("the InstallGate CRD is not installed: apply the output of `installgate crd`");
+            let event = tokio::select! {
+                _ = heartbeat.tick() => {
+                    self.vitals.controller.beat();
+                    if failed_at.take_if(|time| time.elapsed() > SOUND_AFTER).is_some() {
+                        self.vitals.set_synced(is_listed);
+                    }
+                    continue;
+                }
+                Some(ended) = self.tasks.join_next() => {
+                    let Ok(finished) = ended else { return OperatorError::TaskEnded("task of a gate") };
+                    self.retire(finished);
+                    continue;
+                }
+                event = events.next() => event,
+            };
+            match event {
+                None => return OperatorError::TaskEnded("watch of gates"),
+                Some(Err(ApiError::Refused { code: 400, message, .. })) => return OperatorError::Selector(message),
+                Some(Err(error)) => {
+                    log(&error);
+                    // One error is a reconnection; two in a row are an outage.
+                    if failed_at.replace(Instant::now()).is_some() {
                         self.vitals.set_synced(false);
                     }
-                    Some(Err(ApiError::Refused { code: 410, .. })) => tracing::debug!("listing the gates again"),
-                    Some(Err(error)) => tracing::warn!(%error, "cannot watch the gates"),
-                    Some(Ok(event)) => {
-                        if matches!(event, Event::InitDone) {
-                            self.vitals.set_synced(true);
-                        }
-                        if leads {
-                            self.handle(event);
-                        }
+                }
+                Some(Ok(event)) => {
+                    is_listed = !matches!(event, Event::Init | Event::InitApply(_));
+                    if is_listed {
+                        failed_at = None;
+                        self.vitals.set_synced(true);
                     }
-                },
+                    if leads {
+                        self.handle(event);
+                    }
+                }
             }
         }
     }
@@ -95,7 +114,7 @@ impl Controller {
             Event::InitApply(gate) | Event::Apply(gate) => self.apply(gate),
             Event::InitDone => self.retain(|entry| entry.listed),
             Event::Delete(gate) => {
-                self.metrics.move_gate(self.gates.remove(&gate.uid).and_then(|entry| entry.phase), None)
+                self.metrics.move_gate(self.gates.remove(&gate.uid).and_then(|entry| entry.phase), None);
             }
         }
     }
@@ -137,5 +156,13 @@ impl Controller {
 
     fn retain(&mut self, keep: impl Fn(&Entry) -> bool) {
         self.gates.extract_if(|_, entry| !keep(entry)).for_each(|(_, entry)| self.metrics.move_gate(entry.phase, None));
+    }
+}
+
+fn log(error: &ApiError) {
+    match error.code() {
+        Some(404) => tracing::warn!("the InstallGate CRD is not installed: apply the output of `installgate crd`"),
+        Some(410) => tracing::debug!("listing the gates again"),
+        _ => tracing::warn!(%error, "cannot watch the gates"),
     }
 }

@@ -80,7 +80,7 @@ async fn send(api: &Api, event: Box<Outgoing>) {
             // An earlier attempt landed after all.
             Some(409) => return,
             None | Some(429 | 500..) if attempt < ATTEMPTS => {
-                tokio::time::sleep(backoff.next_wait(LONGEST_BACKOFF, error.retry_after())).await
+                tokio::time::sleep(backoff.next_wait(LONGEST_BACKOFF, error.retry_after())).await;
             }
             _ => {
                 return tracing::warn!(namespace = &*event.namespace, gate = &*event.gate, %error, "cannot publish an Event");

@@ -16,7 +16,7 @@ use tokio::net::TcpListener;
 use super::metrics::Metrics;
 
 /// Longer than any wait of a core task, whatever the API server does.
-const STALLED_AFTER: Duration = Duration::from_secs(60);
+const STALLED_AFTER: Duration = Duration::from_mins(1);
 
 /// When a core task last went round its loop.
 #[derive(Default)]
@@ -57,7 +57,7 @@ impl Vitals {
         if self.synced.load(Ordering::Relaxed) {
             (StatusCode::OK, "ok\n")
         } else {
-            (StatusCode::SERVICE_UNAVAILABLE, "the gates are not listed yet\n")
+            (StatusCode::SERVICE_UNAVAILABLE, "the gates are not in sync\n")
         }
     }
 }

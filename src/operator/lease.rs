@@ -9,12 +9,9 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
 };
 use sha2::{Digest, Sha256};
-use tokio::{
-    sync::watch,
-    time::{Instant, sleep, sleep_until, timeout},
-};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::http::Vitals;
+use super::{http::Vitals, mandate::Mandate};
 use crate::cluster::{Api, ApiError, Backoff};
 
 /// How long a Lease must go unchanged before another process takes it.
@@ -24,54 +21,6 @@ const TERM: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(3);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Term {
-    None,
-    Until(Instant),
-    Permanent,
-}
-
-/// The right to write, which runs out by itself unless it is renewed.
-#[derive(Clone)]
-pub struct Mandate(watch::Sender<Term>);
-
-impl Mandate {
-    pub fn awaited() -> Self {
-        Self(watch::Sender::new(Term::None))
-    }
-
-    pub fn permanent() -> Self {
-        Self(watch::Sender::new(Term::Permanent))
-    }
-
-    pub fn is_valid(&self) -> bool {
-        match *self.0.borrow() {
-            Term::None => false,
-            Term::Until(end) => Instant::now() < end,
-            Term::Permanent => true,
-        }
-    }
-
-    pub fn revoke(&self) {
-        self.0.send_replace(Term::None);
-    }
-
-    /// Returns when `is_valid` gives `valid`.
-    pub async fn until(&self, valid: bool) {
-        let mut changes = self.0.subscribe();
-        while self.is_valid() != valid {
-            let term = *changes.borrow_and_update();
-            match term {
-                Term::Until(end) if !valid => tokio::select! {
-                    () = sleep_until(end) => {}
-                    _ = changes.changed() => {}
-                },
-                _ => drop(changes.changed().await),
-            }
-        }
-    }
-}
 
 /// Unique to this process, since a restarted container keeps its pod's name.
 pub fn identity() -> String {
@@ -106,7 +55,11 @@ impl Elector {
             {
                 Ok(leads) => {
                     backoff.reset();
-                    self.mandate.0.send_replace(if leads { Term::Until(began + TERM) } else { Term::None });
+                    if leads {
+                        self.mandate.extend(began + TERM);
+                    } else {
+                        self.mandate.revoke();
+                    }
                     if leads != led {
                         tracing::info!(
                             lease = self.name,

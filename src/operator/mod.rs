@@ -4,6 +4,7 @@ mod controller;
 mod events;
 mod http;
 mod lease;
+mod mandate;
 mod metrics;
 mod writer;
 
@@ -12,11 +13,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::{
-    controller::Controller,
-    events::Publisher,
-    http::Vitals,
-    lease::{Elector, Mandate},
-    metrics::Metrics,
+    controller::Controller, events::Publisher, http::Vitals, lease::Elector, mandate::Mandate, metrics::Metrics,
     writer::Writer,
 };
 use crate::{

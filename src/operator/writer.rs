@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{events::Publisher, lease::Mandate, metrics::Metrics};
+use super::{events::Publisher, mandate::Mandate, metrics::Metrics};
 use crate::{
     api::{API_VERSION, Gate, Notice, PLURAL, Status},
     cluster::{Api, ApiError},
@@ -37,7 +37,11 @@ impl Writer {
         self.mandate.until(true).await;
         match self.api.patch(&format!("{path}/{}/status", gate.name), patch(version, status)?).await {
             Ok(version) => Ok(Stored::Yes(version)),
-            Err(ApiError::Refused { code: 404 | 409, .. }) => self.current(&path, gate).await,
+            Err(error @ ApiError::Refused { code: 404 | 409, .. }) => match self.current(&path, gate).await? {
+                // The refusal had another reason, so trying again at once would get it again.
+                Stored::Outdated(found) if found.resource_version == version => Err(error),
+                found => Ok(found),
+            },
             Err(error) => Err(error),
         }
     }

@@ -1,0 +1,58 @@
+//! Whether this process may write.
+
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Term {
+    None,
+    Until(Instant),
+    Permanent,
+}
+
+/// The right to write, which runs out by itself unless it is renewed.
+#[derive(Clone)]
+pub struct Mandate(watch::Sender<Term>);
+
+impl Mandate {
+    pub fn awaited() -> Self {
+        Self(watch::Sender::new(Term::None))
+    }
+
+    pub fn permanent() -> Self {
+        Self(watch::Sender::new(Term::Permanent))
+    }
+
+    pub fn is_valid(&self) -> bool {
+        match *self.0.borrow() {
+            Term::None => false,
+            Term::Until(end) => Instant::now() < end,
+            Term::Permanent => true,
+        }
+    }
+
+    pub fn extend(&self, until: Instant) {
+        self.0.send_replace(Term::Until(until));
+    }
+
+    pub fn revoke(&self) {
+        self.0.send_replace(Term::None);
+    }
+
+    /// Returns when `is_valid` gives `valid`.
+    pub async fn until(&self, valid: bool) {
+        let mut changes = self.0.subscribe();
+        while self.is_valid() != valid {
+            let term = *changes.borrow_and_update();
+            match term {
+                Term::Until(end) if !valid => tokio::select! {
+                    () = sleep_until(end) => {}
+                    _ = changes.changed() => {}
+                },
+                _ => drop(changes.changed().await),
+            }
+        }
+    }
+}
