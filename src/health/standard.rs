@@ -18,7 +18,12 @@ pub fn unsettled(object: Object<'_>) -> Option<Finding> {
     let (generation, observed) = (object.generation?, object.number("status.observedGeneration")?);
     (observed < generation).then(|| {
         let behind = format!("status describes generation {observed}, and the object is at generation {generation}");
-        with_pause(object, Finding::progressing(behind))
+        // Flux moves the status's generation only once an attempt has ended, and meanwhile explains itself here.
+        let attempt = object.conditions().get("Ready").filter(|ready| {
+            !ready.is("True") && ready.json.number("observedGeneration").is_some() && !gate::is_gate(object)
+        });
+        let attempt = attempt.map(|ready| ready.to_string()).unwrap_or_default();
+        with_pause(object, Finding::progressing(behind).because(&attempt))
     })
 }
 

@@ -33,12 +33,11 @@ fn answer_requests() -> io::Result<()> {
     while let Some(line) = lines.next() {
         let request: Request<'_> = serde_json::from_str(&line?)?;
         let items = lines.by_ref().take(request.items).collect::<io::Result<Vec<_>>>()?;
-        let watchdog = match &watchdog {
-            Some(started) => started,
-            None => {
-                health::warm_up();
-                &*watchdog.insert(Watchdog::start(request.lane)?)
-            }
+        let watchdog = if let Some(started) = &watchdog {
+            started
+        } else {
+            health::warm_up();
+            &*watchdog.insert(Watchdog::start(request.lane)?)
         };
         answer_request(&request, items, watchdog)?;
     }

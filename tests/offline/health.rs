@@ -79,7 +79,7 @@ fn a_runaway_is_an_error_on_its_object_alone() {
         ("string.find(string.rep('a', 99), string.rep('a*', 30) .. 'b')", "time limit of 1 s"),
         ("keep = setmetatable({}, {__gc = function() while true do end end})", "time limit of 1 s"),
         ("local s = 'x' while true do pcall(function() s = s .. s end) end", "memory limit of 64 MiB"),
-        ("local s = string.rep('x', 2^31)", "memory limit of 64 MiB"),
+        ("local s = string.rep('x', 2^30)", "memory limit of 64 MiB"),
     ] {
         let script = format!("if obj.kind == 'Widget' then {runaway} end print('noise') return {{status = 'Healthy'}}");
         let lines = lines(&with_script(&script, &input).exits_with(1));

@@ -12,7 +12,7 @@ const VALUES: usize = 3;
 const VALUE_BYTES: usize = 96;
 
 static PATH: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)(?:^|[\s(\[{,!=<>&|?:+*-])((?:self|metadata|spec|status|data|gate)(?:\.\??\w+)+)"#).ok()
+    Regex::new(r"(?-u)(?:^|[\s(\[{,!=<>&|?:+*-])((?:self|metadata|spec|status|data|gate)(?:\.\??\w+)+)").ok()
 });
 
 /// The first few plain values that `source` names by path: `status.phase is "Running"`.

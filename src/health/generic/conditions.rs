@@ -1,5 +1,7 @@
 //! The signs in a list of conditions.
 
+use std::collections::HashSet;
+
 use super::Signs;
 use crate::health::{
     Verdict,
@@ -25,13 +27,13 @@ pub fn read(conditions: Conditions<'_>, signs: &mut Signs) {
         }
     }
     // A stale condition is no evidence either way, but it shows that the controller has yet to give that answer.
-    for stale in conditions.stale().filter(|stale| conditions.get(stale.kind).is_none()) {
-        let is_awaited = words::is_in(SUMMARIES, stale.kind) || words::is_in(ESSENTIALS, stale.kind);
-        let is_answered = conditions.get("Ready").is_some() || has_summary && !is_awaited;
-        if !is_answered && words::tone(stale.kind) == Tone::Good {
-            signs.whole.push(Finding::progressing(conditions.describe(stale.kind)));
-        }
-    }
+    let current: HashSet<_> = conditions.latest().map(|condition| condition.kind.to_ascii_lowercase()).collect();
+    let awaited = conditions.stale().find(|stale| {
+        let is_vital = words::is_in(SUMMARIES, stale.kind) || words::is_in(ESSENTIALS, stale.kind);
+        let is_answered = current.contains("ready") || current.contains(&stale.kind.to_ascii_lowercase());
+        !is_answered && (is_vital || !has_summary && words::tone(stale.kind) == Tone::Good)
+    });
+    signs.whole.extend(awaited.map(|stale| Finding::progressing(conditions.describe(stale.kind))));
 }
 
 fn summary(condition: Condition<'_>) -> Finding {

@@ -14,17 +14,17 @@ pub use statusless::{crd_has_status, has_no_status};
 
 use super::{finding::Finding, object::Object};
 
-pub struct Kind {
+pub struct Rule {
     pub group: &'static str,
     pub kind: &'static str,
     pub judge: fn(Object<'_>) -> Finding,
 }
 
-const fn kind(group: &'static str, kind: &'static str, judge: fn(Object<'_>) -> Finding) -> Kind {
-    Kind { group, kind, judge }
+const fn kind(group: &'static str, kind: &'static str, judge: fn(Object<'_>) -> Finding) -> Rule {
+    Rule { group, kind, judge }
 }
 
-pub const KINDS: &[Kind] = &[
+pub const KINDS: &[Rule] = &[
     kind("apps", "Deployment", workloads::deployment),
     kind("apps", "StatefulSet", workloads::stateful_set),
     kind("apps", "DaemonSet", workloads::daemon_set),
@@ -52,6 +52,6 @@ pub fn misspelt_kind(group: &str, kind: &str) -> Option<&'static str> {
     meant.map(|known| known.kind).filter(|meant| *meant != kind)
 }
 
-pub fn find(group_kind: (&str, &str)) -> Option<&'static Kind> {
+pub fn find(group_kind: (&str, &str)) -> Option<&'static Rule> {
     KINDS.iter().find(|known| (known.group, known.kind) == group_kind)
 }

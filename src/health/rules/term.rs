@@ -57,9 +57,9 @@ impl FromStr for Term {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let kind = |name: &str| match name.starts_with(|first: char| first.is_ascii_alphabetic()) {
-            true => Ok(name.to_owned()),
-            false => Err(format!("{name:?} is not a condition's type")),
+        let kind = |name: &str| {
+            let is_type = name.starts_with(|first: char| first.is_ascii_alphabetic());
+            is_type.then(|| name.to_owned()).ok_or_else(|| format!("{name:?} is not a condition's type"))
         };
         let is_path = |word: &str| word.starts_with('.');
         Ok(match text.splitn(3, ' ').collect::<Vec<_>>()[..] {

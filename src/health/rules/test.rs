@@ -33,7 +33,7 @@ impl Test {
             let Some(met) = findings.iter().position(|finding| !finding.is_ready()) else {
                 return Finding::ready(findings.into_iter().map(|found| found.message).collect::<Vec<_>>().join(", "));
             };
-            if furthest.as_ref().is_none_or(|(most, _)| met > *most) {
+            if furthest.as_ref().is_none_or(|(most, found)| (met, findings[met].verdict) > (*most, found.verdict)) {
                 furthest = Some((met, findings.swap_remove(met)));
             }
         }

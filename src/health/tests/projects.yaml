@@ -20,6 +20,7 @@ helm.toolkit.fluxcd.io/v2 HelmRelease:
 - [Progressing, no Ready condition, {spec: {chart: {}}}]
 - [Progressing, Reconciling, {status: {conditions: [Ready, Reconciling]}}]
 - [Progressing, "suspended: status describes generation 1", {spec: {suspend: true}, status: {observedGeneration: 1, conditions: [Ready]}}]
+- [Progressing, "at generation 2: Ready is False (DependencyNotReady)", {status: {observedGeneration: -1, conditions: ["Ready=False:DependencyNotReady@2"]}}]
 - [Degraded, UpgradeFailed, {status: {conditions: ["Ready=False:UpgradeFailed", Reconciling]}}]
 - [Failed, RetriesExceeded, {status: {conditions: [Ready=False, "Stalled:RetriesExceeded@2"]}}]
 
@@ -94,6 +95,7 @@ bitnami.com/v1alpha1 SealedSecret: [[Ready, "", {status: {conditions: [Synced]}}
 
 cluster.x-k8s.io/v1beta2 Cluster:
 - [Ready, "", {status: {phase: Provisioned, conditions: [Available, RollingOut=False]}}]
+- [Degraded, Ready is False, {status: {phase: Provisioned, conditions: [Ready=False]}}]
 - [Progressing, RollingOut, {status: {phase: Provisioned, conditions: [Available, RollingOut]}}]
 cluster.x-k8s.io/v1beta1 Machine: [[Ready, "", {status: {phase: Running, conditions: [Ready]}}], [Progressing, not Running, {status: {phase: Provisioned}}]]
 cluster.x-k8s.io/v1beta2 MachineDeployment:
