@@ -29,14 +29,14 @@ YAML
   chmod 600 kubeconfig
 }
 
-# Fails if the port is taken.
 launch_apiserver() {
   # The server refuses to publish a loopback address as the endpoint of the kubernetes Service.
   local reconciler=lease
   [[ $api_address != 127.0.0.1 ]] || reconciler=none
   : >apiserver.log
   # etcd 3.4 cannot serve streaming lists, and with WatchList on, any watch from version 0 is taken for one.
-  daemon apiserver kube-apiserver --etcd-servers "$etcd_url" --cert-dir pki \
+  # Collecting garbage less often leaves more of a small machine to the tests.
+  GOGC=300 daemon apiserver kube-apiserver --etcd-servers "$etcd_url" --cert-dir pki \
     --bind-address "$api_address" --advertise-address "$api_address" --secure-port "$api_port" \
     --endpoint-reconciler-type "$reconciler" --service-cluster-ip-range 10.96.0.0/16 \
     --authorization-mode RBAC --token-auth-file users.csv \
@@ -44,19 +44,32 @@ launch_apiserver() {
     --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
     --kubelet-preferred-address-types InternalIP --allow-privileged --feature-gates WatchList=false
   apiserver_pid=$!
-  await apiserver apiserver_bound_or_ended
-  kill -0 "$apiserver_pid" 2>/dev/null && return
-  grep -q 'address already in use' apiserver.log || give_up apiserver "the API server ended"
-  return 1
 }
 
-apiserver_bound_or_ended() {
-  grep -q 'Serving securely' apiserver.log || ! kill -0 "$apiserver_pid"
+apiserver_runs() {
+  kill -0 "$apiserver_pid" 2>/dev/null
 }
 
+# Only once it holds the port is a request sure to reach this server.
+apiserver_ready_or_ended() {
+  ! apiserver_runs || { grep -q 'Serving securely' apiserver.log && kubectl get --raw /readyz; }
+}
+
+# start_apiserver [BEFORE_EACH_TRY]: it ends by itself if its port is taken, or if a busy machine starts it too slowly.
 start_apiserver() {
-  launch_apiserver || fail "port $api_port was taken while the API server was stopped"
-  await apiserver kubectl get --raw /readyz
+  for _ in {1..5}; do
+    "${1:-true}"
+    launch_apiserver
+    await apiserver apiserver_ready_or_ended
+    if apiserver_runs; then return; fi
+  done
+  give_up apiserver "the API server keeps ending"
+}
+
+# Below the ports that the kernel hands to clients, so that it is still free after a restart.
+choose_port() {
+  api_port=$((20000 + RANDOM % 12000))
+  write_kubeconfig
 }
 
 stop_apiserver() {
@@ -74,10 +87,7 @@ start_control_plane() {
   echo "$admin_token,admin,admin,system:masters" >users.csv
   openssl genrsa -out accounts.key 2048 2>/dev/null
   start_etcd
-  # Below the ports that the kernel hands to clients, so that it is still free after a restart.
-  until api_port=$((20000 + RANDOM % 12000)) && launch_apiserver; do :; done
-  write_kubeconfig
-  await apiserver kubectl get --raw /readyz
+  start_apiserver choose_port
   daemon controller-manager kube-controller-manager --kubeconfig kubeconfig --secure-port 0 --leader-elect=false \
     --service-account-private-key-file accounts.key --root-ca-file pki/apiserver.crt \
     --flex-volume-plugin-dir volume-plugins --kube-api-qps 200 --kube-api-burst 400
