@@ -117,7 +117,7 @@ impl Gate {
         let selector = format!("regarding.kind%3DInstallGate,regarding.name%3D{}", self.name);
         let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events?fieldSelector={selector}", self.namespace);
         let mut events = items(&self.api.get(&path).unwrap()["items"]).to_vec();
-        events.sort_by_key(|event| text(&event["metadata"]["resourceVersion"]).parse::<u64>().unwrap());
+        events.sort_by_key(|event| timestamp(&event["eventTime"]));
         let field = |event: &Value, name: &str| text(&event[name]).to_owned();
         let event = |it| Event { severity: field(it, "type"), reason: field(it, "reason"), note: field(it, "note") };
         events.iter().map(event).collect()
