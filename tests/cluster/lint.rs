@@ -38,7 +38,13 @@ fn accepted(ns: &Namespace, gates: &[String], create: &[&str]) -> (BTreeSet<usiz
     let index = |name: &str| name.rsplit('-').next().unwrap().parse::<usize>().unwrap();
     let report = ns.installgate(&["lint", "-o", "json", "-f"]).arg(folder.path()).run().json();
     let valid = items(&report["gates"]).iter().filter(|gate| gate["valid"] == true);
-    let created = ns.kubectl(&["create", "-o", "name", "-f"]).arg(folder.path()).args(create).run().stdout;
+    // Validating the largest gate costs the server over a second of CPU, and a timeout is not a refusal.
+    let mut created = String::new();
+    wait_until("the server to answer for every gate", || {
+        let output = ns.kubectl(&["create", "-o", "name", "-f"]).arg(folder.path()).args(create).run();
+        created += &output.stdout;
+        !output.stderr.contains("Error from server (Timeout)")
+    });
     (valid.map(|gate| index(text(&gate["name"]))).collect(), created.lines().map(index).collect())
 }
 

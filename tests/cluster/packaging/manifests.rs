@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::read;
-use crate::support::{Namespace, ROOT, Run, Value, documents, json, text};
+use crate::support::{Namespace, ROOT, Run, Value, documents, text};
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
@@ -53,10 +53,11 @@ fn assert_accepted(ns: &Namespace, source: &Path, stream: &str) {
         object["metadata"]["namespace"] = ns.name.as_str().into();
     }
     if !objects.is_empty() {
-        let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+        // For a List, kubectl downloads every kind's schema, which a busy server cannot build in time.
+        let stream: Vec<_> = objects.iter().map(Value::to_string).collect();
         let dry_run =
             ["apply", "--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict", "-f", "-"];
-        ns.kubectl(&dry_run).run_with_input(list.to_string()).succeeds();
+        ns.kubectl(&dry_run).run_with_input(stream.join("\n")).succeeds();
     }
 }
 
