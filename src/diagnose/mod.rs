@@ -10,6 +10,8 @@ mod lead;
 mod notices;
 mod report;
 mod selection;
+#[cfg(test)]
+mod tests;
 mod walk;
 mod want;
 

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::support::{Fault, Gate, Namespace, Proxy, Value, assert_contains, items, json, text, wait_for};
+use crate::support::{Fault, Gate, Namespace, Proxy, Value, assert_contains, items, json, read_named, text, wait_for};
 
 /// A gate that fails on the Deployment `web` in `target`, whose pod never starts.
 fn failing_gate(ns: &Namespace, target: &Namespace, settings: &str) -> Gate {
@@ -10,10 +10,6 @@ fn failing_gate(ns: &Namespace, target: &Namespace, settings: &str) -> Gate {
     wait_for("the pod to exist", || target.list("v1", "Pod", "app=web").pop());
     let target = format!("{{apiVersion: apps/v1, kind: Deployment, name: web, namespace: {}}}", target.name);
     ns.gate("gate", &format!("{{budget: 1s, links: [{{name: web, waitFor: [{target}]}}], {settings}}}"))
-}
-
-fn read<'a>(diagnostics: &'a Value, name: &str) -> &'a Value {
-    items(&diagnostics["reads"]).iter().find(|read| read["name"] == name).unwrap_or(&Value::Null)
 }
 
 fn record_event(ns: &Namespace, name: &str, mut times: Value) {
@@ -70,9 +66,9 @@ fn an_event_that_has_repeated_for_minutes_outlives_forty_newer_ones() {
 #[track_caller]
 fn assert_pods_survive_refused_events(gate: &Gate, refusal: &str) {
     let diagnostics = gate.wait_for_evidence();
-    assert_eq!(read(&diagnostics, "events")["outcome"], "Forbidden");
-    assert_contains(text(&read(&diagnostics, "events")["message"]), &[refusal]);
-    assert_eq!(read(&diagnostics, "pods")["outcome"], "Complete");
+    assert_eq!(read_named(&diagnostics, "events")["outcome"], "Forbidden");
+    assert_contains(text(&read_named(&diagnostics, "events")["message"]), &[refusal]);
+    assert_eq!(read_named(&diagnostics, "pods")["outcome"], "Complete");
     assert_eq!((items(&diagnostics["pods"]).len(), items(&diagnostics["events"]).len()), (1, 0));
     assert_contains(&gate.wait_for_event("DiagnosticReadFailed").note, &["events", refusal]);
     gate.wait_for_event("DiagnosticPods");

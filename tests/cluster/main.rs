@@ -7,9 +7,12 @@ mod support;
 
 mod absence;
 mod budgets;
+mod causes;
 mod discovery;
+mod evidence_limits;
 mod expressions;
 mod failure_evidence;
+mod flux_causes;
 mod frozen_source;
 mod harness;
 mod helm_wait;

@@ -5,4 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod causes;
+mod logs;
 mod smoke;
+mod workloads;

@@ -7,6 +7,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod api;
+mod causes;
 mod cluster;
 mod command;
 mod gate;
@@ -20,6 +21,7 @@ mod text;
 mod wait;
 
 pub use api::{Api, ApiError, block_on};
+pub use causes::{HELM_RELEASE, KUSTOMIZATION, read_named};
 pub use cluster::Cluster;
 pub use command::{BINARY, Output, Process, ROOT, Run, has_program};
 pub use gate::{Event, Gate, condition, link, seconds_between, timestamp};

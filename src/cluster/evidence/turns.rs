@@ -36,3 +36,29 @@ impl Turns {
         turn
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+
+    use super::*;
+
+    fn admitted<F: Future>(waiting: &mut FuturesUnordered<F>) -> Vec<F::Output> {
+        // A set of futures yields now and then, so a single empty poll proves nothing.
+        (0..4 * waiting.len()).filter_map(|_| waiting.next().now_or_never().flatten()).collect()
+    }
+
+    #[test]
+    fn a_crowded_namespace_goes_in_bounded_groups_and_leaves_room_for_others() {
+        let turns = Turns::default();
+        let mut crowd: FuturesUnordered<_> = (0..1000).map(|_| turns.take("crowded")).collect();
+        let first = admitted(&mut crowd);
+        assert_eq!(first.len(), TURNS_PER_NAMESPACE);
+        assert!(turns.take("quiet").now_or_never().is_some());
+
+        drop(first);
+        let second = admitted(&mut crowd);
+        assert_eq!(second.len(), TURNS_PER_NAMESPACE * SEARCHES_PER_TURN);
+        assert!(turns.take("quiet").now_or_never().is_some());
+    }
+}

@@ -54,8 +54,9 @@ impl<'a> Dossier<'a> {
         &self.logs
     }
 
+    /// None that a failed read puts in doubt, so that it does not replace one that was found earlier.
     pub fn cause(&self) -> Option<Cause> {
-        self.inquiry.cause.clone()
+        self.inquiry.cause.clone().filter(|_| !self.inquiry.is_doubtful)
     }
 
     pub fn diagnostics(&self, captured_at: Timestamp) -> Diagnostics {

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// As JSON.
-pub const DIAGNOSTICS_BYTES: usize = 48 * 1024;
+const DIAGNOSTICS_BYTES: usize = 48 * 1024;
 /// The link's name, the time and the names of the fields.
 const FRAME_BYTES: usize = 512;
 const READS_BYTES: usize = 16 * 1024;

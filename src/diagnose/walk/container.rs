@@ -99,7 +99,10 @@ impl<'a> Container<'a> {
 
     /// Why the runtime could not start it. Any other exit's message may be a copy of the log.
     pub fn start_error(exit: &Value) -> Option<&str> {
-        ["StartError", "ContainerCannotRun"].contains(&exit.text("reason")).then(|| exit.text("message"))
+        let message = exit.text("message");
+        // Each layer of the runtime puts its own words in front.
+        let why = message.rsplit("start container process: ").next().unwrap_or(message).trim_end_matches(": unknown");
+        ["StartError", "ContainerCannotRun"].contains(&exit.text("reason")).then_some(why)
     }
 
     pub(super) fn blocks_the_next(self) -> bool {
@@ -178,7 +181,7 @@ impl Walk<'_> {
     }
 
     fn crashed(&mut self, container: Container<'_>, exit: &Value) -> Lead {
-        let repeats = container.restart_policy() != "Never";
+        let repeats = container.restart_policy() != "Never" && container.pod.text("status.phase") != "Failed";
         if exit.text("reason") == "OOMKilled" {
             let killed = if repeats { "keeps being killed" } else { "was killed" };
             let limit = match container.spec.text("resources.limits.memory") {

@@ -33,8 +33,11 @@ const APPLIED: [&str; 6] =
 
 impl Walk<'_> {
     pub(super) fn release(&mut self, release: &Value) -> Option<Lead> {
-        let ready = condition(release, "Ready").filter(|_| !is_behind(release));
-        match ready.map(Condition::reason).unwrap_or_default() {
+        // Flux does not look at a new spec while it is still waiting for the workloads of the last one.
+        if is_behind(release) {
+            return self.applied(release);
+        }
+        match condition(release, "Ready").map(Condition::reason).unwrap_or_default() {
             reason if WAITING.contains(&reason) => {
                 self.first_of(|walk| walk.prerequisites(release, reason), |walk| walk.is_kept_from(release, reason))
             }
@@ -47,7 +50,7 @@ impl Walk<'_> {
     /// A GitRepository, OCIRepository, HelmRepository, Bucket or HelmChart.
     pub(super) fn source(&mut self, source: &Value) -> Option<Lead> {
         let credentials = ["spec.secretRef", "spec.certSecretRef"].map(|field| Input::new("Secret", source.at(field)));
-        let upstream = self.source_at(source, source.at("spec.sourceRef"), false);
+        let upstream = self.source_at(source, source.at("spec.sourceRef"), !source.at("status.artifact").is_object());
         deepest(self.inputs(source, credentials.into_iter().flatten()).into_iter().chain(upstream))
     }
 
@@ -93,15 +96,15 @@ impl Walk<'_> {
 
     fn source_at(&mut self, user: &Value, reference: &Value, is_awaited: bool) -> Option<Lead> {
         let (kind, (namespace, name)) = (reference.text("kind"), place(user, reference));
-        if let Ok(Some(source)) = self.get(SOURCES, kind, namespace, name) {
-            // A HelmRepository of type oci never has a status, and a source that fails still serves its last artifact.
-            let is_usable =
-                source.text("spec.type") == "oci" || (source.at("status.artifact").is_object() && !is_awaited);
-            if is_usable {
-                return None;
-            }
-        }
-        self.dependency(user, SOURCES, kind, (namespace, name))
+        let is_no_obstacle = match self.get(SOURCES, kind, namespace, name).ok()? {
+            // A HelmRepository of type oci never has a status.
+            Some(source) if source.text("spec.type") == "oci" => true,
+            // A source that fails still serves its last artifact.
+            Some(source) => source.at("status.artifact").is_object() && !is_awaited,
+            // Flux says so when it misses one, and until then works from the copy that it has.
+            None => !is_awaited,
+        };
+        if is_no_obstacle { None } else { self.dependency(user, SOURCES, kind, (namespace, name)) }
     }
 
     fn values(&mut self, release: &Value) -> Option<Lead> {

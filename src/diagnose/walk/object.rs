@@ -158,9 +158,10 @@ pub(super) fn held_by_finalizers(object: &Value) -> Option<Lead> {
 /// Its status says that its controller has not looked at the latest spec.
 pub(super) fn is_behind(object: &Value) -> bool {
     let Some(generation) = object.number("metadata.generation") else { return false };
-    let of_conditions = object.items("status.conditions").iter().map(|it| it.number("observedGeneration"));
+    let conditions = object.items("status.conditions");
+    let of_status = object.number("status.observedGeneration").filter(|seen| *seen > 0 || conditions.is_empty());
     // Flux moves observedGeneration only when it has finished, and its conditions as soon as it begins.
-    let latest = of_conditions.chain([object.number("status.observedGeneration")]).flatten().max();
+    let latest = conditions.iter().map(|it| it.number("observedGeneration")).chain([of_status]).flatten().max();
     latest.is_some_and(|latest| latest < generation)
 }
 

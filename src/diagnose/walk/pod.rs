@@ -26,6 +26,11 @@ impl Walk<'_> {
             // The timestamp is the end of its grace period.
             let is_overdue = pod.time("metadata.deletionTimestamp").is_some_and(|end| end <= self.now);
             is_overdue.then(|| self.node(pod).or_else(|| held_by_finalizers(pod))).flatten()
+        } else if pod.text("status.reason") == "Evicted" {
+            // Its containers' exit codes are the eviction's doing.
+            let is_for_memory = pod.text("status.message").contains("low on resource: memory");
+            is_for_memory
+                .then(|| Lead::new(CauseReason::OutOfMemory, pod, "was evicted because its node ran low on memory"))
         } else if is_ready || pod.text("status.phase") == "Failed" {
             self.containers(pod)
         } else if pod.text("spec.nodeName").is_empty()
