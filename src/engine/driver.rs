@@ -3,7 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use tokio::{sync::watch, time::Instant};
+use tokio::{
+    sync::{oneshot, watch},
+    time::Instant,
+};
 
 use super::{
     Engine, Stored, Task,
@@ -128,8 +131,10 @@ impl Driver {
             Some(Want::Evidence) => {
                 // The capture is newer than whatever a running search has read.
                 self.search = None;
-                let capture = Box::pin(Inquiry::new(lookout, status).capture(outbox.next_write()));
+                let (waiter, written) = oneshot::channel();
+                let capture = Box::pin(Inquiry::new(lookout, status).capture(written));
                 let (evidence, rest) = outbox.flush_during(gate, status, capture).await;
+                outbox.release_after_write(waiter);
                 self.late_evidence =
                     rest.map(|rest| Task::spawn(async move { (attempt, inquiry::rest_of(rest).await) }));
                 vec![evidence]

@@ -70,11 +70,9 @@ impl Outbox {
         }
     }
 
-    /// Closes once the next write has landed or been given up.
-    pub fn next_write(&mut self) -> oneshot::Receiver<()> {
-        let (sender, written) = oneshot::channel();
-        self.sequel.waiters.push(sender);
-        written
+    /// Drops `waiter` once the status that is about to change has been written, or given up.
+    pub fn release_after_write(&mut self, waiter: oneshot::Sender<()>) {
+        self.sequel.waiters.push(waiter);
     }
 
     pub fn is_writing(&self) -> bool {

@@ -12,7 +12,7 @@ use super::{
 
 /// Why no check may look at the object yet: it is going away, or its status describes an older spec.
 pub fn unsettled(object: Object<'_>) -> Option<Finding> {
-    if object.is_terminating() && !kubernetes::is_expired_job(object) {
+    if object.is_terminating() {
         return Some(terminating(object));
     }
     let (generation, observed) = (object.generation?, object.number("status.observedGeneration")?);

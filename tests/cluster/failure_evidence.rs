@@ -39,6 +39,9 @@ fn pods_and_events_are_captured_where_the_targets_live_and_published() {
     assert!(!diagnostics["events"].to_string().contains("beside-the-gate"));
     assert_contains(&gate.wait_for_event("DiagnosticPods").note, &[text(&pod["name"])]);
     assert_contains(&gate.wait_for_event("DiagnosticEvents").note, &["over-there"]);
+    gate.wait_for_event("LinkFailed");
+    let position = |reason| gate.events().iter().position(|event| event.reason == reason);
+    assert!(position("LinkFailed") < position("DiagnosticPods"), "the evidence follows the failure that it explains");
 }
 
 #[test]

@@ -20,16 +20,6 @@ pub fn job(job: Object<'_>) -> Finding {
     Finding::progressing(format!("{succeeded} of {wanted} completions, {active} active, {failed} failed"))
 }
 
-/// The TTL controller deletes in the foreground, so a Job that it removes is first seen terminating.
-pub fn is_expired_job(job: Object<'_>) -> bool {
-    let expired = || {
-        let end = ["Complete", "Failed"].into_iter().find_map(|kind| job.conditions().with(kind, "True"))?;
-        let lived = job.time("metadata.deletionTimestamp")?.duration_since(end.json.time("lastTransitionTime")?);
-        Some(lived.as_secs() >= job.number("spec.ttlSecondsAfterFinished")?)
-    };
-    job.group_kind() == ("batch", "Job") && expired() == Some(true)
-}
-
 /// A CronJob is installed once it exists. Its runs are Jobs, which a target can name or select.
 pub fn cron_job(cron_job: Object<'_>) -> Finding {
     Finding::ready(if cron_job.flag("spec.suspend") { "exists, and is suspended" } else { "scheduled" })

@@ -6,7 +6,6 @@ mod pod;
 mod statusless;
 mod workloads;
 
-pub use batch::is_expired_job;
 pub use pod::is_spent_pod;
 #[cfg(test)]
 pub use statusless::STATUSLESS;

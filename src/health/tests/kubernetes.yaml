@@ -44,7 +44,6 @@ batch/v1 Job:
 - [Failed, BackoffLimitExceeded, {status: {conditions: ["Failed:BackoffLimitExceeded"]}}]
 - [Failed, DeadlineExceeded, {status: {conditions: ["FailureTarget:DeadlineExceeded"]}}]
 # Removed by its TTL, and by somebody before that.
-- [Ready, complete, {metadata: {deletionTimestamp: "2030-01-01T00:01:00Z"}, spec: {ttlSecondsAfterFinished: 60}, status: {conditions: [{type: Complete, status: "True", lastTransitionTime: "2030-01-01T00:00:00Z"}]}}]
 - [Progressing, terminating, {metadata: {deletionTimestamp: "2030-01-01T00:00:59Z"}, spec: {ttlSecondsAfterFinished: 60}, status: {conditions: [{type: Complete, status: "True", lastTransitionTime: "2030-01-01T00:00:00Z"}]}}]
 batch/v1 CronJob:
 - [Ready, scheduled, {status: {}}]
