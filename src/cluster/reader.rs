@@ -9,7 +9,6 @@ use bytes::Bytes;
 use k8s_openapi::{
     api::core::v1::Pod, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use prometheus::IntGauge;
 use tokio::sync::Notify;
 
 use super::{
@@ -20,7 +19,7 @@ use super::{
     list::Lanes,
     query::escape_segment,
     shared::{Shared, ago},
-    watch::Watches,
+    watch::{WatchGauges, Watches},
 };
 use crate::health;
 
@@ -40,9 +39,9 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(api: Api, open_watches: Option<IntGauge>) -> Arc<Self> {
+    pub fn new(api: Api, gauges: Option<WatchGauges>) -> Arc<Self> {
         Arc::new(Self {
-            watches: Watches::new(api.clone(), open_watches),
+            watches: Watches::new(api.clone(), gauges),
             api,
             discovery: Discovery::default(),
             access: Access::default(),

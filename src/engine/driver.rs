@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures::FutureExt;
 use jiff::Timestamp;
 use tokio::{
     sync::{oneshot, watch},
@@ -73,6 +74,7 @@ impl Driver {
                     (Some(Stored::Outdated(gate)), _) => Some(gate),
                     (_, Ok(changed)) => changed
                         .then(|| updates.borrow_and_update().clone())
+                        .inspect(|gate| self.share_echo(gate))
                         .filter(|gate| gate.is_newer_than(&self.outbox.version)),
                 };
                 if let Some(gate) = update {
@@ -112,7 +114,7 @@ impl Driver {
         }
         if let (Some(Want::Cause), Some(lookout)) = (self.step.want, &self.lookout) {
             let (attempt, inquiry) = (lookout.attempt, Inquiry::new(lookout, &self.status));
-            self.search = Some(Task::spawn(async move { (attempt, inquiry.search().await) }));
+            self.search = Some(Task::spawn(Box::new(inquiry).search().map(move |observed| (attempt, observed))));
         }
     }
 
@@ -182,6 +184,18 @@ impl Driver {
             () = sleep_until(wake) => {}
         }
         None
+    }
+
+    /// The watch of gates brings back each write, and keeps it. Sharing that copy frees the equal ones held here.
+    fn share_echo(&mut self, gate: &Arc<Gate>) {
+        let is_echo = gate.resource_version == self.outbox.version && gate.generation == self.gate.generation;
+        if !is_echo || gate.status != self.outbox.stored {
+            return;
+        }
+        (self.gate, self.outbox.stored) = (gate.clone(), gate.status.clone());
+        if let (Some(scope), Some(lookout)) = (self.scope(), &mut self.lookout) {
+            lookout.scope = scope;
+        }
     }
 
     /// Takes a newer copy of the gate.

@@ -62,7 +62,11 @@ impl Inquiry {
         Self { scope, case: lookout.case(), earlier, blames_earlier_link }
     }
 
-    pub async fn search(self) -> Observation {
+    /// Thousands of these may wait for their turn, so each holds as little as it can.
+    pub async fn search(mut self: Box<Self>) -> Observation {
+        (self.case.targets, self.case.namespaces) = (Vec::new(), Vec::new());
+        self.case.suspects.shrink_to_fit();
+        self.earlier.shrink_to_fit();
         let collector = &self.scope.engine.collector;
         let found = match Box::pin(collector.search(&self.scope.reader, &self.case)).await {
             Search::Found(cause) => Some(cause),

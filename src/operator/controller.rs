@@ -119,7 +119,7 @@ impl Controller {
         }
     }
 
-    fn apply(&mut self, gate: Gate) {
+    fn apply(&mut self, mut gate: Gate) {
         let entry = self.gates.entry(gate.uid.clone()).or_insert(Entry {
             version: String::new(),
             phase: None,
@@ -133,6 +133,10 @@ impl Controller {
         }
         entry.version.clone_from(&gate.resource_version);
         if let Some(updates) = &entry.updates {
+            // Most updates are of the status alone, and the task holds the spec already.
+            if gate.spec == updates.borrow().spec {
+                gate.spec.clone_from(&updates.borrow().spec);
+            }
             updates.send_replace(Arc::new(gate));
         } else {
             let (sender, updates) = watch::channel(Arc::new(gate));

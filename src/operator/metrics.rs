@@ -7,7 +7,7 @@ use prometheus::{
 
 use crate::{
     api::{CauseReason, Ending, FailureReason, Phase},
-    cluster::{Api, ApiError},
+    cluster::{Api, ApiError, WatchGauges},
     engine::Stored,
 };
 
@@ -23,7 +23,7 @@ pub struct Metrics {
     failures: IntCounterVec,
     writes: IntCounterVec,
     pub reconciles: IntCounter,
-    pub open_watches: IntGauge,
+    pub watches: WatchGauges,
     pub leader: IntGauge,
 }
 
@@ -37,6 +37,7 @@ impl Metrics {
         let histogram = |name, help, buckets: &[f64]| {
             HistogramVec::new(HistogramOpts::from(options(name, help)).buckets(buckets.into()), &["outcome"])
         };
+        let gauge = |name, help| add(&registry, IntGauge::with_opts(options(name, help))?);
         add(&registry, api.request_counter())?;
         let metrics = Self {
             gates: add(
@@ -63,8 +64,11 @@ impl Metrics {
                 IntCounterVec::new(options("status_writes_total", "Status writes by result."), &["result"])?,
             )?,
             reconciles: add(&registry, IntCounter::with_opts(options("reconciles_total", "Evaluations of a gate."))?)?,
-            open_watches: add(&registry, IntGauge::with_opts(options("open_watches", "Watches open on targets."))?)?,
-            leader: add(&registry, IntGauge::with_opts(options("leader", "1 while this process acts on gates."))?)?,
+            watches: WatchGauges {
+                open: gauge("open_watches", "Watches open on targets.")?,
+                subscriptions: gauge("watched_targets", "Targets that those watches cover.")?,
+            },
+            leader: gauge("leader", "1 while this process acts on gates.")?,
             registry,
         };
         metrics.start_series();

@@ -71,7 +71,7 @@ pub async fn run(api: Api, sandbox: Sandbox, mut settings: Settings) -> Result<(
         lane: writer::lane(),
     };
     settings.tenancy.trusted_namespaces.push(api.default_namespace().to_owned());
-    let cluster = Cluster::new(api.clone(), Some(metrics.open_watches.clone()));
+    let cluster = Cluster::new(api.clone(), Some(metrics.watches.clone()));
     let engine = Engine::new(cluster, sandbox, settings.tenancy, writer);
     let controller = Controller::new(engine, metrics.clone(), vitals.clone());
     let mut events = tokio::spawn(events::send_all(api.clone(), outgoing));

@@ -24,17 +24,23 @@ use super::{Api, Pick, Query};
 /// Beyond this many selections, one watch of the whole namespace replaces them.
 const NARROW_WATCHES: usize = 2;
 
+#[derive(Clone)]
+pub struct WatchGauges {
+    pub open: IntGauge,
+    pub subscriptions: IntGauge,
+}
+
 pub struct Watches {
     api: Api,
     /// Keyed by the widened query.
     places: Mutex<HashMap<Query, Vec<Stream>>>,
     open: AtomicUsize,
-    gauge: Option<IntGauge>,
+    gauges: Option<WatchGauges>,
 }
 
 impl Watches {
-    pub fn new(api: Api, gauge: Option<IntGauge>) -> Arc<Self> {
-        Arc::new(Self { api, places: Mutex::default(), open: AtomicUsize::new(0), gauge })
+    pub fn new(api: Api, gauges: Option<WatchGauges>) -> Arc<Self> {
+        Arc::new(Self { api, places: Mutex::default(), open: AtomicUsize::new(0), gauges })
     }
 
     pub fn subscribe(self: &Arc<Self>, query: &Query, version: u64, bell: &Arc<Notify>) -> Subscription {
@@ -57,11 +63,19 @@ impl Watches {
             streams.push(stream);
             false
         });
+        self.count_subscriptions(1);
         Subscription::new(self.clone(), mailbox, behind)
     }
 
     fn unsubscribe(&self, mailbox: &Arc<Mailbox>) {
         self.edit(mailbox.query(), |streams| streams.retain_mut(|stream| stream.remove(mailbox)));
+        self.count_subscriptions(-1);
+    }
+
+    fn count_subscriptions(&self, change: i64) {
+        if let Some(gauges) = &self.gauges {
+            gauges.subscriptions.add(change);
+        }
     }
 
     /// The version up to which the shared watch has delivered everything to this mailbox.
@@ -75,8 +89,8 @@ impl Watches {
         let others = self.open.load(Ordering::Relaxed) - streams.len();
         let result = edit(&mut streams);
         self.open.store(others + streams.len(), Ordering::Relaxed);
-        if let Some(gauge) = &self.gauge {
-            gauge.set((others + streams.len()).try_into().unwrap_or(i64::MAX));
+        if let Some(gauges) = &self.gauges {
+            gauges.open.set((others + streams.len()).try_into().unwrap_or(i64::MAX));
         }
         if !streams.is_empty() {
             places.insert(place, streams);
