@@ -8,6 +8,7 @@ mod support;
 mod absence;
 mod budgets;
 mod causes;
+mod counts;
 mod discovery;
 mod evidence_limits;
 mod expressions;
