@@ -1,5 +1,5 @@
 # `make` alone lists the targets.
-.PHONY: help demo test test-pods lint crds image
+.PHONY: help demo test test-pods bench lint crds image
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-10s %s\n", $$1, $$2 }'
@@ -17,6 +17,11 @@ test: ## Run every test; those with real pods need root
 
 test-pods: ## Run only the tests with real pods
 	cargo test-pods --locked
+
+# Only the binary that is measured is optimised, which saves a second release build of every dependency.
+bench: ## Measure against kubectl and Helm; SCENARIOS="chain fleet" picks some
+	binary=$$(scripts/static-binary) && INSTALLGATE_BINARY=$$binary \
+		cargo bench --locked --profile dev --bench peers -- $(SCENARIOS)
 
 lint: ## Check formatting, clippy, the shell scripts and the generated CRD
 	cargo fmt --check

@@ -4,7 +4,7 @@ use std::{
     fs,
     io::{Read, Write},
     net::{SocketAddr, TcpListener, TcpStream},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use rustix::process::Signal;
@@ -18,6 +18,7 @@ const SERVICE_ACCOUNT: &str = "installgate";
 #[must_use]
 pub struct OperatorBuilder {
     cluster: Cluster,
+    binary: PathBuf,
     shard: Option<String>,
     trusted: Vec<String>,
     server: Option<String>,
@@ -29,7 +30,20 @@ impl OperatorBuilder {
     /// An operator for every gate in the cluster, which should therefore be a private one.
     pub fn new(cluster: &Cluster) -> Self {
         let cluster = cluster.clone();
-        Self { cluster, shard: None, trusted: vec![], server: None, arguments: vec![], environment: vec![] }
+        Self {
+            cluster,
+            binary: BINARY.into(),
+            shard: None,
+            trusted: vec![],
+            server: None,
+            arguments: vec![],
+            environment: vec![],
+        }
+    }
+
+    /// Runs another build than the tests' own.
+    pub fn binary(self, path: &Path) -> Self {
+        Self { binary: path.to_owned(), ..self }
     }
 
     /// Replaces `--watch-label-selector`.
@@ -69,7 +83,7 @@ impl OperatorBuilder {
         let token = self.cluster.token(NAMESPACE, SERVICE_ACCOUNT);
         let kubeconfig = self.cluster.kubeconfig_for(NAMESPACE, Some(&token), self.server.as_deref());
         let address = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).unwrap();
-        let mut command = self.cluster.command(BINARY);
+        let mut command = self.cluster.command(&self.binary);
         command.env("KUBECONFIG", kubeconfig).envs(self.environment.clone());
         command.args(["operator", "--listen", &address.to_string()]).args(&self.arguments);
         if let Some(selector) = &self.shard {
