@@ -10,6 +10,8 @@ use crate::{
 
 /// Leaves room for a heading, with a link's name, and for the count of what did not fit.
 const BODY_BYTES: usize = limits::NOTE_BYTES - 160;
+/// Not a line break, at which kubectl would cut the note.
+const SEPARATOR: &str = " | ";
 
 /// The DiagnosticPods, DiagnosticEvents and DiagnosticReadFailed Events for a failure.
 pub fn notices(diagnostics: &Diagnostics) -> Vec<Notice> {
@@ -25,18 +27,18 @@ pub fn notices(diagnostics: &Diagnostics) -> Vec<Notice> {
     .concat()
 }
 
-/// Whole lines, in at most `most` notes.
-fn pack(reason: NoticeReason, heading: &str, mut lines: impl Iterator<Item = String>, most: usize) -> Vec<Notice> {
+/// Whole entries, in at most `most` notes.
+fn pack(reason: NoticeReason, heading: &str, mut entries: impl Iterator<Item = String>, most: usize) -> Vec<Notice> {
     let mut bodies: Vec<String> = Vec::new();
-    while let Some(line) = lines.next() {
-        let line = format!("\n{}", text::line(&line, BODY_BYTES - 1));
+    while let Some(entry) = entries.next() {
+        let entry = text::line(&entry, BODY_BYTES);
         let is_full = bodies.len() == most;
         match bodies.last_mut() {
-            Some(body) if body.len() + line.len() <= BODY_BYTES => body.push_str(&line),
+            Some(body) if body.len() + SEPARATOR.len() + entry.len() <= BODY_BYTES => body.extend([SEPARATOR, &entry]),
             Some(body) if is_full => {
-                let _ = write!(body, "\nand {} more", 1 + lines.by_ref().count());
+                let _ = write!(body, "{SEPARATOR}and {} more", 1 + entries.by_ref().count());
             }
-            _ => bodies.push(line),
+            _ => bodies.push(entry),
         }
     }
     let part =
@@ -44,7 +46,7 @@ fn pack(reason: NoticeReason, heading: &str, mut lines: impl Iterator<Item = Str
     bodies
         .iter()
         .enumerate()
-        .map(|(index, body)| Notice::new(reason, &format!("{heading}{}:{body}", part(index))))
+        .map(|(index, body)| Notice::new(reason, &format!("{heading}{}: {body}", part(index))))
         .collect()
 }
 

@@ -53,13 +53,14 @@ fn before_any_answer_every_read_has_timed_out() {
 }
 
 #[test]
-fn long_evidence_spans_several_events_in_whole_lines() {
+fn long_evidence_spans_several_events_each_one_line_of_whole_entries() {
     let events = (0..30).map(|age| event(&crashing("a"), "Noise", &format!("{:é<100} end{age}", ""), age));
     let world = World::of(events);
     let notes = notices(&diagnostics(&world, &world.case(0)));
     assert!(notes.len() > 1 && notes.iter().all(|it| it.reason == NoticeReason::DiagnosticEvents));
-    let lines: Vec<_> = notes.iter().flat_map(|notice| notice.note.lines().skip(1)).collect();
+    let lines: Vec<_> = notes.iter().flat_map(|notice| notice.note.split(" | ")).collect();
     assert_eq!(lines.len(), 30);
+    assert!(notes.iter().all(|notice| !notice.note.contains('\n')));
     assert!(lines.iter().enumerate().all(|(age, line)| line.ends_with(&format!(" end{age}"))));
 }
 
