@@ -116,6 +116,13 @@ impl Chain<'_> {
         }
     }
 
+    /// Whether an open window can still decide the link.
+    pub(super) fn is_counting(&self, index: usize) -> bool {
+        let (link, may_fail) = (&self.spec.links[index], self.status.links[index].phase == LinkPhase::Waiting);
+        (self.memory.stable.is_some() && !link.stable_for().is_zero())
+            || (self.memory.failing.is_some() && !link.fail_after().is_zero() && may_fail)
+    }
+
     pub(super) fn schedule(&mut self, index: usize) -> (Option<Want>, Option<Timestamp>) {
         if self.memory.verdict.is_some() {
             return (Some(Want::Evidence), Some(self.now));

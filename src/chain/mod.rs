@@ -57,7 +57,7 @@ pub struct Step {
     /// The link to keep watch on. `None` when only an edit or a retry can change anything.
     pub attempt: Option<Attempt>,
     pub want: Option<Want>,
-    /// A stability window is open, so any read must also show that the watches missed nothing.
+    /// A window of `stableFor` or `failAfter` is open, so any read must also show that the watches missed nothing.
     pub vouch: bool,
     /// When to call again if nothing is observed before.
     pub wake: Option<Timestamp>,
@@ -90,7 +90,7 @@ pub fn advance(
             step.attempt = chain.open_attempt();
             if let Some(attempt) = step.attempt {
                 (step.want, step.wake) = chain.schedule(attempt.link);
-                step.vouch = chain.memory.stable.is_some() && !plan.spec.links[attempt.link].stable_for().is_zero();
+                step.vouch = chain.is_counting(attempt.link);
             }
             report::valid(status, &plan.spec, intent.generation, now);
         }

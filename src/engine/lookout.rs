@@ -74,10 +74,10 @@ impl Lookout {
                 self.replay(index, changes, &mut observed).await;
             }
             let probe = &mut self.probes[index];
-            let watched = probe.subscription.is_some().then(|| describe::seen(&scope, probe).trouble.is_none());
+            let watched = probe.subscription.is_some().then(|| holds(&scope, probe));
             probe.settle(&scope, sight, job).await;
             // The watch is behind, so the time that it would have counted is the operator's loss.
-            if watched == Some(false) && describe::seen(&scope, probe).trouble.is_none() {
+            if watched == Some(false) && holds(&scope, probe) {
                 observed.push(Observation::Gap);
             }
         }
@@ -144,9 +144,16 @@ impl Lookout {
         if changes.is_empty() {
             return;
         }
+        let is_late = changes.iter().any(|change| change.is_late);
         match Box::pin(self.probes[index].judge(&self.scope, changes)).await {
             Ok(judged) => judged.into_iter().for_each(|change| {
-                self.probes[index].apply(&self.scope, change);
+                let probe = &mut self.probes[index];
+                let may_open_late = is_late && !holds(&self.scope, probe);
+                probe.apply(&self.scope, change);
+                // The window should have opened earlier, and the time lost is the operator's.
+                if may_open_late && holds(&self.scope, probe) {
+                    observed.push(Observation::Gap);
+                }
                 self.report_change(observed);
             }),
             Err(error) => {
@@ -182,4 +189,8 @@ impl Lookout {
         }
         true
     }
+}
+
+fn holds(scope: &Scope, probe: &Probe) -> bool {
+    describe::seen(scope, probe).trouble.is_none()
 }

@@ -1,11 +1,6 @@
 //! What the operator does not do: write without news, or watch what no gate waits for.
 
-use crate::support::{Gate, Namespace, Proxy, Request, holds_for, json, wait_until};
-
-fn gate_on_widget(ns: &Namespace, name: &str, settings: &str) -> Gate {
-    let target = "{apiVersion: example.com/v1, kind: Widget, name: a}";
-    ns.gate(name, &format!("links: [{{name: only, {settings}, waitFor: [{target}]}}]"))
-}
+use crate::support::{Namespace, Proxy, Request, holds_for, json, wait_until};
 
 fn target_watches(proxy: &Proxy) -> usize {
     proxy.open_watches().iter().filter(|watch| watch.resource == "widgets").count()
@@ -17,8 +12,8 @@ fn nothing_is_written_while_nothing_changes_not_even_after_a_restart() {
     let widget = ns.widget("a");
     let proxy = Proxy::start(&ns.cluster);
     let mut operator = ns.operator().through(&proxy).start();
-    gate_on_widget(&ns, "waiting", "budget: 1h").wait_for_message("only", "still working");
-    gate_on_widget(&ns, "failed", "budget: 1s").wait_for_evidence();
+    ns.gate_on_widget("waiting", "a", "budget: 1h").wait_for_message("only", "still working");
+    ns.gate_on_widget("failed", "a", "budget: 1s").wait_for_evidence();
     let writes = proxy.count(Request::is_status_write);
 
     // Longer than both the first search for a cause and the pause between writes of a message.
@@ -36,7 +31,7 @@ fn a_message_that_keeps_changing_is_written_at_most_every_ten_seconds() {
     let widget = ns.widget("a");
     let proxy = Proxy::start(&ns.cluster);
     let _operator = ns.operator().through(&proxy).start();
-    let gate = gate_on_widget(&ns, "gate", "budget: 1h");
+    let gate = ns.gate_on_widget("gate", "a", "budget: 1h");
     gate.wait_for_message("only", "still working");
     let (before, start) = (proxy.count(Request::is_status_write), std::time::Instant::now());
 
@@ -56,12 +51,12 @@ fn a_gate_that_has_passed_or_is_deleted_holds_no_watch() {
     let proxy = Proxy::start(&ns.cluster);
     let _operator = ns.operator().through(&proxy).start();
 
-    let deleted = gate_on_widget(&ns, "deleted", "budget: 1h");
+    let deleted = ns.gate_on_widget("deleted", "a", "budget: 1h");
     wait_until("the widget to be watched", || target_watches(&proxy) > 0);
     deleted.delete();
     wait_until("the watch to be closed", || target_watches(&proxy) == 0);
 
-    let passing = gate_on_widget(&ns, "passing", "budget: 1h");
+    let passing = ns.gate_on_widget("passing", "a", "budget: 1h");
     wait_until("the widget to be watched", || target_watches(&proxy) > 0);
     widget.set_ready(true);
     passing.wait_for_phase("Passed");

@@ -29,3 +29,4 @@ mod run;
 mod runs;
 mod sets;
 mod wait;
+mod watch_recovery;

@@ -104,10 +104,15 @@ impl Gate {
         holds_for(seconds, &format!("gate {} is {phase}", self.name), || self.status()["phase"] == phase);
     }
 
+    #[track_caller]
+    pub fn request_retry(&self, token: &str) {
+        self.patch(&json!({"metadata": {"annotations": {"installgate.io/retry": token}}}));
+    }
+
     /// Sets the retry annotation, and waits until it is handled.
     #[track_caller]
     pub fn retry(&self, token: &str) -> Value {
-        self.patch(&json!({"metadata": {"annotations": {"installgate.io/retry": token}}}));
+        self.request_retry(token);
         self.wait_until("the retry to be handled", |gate| gate["status"]["lastHandledRetry"] == token)["status"].take()
     }
 

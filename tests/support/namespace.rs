@@ -25,7 +25,11 @@ impl Namespace {
     }
 
     pub(super) fn create(cluster: &Cluster) -> Self {
-        let name = format!("test-{:08x}", fastrand::u32(..));
+        Self::named(cluster, &format!("test-{:08x}", fastrand::u32(..)))
+    }
+
+    pub fn named(cluster: &Cluster, name: &str) -> Self {
+        let name = name.to_owned();
         cluster.api().post("/api/v1/namespaces", &json!({"metadata": {"name": name}})).unwrap();
         let kubeconfig = cluster.kubeconfig_for(&name, None, None);
         let namespace = Self { name, cluster: cluster.clone(), kubeconfig };
@@ -79,6 +83,13 @@ impl Namespace {
             json!({"apiVersion": GATE_API, "kind": "InstallGate", "metadata": {"name": name}, "spec": spec}),
         )?;
         Ok(self.gate_named(name))
+    }
+
+    /// A gate whose one link, `only`, has these settings and waits for a widget.
+    #[track_caller]
+    pub fn gate_on_widget(&self, name: &str, widget: &str, settings: &str) -> Gate {
+        let target = format!("{{apiVersion: {WIDGET_API}, kind: Widget, name: {widget}}}");
+        self.gate(name, &format!("links: [{{name: only, {settings}, waitFor: [{target}]}}]"))
     }
 
     /// A gate that something else creates.

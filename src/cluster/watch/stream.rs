@@ -19,6 +19,8 @@ use crate::cluster::{ApiError, Backoff, Pick, Query, object};
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
 /// After this many refusals in a row the subscribers go back to listing, which may still work.
 const REFUSALS: u32 = 4;
+/// What a watch brings this soon after it has recovered is taken to have happened while it was away.
+const CATCHING_UP: Duration = Duration::from_secs(5);
 
 struct Audience {
     /// By the name that they wait for; sets are under `None`.
@@ -95,13 +97,13 @@ fn key_of(mailbox: &Mailbox) -> Option<String> {
 }
 
 impl Audience {
-    fn deliver(&mut self, query: &Query, event: &Event) -> Result<(), ApiError> {
+    fn deliver(&mut self, query: &Query, event: &Event, is_late: bool) -> Result<(), ApiError> {
         if event.kind != Kind::Bookmark {
             let keys = [None, Some(event.name.clone())];
             let mut interested = keys.iter().filter_map(|key| self.mailboxes.get(key)).flatten().peekable();
             if interested.peek().is_some() {
                 let object = object::admit(&query.resource, event.object)?;
-                interested.for_each(|mailbox| mailbox.put(event, &object));
+                interested.for_each(|mailbox| mailbox.put(event, &object, is_late));
             }
             self.last_change = self.last_change.max(event.version);
         }
@@ -113,12 +115,15 @@ impl Audience {
 /// Reconnects from the last version seen, which loses nothing, until the server says that it cannot go on.
 async fn keep_open(watches: Arc<Watches>, query: Query, audience: Arc<Mutex<Audience>>) {
     let (mut backoff, mut refusals) = (Backoff::default(), 0);
+    let (mut is_first, mut was_away) = (true, false);
     let loss = loop {
         let (position, opened) = (audience.lock().position, Instant::now());
         let lasting = lifetime(watches.open.load(Ordering::Relaxed));
-        let ended =
-            events::watch(&watches.api, &query, position, lasting, |event| audience.lock().deliver(&query, event))
-                .await;
+        let deliver =
+            |event: &Event| audience.lock().deliver(&query, event, was_away && opened.elapsed() < CATCHING_UP);
+        let ended = events::watch(&watches.api, &query, position, lasting, deliver).await;
+        was_away = ended.is_err();
+        let follows_list = std::mem::take(&mut is_first);
         if opened.elapsed() > LONGEST_BACKOFF {
             (backoff, refusals) = (Backoff::default(), 0);
             if ended.is_ok() {
@@ -128,6 +133,8 @@ async fn keep_open(watches: Arc<Watches>, query: Query, audience: Arc<Mutex<Audi
         let error = ended.err();
         tracing::debug!(watch = %query, error = error.as_ref().map(tracing::field::display), "watch ended early");
         match &error {
+            // A server that is starting forbids everything, so only a refusal straight after a list is believed.
+            Some(ApiError::Refused { code: 403, .. }) if !follows_list => break Loss::Expired,
             Some(ApiError::Refused { code: 400 | 403 | 405, .. }) => break Loss::Unwatchable,
             Some(ApiError::Refused { code: 404 | 410, .. } | ApiError::Malformed(_)) => break Loss::Expired,
             Some(ApiError::Refused { .. }) if refusals + 1 == REFUSALS => break Loss::Expired,

@@ -25,6 +25,8 @@ pub struct Change {
     pub object: Arc<Value>,
     /// It was deleted, or is not selected.
     pub gone: bool,
+    /// It happened while the watch was not working.
+    pub is_late: bool,
     version: u64,
 }
 
@@ -61,7 +63,7 @@ impl Mailbox {
         &self.query
     }
 
-    pub fn put(&self, event: &Event, object: &Arc<Value>) {
+    pub fn put(&self, event: &Event, object: &Arc<Value>, is_late: bool) {
         let mut contents = self.contents.lock();
         if event.version <= contents.position || contents.loss.is_some() {
             return;
@@ -69,7 +71,7 @@ impl Mailbox {
         contents.position = event.version;
         if contents.changes.len() < BACKLOG {
             let gone = event.kind == Kind::Deleted || !self.query.selects(object);
-            contents.changes.push_back(Change { object: object.clone(), gone, version: event.version });
+            contents.changes.push_back(Change { object: object.clone(), gone, is_late, version: event.version });
         } else {
             contents.loss = Some(Loss::Expired);
         }
@@ -131,7 +133,7 @@ impl Subscription {
         let (position, opened) = (shared.max(self.mailbox.contents.lock().position), Instant::now());
         let deliver = |event: &Event| {
             if event.kind != Kind::Bookmark && self.query().name().is_none_or(|name| name == event.name) {
-                self.mailbox.put(event, &object::admit(&self.query().resource, event.object)?);
+                self.mailbox.put(event, &object::admit(&self.query().resource, event.object)?, true);
             }
             Ok(())
         };
