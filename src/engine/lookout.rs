@@ -23,6 +23,8 @@ use crate::{
 
 /// Polls stand in for a watch only while they come at least this often.
 const LONGEST_POLL_GAP: Duration = Duration::from_secs(10);
+/// A read that takes longer may have begun on an access review that is now too old to reveal anything on.
+const SLOW_READ: Duration = Duration::from_secs(5);
 
 pub struct Lookout {
     pub scope: Arc<Scope>,
@@ -65,7 +67,13 @@ impl Lookout {
                 observed.push(Observation::Gap);
             }
         }
-        for (index, (sight, job)) in fetched.into_iter().enumerate() {
+        for (index, (mut sight, job)) in fetched.into_iter().enumerate() {
+            if let Sight::Listed(listing) = &sight
+                && self.looked_at.elapsed() > SLOW_READ
+                && let Err(error) = scope.reader.authorize(&listing.query).await
+            {
+                sight = Sight::Refused(error);
+            }
             if self.probes[index].has_gap() {
                 observed.push(Observation::Gap);
             }

@@ -6,6 +6,7 @@
 mod support;
 
 mod absence;
+mod access;
 mod budgets;
 mod causes;
 mod counts;
@@ -18,6 +19,7 @@ mod frozen_source;
 mod harness;
 mod helm_wait;
 mod idleness;
+mod isolation;
 mod lint;
 mod nested_gates;
 mod on_failure;
@@ -27,6 +29,7 @@ mod refusals;
 mod reporting;
 mod run;
 mod runs;
+mod secrets;
 mod sets;
 mod wait;
 mod watch_recovery;
