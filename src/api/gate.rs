@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Deserializer};
-use serde_json::{Value, json};
+use serde_json::{Value, value::RawValue};
 
 use super::{Problem, RETRY_ANNOTATION, Spec, Status, decode_spec, limits};
 
@@ -29,8 +29,9 @@ pub struct Gate {
 #[derive(Deserialize)]
 struct Stored {
     metadata: Metadata,
-    spec: Option<Value>,
-    status: Option<Value>,
+    // Kept as text, since even a `Value` refuses deep nesting.
+    spec: Option<Box<RawValue>>,
+    status: Option<Box<RawValue>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -54,8 +55,10 @@ impl<'de> Deserialize<'de> for Gate {
             annotations.remove(RETRY_ANNOTATION).map(|value| crate::text::truncate(value, limits::CAPTURE_BYTES));
         let marks = labels.into_iter().flatten().chain(annotations);
         let owner_marks = marks.filter(|(key, _)| OWNER_MARKS.iter().any(|mark| key.starts_with(mark))).collect();
-        let spec = decode_spec(spec.unwrap_or_else(|| json!({})));
-        let status = status.and_then(|status| serde_json::from_value(status).ok()).unwrap_or_default();
+        let spec = serde_json::from_str::<Value>(spec.as_deref().map_or("{}", RawValue::get))
+            .map_err(|error| Problem { path: "spec".into(), message: error.to_string() })
+            .and_then(decode_spec);
+        let status = status.and_then(|status| serde_json::from_str(status.get()).ok()).unwrap_or_default();
         let spec = spec.map(|spec| Arc::new(compact(spec)));
         Ok(Self { namespace, name, uid, resource_version, generation, retry, owner_marks, spec, status })
     }

@@ -54,8 +54,8 @@ impl Batches {
         };
         let version = match listed {
             Ok(Some(pages)) => Ok(pages.version()),
-            // The caller's rights may cover single names only.
-            Ok(None) | Err(ApiError::Refused { code: 403, .. }) => return,
+            // The caller's rights may cover single names only, and an object that cannot be decoded is one caller's.
+            Ok(None) | Err(ApiError::Refused { code: 403, .. } | ApiError::Malformed(_)) => return,
             Err(error) => Err(error),
         };
         for (name, sender) in batch {

@@ -7,6 +7,7 @@ mod support;
 
 mod absence;
 mod access;
+mod bad_gates;
 mod budgets;
 mod causes;
 mod counts;
@@ -20,6 +21,7 @@ mod harness;
 mod helm_wait;
 mod idleness;
 mod isolation;
+mod limits;
 mod lint;
 mod nested_gates;
 mod on_failure;
