@@ -1,5 +1,5 @@
 # `make` alone lists the targets.
-.PHONY: help demo test test-pods bench lint crds image
+.PHONY: help demo test test-pods faults bench lint crds image
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-10s %s\n", $$1, $$2 }'
@@ -22,6 +22,9 @@ test-pods: ## Run only the tests with real pods
 bench: ## Measure against kubectl and Helm; SCENARIOS="chain fleet" picks some
 	binary=$$(scripts/static-binary) && INSTALLGATE_BINARY=$$binary \
 		cargo bench --locked --profile dev --bench peers -- $(SCENARIOS)
+
+faults: ## Run the long fault, failover and size tests, and print their figures
+	cargo test --locked --test cluster -- --ignored --nocapture --test-threads 2 long_form
 
 lint: ## Check formatting, clippy, the shell scripts and the generated CRD
 	cargo fmt --check

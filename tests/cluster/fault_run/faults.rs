@@ -1,0 +1,98 @@
+//! The faults: those of the processes one after another, and meanwhile those of the wire.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread::sleep,
+    time::Duration,
+};
+
+use fastrand::Rng;
+
+use crate::{
+    failover::leader_among,
+    support::{Cluster, Fault, Operator, Proxy, Request, WatchFault, wait_for},
+};
+
+fn pause(rng: &mut Rng, milliseconds: std::ops::Range<u64>) {
+    sleep(Duration::from_millis(rng.u64(milliseconds)));
+}
+
+pub fn disturb_processes(cluster: &Cluster, replicas: &mut [Operator; 2], rng: &mut Rng) {
+    let kill = |replicas: &mut [Operator; 2]| replicas[leader_among(replicas)].restart();
+    let freeze = |replicas: &mut [Operator; 2]| {
+        let leader = leader_among(replicas);
+        replicas[leader].freeze();
+        leader_among(std::slice::from_ref(&replicas[1 - leader]));
+        // The new leader gets ahead, so that the old one wakes with results that are out of date.
+        sleep(Duration::from_secs(2));
+        replicas[leader].thaw();
+    };
+    let restart = |_: &mut [Operator; 2]| {
+        cluster.stop_apiserver();
+        cluster.start_apiserver();
+    };
+    let mut faults: [&dyn Fn(&mut [Operator; 2]); 3] = [&kill, &freeze, &restart];
+    rng.shuffle(&mut faults);
+    for fault in faults {
+        pause(rng, 8_000..14_000);
+        fault(replicas);
+        leader_among(replicas);
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Wire {
+    /// Strikes this share of the requests for a few seconds.
+    Requests(Fault, f64),
+    Watches(WatchFault),
+}
+
+const WIRE: [(&str, Wire); 6] = [
+    ("429", Wire::Requests(Fault::Refuse(429), 0.5)),
+    ("503", Wire::Requests(Fault::Refuse(503), 1.0)),
+    ("lost reply", Wire::Requests(Fault::LoseReply, 0.3)),
+    ("dropped watch", Wire::Watches(WatchFault::Drop)),
+    ("black-holed watch", Wire::Watches(WatchFault::BlackHole)),
+    ("expired watch", Wire::Watches(WatchFault::Expire)),
+];
+
+/// Goes on until `is_over` and every fault has struck. Counts the requests and watches that each one struck.
+pub fn disturb_wire(proxy: &Proxy, rng: &mut Rng, is_over: impl Fn() -> bool) -> BTreeMap<&'static str, usize> {
+    let (mut struck, mut round) = (BTreeMap::new(), Vec::new());
+    while !(is_over() && struck.len() == WIRE.len()) {
+        if round.is_empty() {
+            round = WIRE.to_vec();
+            rng.shuffle(&mut round);
+        }
+        let (name, fault) = round.pop().unwrap();
+        pause(rng, 1_000..5_000);
+        *struck.entry(name).or_default() += strike(proxy, fault, rng.fork());
+    }
+    struck
+}
+
+fn strike(proxy: &Proxy, fault: Wire, mut rng: Rng) -> usize {
+    match fault {
+        Wire::Watches(fault) => {
+            let is_target = |watch: &Request| watch.resource == "widgets";
+            let targets =
+                wait_for("a target's watch", || Some(proxy.break_watches(fault, is_target)).filter(|n| *n > 0));
+            targets + proxy.break_watches(fault, |watch| !is_target(watch) && rng.bool())
+        }
+        Wire::Requests(fault, share) => {
+            let struck = Arc::new(AtomicUsize::new(0));
+            let (count, mut dice) = (struck.clone(), rng.fork());
+            let _rule = proxy.inject(fault, move |_| {
+                let strikes = dice.f64() < share;
+                count.fetch_add(strikes.into(), Ordering::Relaxed);
+                strikes
+            });
+            pause(&mut rng, 2_000..5_000);
+            wait_for("a request to be struck", || Some(struck.load(Ordering::Relaxed)).filter(|n| *n > 0))
+        }
+    }
+}

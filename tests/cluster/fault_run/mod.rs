@@ -1,0 +1,114 @@
+//! Drives 200 gates with known timelines through every fault at once, and checks each status that is stored.
+//!
+//! A seed fixes the timelines and the order and timing of the faults, but not how they interleave with the operator.
+
+mod checker;
+mod faults;
+mod player;
+mod timeline;
+mod witness;
+
+use std::{
+    env,
+    fmt::Write,
+    thread,
+    time::{Duration, Instant},
+};
+
+use fastrand::Rng;
+use parking_lot::Mutex;
+
+use self::{
+    player::{Player, Record},
+    timeline::Timeline,
+    witness::{Statuses, Witness},
+};
+use crate::{
+    access::{ACCOUNT, create_account, grant},
+    support::{Cluster, Kind, Operator, OperatorBuilder, PATIENCE, Proxy, WIDGET_API},
+};
+
+const GATES: usize = 200;
+const NAMESPACES: usize = 8;
+/// Gates in the other namespaces name a ServiceAccount, so that access reviews meet the faults too.
+const TRUSTED: usize = 5;
+
+#[test]
+fn short_form() {
+    let wrongs = run(1);
+    assert!(wrongs.is_empty(), "{wrongs}");
+}
+
+#[test]
+#[ignore = "part of make faults"]
+fn long_form() {
+    let setting = |name, default| env::var(name).map_or(default, |value| value.parse::<u64>().expect(name));
+    let first = setting("FIRST_SEED", 1);
+    let (seeds, wrongs) = (Mutex::new(first..first + setting("SEEDS", 10)), Mutex::new(String::new()));
+    let next_seed = || seeds.lock().next();
+    thread::scope(|scope| {
+        for _ in 0..setting("AT_ONCE", 2) {
+            scope.spawn(|| std::iter::from_fn(next_seed).map(run).for_each(|found| wrongs.lock().push_str(&found)));
+        }
+    });
+    let wrongs = wrongs.into_inner();
+    assert!(wrongs.is_empty(), "{wrongs}");
+}
+
+/// Prints a line of figures, and describes the gates that went wrong.
+fn run(seed: u64) -> String {
+    let (cluster, mut rng) = (Cluster::private(), Rng::with_seed(seed));
+    Kind::new(WIDGET_API, "Widget").install(&cluster);
+    let namespaces: Vec<_> = (0..NAMESPACES).map(|_| cluster.namespace()).collect();
+    for ns in &namespaces[TRUSTED..] {
+        create_account(ns);
+        grant(ns, ns, "{apiGroups: ['', example.com], resources: [widgets, pods, events], verbs: [list]}");
+    }
+    let timelines: Vec<_> = (0..GATES).map(|number| Timeline::draw(number, &mut rng)).collect();
+    let players = namespaces.iter().zip(timelines.chunks(GATES / NAMESPACES)).enumerate();
+    let players: Vec<_> =
+        players.map(|(at, (ns, timelines))| Player::new(ns, (at >= TRUSTED).then_some(ACCOUNT), timelines)).collect();
+
+    let (proxy, witness) = (Proxy::start(&cluster), Witness::start(&cluster));
+    let trusted: Vec<_> = namespaces[..TRUSTED].iter().map(|ns| ns.name.as_str()).collect();
+    let operator = OperatorBuilder::new(&cluster).trusting(&trusted).through(&proxy).args(&["--leader-elect"]);
+    let mut replicas = [operator.start(), operator.start()];
+
+    let (start, mut process_rng) = (Instant::now(), rng.fork());
+    let (records, struck) = thread::scope(|scope| {
+        let playing: Vec<_> = players.into_iter().map(|player| scope.spawn(move || player.play(start))).collect();
+        let processes = scope.spawn(|| faults::disturb_processes(&cluster, &mut replicas, &mut process_rng));
+        let struck = faults::disturb_wire(&proxy, &mut rng, || processes.is_finished());
+        (playing.into_iter().flat_map(|player| player.join().unwrap()).collect::<Vec<_>>(), struck)
+    });
+
+    let calm = Instant::now();
+    let is_settled = || records.iter().all(|record| checker::has_verdict(record, &witness.statuses()));
+    while !is_settled() && calm.elapsed() < PATIENCE {
+        thread::sleep(Duration::from_millis(250));
+    }
+    let statuses = witness.statuses();
+    let ended = |phase: &str| records.iter().filter(|it| checker::last_status(it, &statuses)["phase"] == phase).count();
+    let wrong = records.iter().filter(|record| !checker::check(record, &statuses).is_empty()).count();
+    println!(
+        "seed {seed}: {} passed, {} failed, {wrong} wrong; {} statuses checked in {} s; struck {struck:?}",
+        ended("Passed"),
+        ended("Failed"),
+        statuses.values().map(Vec::len).sum::<usize>(),
+        start.elapsed().as_secs(),
+    );
+    assert!(replicas.iter_mut().all(Operator::is_running), "seed {seed}: an operator ended by itself");
+    describe_wrongs(seed, &records, &statuses)
+}
+
+fn describe_wrongs(seed: u64, records: &[Record], statuses: &Statuses) -> String {
+    let mut report = String::new();
+    let checked = records.iter().map(|record| (record, checker::check(record, statuses)));
+    for (record, wrongs) in checked.filter(|(_, wrongs)| !wrongs.is_empty()).take(5) {
+        writeln!(report, "seed {seed}, gate {}: {wrongs:?}\n  {record:?}", record.timeline.name).unwrap();
+        for status in record.lives.iter().filter_map(|life| statuses.get(&life.uid)).flatten() {
+            writeln!(report, "  {}", status["links"]).unwrap();
+        }
+    }
+    report
+}

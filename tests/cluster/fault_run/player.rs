@@ -1,0 +1,99 @@
+//! Plays timelines straight to the API server, and notes when each act really took effect.
+
+use std::{
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+
+use super::timeline::{Act, Timeline};
+use crate::support::{ApiError, Namespace, Value, WIDGET_API, json, text, wait_for};
+
+/// A target changed at some moment between these two, which an outage can hold far apart.
+#[derive(Clone, Copy, Debug)]
+pub struct Change {
+    pub sent: Timestamp,
+    pub confirmed: Timestamp,
+    pub ready: bool,
+}
+
+/// One of the gates that have had the name.
+#[derive(Clone, Debug)]
+pub struct Life {
+    pub uid: String,
+    pub not_before: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub timeline: Timeline,
+    pub targets: [Vec<Change>; 2],
+    pub lives: Vec<Life>,
+}
+
+pub struct Player<'a> {
+    ns: &'a Namespace,
+    account: Option<&'static str>,
+    records: Vec<Record>,
+}
+
+impl<'a> Player<'a> {
+    /// Creates the targets.
+    pub fn new(ns: &'a Namespace, account: Option<&'static str>, timelines: &[Timeline]) -> Self {
+        let widgets = ns.cluster.api().collection(WIDGET_API, "Widget", Some(&ns.name));
+        for name in timelines.iter().flat_map(|timeline| [timeline.target(0), timeline.target(1)]) {
+            let widget = json!({"apiVersion": WIDGET_API, "kind": "Widget", "metadata": {"name": name}});
+            ns.cluster.api().post(&widgets, &widget).unwrap();
+        }
+        let record = |it: &Timeline| Record { timeline: it.clone(), targets: Default::default(), lives: vec![] };
+        Self { ns, account, records: timelines.iter().map(record).collect() }
+    }
+
+    pub fn play(mut self, start: Instant) -> Vec<Record> {
+        let mut agenda = Vec::new();
+        for (gate, record) in self.records.iter().enumerate() {
+            agenda.extend(record.timeline.acts.iter().map(|&(second, act)| (second, gate, act)));
+        }
+        agenda.sort_by(|one, other| one.0.total_cmp(&other.0));
+        for (second, gate, act) in agenda {
+            sleep(Duration::from_secs_f64(second).saturating_sub(start.elapsed()));
+            self.perform(gate, act);
+        }
+        self.records
+    }
+
+    /// Every call can be repeated safely, and is until the server confirms it.
+    fn perform(&mut self, gate: usize, act: Act) {
+        let (api, record, sent) = (self.ns.cluster.api(), &mut self.records[gate], Timestamp::now());
+        let name = &record.timeline.name;
+        let gate = self.ns.gate_named(name);
+        match act {
+            Act::Create => {
+                let manifest = json!({
+                    "apiVersion": "installgate.io/v1alpha1", "kind": "InstallGate",
+                    "metadata": {"name": name}, "spec": record.timeline.spec(self.account),
+                });
+                let stored = insist(|| api.apply(&gate.path, &manifest));
+                record.lives.push(Life { uid: text(&stored["metadata"]["uid"]).to_owned(), not_before: sent });
+            }
+            Act::Delete => {
+                let gone = |error: ApiError| if error.code == 404 { Ok(Value::Null) } else { Err(error) };
+                insist(|| api.delete(&gate.path).or_else(gone));
+            }
+            Act::Set(link, ready) => {
+                let path = self.ns.object(WIDGET_API, "Widget", &record.timeline.target(link)).path + "/status";
+                let condition = json!({"type": "Ready", "status": if ready { "True" } else { "False" }});
+                insist(|| api.merge_patch(&path, &json!({"status": {"conditions": [condition]}})));
+                record.targets[link].push(Change { sent, confirmed: Timestamp::now(), ready });
+            }
+        }
+    }
+}
+
+fn insist(call: impl Fn() -> Result<Value, ApiError>) -> Value {
+    wait_for("the API server to take a change", || match call() {
+        Err(error) if matches!(error.code, 400 | 422) => panic!("{error:?}"),
+        outcome => outcome.ok(),
+    })
+}
