@@ -11,6 +11,7 @@ mod bad_gates;
 mod budgets;
 mod causes;
 mod churn;
+mod compatibility;
 mod counts;
 mod discovery;
 mod evidence_limits;

@@ -1,0 +1,119 @@
+//! An upgrade resumes the gates that each earlier version stored.
+//!
+//! `stored/VERSION.json` is written once, by `record`, and never edited.
+
+use std::{fs, path::PathBuf};
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::support::{
+    Cluster, Gate, Namespace, Proxy, ROOT, Value, documents, holds_for, items, json, link, text, timestamp,
+};
+
+/// Stored messages name it.
+const NAMESPACE: &str = "stored-gates";
+const INSTALL: &str = include_str!("install.yaml");
+
+fn folder() -> PathBuf {
+    PathBuf::from(ROOT).join("tests/cluster/compatibility/stored")
+}
+
+/// Moves every time, so that a link that was waiting is still within its budget.
+fn shift(value: &mut Value, by: SignedDuration) {
+    match value {
+        Value::Array(list) => list.iter_mut().for_each(|value| shift(value, by)),
+        Value::Object(fields) => fields.values_mut().for_each(|value| shift(value, by)),
+        Value::String(text) if text.ends_with('Z') => {
+            if let Ok(time) = text.parse::<Timestamp>() {
+                let digits = if text.contains('.') { 6 } else { 0 };
+                *text = format!("{:.digits$}", time + by);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn restore(ns: &Namespace, stored: &Value) -> Gate {
+    let name = text(&stored["metadata"]["name"]);
+    for earlier in 1..stored["metadata"]["generation"].as_i64().unwrap() {
+        let mut spec = stored["spec"].clone();
+        spec["revision"] = format!("earlier-{earlier}").into();
+        ns.try_gate(name, &spec).unwrap();
+    }
+    let gate = ns.try_gate(name, &stored["spec"]).unwrap();
+    gate.patch(&json!({"metadata": {"annotations": stored["metadata"]["annotations"]}}));
+    gate.patch_status(&stored["status"]);
+    assert_eq!(gate.status(), stored["status"], "the CRD no longer holds all of {name}");
+    gate
+}
+
+fn without_generations(mut status: Value) -> Value {
+    status["observedGeneration"].take();
+    status["conditions"].as_array_mut().unwrap().iter_mut().for_each(|it| drop(it["observedGeneration"].take()));
+    status
+}
+
+fn resumes(ns: &Namespace, mut recording: Value) {
+    let age = Timestamp::now().duration_since(timestamp(&recording["recordedAt"]));
+    shift(&mut recording, SignedDuration::from_secs(age.as_secs()));
+    let stored = items(&recording["gates"]);
+    let gates: Vec<_> = stored.iter().map(|gate| restore(ns, gate)).collect();
+    let proxy = Proxy::start(&ns.cluster);
+    let _operator = ns.operator().through(&proxy).start();
+
+    // Longer than the first search for a cause, and the pause between writes of a message.
+    holds_for(12, "nothing is written", || proxy.count(|it| it.is_status_write() || it.is("create", "events")) == 0);
+
+    // An edit that keeps the run has the whole status written again, from what the operator decoded of it.
+    for (gate, stored) in gates.iter().zip(stored) {
+        gate.patch(&json!({"spec": {"diagnostics": {"maxEvents": 7}}}));
+        let rewritten = gate.wait_for_status("the edit", |_| true);
+        assert_eq!(without_generations(rewritten), without_generations(stored["status"].clone()));
+    }
+    // The Job is long gone, and only the stored status knows that it completed.
+    let later = ns.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: later}}");
+    assert_eq!(link(&ns.gate_named("waiting").wait_for_phase("Passed"), "migrated")["phase"], "Passed");
+    later.delete();
+    gates.iter().for_each(|gate| gate.delete());
+}
+
+#[test]
+fn stored_gates_are_read_whole_and_go_on_without_a_write() {
+    let ns = Namespace::named(&Cluster::shared(), NAMESPACE);
+    ns.try_apply(documents(INSTALL).swap_remove(0)).unwrap();
+    let files: Vec<_> = fs::read_dir(folder()).unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(!files.is_empty());
+    for file in files {
+        resumes(&ns, serde_json::from_slice(&fs::read(file).unwrap()).unwrap());
+    }
+}
+
+#[test]
+#[ignore = "run once for each release"]
+fn record() {
+    let ns = Namespace::named(&Cluster::private(), NAMESPACE);
+    let job = ns.apply(INSTALL);
+    let _operator = ns.operator().start();
+    let [passed, waiting, failed, stopped, invalid] =
+        ["passed", "waiting", "failed", "stopped", "invalid"].map(|name| ns.gate_named(name));
+    passed.wait_for_phase("Passed");
+    passed.patch(&json!({"spec": {"revision": "2"}}));
+    passed.wait_for_phase("Passed");
+    waiting.wait_for_cause("NotFound");
+    let now = format!("{:.0}", Timestamp::now());
+    let conditions = ["SuccessCriteriaMet", "Complete"]
+        .map(|kind| json!({"type": kind, "status": "True", "lastTransitionTime": now}));
+    job.patch_status(&json!({"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions}));
+    waiting.wait_for_status("the Job's outcome", |status| status["jobs"].is_array());
+    failed.retry("again");
+    for gate in [&failed, &stopped] {
+        gate.wait_for_phase("Failed");
+        gate.wait_for_evidence();
+    }
+    invalid.wait_for_phase("Invalid");
+
+    let mut gates = ns.list("installgate.io/v1alpha1", "InstallGate", "");
+    gates.iter_mut().for_each(|gate| drop(gate["metadata"].as_object_mut().unwrap().remove("managedFields")));
+    let file = fs::File::create_new(folder().join(concat!(env!("CARGO_PKG_VERSION"), ".json"))).unwrap();
+    serde_json::to_writer_pretty(file, &json!({"recordedAt": Timestamp::now(), "gates": gates})).unwrap();
+}
