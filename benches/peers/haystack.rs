@@ -18,7 +18,7 @@ pub fn measure(stage: &Stage, report: &mut Report) {
     let data = "x".repeat(STRAW_BYTES);
     let add = |first, count| {
         stage::in_parallel(count, |index| {
-            stage::create(&stage.ns, &config_map(&format!("straw-{}", first + index), &data))
+            stage::create(&stage.ns, &config_map(&format!("straw-{}", first + index), &data));
         });
     };
     // Most are there when the gate lists, and the rest arrive while it watches.

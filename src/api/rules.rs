@@ -164,7 +164,7 @@ fn identity_rules() -> Vec<Rule<Target>> {
             "selector must not be empty: write matchLabels or matchExpressions, or all: true in its place for every object",
             "!has(self.selector) || has(self.selector.matchLabels) && size(self.selector.matchLabels) > 0 || \
              has(self.selector.matchExpressions) && size(self.selector.matchExpressions) > 0",
-            |target| !target.selector.as_ref().is_some_and(Selector::is_empty),
+            |target| !target.selector.as_deref().is_some_and(Selector::is_empty),
         ),
         rule(
             "namespace",

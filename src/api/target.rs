@@ -32,14 +32,14 @@ pub struct Target {
     pub name: Option<String>,
     /// Wait for the set of objects with these labels.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub selector: Option<Selector>,
+    pub selector: Option<Box<Selector>>,
     /// Wait for the set of all objects of the kind.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub all: Option<bool>,
     /// CEL that keeps an object in the set when it is true.
     #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::CEL_BYTES))]
-    pub filter: Option<String>,
+    pub filter: Option<Box<str>>,
     /// The fewest members that the set may have. Default 1; 0 lets an empty set pass. Every member must hold.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = limits::SET_MEMBERS))]
@@ -59,19 +59,19 @@ pub struct Target {
     /// metadata, spec, status, data and gate.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::CEL_BYTES))]
-    pub cel: Option<String>,
+    pub cel: Option<Box<str>>,
     /// An Argo CD health script, in place of the kind's own rule.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::LUA_BYTES))]
-    pub lua: Option<String>,
+    pub lua: Option<Box<str>>,
     /// CEL that is evaluated first. Until it is true the object is neither ready nor failed. Use it to pin a version.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::CEL_BYTES))]
-    pub require: Option<String>,
+    pub require: Option<Box<str>>,
     /// CEL that is true when the object has failed for good. It outranks success.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::CEL_BYTES))]
-    pub fail_when: Option<String>,
+    pub fail_when: Option<Box<str>>,
     /// Values to take from a named object when the link passes, as name: CEL. They are kept in status.captured, and
     /// later links see them as gate.captured. The target does not hold while one has no value.
     #[serde(skip_serializing_if = "Option::is_none")]

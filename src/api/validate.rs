@@ -128,10 +128,10 @@ impl Findings {
         self.length(path, "condition", target.condition.as_ref(), limits::NAME_CHARS);
         self.range(path, "minCount", target.min_count, limits::SET_MEMBERS);
         self.range(path, "maxCount", target.max_count, limits::SET_MEMBERS);
-        if let Some(mistake) = target.selector.as_ref().and_then(super::Selector::mistake) {
+        if let Some(mistake) = target.selector.as_deref().and_then(super::Selector::mistake) {
             self.add(path, "selector", mistake);
         }
-        self.at_most(path, "lua", target.lua.as_ref().map_or(0, String::len), limits::LUA_BYTES, "bytes");
+        self.at_most(path, "lua", target.lua.as_deref().map_or(0, str::len), limits::LUA_BYTES, "bytes");
         for (field, source) in target.expressions() {
             self.at_most(path, &field, source.len(), limits::CEL_BYTES, "bytes");
         }

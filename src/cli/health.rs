@@ -66,7 +66,7 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     super::block_on(async {
         let mut target = Target { name: Some(String::new()), ..Target::default() };
         if let Some(path) = &args.lua {
-            target.lua = Some(read_script(path, &sandbox).await?);
+            target.lua = Some(read_script(path, &sandbox).await?.into());
         }
         let facts = Facts::at(Timestamp::now());
         let mut worst = None;
@@ -90,7 +90,7 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
 async fn read_script(path: &Path, sandbox: &Sandbox) -> Result<String, Error> {
     let name = path.display();
     let script = fs::read_to_string(path).map_err(|error| Error::BadInput(format!("cannot read {name}: {error}")))?;
-    let target = Target { lua: Some(script.clone()), ..Target::default() };
+    let target = Target { lua: Some(script.as_str().into()), ..Target::default() };
     let spec = Spec { links: vec![Link { wait_for: vec![target], ..Link::default() }], ..Spec::default() };
     match sandbox.problems(OWNER, &spec).await.first() {
         Some(problem) => Err(Error::BadInput(format!("{name} {}", problem.message))),

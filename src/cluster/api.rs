@@ -1,6 +1,6 @@
 //! The connection to the API server. Every call is bounded and counted, and none is retried here.
 
-use std::{error::Error, path::Path, time::Duration};
+use std::{error::Error, path::Path, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{Method, Request, Response, header};
@@ -33,6 +33,7 @@ pub enum ConnectError {
 #[derive(Clone)]
 pub struct Api {
     client: Client,
+    config: Arc<Config>,
     requests: IntCounterVec,
 }
 
@@ -43,11 +44,16 @@ impl Api {
         // The client's own retries would hide minutes inside one call.
         config.default_retry = false;
         config.connect_timeout = Some(PROBE_TIMEOUT);
-        let client = Client::try_from(config).map_err(|error| ConnectError::Client(explain(&error)))?;
+        let client = client_for(&config)?;
         let help = "Requests to the API server, by verb and HTTP status (none if it did not answer).";
         let requests = IntCounterVec::new(Opts::new("installgate_api_requests_total", help), &["verb", "code"])
             .map_err(|error| ConnectError::Client(error.to_string()))?;
-        Ok(Self { client, requests })
+        Ok(Self { client, config: Arc::new(config), requests })
+    }
+
+    /// The same server and identity, over connections of its own.
+    pub fn with_own_connections(&self) -> Result<Self, ConnectError> {
+        Ok(Self { client: client_for(&self.config)?, ..self.clone() })
     }
 
     pub fn default_namespace(&self) -> &str {
@@ -121,6 +127,10 @@ impl Drop for Count<'_> {
     fn drop(&mut self) {
         self.counter.with_label_values(&[self.verb, self.code.as_ref().map_or("none", |code| code.as_str())]).inc();
     }
+}
+
+fn client_for(config: &Config) -> Result<Client, ConnectError> {
+    Client::try_from(config.clone()).map_err(|error| ConnectError::Client(explain(&error)))
 }
 
 async fn load_config(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Config, String> {

@@ -12,7 +12,7 @@ use crate::api::{self, Gate};
 
 /// Short, because a connection that has silently died is noticed only when the watch should have ended.
 const WATCH_SECONDS: u32 = 20;
-const PAGE_SIZE: u32 = 250;
+const PAGE_SIZE: u32 = 100;
 const LIST_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
 

@@ -25,4 +25,4 @@ pub use gates::{GateFilter, watch_gates};
 pub use list::Pages;
 pub use query::{Pick, Query, Resource};
 pub use reader::{Cluster, Reader};
-pub use watch::{Change, Loss, Subscription, WatchGauges};
+pub use watch::{Change, Loss, Subscription, WatchGauges, Watches};

@@ -19,7 +19,7 @@ use super::{
     list::Lanes,
     query::escape_segment,
     shared::{Shared, ago},
-    watch::{WatchGauges, Watches},
+    watch::Watches,
 };
 use crate::health;
 
@@ -39,9 +39,9 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(api: Api, gauges: Option<WatchGauges>) -> Arc<Self> {
+    pub fn new(api: Api, watches: Arc<Watches>) -> Arc<Self> {
         Arc::new(Self {
-            watches: Watches::new(api.clone(), gauges),
+            watches,
             api,
             discovery: Discovery::default(),
             access: Access::default(),

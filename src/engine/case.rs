@@ -73,10 +73,10 @@ pub fn of(scope: &Scope, link: usize, probes: &[Probe]) -> Case {
 fn expected(target: &Target) -> String {
     let checks = [
         target.condition.as_ref().map(|condition| format!("condition {condition}")),
-        target.cel.clone(),
+        target.cel.as_deref().map(str::to_owned),
         target.lua.as_ref().map(|_| "Healthy by its Lua script".to_owned()),
         (!target.has_own_check()).then(|| target.state().to_string()),
-        target.require.clone(),
+        target.require.as_deref().map(str::to_owned),
     ];
     let checks = checks.into_iter().flatten().collect::<Vec<_>>().join(" and ");
     let count = match (target.is_set() && target.state() != State::Absent, target.max_count()) {

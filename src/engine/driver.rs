@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::FutureExt;
 use jiff::Timestamp;
 use tokio::{
     sync::{oneshot, watch},
@@ -11,7 +10,7 @@ use tokio::{
 
 use super::{
     Engine, Stored, Task,
-    inquiry::{self, Inquiry},
+    inquiry::{self, Inquiry, Searched},
     intent,
     lookout::Lookout,
     outbox::Outbox,
@@ -21,6 +20,7 @@ use super::{
 use crate::{
     api::{Gate, Status},
     chain::{self, Attempt, Intent, Memory, Notes, Observation, Step, Want},
+    cluster::evidence::Turn,
 };
 
 /// Deadlines are wall-clock times and timers are not, so a long sleep is checked against the clock.
@@ -60,7 +60,7 @@ struct Driver {
     memory: Memory,
     step: Step,
     lookout: Option<Lookout>,
-    search: Option<Task<(Attempt, Observation)>>,
+    search: Option<Task<Searched>>,
     late_evidence: Option<Task<(Attempt, Observation)>>,
     outbox: Outbox,
 }
@@ -112,10 +112,14 @@ impl Driver {
                 self.lookout = Some(Lookout::new(scope, attempt, &Notes::of(&self.status), earlier));
             }
         }
-        if let (Some(Want::Cause), Some(lookout)) = (self.step.want, &self.lookout) {
-            let (attempt, inquiry) = (lookout.attempt, Inquiry::new(lookout, &self.status));
-            self.search = Some(Task::spawn(Box::new(inquiry).search().map(move |observed| (attempt, observed))));
+        if self.step.want == Some(Want::Cause) {
+            self.begin_search(None);
         }
+    }
+
+    fn begin_search(&mut self, turn: Option<Arc<Turn>>) {
+        let lookout = self.lookout.as_ref();
+        self.search = lookout.map(|lookout| Inquiry::new(lookout, &self.status).begin_search(lookout.attempt, turn));
     }
 
     fn scope(&self) -> Option<Arc<Scope>> {
@@ -178,7 +182,10 @@ impl Driver {
                     updates.mark_changed();
                 }
             }
-            observed = Task::finish(&mut self.search) => return Some(observed),
+            searched = Task::finish(&mut self.search) => match searched {
+                Searched::Admitted(turn) => self.begin_search(Some(turn)),
+                Searched::Ended(attempt, observed) => return Some((attempt, observed)),
+            },
             observed = Task::finish(&mut self.late_evidence) => return Some(observed),
             () = bell => {}
             () = sleep_until(wake) => {}

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures::FutureExt;
 use jiff::Timestamp;
 use tokio::{
     sync::{oneshot, watch},
@@ -9,7 +10,7 @@ use tokio::{
 };
 
 use super::{
-    describe,
+    Task, describe,
     job::is_named_job,
     lookout::Lookout,
     probe::Probe,
@@ -17,8 +18,8 @@ use super::{
 };
 use crate::{
     api::{Cause, CauseReason, LinkPhase, Status, Target, limits},
-    chain::{Holding, Notes, Observation},
-    cluster::evidence::{Findings, Search},
+    chain::{Attempt, Holding, Notes, Observation},
+    cluster::evidence::{Collector, Findings, Search, Turn},
     diagnose::{self, Case},
     text,
 };
@@ -28,6 +29,11 @@ const EVIDENCE_WAIT: Duration = Duration::from_secs(5);
 const REGRESSION_WAIT: Duration = Duration::from_secs(3);
 const REGRESSION_WAIT_AT_FAILURE: Duration = Duration::from_millis(400);
 const EARLIER_TARGETS: usize = 8;
+
+pub enum Searched {
+    Admitted(Arc<Turn>),
+    Ended(Attempt, Observation),
+}
 
 pub struct Inquiry {
     scope: Arc<Scope>,
@@ -62,13 +68,21 @@ impl Inquiry {
         Self { scope, case: lookout.case(), earlier, blames_earlier_link }
     }
 
-    /// Thousands of these may wait for their turn, so each holds as little as it can.
-    pub async fn search(mut self: Box<Self>) -> Observation {
-        (self.case.targets, self.case.namespaces) = (Vec::new(), Vec::new());
-        self.case.suspects.shrink_to_fit();
-        self.earlier.shrink_to_fit();
+    /// Begins a search, or else queues for the turn that it needs. Thousands queue at once, so they do it without
+    /// their case, which is made anew when the turn comes.
+    pub fn begin_search(self, attempt: Attempt, turn: Option<Arc<Turn>>) -> Task<Searched> {
+        if turn.is_none() && Collector::needs_turn(&self.case) {
+            let (engine, namespace) = (self.scope.engine.clone(), self.case.gate_namespace);
+            return Task::spawn(async move { Searched::Admitted(engine.collector.turn(&namespace).await) });
+        }
+        Task::spawn(self.search(turn).map(move |observed| Searched::Ended(attempt, observed)))
+    }
+
+    async fn search(self, turn: Option<Arc<Turn>>) -> Observation {
         let collector = &self.scope.engine.collector;
-        let found = match Box::pin(collector.search(&self.scope.reader, &self.case)).await {
+        let searched = Box::pin(collector.search(&self.scope.reader, &self.case)).await;
+        drop(turn);
+        let found = match searched {
             Search::Found(cause) => Some(cause),
             Search::Nothing => None,
             Search::Inconclusive => return Observation::SearchInconclusive,

@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, watch};
 use super::{Engine, Output, Stored, drive};
 use crate::{
     api::{Gate, Notice, Phase, Status},
-    cluster::{Api, ApiError, Cluster, Tenancy},
+    cluster::{Api, ApiError, Cluster, Tenancy, Watches},
     sandbox::Sandbox,
 };
 
@@ -32,7 +32,8 @@ pub fn run_locally(api: Api, sandbox: Sandbox, gate: Gate) -> mpsc::UnboundedRec
         Arc::make_mut(spec).service_account_name = None;
     }
     let tenancy = Tenancy { trusted_namespaces: vec![gate.namespace.clone()], require_service_account: false };
-    let engine = Engine::new(Cluster::new(api.clone(), None), sandbox, tenancy, Channel(statuses));
+    let engine =
+        Engine::new(Cluster::new(api.clone(), Watches::new(api.clone(), None)), sandbox, tenancy, Channel(statuses));
     tokio::spawn(async move {
         let (_keeps_it_open, updates) = watch::channel(Arc::new(gate));
         let driving = drive(engine, updates).then(|_| std::future::pending::<()>());

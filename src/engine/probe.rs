@@ -195,7 +195,7 @@ async fn list(
     let target = scope.target(slot);
     let pick = match (&target.name, &target.selector) {
         (Some(name), _) => Pick::Name(name.clone()),
-        (None, Some(selector)) => Pick::Labels(selector.clone()),
+        (None, Some(selector)) => Pick::Labels(selector.as_ref().clone()),
         (None, None) => Pick::All,
     };
     let query = Query::new(resource, target.namespace_or(&scope.gate.namespace), pick);

@@ -2,6 +2,7 @@
 
 mod controller;
 mod events;
+mod heap;
 mod http;
 mod lease;
 mod mandate;
@@ -17,7 +18,7 @@ use self::{
     writer::Writer,
 };
 use crate::{
-    cluster::{Api, Cluster, Tenancy},
+    cluster::{Api, Cluster, Tenancy, Watches},
     engine::Engine,
     sandbox::Sandbox,
 };
@@ -71,10 +72,14 @@ pub async fn run(api: Api, sandbox: Sandbox, mut settings: Settings) -> Result<(
         lane: writer::lane(),
     };
     settings.tenancy.trusted_namespaces.push(api.default_namespace().to_owned());
-    let cluster = Cluster::new(api.clone(), Some(metrics.watches.clone()));
+    // A connection keeps the buffer of its largest answer, and a watch would keep that of a list for as long as it lasts.
+    let for_watches = api.with_own_connections().map_err(|error| start_error(&error))?;
+    let cluster = Cluster::new(api.clone(), Watches::new(for_watches, Some(metrics.watches.clone())));
     let engine = Engine::new(cluster, sandbox, settings.tenancy, writer);
     let controller = Controller::new(engine, metrics.clone(), vitals.clone());
     let mut events = tokio::spawn(events::send_all(api.clone(), outgoing));
+
+    tokio::spawn(heap::keep_trim());
 
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = api.default_namespace(), listen = %settings.listen, "starting");
     let election = async {

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
+pub use self::turns::Turn;
 use self::{lists::Lists, logs::Logs, pace::Pace, turns::Turns};
 use super::{ApiError, ReadError, Reader};
 use crate::{
@@ -67,14 +68,18 @@ impl Collector {
         self.pace.take_aside(requests).await;
     }
 
+    /// Whether a search would read anything, and so must hold a turn.
+    pub fn needs_turn(case: &Case) -> bool {
+        search::without_reading(case).is_none()
+    }
+
+    pub async fn turn(&self, gate_namespace: &str) -> Arc<Turn> {
+        self.turns.take(gate_namespace).await
+    }
+
     /// Looks for the cause of a link that is still waiting.
     pub async fn search(&self, reader: &Reader, case: &Case) -> Search {
-        if let Some(known) = search::without_reading(case) {
-            return known;
-        }
-        let _turn = self.turns.take(&case.gate_namespace).await;
-        // Boxed, so that the thousands that may be waiting above do not each hold room for it.
-        Box::pin(search::run(&self.for_searches, reader, case)).await
+        search::run(&self.for_searches, reader, case).await
     }
 
     /// Gathers a failure's evidence in a task of its own, which goes on whatever happens to the gate. The receiver
