@@ -3,9 +3,6 @@
 //! Each module uses only those before it: `text`, `api`, `health`, `chain`, `diagnose`, `sandbox`, `cluster`,
 //! `engine`, `operator`, `cli`. Up to `diagnose` they do no I/O and read no clock.
 
-// Removed once every module is wired in.
-#![allow(dead_code, unused_imports)]
-
 mod api;
 mod chain;
 mod cli;

@@ -53,8 +53,11 @@ impl JsonSchema for Span {
     }
 }
 
-/// Parses one or more unsigned numbers, each with a unit.
+/// Parses one or more unsigned numbers, each with a unit, or a bare `0`.
 pub fn parse_duration(text: &str) -> Option<SignedDuration> {
+    if text == "0" {
+        return Some(SignedDuration::ZERO);
+    }
     let is_numeric = |character: char| character.is_ascii_digit() || character == '.';
     let (mut rest, mut nanos) = (text, 0_i128);
     loop {
@@ -111,6 +114,7 @@ mod tests {
             ("90s", 90_000, "1m30s"),
             ("1.5h", 5_400_000, "1h30m"),
             ("0s", 0, "0s"),
+            ("0", 0, "0s"),
             (".25s", 250, "250ms"),
             ("10s500ms", 10_500, "10.5s"),
             ("2400s", 2_400_000, "40m"),

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::{ConditionCheck, Link, OnFailure, Selector, Spec, State, Target};
 
-pub const DURATION_PATTERN: &str = "^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$";
+pub const DURATION_PATTERN: &str = "^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$";
 pub const DURATION_MESSAGE: &str = "write a duration with a unit, from 0s to 720h, such as 900s, 15m or 1h30m";
 pub const CONDITION_PATTERN: &str = r"^[^= \t\n\r\f]+(=[^= \t\n\r\f]+)?$";
 const LABEL_PATTERN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";

@@ -27,6 +27,11 @@ impl Chain<'_> {
                 Some(reason) => self.fail(index, reason, cause, diagnostics),
                 None => self.complete_evidence(cause, diagnostics),
             },
+            Observation::Notes(notes) => {
+                if self.current_attempt() == Some(attempt) {
+                    (self.status.jobs, self.status.served_kinds) = (notes.jobs, notes.served_kinds);
+                }
+            }
             _ if !is_current || self.memory.verdict.is_some() => {}
             Observation::Read { began, finding } => {
                 self.memory.read_began = Some(began);
@@ -40,9 +45,6 @@ impl Chain<'_> {
                 self.set_cause(cause.filter(|_| self.memory.stable.is_none()));
             }
             Observation::SearchInconclusive => self.end_search(),
-            Observation::Notes(notes) => {
-                (self.status.jobs, self.status.served_kinds) = (notes.jobs, notes.served_kinds);
-            }
         }
     }
 

@@ -14,7 +14,7 @@ const OUTAGE_RECHECK: SignedDuration = SignedDuration::from_secs(30);
 const FAILED_RECHECK: SignedDuration = SignedDuration::from_mins(30);
 const FIRST_SEARCH: SignedDuration = SignedDuration::from_secs(10);
 const SHORTEST_SEARCH_GAP: SignedDuration = SignedDuration::from_secs(4);
-const LONGEST_SEARCH_GAP: SignedDuration = SignedDuration::from_secs(60);
+const LONGEST_SEARCH_GAP: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Memory {
@@ -70,14 +70,15 @@ pub(super) struct Search {
 }
 
 impl Memory {
+    /// The time that the first read takes is not the targets' to lose either.
     pub(super) fn starting(attempt: Attempt) -> Self {
-        Self { attempt: Some(attempt), ..Self::default() }
+        Self { attempt: Some(attempt), interrupted: true, ..Self::default() }
     }
 
     /// Takes up a link that another process started.
     pub(super) fn resume(&mut self, attempt: Attempt, now: Timestamp) {
         if self.attempt != Some(attempt) {
-            *self = Self { interrupted: true, ..Self::starting(attempt) };
+            *self = Self::starting(attempt);
             self.search.news_at = Some(now);
         }
     }

@@ -56,6 +56,8 @@ pub struct Step {
     pub notices: Vec<Notice>,
     /// The link to keep watch on. `None` when only an edit or a retry can change anything.
     pub attempt: Option<Attempt>,
+    /// The link that failed under `Stop`. Only `Notes` are taken for it.
+    pub stopped: Option<Attempt>,
     pub want: Option<Want>,
     /// A window of `stableFor` or `failAfter` is open, so any read must also show that the watches missed nothing.
     pub vouch: bool,
@@ -71,8 +73,7 @@ pub fn advance(
     observed: Option<(Attempt, Observation)>,
     now: Timestamp,
 ) -> Step {
-    // Status holds microseconds, and what is decided must be what a restart reads back.
-    let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
+    let now = as_stored(now);
     let may_grow = !matches!(observed, Some((_, Observation::Change(_))));
     let mut step = Step::default();
     match &intent.plan {
@@ -88,6 +89,7 @@ pub fn advance(
                 chain.observe(attempt, observation);
             }
             step.attempt = chain.open_attempt();
+            step.stopped = chain.current_attempt().filter(|_| step.attempt.is_none());
             if let Some(attempt) = step.attempt {
                 (step.want, step.wake) = chain.schedule(attempt.link);
                 step.vouch = chain.is_counting(attempt.link);
@@ -111,6 +113,11 @@ struct Chain<'a> {
     memory: &'a mut Memory,
     notices: &'a mut Vec<Notice>,
     now: Timestamp,
+}
+
+/// Status holds microseconds, and what is decided must be what is read back.
+pub fn as_stored(time: Timestamp) -> Timestamp {
+    Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time)
 }
 
 /// Rounds up to a microsecond, so that no wait is shorter than was asked.

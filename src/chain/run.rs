@@ -30,16 +30,16 @@ impl Chain<'_> {
         }
     }
 
+    pub(super) fn current_attempt(&self) -> Option<Attempt> {
+        let link = self.status.current_index()?;
+        Some(Attempt { run: self.status.run, link, started: self.status.links[link].started_at.as_ref()?.0 })
+    }
+
     /// The current link, if anything in the cluster can still change its outcome.
     pub(super) fn open_attempt(&self) -> Option<Attempt> {
-        let index = self.status.current_index()?;
-        let link = &self.status.links[index];
-        let may_recover = self.spec.on_failure_of(&self.spec.links[index]) == OnFailure::Recover;
-        let started = link.started_at.as_ref()?.0;
-        (link.phase == LinkPhase::Waiting || may_recover).then_some(Attempt {
-            run: self.status.run,
-            link: index,
-            started,
+        self.current_attempt().filter(|&Attempt { link, .. }| {
+            self.status.links[link].phase == LinkPhase::Waiting
+                || self.spec.on_failure_of(&self.spec.links[link]) == OnFailure::Recover
         })
     }
 

@@ -6,7 +6,7 @@ use super::manifest::is_name;
 use crate::api::parse_duration;
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let duration = parse_duration(if text == "0" { "0s" } else { text });
+    let duration = parse_duration(text);
     duration.map(jiff::SignedDuration::unsigned_abs).ok_or("write a duration with a unit, such as 90s, 15m or 1h30m")
 }
 

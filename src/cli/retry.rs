@@ -9,7 +9,7 @@ use super::{
     exit::unless_signalled,
     flags,
     follow::{Answer, Patience, follow},
-    output,
+    output::{self, Format},
     remote::Remote,
     render,
 };
@@ -33,6 +33,9 @@ pub struct Args {
     /// How long the operator has to act
     #[arg(long, value_name = "DURATION", value_parser = flags::duration, default_value = "1m")]
     timeout: Duration,
+    /// With json, the gate is printed as it is stored once the retry is handled
+    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+    output: Format,
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
@@ -41,7 +44,10 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
         let asked = remote.request_retry(&format!("{:.9}", Timestamp::now())).await?;
         let patience = Patience { timeout: Some(args.timeout), appear_within: Duration::ZERO };
         follow(&remote, patience, None, |gate| judge(&asked, gate)).await?;
-        output::print(&(text::line(&report(&asked), 1024) + "\n"))?;
+        match args.output {
+            Format::Json => output::print_json(&remote.get().await?)?,
+            Format::Text => output::print(&(text::line(&report(&asked), 1024) + "\n"))?,
+        }
         Ok(Exit::Success)
     }))
 }

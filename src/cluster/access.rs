@@ -17,6 +17,8 @@ const GRANT_LIFETIME: Duration = Duration::from_secs(20);
 /// A refusal is asked again sooner, so that a new grant is noticed.
 const REFUSAL_LIFETIME: Duration = Duration::from_secs(2);
 
+const NAME_AN_ACCOUNT: &str = "set spec.serviceAccountName to a ServiceAccount that may";
+
 /// Cluster-scoped kinds that installs wait for and that hold nothing of a tenant's.
 const PUBLIC: [(&str, &str); 5] = [
     ("apiextensions.k8s.io", "customresourcedefinitions"),
@@ -96,6 +98,24 @@ impl Access {
         self.refusal(api, viewer, action, REFUSAL_LIFETIME).await?.map_or(Ok(()), |why| Err(ReadError::Forbidden(why)))
     }
 
+    pub async fn check_viewer(&self, api: &Api, viewer: &Viewer) -> Result<(), ReadError> {
+        let flaw = self.flaw(api, viewer, REFUSAL_LIFETIME).await?;
+        flaw.map_or(Ok(()), |remedy| Err(ReadError::Forbidden(format!("forbidden: {remedy}"))))
+    }
+
+    /// Why this viewer may see nothing at all.
+    async fn flaw(&self, api: &Api, viewer: &Viewer, age: Duration) -> Result<Option<String>, ApiError> {
+        Ok(match viewer {
+            Viewer::Nobody => Some(format!("this operator requires an account, so {NAME_AN_ACCOUNT}")),
+            Viewer::Account { namespace, name } if !self.account_exists(api, namespace, name, age).await? => {
+                Some(format!(
+                    "ServiceAccount {name} does not exist in namespace {namespace}: create it and bind a Role to it"
+                ))
+            }
+            _ => None,
+        })
+    }
+
     async fn refusal(
         &self,
         api: &Api,
@@ -103,20 +123,17 @@ impl Access {
         action: &Action,
         age: Duration,
     ) -> Result<Option<String>, ApiError> {
-        const NAME_AN_ACCOUNT: &str = "set spec.serviceAccountName to a ServiceAccount that may";
+        let refused = |remedy| Ok(Some(format!("forbidden to {}: {remedy}", action.describe())));
+        if let Some(remedy) = self.flaw(api, viewer, age).await? {
+            return refused(remedy);
+        }
         let remedy = match viewer {
             Viewer::Unrestricted => return Ok(None),
-            Viewer::Nobody => format!("this operator requires an account, so {NAME_AN_ACCOUNT}"),
             Viewer::Tenant { namespace } if self.tenant_may(api, namespace, action, age).await? => return Ok(None),
             Viewer::Tenant { namespace } if action.query.namespace.as_ref() == Some(namespace) => {
                 format!("{NAME_AN_ACCOUNT}, or aggregate a ClusterRole that may to the view role")
             }
-            Viewer::Tenant { .. } => NAME_AN_ACCOUNT.to_owned(),
-            Viewer::Account { namespace, name } if !self.account_exists(api, namespace, name, age).await? => {
-                format!(
-                    "ServiceAccount {name} does not exist in namespace {namespace}: create it and bind a Role to it"
-                )
-            }
+            Viewer::Tenant { .. } | Viewer::Nobody => NAME_AN_ACCOUNT.to_owned(),
             Viewer::Account { namespace, name } if self.account_may(api, namespace, name, action, age).await? => {
                 return Ok(None);
             }
@@ -129,7 +146,7 @@ impl Access {
                 format!("grant it to ServiceAccount {name} with a {role} and a {binding}")
             }
         };
-        Ok(Some(format!("forbidden to {}: {remedy}", action.describe())))
+        refused(remedy)
     }
 
     async fn tenant_may(&self, api: &Api, home: &str, action: &Action, age: Duration) -> Result<bool, ApiError> {

@@ -14,7 +14,10 @@ use prometheus::{IntCounterVec, Opts};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::ApiError;
+use super::{
+    ApiError,
+    shared::{Shared, ago},
+};
 use crate::text;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -35,6 +38,7 @@ pub struct Api {
     client: Client,
     config: Arc<Config>,
     requests: IntCounterVec,
+    answers: Arc<Shared<(), bool>>,
 }
 
 impl Api {
@@ -48,7 +52,7 @@ impl Api {
         let help = "Requests to the API server, by verb and HTTP status (none if it did not answer).";
         let requests = IntCounterVec::new(Opts::new("installgate_api_requests_total", help), &["verb", "code"])
             .map_err(|error| ConnectError::Client(error.to_string()))?;
-        Ok(Self { client, config: Arc::new(config), requests })
+        Ok(Self { client, config: Arc::new(config), requests, answers: Arc::default() })
     }
 
     /// The same server and identity, over connections of its own.
@@ -100,6 +104,12 @@ impl Api {
     /// Whether the API server answers at all.
     pub async fn probe(&self) -> Result<(), ApiError> {
         within(PROBE_TIMEOUT, self.get("/version")).await.map(drop)
+    }
+
+    /// Tells an API server that is away from one call that fails. A gateway's error is no answer from the server.
+    pub async fn answers(&self) -> bool {
+        let probe = || async { Ok(self.probe().await.err().is_none_or(|error| !error.is_absence())) };
+        self.answers.get((), ago(Duration::from_secs(1)), probe).await == Ok(true)
     }
 
     /// The body of a watch, which the caller must bound.

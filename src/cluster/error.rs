@@ -24,6 +24,14 @@ impl ApiError {
         }
     }
 
+    /// Whether this is what a server that is away would give, directly or behind a load balancer.
+    pub fn is_absence(&self) -> bool {
+        matches!(
+            self,
+            Self::Unreachable(_) | Self::TimedOut(_) | Self::Starting | Self::Refused { code: 502..=504, .. }
+        )
+    }
+
     pub fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::Refused { retry_after, .. } => *retry_after,

@@ -34,7 +34,6 @@ pub struct Cluster {
     batches: Arc<Batches>,
     watches: Arc<Watches>,
     started: Shared<(), ()>,
-    answers: Shared<(), ()>,
     schemas: Shared<Arc<Resource>, Option<bool>>,
 }
 
@@ -48,7 +47,6 @@ impl Cluster {
             lanes: Arc::default(),
             batches: Arc::default(),
             started: Shared::default(),
-            answers: Shared::default(),
             schemas: Shared::default(),
         })
     }
@@ -143,11 +141,9 @@ impl Reader {
 
     /// Whether the kind can have a status, if the cluster says. It reveals only a CRD, which every gate may see.
     pub async fn kind_has_status(&self, resource: &Arc<Resource>) -> Result<Option<bool>, ApiError> {
-        if resource.has_status_subresource {
-            return Ok(Some(true));
-        }
+        let by_discovery = resource.has_status_subresource.then_some(true);
         if !resource.group().contains('.') {
-            return Ok(None);
+            return Ok(by_discovery);
         }
         let fetch = || async {
             let query = Query::new(Resource::of::<CustomResourceDefinition>(), None, Pick::Name(resource.to_string()));
@@ -157,7 +153,7 @@ impl Reader {
                 Err(error) => Err(error),
             }
         };
-        self.cluster.schemas.get(resource.clone(), ago(SCHEMA_LIFETIME), fetch).await
+        Ok(self.cluster.schemas.get(resource.clone(), ago(SCHEMA_LIFETIME), fetch).await?.or(by_discovery))
     }
 
     /// Turns the server's own refusal of a list into `Forbidden`, and forgets a resource that has gone.
@@ -177,10 +173,22 @@ impl Reader {
         }
     }
 
-    /// Tells an API server that is down from one read that hangs.
     pub async fn server_answers(&self) -> bool {
-        let probe = || async { self.cluster.api.probe().await.or_else(|error| error.code().map(drop).ok_or(error)) };
-        self.cluster.answers.get((), ago(Duration::from_secs(1)), probe).await.is_ok()
+        self.cluster.api.answers().await
+    }
+
+    /// Whether the server now allows a watch that it refused.
+    pub async fn can_watch(&self, query: &Query, version: u64) -> bool {
+        self.cluster
+            .api
+            .stream(&query.path(&[("watch", "true"), ("resourceVersion", &version.to_string())]))
+            .await
+            .is_ok()
+    }
+
+    /// For a verdict that rests on no list, which still takes a gate that may see something.
+    pub async fn authorize_viewer(&self) -> Result<(), ReadError> {
+        self.cluster.access.check_viewer(&self.cluster.api, &self.viewer).await
     }
 
     async fn check(&self, query: &Query, logs: bool) -> Result<(), ReadError> {

@@ -1,6 +1,6 @@
 //! Keeps an eye on what later links could otherwise miss: Jobs that a TTL deletes, and kinds that get removed.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use tokio::{
@@ -18,40 +18,49 @@ use crate::{
     cluster::{Change, Resolution, Subscription},
 };
 
+const LOOKUP_GAP: Duration = Duration::from_secs(2);
+
 pub struct Ahead {
     pub jobs: Vec<Probe>,
-    /// Kinds that a later link wants absent, and that were served during this link.
+    /// Kinds that a later link wants absent, and that were served during this run.
     pub served_kinds: Vec<String>,
-    looked_up_kinds: bool,
+    /// When to look again for those that were not.
+    next_lookup: Option<Instant>,
     poll: Poll,
 }
 
 impl Ahead {
-    pub fn new(jobs: Vec<Probe>) -> Self {
-        Self { jobs, served_kinds: Vec::new(), looked_up_kinds: false, poll: Poll::default() }
+    pub fn new(jobs: Vec<Probe>, served_kinds: Vec<String>) -> Self {
+        Self { jobs, served_kinds, next_lookup: Some(Instant::now()), poll: Poll::default() }
     }
 
     pub fn next_poll(&mut self) -> Option<Instant> {
-        self.poll.plan(&self.jobs)
+        self.poll.plan(&self.jobs).into_iter().chain(self.next_lookup).min()
     }
 
     /// No read goes on past `until`, so none holds up the current link's deadline.
     pub async fn follow(&mut self, scope: &Scope, current: usize, bell: &Arc<Notify>, until: Instant) {
         let polls = self.poll.fire(&scope.engine.polls);
         join_all(self.jobs.iter_mut().map(|probe| Box::pin(follow_job(scope, probe, bell, polls, until)))).await;
-        if !self.looked_up_kinds {
-            self.looked_up_kinds = timeout_at(until, Box::pin(self.look_up_kinds(scope, current))).await.is_ok();
+        if self.next_lookup.is_some_and(|due| due <= Instant::now()) {
+            let found_all = timeout_at(until, Box::pin(self.look_up_kinds(scope, current))).await == Ok(true);
+            self.next_lookup = (!found_all).then(|| Instant::now() + LOOKUP_GAP);
         }
     }
 
-    async fn look_up_kinds(&mut self, scope: &Scope, current: usize) {
+    async fn look_up_kinds(&mut self, scope: &Scope, current: usize) -> bool {
         let later = scope.spec.links[current + 1..].iter().flat_map(|link| &link.wait_for);
-        for target in later.filter(|target| target.state() == State::Absent) {
-            let found = scope.reader.glance(&target.api_version, &target.kind, GLANCE_AGE).await;
-            if matches!(found, Ok(Resolution::Served(_) | Resolution::OtherVersion(_))) {
-                self.served_kinds.push(kind_key(target));
+        let mut found_all = true;
+        for target in later.filter(|target| target.state() == State::Absent && target.allow_unserved != Some(true)) {
+            if self.served_kinds.contains(&kind_key(target)) {
+                continue;
+            }
+            match scope.reader.glance(&target.api_version, &target.kind, GLANCE_AGE).await {
+                Ok(Resolution::Served(_) | Resolution::OtherVersion(_)) => self.served_kinds.push(kind_key(target)),
+                _ => found_all = false,
             }
         }
+        found_all
     }
 }
 

@@ -12,7 +12,7 @@ use super::{
     Engine, Stored, Task,
     inquiry::{self, Inquiry, Searched},
     intent,
-    lookout::Lookout,
+    lookout::{Lookout, Post},
     outbox::Outbox,
     scope::Scope,
     sleep_until,
@@ -105,11 +105,12 @@ impl Driver {
         let status = Arc::make_mut(&mut self.status);
         self.step = chain::advance(&self.intent, status, &mut self.memory, observed, Timestamp::now());
         self.outbox.queue(std::mem::take(&mut self.step.notices));
-        if self.lookout.as_ref().map(|lookout| lookout.attempt) != self.step.attempt {
+        let post = self.step.attempt.map(Post::Open).or(self.step.stopped.map(Post::Stopped));
+        if self.lookout.as_ref().map(|lookout| lookout.post) != post {
             let earlier = self.lookout.take().filter(|lookout| lookout.attempt.run == self.status.run);
             self.search = None;
-            if let (Some(attempt), Some(scope)) = (self.step.attempt, self.scope()) {
-                self.lookout = Some(Lookout::new(scope, attempt, &Notes::of(&self.status), earlier));
+            if let (Some(post), Some(scope)) = (post, self.scope()) {
+                self.lookout = Lookout::new(scope, post, &Notes::of(&self.status), earlier);
             }
         }
         if self.step.want == Some(Want::Cause) {

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     api::{Cause, CauseReason, LinkPhase, Status, Target, limits},
-    chain::{Attempt, Holding, Notes, Observation},
+    chain::{Attempt, Holding, Notes, Observation, as_stored},
     cluster::evidence::{Collector, Findings, Search, Turn},
     diagnose::{self, Case},
     text,
@@ -106,7 +106,8 @@ impl Inquiry {
     /// it has ended and `written` has closed, whatever has become of the gate by then.
     pub async fn capture(self, written: oneshot::Receiver<()>) -> (Observation, Option<watch::Receiver<Findings>>) {
         let scope = self.scope.clone();
-        let mut capture = scope.engine.collector.capture(scope.reader.clone(), self.case.clone(), Timestamp::now());
+        let mut capture =
+            scope.engine.collector.capture(scope.reader.clone(), self.case.clone(), as_stored(Timestamp::now()));
         let mut for_events = capture.clone();
         tokio::spawn(async move {
             let findings = ended(&mut for_events).await;

@@ -67,7 +67,7 @@ async fn relay(
                     .as_ref()
                     .is_some_and(|deadline| Timestamp::now().duration_since(deadline.0) > PATIENCE_PAST_DEADLINE) =>
             {
-                if let Some(error) = api.probe().await.err().filter(|error| error.code().is_none()) {
+                if let Some(error) = api.probe().await.err().filter(ApiError::is_absence) {
                     let _ = progress.send(Progress::Unreachable(error.to_string()));
                     return;
                 }

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     api::State,
     chain::{Attempt, Holding, Notes, Observation},
-    cluster::{ApiError, Change, ReadError, Subscription},
+    cluster::{Change, ReadError, Subscription},
     diagnose::Case,
 };
 
@@ -26,9 +26,17 @@ const LONGEST_POLL_GAP: Duration = Duration::from_secs(10);
 /// A read that takes longer may have begun on an access review that is now too old to reveal anything on.
 const SLOW_READ: Duration = Duration::from_secs(5);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Post {
+    Open(Attempt),
+    /// Only Jobs are followed, so that a retry finds their outcomes up to date.
+    Stopped(Attempt),
+}
+
 pub struct Lookout {
     pub scope: Arc<Scope>,
     pub attempt: Attempt,
+    pub post: Post,
     /// Rung by every watch.
     pub bell: Arc<Notify>,
     probes: Vec<Probe>,
@@ -38,8 +46,10 @@ pub struct Lookout {
 }
 
 impl Lookout {
-    /// Takes over the watches of `earlier`, which must be of the same run and the same viewer.
-    pub fn new(scope: Arc<Scope>, attempt: Attempt, notes: &Notes, earlier: Option<Self>) -> Self {
+    /// Takes over the watches of `earlier`, which must be of the same run and the same viewer. `None` if there is
+    /// nothing to watch.
+    pub fn new(scope: Arc<Scope>, post: Post, notes: &Notes, earlier: Option<Self>) -> Option<Self> {
+        let (Post::Open(attempt) | Post::Stopped(attempt)) = post;
         let (bell, mut kept) = earlier.map_or_else(Default::default, |it| {
             (it.bell, it.probes.into_iter().chain(it.ahead.jobs).collect::<Vec<_>>())
         });
@@ -47,10 +57,14 @@ impl Lookout {
             Some(index) => kept.swap_remove(index),
             None => Probe::new(&scope, slot, notes),
         };
-        let probes = scope.slots(attempt.link).map(&mut probe_for).collect();
-        let later = (attempt.link + 1..scope.spec.links.len()).flat_map(|link| scope.slots(link));
-        let ahead = Ahead::new(later.filter(|slot| is_named_job(scope.target(*slot))).map(probe_for).collect());
-        Self { scope, attempt, bell, probes, ahead, poll: Poll::default(), looked_at: Instant::now() }
+        let first_ahead = attempt.link + usize::from(post == Post::Open(attempt));
+        let slots = |links: std::ops::Range<usize>| links.flat_map(|link| scope.slots(link));
+        let probes: Vec<_> = slots(attempt.link..first_ahead).map(&mut probe_for).collect();
+        let jobs = slots(first_ahead..scope.spec.links.len()).filter(|slot| is_named_job(scope.target(*slot)));
+        let ahead = Ahead::new(jobs.map(probe_for).collect(), notes.served_kinds.clone());
+        let (poll, looked_at) = (Poll::default(), Instant::now());
+        let has_work = !probes.is_empty() || !ahead.jobs.is_empty();
+        has_work.then_some(Self { scope, attempt, post, bell, probes, ahead, poll, looked_at })
     }
 
     /// Reads all the link's targets. The changes that led up to the read come before it.
@@ -84,15 +98,13 @@ impl Lookout {
             let probe = &mut self.probes[index];
             let watched = probe.subscription.is_some().then(|| holds(&scope, probe));
             probe.settle(&scope, sight, job).await;
-            // The watch is behind, so the time that it would have counted is the operator's loss.
-            if watched == Some(false) && holds(&scope, probe) {
+            // The watch is behind or was missing, so the time that it would have counted is the operator's loss.
+            if (watched == Some(false) && holds(&scope, probe)) || probe.regains_watch(&scope).await {
                 observed.push(Observation::Gap);
             }
         }
         let mut finding = describe::finding(&scope, &self.probes);
-        let got_no_answer = |probe: &Probe| {
-            matches!(probe.sight, Sight::Refused(ReadError::Api(ApiError::Unreachable(_) | ApiError::TimedOut(_))))
-        };
+        let got_no_answer = |probe: &Probe| matches!(&probe.sight, Sight::Refused(ReadError::Api(e)) if e.is_absence());
         if let Holding::Unreadable { server_answers } = &mut finding.holding
             && self.probes.iter().any(got_no_answer)
         {

@@ -83,8 +83,11 @@ impl Probe {
                 listing.members.succeed(&earlier.members);
             }
         }
-        let is_same_watch = |subscription: &Subscription| matches!(&sight, Sight::Listed(listing) if listing.version.is_some() && listing.query == *subscription.query());
-        self.subscription = self.subscription.take().filter(is_same_watch);
+        let watchable = match &sight {
+            Sight::Listed(Listing { query, version: Some(_), .. }) => Some(query),
+            _ => None,
+        };
+        self.subscription = self.subscription.take().filter(|subscription| Some(subscription.query()) == watchable);
         self.sight = sight;
     }
 
@@ -98,6 +101,14 @@ impl Probe {
         {
             self.subscription = Some(scope.reader.subscribe(query, *version, bell));
         }
+    }
+
+    /// Says whether a watch that was refused is allowed after all. Polls are then no longer good enough.
+    pub async fn regains_watch(&mut self, scope: &Scope) -> bool {
+        let Sight::Listed(Listing { query, version: Some(version), .. }) = &self.sight else { return false };
+        let regains = self.unwatchable && Box::pin(scope.reader.can_watch(query, *version)).await;
+        self.unwatchable &= !regains;
+        regains
     }
 
     /// Says whether the watch missed changes, in which case the target must be read again.
@@ -171,7 +182,7 @@ async fn look(scope: &Scope, slot: Slot, job: &mut Option<Arc<Value>>) -> Result
     let resource = match scope.reader.resolve(&target.api_version, &target.kind).await? {
         Resolution::Served(resource) => resource,
         Resolution::OtherVersion(resource) if wants_absence => resource,
-        other => return Ok(Sight::Unserved(other)),
+        other => return scope.reader.authorize_viewer().await.map(|()| Sight::Unserved(other)),
     };
     let (listing, listed) = list(scope, slot, resource.clone(), job).await?;
     if wants_absence && listed == 0 {

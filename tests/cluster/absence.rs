@@ -93,3 +93,29 @@ fn an_object_that_is_served_only_at_another_version_is_present() {
     object.delete();
     gate.wait_for_phase("Passed");
 }
+
+#[test]
+fn a_kind_that_comes_and_goes_during_an_earlier_link_is_absent() {
+    let ns = Namespace::new();
+    let first = ns.widget("first");
+    let _operator = ns.operator().start();
+    let gate = ns.gate(
+        "gate",
+        &format!(
+            "
+            links:
+            - {{name: first, waitFor: [{{apiVersion: example.com/v1, kind: Widget, name: first}}]}}
+            - {{name: gone, waitFor: [{{apiVersion: {}, kind: Package, all: true, state: Absent}}]}}",
+            ns.own_api()
+        ),
+    );
+    gate.wait_until_link_has_spent("first", 2);
+
+    let crd = Kind::new(&ns.own_api(), "Package").install(&ns.cluster);
+    gate.wait_for_status("the kind to be noted", |status| status["servedKinds"].is_array());
+    crd.delete();
+    crd.wait_until_gone();
+    first.set_ready(true);
+
+    gate.wait_for_phase("Passed");
+}

@@ -161,6 +161,18 @@ fn an_account_must_exist_and_then_has_its_groups_rights() {
 }
 
 #[test]
+fn an_account_that_does_not_exist_passes_nothing_even_where_nothing_is_listed() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let target = format!("apiVersion: {}, kind: Gone, all: true, state: Absent, allowUnserved: true", ns.own_api());
+    let gate = gate(&ns, "gate", Some(ACCOUNT), &target);
+    gate.wait_for_cause("Forbidden");
+
+    create_account(&ns);
+    gate.wait_for_phase("Passed");
+}
+
+#[test]
 fn forbidden_is_never_absent() {
     let (ns, other) = (Namespace::new(), Namespace::new());
     let _operator = ns.operator().trusting(&[]).start();

@@ -25,6 +25,7 @@ mod harness;
 mod helm_wait;
 mod idleness;
 mod isolation;
+mod jobs;
 mod limits;
 mod lint;
 mod nested_gates;

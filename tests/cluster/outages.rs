@@ -44,14 +44,13 @@ fn a_read_that_keeps_failing_backs_off_and_is_named_a_minute_after_the_deadline(
     assert!(proxy.count(reads_widgets) < 45, "{} reads", proxy.count(reads_widgets));
 }
 
-#[test]
-fn a_server_that_does_not_answer_fails_no_link_however_long_it_is_away() {
+fn no_link_fails_while_the_server_is_away(fault: Fault) {
     let ns = Namespace::new();
     ns.widget("a").set_ready(true);
     let proxy = Proxy::start(&ns.cluster);
     let operator = ns.operator().through(&proxy).start();
     // Gates are spared, or a wrong verdict could not be stored.
-    let outage = proxy.inject(Fault::Drop, |request| request.group != "installgate.io");
+    let outage = proxy.inject(fault, |request| request.group != "installgate.io");
     let gate = ns.gate_on_widget("gate", "a", "budget: 1s, onFailure: Stop");
 
     gate.wait_until_link_has_spent("only", 70);
@@ -59,6 +58,16 @@ fn a_server_that_does_not_answer_fails_no_link_however_long_it_is_away() {
     drop(outage);
 
     gate.wait_for_phase("Passed");
+}
+
+#[test]
+fn a_server_that_does_not_answer_fails_no_link_however_long_it_is_away() {
+    no_link_fails_while_the_server_is_away(Fault::Drop);
+}
+
+#[test]
+fn a_load_balancer_that_answers_for_the_server_fails_no_link_either() {
+    no_link_fails_while_the_server_is_away(Fault::Refuse(502));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Gate, Kind, Namespace, Object, Run, Value, assert_contains, json, link, text, wait_for, yaml};
+use crate::support::{Gate, Kind, Namespace, Object, Run, Value, assert_contains, json, link, text, yaml};
 
 const GATEWAY_API: &str = "gateway.networking.k8s.io/v1";
 const GATEWAY_CLASS_SCRIPT: &str = r#"
@@ -119,44 +119,14 @@ fn an_upgrade_neither_passes_nor_fails_on_the_old_version() {
 }
 
 #[test]
-fn a_job_that_its_ttl_removes_during_an_earlier_link_still_passes() {
-    let ns = Namespace::new();
-    let first = ns.widget("first");
-    ns.widget("second").set_ready(true);
-    let job = ns.apply(
-        "{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}, spec: {ttlSecondsAfterFinished: 0, template: \
-         {spec: {restartPolicy: Never, containers: [{name: main, image: local.test/none}]}}}}",
-    );
-    let _operator = ns.operator().start();
-    let gate = ns.gate(
-        "gate",
-        "
-        links:
-        - {name: first, waitFor: [{apiVersion: example.com/v1, kind: Widget, name: first}]}
-        - {name: second, waitFor: [{apiVersion: example.com/v1, kind: Widget, name: second}]}
-        - {name: migrate, waitFor: [{apiVersion: batch/v1, kind: Job, name: migrate}]}
-        ",
-    );
-    gate.wait_until_link_has_spent("first", 2);
-
-    // With no kubelet the test ends the pod. The real controllers then complete the Job and remove it.
-    let pod = wait_for("the Job's pod", || ns.list("v1", "Pod", "job-name=migrate").pop());
-    ns.object("v1", "Pod", text(&pod["metadata"]["name"])).patch_status(&json!({"phase": "Succeeded"}));
-    job.wait_until_gone();
-    assert_eq!(gate.status()["currentLink"], "first");
-
-    first.set_ready(true);
-    gate.wait_for_phase("Passed");
-}
-
-#[test]
 fn a_kind_whose_schema_has_no_status_is_ready_once_it_exists() {
     let ns = Namespace::new();
     let (api, group) = (ns.own_api(), format!("{}.example.com", ns.name));
     ns.cluster.install_crd(&yaml(&format!(
         "{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {{name: settings.{group}}}, \
           spec: {{group: {group}, scope: Namespaced, names: {{kind: Setting, plural: settings}}, versions: \
-          [{{name: v1, served: true, storage: true, schema: {{openAPIV3Schema: {{type: object}}}}}}]}}}}"
+          [{{name: v1, served: true, storage: true, subresources: {{status: {{}}}}, \
+          schema: {{openAPIV3Schema: {{type: object}}}}}}]}}}}"
     )));
     Kind::new(&api, "Unseen").install(&ns.cluster);
     let _operator = ns.operator().start();

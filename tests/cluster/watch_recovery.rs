@@ -100,6 +100,32 @@ fn a_kind_that_cannot_be_watched_is_polled() {
 }
 
 #[test]
+fn a_target_whose_watches_are_all_dropped_is_listed_instead() {
+    let scene = Scene::new("budget: 1h");
+    let _outage = scene.proxy.inject(Fault::Drop, is_target_watch);
+    scene.break_watch(WatchFault::Drop, "widgets");
+
+    scene.widget.set_ready(true);
+    scene.gate.wait_for_phase("Passed");
+}
+
+#[test]
+fn polling_ends_when_the_watch_is_allowed_after_all() {
+    let scene = Scene::new("budget: 1h");
+    let refusal = scene.proxy.inject(Fault::Refuse(403), is_target_watch);
+    let lists = || scene.proxy.count(|request| request.is("list", "widgets"));
+    let before = lists();
+    scene.break_watch(WatchFault::Close, "widgets");
+    wait_until("a few polls", || lists() > before + 2);
+
+    drop(refusal);
+
+    // Only a watch that is meant to last asks for bookmarks.
+    let is_lasting = |request: &Request| is_target_watch(request) && request.query.contains_key("allowWatchBookmarks");
+    wait_until("the widget to be watched again", || scene.proxy.open_watches().iter().any(is_lasting));
+}
+
+#[test]
 fn a_watch_that_a_starting_server_refuses_is_not_given_up() {
     let scene = Scene::new("budget: 1h");
     // Until it has read its roles, an API server answers 403.

@@ -27,10 +27,10 @@ fn the_first_search_is_after_ten_seconds_or_half_the_budget_or_at_once_when_degr
 
 #[test]
 fn searches_thin_out_while_nothing_changes_and_resume_with_news() {
-    let mut gate = Simulator::new(&[json!({"budget": "1h"})], &[&[(1000, Is::Degraded)]]);
-    let gaps: Vec<_> = gate.run_until(999).searches.windows(2).map(|pair| pair[1] - pair[0]).collect();
-    assert!(gaps.is_sorted() && gaps[0] == 4 && gaps.last() == Some(&60), "{gaps:?}");
-    assert!(gate.run_until(1004).searches.ends_with(&[1000, 1004]));
+    let mut gate = Simulator::new(&[json!({"budget": "1h"})], &[&[(3000, Is::Degraded)]]);
+    let gaps: Vec<_> = gate.run_until(2999).searches.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    assert!(gaps.is_sorted() && gaps[0] == 4 && gaps.last() == Some(&300), "{gaps:?}");
+    assert!(gate.run_until(3004).searches.ends_with(&[3000, 3004]));
 }
 
 #[test]

@@ -67,7 +67,13 @@ fn second_of(time: Timestamp) -> i64 {
 
 impl Simulator {
     pub fn new(links: &[Value], timelines: &[&[(i64, Is)]]) -> Self {
-        let mut simulator = Self {
+        let mut simulator = Self::unread(links, timelines);
+        simulator.settle();
+        simulator
+    }
+
+    pub fn unread(links: &[Value], timelines: &[&[(i64, Is)]]) -> Self {
+        Self {
             intent: Intent { plan: Ok(Plan::new(Arc::new(spec(links)))), generation: 1, retry: None },
             status: Status::default(),
             memory: Memory::default(),
@@ -78,9 +84,7 @@ impl Simulator {
             reads: Vec::new(),
             searches: Vec::new(),
             cause: None,
-        };
-        simulator.settle();
-        simulator
+        }
     }
 
     pub fn state(&self, link: usize, second: i64) -> Is {
@@ -147,7 +151,7 @@ impl Simulator {
         }
     }
 
-    fn settle(&mut self) -> &mut Self {
+    pub fn settle(&mut self) -> &mut Self {
         self.feed(None);
         for _ in 0..1000 {
             match (self.step.want, self.step.attempt) {

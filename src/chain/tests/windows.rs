@@ -32,6 +32,15 @@ fn a_window_that_began_too_late_does_not_outlive_the_deadline() {
 }
 
 #[test]
+fn the_time_until_the_first_read_is_not_charged_to_the_window() {
+    let mut gate = Simulator::unread(&[json!({"budget": "100s", "stableFor": "99s"})], &[&[(0, READY)]]);
+    gate.feed(None);
+    gate.now = 5;
+    assert_eq!(gate.settle().run_until(999).link(0), (Passed, Some(0), Some(104)));
+    assert_eq!(gate.verdict(), (Phase::Passed, "Passed"));
+}
+
+#[test]
 fn only_watched_time_counts() {
     assert_eq!(stable(&[(0, READY)]).run_until(20).restart(15).run_until(999).link(0), (Passed, Some(0), Some(65)));
     assert_eq!(stable(&[(0, READY)]).run_until(20).relist().run_until(999).link(0), (Passed, Some(0), Some(50)));

@@ -17,8 +17,8 @@ use super::{
 use crate::cluster::{ApiError, Backoff, Pick, Query, object};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
-/// After this many refusals in a row the subscribers go back to listing, which may still work.
-const REFUSALS: u32 = 4;
+/// After this many failures in a row, with the server up, the subscribers go back to listing, which may still work.
+const STRIKES: u32 = 3;
 /// What a watch brings this soon after it has recovered is taken to have happened while it was away.
 const CATCHING_UP: Duration = Duration::from_secs(5);
 
@@ -114,32 +114,30 @@ impl Audience {
 
 /// Reconnects from the last version seen, which loses nothing, until the server says that it cannot go on.
 async fn keep_open(watches: Arc<Watches>, query: Query, audience: Arc<Mutex<Audience>>) {
-    let (mut backoff, mut refusals) = (Backoff::default(), 0);
-    let (mut is_first, mut was_away) = (true, false);
+    let (mut backoff, mut strikes, mut was_away) = (Backoff::default(), 0, false);
     let loss = loop {
         let (position, opened) = (audience.lock().position, Instant::now());
         let lasting = lifetime(watches.open.load(Ordering::Relaxed));
         let deliver =
             |event: &Event| audience.lock().deliver(&query, event, was_away && opened.elapsed() < CATCHING_UP);
-        let ended = events::watch(&watches.api, &query, position, lasting, deliver).await;
-        was_away = ended.is_err();
-        let follows_list = std::mem::take(&mut is_first);
-        if opened.elapsed() > LONGEST_BACKOFF {
-            (backoff, refusals) = (Backoff::default(), 0);
-            if ended.is_ok() {
-                continue;
-            }
+        let error = events::watch(&watches.api, &query, position, lasting, deliver).await.err();
+        was_away = error.is_some();
+        let has_lasted = opened.elapsed() > LONGEST_BACKOFF && !matches!(error, Some(ApiError::TimedOut(_)));
+        if has_lasted || audience.lock().position > position {
+            (backoff, strikes) = (Backoff::default(), 0);
         }
-        let error = ended.err();
+        if has_lasted && error.is_none() {
+            continue;
+        }
         tracing::debug!(watch = %query, error = error.as_ref().map(tracing::field::display), "watch ended early");
-        match &error {
-            // A server that is starting forbids everything, so only a refusal straight after a list is believed.
-            Some(ApiError::Refused { code: 403, .. }) if !follows_list => break Loss::Expired,
-            Some(ApiError::Refused { code: 400 | 403 | 405, .. }) => break Loss::Unwatchable,
-            Some(ApiError::Refused { code: 404 | 410, .. } | ApiError::Malformed(_)) => break Loss::Expired,
-            Some(ApiError::Refused { .. }) if refusals + 1 == REFUSALS => break Loss::Expired,
-            Some(ApiError::Refused { .. }) => refusals += 1,
-            _ => {}
+        let code = error.as_ref().and_then(ApiError::code);
+        if matches!(code, Some(404 | 410)) || matches!(error, Some(ApiError::Malformed(_))) {
+            break Loss::Expired;
+        }
+        // While the server is away lists would fail too, and the watch can resume where it was.
+        strikes += u32::from(Box::pin(watches.api.answers()).await);
+        if strikes == STRIKES {
+            break if matches!(code, Some(400 | 403 | 405)) { Loss::Unwatchable } else { Loss::Expired };
         }
         tokio::time::sleep(backoff.next_wait(LONGEST_BACKOFF, error.as_ref().and_then(ApiError::retry_after))).await;
     };
