@@ -17,7 +17,7 @@ mod view_role;
 mod watch;
 
 pub use access::{Tenancy, Viewer};
-pub use api::{Api, ConnectError};
+pub use api::Api;
 pub use backoff::Backoff;
 pub use discovery::Resolution;
 pub use error::{ApiError, ReadError};

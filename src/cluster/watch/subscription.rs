@@ -109,10 +109,6 @@ impl Subscription {
         self.mailbox.contents.lock().loss
     }
 
-    pub fn has_changes(&self) -> bool {
-        !self.mailbox.contents.lock().changes.is_empty()
-    }
-
     pub fn take_changes(&self) -> Vec<Change> {
         std::mem::take(&mut self.mailbox.contents.lock().changes).into()
     }
