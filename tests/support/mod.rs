@@ -7,6 +7,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod api;
+mod build;
 mod causes;
 mod cluster;
 mod command;
@@ -21,6 +22,7 @@ mod text;
 mod wait;
 
 pub use api::{Api, ApiError, block_on};
+pub use build::Build;
 pub use causes::{HELM_RELEASE, KUSTOMIZATION, read_named};
 pub use cluster::Cluster;
 pub use command::{BINARY, Output, Process, ROOT, Run, has_program};

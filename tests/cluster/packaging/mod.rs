@@ -1,6 +1,7 @@
 //! What is shipped beside the program: manifests, the chart, examples, and the crate itself.
 
 mod argocd;
+mod cargo_install;
 mod chart;
 mod examples;
 mod helm_recipe;
