@@ -16,6 +16,7 @@ test: ## Run every test; those with real pods need root
 	fi
 
 test-pods: ## Run only the tests with real pods
+	scripts/static-binary
 	cargo test-pods --locked
 
 # Only the binary that is measured is optimised, which saves a second release build of every dependency.

@@ -6,6 +6,7 @@
 mod support;
 
 mod causes;
+mod image;
 mod logs;
 mod smoke;
 mod workloads;
