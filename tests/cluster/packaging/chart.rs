@@ -28,7 +28,7 @@ fn the_chart_and_the_kustomization_install_the_same_objects() {
     kustomized.get_mut(CRD).unwrap()["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
 
     let charted = by_name(&template("{}").succeeds());
-    assert_eq!(Vec::from_iter(charted.keys()), Vec::from_iter(kustomized.keys()));
+    assert_eq!(charted.keys().collect::<Vec<_>>(), kustomized.keys().collect::<Vec<_>>());
     for (name, object) in &charted {
         assert_eq!(object, &kustomized[name], "{name} differs");
     }
