@@ -37,6 +37,10 @@ impl JobRecord {
         Self { finished: None, outcome }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.finished.is_none() && self.outcome.is_none()
+    }
+
     /// The object to judge for a Job that exists. One that its TTL is deleting is not held to be terminating.
     pub fn present(&mut self, mut job: Arc<Value>) -> Arc<Value> {
         let deleted_at = time_at(&job["metadata"]["deletionTimestamp"]);

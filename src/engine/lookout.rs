@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;
+use serde_json::Value;
 use tokio::{sync::Notify, time::Instant};
 
 use super::{
@@ -74,7 +75,7 @@ impl Lookout {
             self.probes.iter_mut().for_each(|probe| probe.subscribe(&scope, &self.bell));
         }
         let mut observed = Vec::from_iter(self.note_look().filter(|_| vouch));
-        let fetched = join_all(self.probes.iter().map(|probe| Box::pin(Probe::fetch(&scope, probe.slot)))).await;
+        let fetched = join_all(self.probes.iter().map(|probe| Box::pin(fetch(&scope, probe)))).await;
         if vouch {
             let subscriptions = self.probes.iter().filter_map(|probe| probe.subscription.as_ref());
             if try_join_all(subscriptions.map(|it| Box::pin(it.catch_up()))).await.is_err() {
@@ -208,6 +209,15 @@ impl Lookout {
             }
         }
         true
+    }
+}
+
+async fn fetch(scope: &Scope, probe: &Probe) -> (Sight, Option<Arc<Value>>) {
+    match Probe::fetch(scope, probe.slot).await {
+        (sight @ Sight::Listed(_), None) => {
+            (probe.vouch_for_memory().await.map_or_else(|error| Sight::Refused(error.into()), |()| sight), None)
+        }
+        fetched => fetched,
     }
 }
 

@@ -103,6 +103,14 @@ impl Probe {
         }
     }
 
+    /// A Job that is gone is judged from memory, which is stale if another took its name behind a dead watch.
+    pub async fn vouch_for_memory(&self) -> Result<(), ApiError> {
+        match (&self.job, &self.subscription) {
+            (Some(record), Some(subscription)) if !record.is_empty() => Box::pin(subscription.catch_up()).await,
+            _ => Ok(()),
+        }
+    }
+
     /// Says whether a watch that was refused is allowed after all. Polls are then no longer good enough.
     pub async fn regains_watch(&mut self, scope: &Scope) -> bool {
         let Sight::Listed(Listing { query, version: Some(version), .. }) = &self.sight else { return false };

@@ -1,6 +1,6 @@
 //! Jobs that are gone before their link looks at them.
 
-use crate::support::{Gate, Namespace, Object, json, text, wait_for};
+use crate::support::{Gate, Namespace, Object, Proxy, WatchFault, json, text, wait_for, wait_until};
 
 fn create_job(ns: &Namespace, ttl: u32) -> Object {
     ns.apply(&format!(
@@ -88,4 +88,23 @@ fn one_that_fails_while_the_gate_is_stopped_replaces_an_earlier_success() {
 
     let status = gate.wait_for_link("migrate", "Failed");
     assert_eq!(status["links"][2]["reason"], "TargetFailed");
+}
+
+#[test]
+fn one_that_fails_behind_a_dead_watch_replaces_an_earlier_success() {
+    let ns = Namespace::new();
+    let (first, job, proxy) = (ns.widget("first"), create_job(&ns, 0), Proxy::start(&ns.cluster));
+    let _operator = ns.operator().through(&proxy).start();
+    let gate = gate(&ns, "");
+    gate.wait_until_link_has_spent("first", 2);
+    end_pod(&ns, &job, "Succeeded");
+    job.wait_until_gone();
+    wait_for_outcome(&gate, "Ready");
+
+    wait_until("a watch to break", || proxy.break_watches(WatchFault::BlackHole, |it| it.resource == "jobs") > 0);
+    end_pod(&ns, &create_job(&ns, 0), "Failed");
+    job.wait_until_gone();
+    first.set_ready(true);
+
+    assert_eq!(gate.wait_for_status("a verdict", |status| status["phase"] != "Waiting")["phase"], "Failed");
 }
