@@ -166,7 +166,7 @@ fn a_stability_window_that_is_broken_behind_a_dead_watch_starts_again() {
 #[test]
 fn a_failure_that_is_broken_behind_a_dead_watch_starts_again() {
     a_window_starts_again("failAfter", "Failed", "gave up", |it| {
-        it.set_condition("Stalled", "True", "Broken", "gave up")
+        it.set_condition("Stalled", "True", "Broken", "gave up");
     });
 }
 

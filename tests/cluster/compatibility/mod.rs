@@ -74,7 +74,9 @@ fn resumes(ns: &Namespace, mut recording: Value) {
     let later = ns.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: later}}");
     assert_eq!(link(&ns.gate_named("waiting").wait_for_phase("Passed"), "migrated")["phase"], "Passed");
     later.delete();
-    gates.iter().for_each(|gate| gate.delete());
+    for gate in gates {
+        gate.delete();
+    }
 }
 
 #[test]
@@ -113,7 +115,9 @@ fn record() {
     invalid.wait_for_phase("Invalid");
 
     let mut gates = ns.list("installgate.io/v1alpha1", "InstallGate", "");
-    gates.iter_mut().for_each(|gate| drop(gate["metadata"].as_object_mut().unwrap().remove("managedFields")));
+    for gate in &mut gates {
+        gate["metadata"].as_object_mut().unwrap().remove("managedFields");
+    }
     let file = fs::File::create_new(folder().join(concat!(env!("CARGO_PKG_VERSION"), ".json"))).unwrap();
     serde_json::to_writer_pretty(file, &json!({"recordedAt": Timestamp::now(), "gates": gates})).unwrap();
 }

@@ -7,23 +7,25 @@ use std::{
         atomic::{AtomicUsize, Ordering},
     },
     thread::sleep,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use fastrand::Rng;
 
 use crate::{
     failover::leader_among,
-    support::{Cluster, Fault, Operator, Proxy, Request, WatchFault, wait_for},
+    support::{Cluster, Fault, Operator, PATIENCE, Proxy, WatchFault},
 };
+
+type Replicas = [Operator; 2];
 
 fn pause(rng: &mut Rng, milliseconds: std::ops::Range<u64>) {
     sleep(Duration::from_millis(rng.u64(milliseconds)));
 }
 
-pub fn disturb_processes(cluster: &Cluster, replicas: &mut [Operator; 2], rng: &mut Rng) {
-    let kill = |replicas: &mut [Operator; 2]| replicas[leader_among(replicas)].restart();
-    let freeze = |replicas: &mut [Operator; 2]| {
+pub fn disturb_processes(cluster: &Cluster, replicas: &mut Replicas, rng: &mut Rng) {
+    let kill = |replicas: &mut Replicas| replicas[leader_among(replicas)].restart();
+    let freeze = |replicas: &mut Replicas| {
         let leader = leader_among(replicas);
         replicas[leader].freeze();
         leader_among(std::slice::from_ref(&replicas[1 - leader]));
@@ -31,11 +33,11 @@ pub fn disturb_processes(cluster: &Cluster, replicas: &mut [Operator; 2], rng: &
         sleep(Duration::from_secs(2));
         replicas[leader].thaw();
     };
-    let restart = |_: &mut [Operator; 2]| {
+    let restart = |_: &mut Replicas| {
         cluster.stop_apiserver();
         cluster.start_apiserver();
     };
-    let mut faults: [&dyn Fn(&mut [Operator; 2]); 3] = [&kill, &freeze, &restart];
+    let mut faults: [&dyn Fn(&mut Replicas); 3] = [&kill, &freeze, &restart];
     rng.shuffle(&mut faults);
     for fault in faults {
         pause(rng, 8_000..14_000);
@@ -62,8 +64,10 @@ const WIRE: [(&str, Wire); 6] = [
 
 /// Goes on until `is_over` and every fault has struck. Counts the requests and watches that each one struck.
 pub fn disturb_wire(proxy: &Proxy, rng: &mut Rng, is_over: impl Fn() -> bool) -> BTreeMap<&'static str, usize> {
-    let (mut struck, mut round) = (BTreeMap::new(), Vec::new());
-    while !(is_over() && struck.len() == WIRE.len()) {
+    let (mut struck, mut round, mut over_at) = (BTreeMap::from(WIRE.map(|(name, _)| (name, 0))), Vec::new(), None);
+    while over_at.is_none() || struck.values().any(|count| *count == 0) {
+        over_at = over_at.or(is_over().then(Instant::now));
+        assert!(over_at.is_none_or(|time| time.elapsed() < PATIENCE), "a fault found nothing to strike: {struck:?}");
         if round.is_empty() {
             round = WIRE.to_vec();
             rng.shuffle(&mut round);
@@ -77,12 +81,7 @@ pub fn disturb_wire(proxy: &Proxy, rng: &mut Rng, is_over: impl Fn() -> bool) ->
 
 fn strike(proxy: &Proxy, fault: Wire, mut rng: Rng) -> usize {
     match fault {
-        Wire::Watches(fault) => {
-            let is_target = |watch: &Request| watch.resource == "widgets";
-            let targets =
-                wait_for("a target's watch", || Some(proxy.break_watches(fault, is_target)).filter(|n| *n > 0));
-            targets + proxy.break_watches(fault, |watch| !is_target(watch) && rng.bool())
-        }
+        Wire::Watches(fault) => proxy.break_watches(fault, |watch| watch.resource == "widgets" || rng.bool()),
         Wire::Requests(fault, share) => {
             let struck = Arc::new(AtomicUsize::new(0));
             let (count, mut dice) = (struck.clone(), rng.fork());
@@ -92,7 +91,7 @@ fn strike(proxy: &Proxy, fault: Wire, mut rng: Rng) -> usize {
                 strikes
             });
             pause(&mut rng, 2_000..5_000);
-            wait_for("a request to be struck", || Some(struck.load(Ordering::Relaxed)).filter(|n| *n > 0))
+            struck.load(Ordering::Relaxed)
         }
     }
 }

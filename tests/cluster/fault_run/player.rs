@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 
 use super::timeline::{Act, Timeline};
-use crate::support::{ApiError, Namespace, Value, WIDGET_API, json, text, wait_for};
+use crate::support::{ApiError, Namespace, PATIENCE, Value, WIDGET_API, json, text, wait_within};
 
 /// A target changed at some moment between these two, which an outage can hold far apart.
 #[derive(Clone, Copy, Debug)]
@@ -92,7 +92,8 @@ impl<'a> Player<'a> {
 }
 
 fn insist(call: impl Fn() -> Result<Value, ApiError>) -> Value {
-    wait_for("the API server to take a change", || match call() {
+    // On a crowded machine the API server takes minutes to start again.
+    wait_within(PATIENCE * 5, "the API server to take a change", || match call() {
         Err(error) if matches!(error.code, 400 | 422) => panic!("{error:?}"),
         outcome => outcome.ok(),
     })
