@@ -43,6 +43,7 @@ pub async fn drive(engine: Arc<Engine>, mut updates: watch::Receiver<Arc<Gate>>)
         lookout: None,
         search: None,
         late_evidence: None,
+        reread: None,
         outbox: Outbox::new(engine.clone(), &gate),
         engine,
         gate,
@@ -62,6 +63,8 @@ struct Driver {
     lookout: Option<Lookout>,
     search: Option<Task<Searched>>,
     late_evidence: Option<Task<(Attempt, Observation)>>,
+    /// The place of a read that follows a lost watch.
+    reread: Option<Task<()>>,
     outbox: Outbox,
 }
 
@@ -84,7 +87,9 @@ impl Driver {
             }
             self.engine.output.evaluated();
             self.advance(None);
-            if Box::pin(self.observe()).await {
+            let has_more = Box::pin(self.observe()).await;
+            self.reread = None;
+            if has_more {
                 continue;
             }
             if self.outbox.has_stored(&self.status) {
@@ -164,7 +169,10 @@ impl Driver {
     /// Waits for anything that could change the status.
     async fn idle(&mut self, updates: &mut watch::Receiver<Arc<Gate>>) -> Option<(Attempt, Observation)> {
         let poll = self.lookout.as_mut().and_then(Lookout::next_poll);
-        let wake = self.step.wake.map(instant_of).into_iter().chain(poll).min();
+        // A read that the chain wants, as at a deadline, does not queue.
+        let rereads =
+            poll.is_some_and(|due| due <= Instant::now()) && self.lookout.as_ref().is_some_and(Lookout::has_lost_sight);
+        let wake = self.step.wake.map(instant_of).into_iter().chain(poll.filter(|_| !rereads)).min();
         let bell = async {
             match &self.lookout {
                 Some(lookout) => lookout.bell.notified().await,
@@ -188,6 +196,7 @@ impl Driver {
                 Searched::Ended(attempt, observed) => return Some((attempt, observed)),
             },
             observed = Task::finish(&mut self.late_evidence) => return Some(observed),
+            place = self.engine.rereads.enter(), if rereads => self.reread = Some(place),
             () = bell => {}
             () = sleep_until(wake) => {}
         }

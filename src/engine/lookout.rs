@@ -156,6 +156,10 @@ impl Lookout {
         self.poll.plan(&self.probes).into_iter().chain(self.ahead.next_poll()).min()
     }
 
+    pub fn has_lost_sight(&self) -> bool {
+        self.probes.iter().any(|probe| matches!(probe.sight, Sight::Unread))
+    }
+
     pub fn case(&self) -> Case {
         case::of(&self.scope, self.attempt.link, &self.probes)
     }
@@ -185,7 +189,7 @@ impl Lookout {
     }
 
     fn report_change(&self, observed: &mut Vec<Observation>) {
-        if self.probes.iter().any(|probe| matches!(probe.sight, Sight::Unread)) {
+        if self.has_lost_sight() {
             return;
         }
         let finding = describe::finding(&self.scope, &self.probes);

@@ -34,13 +34,22 @@ pub struct Engine {
     tenancy: Tenancy,
     collector: Collector,
     polls: polling::Turns,
+    rereads: polling::Rereads,
     output: Box<dyn Output>,
 }
 
 impl Engine {
     pub fn new(cluster: Arc<Cluster>, sandbox: Sandbox, tenancy: Tenancy, output: impl Output + 'static) -> Arc<Self> {
         let (collector, polls) = (Collector::default(), polling::Turns::default());
-        Arc::new(Self { cluster, sandbox, tenancy, collector, polls, output: Box::new(output) })
+        Arc::new(Self {
+            cluster,
+            sandbox,
+            tenancy,
+            collector,
+            polls,
+            rereads: polling::Rereads::default(),
+            output: Box::new(output),
+        })
     }
 }
 

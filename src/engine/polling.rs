@@ -1,11 +1,14 @@
 //! When to look again at a target that no watch covers.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::{sync::Semaphore, time::Instant};
 
-use super::probe::{Probe, Sight};
+use super::{
+    Task,
+    probe::{Probe, Sight},
+};
 use crate::{
     api::limits,
     cluster::{Backoff, ReadError},
@@ -14,6 +17,8 @@ use crate::{
 /// How old shared discovery may be when it decides nothing.
 pub const GLANCE_AGE: Duration = Duration::from_secs(1);
 const TURN: Duration = Duration::from_millis(50);
+const REREADS_AT_ONCE: usize = 200;
+const LONGEST_REREAD: Duration = Duration::from_secs(1);
 /// Backoff starts afresh after this much calm.
 const CALM: Duration = Duration::from_secs(30);
 
@@ -27,6 +32,27 @@ impl Turns {
         let turn = next.map_or(now, |next| next.max(now));
         *next = Some(turn + TURN);
         turn
+    }
+}
+
+/// Lets the gates that lost their watches read again a few hundred at a time. A read holds nearly as much memory as
+/// its gate, and a restart of the API server ends every watch at once.
+pub struct Rereads(Arc<Semaphore>);
+
+impl Default for Rereads {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(REREADS_AT_ONCE)))
+    }
+}
+
+impl Rereads {
+    /// The place is held until the task is dropped, or runs out, so that reads that hang hold up no others for long.
+    pub async fn enter(&self) -> Task<()> {
+        let place = self.0.clone().acquire_owned().await;
+        Task::spawn(async move {
+            tokio::time::sleep(LONGEST_REREAD).await;
+            drop(place);
+        })
     }
 }
 
