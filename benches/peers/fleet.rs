@@ -12,7 +12,7 @@ use std::{
 use crate::{
     haystack::config_map,
     stage::{self, GATE_API},
-    support::{Cluster, Namespace, Operator, Value, items, json, text, wait_for, wait_within},
+    support::{Cluster, Namespace, Operator, Value, json, text, wait_for, wait_within},
 };
 
 pub const GATES_PER_NAMESPACE: usize = 100;
@@ -60,13 +60,12 @@ impl Fleet {
     /// Returns once every gate waits, every cause that there is to find is reported, and nothing is being written.
     pub fn settle(&self, operator: &Operator) {
         for ns in &self.namespaces {
-            let path = format!("/apis/{GATE_API}/namespaces/{}/installgates", ns.name);
             wait_within(LONGEST_WAIT, "the gates to settle", || {
-                let is_settled = items(&ns.cluster.api().get(&path).unwrap()["items"]).iter().all(has_settled);
-                is_settled.then_some(()).or_else(|| {
-                    sleep(Duration::from_secs(2));
-                    None
-                })
+                if is_settled(ns) {
+                    return Some(());
+                }
+                sleep(Duration::from_secs(2));
+                None
             });
         }
         wait_until_steady(|| {
@@ -85,6 +84,10 @@ impl Fleet {
         stage::set_ready(ns, &name, true);
         ns.gate_named(&name).wait_for_link("link-1", "Passed");
     }
+}
+
+pub fn is_settled(ns: &Namespace) -> bool {
+    ns.list(GATE_API, "InstallGate", "").iter().all(has_settled)
 }
 
 pub fn status_writes(operator: &Operator) -> f64 {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    fleet::{Fleet, LONGEST_WAIT, status_writes},
+    fleet::{Fleet, LONGEST_WAIT, is_settled, status_writes},
     reaction::{self, START_UP, kubectl_wait},
     report::{Report, note},
     stage::{self, Stage},
@@ -22,7 +22,14 @@ pub fn measure(stage: &Stage, report: &mut Report) {
     let (mut fleet, mut operator) = (Fleet::default(), stage.operator().start());
     let idle = Usage::of(operator.id());
     note("no gates", idle);
-    let [small, large] = [500, 5000].map(|gates| grow(stage, &mut fleet, &operator, gates));
+    let [small, large] = [500, 5000].map(|gates| {
+        let began = Instant::now();
+        grow(stage, &mut fleet, &operator, gates);
+        fleet.settle(&operator);
+        let usage = Usage::of(operator.id());
+        note(&format!("{gates} gates, settled after {:.0?}", began.elapsed()), usage);
+        usage
+    });
     report.at_most("fleet: CPU, 5,000 gates / 500", large.cpu / small.cpu, 10.0);
     let growth = (large.resident - idle.resident) / (small.resident - idle.resident);
     report.at_most("fleet: memory above idle, 5,000 gates / 500", growth, 10.0);
@@ -43,13 +50,14 @@ pub fn measure(stage: &Stage, report: &mut Report) {
 pub fn find_limit(stage: &Stage, _: &mut Report) {
     let (mut fleet, mut operator) = (Fleet::default(), stage.operator().start());
     grow(stage, &mut fleet, &operator, 20_000);
+    note("with them", Usage::of(operator.id()));
+    note("namespaces that still lack a cause", fleet.namespaces.iter().filter(|ns| !is_settled(ns)).count());
     note("Events dropped", operator.log().matches("dropped an Event").count());
     note("status writes that failed", operator.metric("installgate_status_writes_total", &["\"error\""]));
     note("watches open", operator.metric("installgate_open_watches", &[]));
     reaction::against_floor(&fleet.namespaces[0], &mut Report::default(), 3.0);
     operator.terminate();
-    let (seconds, writes) = restart(stage, &fleet);
-    note("restart", format!("all watched after {seconds:.1} s, {writes} status writes"));
+    note("restart", format!("all watched after {:.1} s", restart(stage, &fleet).0));
 }
 
 fn waiting_kubectl(stage: &Stage) -> f64 {
@@ -61,16 +69,12 @@ fn waiting_kubectl(stage: &Stage) -> f64 {
     resident
 }
 
-fn grow(stage: &Stage, fleet: &mut Fleet, operator: &Operator, gates: usize) -> Usage {
+fn grow(stage: &Stage, fleet: &mut Fleet, operator: &Operator, gates: usize) {
     let began = Instant::now();
     fleet.grow_to(&stage.ns.cluster, gates);
     let created = began.elapsed();
     fleet.wait_until_watched(operator);
     note(&format!("{gates} gates"), format!("created in {created:.0?}, all watched after {:.0?}", began.elapsed()));
-    fleet.settle(operator);
-    let usage = Usage::of(operator.id());
-    note(&format!("{gates} gates, settled after {:.0?}", began.elapsed()), usage);
-    usage
 }
 
 /// A restarted API server has no history, so every watch expires and everything is listed again.
@@ -82,8 +86,11 @@ fn relist(stage: &Stage, fleet: &Fleet, operator: &Operator) -> Usage {
     cluster.stop_apiserver();
     let before = opened();
     cluster.start_apiserver();
-    // Each watch is opened once to learn that it has expired, and once after the list.
-    wait_within(LONGEST_WAIT, "the watches to start over", || (opened() >= before + watches * 2.0).then_some(()));
+    // The operator can learn of this gate only by listing all of them.
+    stage::create(&stage.ns, &stage::gate("sentinel", "1h", [stage::widget_target("sentinel")]));
+    stage::widget(&stage.ns, "sentinel", true);
+    stage.ns.gate_named("sentinel").wait_for_phase("Passed");
+    wait_within(LONGEST_WAIT, "the watches to start over", || (opened() >= before + watches).then_some(()));
     fleet.wait_until_watched(operator);
     fleet.settle(operator);
     let usage = Usage::of(operator.id());
