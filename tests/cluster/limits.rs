@@ -99,6 +99,9 @@ fn the_size_of_the_spec() {
 #[test]
 fn a_status_that_would_outgrow_its_limit_loses_only_words() {
     let (ns, _operator) = setting();
+    // A quotation mark takes two bytes in JSON.
+    let value = "x\"".repeat(KIB / 2);
+    ns.object("v1", "ConfigMap", "a").patch(&json!({"data": {"fits": value}}));
     let mut links = vec![vec![target(&json!({"name": "n".repeat(253), "state": "Absent"})); 3]; 63];
     links.push(vec![target(&captures(0..32))]);
     let mut spec = chain(links);
@@ -111,7 +114,7 @@ fn a_status_that_would_outgrow_its_limit_loses_only_words() {
         let status = ns.try_gate("gate", &spec).unwrap().wait_for_phase("Passed");
         assert!(status.to_string().len() <= 128 * KIB, "{} bytes", status.to_string().len());
         assert_eq!((items(&status["links"]).len(), items(&status["history"]).len()), (64, run - 1));
-        assert_eq!(status["captured"]["c31"], "x".repeat(KIB));
+        assert_eq!(status["captured"]["c31"], value);
         first_messages.push(text(&status["links"][0]["message"]).len());
     }
     assert!(first_messages[5] < first_messages[0], "the history never brought the status to its limit");
