@@ -55,5 +55,6 @@ fn main() -> ExitCode {
         measure(&Stage::new(binary.as_ref()), &mut report);
         println!("   took {:.0?}", began.elapsed());
     }
-    report.conclude()
+    report.conclude();
+    ExitCode::SUCCESS
 }

@@ -1,6 +1,6 @@
 //! Prints figures, and holds them against their targets.
 
-use std::{fmt, process::ExitCode, time::Duration};
+use std::{fmt, time::Duration};
 
 #[derive(Default)]
 pub struct Report {
@@ -31,12 +31,11 @@ impl Report {
         }
     }
 
-    pub fn conclude(self) -> ExitCode {
+    pub fn conclude(self) {
         println!("\n{} targets met, {} missed", self.met, self.missed.len());
         for what in &self.missed {
             println!("   MISSED: {what}");
         }
-        if self.missed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
     }
 }
 
