@@ -97,10 +97,12 @@ impl Lookout {
                 self.replay(index, changes, &mut observed).await;
             }
             let probe = &mut self.probes[index];
-            let watched = probe.subscription.is_some().then(|| holds(&scope, probe));
+            let watched = probe.subscription.is_some().then(|| (holds(&scope, probe), probe.fingerprint()));
             probe.settle(&scope, sight, job).await;
-            // The watch is behind or was missing, so the time that it would have counted is the operator's loss.
-            if (watched == Some(false) && holds(&scope, probe)) || probe.regains_watch(&scope).await {
+            // A list that shows what the watch did not means a window opens late, or may have been broken unseen.
+            let is_news =
+                |(held, seen): (bool, _)| (!held && holds(&scope, probe)) || (vouch && seen != probe.fingerprint());
+            if watched.is_some_and(is_news) || probe.regains_watch(&scope).await {
                 observed.push(Observation::Gap);
             }
         }

@@ -43,6 +43,8 @@ pub enum Shortfall {
 struct Member {
     /// A hash of the UID.
     identity: u64,
+    /// A hash of the UID and the resource version.
+    state: u64,
     shortfall: Option<Shortfall>,
 }
 
@@ -59,6 +61,8 @@ pub struct Members {
     stragglers: BTreeMap<(Shortfall, Key), Box<str>>,
     /// Counts the objects that joined with a UID not seen just before.
     pub arrivals: u64,
+    /// Equal for two sets whose members are at the same resource versions.
+    pub fingerprint: u64,
     /// Of the last member that held. Only a named target has captures.
     pub captured: BTreeMap<String, String>,
     pub depends_on_time: bool,
@@ -69,15 +73,18 @@ impl Members {
         match standing {
             Standing::Excluded => drop(self.remove(&Key::of(object))),
             Standing::Counted(judgement) => {
-                self.insert(Key::of(object), object["metadata"]["uid"].as_str().unwrap_or_default(), judgement);
+                let field = |name| object["metadata"][name].as_str().unwrap_or_default();
+                self.insert(Key::of(object), field("uid"), field("resourceVersion"), judgement);
             }
         }
     }
 
-    pub fn insert(&mut self, key: Key, uid: &str, judgement: Judgement) {
+    pub fn insert(&mut self, key: Key, uid: &str, version: &str, judgement: Judgement) {
         let mut hasher = DefaultHasher::new();
         uid.hash(&mut hasher);
         let identity = hasher.finish();
+        version.hash(&mut hasher);
+        let state = hasher.finish();
         if self.remove(&key) != Some(identity) {
             self.arrivals += 1;
         }
@@ -92,12 +99,14 @@ impl Members {
             None => self.captured = judgement.captured,
         }
         self.depends_on_time |= judgement.depends_on_time;
-        self.all.insert(key, Member { identity, shortfall });
+        self.fingerprint ^= state;
+        self.all.insert(key, Member { identity, state, shortfall });
     }
 
     /// Gives the identity of the member that had this key.
     pub fn remove(&mut self, key: &Key) -> Option<u64> {
         let member = self.all.remove(key)?;
+        self.fingerprint ^= member.state;
         if let Some(shortfall) = member.shortfall {
             self.stragglers.remove(&(shortfall, key.clone()));
         }
@@ -147,7 +156,7 @@ mod tests {
                 depends_on_time: false,
                 lua_status: None,
             };
-            members.insert(Key::new("ns", name), uid, judgement);
+            members.insert(Key::new("ns", name), uid, &format!("{verdict:?}"), judgement);
         }
         members
     }
@@ -162,6 +171,14 @@ mod tests {
         ]);
         assert_eq!(members.stragglers().map(|straggler| straggler.key.name()).collect::<Vec<_>>(), ["c", "a"]);
         assert_eq!((members.count(), members.holding(), members.arrivals), (3, 1, 3));
+    }
+
+    #[test]
+    fn the_fingerprint_tells_versions_apart_and_not_histories() {
+        let listed = members(&[("a", "1", Verdict::Ready), ("b", "2", Verdict::Ready)]);
+        let behind = [("b", "2", Verdict::Ready), ("a", "1", Verdict::Progressing)];
+        assert_ne!(members(&behind).fingerprint, listed.fingerprint);
+        assert_eq!(members(&[&behind[..], &[("a", "1", Verdict::Ready)]].concat()).fingerprint, listed.fingerprint);
     }
 
     #[test]

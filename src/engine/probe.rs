@@ -91,6 +91,10 @@ impl Probe {
         self.sight = sight;
     }
 
+    pub fn fingerprint(&self) -> Option<u64> {
+        if let Sight::Listed(listing) = &self.sight { Some(listing.members.fingerprint) } else { None }
+    }
+
     pub fn refuse(&mut self, error: ReadError) {
         (self.sight, self.subscription) = (Sight::Refused(error), None);
     }
@@ -178,7 +182,7 @@ impl Probe {
         } else if let Some((uid, judgement)) = record.recalled() {
             let query = &listing.query;
             let key = Key::new(query.namespace.as_deref().unwrap_or_default(), query.name().unwrap_or_default());
-            listing.members.insert(key, uid, judgement);
+            listing.members.insert(key, uid, "", judgement);
         }
         Ok(())
     }

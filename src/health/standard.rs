@@ -61,7 +61,13 @@ pub fn rule(object: Object<'_>, kind_has_status: Option<bool>) -> Finding {
 }
 
 fn pause(object: Object<'_>) -> Option<&'static str> {
-    let fields = [("spec.suspend", "suspended"), ("spec.suspended", "suspended"), ("spec.paused", "paused")];
+    let fields = [
+        ("spec.suspend", "suspended"),
+        ("spec.suspended", "suspended"),
+        ("spec.paused", "paused"),
+        ("spec.updateStrategy.paused", "paused"),
+        ("spec.updateStrategy.rollingUpdate.paused", "paused"),
+    ];
     fields.into_iter().find(|(field, _)| object.flag(field)).map(|(_, word)| word)
 }
 

@@ -1,4 +1,4 @@
-//! The signs one level down in a status: in its listeners, members or shards, or the report of each controller.
+//! The signs further down in a status: in its listeners, members or shards, or the report of each controller.
 
 use serde_json::Value;
 
@@ -11,6 +11,9 @@ use crate::health::{
     words,
 };
 
+/// How far into a component a `phase` is looked for.
+const INNER_LEVELS: usize = 4;
+
 /// A component that is in trouble, or still on its way, whatever the object says of itself.
 pub fn objection(object: Object<'_>) -> Option<Finding> {
     // What has finished may well have failed attempts on record.
@@ -21,10 +24,32 @@ pub fn objection(object: Object<'_>) -> Option<Finding> {
         members.into_iter().filter_map(move |member| {
             let trouble = signs(object, member).conclude().ok().filter(|found| found.verdict == Verdict::Degraded);
             let phase = || fields::PHASES.split(' ').find_map(|name| fields::objection(name, member[name].as_str()?));
-            Some(trouble.or_else(phase)?.prefixed(&format!("status.{field}")))
+            Some(
+                trouble
+                    .or_else(phase)
+                    .or_else(|| inner_phase(member, INNER_LEVELS))?
+                    .prefixed(&format!("status.{field}")),
+            )
         })
     });
     Finding::worst(objections)
+}
+
+/// Deeper down only a field called `phase` is trusted to be about progress.
+fn inner_phase(value: &Value, levels: usize) -> Option<Finding> {
+    let levels = levels.checked_sub(1)?;
+    match value {
+        Value::Array(items) => items.iter().find_map(|item| inner_phase(item, levels)),
+        Value::Object(members) => {
+            members.iter().filter(|(name, _)| fields::is_about_now(name)).find_map(|(name, inner)| {
+                match inner.as_str().filter(|_| name == "phase") {
+                    Some(phase) => fields::objection(name, phase),
+                    None => Some(inner_phase(inner, levels)?.prefixed(name)),
+                }
+            })
+        }
+        _ => None,
+    }
 }
 
 /// For a kind that keeps all its conditions in its components.

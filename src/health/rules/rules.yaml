@@ -390,12 +390,10 @@
   ready: [.status.phase = Succeeded]
 - groups: [apps.kruise.io]
   kinds: [CloneSet, StatefulSet]
-  waiting: [.spec.updateStrategy.paused, .spec.updateStrategy.rollingUpdate.paused]
   ready: [.status.observedGeneration, .status.updatedAvailableReplicas >= .spec.replicas|1
     or .status.updatedReadyReplicas >= .spec.replicas|1 and .status.availableReplicas >= .spec.replicas|1]
 - groups: [apps.kruise.io]
   kinds: [DaemonSet]
-  waiting: [.spec.updateStrategy.rollingUpdate.paused]
   ready: [.status.observedGeneration, .status.updatedNumberScheduled >= .status.desiredNumberScheduled,
     .status.numberAvailable >= .status.desiredNumberScheduled]
 - groups: [apps.kruise.io]

@@ -61,6 +61,9 @@ example.test/v1 Widget:
 - [Progressing, no rule can tell, {status: {routers: [{conditions: [Admitted]}, {name: second}]}}]
 - [Progressing, "status.shards: state is Starting", {status: {phase: Ready, shards: {a: {state: Ready}, b: {state: Starting}}}}]
 - [Degraded, ResolvedRefs is False, {status: {conditions: [Ready], listeners: [{conditions: [ResolvedRefs=False]}]}}]
+- [Progressing, "status.sites: live: checks: phase is pending", {status: {conditions: [Ready], sites: [{live: {checks: [{phase: success}, {phase: pending}]}}]}}]
+- [Ready, Ready is True, {status: {conditions: [Ready], sites: [{live: {history: [{phase: failure}], address: {state: New}}}]}}]
+- [Progressing, paused, {spec: {updateStrategy: {rollingUpdate: {paused: true}}}, status: {conditions: [Ready]}}]
 example.test/v1 DatabaseBackup:
 - [Progressing, Running, {status: {phase: Running}}]
 - [Ready, Completed, {status: {phase: Completed, steps: [{phase: Failed}, {phase: Succeeded}]}}]
