@@ -21,7 +21,7 @@ use super::{
 
 /// With the lanes' limits, all workers together add at most 160 MiB to what they hold at rest.
 const WORKERS_PER_LANE: usize = 2;
-const IDLE: Duration = Duration::from_secs(15);
+const IDLE: Duration = Duration::from_secs(4);
 const REQUEST_ITEMS: usize = 128;
 const REQUEST_BYTES: usize = 256 * 1024;
 

@@ -7,7 +7,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-const INTERVAL: Duration = Duration::from_millis(333);
+const INTERVAL: Duration = Duration::from_millis(400);
 /// Requests that can be saved up, so that a handful of gates need not wait at all.
 const BURST: u32 = 50;
 
@@ -57,9 +57,9 @@ mod tests {
     }
 
     #[test]
-    fn a_burst_is_followed_by_three_requests_a_second_however_long_the_quiet_was() {
+    fn a_burst_is_followed_by_five_requests_in_two_seconds_however_long_the_quiet_was() {
         let start = Instant::now();
-        assert_eq!((started(start, start, 0), started(start, start, 100)), (51, 351));
-        assert_eq!(started(start, start + Duration::from_hours(1), 100), 351);
+        assert_eq!((started(start, start, 0), started(start, start, 100)), (51, 301));
+        assert_eq!(started(start, start + Duration::from_hours(1), 100), 301);
     }
 }
