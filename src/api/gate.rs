@@ -58,7 +58,9 @@ impl<'de> Deserialize<'de> for Gate {
         let spec = serde_json::from_str::<Value>(spec.as_deref().map_or("{}", RawValue::get))
             .map_err(|error| Problem { path: "spec".into(), message: error.to_string() })
             .and_then(decode_spec);
-        let status = status.and_then(|status| serde_json::from_str(status.get()).ok()).unwrap_or_default();
+        let status = status.and_then(|status| serde_json::from_str::<Status>(status.get()).ok());
+        // Decoding leaves spare room in lists and strings, and a clone has none.
+        let status = Arc::new(status.clone().unwrap_or_default());
         let spec = spec.map(|spec| Arc::new(compact(spec)));
         Ok(Self { namespace, name, uid, resource_version, generation, retry, owner_marks, spec, status })
     }

@@ -60,7 +60,8 @@ impl Lookout {
         };
         let first_ahead = attempt.link + usize::from(post == Post::Open(attempt));
         let slots = |links: std::ops::Range<usize>| links.flat_map(|link| scope.slots(link));
-        let probes: Vec<_> = slots(attempt.link..first_ahead).map(&mut probe_for).collect();
+        // A vector that is collected has room for four, and thousands are held at once.
+        let probes = slots(attempt.link..first_ahead).map(&mut probe_for).collect::<Box<[_]>>().into_vec();
         let jobs = slots(first_ahead..scope.spec.links.len()).filter(|slot| is_named_job(scope.target(*slot)));
         let ahead = Ahead::new(jobs.map(probe_for).collect(), notes.served_kinds.clone());
         let (poll, looked_at) = (Poll::default(), Instant::now());

@@ -113,7 +113,8 @@ async fn sleep_until(moment: Option<tokio::time::Instant>) {
     match moment {
         // The timer rounds up to its next millisecond, even for a moment that has passed.
         Some(moment) if moment <= tokio::time::Instant::now() => {}
-        Some(moment) => tokio::time::sleep_until(moment).await,
+        // Boxed, so that a waiting gate holds no room for the timers that it has not set.
+        Some(moment) => Box::pin(tokio::time::sleep_until(moment)).await,
         None => std::future::pending().await,
     }
 }

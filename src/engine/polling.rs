@@ -48,7 +48,7 @@ impl Default for Rereads {
 impl Rereads {
     /// The place is held until the task is dropped, or runs out, so that reads that hang hold up no others for long.
     pub async fn enter(&self) -> Task<()> {
-        let place = self.0.clone().acquire_owned().await;
+        let place = Box::pin(self.0.clone().acquire_owned()).await;
         Task::spawn(async move {
             tokio::time::sleep(LONGEST_REREAD).await;
             drop(place);
