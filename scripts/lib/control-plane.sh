@@ -39,7 +39,7 @@ launch_apiserver() {
   GOGC=300 daemon apiserver kube-apiserver --etcd-servers "$etcd_url" --cert-dir pki \
     --bind-address "$api_address" --advertise-address "$api_address" --secure-port "$api_port" \
     --endpoint-reconciler-type "$reconciler" --service-cluster-ip-range 10.96.0.0/16 \
-    --authorization-mode RBAC --token-auth-file users.csv \
+    --authorization-mode RBAC --token-auth-file users.csv --client-ca-file client-ca.crt \
     --service-account-issuer installgate-test \
     --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
     --kubelet-preferred-address-types InternalIP --allow-privileged --feature-gates WatchList=false
@@ -86,6 +86,7 @@ start_control_plane() {
   admin_token=$(openssl rand -hex 16)
   echo "$admin_token,admin,admin,system:masters" >users.csv
   openssl genrsa -out accounts.key 2048 2>/dev/null
+  openssl req -x509 -key accounts.key -subj /CN=clients -days 30 -out client-ca.crt
   start_etcd
   start_apiserver choose_port
   daemon controller-manager kube-controller-manager --kubeconfig kubeconfig --secure-port 0 --leader-elect=false \

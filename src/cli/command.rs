@@ -21,7 +21,7 @@ Exit codes:
   3  the cluster could not be reached";
 
 /// Wait for the links of a Kubernetes install, each on its own budget, and say why one is stuck
-#[derive(Debug, clap::Parser)]
+#[derive(clap::Parser)]
 #[command(name = "installgate", version, after_help = AFTER_HELP, max_term_width = 100)]
 pub struct Cli {
     #[command(subcommand)]

@@ -22,7 +22,7 @@ mod wait;
 use std::process::ExitCode;
 
 use command::{Cli, Command};
-use connection::Connection;
+use connection::{Connection, DefaultNamespace};
 use exit::{Error, Exit};
 
 use crate::{api, text};
@@ -31,11 +31,6 @@ use crate::{api, text};
 #[must_use]
 pub fn main() -> ExitCode {
     let Cli { command, connection } = Cli::from_arguments();
-    if !matches!(command, Command::SandboxWorker) {
-        // This fails only if a provider is installed already.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, which no API server demands")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-    }
     let result = match command {
         Command::SandboxWorker => return crate::sandbox::serve(),
         Command::Run(args) => run::run(&args, &connection),

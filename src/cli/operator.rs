@@ -4,7 +4,7 @@ use std::{io::IsTerminal, net::SocketAddr, path::PathBuf};
 
 use tracing_subscriber::EnvFilter;
 
-use super::{Connection, Error, Exit, connection};
+use super::{Connection, DefaultNamespace, Error, Exit, connection, exit::unless_signalled};
 use crate::{
     cluster::Tenancy,
     operator::{self, OperatorError, Settings},
@@ -70,7 +70,8 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
         },
     };
     super::block_on(async {
-        match Box::pin(operator::run(connection.open().await?, sandbox, settings)).await {
+        let api = connection.open(connection.config(DefaultNamespace::OfCluster)?, None);
+        match Box::pin(operator::run(unless_signalled(api).await?, sandbox, settings)).await {
             Ok(()) => Ok(Exit::Success),
             Err(error @ (OperatorError::Listen(..) | OperatorError::Selector(_))) => {
                 Err(Error::BadInput(error.to_string()))

@@ -1,9 +1,11 @@
 //! One gate in the cluster.
 
+use std::time::Duration;
+
 use http::{Request, header};
 use serde_json::{Value, json};
 
-use super::{Connection, Error};
+use super::{Connection, DefaultNamespace, Error, connection::FIRST_CONTACT};
 use crate::{
     api::{API_VERSION, Gate, PLURAL, RETRY_ANNOTATION},
     cluster::{Api, ApiError},
@@ -16,9 +18,11 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub async fn open(connection: &Connection, name: &str) -> Result<Self, Error> {
-        let api = connection.open().await?;
-        Ok(Self { namespace: connection.namespace_or(api.default_namespace()).to_owned(), name: name.to_owned(), api })
+    /// The command's `timeout` bounds a credential plugin too, unless it is 0, which means to look once.
+    pub async fn open(connection: &Connection, name: &str, timeout: Option<Duration>) -> Result<Self, Error> {
+        let plugin_timeout = timeout.filter(|timeout| !timeout.is_zero()).map(|timeout| timeout.max(FIRST_CONTACT));
+        let api = connection.open(connection.config(DefaultNamespace::OfPod)?, plugin_timeout).await?;
+        Ok(Self { namespace: api.default_namespace().to_owned(), name: name.to_owned(), api })
     }
 
     pub fn full_name(&self) -> String {

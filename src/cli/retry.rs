@@ -40,7 +40,7 @@ pub struct Args {
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
     super::block_on(unless_signalled(async {
-        let remote = Remote::open(connection, &args.name).await?;
+        let remote = Remote::open(connection, &args.name, Some(args.timeout)).await?;
         let asked = remote.request_retry(&format!("{:.9}", Timestamp::now())).await?;
         let patience = Patience { timeout: Some(args.timeout), appear_within: Duration::ZERO };
         follow(&remote, patience, None, |gate| judge(&asked, gate)).await?;

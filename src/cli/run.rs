@@ -6,7 +6,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Connection, Error, Exit,
+    Connection, DefaultNamespace, Error, Exit,
     connection::FIRST_CONTACT,
     exit::unless_signalled,
     input::{self, Document, Files},
@@ -50,8 +50,8 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
     let sandbox = Sandbox::new(args.health_dir.as_deref()).map_err(|error| Error::BadInput(error.to_string()))?;
     super::block_on(async {
         // A mistake in the file is reported even where there is no cluster.
-        let api = connection.open().await;
-        let default_namespace = connection.namespace_or(api.as_ref().map_or("default", Api::default_namespace));
+        let config = connection.config(DefaultNamespace::OfPod);
+        let default_namespace = connection.namespace_or(config.as_ref().map_or("default", |config| &config.namespace));
         let mut manifest = Manifest::check(document, default_namespace, &sandbox).await;
         output::eprint(&manifest.report());
         let Some(spec) = manifest.spec.take() else { return Ok(Exit::BadInput) };
@@ -65,7 +65,8 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
             output::eprint("warning: serviceAccountName is for the operator: `run` reads with your own rights\n");
         }
 
-        let (api, mut gate) = (api?, unstored(namespace, manifest.name, spec));
+        let api = unless_signalled(connection.open(config?, None)).await?;
+        let mut gate = unstored(namespace, manifest.name, spec);
         let mut progress = Progress::new(args.output);
         let result = unless_signalled(drive(api, sandbox, &mut gate, &mut progress)).await;
         progress.finish();

@@ -4,7 +4,9 @@ use console::Term;
 use jiff::Timestamp;
 
 use super::{
-    Connection, Error, Exit, flags,
+    Connection, Error, Exit,
+    exit::unless_signalled,
+    flags,
     output::{self, Format},
     remote::Remote,
     render,
@@ -29,8 +31,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
-    super::block_on(async {
-        let remote = Remote::open(connection, &args.name).await?;
+    super::block_on(unless_signalled(async {
+        let remote = Remote::open(connection, &args.name, None).await?;
         match args.output {
             Format::Json => output::print_json(&remote.get().await?)?,
             Format::Text => {
@@ -39,5 +41,5 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
             }
         }
         Ok(Exit::Success)
-    })
+    }))
 }

@@ -47,7 +47,7 @@ pub struct Args {
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
     super::block_on(async {
-        let remote = Remote::open(connection, &args.name).await?;
+        let remote = unless_signalled(Remote::open(connection, &args.name, args.timeout)).await?;
         let patience = Patience { timeout: args.timeout, appear_within: args.appear_within };
         let mut goal =
             Goal { link: args.link.as_deref(), revision: args.revision.as_deref(), has_seen_revision: false };

@@ -1,15 +1,11 @@
 //! The connection to the API server. Every call is bounded and counted, and none is retried here.
 
-use std::{error::Error, path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{Method, Request, Response, header};
 use http_body_util::BodyExt;
-use kube::{
-    Client, Config,
-    client::Body,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::{Client, client::Body};
 use prometheus::{IntCounterVec, Opts};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -17,6 +13,7 @@ use serde_json::Value;
 use super::{
     ApiError,
     shared::{Shared, ago},
+    transport::{self, Authenticator, ClientConfig},
 };
 use crate::text;
 
@@ -25,39 +22,31 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 const REFUSAL_BYTES: usize = 4096;
 
-#[derive(Debug, thiserror::Error)]
-pub enum ConnectError {
-    #[error("cannot load the kubeconfig: {0}")]
-    Config(String),
-    #[error("cannot set up the connection: {0}")]
-    Client(String),
-}
-
 #[derive(Clone)]
 pub struct Api {
     client: Client,
-    config: Arc<Config>,
+    config: Arc<ClientConfig>,
+    authenticator: Arc<Authenticator>,
     requests: IntCounterVec,
     answers: Arc<Shared<(), bool>>,
 }
 
 impl Api {
-    /// Follows kubectl: the flag, then KUBECONFIG, then ~/.kube/config, then the pod's own account.
-    pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, ConnectError> {
-        let mut config = load_config(kubeconfig, context).await.map_err(ConnectError::Config)?;
-        // The client's own retries would hide minutes inside one call.
-        config.default_retry = false;
-        config.connect_timeout = Some(PROBE_TIMEOUT);
-        let client = client_for(&config)?;
+    /// Obtains the first credentials, and makes no request.
+    pub async fn connect(config: ClientConfig) -> Result<Self, ApiError> {
+        let config = Arc::new(config);
+        let authenticator = Arc::new(Authenticator::new(config.clone()));
+        authenticator.credentials(None).await?;
+        let client = transport::client(&config, &authenticator)?;
         let help = "Requests to the API server, by verb and HTTP status (none if it did not answer).";
         let requests = IntCounterVec::new(Opts::new("installgate_api_requests_total", help), &["verb", "code"])
-            .map_err(|error| ConnectError::Client(error.to_string()))?;
-        Ok(Self { client, config: Arc::new(config), requests, answers: Arc::default() })
+            .map_err(|error| ApiError::Malformed(error.to_string()))?;
+        Ok(Self { client, config, authenticator, requests, answers: Arc::default() })
     }
 
     /// The same server and identity, over connections of its own.
-    pub fn with_own_connections(&self) -> Result<Self, ConnectError> {
-        Ok(Self { client: client_for(&self.config)?, ..self.clone() })
+    pub fn with_own_connections(&self) -> Result<Self, ApiError> {
+        Ok(Self { client: transport::client(&self.config, &self.authenticator)?, ..self.clone() })
     }
 
     pub fn default_namespace(&self) -> &str {
@@ -103,6 +92,8 @@ impl Api {
 
     /// Whether the API server answers at all.
     pub async fn probe(&self) -> Result<(), ApiError> {
+        // Apart from the timeout, so that a plugin that hangs is not taken for a server that does.
+        self.authenticator.credentials(None).await?;
         within(PROBE_TIMEOUT, self.get("/version")).await.map(drop)
     }
 
@@ -119,8 +110,7 @@ impl Api {
 
     async fn open(&self, request: Request<Vec<u8>>) -> Result<Body, ApiError> {
         let mut count = Count { counter: &self.requests, verb: verb_of(&request), code: None };
-        let sent = Box::pin(self.client.send(request.map(Body::from))).await;
-        let response = sent.map_err(|error| ApiError::Unreachable(explain(&error)))?;
+        let response = Box::pin(self.client.send(request.map(Body::from))).await?;
         count.code = Some(response.status());
         if response.status().is_success() { Ok(response.into_body()) } else { Err(refusal(response).await) }
     }
@@ -137,25 +127,6 @@ impl Drop for Count<'_> {
     fn drop(&mut self) {
         self.counter.with_label_values(&[self.verb, self.code.as_ref().map_or("none", |code| code.as_str())]).inc();
     }
-}
-
-fn client_for(config: &Config) -> Result<Client, ConnectError> {
-    Client::try_from(config.clone()).map_err(|error| ConnectError::Client(explain(&error)))
-}
-
-async fn load_config(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Config, String> {
-    let options = KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };
-    let loaded = match kubeconfig {
-        Some(path) => {
-            let file = Kubeconfig::read_from(path).map_err(|error| explain(&error))?;
-            Config::from_custom_kubeconfig(file, &options).await
-        }
-        None => Config::from_kubeconfig(&options).await,
-    };
-    loaded.or_else(|error| match (kubeconfig, context) {
-        (None, None) => Config::incluster().map_err(|_| explain(&error)),
-        _ => Err(explain(&error)),
-    })
 }
 
 fn request(method: Method, path: &str, body: Vec<u8>) -> Result<Request<Vec<u8>>, ApiError> {
@@ -185,10 +156,7 @@ pub(super) async fn within<T>(limit: Duration, call: impl Future<Output = Result
 }
 
 async fn collect(body: Body) -> Result<Bytes, ApiError> {
-    body.collect()
-        .await
-        .map(http_body_util::Collected::to_bytes)
-        .map_err(|error| ApiError::Unreachable(explain(&error)))
+    Ok(body.collect().await?.to_bytes())
 }
 
 async fn refusal(response: Response<Body>) -> ApiError {
@@ -200,17 +168,9 @@ async fn refusal(response: Response<Body>) -> ApiError {
     if message.is_empty() {
         message.push_str(head.status.canonical_reason().unwrap_or("refused"));
     }
+    if message.starts_with("Client sent an HTTP request to an HTTPS server") {
+        message.push_str(" Begin the kubeconfig's server with https://");
+    }
     let retry_after = seconds.map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER));
     ApiError::Refused { code: head.status.as_u16(), message, retry_after }
-}
-
-/// An error with its causes, since the client's outermost text is only "client error (Connect)".
-pub(super) fn explain(error: &dyn Error) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string) {
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text.trim_start_matches("ServiceError: ").trim_start_matches("client error (Connect): ").to_owned()
 }

@@ -1,6 +1,6 @@
 //! The ways in which a call or a read fails.
 
-use std::time::Duration;
+use std::{error::Error, time::Duration};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ApiError {
@@ -10,6 +10,9 @@ pub enum ApiError {
     TimedOut(Duration),
     #[error("{message} (HTTP {code})")]
     Refused { code: u16, message: String, retry_after: Option<Duration> },
+    /// They could not be read, or a credential plugin failed.
+    #[error("{0}")]
+    Credentials(String),
     #[error("the API server is still starting")]
     Starting,
     #[error("cannot decode the API server's answer: {0}")]
@@ -24,11 +27,16 @@ impl ApiError {
         }
     }
 
-    /// Whether this is what a server that is away would give, directly or behind a load balancer.
+    /// Whether this says nothing about what was asked for: the server is away, directly or behind a load balancer,
+    /// or the caller's credentials have run out.
     pub fn is_absence(&self) -> bool {
         matches!(
             self,
-            Self::Unreachable(_) | Self::TimedOut(_) | Self::Starting | Self::Refused { code: 502..=504, .. }
+            Self::Unreachable(_)
+                | Self::TimedOut(_)
+                | Self::Starting
+                | Self::Credentials(_)
+                | Self::Refused { code: 401 | 502..=504, .. }
         )
     }
 
@@ -45,6 +53,35 @@ impl From<serde_json::Error> for ApiError {
     fn from(error: serde_json::Error) -> Self {
         Self::Malformed(format!("{:?} error at byte {}", error.classify(), error.column()))
     }
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => {
+                let seconds = status.details.as_ref().map(|details| details.retry_after_seconds.into());
+                let message = crate::text::line(&status.message, 1024);
+                Self::Refused { code: status.code, message, retry_after: seconds.map(Duration::from_secs) }
+            }
+            kube::Error::SerdeError(error) => error.into(),
+            kube::Error::Service(error) => match error.downcast::<Self>() {
+                Ok(from_transport) => *from_transport,
+                Err(other) => Self::Unreachable(with_causes(&*other)),
+            },
+            other => Self::Unreachable(with_causes(&other)),
+        }
+    }
+}
+
+/// An error's text, followed by what its causes add.
+pub(super) fn with_causes(error: &dyn Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
 }
 
 /// Why a gate could not see something.

@@ -7,7 +7,7 @@ use k8s_openapi::{NamespaceResourceScope, apimachinery::pkg::apis::meta::v1::Obj
 use kube::runtime::watcher::{self, Event};
 use serde::{Deserialize, Deserializer};
 
-use super::{Api, ApiError, Backoff, api::explain, query::field_term};
+use super::{Api, ApiError, Backoff, query::field_term};
 use crate::api::{self, Gate};
 
 /// Short, because a connection that has silently died is noticed only when the watch should have ended.
@@ -95,18 +95,8 @@ impl<F: Fn() -> futures::stream::BoxStream<'static, watcher::Result<Event<Watche
 fn translate(error: watcher::Error) -> ApiError {
     use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
     match error {
-        WatchError(status)
-        | InitialListFailed(kube::Error::Api(status))
-        | WatchStartFailed(kube::Error::Api(status))
-        | WatchFailed(kube::Error::Api(status)) => {
-            let retry_after =
-                status.details.as_ref().map(|details| Duration::from_secs(details.retry_after_seconds.into()));
-            ApiError::Refused { code: status.code, message: crate::text::line(&status.message, 1024), retry_after }
-        }
-        InitialListFailed(kube::Error::SerdeError(error)) | WatchFailed(kube::Error::SerdeError(error)) => error.into(),
-        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
-            ApiError::Unreachable(explain(&error))
-        }
+        WatchError(status) => kube::Error::Api(status).into(),
+        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
         error @ watcher::Error::NoResourceVersion => ApiError::Malformed(error.to_string()),
     }
 }

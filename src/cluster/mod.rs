@@ -13,6 +13,7 @@ mod object;
 mod query;
 mod reader;
 mod shared;
+pub mod transport;
 mod view_role;
 mod watch;
 

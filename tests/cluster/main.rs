@@ -12,6 +12,7 @@ mod budgets;
 mod causes;
 mod churn;
 mod compatibility;
+mod connection;
 mod counts;
 mod discovery;
 mod evidence_limits;

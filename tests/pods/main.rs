@@ -7,6 +7,7 @@ mod support;
 
 mod causes;
 mod image;
+mod in_pod;
 mod logs;
 mod smoke;
 mod workloads;

@@ -48,6 +48,12 @@ impl Files {
     }
 }
 
+/// The first object in a file that was read whole, or an empty one.
+pub fn first_object(name: String, bytes: Vec<u8>) -> Result<serde_json::Value, Error> {
+    let first = Stream::new(name, bytes)?.next().transpose()?;
+    Ok(first.map_or_else(|| serde_json::json!({}), |document| document.value))
+}
+
 /// The items, or else the error as the only one.
 fn each<I: IntoIterator>(items: Result<I, Error>) -> impl Iterator<Item = Result<I::Item, Error>> {
     let (items, error) = items.map_or_else(|error| (None, Some(error)), |items| (Some(items), None));

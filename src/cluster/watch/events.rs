@@ -6,11 +6,7 @@ use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use crate::cluster::{
-    Api, ApiError, Query,
-    api::{explain, within},
-    object::Head,
-};
+use crate::cluster::{Api, ApiError, Query, api::within, object::Head};
 
 /// How long after a watch should have ended its connection is taken for dead.
 const SILENCE: Duration = Duration::from_secs(5);
@@ -59,7 +55,7 @@ pub async fn watch(
     within(lasting + SILENCE, async {
         let mut partial = Vec::new();
         while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|error| ApiError::Unreachable(explain(&error)))?;
+            let frame = frame?;
             for piece in frame.data_ref().into_iter().flat_map(|data| data.split_inclusive(|byte| *byte == b'\n')) {
                 partial.extend_from_slice(piece);
                 if piece.ends_with(b"\n") {

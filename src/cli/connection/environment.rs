@@ -1,0 +1,46 @@
+//! What the process's surroundings say about the cluster: variables, and a pod's own account.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+#[derive(Default)]
+pub struct Environment {
+    pub variables: HashMap<String, String>,
+    /// `None` outside a pod.
+    pub pod: Option<Pod>,
+}
+
+pub struct Pod {
+    pub server: String,
+    pub namespace: Option<String>,
+    pub token_file: PathBuf,
+    pub certificate_authority: PathBuf,
+}
+
+impl Environment {
+    pub fn of_process() -> Self {
+        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let variables = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).collect();
+        let environment = Self { variables, pod: None };
+        Self { pod: environment.find_pod(Path::new(SERVICE_ACCOUNT)), ..environment }
+    }
+
+    /// An empty variable counts as unset.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    fn find_pod(&self, account: &Path) -> Option<Pod> {
+        let (host, port) = (self.get("KUBERNETES_SERVICE_HOST")?, self.get("KUBERNETES_SERVICE_PORT")?);
+        let token_file = Some(account.join("token")).filter(|path| path.is_file())?;
+        let is_bare_ipv6 = host.contains(':') && !host.starts_with('[');
+        let server = if is_bare_ipv6 { format!("https://[{host}]:{port}") } else { format!("https://{host}:{port}") };
+        let mounted = || Some(std::fs::read_to_string(account.join("namespace")).ok()?.trim().to_owned());
+        let namespace = self.get("POD_NAMESPACE").map(str::to_owned).or_else(mounted).filter(|name| !name.is_empty());
+        Some(Pod { server, namespace, token_file, certificate_authority: account.join("ca.crt") })
+    }
+}

@@ -1,0 +1,131 @@
+//! Which cluster to talk to, and as whom: kubectl's flags, kubeconfig files and environment.
+
+mod environment;
+mod kubeconfig;
+mod proxy;
+mod resolve;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+pub use resolve::DefaultNamespace;
+
+use self::{environment::Environment, kubeconfig::Kubeconfig};
+use super::{Error, manifest::is_namespace, output};
+use crate::{
+    cluster::{
+        Api,
+        transport::{Authorization, ClientConfig},
+    },
+    text,
+};
+
+/// How long to try a cluster that has never answered: its address is probably wrong.
+pub const FIRST_CONTACT: Duration = Duration::from_secs(5);
+
+// It may hold a token, so it is not `Debug`.
+#[derive(Default, clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Connection {
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's own account]
+    #[arg(long, value_name = "FILE", global = true)]
+    kubeconfig: Option<std::ffi::OsString>,
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, value_name = "NAME", global = true)]
+    context: Option<String>,
+    /// The namespace [default: the context's]
+    #[arg(short, long, value_name = "NAME", global = true, value_parser = namespace)]
+    pub namespace: Option<String>,
+    /// A bearer token, in place of the kubeconfig's token or credential plugin
+    #[arg(long, value_name = "TOKEN", global = true)]
+    token: Option<String>,
+    /// A user to impersonate, such as system:serviceaccount:shop:deployer
+    #[arg(long = "as", value_name = "USER", global = true)]
+    as_user: Option<String>,
+    /// A group to impersonate, with --as. May be repeated
+    #[arg(long = "as-group", value_name = "GROUP", global = true)]
+    as_groups: Vec<String>,
+    /// A UID to impersonate, with --as
+    #[arg(long, value_name = "UID", global = true)]
+    as_uid: Option<String>,
+}
+
+impl Connection {
+    /// Reads files only: it runs no plugin and makes no request.
+    pub fn config(&self, default_namespace: DefaultNamespace) -> Result<ClientConfig, Error> {
+        let mut warn = |warning: &str| output::eprint(&format!("warning: {}\n", text::line(warning, 4096)));
+        let config = self.load(&Environment::of_process(), default_namespace, &mut warn);
+        config.map_err(|why| self.config_error(format!("cannot load the kubeconfig: {why}")))
+    }
+
+    /// Obtains the credentials, and makes no request. `plugin_timeout` may shorten a credential plugin's own limit.
+    pub async fn open(&self, config: ClientConfig, plugin_timeout: Option<Duration>) -> Result<Api, Error> {
+        let Authorization::Exec(plugin) = config.user.authorization.clone() else {
+            return Api::connect(config).await.map_err(|error| self.config_error(error.to_string()));
+        };
+        let limit = plugin_timeout.unwrap_or(Duration::MAX);
+        let connected = tokio::time::timeout(limit, Api::connect(config)).await;
+        connected
+            .map_err(|_| plugin.timed_out(limit))
+            .and_then(|api| api.map_err(|error| error.to_string()))
+            .map_err(Error::Unreachable)
+    }
+
+    pub fn namespace_or<'a>(&'a self, default: &'a str) -> &'a str {
+        self.namespace.as_deref().unwrap_or(default)
+    }
+
+    /// What a flag named is bad input. A bad default counts as having no way to the cluster.
+    fn config_error(&self, message: String) -> Error {
+        let is_named =
+            self.kubeconfig.is_some() || self.context.is_some() || !self.as_groups.is_empty() || self.as_uid.is_some();
+        if is_named { Error::BadInput(message) } else { Error::Unreachable(message) }
+    }
+
+    fn load(
+        &self,
+        environment: &Environment,
+        default_namespace: DefaultNamespace,
+        warn: &mut impl FnMut(&str),
+    ) -> Result<ClientConfig, String> {
+        let named = self.kubeconfig.as_deref().filter(|path| !path.is_empty()).map(Path::new);
+        let paths: Vec<PathBuf> = match (named, environment.get("KUBECONFIG")) {
+            (Some(path), _) => vec![path.to_owned()],
+            (None, Some(list)) => list.split(':').filter(|path| !path.is_empty()).map(PathBuf::from).collect(),
+            (None, None) => vec![Path::new(environment.get("HOME").unwrap_or_default()).join(".kube/config")],
+        };
+        let (mut kubeconfig, mut has_file) = (Kubeconfig::default(), false);
+        for path in &paths {
+            has_file |= kubeconfig.merge_file(path)?;
+        }
+        let files = paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(":");
+        let no_cluster = if has_file {
+            format!("{files} selects no cluster (give --context, or set current-context)")
+        } else {
+            format!("{files} does not exist")
+        };
+        if named.is_some() && !has_file {
+            return Err(no_cluster);
+        }
+
+        let context = resolve::context(&kubeconfig, self)?;
+        let config = resolve::client_config(&kubeconfig, &context, self, environment, default_namespace)?;
+        let Some(config) = config else { return Err(no_cluster) };
+        if kubeconfig.clusters.contains_key(&context.cluster) {
+            if !context.user.is_empty() && !kubeconfig.users.contains_key(&context.user) {
+                warn(&format!("the context names the user {:?}, which is not in {files}", context.user));
+            }
+        } else if has_file || environment.get("KUBECONFIG").is_some() {
+            warn(&format!("{no_cluster}, so this pod's own account and cluster are used"));
+        }
+        Ok(config)
+    }
+}
+
+pub fn namespace(text: &str) -> Result<String, &'static str> {
+    is_namespace(text).then(|| text.to_owned()).ok_or("a namespace's name has lower-case letters, digits and '-'")
+}
