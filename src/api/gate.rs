@@ -27,8 +27,8 @@ pub struct Gate {
 }
 
 #[derive(Deserialize)]
-struct Stored {
-    metadata: Metadata,
+struct StoredGate {
+    metadata: GateMetadata,
     // Kept as text, since even a `Value` refuses deep nesting.
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
@@ -36,7 +36,7 @@ struct Stored {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-struct Metadata {
+struct GateMetadata {
     namespace: String,
     name: String,
     uid: String,
@@ -48,8 +48,8 @@ struct Metadata {
 
 impl<'de> Deserialize<'de> for Gate {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Stored { metadata, spec, status } = Stored::deserialize(deserializer)?;
-        let Metadata { namespace, name, uid, resource_version, generation, labels, annotations } = metadata;
+        let StoredGate { metadata, spec, status } = StoredGate::deserialize(deserializer)?;
+        let GateMetadata { namespace, name, uid, resource_version, generation, labels, annotations } = metadata;
         let mut annotations = annotations.unwrap_or_default();
         let retry =
             annotations.remove(RETRY_ANNOTATION).map(|value| crate::text::truncate(value, limits::CAPTURE_BYTES));

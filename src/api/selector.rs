@@ -29,7 +29,7 @@ pub struct Requirement {
     /// The label's key.
     pub key: String,
     /// In, NotIn, Exists or DoesNotExist.
-    pub operator: Operator,
+    pub operator: SelectorOperator,
     /// At least one value for In and NotIn, none for the other operators.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::SELECTOR_TERMS))]
@@ -37,7 +37,7 @@ pub struct Requirement {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub enum Operator {
+pub enum SelectorOperator {
     In,
     NotIn,
     Exists,
@@ -64,10 +64,10 @@ impl Selector {
                 let found = labels[&term.key].as_str();
                 let listed = term.values.iter().flatten().any(|value| Some(value.as_str()) == found);
                 match term.operator {
-                    Operator::In => listed,
-                    Operator::NotIn => !listed,
-                    Operator::Exists => found.is_some(),
-                    Operator::DoesNotExist => found.is_none(),
+                    SelectorOperator::In => listed,
+                    SelectorOperator::NotIn => !listed,
+                    SelectorOperator::Exists => found.is_some(),
+                    SelectorOperator::DoesNotExist => found.is_none(),
                 }
             })
     }
@@ -78,10 +78,10 @@ impl Selector {
         let requirements = self.requirements().map(|Requirement { key, operator, values }| {
             let values = values.as_deref().unwrap_or_default().join(",");
             match operator {
-                Operator::In => format!("{key} in ({values})"),
-                Operator::NotIn => format!("{key} notin ({values})"),
-                Operator::Exists => key.clone(),
-                Operator::DoesNotExist => format!("!{key}"),
+                SelectorOperator::In => format!("{key} in ({values})"),
+                SelectorOperator::NotIn => format!("{key} notin ({values})"),
+                SelectorOperator::Exists => key.clone(),
+                SelectorOperator::DoesNotExist => format!("!{key}"),
             }
         });
         labels.chain(requirements).collect::<Vec<_>>().join(",")
@@ -103,7 +103,7 @@ impl Selector {
             return Some(format!("{value:?} is not a label value: use up to 63 letters, digits, '-', '_' and '.'"));
         }
         self.requirements().find_map(|term| {
-            let takes_values = matches!(term.operator, Operator::In | Operator::NotIn);
+            let takes_values = matches!(term.operator, SelectorOperator::In | SelectorOperator::NotIn);
             let wanted = if takes_values { "at least one value" } else { "no values" };
             (takes_values == term.values.as_ref().is_none_or(Vec::is_empty))
                 .then(|| format!("{:?} on {} takes {wanted}", term.operator, term.key))

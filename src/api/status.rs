@@ -142,7 +142,7 @@ pub struct PastRun {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
     /// Passed, Failed, or Superseded if a new run began while it was waiting.
-    pub outcome: Outcome,
+    pub outcome: RunOutcome,
     /// When it began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<MicroTime>,
@@ -155,7 +155,7 @@ pub struct PastRun {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Outcome {
+pub enum RunOutcome {
     Passed,
     Failed,
     Superseded,
@@ -233,7 +233,7 @@ macro_rules! display_as_variant {
         }
     )*};
 }
-display_as_variant!(Phase, LinkPhase, FailureReason, Outcome, super::ReadOutcome, super::State);
+display_as_variant!(Phase, LinkPhase, FailureReason, RunOutcome, super::ReadOutcome, super::State);
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -31,7 +31,7 @@ pub fn decode_spec<'de>(spec: impl Deserializer<'de>) -> Result<Spec, Problem> {
 
 /// The problems of the gate called `name` in `namespace`.
 pub fn validate(spec: &Spec, namespace: &str, name: &str) -> Vec<Problem> {
-    let mut found = Findings::default();
+    let mut found = Problems::default();
     found.gate(spec);
     let mut captures = HashSet::new();
     for (index, link) in spec.links.iter().enumerate() {
@@ -52,9 +52,9 @@ pub fn validate(spec: &Spec, namespace: &str, name: &str) -> Vec<Problem> {
 }
 
 #[derive(Default)]
-struct Findings(Vec<Problem>);
+struct Problems(Vec<Problem>);
 
-impl Findings {
+impl Problems {
     fn add(&mut self, path: &str, field: &str, message: impl Into<String>) {
         let path = if field.is_empty() { path.to_owned() } else { format!("{path}.{field}") };
         self.0.push(Problem { path, message: message.into() });

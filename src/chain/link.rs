@@ -6,14 +6,13 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::{
-    Attempt, Chain, Finding, Holding, Observation, after,
-    memory::{DEADLINE_RETRIES, Outage},
-    report,
+    Attempt, Chain, Finding, Holding, Observation, after, report,
+    tracker::{DEADLINE_RETRIES, Outage},
 };
 use crate::{
     api::{
-        Cause, Diagnostics, Ending, FailureReason, LinkPhase, Notice, NoticeReason, OnFailure, ReadOutcome, ReadReport,
-        limits,
+        Cause, Diagnostics, EventReason, FailureReason, GateEvent, LinkEnd, LinkPhase, OnFailure, ReadOutcome,
+        ReadReport, limits,
     },
     text,
 };
@@ -23,33 +22,33 @@ impl Chain<'_> {
         let is_current = self.open_attempt() == Some(attempt);
         let index = attempt.link;
         match observation {
-            Observation::Evidence { cause, diagnostics } => match self.memory.verdict.filter(|_| is_current) {
+            Observation::Evidence { cause, diagnostics } => match self.tracker.verdict.filter(|_| is_current) {
                 Some(reason) => self.fail(index, reason, cause, diagnostics),
                 None => self.complete_evidence(cause, diagnostics),
             },
-            Observation::Notes(notes) => {
+            Observation::Remembered(remembered) => {
                 if self.current_attempt() == Some(attempt) {
-                    (self.status.jobs, self.status.served_kinds) = (notes.jobs, notes.served_kinds);
+                    (self.status.jobs, self.status.served_kinds) = (remembered.jobs, remembered.served_kinds);
                 }
             }
-            _ if !is_current || self.memory.verdict.is_some() => {}
+            _ if !is_current || self.tracker.verdict.is_some() => {}
             Observation::Read { began, finding } => {
-                self.memory.read_began = Some(began);
+                self.tracker.read_began = Some(began);
                 self.note(index, &finding);
                 self.decide(index, began, finding);
             }
             Observation::Change(finding) => self.note(index, &finding),
-            Observation::Gap => self.memory.interrupt(),
+            Observation::Gap => self.tracker.interrupt(),
             Observation::Cause(cause) => {
                 self.end_search();
-                self.set_cause(cause.filter(|_| self.memory.stable.is_none()));
+                self.set_cause(cause.filter(|_| self.tracker.stable.is_none()));
             }
             Observation::SearchInconclusive => self.end_search(),
         }
     }
 
     fn note(&mut self, index: usize, finding: &Finding) {
-        self.memory.track(finding, self.now);
+        self.tracker.track(finding, self.now);
         let (link, stable_for) = (&mut self.status.links[index], self.spec.links[index].stable_for());
         let message = match finding.holding {
             // What a failed link last saw says more than an outage does.
@@ -64,17 +63,17 @@ impl Chain<'_> {
         };
         if link.message != message {
             link.message = message;
-            self.memory.search.news_at = Some(self.now);
+            self.tracker.search.changed_at = Some(self.now);
         }
     }
 
     fn decide(&mut self, index: usize, began: Timestamp, finding: Finding) {
         let link = &self.spec.links[index];
-        let outage = self.memory.outage.take();
-        let is_stable = self.memory.stable.is_some_and(|window| window.is_complete(link.stable_for(), began));
-        let has_failed = self.memory.failing.is_some_and(|window| window.is_complete(link.fail_after(), began));
+        let outage = self.tracker.outage.take();
+        let is_stable = self.tracker.stable.is_some_and(|window| window.is_complete(link.stable_for(), began));
+        let has_failed = self.tracker.failing.is_some_and(|window| window.is_complete(link.fail_after(), began));
         let is_late = began >= self.last_chance(index);
-        self.memory.verdict = match finding.holding {
+        self.tracker.verdict = match finding.holding {
             Holding::Yes { captured, .. } if is_stable => return self.pass(index, captured, &finding.message),
             _ if self.status.links[index].phase == LinkPhase::Failed => None,
             Holding::Unknown | Holding::Unreadable { .. }
@@ -87,7 +86,7 @@ impl Chain<'_> {
             _ if !is_late || self.extend_window(index) => None,
             Holding::Unreadable { server_answers } => {
                 let since = outage.and_then(|outage| outage.answering_since).unwrap_or(self.now);
-                self.memory.outage = Some(Outage { answering_since: server_answers.then_some(since) });
+                self.tracker.outage = Some(Outage { answering_since: server_answers.then_some(since) });
                 (server_answers && began >= after(since, DEADLINE_RETRIES)).then_some(FailureReason::BudgetExceeded)
             }
             _ => Some(FailureReason::BudgetExceeded),
@@ -96,7 +95,7 @@ impl Chain<'_> {
 
     /// Lets a stability window that the operator itself broke finish past the deadline, once.
     fn extend_window(&mut self, index: usize) -> bool {
-        let (Some(window), link) = (&mut self.memory.stable, &mut self.status.links[index]) else { return false };
+        let (Some(window), link) = (&mut self.tracker.stable, &mut self.status.links[index]) else { return false };
         if window.follows_interruption && !link.window_extended {
             (window.extended, link.window_extended) = (true, true);
         }
@@ -110,7 +109,7 @@ impl Chain<'_> {
         link.overran = recovered && link.deadline < Some(MicroTime(self.now));
         (link.phase, link.reason, link.finished_at) = (LinkPhase::Passed, None, Some(MicroTime(self.now)));
         self.status.captured.extend(captured);
-        let reason = if recovered { NoticeReason::LinkRecovered } else { NoticeReason::LinkPassed };
+        let reason = if recovered { EventReason::LinkRecovered } else { EventReason::LinkPassed };
         self.announce_end(index, reason);
         self.move_past(index);
     }
@@ -118,7 +117,7 @@ impl Chain<'_> {
     fn fail(&mut self, index: usize, reason: FailureReason, cause: Option<Cause>, diagnostics: Box<Diagnostics>) {
         let link = &mut self.status.links[index];
         (link.phase, link.reason, link.finished_at) = (LinkPhase::Failed, Some(reason), Some(MicroTime(self.now)));
-        self.memory.verdict = None;
+        self.tracker.verdict = None;
         self.end_search();
         // Evidence that could not be read now does not erase what was found while the link waited.
         let is_unread = |read: &ReadReport| matches!(read.outcome, ReadOutcome::TimedOut | ReadOutcome::Error);
@@ -126,22 +125,24 @@ impl Chain<'_> {
             self.set_cause(cause);
         }
         self.status.diagnostics = Some(diagnostics);
-        self.announce_end(index, NoticeReason::LinkFailed);
+        self.announce_end(index, EventReason::LinkFailed);
         if self.spec.on_failure_of(&self.spec.links[index]) == OnFailure::Continue {
             self.move_past(index);
         }
     }
 
-    fn announce_end(&mut self, index: usize, reason: NoticeReason) {
+    fn announce_end(&mut self, index: usize, reason: EventReason) {
         let link = &self.status.links[index];
-        let ending = Ending {
+        let link_end = LinkEnd {
             spent: link.spent(self.now).unwrap_or_default(),
             budget: link.budget().unwrap_or_default(),
             failure: link.reason,
             cause: self.status.cause.as_ref().map(|cause| cause.reason.clone()),
         };
-        self.notices
-            .push(Notice { ending: Some(Box::new(ending)), ..Notice::new(reason, &report::link(self.status, index)) });
+        self.events.push(GateEvent {
+            link_end: Some(Box::new(link_end)),
+            ..GateEvent::new(reason, &report::link(self.status, index))
+        });
     }
 
     fn complete_evidence(&mut self, cause: Option<Cause>, diagnostics: Box<Diagnostics>) {
@@ -159,18 +160,18 @@ impl Chain<'_> {
     }
 
     fn end_search(&mut self) {
-        (self.memory.search.running, self.memory.search.last_ended) = (false, Some(self.now));
+        (self.tracker.search.running, self.tracker.search.last_ended) = (false, Some(self.now));
     }
 
     fn set_cause(&mut self, cause: Option<Cause>) {
         let identity = |cause: &Cause| (cause.reason.clone(), cause.object.clone());
-        let search = &mut self.memory.search;
+        let search = &mut self.tracker.search;
         if let Some(found) = &cause {
             let known = self.status.cause.as_ref().map(identity).or(search.announced.take());
             if known != Some(identity(found)) {
                 let link = self.status.current_link.as_deref().unwrap_or_default();
-                self.notices.push(Notice::new(NoticeReason::CauseFound, &report::cause_found(link, found)));
-                search.news_at = Some(self.now);
+                self.events.push(GateEvent::new(EventReason::CauseFound, &report::cause_found(link, found)));
+                search.changed_at = Some(self.now);
             }
             search.announced = Some(identity(found));
         }

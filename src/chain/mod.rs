@@ -1,26 +1,26 @@
 //! A gate's progress through its links, as a function of its spec, its status, what was observed and the time.
 
-mod fit;
 mod link;
-mod memory;
 mod observation;
 mod report;
 mod run;
+mod size_limit;
 #[cfg(test)]
 mod tests;
+mod tracker;
 
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-pub use memory::Memory;
-pub use observation::{Attempt, Finding, Holding, Notes, Observation};
-pub use report::differs_only_in_words;
+pub use observation::{Attempt, Finding, Holding, Observation, Remembered};
+pub use report::differs_only_in_messages;
+pub use tracker::LinkTracker;
 
-use crate::api::{Notice, Problem, Spec, Status};
+use crate::api::{GateEvent, Problem, Spec, Status};
 
 /// What the gate's author asks for.
 #[derive(Clone, Debug)]
-pub struct Intent {
+pub struct Desired {
     pub plan: Result<Plan, Vec<Problem>>,
     pub generation: i64,
     pub retry: Option<String>,
@@ -41,7 +41,7 @@ impl Plan {
 
 /// What the caller should do now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Want {
+pub enum Action {
     /// Make a consistent read of the link's targets.
     Read,
     /// Gather evidence: a failure is decided, and is reported when the evidence comes.
@@ -53,55 +53,55 @@ pub enum Want {
 #[derive(Debug, Default, PartialEq)]
 pub struct Step {
     /// Events to publish once the status is stored.
-    pub notices: Vec<Notice>,
+    pub events: Vec<GateEvent>,
     /// The link to keep watch on. `None` when only an edit or a retry can change anything.
     pub attempt: Option<Attempt>,
-    /// The link that failed under `Stop`. Only `Notes` are taken for it.
+    /// The link that failed under `Stop`. Only `Remembered` are taken for it.
     pub stopped: Option<Attempt>,
-    pub want: Option<Want>,
+    pub action: Option<Action>,
     /// A window of `stableFor` or `failAfter` is open, so any read must also show that the watches missed nothing.
-    pub vouch: bool,
+    pub verify_continuity: bool,
     /// When to call again if nothing is observed before.
     pub wake: Option<Timestamp>,
 }
 
-/// Brings `status` up to date. Losing `memory` can delay a verdict, and can never cause a pass.
+/// Brings `status` up to date. Losing `tracker` can delay a verdict, and can never cause a pass.
 pub fn advance(
-    intent: &Intent,
+    desired: &Desired,
     status: &mut Status,
-    memory: &mut Memory,
+    tracker: &mut LinkTracker,
     observed: Option<(Attempt, Observation)>,
     now: Timestamp,
 ) -> Step {
     let now = as_stored(now);
     let may_grow = !matches!(observed, Some((_, Observation::Change(_))));
     let mut step = Step::default();
-    match &intent.plan {
+    match &desired.plan {
         Err(problems) => {
-            *memory = Memory::default();
+            *tracker = LinkTracker::default();
             run::archive(status, now);
-            step.notices.extend(report::invalid(status, problems, intent.generation, now));
+            step.events.extend(report::invalid(status, problems, desired.generation, now));
         }
         Ok(plan) => {
-            let mut chain = Chain { spec: &plan.spec, status, memory, notices: &mut step.notices, now };
-            chain.follow_intent(&plan.digest, intent.retry.as_ref());
+            let mut chain = Chain { spec: &plan.spec, status, tracker, events: &mut step.events, now };
+            chain.follow_desired(&plan.digest, desired.retry.as_ref());
             if let Some((attempt, observation)) = observed {
                 chain.observe(attempt, observation);
             }
             step.attempt = chain.open_attempt();
             step.stopped = chain.current_attempt().filter(|_| step.attempt.is_none());
             if let Some(attempt) = step.attempt {
-                (step.want, step.wake) = chain.schedule(attempt.link);
-                step.vouch = chain.is_counting(attempt.link);
+                (step.action, step.wake) = chain.schedule(attempt.link);
+                step.verify_continuity = chain.has_open_window(attempt.link);
             }
-            report::valid(status, &plan.spec, intent.generation, now);
+            report::valid(status, &plan.spec, desired.generation, now);
         }
     }
-    if intent.retry.is_some() {
-        status.last_handled_retry.clone_from(&intent.retry);
+    if desired.retry.is_some() {
+        status.last_handled_retry.clone_from(&desired.retry);
     }
     if may_grow {
-        fit::within_limit(status);
+        size_limit::within_limit(status);
     }
     step
 }
@@ -110,8 +110,8 @@ pub fn advance(
 struct Chain<'a> {
     spec: &'a Spec,
     status: &'a mut Status,
-    memory: &'a mut Memory,
-    notices: &'a mut Vec<Notice>,
+    tracker: &'a mut LinkTracker,
+    events: &'a mut Vec<GateEvent>,
     now: Timestamp,
 }
 

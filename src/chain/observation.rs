@@ -35,7 +35,7 @@ pub enum Observation {
         cause: Option<Cause>,
         diagnostics: Box<Diagnostics>,
     },
-    Notes(Notes),
+    Remembered(Remembered),
 }
 
 /// All of a link's targets, taken together.
@@ -69,12 +69,12 @@ pub enum Holding {
 
 /// What was seen earlier in the run and can no longer be read, so status keeps it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Notes {
+pub struct Remembered {
     pub jobs: Vec<JobOutcome>,
     pub served_kinds: Vec<String>,
 }
 
-impl Notes {
+impl Remembered {
     pub fn of(status: &Status) -> Self {
         Self { jobs: status.jobs.clone(), served_kinds: status.served_kinds.clone() }
     }

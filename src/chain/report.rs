@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use crate::{
     api::{
-        Cause, FailureReason, LinkPhase, LinkStatus, Notice, NoticeReason, Phase, Problem, Spec, Status,
+        Cause, EventReason, FailureReason, GateEvent, LinkPhase, LinkStatus, Phase, Problem, Spec, Status,
         format_duration, limits,
     },
     text,
@@ -41,7 +41,7 @@ pub(super) fn valid(status: &mut Status, spec: &Spec, generation: i64, now: Time
 }
 
 /// Gives an Event the first time that this generation is found invalid.
-pub(super) fn invalid(status: &mut Status, problems: &[Problem], generation: i64, now: Timestamp) -> Option<Notice> {
+pub(super) fn invalid(status: &mut Status, problems: &[Problem], generation: i64, now: Timestamp) -> Option<GateEvent> {
     let is_news = (status.phase, status.observed_generation) != (Some(Phase::Invalid), generation);
     let shown =
         problems.iter().take(PROBLEMS_SHOWN).map(|problem| text::line(&problem.to_string(), limits::MESSAGE_BYTES));
@@ -51,7 +51,7 @@ pub(super) fn invalid(status: &mut Status, problems: &[Problem], generation: i64
     }
     status.summary = Some(text::line(&message, SUMMARY_BYTES));
     set_phase(status, Phase::Invalid, "InvalidSpec", &message, generation, now);
-    is_news.then(|| Notice::new(NoticeReason::InvalidSpec, &message))
+    is_news.then(|| GateEvent::new(EventReason::InvalidSpec, &message))
 }
 
 fn set_phase(status: &mut Status, phase: Phase, reason: &str, message: &str, generation: i64, now: Timestamp) {
@@ -143,12 +143,12 @@ fn links(count: usize) -> String {
 }
 
 /// Whether two statuses differ in nothing but messages and the cause, which need not be written at once.
-pub fn differs_only_in_words(old: &Status, new: &Status) -> bool {
-    let without_words = |status: &Status| {
+pub fn differs_only_in_messages(old: &Status, new: &Status) -> bool {
+    let without_messages = |status: &Status| {
         let mut status = Status { summary: None, cause: None, ..status.clone() };
         status.links.iter_mut().for_each(|link| link.message.clear());
         status.conditions.iter_mut().for_each(|condition| condition.message.clear());
         status
     };
-    old.phase == new.phase && old.progress == new.progress && without_words(old) == without_words(new)
+    old.phase == new.phase && old.progress == new.progress && without_messages(old) == without_messages(new)
 }

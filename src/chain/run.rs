@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
-use super::{Attempt, Chain, Memory, after, report};
+use super::{Attempt, Chain, LinkTracker, after, report};
 use crate::{
     api::{
-        FailureReason, LinkPhase, LinkStatus, Notice, NoticeReason, OnFailure, Outcome, PastLink, PastRun, Status,
+        EventReason, FailureReason, GateEvent, LinkPhase, LinkStatus, OnFailure, PastLink, PastRun, RunOutcome, Status,
         format_duration, limits,
     },
     text,
@@ -15,7 +15,7 @@ use crate::{
 const PAST_REVISION_BYTES: usize = 256;
 
 impl Chain<'_> {
-    pub(super) fn follow_intent(&mut self, digest: &str, retry: Option<&String>) {
+    pub(super) fn follow_desired(&mut self, digest: &str, retry: Option<&String>) {
         if self.status.spec_digest.as_deref() != Some(digest) || !self.status_fits_spec() {
             return self.start_run(digest);
         }
@@ -26,7 +26,7 @@ impl Chain<'_> {
         }
         self.follow_edits(index);
         if let Some(attempt) = self.open_attempt() {
-            self.memory.resume(attempt, self.now);
+            self.tracker.resume(attempt, self.now);
         }
     }
 
@@ -50,9 +50,9 @@ impl Chain<'_> {
         if index + 1 < self.spec.links.len() {
             return self.start_link(index + 1);
         }
-        *self.memory = Memory::default();
+        *self.tracker = LinkTracker::default();
         (self.status.current_link, self.status.cause) = (None, None);
-        self.notices.push(Notice::new(NoticeReason::GatePassed, &report::passed(self.status).1));
+        self.events.push(GateEvent::new(EventReason::GatePassed, &report::passed(self.status).1));
     }
 
     /// A status that was damaged, or written by hand, is not trusted to say that links passed.
@@ -79,7 +79,7 @@ impl Chain<'_> {
             .iter()
             .map(|link| LinkStatus { name: link.name.clone(), ..LinkStatus::default() })
             .collect();
-        self.notices.push(Notice::new(NoticeReason::RunStarted, &report::run_started(self.status, self.spec)));
+        self.events.push(GateEvent::new(EventReason::RunStarted, &report::run_started(self.status, self.spec)));
         self.start_link(0);
     }
 
@@ -93,7 +93,7 @@ impl Chain<'_> {
             ..LinkStatus::default()
         };
         (self.status.current_link, self.status.cause) = (Some(link.name.clone()), None);
-        *self.memory = Memory::starting(Attempt { run: self.status.run, link: index, started: self.now });
+        *self.tracker = LinkTracker::starting(Attempt { run: self.status.run, link: index, started: self.now });
     }
 
     /// Applies the current budget and `onFailure` to the current link.
@@ -120,9 +120,9 @@ impl Chain<'_> {
 pub(super) fn archive(status: &mut Status, now: Timestamp) {
     if !status.links.is_empty() {
         let outcome = match status.current_index().map(|index| status.links[index].phase) {
-            None => Outcome::Passed,
-            Some(LinkPhase::Failed) => Outcome::Failed,
-            Some(_) => Outcome::Superseded,
+            None => RunOutcome::Passed,
+            Some(LinkPhase::Failed) => RunOutcome::Failed,
+            Some(_) => RunOutcome::Superseded,
         };
         let links = status.links.iter().filter_map(|link| {
             Some(PastLink { name: link.name.clone(), phase: link.phase, duration: format_duration(link.spent(now)?) })

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::{Link, Spec, Target, limits},
-    health::{self, Facts, Judgement, Standing, Verdict},
+    health::{self, Facts, Judgement, Membership, Verdict},
     sandbox::Sandbox,
     text,
 };
@@ -48,7 +48,7 @@ pub struct Args {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Line<'a> {
+struct VerdictLine<'a> {
     verdict: Verdict,
     message: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,9 +72,9 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
         let mut worst = None;
         for document in args.files.documents(input::OBJECTS_BYTES) {
             let objects = [aim(&mut target, document?)?];
-            for standing in sandbox.judge(OWNER, &target, &facts, &objects).await {
+            for membership in sandbox.judge(OWNER, &target, &facts, &objects).await {
                 // Only a set leaves objects out.
-                let Standing::Counted(judgement) = standing else { continue };
+                let Membership::Member(judgement) = membership else { continue };
                 worst = worst.max(Some(judgement.verdict));
                 output::print(&render(&target, &objects[0], &judgement, args.output)?)?;
             }
@@ -117,7 +117,7 @@ fn aim(target: &mut Target, document: Document) -> Result<Arc<Value>, Error> {
 }
 
 fn render(target: &Target, object: &Value, judgement: &Judgement, format: Format) -> Result<String, Error> {
-    let line = Line {
+    let line = VerdictLine {
         verdict: judgement.verdict,
         message: &judgement.message,
         lua_status: judgement.lua_status.as_deref(),

@@ -16,7 +16,7 @@ const REDRAW: Duration = Duration::from_millis(200);
 const HEARTBEAT: Duration = Duration::from_mins(1);
 const LINE_BYTES: usize = 4096;
 
-pub struct Progress {
+pub struct ProgressView {
     terminal: Term,
     is_live: bool,
     /// The gate as last shown.
@@ -27,7 +27,7 @@ pub struct Progress {
     next_tick: Instant,
 }
 
-impl Progress {
+impl ProgressView {
     /// With `-o json` it all goes to standard error, which leaves standard output to the JSON.
     pub fn new(format: Format) -> Self {
         let terminal = if format == Format::Json { Term::stderr() } else { Term::stdout() };

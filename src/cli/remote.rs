@@ -11,13 +11,13 @@ use crate::{
     cluster::{Api, ApiError},
 };
 
-pub struct Remote {
+pub struct RemoteGate {
     pub api: Api,
     pub namespace: String,
     pub name: String,
 }
 
-impl Remote {
+impl RemoteGate {
     /// The command's `timeout` bounds a credential plugin too, unless it is 0, which means to look once.
     pub async fn open(connection: &Connection, name: &str, timeout: Option<Duration>) -> Result<Self, Error> {
         let plugin_timeout = timeout.filter(|timeout| !timeout.is_zero()).map(|timeout| timeout.max(FIRST_CONTACT));

@@ -8,9 +8,9 @@ use super::{
     Connection, Error, Exit,
     exit::unless_signalled,
     flags,
-    follow::{Answer, Patience, follow},
+    follow::{Timeouts, WaitState, follow},
     output::{self, Format},
-    remote::Remote,
+    remote::RemoteGate,
     render,
 };
 use crate::{
@@ -40,10 +40,10 @@ pub struct Args {
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
     super::block_on(unless_signalled(async {
-        let remote = Remote::open(connection, &args.name, Some(args.timeout)).await?;
+        let remote = RemoteGate::open(connection, &args.name, Some(args.timeout)).await?;
         let asked = remote.request_retry(&format!("{:.9}", Timestamp::now())).await?;
-        let patience = Patience { timeout: Some(args.timeout), appear_within: Duration::ZERO };
-        follow(&remote, patience, None, |gate| judge(&asked, gate)).await?;
+        let timeouts = Timeouts { timeout: Some(args.timeout), appear_within: Duration::ZERO };
+        follow(&remote, timeouts, None, |gate| judge(&asked, gate)).await?;
         match args.output {
             Format::Json => output::print_json(&remote.get().await?)?,
             Format::Text => output::print(&(text::line(&report(&asked), 1024) + "\n"))?,
@@ -53,16 +53,16 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
 }
 
 /// `gate` was read after `asked`, so any other value of the annotation is a later retry, which serves as well.
-fn judge(asked: &Gate, gate: &Gate) -> Result<Answer, Error> {
+fn judge(asked: &Gate, gate: &Gate) -> Result<WaitState, Error> {
     let handled = &gate.status.last_handled_retry;
     if gate.uid != asked.uid {
         Err(Error::Failed("the gate was deleted and created again before the retry was handled".into()))
     } else if *handled == asked.retry || (gate.retry.is_some() && !gate.has_pending_retry()) {
-        Ok(Answer::Done(Exit::Success))
+        Ok(WaitState::Done(Exit::Success))
     } else if gate.retry.is_none() {
         Err(Error::Failed("the retry annotation was removed before it was handled".into()))
     } else {
-        Ok(Answer::NotYet("no operator has handled the retry, which stays requested".into()))
+        Ok(WaitState::NotYet("no operator has handled the retry, which stays requested".into()))
     }
 }
 

@@ -12,7 +12,7 @@ use super::{
     input::{self, Document, Files},
     manifest::{self, Manifest},
     output::{self, Format},
-    progress::Progress,
+    progress::ProgressView,
 };
 use crate::{
     api::{Gate, Phase, Spec},
@@ -67,7 +67,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
 
         let api = unless_signalled(connection.open(config?, None)).await?;
         let mut gate = unstored(namespace, manifest.name, spec);
-        let mut progress = Progress::new(args.output);
+        let mut progress = ProgressView::new(args.output);
         let result = unless_signalled(drive(api, sandbox, &mut gate, &mut progress)).await;
         progress.finish();
         let exit = result?;
@@ -125,7 +125,7 @@ async fn reach(api: &Api) -> Result<(), Error> {
     }
 }
 
-async fn drive(api: Api, sandbox: Sandbox, gate: &mut Gate, progress: &mut Progress) -> Result<Exit, Error> {
+async fn drive(api: Api, sandbox: Sandbox, gate: &mut Gate, progress: &mut ProgressView) -> Result<Exit, Error> {
     reach(&api).await?;
     let mut updates = engine::run_locally(api, sandbox, gate.clone());
     loop {
@@ -134,11 +134,11 @@ async fn drive(api: Api, sandbox: Sandbox, gate: &mut Gate, progress: &mut Progr
             () = progress.tick() => continue,
         };
         match update {
-            Some(engine::Progress::Status(status)) => {
+            Some(engine::RunUpdate::Status(status)) => {
                 gate.status = status;
                 progress.show(gate);
             }
-            Some(engine::Progress::Unreachable(why)) => return Err(Error::Unreachable(why)),
+            Some(engine::RunUpdate::Unreachable(why)) => return Err(Error::Unreachable(why)),
             None => break,
         }
     }

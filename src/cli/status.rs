@@ -8,7 +8,7 @@ use super::{
     exit::unless_signalled,
     flags,
     output::{self, Format},
-    remote::Remote,
+    remote::RemoteGate,
     render,
 };
 
@@ -32,7 +32,7 @@ pub struct Args {
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
     super::block_on(unless_signalled(async {
-        let remote = Remote::open(connection, &args.name, None).await?;
+        let remote = RemoteGate::open(connection, &args.name, None).await?;
         match args.output {
             Format::Json => output::print_json(&remote.get().await?)?,
             Format::Text => {

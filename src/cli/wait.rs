@@ -8,10 +8,10 @@ use super::{
     Connection, Error, Exit,
     exit::unless_signalled,
     flags,
-    follow::{Answer, Patience, follow},
+    follow::{Timeouts, WaitState, follow},
     output::{self, Format},
-    progress::Progress,
-    remote::Remote,
+    progress::ProgressView,
+    remote::RemoteGate,
     render,
 };
 use crate::api::{self, Gate, LinkPhase, Phase};
@@ -47,12 +47,12 @@ pub struct Args {
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
     super::block_on(async {
-        let remote = unless_signalled(Remote::open(connection, &args.name, args.timeout)).await?;
-        let patience = Patience { timeout: args.timeout, appear_within: args.appear_within };
+        let remote = unless_signalled(RemoteGate::open(connection, &args.name, args.timeout)).await?;
+        let timeouts = Timeouts { timeout: args.timeout, appear_within: args.appear_within };
         let mut goal =
             Goal { link: args.link.as_deref(), revision: args.revision.as_deref(), has_seen_revision: false };
-        let mut progress = Progress::new(args.output);
-        let result = unless_signalled(follow(&remote, patience, Some(&mut progress), |gate| goal.judge(gate))).await;
+        let mut progress = ProgressView::new(args.output);
+        let result = unless_signalled(follow(&remote, timeouts, Some(&mut progress), |gate| goal.judge(gate))).await;
         progress.finish();
         let (exit, gate) = result?;
         match (args.output, &args.link) {
@@ -73,7 +73,7 @@ struct Goal<'a> {
 }
 
 impl Goal<'_> {
-    fn judge(&mut self, gate: &Gate) -> Result<Answer, Error> {
+    fn judge(&mut self, gate: &Gate) -> Result<WaitState, Error> {
         let status = &gate.status;
         if let Some(wanted) = self.revision {
             let revision = gate.spec.as_ref().map_or(&status.revision, |spec| &spec.revision).as_deref().unwrap_or("");
@@ -82,12 +82,12 @@ impl Goal<'_> {
                     "revision {wanted:?} was replaced by {revision:?} before a verdict"
                 )));
             } else if revision != wanted {
-                return Ok(Answer::NotYet(format!("its revision is {revision:?}, not {wanted:?}")));
+                return Ok(WaitState::NotYet(format!("its revision is {revision:?}, not {wanted:?}")));
             }
             self.has_seen_revision = true;
         }
         if let Some(why) = render::staleness(gate) {
-            return Ok(Answer::NotYet(why));
+            return Ok(WaitState::NotYet(why));
         }
         let link = self.link.filter(|_| status.phase != Some(Phase::Invalid)).map(|name| {
             status.links.iter().find(|link| link.name == name).ok_or_else(|| {
@@ -96,9 +96,9 @@ impl Goal<'_> {
             })
         });
         Ok(match (link.transpose()?.map(|link| link.phase), status.phase) {
-            (Some(LinkPhase::Passed), _) | (None, Some(Phase::Passed)) => Answer::Done(Exit::Success),
-            (Some(LinkPhase::Failed), _) | (_, Some(Phase::Failed | Phase::Invalid)) => Answer::Done(Exit::Failure),
-            _ => Answer::Running,
+            (Some(LinkPhase::Passed), _) | (None, Some(Phase::Passed)) => WaitState::Done(Exit::Success),
+            (Some(LinkPhase::Failed), _) | (_, Some(Phase::Failed | Phase::Invalid)) => WaitState::Done(Exit::Failure),
+            _ => WaitState::Running,
         })
     }
 }
@@ -119,19 +119,19 @@ mod tests {
 
     use super::{render::fixtures, *};
 
-    fn judge(link: Option<&str>, revision: Option<&str>, gate: &Gate) -> Result<Answer, Exit> {
+    fn judge(link: Option<&str>, revision: Option<&str>, gate: &Gate) -> Result<WaitState, Exit> {
         Goal { link, revision, has_seen_revision: false }.judge(gate).map_err(|error| error.exit())
     }
 
     #[test]
     fn only_a_current_verdict_counts() {
         for (gate, exit) in [(fixtures::passed(), Exit::Success), (fixtures::failed(), Exit::Failure)] {
-            assert_eq!(judge(None, Some("1.7.0"), &gate), Ok(Answer::Done(exit)));
-            assert!(matches!(judge(None, Some("1.8.0"), &gate), Ok(Answer::NotYet(_))));
+            assert_eq!(judge(None, Some("1.7.0"), &gate), Ok(WaitState::Done(exit)));
+            assert!(matches!(judge(None, Some("1.8.0"), &gate), Ok(WaitState::NotYet(_))));
             let edited = Gate { generation: gate.generation + 1, ..gate.clone() };
             let retried = Gate { retry: Some("again".into()), ..gate.clone() };
             for (link, gate) in [(None, &edited), (None, &retried), (Some("release"), &edited)] {
-                assert!(matches!(judge(link, None, gate), Ok(Answer::NotYet(_))));
+                assert!(matches!(judge(link, None, gate), Ok(WaitState::NotYet(_))));
             }
         }
     }
@@ -139,20 +139,20 @@ mod tests {
     #[test]
     fn a_link_answers_for_itself_unless_it_cannot_start() {
         let (waiting, failed) = (fixtures::waiting(), fixtures::failed());
-        assert_eq!(judge(Some("release"), None, &failed), Ok(Answer::Done(Exit::Success)));
-        assert_eq!(judge(Some("controller"), None, &waiting), Ok(Answer::Running));
-        assert_eq!(judge(Some("satellites"), None, &failed), Ok(Answer::Done(Exit::Failure)));
+        assert_eq!(judge(Some("release"), None, &failed), Ok(WaitState::Done(Exit::Success)));
+        assert_eq!(judge(Some("controller"), None, &waiting), Ok(WaitState::Running));
+        assert_eq!(judge(Some("satellites"), None, &failed), Ok(WaitState::Done(Exit::Failure)));
         assert_eq!(judge(Some("typo"), None, &waiting), Err(Exit::BadInput));
 
         let mut continued = fixtures::passed();
         Arc::make_mut(&mut continued.status).links[1].phase = LinkPhase::Failed;
-        assert_eq!(judge(Some("controller"), None, &continued), Ok(Answer::Done(Exit::Failure)));
+        assert_eq!(judge(Some("controller"), None, &continued), Ok(WaitState::Done(Exit::Failure)));
     }
 
     #[test]
     fn a_revision_that_is_replaced_ends_the_wait() {
         let mut goal = Goal { link: None, revision: Some("1.7.0"), has_seen_revision: false };
-        assert_eq!(goal.judge(&fixtures::waiting()).unwrap(), Answer::Running);
+        assert_eq!(goal.judge(&fixtures::waiting()).unwrap(), WaitState::Running);
         let mut next = fixtures::passed();
         Arc::make_mut(next.spec.as_mut().unwrap()).revision = Some("1.8.0".into());
         assert_eq!(goal.judge(&next).unwrap_err().exit(), Exit::Failure);

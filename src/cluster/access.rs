@@ -7,8 +7,8 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use serde_json::json;
 
 use super::{
-    Api, ApiError, Pages, Pick, Query, ReadError, Resource,
-    shared::{Shared, ago},
+    Api, ApiError, Filter, Pages, Query, ReadError, Resource,
+    cache::{SingleFlightCache, ago},
     view_role::ViewRole,
 };
 
@@ -37,7 +37,7 @@ pub struct Tenancy {
 
 /// Whose rights bound a gate.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Viewer {
+pub enum Principal {
     /// Whatever the process itself may read.
     Unrestricted,
     Account {
@@ -52,25 +52,25 @@ pub enum Viewer {
 }
 
 impl Tenancy {
-    pub fn viewer(&self, namespace: &str, service_account: Option<&str>) -> Viewer {
+    pub fn principal(&self, namespace: &str, service_account: Option<&str>) -> Principal {
         match service_account {
-            Some(name) => Viewer::Account { namespace: namespace.into(), name: name.into() },
-            None if self.trusted_namespaces.iter().any(|trusted| trusted == namespace) => Viewer::Unrestricted,
-            None if self.require_service_account => Viewer::Nobody,
-            None => Viewer::Tenant { namespace: namespace.into() },
+            Some(name) => Principal::Account { namespace: namespace.into(), name: name.into() },
+            None if self.trusted_namespaces.iter().any(|trusted| trusted == namespace) => Principal::Unrestricted,
+            None if self.require_service_account => Principal::Nobody,
+            None => Principal::Tenant { namespace: namespace.into() },
         }
     }
 }
 
 /// One thing that a gate wants to do.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Action {
+pub struct Permission {
     pub query: Query,
     /// Read a pod's log, and not list.
     pub logs: bool,
 }
 
-impl Action {
+impl Permission {
     fn verb_and_resource(&self) -> (&'static str, &str) {
         if self.logs { ("get", "pods/log") } else { ("list", &self.query.resource.plural) }
     }
@@ -85,29 +85,36 @@ impl Action {
 
 #[derive(Default)]
 pub struct Access {
-    reviews: Shared<(String, String, Action), bool>,
-    accounts: Shared<(String, String), bool>,
-    view: Shared<(), Arc<ViewRole>>,
+    reviews: SingleFlightCache<(String, String, Permission), bool>,
+    accounts: SingleFlightCache<(String, String), bool>,
+    view: SingleFlightCache<(), Arc<ViewRole>>,
 }
 
 impl Access {
-    pub async fn check(&self, api: &Api, viewer: &Viewer, action: &Action) -> Result<(), ReadError> {
-        if self.refusal(api, viewer, action, GRANT_LIFETIME).await?.is_none() {
+    pub async fn check(&self, api: &Api, principal: &Principal, permission: &Permission) -> Result<(), ReadError> {
+        if self.refusal(api, principal, permission, GRANT_LIFETIME).await?.is_none() {
             return Ok(());
         }
-        self.refusal(api, viewer, action, REFUSAL_LIFETIME).await?.map_or(Ok(()), |why| Err(ReadError::Forbidden(why)))
+        self.refusal(api, principal, permission, REFUSAL_LIFETIME)
+            .await?
+            .map_or(Ok(()), |why| Err(ReadError::Forbidden(why)))
     }
 
-    pub async fn check_viewer(&self, api: &Api, viewer: &Viewer) -> Result<(), ReadError> {
-        let flaw = self.flaw(api, viewer, REFUSAL_LIFETIME).await?;
-        flaw.map_or(Ok(()), |remedy| Err(ReadError::Forbidden(format!("forbidden: {remedy}"))))
+    pub async fn check_principal(&self, api: &Api, principal: &Principal) -> Result<(), ReadError> {
+        let blanket_refusal = self.blanket_refusal(api, principal, REFUSAL_LIFETIME).await?;
+        blanket_refusal.map_or(Ok(()), |remedy| Err(ReadError::Forbidden(format!("forbidden: {remedy}"))))
     }
 
     /// Why this viewer may see nothing at all.
-    async fn flaw(&self, api: &Api, viewer: &Viewer, age: Duration) -> Result<Option<String>, ApiError> {
-        Ok(match viewer {
-            Viewer::Nobody => Some(format!("this operator requires an account, so {NAME_AN_ACCOUNT}")),
-            Viewer::Account { namespace, name } if !self.account_exists(api, namespace, name, age).await? => {
+    async fn blanket_refusal(
+        &self,
+        api: &Api,
+        principal: &Principal,
+        age: Duration,
+    ) -> Result<Option<String>, ApiError> {
+        Ok(match principal {
+            Principal::Nobody => Some(format!("this operator requires an account, so {NAME_AN_ACCOUNT}")),
+            Principal::Account { namespace, name } if !self.account_exists(api, namespace, name, age).await? => {
                 Some(format!(
                     "ServiceAccount {name} does not exist in namespace {namespace}: create it and bind a Role to it"
                 ))
@@ -119,26 +126,30 @@ impl Access {
     async fn refusal(
         &self,
         api: &Api,
-        viewer: &Viewer,
-        action: &Action,
+        principal: &Principal,
+        permission: &Permission,
         age: Duration,
     ) -> Result<Option<String>, ApiError> {
-        let refused = |remedy| Ok(Some(format!("forbidden to {}: {remedy}", action.describe())));
-        if let Some(remedy) = self.flaw(api, viewer, age).await? {
+        let refused = |remedy| Ok(Some(format!("forbidden to {}: {remedy}", permission.describe())));
+        if let Some(remedy) = self.blanket_refusal(api, principal, age).await? {
             return refused(remedy);
         }
-        let remedy = match viewer {
-            Viewer::Unrestricted => return Ok(None),
-            Viewer::Tenant { namespace } if self.tenant_may(api, namespace, action, age).await? => return Ok(None),
-            Viewer::Tenant { namespace } if action.query.namespace.as_ref() == Some(namespace) => {
-                format!("{NAME_AN_ACCOUNT}, or aggregate a ClusterRole that may to the view role")
-            }
-            Viewer::Tenant { .. } | Viewer::Nobody => NAME_AN_ACCOUNT.to_owned(),
-            Viewer::Account { namespace, name } if self.account_may(api, namespace, name, action, age).await? => {
+        let remedy = match principal {
+            Principal::Unrestricted => return Ok(None),
+            Principal::Tenant { namespace } if self.tenant_may(api, namespace, permission, age).await? => {
                 return Ok(None);
             }
-            Viewer::Account { name, .. } => {
-                let (role, binding) = if action.query.namespace.is_some() {
+            Principal::Tenant { namespace } if permission.query.namespace.as_ref() == Some(namespace) => {
+                format!("{NAME_AN_ACCOUNT}, or aggregate a ClusterRole that may to the view role")
+            }
+            Principal::Tenant { .. } | Principal::Nobody => NAME_AN_ACCOUNT.to_owned(),
+            Principal::Account { namespace, name }
+                if self.account_may(api, namespace, name, permission, age).await? =>
+            {
+                return Ok(None);
+            }
+            Principal::Account { name, .. } => {
+                let (role, binding) = if permission.query.namespace.is_some() {
                     ("Role", "RoleBinding")
                 } else {
                     ("ClusterRole", "ClusterRoleBinding")
@@ -149,24 +160,30 @@ impl Access {
         refused(remedy)
     }
 
-    async fn tenant_may(&self, api: &Api, home: &str, action: &Action, age: Duration) -> Result<bool, ApiError> {
-        let (group, (verb, resource)) = (action.query.resource.group(), action.verb_and_resource());
-        if !action.query.resource.namespaced {
+    async fn tenant_may(
+        &self,
+        api: &Api,
+        home: &str,
+        permission: &Permission,
+        age: Duration,
+    ) -> Result<bool, ApiError> {
+        let (group, (verb, resource)) = (permission.query.resource.group(), permission.verb_and_resource());
+        if !permission.query.resource.namespaced {
             return Ok(PUBLIC.contains(&(group, resource)));
         }
-        if action.query.namespace.as_deref() != Some(home) {
+        if permission.query.namespace.as_deref() != Some(home) {
             return Ok(false);
         }
         if (group, resource) == ("", "secrets") {
             return Ok(true);
         }
         let view = self.view.get((), ago(age), || async { ViewRole::read(api).await.map(Arc::new) }).await?;
-        Ok(view.allows(verb, group, resource, action.query.name()))
+        Ok(view.allows(verb, group, resource, permission.query.name()))
     }
 
     async fn account_exists(&self, api: &Api, namespace: &str, name: &str, age: Duration) -> Result<bool, ApiError> {
         let fetch = || async {
-            let query = Query::new(Resource::of::<ServiceAccount>(), Some(namespace), Pick::Name(name.into()));
+            let query = Query::new(Resource::of::<ServiceAccount>(), Some(namespace), Filter::Name(name.into()));
             Ok(!Pages::new(api.clone(), None, query).collect().await?.is_empty())
         };
         self.accounts.get((namespace.into(), name.into()), ago(age), fetch).await
@@ -178,13 +195,13 @@ impl Access {
         api: &Api,
         namespace: &str,
         name: &str,
-        action: &Action,
+        permission: &Permission,
         age: Duration,
     ) -> Result<bool, ApiError> {
-        let whole = Action { query: action.query.widened(), logs: action.logs };
-        for action in [&whole].into_iter().chain(action.query.name().map(|_| action)) {
-            let key = (namespace.to_owned(), name.to_owned(), action.clone());
-            if self.reviews.get(key, ago(age), || review(api, namespace, name, action)).await? {
+        let whole = Permission { query: permission.query.widened(), logs: permission.logs };
+        for permission in [&whole].into_iter().chain(permission.query.name().map(|_| permission)) {
+            let key = (namespace.to_owned(), name.to_owned(), permission.clone());
+            if self.reviews.get(key, ago(age), || review(api, namespace, name, permission)).await? {
                 return Ok(true);
             }
         }
@@ -192,17 +209,17 @@ impl Access {
     }
 }
 
-async fn review(api: &Api, namespace: &str, name: &str, action: &Action) -> Result<bool, ApiError> {
-    let query = &action.query;
+async fn review(api: &Api, namespace: &str, name: &str, permission: &Permission) -> Result<bool, ApiError> {
+    let query = &permission.query;
     let body = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": {
         "user": format!("system:serviceaccount:{namespace}:{name}"),
         "groups": ["system:serviceaccounts", format!("system:serviceaccounts:{namespace}"), "system:authenticated"],
         "resourceAttributes": {
-            "verb": action.verb_and_resource().0,
+            "verb": permission.verb_and_resource().0,
             "group": query.resource.group(),
             "version": query.resource.version(),
             "resource": query.resource.plural,
-            "subresource": action.logs.then_some("log"),
+            "subresource": permission.logs.then_some("log"),
             "namespace": query.namespace,
             "name": query.name(),
         },

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{
     ApiError,
-    shared::{Shared, ago},
+    cache::{SingleFlightCache, ago},
     transport::{self, Authenticator, ClientConfig},
 };
 use crate::text;
@@ -28,7 +28,7 @@ pub struct Api {
     config: Arc<ClientConfig>,
     authenticator: Arc<Authenticator>,
     requests: IntCounterVec,
-    answers: Arc<Shared<(), bool>>,
+    answers: Arc<SingleFlightCache<(), bool>>,
 }
 
 impl Api {
@@ -82,7 +82,7 @@ impl Api {
         let headers = request.headers_mut();
         headers.insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json-patch+json"));
         headers.insert(header::ACCEPT, header::HeaderValue::from_static(metadata_only));
-        let head: super::object::Head = serde_json::from_slice(&self.send(request).await?)?;
+        let head: super::object::PartialObject = serde_json::from_slice(&self.send(request).await?)?;
         Ok(head.metadata.resource_version)
     }
 
@@ -99,7 +99,7 @@ impl Api {
 
     /// Tells an API server that is away from one call that fails. A gateway's error is no answer from the server.
     pub async fn answers(&self) -> bool {
-        let probe = || async { Ok(self.probe().await.err().is_none_or(|error| !error.is_absence())) };
+        let probe = || async { Ok(self.probe().await.err().is_none_or(|error| !error.is_unavailable())) };
         self.answers.get((), ago(Duration::from_secs(1)), probe).await == Ok(true)
     }
 
@@ -109,7 +109,7 @@ impl Api {
     }
 
     async fn open(&self, request: Request<Vec<u8>>) -> Result<Body, ApiError> {
-        let mut count = Count { counter: &self.requests, verb: verb_of(&request), code: None };
+        let mut count = CountOnDrop { counter: &self.requests, verb: verb_of(&request), code: None };
         let response = Box::pin(self.client.send(request.map(Body::from))).await?;
         count.code = Some(response.status());
         if response.status().is_success() { Ok(response.into_body()) } else { Err(refusal(response).await) }
@@ -117,13 +117,13 @@ impl Api {
 }
 
 /// Counts on drop, so that a request that is timed out is counted too.
-struct Count<'a> {
+struct CountOnDrop<'a> {
     counter: &'a IntCounterVec,
     verb: &'static str,
     code: Option<http::StatusCode>,
 }
 
-impl Drop for Count<'_> {
+impl Drop for CountOnDrop<'_> {
     fn drop(&mut self) {
         self.counter.with_label_values(&[self.verb, self.code.as_ref().map_or("none", |code| code.as_str())]).inc();
     }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::{Api, ApiError, Pages, Query, list::Lanes, object::Head};
+use super::{Api, ApiError, Pages, Query, list::Lanes, object::PartialObject};
 
 const SMALLEST_BATCH: usize = 8;
 /// Listing more than this many objects for each read saved costs more than it saves.
@@ -78,7 +78,8 @@ async fn fill(
         }
         let page = pages.next_where(|raw| {
             listed += 1;
-            serde_json::from_str::<Head>(raw.get()).map_or(true, |head| found.contains_key(&head.metadata.name))
+            serde_json::from_str::<PartialObject>(raw.get())
+                .map_or(true, |head| found.contains_key(&head.metadata.name))
         });
         for object in page.await?.unwrap_or_default() {
             if let Some(objects) = object["metadata"]["name"].as_str().and_then(|name| found.get_mut(name)) {

@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 
 use super::{
     Api, ApiError, Resource,
+    cache::{SingleFlightCache, ago},
     query::{api_root, escape_segment, split_api_version},
-    shared::{Shared, ago},
 };
 
 /// A CRD can be re-created with another scope, so even a kind that was found is looked up again.
@@ -30,7 +30,7 @@ pub enum Resolution {
     Unserved,
 }
 
-struct Entry {
+struct DiscoveredKind {
     resource: Arc<Resource>,
     listable: bool,
     other_names: Vec<String>,
@@ -38,8 +38,8 @@ struct Entry {
 
 #[derive(Default)]
 pub struct Discovery {
-    kinds: Shared<String, Arc<[Entry]>>,
-    versions: Shared<String, Arc<[String]>>,
+    kinds: SingleFlightCache<String, Arc<[DiscoveredKind]>>,
+    versions: SingleFlightCache<String, Arc<[String]>>,
 }
 
 impl Discovery {
@@ -97,7 +97,12 @@ impl Discovery {
         self.versions.forget(&resource.group().to_owned());
     }
 
-    async fn entries(&self, api: &Api, api_version: &str, not_before: Instant) -> Result<Arc<[Entry]>, ApiError> {
+    async fn entries(
+        &self,
+        api: &Api,
+        api_version: &str,
+        not_before: Instant,
+    ) -> Result<Arc<[DiscoveredKind]>, ApiError> {
         let fetch = || async {
             let list: APIResourceList = get_or_default(api, &api_root(api_version)).await?;
             Ok(entries_of(api_version, &list))
@@ -124,7 +129,7 @@ async fn get_or_default<T: DeserializeOwned + Default>(api: &Api, path: &str) ->
     }
 }
 
-fn entries_of(api_version: &str, list: &APIResourceList) -> Arc<[Entry]> {
+fn entries_of(api_version: &str, list: &APIResourceList) -> Arc<[DiscoveredKind]> {
     let top_level = list.resources.iter().filter(|found| !found.name.contains('/'));
     let entries = top_level.map(|found| {
         let allows = |verb| found.verbs.iter().any(|allowed| allowed == verb);
@@ -141,12 +146,16 @@ fn entries_of(api_version: &str, list: &APIResourceList) -> Arc<[Entry]> {
         };
         let other_names =
             [&found.kind, &found.name, &found.singular_name].into_iter().chain(found.short_names.iter().flatten());
-        Entry { resource: Arc::new(resource), listable: allows("list"), other_names: other_names.cloned().collect() }
+        DiscoveredKind {
+            resource: Arc::new(resource),
+            listable: allows("list"),
+            other_names: other_names.cloned().collect(),
+        }
     });
     entries.collect()
 }
 
-fn exact(entries: &[Entry], kind: &str) -> Option<Resolution> {
+fn exact(entries: &[DiscoveredKind], kind: &str) -> Option<Resolution> {
     let mut same_kind = entries.iter().filter(|entry| entry.resource.kind == kind).peekable();
     same_kind.peek()?;
     Some(
@@ -156,7 +165,7 @@ fn exact(entries: &[Entry], kind: &str) -> Option<Resolution> {
     )
 }
 
-fn similar(entries: &[Entry], kind: &str) -> Option<Arc<Resource>> {
-    let is_similar = |entry: &&Entry| entry.other_names.iter().any(|name| name.eq_ignore_ascii_case(kind));
+fn similar(entries: &[DiscoveredKind], kind: &str) -> Option<Arc<Resource>> {
+    let is_similar = |entry: &&DiscoveredKind| entry.other_names.iter().any(|name| name.eq_ignore_ascii_case(kind));
     entries.iter().find(is_similar).map(|entry| entry.resource.clone())
 }

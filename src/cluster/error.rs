@@ -29,7 +29,7 @@ impl ApiError {
 
     /// Whether this says nothing about what was asked for: the server is away, directly or behind a load balancer,
     /// or the caller's credentials have run out.
-    pub fn is_absence(&self) -> bool {
+    pub fn is_unavailable(&self) -> bool {
         matches!(
             self,
             Self::Unreachable(_)

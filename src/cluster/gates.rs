@@ -29,7 +29,7 @@ pub fn watch_gates(
     namespace: Option<&str>,
     filter: GateFilter,
 ) -> impl Stream<Item = Result<Event<Gate>, ApiError>> + Send + use<> {
-    let gates: kube::Api<Watched> = match namespace {
+    let gates: kube::Api<WatchedGate> = match namespace {
         Some(namespace) => kube::Api::namespaced(api.client(), &super::query::escape_segment(namespace)),
         None => kube::Api::all(api.client()),
     };
@@ -40,19 +40,19 @@ pub fn watch_gates(
         GateFilter::Labels(selector) => config.label_selector = Some(selector),
     }
     let open = move || watcher::watcher(gates.clone(), config.clone()).boxed();
-    let follower = Follower { events: open(), open, backoff: Backoff::default(), wait: Duration::ZERO, listing: true };
-    futures::stream::unfold(follower, |mut follower| async { Some((follower.next().await, follower)) })
+    let state = GateWatcher { events: open(), open, backoff: Backoff::default(), wait: Duration::ZERO, listing: true };
+    futures::stream::unfold(state, |mut state| async { Some((state.next().await, state)) })
 }
 
-struct Follower<F> {
+struct GateWatcher<F> {
     open: F,
-    events: futures::stream::BoxStream<'static, watcher::Result<Event<Watched>>>,
+    events: futures::stream::BoxStream<'static, watcher::Result<Event<WatchedGate>>>,
     backoff: Backoff,
     wait: Duration,
     listing: bool,
 }
 
-impl<F: Fn() -> futures::stream::BoxStream<'static, watcher::Result<Event<Watched>>>> Follower<F> {
+impl<F: Fn() -> futures::stream::BoxStream<'static, watcher::Result<Event<WatchedGate>>>> GateWatcher<F> {
     async fn next(&mut self) -> Result<Event<Gate>, ApiError> {
         if !self.wait.is_zero() {
             tokio::time::sleep(std::mem::take(&mut self.wait)).await;
@@ -76,7 +76,7 @@ impl<F: Fn() -> futures::stream::BoxStream<'static, watcher::Result<Event<Watche
         Err(error)
     }
 
-    fn accept(&mut self, event: Event<Watched>) -> Event<Gate> {
+    fn accept(&mut self, event: Event<WatchedGate>) -> Event<Gate> {
         self.listing = matches!(event, Event::Init | Event::InitApply(_));
         // `Init` comes before any request is made, so it shows nothing about the server.
         if matches!(event, Event::Apply(_) | Event::Delete(_)) {
@@ -103,12 +103,12 @@ fn translate(error: watcher::Error) -> ApiError {
 
 /// A gate in the shape that kube-runtime's watcher wants.
 #[derive(Clone, Debug)]
-struct Watched {
+struct WatchedGate {
     metadata: Box<ObjectMeta>,
     gate: Gate,
 }
 
-impl<'de> Deserialize<'de> for Watched {
+impl<'de> Deserialize<'de> for WatchedGate {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let gate = Gate::deserialize(deserializer)?;
         let metadata = ObjectMeta { resource_version: Some(gate.resource_version.clone()), ..ObjectMeta::default() };
@@ -116,7 +116,7 @@ impl<'de> Deserialize<'de> for Watched {
     }
 }
 
-impl kube::Resource for Watched {
+impl kube::Resource for WatchedGate {
     type DynamicType = ();
     type Scope = NamespaceResourceScope;
 

@@ -29,7 +29,7 @@ impl Lanes {
 }
 
 #[derive(Deserialize)]
-struct Page<'a> {
+struct ListPage<'a> {
     metadata: Option<PageMetadata>,
     // Required, though it may be null: an answer that is not a list must not read as an empty one.
     #[serde(borrow, deserialize_with = "Option::deserialize")]
@@ -97,10 +97,11 @@ impl Pages {
         let limit = self.page_size.to_string();
         let parameters = [("limit", limit.as_str()), ("continue", token.as_str())];
         let body = self.api.get(&self.query.path(&parameters[..if token.is_empty() { 1 } else { 2 }])).await?;
-        let page: Page = serde_json::from_slice(&body)?;
+        let page: ListPage = serde_json::from_slice(&body)?;
         let (metadata, items) = (page.metadata.unwrap_or_default(), page.items.unwrap_or_default());
         self.page_size = (items.len() * PAGE_BYTES / body.len()).clamp(FIRST_PAGE / 4, LARGEST_PAGE);
-        let objects = items.into_iter().filter(|raw| wanted(raw)).map(|raw| object::admit(&self.query.resource, raw));
+        let objects =
+            items.into_iter().filter(|raw| wanted(raw)).map(|raw| object::decode_and_redact(&self.query.resource, raw));
         let mut objects = objects.collect::<Result<Vec<_>, _>>()?;
         // An aggregated API may ignore selectors.
         objects.retain(|object| self.query.selects(object));

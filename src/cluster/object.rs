@@ -9,20 +9,20 @@ use super::{ApiError, Resource};
 
 /// Enough of an object to tell whether anyone wants the rest.
 #[derive(Deserialize)]
-pub struct Head {
+pub struct PartialObject {
     #[serde(default)]
-    pub metadata: HeadMetadata,
+    pub metadata: PartialMetadata,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct HeadMetadata {
+pub struct PartialMetadata {
     pub name: String,
     pub resource_version: String,
 }
 
 /// Decodes an object, gives it the type that list items lack, and removes what no gate may see or needs.
-pub fn admit(resource: &Resource, raw: &RawValue) -> Result<Arc<Value>, ApiError> {
+pub fn decode_and_redact(resource: &Resource, raw: &RawValue) -> Result<Arc<Value>, ApiError> {
     let mut object: serde_json::Map<String, Value> = serde_json::from_str(raw.get())?;
     object.insert("apiVersion".into(), resource.api_version.as_str().into());
     object.insert("kind".into(), resource.kind.as_str().into());
@@ -53,7 +53,8 @@ mod tests {
             "metadata": {"name": "s", "annotations": {"applied": "hunter2"}, "managedFields": [{}]},
             "data": {"password": "aHVudGVyMg=="},
         });
-        let admitted = admit(&Resource::of::<Secret>(), &serde_json::value::to_raw_value(&stored).unwrap()).unwrap();
+        let admitted =
+            decode_and_redact(&Resource::of::<Secret>(), &serde_json::value::to_raw_value(&stored).unwrap()).unwrap();
         let metadata = json!({"name": "s", "annotations": {"applied": ""}});
         assert_eq!(
             *admitted,

@@ -66,7 +66,7 @@ pub(super) fn escape_segment(segment: &str) -> String {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Pick {
+pub enum Filter {
     All,
     Name(String),
     /// A selector without mistakes.
@@ -80,44 +80,44 @@ pub struct Query {
     pub resource: Arc<Resource>,
     /// `None` for a cluster-scoped kind, or for every namespace.
     pub namespace: Option<String>,
-    pub pick: Pick,
+    pub filter: Filter,
 }
 
 impl Query {
-    pub fn new(resource: Arc<Resource>, namespace: Option<&str>, pick: Pick) -> Self {
+    pub fn new(resource: Arc<Resource>, namespace: Option<&str>, filter: Filter) -> Self {
         let namespace = namespace.filter(|_| resource.namespaced).map(str::to_owned);
-        Self { resource, namespace, pick }
+        Self { resource, namespace, filter }
     }
 
     pub fn name(&self) -> Option<&str> {
-        match &self.pick {
-            Pick::Name(name) => Some(name),
+        match &self.filter {
+            Filter::Name(name) => Some(name),
             _ => None,
         }
     }
 
     /// The same kind and place, unfiltered.
     pub(super) fn widened(&self) -> Self {
-        Self { resource: self.resource.clone(), namespace: self.namespace.clone(), pick: Pick::All }
+        Self { resource: self.resource.clone(), namespace: self.namespace.clone(), filter: Filter::All }
     }
 
     /// Whether an object from a wider watch of the same place is one of these.
     pub(super) fn selects(&self, object: &Value) -> bool {
-        match &self.pick {
-            Pick::All | Pick::Fields(_) => true,
-            Pick::Name(name) => object["metadata"]["name"] == **name,
-            Pick::Labels(selector) => selector.matches(&object["metadata"]["labels"]),
+        match &self.filter {
+            Filter::All | Filter::Fields(_) => true,
+            Filter::Name(name) => object["metadata"]["name"] == **name,
+            Filter::Labels(selector) => selector.matches(&object["metadata"]["labels"]),
         }
     }
 
     pub(super) fn path(&self, parameters: &[(&str, &str)]) -> String {
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(parameters);
-        match &self.pick {
-            Pick::All => &mut query,
-            Pick::Name(name) => query.append_pair("fieldSelector", &field_term("metadata.name", name)),
-            Pick::Labels(selector) => query.append_pair("labelSelector", &selector.query()),
-            Pick::Fields(fields) => {
+        match &self.filter {
+            Filter::All => &mut query,
+            Filter::Name(name) => query.append_pair("fieldSelector", &field_term("metadata.name", name)),
+            Filter::Labels(selector) => query.append_pair("labelSelector", &selector.query()),
+            Filter::Fields(fields) => {
                 let terms: Vec<_> = fields.iter().map(|(field, value)| field_term(field, value)).collect();
                 query.append_pair("fieldSelector", &terms.join(","))
             }
@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn names_stay_names() {
-        let query = Query::new(Resource::of::<Deployment>(), Some("../x"), Pick::Name("a,b!=c&d".into()));
+        let query = Query::new(Resource::of::<Deployment>(), Some("../x"), Filter::Name("a,b!=c&d".into()));
         assert_eq!(
             query.path(&[("limit", "1")]),
             "/apis/apps/v1/namespaces/..%2Fx/deployments?limit=1&fieldSelector=metadata.name%3Da%5C%2Cb%21%5C%3Dc%26d"
@@ -161,7 +161,7 @@ mod tests {
 
     #[test]
     fn a_cluster_scoped_kind_ignores_the_namespace() {
-        let query = Query::new(Resource::of::<Node>(), Some("web"), Pick::All);
+        let query = Query::new(Resource::of::<Node>(), Some("web"), Filter::All);
         assert_eq!(query.path(&[("limit", "1")]), "/api/v1/nodes?limit=1");
     }
 }

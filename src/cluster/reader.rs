@@ -12,13 +12,13 @@ use k8s_openapi::{
 use tokio::sync::Notify;
 
 use super::{
-    Api, ApiError, Pages, Pick, Query, ReadError, Resolution, Resource, Subscription, Viewer,
-    access::{Access, Action},
+    Api, ApiError, Filter, Pages, Principal, Query, ReadError, Resolution, Resource, Subscription,
+    access::{Access, Permission},
     batch::Batches,
+    cache::{SingleFlightCache, ago},
     discovery::Discovery,
     list::Lanes,
     query::escape_segment,
-    shared::{Shared, ago},
     watch::Watches,
 };
 use crate::health;
@@ -33,8 +33,8 @@ pub struct Cluster {
     lanes: Arc<Lanes>,
     batches: Arc<Batches>,
     watches: Arc<Watches>,
-    started: Shared<(), ()>,
-    schemas: Shared<Arc<Resource>, Option<bool>>,
+    started: SingleFlightCache<(), ()>,
+    schemas: SingleFlightCache<Arc<Resource>, Option<bool>>,
 }
 
 impl Cluster {
@@ -46,13 +46,13 @@ impl Cluster {
             access: Access::default(),
             lanes: Arc::default(),
             batches: Arc::default(),
-            started: Shared::default(),
-            schemas: Shared::default(),
+            started: SingleFlightCache::default(),
+            schemas: SingleFlightCache::default(),
         })
     }
 
-    pub fn reader(self: &Arc<Self>, viewer: Viewer) -> Reader {
-        Reader { cluster: self.clone(), viewer }
+    pub fn reader(self: &Arc<Self>, principal: Principal) -> Reader {
+        Reader { cluster: self.clone(), principal }
     }
 
     /// An API server that has just started refuses what it will allow, and hides kinds that it will serve.
@@ -75,12 +75,12 @@ impl Cluster {
 #[derive(Clone)]
 pub struct Reader {
     cluster: Arc<Cluster>,
-    viewer: Viewer,
+    principal: Principal,
 }
 
 impl Reader {
-    pub fn viewer(&self) -> &Viewer {
-        &self.viewer
+    pub fn principal(&self) -> &Principal {
+        &self.principal
     }
 
     /// Any answer but `Served` comes from discovery begun after this call.
@@ -94,7 +94,7 @@ impl Reader {
     }
 
     /// Like `resolve`, for callers that decide nothing and so can share an answer up to `age` old.
-    pub async fn glance(&self, api_version: &str, kind: &str, age: Duration) -> Result<Resolution, ApiError> {
+    pub async fn resolve_cached(&self, api_version: &str, kind: &str, age: Duration) -> Result<Resolution, ApiError> {
         Box::pin(self.cluster.discovery.search(&self.cluster.api, api_version, kind, ago(age))).await
     }
 
@@ -127,7 +127,7 @@ impl Reader {
 
     /// `parameters` are those of the log subresource, such as `container` and `tailLines`.
     pub async fn log(&self, namespace: &str, pod: &str, parameters: &[(&str, &str)]) -> Result<Bytes, ReadError> {
-        self.check(&Query::new(Resource::of::<Pod>(), Some(namespace), Pick::Name(pod.into())), true).await?;
+        self.check(&Query::new(Resource::of::<Pod>(), Some(namespace), Filter::Name(pod.into())), true).await?;
         let parameters = form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish();
         let path =
             format!("/api/v1/namespaces/{}/pods/{}/log?{parameters}", escape_segment(namespace), escape_segment(pod));
@@ -146,7 +146,8 @@ impl Reader {
             return Ok(by_discovery);
         }
         let fetch = || async {
-            let query = Query::new(Resource::of::<CustomResourceDefinition>(), None, Pick::Name(resource.to_string()));
+            let query =
+                Query::new(Resource::of::<CustomResourceDefinition>(), None, Filter::Name(resource.to_string()));
             match Pages::new(self.cluster.api.clone(), None, query).collect().await {
                 Ok(found) => Ok(found.first().map(|crd| health::crd_has_status(crd, resource.version()))),
                 Err(ApiError::Refused { code: 403, .. }) => Ok(None),
@@ -187,17 +188,17 @@ impl Reader {
     }
 
     /// For a verdict that rests on no list, which still takes a gate that may see something.
-    pub async fn authorize_viewer(&self) -> Result<(), ReadError> {
-        self.cluster.access.check_viewer(&self.cluster.api, &self.viewer).await
+    pub async fn authorize_principal(&self) -> Result<(), ReadError> {
+        self.cluster.access.check_principal(&self.cluster.api, &self.principal).await
     }
 
     async fn check(&self, query: &Query, logs: bool) -> Result<(), ReadError> {
-        if self.viewer == Viewer::Unrestricted {
+        if self.principal == Principal::Unrestricted {
             return Ok(());
         }
-        let action = Action { query: query.clone(), logs };
-        let checked = Box::pin(self.cluster.access.check(&self.cluster.api, &self.viewer, &action)).await;
-        if matches!((&checked, &self.viewer), (Err(ReadError::Forbidden(_)), Viewer::Account { .. })) {
+        let permission = Permission { query: query.clone(), logs };
+        let checked = Box::pin(self.cluster.access.check(&self.cluster.api, &self.principal, &permission)).await;
+        if matches!((&checked, &self.principal), (Err(ReadError::Forbidden(_)), Principal::Account { .. })) {
             self.cluster.ensure_started().await?;
         }
         checked

@@ -6,7 +6,7 @@ use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Api, ApiError, Pages, Pick, Query, Resource};
+use super::{Api, ApiError, Filter, Pages, Query, Resource};
 use crate::api::Selector;
 
 pub struct ViewRole(Vec<PolicyRule>);
@@ -14,13 +14,13 @@ pub struct ViewRole(Vec<PolicyRule>);
 impl ViewRole {
     pub async fn read(api: &Api) -> Result<Self, ApiError> {
         let list =
-            |pick| Pages::new(api.clone(), None, Query::new(Resource::of::<ClusterRole>(), None, pick)).collect();
-        let mut roles = list(Pick::Name("view".into())).await?;
+            |filter| Pages::new(api.clone(), None, Query::new(Resource::of::<ClusterRole>(), None, filter)).collect();
+        let mut roles = list(Filter::Name("view".into())).await?;
         // Following the aggregation too counts a new role at once, and works before the controller manager runs.
         let selectors = roles.first().map(|view| view["aggregationRule"]["clusterRoleSelectors"].clone());
         for selector in selectors.and_then(|list| Vec::<Selector>::deserialize(list).ok()).unwrap_or_default() {
             if !selector.is_empty() {
-                roles.extend(list(Pick::Labels(selector)).await?);
+                roles.extend(list(Filter::Labels(selector)).await?);
             }
         }
         let rules_of = |role: &Arc<Value>| Vec::<PolicyRule>::deserialize(&role["rules"]).unwrap_or_default();

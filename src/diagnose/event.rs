@@ -8,8 +8,8 @@ use crate::api;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Event {
-    pub(super) metadata: Metadata,
-    pub(super) involved_object: Subject,
+    pub(super) metadata: EventMetadata,
+    pub(super) involved_object: InvolvedObject,
     #[serde(rename = "type")]
     pub(super) severity: String,
     pub(super) reason: String,
@@ -23,7 +23,7 @@ pub struct Event {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct Metadata {
+pub(super) struct EventMetadata {
     pub name: String,
     pub namespace: String,
     creation_timestamp: Option<Timestamp>,
@@ -31,7 +31,7 @@ pub(super) struct Metadata {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct Subject {
+pub(super) struct InvolvedObject {
     pub kind: String,
     pub name: String,
     pub uid: String,

@@ -4,20 +4,20 @@ use std::{collections::HashMap, sync::Arc};
 
 use serde::de::DeserializeOwned;
 
-use super::{LogWant, Want};
+use super::{EvidenceQuery, LogQuery};
 
 /// A want that is not here has not been asked for.
 #[derive(Debug, Default)]
 pub struct Evidence {
-    pub lists: HashMap<Want, Answer<Sample>>,
-    pub logs: HashMap<LogWant, Answer<Tail>>,
+    pub lists: HashMap<EvidenceQuery, ReadResult<Sample>>,
+    pub logs: HashMap<LogQuery, ReadResult<LogTail>>,
 }
 
-pub type Answer<T> = Result<T, Failure>;
+pub type ReadResult<T> = Result<T, EvidenceError>;
 
 /// Why there is nothing to look at. None of these means that an object is missing.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Failure {
+pub enum EvidenceError {
     /// Asked for, and not answered yet.
     Pending,
     Unserved,
@@ -41,7 +41,7 @@ pub struct Sample {
 
 /// The end of a log, as harmless text.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Tail {
+pub struct LogTail {
     pub text: Arc<str>,
     /// It is less than the lines that were asked for.
     pub cut: bool,
@@ -53,7 +53,7 @@ impl Sample {
     }
 }
 
-impl Tail {
+impl LogTail {
     const BYTES: usize = 16 * 1024;
 
     pub fn new(log: &[u8], cut: bool) -> Self {

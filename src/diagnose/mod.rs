@@ -3,23 +3,23 @@
 //! Nothing here reads. Each function is given the evidence so far and says what else it wants, and is called again
 //! once that has been read.
 
-mod case;
+mod candidate;
 mod event;
 mod evidence;
-mod lead;
-mod notices;
+mod gate_events;
+mod query;
 mod report;
 mod selection;
+mod stuck_link;
 #[cfg(test)]
 mod tests;
 mod walk;
-mod want;
 
-pub use case::{Case, Suspect, Trouble};
 pub use event::Event;
-pub use evidence::{Answer, Evidence, Failure, Sample, Tail};
-pub use notices::notices;
-pub use report::Dossier;
+pub use evidence::{Evidence, EvidenceError, LogTail, ReadResult, Sample};
+pub use gate_events::gate_events;
+pub use query::{EvidenceQuery, LogQuery, Subset};
+pub use report::Report;
 pub use selection::{Selection, slim};
-pub use walk::inquire;
-pub use want::{LogWant, Want, Which};
+pub use stuck_link::{StuckLink, Trouble, UnmetTarget};
+pub use walk::find_cause;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Event, Sample, Which, want::mark};
+use super::{Event, Sample, Subset, query::mark};
 use crate::{
     api::limits,
     health::{self, Fields, Verdict},
@@ -16,22 +16,22 @@ use crate::{
 type Rank = (i64, i64, String);
 
 pub struct Selection {
-    which: Which,
+    subset: Subset,
     kept: BTreeMap<Rank, Arc<str>>,
     matched: usize,
 }
 
 impl Selection {
-    pub fn new(which: Which) -> Self {
-        Self { which, kept: BTreeMap::new(), matched: 0 }
+    pub fn new(subset: Subset) -> Self {
+        Self { subset, kept: BTreeMap::new(), matched: 0 }
     }
 
-    pub fn which(&self) -> &Which {
-        &self.which
+    pub fn subset(&self) -> &Subset {
+        &self.subset
     }
 
     pub fn offer(&mut self, object: &Value, now: Timestamp) {
-        if self.which.matches(object) {
+        if self.subset.matches(object) {
             let created = object.time("metadata.creationTimestamp").map_or(0, Timestamp::as_second);
             self.keep((urgency(object, now), created, object.text("metadata.name").into()), || object.to_string());
         }
@@ -39,8 +39,8 @@ impl Selection {
 
     pub fn offer_event(&mut self, event: &Event) {
         let subject = &event.involved_object;
-        let wanted = match &self.which {
-            Which::About { kind, name } => subject.kind == *kind && subject.name == *name,
+        let wanted = match &self.subset {
+            Subset::About { kind, name } => subject.kind == *kind && subject.name == *name,
             _ => !event.is_about_a_gate(),
         };
         if wanted {
@@ -59,11 +59,11 @@ impl Selection {
 
     fn keep(&mut self, rank: Rank, json: impl FnOnce() -> String) {
         self.matched += 1;
-        let room = self.which.room();
-        if self.kept.len() < room || self.kept.last_key_value().is_some_and(|(last, _)| rank < *last) {
+        let size_limit = self.subset.size_limit();
+        if self.kept.len() < size_limit || self.kept.last_key_value().is_some_and(|(last, _)| rank < *last) {
             self.kept.insert(rank, json().into());
         }
-        if self.kept.len() > room {
+        if self.kept.len() > size_limit {
             self.kept.pop_last();
         }
     }

@@ -55,7 +55,7 @@ impl Ahead {
             if self.served_kinds.contains(&kind_key(target)) {
                 continue;
             }
-            match scope.reader.glance(&target.api_version, &target.kind, GLANCE_AGE).await {
+            match scope.reader.resolve_cached(&target.api_version, &target.kind, GLANCE_AGE).await {
                 Ok(Resolution::Served(_) | Resolution::OtherVersion(_)) => self.served_kinds.push(kind_key(target)),
                 _ => found_all = false,
             }

@@ -7,21 +7,21 @@ use super::{
 };
 use crate::{
     api::{State, Target, TargetReport, limits},
-    diagnose::{Case, Suspect},
+    diagnose::{StuckLink, UnmetTarget},
     text,
 };
 
 const STRAGGLERS_SUSPECTED: usize = 3;
 const STRAGGLERS_REPORTED: usize = 10;
 
-pub fn of(scope: &Scope, link: usize, probes: &[Probe]) -> Case {
-    let mut case = Case {
+pub fn of(scope: &Scope, link: usize, probes: &[Probe]) -> StuckLink {
+    let mut case = StuckLink {
         gate_namespace: scope.gate.namespace.clone(),
         gate_name: scope.gate.name.clone(),
         owner_marks: scope.gate.owner_marks.clone(),
         link: scope.spec.links[link].name.clone(),
         settings: scope.spec.diagnostics.clone().unwrap_or_default(),
-        ..Case::default()
+        ..StuckLink::default()
     };
     for probe in probes {
         let (target, seen) = (scope.target(probe.slot), seen(scope, probe));
@@ -33,7 +33,7 @@ pub fn of(scope: &Scope, link: usize, probes: &[Probe]) -> Case {
         if let Some(trouble) = seen.trouble {
             let api_version = listing.map_or(&target.api_version, |listing| &listing.query.resource.api_version);
             let (api_version, kind, name) = (api_version.clone(), target.kind.clone(), target.name.clone());
-            let whole = Suspect {
+            let whole = UnmetTarget {
                 api_version,
                 kind,
                 namespace: namespace.clone(),
@@ -42,7 +42,7 @@ pub fn of(scope: &Scope, link: usize, probes: &[Probe]) -> Case {
                 trouble,
                 message: seen.message.clone(),
             };
-            let members = stragglers().take(STRAGGLERS_SUSPECTED).map(|(_, straggler)| Suspect {
+            let members = stragglers().take(STRAGGLERS_SUSPECTED).map(|(_, straggler)| UnmetTarget {
                 namespace: straggler.key.namespace().map(str::to_owned),
                 name: Some(straggler.key.name().to_owned()),
                 label: format!("{}/{}", target.kind, straggler.key.name()),
@@ -50,7 +50,7 @@ pub fn of(scope: &Scope, link: usize, probes: &[Probe]) -> Case {
                 ..whole.clone()
             });
             let members: Vec<_> = members.collect();
-            case.suspects.extend(if members.is_empty() { vec![whole] } else { members });
+            case.unmet.extend(if members.is_empty() { vec![whole] } else { members });
         }
         let shown = stragglers().take(if target.is_set() { STRAGGLERS_REPORTED } else { 0 });
         case.namespaces.extend(namespace.clone());
@@ -64,7 +64,7 @@ pub fn of(scope: &Scope, link: usize, probes: &[Probe]) -> Case {
                 .collect(),
         });
     }
-    case.namespaces.extend(case.suspects.iter().filter_map(|suspect| suspect.namespace.clone()));
+    case.namespaces.extend(case.unmet.iter().filter_map(|suspect| suspect.namespace.clone()));
     let mut distinct = std::collections::HashSet::new();
     case.namespaces.retain(|namespace| distinct.insert(namespace.clone()));
     case

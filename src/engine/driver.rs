@@ -9,9 +9,8 @@ use tokio::{
 };
 
 use super::{
-    Engine, Stored, Task,
+    Engine, Stored, Task, desired,
     inquiry::{self, Inquiry, Searched},
-    intent,
     lookout::{Lookout, Post},
     outbox::Outbox,
     scope::Scope,
@@ -19,7 +18,7 @@ use super::{
 };
 use crate::{
     api::{Gate, Status},
-    chain::{self, Attempt, Intent, Memory, Notes, Observation, Step, Want},
+    chain::{self, Action, Attempt, Desired, LinkTracker, Observation, Remembered, Step},
     cluster::evidence::Turn,
 };
 
@@ -36,9 +35,9 @@ pub struct Finished {
 pub async fn drive(engine: Arc<Engine>, mut updates: watch::Receiver<Arc<Gate>>) -> Finished {
     let gate = updates.borrow_and_update().clone();
     let mut driver = Driver {
-        intent: Box::pin(intent::of(&engine, &gate)).await,
+        desired: Box::pin(desired::of(&engine, &gate)).await,
         status: gate.status.clone(),
-        memory: Memory::default(),
+        tracker: LinkTracker::default(),
         step: Step::default(),
         lookout: None,
         search: None,
@@ -55,10 +54,10 @@ pub async fn drive(engine: Arc<Engine>, mut updates: watch::Receiver<Arc<Gate>>)
 struct Driver {
     engine: Arc<Engine>,
     gate: Arc<Gate>,
-    intent: Intent,
+    desired: Desired,
     /// Runs ahead of what is stored.
     status: Arc<Status>,
-    memory: Memory,
+    tracker: LinkTracker,
     step: Step,
     lookout: Option<Lookout>,
     search: Option<Task<Searched>>,
@@ -108,17 +107,17 @@ impl Driver {
 
     fn advance(&mut self, observed: Option<(Attempt, Observation)>) {
         let status = Arc::make_mut(&mut self.status);
-        self.step = chain::advance(&self.intent, status, &mut self.memory, observed, Timestamp::now());
-        self.outbox.queue(std::mem::take(&mut self.step.notices));
+        self.step = chain::advance(&self.desired, status, &mut self.tracker, observed, Timestamp::now());
+        self.outbox.queue(std::mem::take(&mut self.step.events));
         let post = self.step.attempt.map(Post::Open).or(self.step.stopped.map(Post::Stopped));
         if self.lookout.as_ref().map(|lookout| lookout.post) != post {
             let earlier = self.lookout.take().filter(|lookout| lookout.attempt.run == self.status.run);
             self.search = None;
             if let (Some(post), Some(scope)) = (post, self.scope()) {
-                self.lookout = Lookout::new(scope, post, &Notes::of(&self.status), earlier);
+                self.lookout = Lookout::new(scope, post, &Remembered::of(&self.status), earlier);
             }
         }
-        if self.step.want == Some(Want::Cause) {
+        if self.step.action == Some(Action::Cause) {
             self.begin_search(None);
         }
     }
@@ -129,7 +128,7 @@ impl Driver {
     }
 
     fn scope(&self) -> Option<Arc<Scope>> {
-        let plan = self.intent.plan.as_ref().ok()?;
+        let plan = self.desired.plan.as_ref().ok()?;
         Some(Scope::new(&self.engine, &self.gate, &plan.spec, &self.status.captured))
     }
 
@@ -137,10 +136,10 @@ impl Driver {
     /// before resting.
     async fn observe(&mut self) -> bool {
         let Some(lookout) = &mut self.lookout else { return false };
-        let (attempt, vouch) = (lookout.attempt, self.step.vouch);
+        let (attempt, verify_continuity) = (lookout.attempt, self.step.verify_continuity);
         let (outbox, gate, status) = (&mut self.outbox, &self.gate, &self.status);
-        let observed = match self.step.want {
-            Some(Want::Evidence) => {
+        let observed = match self.step.action {
+            Some(Action::Evidence) => {
                 // The capture is newer than whatever a running search has read.
                 self.search = None;
                 let (waiter, written) = oneshot::channel();
@@ -151,19 +150,20 @@ impl Driver {
                     rest.map(|rest| Task::spawn(async move { (attempt, inquiry::rest_of(rest).await) }));
                 vec![evidence]
             }
-            Some(Want::Read) => outbox.flush_during(gate, status, Box::pin(lookout.read(vouch))).await,
-            Some(Want::Cause) | None => {
+            Some(Action::Read) => outbox.flush_during(gate, status, Box::pin(lookout.read(verify_continuity))).await,
+            Some(Action::Cause) | None => {
                 let until = instant_of(self.step.wake.unwrap_or(Timestamp::MAX));
-                outbox.flush_during(gate, status, lookout.catch_changes(vouch, until)).await
+                outbox.flush_during(gate, status, lookout.catch_changes(verify_continuity, until)).await
             }
         };
-        let notes = Some(lookout.update(Notes::of(status))).filter(|notes| *notes != Notes::of(status));
+        let remembered =
+            Some(lookout.update(Remembered::of(status))).filter(|remembered| *remembered != Remembered::of(status));
         // Changes alone do not count, or a busy set would keep a search's result from being taken.
         let has_more = observed.iter().any(|it| matches!(it, Observation::Read { .. } | Observation::Evidence { .. }));
-        for observation in notes.map(Observation::Notes).into_iter().chain(observed) {
+        for observation in remembered.map(Observation::Remembered).into_iter().chain(observed) {
             self.advance(Some((attempt, observation)));
         }
-        has_more || self.step.want == Some(Want::Read)
+        has_more || self.step.action == Some(Action::Read)
     }
 
     /// Waits for anything that could change the status.
@@ -219,28 +219,28 @@ impl Driver {
     async fn absorb(&mut self, gate: Arc<Gate>) {
         let is_ours = self.outbox.rebase(&gate);
         let is_edited = gate.generation != self.gate.generation;
-        let digest = |intent: &Intent| intent.plan.as_ref().ok().map(|plan| plan.digest.clone());
-        let earlier_digest = digest(&self.intent);
+        let digest = |desired: &Desired| desired.plan.as_ref().ok().map(|plan| plan.digest.clone());
+        let earlier_digest = digest(&self.desired);
         if is_edited {
-            self.intent = intent::of(&self.engine, &gate).await;
+            self.desired = desired::of(&self.engine, &gate).await;
         }
-        self.intent.retry.clone_from(&gate.retry);
+        self.desired.retry.clone_from(&gate.retry);
         self.gate = gate;
-        let keeps_run = digest(&self.intent) == earlier_digest;
+        let keeps_run = digest(&self.desired) == earlier_digest;
         // What was decided but not yet stored stands only if the edit cannot have changed it. A new run keeps it,
         // as history.
         let is_ahead =
-            self.outbox.stored != self.status && !chain::differs_only_in_words(&self.outbox.stored, &self.status);
+            self.outbox.stored != self.status && !chain::differs_only_in_messages(&self.outbox.stored, &self.status);
         let is_undone = !is_ours || (is_edited && keeps_run && is_ahead);
         if is_undone {
             self.status = self.gate.status.clone();
             self.outbox.discard();
         }
         match (self.scope().filter(|_| keeps_run && !is_undone), &mut self.lookout) {
-            (Some(scope), Some(lookout)) if scope.reader.viewer() == lookout.scope.reader.viewer() => {
+            (Some(scope), Some(lookout)) if scope.reader.principal() == lookout.scope.reader.principal() => {
                 lookout.scope = scope;
             }
-            _ => (self.lookout, self.search, self.memory) = (None, None, Memory::default()),
+            _ => (self.lookout, self.search, self.tracker) = (None, None, LinkTracker::default()),
         }
     }
 }

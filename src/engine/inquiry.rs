@@ -18,9 +18,9 @@ use super::{
 };
 use crate::{
     api::{Cause, CauseReason, LinkPhase, Status, Target, limits},
-    chain::{Attempt, Holding, Notes, Observation, as_stored},
-    cluster::evidence::{Collector, Findings, Search, Turn},
-    diagnose::{self, Case},
+    chain::{Attempt, Holding, Observation, Remembered, as_stored},
+    cluster::evidence::{Collector, Diagnosis, SearchResult, Turn},
+    diagnose::{self, StuckLink},
     text,
 };
 
@@ -37,7 +37,7 @@ pub enum Searched {
 
 pub struct Inquiry {
     scope: Arc<Scope>,
-    case: Case,
+    case: StuckLink,
     /// Targets of passed links that should still hold, latest first.
     earlier: Vec<Slot>,
     blames_earlier_link: bool,
@@ -83,9 +83,9 @@ impl Inquiry {
         let searched = Box::pin(collector.search(&self.scope.reader, &self.case)).await;
         drop(turn);
         let found = match searched {
-            Search::Found(cause) => Some(cause),
-            Search::Nothing => None,
-            Search::Inconclusive => return Observation::SearchInconclusive,
+            SearchResult::Found(cause) => Some(cause),
+            SearchResult::Nothing => None,
+            SearchResult::Inconclusive => return Observation::SearchInconclusive,
         };
         if !self.may_be_regression(found.as_ref()) {
             return Observation::Cause(found);
@@ -104,25 +104,25 @@ impl Inquiry {
 
     /// The evidence that the verdict carries, and the capture if that is still running. Its Events are published once
     /// it has ended and `written` has closed, whatever has become of the gate by then.
-    pub async fn capture(self, written: oneshot::Receiver<()>) -> (Observation, Option<watch::Receiver<Findings>>) {
+    pub async fn capture(self, written: oneshot::Receiver<()>) -> (Observation, Option<watch::Receiver<Diagnosis>>) {
         let scope = self.scope.clone();
         let mut capture =
             scope.engine.collector.capture(scope.reader.clone(), self.case.clone(), as_stored(Timestamp::now()));
         let mut for_events = capture.clone();
         tokio::spawn(async move {
-            let findings = ended(&mut for_events).await;
+            let diagnosis = ended(&mut for_events).await;
             let _ = written.await;
-            scope.engine.output.announce(&scope.gate, diagnose::notices(&findings.diagnostics));
+            scope.engine.output.announce(&scope.gate, diagnose::gate_events(&diagnosis.diagnostics));
         });
-        let Ok(mut findings) = timeout(EVIDENCE_WAIT, ended(&mut capture)).await else {
+        let Ok(mut diagnosis) = timeout(EVIDENCE_WAIT, ended(&mut capture)).await else {
             let so_far = capture.borrow().clone();
             return (observation(so_far), Some(capture));
         };
-        if self.may_be_regression(findings.cause.as_ref()) {
-            findings.cause =
-                timeout(REGRESSION_WAIT_AT_FAILURE, self.regression()).await.ok().flatten().or(findings.cause);
+        if self.may_be_regression(diagnosis.cause.as_ref()) {
+            diagnosis.cause =
+                timeout(REGRESSION_WAIT_AT_FAILURE, self.regression()).await.ok().flatten().or(diagnosis.cause);
         }
-        (observation(findings), None)
+        (observation(diagnosis), None)
     }
 
     /// An earlier link is blamed only when the target itself shows nothing deeper.
@@ -134,7 +134,7 @@ impl Inquiry {
     async fn regression(&self) -> Option<Cause> {
         let scope = &*self.scope;
         let looks = self.earlier.iter().map(|&slot| async move {
-            let mut probe = Probe::new(scope, slot, &Notes::default());
+            let mut probe = Probe::new(scope, slot, &Remembered::default());
             probe.sight = Box::pin(Probe::fetch(scope, slot)).await.0;
             (slot, describe::seen(scope, &probe))
         });
@@ -155,15 +155,15 @@ impl Inquiry {
 }
 
 /// The whole evidence of a capture that outlasted its verdict.
-pub async fn rest_of(mut capture: watch::Receiver<Findings>) -> Observation {
+pub async fn rest_of(mut capture: watch::Receiver<Diagnosis>) -> Observation {
     observation(ended(&mut capture).await)
 }
 
-async fn ended(capture: &mut watch::Receiver<Findings>) -> Findings {
+async fn ended(capture: &mut watch::Receiver<Diagnosis>) -> Diagnosis {
     while capture.changed().await.is_ok() {}
     capture.borrow().clone()
 }
 
-fn observation(Findings { cause, diagnostics }: Findings) -> Observation {
+fn observation(Diagnosis { cause, diagnostics }: Diagnosis) -> Observation {
     Observation::Evidence { cause, diagnostics: Box::new(diagnostics) }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::scope::{Scope, Slot};
 use crate::{
     api::{JobOutcome, JobVerdict, State, Target},
-    health::{Judgement, Standing, Verdict},
+    health::{Judgement, Membership, Verdict},
     text,
 };
 
@@ -64,14 +64,14 @@ impl JobRecord {
     }
 
     /// Notes the verdict on the object that `present` or `absent` gave.
-    pub fn judged(&mut self, scope: &Scope, slot: Slot, job: &Arc<Value>, standing: &Standing) {
+    pub fn judged(&mut self, scope: &Scope, slot: Slot, job: &Arc<Value>, membership: &Membership) {
         if !self.finished.as_ref().is_some_and(|finished| Arc::ptr_eq(finished, job)) {
             return;
         }
         // A verdict that depends on captures may be reached before they exist, so it cannot be kept as final.
         let is_provisional = scope.target(slot).expressions().any(|(_, source)| source.contains("captured"));
-        self.outcome = match standing {
-            Standing::Counted(judgement) if !is_provisional => outcome(scope, slot, job, judgement),
+        self.outcome = match membership {
+            Membership::Member(judgement) if !is_provisional => outcome(scope, slot, job, judgement),
             _ => None,
         };
     }

@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::{Engine, Output, Stored, drive};
 use crate::{
-    api::{Gate, Notice, Phase, Status},
+    api::{Gate, GateEvent, Phase, Status},
     cluster::{Api, ApiError, Cluster, Tenancy, Watches},
     sandbox::Sandbox,
 };
@@ -17,14 +17,14 @@ use crate::{
 const PATIENCE_PAST_DEADLINE: SignedDuration = SignedDuration::from_secs(30);
 const REACH_CHECK: Duration = Duration::from_secs(2);
 
-pub enum Progress {
+pub enum RunUpdate {
     Status(Arc<Status>),
     /// A deadline has passed and the API server does not answer, so there is no verdict.
     Unreachable(String),
 }
 
 /// Every status as it changes, until the gate passes, is invalid or first fails. Dropping the receiver stops it.
-pub fn run_locally(api: Api, sandbox: Sandbox, gate: Gate) -> mpsc::UnboundedReceiver<Progress> {
+pub fn run_locally(api: Api, sandbox: Sandbox, gate: Gate) -> mpsc::UnboundedReceiver<RunUpdate> {
     let (progress, receiver) = mpsc::unbounded_channel();
     let (statuses, stored) = mpsc::unbounded_channel();
     let mut gate = gate;
@@ -49,7 +49,7 @@ pub fn run_locally(api: Api, sandbox: Sandbox, gate: Gate) -> mpsc::UnboundedRec
 async fn relay(
     api: &Api,
     mut stored: mpsc::UnboundedReceiver<Arc<Status>>,
-    progress: &mpsc::UnboundedSender<Progress>,
+    progress: &mpsc::UnboundedSender<RunUpdate>,
 ) {
     let mut deadline = None;
     loop {
@@ -57,7 +57,7 @@ async fn relay(
             Ok(Some(status)) => {
                 deadline = status.current_index().and_then(|index| status.links[index].deadline.clone());
                 let is_waiting = status.phase == Some(Phase::Waiting);
-                if progress.send(Progress::Status(status)).is_err() || !is_waiting {
+                if progress.send(RunUpdate::Status(status)).is_err() || !is_waiting {
                     return;
                 }
             }
@@ -67,8 +67,8 @@ async fn relay(
                     .as_ref()
                     .is_some_and(|deadline| Timestamp::now().duration_since(deadline.0) > PATIENCE_PAST_DEADLINE) =>
             {
-                if let Some(error) = api.probe().await.err().filter(ApiError::is_absence) {
-                    let _ = progress.send(Progress::Unreachable(error.to_string()));
+                if let Some(error) = api.probe().await.err().filter(ApiError::is_unavailable) {
+                    let _ = progress.send(RunUpdate::Unreachable(error.to_string()));
                     return;
                 }
             }
@@ -90,7 +90,7 @@ impl Output for Channel {
         std::future::ready(Ok(stored)).boxed()
     }
 
-    fn announce(&self, _: &Gate, _: Vec<Notice>) {}
+    fn announce(&self, _: &Gate, _: Vec<GateEvent>) {}
 
     fn quiet_period(&self) -> Duration {
         Duration::from_secs(1)

@@ -17,9 +17,9 @@ use super::{
 };
 use crate::{
     api::State,
-    chain::{Attempt, Holding, Notes, Observation},
+    chain::{Attempt, Holding, Observation, Remembered},
     cluster::{Change, ReadError, Subscription},
-    diagnose::Case,
+    diagnose::StuckLink,
 };
 
 /// Polls stand in for a watch only while they come at least this often.
@@ -49,35 +49,35 @@ pub struct Lookout {
 impl Lookout {
     /// Takes over the watches of `earlier`, which must be of the same run and the same viewer. `None` if there is
     /// nothing to watch.
-    pub fn new(scope: Arc<Scope>, post: Post, notes: &Notes, earlier: Option<Self>) -> Option<Self> {
+    pub fn new(scope: Arc<Scope>, post: Post, remembered: &Remembered, earlier: Option<Self>) -> Option<Self> {
         let (Post::Open(attempt) | Post::Stopped(attempt)) = post;
         let (bell, mut kept) = earlier.map_or_else(Default::default, |it| {
             (it.bell, it.probes.into_iter().chain(it.ahead.jobs).collect::<Vec<_>>())
         });
         let mut probe_for = |slot| match kept.iter().position(|probe: &Probe| probe.slot == slot) {
             Some(index) => kept.swap_remove(index),
-            None => Probe::new(&scope, slot, notes),
+            None => Probe::new(&scope, slot, remembered),
         };
         let first_ahead = attempt.link + usize::from(post == Post::Open(attempt));
         let slots = |links: std::ops::Range<usize>| links.flat_map(|link| scope.slots(link));
         // A vector that is collected has room for four, and thousands are held at once.
         let probes = slots(attempt.link..first_ahead).map(&mut probe_for).collect::<Box<[_]>>().into_vec();
         let jobs = slots(first_ahead..scope.spec.links.len()).filter(|slot| is_named_job(scope.target(*slot)));
-        let ahead = Ahead::new(jobs.map(probe_for).collect(), notes.served_kinds.clone());
+        let ahead = Ahead::new(jobs.map(probe_for).collect(), remembered.served_kinds.clone());
         let (poll, looked_at) = (Poll::default(), Instant::now());
         let has_work = !probes.is_empty() || !ahead.jobs.is_empty();
         has_work.then_some(Self { scope, attempt, post, bell, probes, ahead, poll, looked_at })
     }
 
     /// Reads all the link's targets. The changes that led up to the read come before it.
-    pub async fn read(&mut self, vouch: bool) -> Vec<Observation> {
+    pub async fn read(&mut self, verify_continuity: bool) -> Vec<Observation> {
         let (scope, began) = (self.scope.clone(), Timestamp::now());
-        if vouch {
+        if verify_continuity {
             self.probes.iter_mut().for_each(|probe| probe.subscribe(&scope, &self.bell));
         }
-        let mut observed = Vec::from_iter(self.note_look().filter(|_| vouch));
+        let mut observed = Vec::from_iter(self.note_look().filter(|_| verify_continuity));
         let fetched = join_all(self.probes.iter().map(|probe| Box::pin(fetch(&scope, probe)))).await;
-        if vouch {
+        if verify_continuity {
             let subscriptions = self.probes.iter().filter_map(|probe| probe.subscription.as_ref());
             if try_join_all(subscriptions.map(|it| Box::pin(it.catch_up()))).await.is_err() {
                 observed.push(Observation::Gap);
@@ -101,14 +101,16 @@ impl Lookout {
             let watched = probe.subscription.is_some().then(|| (holds(&scope, probe), probe.fingerprint()));
             probe.settle(&scope, sight, job).await;
             // A list that shows what the watch did not means a window opens late, or may have been broken unseen.
-            let is_news =
-                |(held, seen): (bool, _)| (!held && holds(&scope, probe)) || (vouch && seen != probe.fingerprint());
+            let is_news = |(held, seen): (bool, _)| {
+                (!held && holds(&scope, probe)) || (verify_continuity && seen != probe.fingerprint())
+            };
             if watched.is_some_and(is_news) || probe.regains_watch(&scope).await {
                 observed.push(Observation::Gap);
             }
         }
         let mut finding = describe::finding(&scope, &self.probes);
-        let got_no_answer = |probe: &Probe| matches!(&probe.sight, Sight::Refused(ReadError::Api(e)) if e.is_absence());
+        let got_no_answer =
+            |probe: &Probe| matches!(&probe.sight, Sight::Refused(ReadError::Api(e)) if e.is_unavailable());
         if let Holding::Unreadable { server_answers } = &mut finding.holding
             && self.probes.iter().any(got_no_answer)
         {
@@ -119,7 +121,7 @@ impl Lookout {
     }
 
     /// Opens the watches that are missing, and takes in what they have brought. Reads if a poll is due.
-    pub async fn catch_changes(&mut self, vouch: bool, until: Instant) -> Vec<Observation> {
+    pub async fn catch_changes(&mut self, verify_continuity: bool, until: Instant) -> Vec<Observation> {
         let (mut observed, mut must_read) = (Vec::new(), false);
         for index in 0..self.probes.len() {
             let probe = &mut self.probes[index];
@@ -133,26 +135,26 @@ impl Lookout {
         }
         let polls = self.poll.fire(&self.scope.engine.polls);
         if must_read || (polls && !self.is_still_unserved().await) {
-            observed.extend(Box::pin(self.read(vouch && !must_read)).await);
+            observed.extend(Box::pin(self.read(verify_continuity && !must_read)).await);
         } else if polls {
-            observed.extend(self.note_look().filter(|_| vouch));
+            observed.extend(self.note_look().filter(|_| verify_continuity));
         }
         self.ahead.follow(&self.scope, self.attempt.link, &self.bell, until).await;
         observed
     }
 
-    /// `notes` with what has been seen since.
-    pub fn update(&self, mut notes: Notes) -> Notes {
+    /// `remembered` with what has been seen since.
+    pub fn update(&self, mut remembered: Remembered) -> Remembered {
         let probes = self.probes.iter().chain(&self.ahead.jobs);
-        notes.jobs = probes.filter_map(|probe| probe.job.as_ref()?.outcome.clone()).collect();
+        remembered.jobs = probes.filter_map(|probe| probe.job.as_ref()?.outcome.clone()).collect();
         let served = self.probes.iter().filter(|probe| probe.seen_served).map(|probe| self.scope.target(probe.slot));
         let served = served.filter(|target| target.state() == State::Absent).map(kind_key);
         for kind in served.chain(self.ahead.served_kinds.iter().cloned()) {
-            if !notes.served_kinds.contains(&kind) {
-                notes.served_kinds.push(kind);
+            if !remembered.served_kinds.contains(&kind) {
+                remembered.served_kinds.push(kind);
             }
         }
-        notes
+        remembered
     }
 
     pub fn next_poll(&mut self) -> Option<Instant> {
@@ -163,7 +165,7 @@ impl Lookout {
         self.probes.iter().any(|probe| matches!(probe.sight, Sight::Unread))
     }
 
-    pub fn case(&self) -> Case {
+    pub fn case(&self) -> StuckLink {
         case::of(&self.scope, self.attempt.link, &self.probes)
     }
 
@@ -211,7 +213,9 @@ impl Lookout {
     async fn is_still_unserved(&self) -> bool {
         for probe in self.probes.iter().filter(|probe| needs_polling(probe)) {
             let (Sight::Unserved(known), target) = (&probe.sight, self.scope.target(probe.slot)) else { return false };
-            if self.scope.reader.glance(&target.api_version, &target.kind, GLANCE_AGE).await.as_ref() != Ok(known) {
+            if self.scope.reader.resolve_cached(&target.api_version, &target.kind, GLANCE_AGE).await.as_ref()
+                != Ok(known)
+            {
                 return false;
             }
         }

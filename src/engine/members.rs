@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::health::{Judgement, Standing, Verdict};
+use crate::health::{Judgement, Membership, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(Box<str>);
@@ -69,10 +69,10 @@ pub struct Members {
 }
 
 impl Members {
-    pub fn put(&mut self, object: &Value, standing: Standing) {
-        match standing {
-            Standing::Excluded => drop(self.remove(&Key::of(object))),
-            Standing::Counted(judgement) => {
+    pub fn put(&mut self, object: &Value, membership: Membership) {
+        match membership {
+            Membership::Excluded => drop(self.remove(&Key::of(object))),
+            Membership::Member(judgement) => {
                 let field = |name| object["metadata"][name].as_str().unwrap_or_default();
                 self.insert(Key::of(object), field("uid"), field("resourceVersion"), judgement);
             }

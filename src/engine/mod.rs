@@ -3,9 +3,9 @@
 mod ahead;
 mod case;
 mod describe;
+mod desired;
 mod driver;
 mod inquiry;
-mod intent;
 mod job;
 mod local;
 mod lookout;
@@ -19,10 +19,10 @@ use std::{sync::Arc, time::Duration};
 
 pub use driver::{Finished, drive};
 use futures::future::BoxFuture;
-pub use local::{Progress, run_locally};
+pub use local::{RunUpdate, run_locally};
 
 use crate::{
-    api::{Gate, Notice, Status},
+    api::{Gate, GateEvent, Status},
     cluster::{ApiError, Cluster, Tenancy, evidence::Collector},
     sandbox::Sandbox,
 };
@@ -64,7 +64,7 @@ pub trait Output: Send + Sync {
     ) -> BoxFuture<'a, Result<Stored, ApiError>>;
 
     /// Must not wait: Events never hold up status.
-    fn announce(&self, gate: &Gate, notices: Vec<Notice>);
+    fn announce(&self, gate: &Gate, events: Vec<GateEvent>);
 
     /// The least time between two writes that change only messages or the cause.
     fn quiet_period(&self) -> Duration;

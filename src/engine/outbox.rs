@@ -6,8 +6,8 @@ use tokio::{sync::oneshot, time::Instant};
 
 use super::{Engine, Stored, Task, sleep_until};
 use crate::{
-    api::{Gate, Notice, NoticeReason, Status},
-    chain::differs_only_in_words,
+    api::{EventReason, Gate, GateEvent, Status},
+    chain::differs_only_in_messages,
     cluster::{ApiError, Backoff},
 };
 
@@ -18,7 +18,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 /// What follows a write.
 #[derive(Default)]
 pub struct Sequel {
-    notices: Vec<Notice>,
+    events: Vec<GateEvent>,
     /// Dropped to say that the write is over.
     waiters: Vec<oneshot::Sender<()>>,
 }
@@ -60,13 +60,13 @@ impl Outbox {
         }
     }
 
-    pub fn queue(&mut self, notices: Vec<Notice>) {
-        for notice in notices {
+    pub fn queue(&mut self, events: Vec<GateEvent>) {
+        for event in events {
             // A cause that was replaced before it was written was never reported.
             self.sequel
-                .notices
-                .pop_if(|last| (last.reason, notice.reason) == (NoticeReason::CauseFound, NoticeReason::CauseFound));
-            self.sequel.notices.push(notice);
+                .events
+                .pop_if(|last| (last.reason, event.reason) == (EventReason::CauseFound, EventReason::CauseFound));
+            self.sequel.events.push(event);
         }
     }
 
@@ -89,7 +89,7 @@ impl Outbox {
         match self.write.take() {
             Some(write) if write.status == gate.status => {
                 is_ours = true;
-                self.engine.output.announce(gate, write.sequel.notices);
+                self.engine.output.announce(gate, write.sequel.events);
             }
             Some(write) => self.take_back(write.sequel),
             None => {}
@@ -109,8 +109,8 @@ impl Outbox {
         if let Some(write) = self.write.take() {
             self.take_back(write.sequel);
         }
-        self.sequel.notices.retain(|notice| notice.reason == NoticeReason::LinkFailed);
-        self.engine.output.announce(gate, std::mem::take(&mut self.sequel.notices));
+        self.sequel.events.retain(|event| event.reason == EventReason::LinkFailed);
+        self.engine.output.announce(gate, std::mem::take(&mut self.sequel.events));
         self.discard();
     }
 
@@ -154,7 +154,7 @@ impl Outbox {
         let dirty_since = *self.dirty_since.get_or_insert_with(Instant::now);
         let mut due = if reading { dirty_since + READ_AHEAD } else { dirty_since };
         if let Some(last) =
-            self.last_words.filter(|_| self.write.is_none() && differs_only_in_words(&self.stored, status))
+            self.last_words.filter(|_| self.write.is_none() && differs_only_in_messages(&self.stored, status))
         {
             // A state that needs writing later gets its own time to read ahead.
             (self.dirty_since, due) = (None, due.max(last + self.engine.output.quiet_period()));
@@ -177,12 +177,12 @@ impl Outbox {
         match result {
             Ok(Stored::Yes(version)) => {
                 let Some(write) = self.write.take() else { return };
-                if differs_only_in_words(&self.stored, &write.status) {
+                if differs_only_in_messages(&self.stored, &write.status) {
                     self.last_words = Some(Instant::now());
                 }
                 (self.stored, self.version, self.retry_at) = (write.status, version, None);
                 self.backoff.reset();
-                self.engine.output.announce(gate, write.sequel.notices);
+                self.engine.output.announce(gate, write.sequel.events);
             }
             Ok(found) => self.found = Some(found),
             Err(error) => {
@@ -196,7 +196,7 @@ impl Outbox {
     }
 
     fn take_back(&mut self, mut earlier: Sequel) {
-        earlier.notices.append(&mut self.sequel.notices);
+        earlier.events.append(&mut self.sequel.events);
         earlier.waiters.append(&mut self.sequel.waiters);
         self.sequel = earlier;
     }

@@ -13,9 +13,9 @@ use super::{
 };
 use crate::{
     api::{State, Target, limits},
-    chain::Notes,
-    cluster::{ApiError, Change, Loss, Pick, Query, ReadError, Resolution, Resource, Subscription},
-    health::Standing,
+    chain::Remembered,
+    cluster::{ApiError, Change, Filter, Query, ReadError, Resolution, Resource, Subscription, WatchLoss},
+    health::Membership,
 };
 
 pub enum Sight {
@@ -34,7 +34,7 @@ pub struct Listing {
 }
 
 /// A change to one object, judged. `None` takes it out of the target.
-pub struct Judged(Arc<Value>, Option<Standing>);
+pub struct Judged(Arc<Value>, Option<Membership>);
 
 pub struct Probe {
     pub slot: Slot,
@@ -53,11 +53,11 @@ pub fn kind_key(target: &Target) -> String {
 }
 
 impl Probe {
-    pub fn new(scope: &Scope, slot: Slot, notes: &Notes) -> Self {
+    pub fn new(scope: &Scope, slot: Slot, remembered: &Remembered) -> Self {
         let (target, link) = (scope.target(slot), &scope.spec.links[slot.link].name);
-        let outcome = notes.jobs.iter().find(|job| job.link == *link && usize::from(job.target) == slot.target);
+        let outcome = remembered.jobs.iter().find(|job| job.link == *link && usize::from(job.target) == slot.target);
         let job = is_named_job(target).then(|| Box::new(JobRecord::restored(outcome.cloned())));
-        let seen_served = notes.served_kinds.contains(&kind_key(target));
+        let seen_served = remembered.served_kinds.contains(&kind_key(target));
         Self { slot, sight: Sight::Unread, subscription: None, unwatchable: false, seen_served, job }
     }
 
@@ -127,7 +127,7 @@ impl Probe {
     pub fn has_gap(&mut self) -> bool {
         let Some(subscription) = &self.subscription else { return false };
         let Some(loss) = subscription.loss() else { return subscription.is_behind() };
-        (self.unwatchable, self.subscription, self.sight) = (loss == Loss::Unwatchable, None, Sight::Unread);
+        (self.unwatchable, self.subscription, self.sight) = (loss == WatchLoss::Unwatchable, None, Sight::Unread);
         true
     }
 
@@ -148,19 +148,19 @@ impl Probe {
         });
         let states: Vec<_> = states.collect();
         let present: Vec<_> = states.iter().filter(|(_, gone)| !gone).map(|(object, _)| object.clone()).collect();
-        let mut standings = scope.judge(self.slot, &listing.query.resource, &present).await?.into_iter();
+        let mut memberships = scope.judge(self.slot, &listing.query.resource, &present).await?.into_iter();
         Ok(states
             .into_iter()
-            .map(|(object, gone)| Judged(object, if gone { None } else { standings.next() }))
+            .map(|(object, gone)| Judged(object, if gone { None } else { memberships.next() }))
             .collect())
     }
 
-    pub fn apply(&mut self, scope: &Scope, Judged(object, standing): Judged) {
+    pub fn apply(&mut self, scope: &Scope, Judged(object, membership): Judged) {
         let Sight::Listed(listing) = &mut self.sight else { return };
-        if let (Some(job), Some(standing)) = (&mut self.job, &standing) {
-            job.judged(scope, self.slot, &object, standing);
+        if let (Some(job), Some(membership)) = (&mut self.job, &membership) {
+            job.judged(scope, self.slot, &object, membership);
         }
-        listing.members.put(&object, standing.unwrap_or(Standing::Excluded));
+        listing.members.put(&object, membership.unwrap_or(Membership::Excluded));
     }
 
     async fn settle_job(
@@ -175,9 +175,9 @@ impl Probe {
             None => record.absent(None, Timestamp::now()),
         };
         if let Some(job) = object {
-            for standing in scope.judge(self.slot, &listing.query.resource, std::slice::from_ref(&job)).await? {
-                record.judged(scope, self.slot, &job, &standing);
-                listing.members.put(&job, standing);
+            for membership in scope.judge(self.slot, &listing.query.resource, std::slice::from_ref(&job)).await? {
+                record.judged(scope, self.slot, &job, &membership);
+                listing.members.put(&job, membership);
             }
         } else if let Some((uid, judgement)) = record.recalled() {
             let query = &listing.query;
@@ -194,7 +194,7 @@ async fn look(scope: &Scope, slot: Slot, job: &mut Option<Arc<Value>>) -> Result
     let resource = match scope.reader.resolve(&target.api_version, &target.kind).await? {
         Resolution::Served(resource) => resource,
         Resolution::OtherVersion(resource) if wants_absence => resource,
-        other => return scope.reader.authorize_viewer().await.map(|()| Sight::Unserved(other)),
+        other => return scope.reader.authorize_principal().await.map(|()| Sight::Unserved(other)),
     };
     let (listing, listed) = list(scope, slot, resource.clone(), job).await?;
     if wants_absence && listed == 0 {
@@ -216,12 +216,12 @@ async fn list(
     job: &mut Option<Arc<Value>>,
 ) -> Result<(Listing, usize), ReadError> {
     let target = scope.target(slot);
-    let pick = match (&target.name, &target.selector) {
-        (Some(name), _) => Pick::Name(name.clone()),
-        (None, Some(selector)) => Pick::Labels(selector.as_ref().clone()),
-        (None, None) => Pick::All,
+    let filter = match (&target.name, &target.selector) {
+        (Some(name), _) => Filter::Name(name.clone()),
+        (None, Some(selector)) => Filter::Labels(selector.as_ref().clone()),
+        (None, None) => Filter::All,
     };
-    let query = Query::new(resource, target.namespace_or(&scope.gate.namespace), pick);
+    let query = Query::new(resource, target.namespace_or(&scope.gate.namespace), filter);
     let (mut members, mut listed) = (Members::default(), 0);
     let read = async {
         let mut pages = scope.reader.list(&query).await?;
@@ -230,8 +230,8 @@ async fn list(
             if is_named_job(target) {
                 *job = objects.pop().or(job.take());
             }
-            for (object, standing) in objects.iter().zip(scope.judge(slot, &query.resource, &objects).await?) {
-                members.put(object, standing);
+            for (object, membership) in objects.iter().zip(scope.judge(slot, &query.resource, &objects).await?) {
+                members.put(object, membership);
             }
             if members.count() > limits::SET_MEMBERS {
                 // The rest is unread, so no watch may build on it.

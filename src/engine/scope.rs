@@ -9,7 +9,7 @@ use super::Engine;
 use crate::{
     api::{self, Gate, Spec, Target},
     cluster::{ApiError, Reader, Resource},
-    health::{Facts, Standing},
+    health::{Facts, Membership},
 };
 
 /// A target's place in the spec.
@@ -35,7 +35,7 @@ impl Scope {
         captured: &BTreeMap<String, String>,
     ) -> Arc<Self> {
         let reader =
-            engine.cluster.reader(engine.tenancy.viewer(&gate.namespace, spec.service_account_name.as_deref()));
+            engine.cluster.reader(engine.tenancy.principal(&gate.namespace, spec.service_account_name.as_deref()));
         Arc::new(Self {
             engine: engine.clone(),
             reader,
@@ -59,7 +59,7 @@ impl Scope {
         slot: Slot,
         resource: &Arc<Resource>,
         objects: &[Arc<Value>],
-    ) -> Result<Vec<Standing>, ApiError> {
+    ) -> Result<Vec<Membership>, ApiError> {
         if objects.is_empty() {
             return Ok(Vec::new());
         }
@@ -72,8 +72,8 @@ impl Scope {
         };
         let revision = self.spec.revision.clone().unwrap_or_default();
         let facts = Facts { kind_has_status, revision, captured: self.captured.clone(), now: Timestamp::now() };
-        let mut standings = self.engine.sandbox.judge(&self.gate.uid, target, &facts, objects).await;
-        if standings.len() != objects.len() {
+        let mut memberships = self.engine.sandbox.judge(&self.gate.uid, target, &facts, objects).await;
+        if memberships.len() != objects.len() {
             return Err(ApiError::Malformed("an object was not judged".into()));
         }
         if resource.kind == api::KIND && resource.group() == api::GROUP {
@@ -82,10 +82,10 @@ impl Scope {
             };
             objects
                 .iter()
-                .zip(&mut standings)
+                .zip(&mut memberships)
                 .filter(|(object, _)| is_this_gate(object))
-                .for_each(|(_, it)| *it = Standing::Excluded);
+                .for_each(|(_, it)| *it = Membership::Excluded);
         }
-        Ok(standings)
+        Ok(memberships)
     }
 }

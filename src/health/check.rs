@@ -5,7 +5,7 @@ use std::{cell::OnceCell, collections::BTreeMap};
 use serde_json::Value;
 
 use super::{
-    Facts, Judgement, Standing, Verdict, cel, finding::Finding, gate, kubernetes, lua, object::Object, standard,
+    Facts, Judgement, Membership, Verdict, cel, finding::Finding, gate, kubernetes, lua, object::Object, standard,
 };
 use crate::{
     api::{ConditionCheck, State, Target, limits},
@@ -38,12 +38,12 @@ impl Check<'_> {
     }
 
     /// `starting` is told the field of each expression, just before it runs.
-    pub fn judge(self, object: &Value, starting: &dyn Fn(&str)) -> Standing {
+    pub fn judge(self, object: &Value, starting: &dyn Fn(&str)) -> Membership {
         let mut object = Object::new(object, self.facts.now);
         if self.target.ignore_generation == Some(true) {
             object.generation = None;
         }
-        Judging { check: self, object, starting, scope: OnceCell::new(), script: OnceCell::new() }.standing()
+        Evaluation { check: self, object, starting, variables: OnceCell::new(), script: OnceCell::new() }.membership()
     }
 
     /// The Lua that applies, and what messages call it.
@@ -53,22 +53,26 @@ impl Check<'_> {
     }
 }
 
-struct Judging<'a> {
+struct Evaluation<'a> {
     check: Check<'a>,
     object: Object<'a>,
     starting: &'a dyn Fn(&str),
-    scope: OnceCell<cel::Scope<'a>>,
-    script: OnceCell<lua::Outcome>,
+    variables: OnceCell<cel::Variables<'a>>,
+    script: OnceCell<lua::ScriptResult>,
 }
 
-impl<'a> Judging<'a> {
-    fn standing(&self) -> Standing {
+impl<'a> Evaluation<'a> {
+    fn membership(&self) -> Membership {
         let Check { target, kind_script, .. } = self.check;
-        if target.is_set() && uses_kind_rule(target) && kind_script.is_none() && kubernetes::is_spent_pod(self.object) {
-            return Standing::Excluded;
+        if target.is_set()
+            && uses_kind_rule(target)
+            && kind_script.is_none()
+            && kubernetes::is_finished_pod(self.object)
+        {
+            return Membership::Excluded;
         }
         let finding = match self.test("where", target.filter.as_deref()) {
-            Some(Ok(false)) => return Standing::Excluded,
+            Some(Ok(false)) => return Membership::Excluded,
             Some(Err(error)) => error,
             Some(Ok(true)) | None => self.finding(),
         };
@@ -79,11 +83,11 @@ impl<'a> Judging<'a> {
                 Err(missing) => judgement = missing.into(),
             }
         }
-        if let Some(outcome) = self.script() {
-            judgement.lua_status.clone_from(&outcome.status);
-            judgement.depends_on_time = outcome.read_clock;
+        if let Some(result) = self.script() {
+            judgement.lua_status.clone_from(&result.status);
+            judgement.depends_on_time = result.read_clock;
         }
-        Standing::Counted(judgement)
+        Membership::Member(judgement)
     }
 
     fn finding(&self) -> Finding {
@@ -93,8 +97,8 @@ impl<'a> Judging<'a> {
             State::Absent => return Finding::progressing("still exists"),
             State::Exists => {}
             State::Ready => {
-                if let Some(unsettled) = standard::unsettled(object) {
-                    return unsettled;
+                if let Some(not_yet_judgeable) = standard::not_yet_judgeable(object) {
+                    return not_yet_judgeable;
                 }
             }
         }
@@ -103,7 +107,7 @@ impl<'a> Judging<'a> {
         }
         let fail_when = target.fail_when.as_deref();
         match self.test("failWhen", fail_when) {
-            Some(Ok(true)) => Finding::failed(self.account("failWhen is true", fail_when.unwrap_or_default())),
+            Some(Ok(true)) => Finding::failed(self.explain("failWhen is true", fail_when.unwrap_or_default())),
             Some(Err(error)) => {
                 // While the object is not ready anyway, what it lacks says more than the error.
                 let state = self.state();
@@ -125,14 +129,14 @@ impl<'a> Judging<'a> {
         let own = [
             target.condition.as_deref().map(|wanted| self.condition(wanted)),
             self.expect("cel", target.cel.as_deref()),
-            self.script().map(|outcome| outcome.finding.clone()),
+            self.script().map(|result| result.finding.clone()),
         ];
         let rule = || standard::rule(self.object, self.check.facts.kind_has_status);
         match Finding::worst(own.into_iter().flatten()) {
             None => rule(),
             Some(own) if own.is_ready() || !target.has_own_check() => own,
             // A failed pod in a set is one that its workload will replace.
-            Some(own) if target.is_set() && kubernetes::is_spent_pod(self.object) => own,
+            Some(own) if target.is_set() && kubernetes::is_finished_pod(self.object) => own,
             Some(own) => Some(rule()).filter(|rule| rule.verdict == Verdict::Failed).unwrap_or(own),
         }
     }
@@ -151,7 +155,7 @@ impl<'a> Judging<'a> {
     fn captures(&self) -> Result<BTreeMap<String, String>, Finding> {
         let capture = |(name, source): (&String, &String)| {
             let field = format!("capture.{name}");
-            let value = self.scope(&field).text(source).map_err(|error| Finding::error(&field, &error))?;
+            let value = self.variables(&field).text(source).map_err(|error| Finding::error(&field, &error))?;
             let flaw = if value.is_empty() {
                 "has no value".to_owned()
             } else if value.len() > limits::CAPTURE_BYTES {
@@ -166,7 +170,7 @@ impl<'a> Judging<'a> {
         self.check.target.capture.iter().flatten().map(capture).collect()
     }
 
-    fn script(&self) -> Option<&lua::Outcome> {
+    fn script(&self) -> Option<&lua::ScriptResult> {
         let (field, source) = self.check.script()?;
         Some(self.script.get_or_init(|| {
             (self.starting)(field);
@@ -178,28 +182,28 @@ impl<'a> Judging<'a> {
     fn expect(&self, field: &str, source: Option<&str>) -> Option<Finding> {
         Some(match self.test(field, source)? {
             Ok(true) => Finding::ready(format!("{field} is true")),
-            Ok(false) => Finding::progressing(self.account(&format!("{field} is false"), source?)),
+            Ok(false) => Finding::progressing(self.explain(&format!("{field} is false"), source?)),
             Err(error) => error,
         })
     }
 
     fn test(&self, field: &str, source: Option<&str>) -> Option<Result<bool, Finding>> {
-        source.map(|source| self.scope(field).boolean(source).map_err(|error| Finding::error(field, &error)))
+        source.map(|source| self.variables(field).boolean(source).map_err(|error| Finding::error(field, &error)))
     }
 
     /// `cel is false: status.phase == 'Done' (status.phase is "Running")`.
-    fn account(&self, outcome: &str, source: &str) -> String {
+    fn explain(&self, result: &str, source: &str) -> String {
         let quoted = text::line(&source.split_whitespace().collect::<Vec<_>>().join(" "), QUOTED_BYTES);
         let seen = if gate::is_gate(self.object) {
             gate::describe(self.object)
         } else {
             cel::values_read(source, self.object.json, self.check.facts)
         };
-        if seen.is_empty() { format!("{outcome}: {quoted}") } else { format!("{outcome}: {quoted} ({seen})") }
+        if seen.is_empty() { format!("{result}: {quoted}") } else { format!("{result}: {quoted} ({seen})") }
     }
 
-    fn scope(&self, field: &str) -> &cel::Scope<'a> {
+    fn variables(&self, field: &str) -> &cel::Variables<'a> {
         (self.starting)(field);
-        self.scope.get_or_init(|| cel::Scope::new(self.object.json, self.check.facts))
+        self.variables.get_or_init(|| cel::Variables::new(self.object.json, self.check.facts))
     }
 }

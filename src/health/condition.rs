@@ -8,7 +8,7 @@ use super::{
     Verdict,
     finding::Finding,
     object::Fields,
-    words::{self, Tone},
+    words::{self, WordClass},
 };
 
 #[derive(Clone, Copy)]
@@ -37,9 +37,9 @@ impl<'a> Condition<'a> {
     }
 
     /// For a condition that ought to be True. False is trouble, unless its reason says that work is under way.
-    pub fn falls_short(self) -> Finding {
-        let is_expected = matches!(words::tone(self.reason()), Tone::Busy | Tone::Held);
-        let is_trouble = self.is("False") && !is_expected || words::tone(self.status) == Tone::Bad;
+    pub fn finding_when_untrue(self) -> Finding {
+        let is_expected = matches!(words::classify(self.reason()), WordClass::Busy | WordClass::Held);
+        let is_trouble = self.is("False") && !is_expected || words::classify(self.status) == WordClass::Bad;
         self.gives(if is_trouble { Verdict::Degraded } else { Verdict::Progressing })
     }
 

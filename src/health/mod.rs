@@ -78,11 +78,11 @@ impl Judgement {
 
 /// An object's part in its target.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Standing {
+pub enum Membership {
     /// Left out of the set, by `where` or as a finished pod.
     Excluded,
     /// A member. One whose `where` errors is Progressing, so it blocks the target.
-    Counted(Judgement),
+    Member(Judgement),
 }
 
 /// Builds what is otherwise built on first use, so that an expression's clock need not pay for it.
@@ -93,5 +93,5 @@ pub fn warm_up() {
 /// The verdict on an object that is named with no check of its own.
 pub fn standard(object: &Value, now: Timestamp) -> Judgement {
     let object = object::Object::new(object, now);
-    standard::unsettled(object).unwrap_or_else(|| standard::rule(object, None)).into()
+    standard::not_yet_judgeable(object).unwrap_or_else(|| standard::rule(object, None)).into()
 }

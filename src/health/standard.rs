@@ -11,7 +11,7 @@ use super::{
 };
 
 /// Why no check may look at the object yet: it is going away, or its status describes an older spec.
-pub fn unsettled(object: Object<'_>) -> Option<Finding> {
+pub fn not_yet_judgeable(object: Object<'_>) -> Option<Finding> {
     if object.is_terminating() {
         return Some(terminating(object));
     }

@@ -32,7 +32,7 @@ pub const UNWANTED: &str =
     "disabled skipped unused unmanaged notapplicable notconfigured notenabled notneeded notrequired";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tone {
+pub enum WordClass {
     Good,
     Step,
     Busy,
@@ -43,9 +43,9 @@ pub enum Tone {
     Unknown,
 }
 
-impl Tone {
+impl WordClass {
     /// The verdict on something that falls short, and is described in this tone.
-    pub fn shortfall(self) -> Verdict {
+    pub fn verdict_when_unready(self) -> Verdict {
         if self == Self::Bad { Verdict::Degraded } else { Verdict::Progressing }
     }
 }
@@ -85,11 +85,11 @@ pub fn is_finite(kind: &str) -> bool {
 
 pub fn is_unwanted(reason: &str) -> bool {
     let reason = split(reason).concat().to_ascii_lowercase();
-    UNWANTED.split(' ').any(|ending| reason.ends_with(ending))
+    UNWANTED.split(' ').any(|link_end| reason.ends_with(link_end))
 }
 
 /// The tone of a condition's type or reason. Trouble anywhere in it counts, and otherwise its last word does.
-pub fn tone(text: &str) -> Tone {
+pub fn classify(text: &str) -> WordClass {
     let words = split(text);
     let is_negation = |word: &&str| is_in("no non not without", word);
     let plain = &words[..words.iter().position(is_negation).unwrap_or(words.len())];
@@ -97,44 +97,44 @@ pub fn tone(text: &str) -> Tone {
     let ends_with = |list, count: usize| words.len() >= count && is_in(list, &words[words.len() - count..].concat());
     let ends_well = (1..=3).any(|count| ends_with(GOOD, count)) || ends_with("found", 1);
     if has(BAD) {
-        Tone::Bad
+        WordClass::Bad
     } else if has(HELD) {
-        Tone::Held
+        WordClass::Held
     } else if plain.len() < words.len() {
-        if ends_well || ends_with(STEPS, 1) { Tone::Negated } else { Tone::Unknown }
+        if ends_well || ends_with(STEPS, 1) { WordClass::Negated } else { WordClass::Unknown }
     } else if ends_with(BUSY, 3) || has("partial partially wait waiting") {
-        Tone::Busy
+        WordClass::Busy
     } else if ends_with("found", 1) || ends_with(STEPS, 1) {
-        Tone::Step
+        WordClass::Step
     } else if ends_well {
-        Tone::Good
+        WordClass::Good
     } else if has(BUSY) {
-        Tone::Busy
+        WordClass::Busy
     } else if has(STEPS) {
-        Tone::Step
+        WordClass::Step
     } else {
-        Tone::Unknown
+        WordClass::Unknown
     }
 }
 
 /// The tone of a phase of an object of `kind`. `NetworkReady` is one stage of several, so a good word counts only
 /// beside fillers and the kind's own name.
-pub fn phase_tone(phase: &str, kind: &str) -> Tone {
+pub fn phase_tone(phase: &str, kind: &str) -> WordClass {
     let words = split(phase);
     let telling: Vec<_> =
         words.iter().copied().filter(|word| !is_in(FILLER, word) && !is_part_of(kind, word)).collect();
     let all_in = |list| !telling.is_empty() && telling.iter().all(|word| is_in(list, word));
-    match tone(phase) {
-        trouble @ (Tone::Bad | Tone::Held | Tone::Negated | Tone::Busy) => trouble,
+    match classify(phase) {
+        trouble @ (WordClass::Bad | WordClass::Held | WordClass::Negated | WordClass::Busy) => trouble,
         _ if !all_in(GOOD) && !is_in(GOOD, &words.concat()) => {
             if words.iter().any(|word| is_in(BUSY, word)) {
-                Tone::Busy
+                WordClass::Busy
             } else {
-                Tone::Unknown
+                WordClass::Unknown
             }
         }
-        _ if is_finite(kind) && !all_in(FINISHED) => Tone::Busy,
-        _ => Tone::Good,
+        _ if is_finite(kind) && !all_in(FINISHED) => WordClass::Busy,
+        _ => WordClass::Good,
     }
 }
 
@@ -151,23 +151,23 @@ mod tests {
     #[test]
     fn a_good_word_inside_another_phrase_is_not_good() {
         for (phase, expected) in [
-            ("READY", Tone::Good),
-            ("UpToDate", Tone::Good),
-            ("WidgetRunning", Tone::Good),
-            ("Cluster in healthy state", Tone::Good),
-            ("UPDATE_COMPLETE", Tone::Good),
-            ("UPDATE_ROLLBACK_COMPLETE", Tone::Bad),
-            ("DELETE_COMPLETE", Tone::Unknown),
-            ("NetworkReady", Tone::Unknown),
-            ("NotReady", Tone::Negated),
-            ("DEPLOYED_NOT_READY", Tone::Negated),
-            ("Unhealthy", Tone::Bad),
-            ("Inactive", Tone::Unknown),
-            ("PartiallyReady", Tone::Busy),
-            ("WaitingForReady", Tone::Busy),
-            ("OutOfSync", Tone::Busy),
-            ("CompletedWithErrors", Tone::Bad),
-            ("", Tone::Unknown),
+            ("READY", WordClass::Good),
+            ("UpToDate", WordClass::Good),
+            ("WidgetRunning", WordClass::Good),
+            ("Cluster in healthy state", WordClass::Good),
+            ("UPDATE_COMPLETE", WordClass::Good),
+            ("UPDATE_ROLLBACK_COMPLETE", WordClass::Bad),
+            ("DELETE_COMPLETE", WordClass::Unknown),
+            ("NetworkReady", WordClass::Unknown),
+            ("NotReady", WordClass::Negated),
+            ("DEPLOYED_NOT_READY", WordClass::Negated),
+            ("Unhealthy", WordClass::Bad),
+            ("Inactive", WordClass::Unknown),
+            ("PartiallyReady", WordClass::Busy),
+            ("WaitingForReady", WordClass::Busy),
+            ("OutOfSync", WordClass::Busy),
+            ("CompletedWithErrors", WordClass::Bad),
+            ("", WordClass::Unknown),
         ] {
             assert_eq!(phase_tone(phase, "Widget"), expected, "{phase}");
         }
@@ -175,9 +175,9 @@ mod tests {
 
     #[test]
     fn running_is_not_the_end_of_a_kind_that_finishes() {
-        assert_eq!(phase_tone("Running", "DatabaseBackup"), Tone::Busy);
-        assert_eq!(phase_tone("Completed", "DatabaseBackup"), Tone::Good);
-        assert_eq!(phase_tone("Running", "BackupServer"), Tone::Good);
+        assert_eq!(phase_tone("Running", "DatabaseBackup"), WordClass::Busy);
+        assert_eq!(phase_tone("Completed", "DatabaseBackup"), WordClass::Good);
+        assert_eq!(phase_tone("Running", "BackupServer"), WordClass::Good);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use futures::StreamExt;
 use kube::runtime::watcher::Event;
 use tokio::{sync::watch, task::JoinSet};
 
-use super::{OperatorError, http::Vitals, mandate::Mandate, metrics::Metrics};
+use super::{OperatorError, http::HealthChecks, leadership::Leadership, metrics::Metrics};
 use crate::{
     api::{Gate, Phase},
     cluster::{Api, ApiError, GateFilter, watch_gates},
@@ -23,7 +23,7 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 const SOUND_AFTER: Duration = Duration::from_secs(12);
 
 /// Gates are known by UID, so that nothing of a deleted gate can reach one that takes its name.
-struct Entry {
+struct TrackedGate {
     /// The newest resource version that was dealt with or passed on.
     version: String,
     phase: Option<Phase>,
@@ -36,25 +36,25 @@ struct Entry {
 pub struct Controller {
     engine: Arc<Engine>,
     metrics: Arc<Metrics>,
-    vitals: Arc<Vitals>,
-    gates: HashMap<String, Entry>,
+    health: Arc<HealthChecks>,
+    gates: HashMap<String, TrackedGate>,
     tasks: JoinSet<Finished>,
 }
 
 impl Controller {
-    pub fn new(engine: Arc<Engine>, metrics: Arc<Metrics>, vitals: Arc<Vitals>) -> Self {
-        Self { engine, metrics, vitals, gates: HashMap::new(), tasks: JoinSet::new() }
+    pub fn new(engine: Arc<Engine>, metrics: Arc<Metrics>, health: Arc<HealthChecks>) -> Self {
+        Self { engine, metrics, health, gates: HashMap::new(), tasks: JoinSet::new() }
     }
 
     /// Leads whenever the mandate allows. Each term starts from a new list, and remembers nothing of the last.
-    pub async fn run(mut self, api: &Api, shard: Option<String>, mandate: &Mandate) -> OperatorError {
+    pub async fn run(mut self, api: &Api, shard: Option<String>, leadership: &Leadership) -> OperatorError {
         loop {
-            let leads = mandate.is_valid();
+            let leads = leadership.is_valid();
             self.metrics.leader.set(leads.into());
             let filter = shard.clone().map_or(GateFilter::All, GateFilter::Labels);
             tokio::select! {
                 biased;
-                () = mandate.until(!leads) => {}
+                () = leadership.until(!leads) => {}
                 error = self.follow(api, filter, leads) => return error,
             }
             self.tasks.shutdown().await;
@@ -71,9 +71,9 @@ impl Controller {
         loop {
             let event = tokio::select! {
                 _ = heartbeat.tick() => {
-                    self.vitals.controller.beat();
+                    self.health.controller.beat();
                     if failed_at.take_if(|time| time.elapsed() > SOUND_AFTER).is_some() {
-                        self.vitals.set_synced(is_listed);
+                        self.health.set_synced(is_listed);
                     }
                     continue;
                 }
@@ -91,14 +91,14 @@ impl Controller {
                     log(&error);
                     // One error is a reconnection; two in a row are an outage.
                     if failed_at.replace(Instant::now()).is_some() {
-                        self.vitals.set_synced(false);
+                        self.health.set_synced(false);
                     }
                 }
                 Some(Ok(event)) => {
                     is_listed = !matches!(event, Event::Init | Event::InitApply(_));
                     if is_listed {
                         failed_at = None;
-                        self.vitals.set_synced(true);
+                        self.health.set_synced(true);
                     }
                     if leads {
                         self.handle(event);
@@ -120,7 +120,7 @@ impl Controller {
     }
 
     fn apply(&mut self, mut gate: Gate) {
-        let entry = self.gates.entry(gate.uid.clone()).or_insert(Entry {
+        let entry = self.gates.entry(gate.uid.clone()).or_insert(TrackedGate {
             version: String::new(),
             phase: None,
             updates: None,
@@ -148,8 +148,9 @@ impl Controller {
     fn retire(&mut self, Finished { updates, version }: Finished) {
         let latest = updates.borrow().clone();
         // The sender is another task's if the gate left this shard and came back.
-        let is_own =
-            |entry: &&mut Entry| entry.updates.as_ref().is_some_and(|sender| sender.subscribe().same_channel(&updates));
+        let is_own = |entry: &&mut TrackedGate| {
+            entry.updates.as_ref().is_some_and(|sender| sender.subscribe().same_channel(&updates))
+        };
         let Some(entry) = self.gates.get_mut(&latest.uid).filter(is_own) else { return };
         if updates.has_changed().unwrap_or(false) && latest.is_newer_than(&version) {
             self.tasks.spawn(drive(self.engine.clone(), updates));
@@ -158,7 +159,7 @@ impl Controller {
         }
     }
 
-    fn retain(&mut self, keep: impl Fn(&Entry) -> bool) {
+    fn retain(&mut self, keep: impl Fn(&TrackedGate) -> bool) {
         self.gates.extract_if(|_, entry| !keep(entry)).for_each(|(_, entry)| self.metrics.move_gate(entry.phase, None));
     }
 }

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use crate::{
-    api::{API_VERSION, Gate, KIND, Notice},
+    api::{API_VERSION, Gate, GateEvent, KIND},
     cluster::{Api, Backoff},
     text,
 };
@@ -30,35 +30,35 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 /// An Event's name must leave room for its suffix.
 const NAME_BYTES: usize = 230;
 
-pub struct Outgoing {
+pub struct QueuedEvent {
     namespace: Box<str>,
     gate: Box<str>,
     uid: Box<str>,
-    notice: Notice,
+    event: GateEvent,
     /// Microseconds, distinct for every Event of this process, which makes names unique and keeps the order.
     time: i64,
     instance: Arc<str>,
 }
 
-pub struct Publisher {
-    queue: mpsc::Sender<Box<Outgoing>>,
+pub struct EventRecorder {
+    queue: mpsc::Sender<Box<QueuedEvent>>,
     instance: Arc<str>,
     last_time: AtomicI64,
 }
 
-impl Publisher {
-    pub fn new(instance: String) -> (Self, mpsc::Receiver<Box<Outgoing>>) {
+impl EventRecorder {
+    pub fn new(instance: String) -> (Self, mpsc::Receiver<Box<QueuedEvent>>) {
         let (queue, outgoing) = mpsc::channel(QUEUE);
         (Self { queue, instance: text::truncate(instance, 128).into(), last_time: AtomicI64::new(0) }, outgoing)
     }
 
-    pub fn publish(&self, gate: &Gate, notice: Notice) {
+    pub fn publish(&self, gate: &Gate, event: GateEvent) {
         self.last_time.fetch_max(Timestamp::now().as_microsecond(), Ordering::Relaxed);
         let time = self.last_time.fetch_add(1, Ordering::Relaxed);
-        let has_room = notice.reason.is_warning() || self.queue.capacity() > RESERVED_FOR_WARNINGS;
+        let has_room = event.reason.is_warning() || self.queue.capacity() > RESERVED_FOR_WARNINGS;
         let (namespace, name, uid) =
             (gate.namespace.as_str().into(), gate.name.as_str().into(), gate.uid.as_str().into());
-        let event = Outgoing { namespace, gate: name, uid, notice, time, instance: self.instance.clone() };
+        let event = QueuedEvent { namespace, gate: name, uid, event, time, instance: self.instance.clone() };
         if !has_room || self.queue.try_send(Box::new(event)).is_err() {
             tracing::warn!(namespace = gate.namespace, gate = gate.name, "dropped an Event, as too many are waiting");
         }
@@ -66,12 +66,12 @@ impl Publisher {
 }
 
 /// Returns once every publisher is gone and the queue is empty.
-pub async fn send_all(api: Api, mut outgoing: mpsc::Receiver<Box<Outgoing>>) {
+pub async fn send_all(api: Api, mut outgoing: mpsc::Receiver<Box<QueuedEvent>>) {
     let events = futures::stream::poll_fn(|context| outgoing.poll_recv(context));
     events.for_each_concurrent(IN_FLIGHT, |event| send(&api, event)).await;
 }
 
-async fn send(api: &Api, event: Box<Outgoing>) {
+async fn send(api: &Api, event: Box<QueuedEvent>) {
     let (path, body) = (format!("/apis/events.k8s.io/v1/namespaces/{}/events", event.namespace), body(&event));
     let mut backoff = Backoff::default();
     for attempt in 1..=ATTEMPTS {
@@ -89,17 +89,17 @@ async fn send(api: &Api, event: Box<Outgoing>) {
     }
 }
 
-fn body(event: &Outgoing) -> Value {
+fn body(event: &QueuedEvent) -> Value {
     let prefix = event.gate[..event.gate.floor_char_boundary(NAME_BYTES)].trim_end_matches(['.', '-']);
     json!({
         "apiVersion": "events.k8s.io/v1",
         "kind": "Event",
         "metadata": {"name": format!("{prefix}.{:x}", event.time), "namespace": event.namespace},
         "eventTime": Timestamp::from_microsecond(event.time).ok().map(MicroTime),
-        "type": if event.notice.reason.is_warning() { "Warning" } else { "Normal" },
-        "reason": format!("{:?}", event.notice.reason),
+        "type": if event.event.reason.is_warning() { "Warning" } else { "Normal" },
+        "reason": format!("{:?}", event.event.reason),
         "action": "Wait",
-        "note": event.notice.note,
+        "note": event.event.note,
         "regarding": {"apiVersion": API_VERSION, "kind": KIND, "namespace": event.namespace, "name": event.gate, "uid": event.uid},
         "reportingController": "installgate.io/operator",
         "reportingInstance": event.instance,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 const EVERY: Duration = Duration::from_secs(5);
 
-pub async fn keep_trim() {
+pub async fn trim_regularly() {
     loop {
         tokio::time::sleep(EVERY).await;
         trim();

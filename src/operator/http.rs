@@ -20,9 +20,9 @@ const STALLED_AFTER: Duration = Duration::from_mins(1);
 
 /// When a core task last went round its loop.
 #[derive(Default)]
-pub struct Pulse(Mutex<Option<Instant>>);
+pub struct Heartbeat(Mutex<Option<Instant>>);
 
-impl Pulse {
+impl Heartbeat {
     pub fn beat(&self) {
         *self.0.lock() = Some(Instant::now());
     }
@@ -34,13 +34,13 @@ impl Pulse {
 
 /// A core task that ends takes the process with it, so only stalls are looked for here.
 #[derive(Default)]
-pub struct Vitals {
-    pub controller: Pulse,
-    pub election: Pulse,
+pub struct HealthChecks {
+    pub controller: Heartbeat,
+    pub election: Heartbeat,
     synced: AtomicBool,
 }
 
-impl Vitals {
+impl HealthChecks {
     pub fn set_synced(&self, synced: bool) {
         self.synced.store(synced, Ordering::Relaxed);
     }
@@ -62,11 +62,11 @@ impl Vitals {
     }
 }
 
-pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>, vitals: Arc<Vitals>) {
-    let alive = vitals.clone();
+pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>, health: Arc<HealthChecks>) {
+    let alive = health.clone();
     let routes = Router::new()
         .route("/healthz", get(async move || alive.health(Instant::now())))
-        .route("/readyz", get(async move || vitals.readiness()))
+        .route("/readyz", get(async move || health.readiness()))
         .route("/metrics", get(async move || ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics.render())));
     if let Err(error) = axum::serve(listener, routes).await {
         tracing::error!(%error, "cannot serve HTTP");
@@ -79,14 +79,14 @@ mod tests {
 
     #[test]
     fn a_task_that_stops_beating_fails_the_health_check() {
-        let vitals = Vitals::default();
-        vitals.election.beat();
-        assert_eq!(vitals.health(Instant::now()).0, StatusCode::OK);
+        let health = HealthChecks::default();
+        health.election.beat();
+        assert_eq!(health.health(Instant::now()).0, StatusCode::OK);
         assert_eq!(
-            vitals.health(Instant::now() + STALLED_AFTER * 2),
+            health.health(Instant::now() + STALLED_AFTER * 2),
             (StatusCode::SERVICE_UNAVAILABLE, "leader election has stalled\n")
         );
-        vitals.controller.beat();
-        assert_eq!(vitals.health(Instant::now() + STALLED_AFTER * 2).1, "the controller has stalled\n");
+        health.controller.beat();
+        assert_eq!(health.health(Instant::now() + STALLED_AFTER * 2).1, "the controller has stalled\n");
     }
 }

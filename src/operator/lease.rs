@@ -11,7 +11,7 @@ use k8s_openapi::{
 use sha2::{Digest, Sha256};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{http::Vitals, mandate::Mandate};
+use super::{http::HealthChecks, leadership::Leadership};
 use crate::cluster::{Api, ApiError, Backoff};
 
 /// How long a Lease must go unchanged before another process takes it.
@@ -32,23 +32,23 @@ pub struct Elector {
     api: Api,
     name: String,
     identity: String,
-    mandate: Mandate,
+    leadership: Leadership,
     /// The Lease as last seen, and since when it has been like that.
     seen: Option<(Lease, Instant)>,
 }
 
 impl Elector {
-    pub fn new(api: Api, shard: Option<&str>, identity: String, mandate: Mandate) -> Self {
+    pub fn new(api: Api, shard: Option<&str>, identity: String, leadership: Leadership) -> Self {
         let suffix = shard.map(|selector| format!("-{:.10x}", Sha256::digest(selector)));
-        Self { api, name: format!("installgate{}", suffix.unwrap_or_default()), identity, mandate, seen: None }
+        Self { api, name: format!("installgate{}", suffix.unwrap_or_default()), identity, leadership, seen: None }
     }
 
     /// Takes the Lease when it is free and renews it, for ever.
-    pub async fn campaign(&mut self, vitals: &Vitals) {
+    pub async fn campaign(&mut self, health: &HealthChecks) {
         let mut backoff = Backoff::default();
         loop {
-            vitals.election.beat();
-            let (began, led) = (Instant::now(), self.mandate.is_valid());
+            health.election.beat();
+            let (began, led) = (Instant::now(), self.leadership.is_valid());
             let wait = match timeout(ATTEMPT_TIMEOUT, self.claim())
                 .await
                 .unwrap_or(Err(ApiError::TimedOut(ATTEMPT_TIMEOUT)))
@@ -56,9 +56,9 @@ impl Elector {
                 Ok(leads) => {
                     backoff.reset();
                     if leads {
-                        self.mandate.extend(began + TERM);
+                        self.leadership.extend(began + TERM);
                     } else {
-                        self.mandate.revoke();
+                        self.leadership.revoke();
                     }
                     if leads != led {
                         tracing::info!(

@@ -6,7 +6,7 @@ use prometheus::{
 };
 
 use crate::{
-    api::{CauseReason, Ending, FailureReason, Phase},
+    api::{CauseReason, FailureReason, LinkEnd, Phase},
     cluster::{Api, ApiError, WatchGauges},
     engine::Stored,
 };
@@ -109,14 +109,14 @@ impl Metrics {
         self.writes.with_label_values(&[result]).inc();
     }
 
-    pub fn count_ending(&self, ending: &Ending) {
-        let outcome = [if ending.failure.is_some() { "failed" } else { "passed" }];
-        self.durations.with_label_values(&outcome).observe(ending.spent.as_secs_f64());
-        if !ending.budget.is_zero() {
-            self.budget_used.with_label_values(&outcome).observe(ending.spent.div_duration_f64(ending.budget));
+    pub fn count_link_end(&self, link_end: &LinkEnd) {
+        let outcome = [if link_end.failure.is_some() { "failed" } else { "passed" }];
+        self.durations.with_label_values(&outcome).observe(link_end.spent.as_secs_f64());
+        if !link_end.budget.is_zero() {
+            self.budget_used.with_label_values(&outcome).observe(link_end.spent.div_duration_f64(link_end.budget));
         }
-        if let Some(reason) = ending.failure {
-            let cause = ending.cause.as_ref().filter(|cause| !matches!(cause, CauseReason::Other(_)));
+        if let Some(reason) = link_end.failure {
+            let cause = link_end.cause.as_ref().filter(|cause| !matches!(cause, CauseReason::Other(_)));
             self.failures
                 .with_label_values(&[reason.to_string(), cause.map_or(NO_CAUSE.into(), ToString::to_string)])
                 .inc();

@@ -4,18 +4,18 @@ mod controller;
 mod events;
 mod heap;
 mod http;
+mod leadership;
 mod lease;
-mod mandate;
 mod metrics;
-mod writer;
+mod output;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::{
-    controller::Controller, events::Publisher, http::Vitals, lease::Elector, mandate::Mandate, metrics::Metrics,
-    writer::Writer,
+    controller::Controller, events::EventRecorder, http::HealthChecks, leadership::Leadership, lease::Elector,
+    metrics::Metrics, output::ClusterOutput,
 };
 use crate::{
     cluster::{Api, Cluster, Tenancy, Watches},
@@ -55,49 +55,49 @@ pub async fn run(api: Api, sandbox: Sandbox, mut settings: Settings) -> Result<(
         .await
         .map_err(|error| OperatorError::Listen(settings.listen, error))?;
     let metrics = Arc::new(Metrics::new(&api).map_err(|error| start_error(&error))?);
-    let vitals = Arc::new(Vitals::default());
+    let health = Arc::new(HealthChecks::default());
 
     let identity = lease::identity();
-    let mandate = if settings.leader_elect { Mandate::awaited() } else { Mandate::permanent() };
+    let leadership = if settings.leader_elect { Leadership::awaited() } else { Leadership::permanent() };
     let mut elector = settings
         .leader_elect
-        .then(|| Elector::new(api.clone(), settings.shard.as_deref(), identity.clone(), mandate.clone()));
-    let (publisher, outgoing) = Publisher::new(identity);
-    let writer = Writer {
+        .then(|| Elector::new(api.clone(), settings.shard.as_deref(), identity.clone(), leadership.clone()));
+    let (recorder, outgoing) = EventRecorder::new(identity);
+    let output = ClusterOutput {
         api: api.clone(),
-        mandate: mandate.clone(),
+        leadership: leadership.clone(),
         shard: settings.shard.clone(),
-        publisher,
+        recorder,
         metrics: metrics.clone(),
-        lane: writer::lane(),
+        lane: output::lane(),
     };
     settings.tenancy.trusted_namespaces.push(api.default_namespace().to_owned());
     // A connection keeps the buffer of its largest answer, and a watch would keep that of a list for as long as it lasts.
     let for_watches = api.with_own_connections().map_err(|error| start_error(&error))?;
     let cluster = Cluster::new(api.clone(), Watches::new(for_watches, Some(metrics.watches.clone())));
-    let engine = Engine::new(cluster, sandbox, settings.tenancy, writer);
-    let controller = Controller::new(engine, metrics.clone(), vitals.clone());
+    let engine = Engine::new(cluster, sandbox, settings.tenancy, output);
+    let controller = Controller::new(engine, metrics.clone(), health.clone());
     let mut events = tokio::spawn(events::send_all(api.clone(), outgoing));
 
-    tokio::spawn(heap::keep_trim());
+    tokio::spawn(heap::trim_regularly());
 
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = api.default_namespace(), listen = %settings.listen, "starting");
     let election = async {
         match &mut elector {
-            Some(elector) => elector.campaign(&vitals).await,
+            Some(elector) => elector.campaign(&health).await,
             None => std::future::pending().await,
         }
     };
     let result = tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
-        error = controller.run(&api, settings.shard, &mandate) => Err(error),
+        error = controller.run(&api, settings.shard, &leadership) => Err(error),
         () = election => Err(OperatorError::TaskEnded("leader election")),
-        () = http::serve(listener, metrics, vitals.clone()) => Err(OperatorError::TaskEnded("HTTP server")),
+        () = http::serve(listener, metrics, health.clone()) => Err(OperatorError::TaskEnded("HTTP server")),
         _ = &mut events => return Err(OperatorError::TaskEnded("Event publisher")),
     };
     tracing::info!("stopping");
-    mandate.revoke();
+    leadership.revoke();
     if let Some(elector) = &mut elector {
         elector.vacate().await;
     }

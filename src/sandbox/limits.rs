@@ -8,13 +8,13 @@ use rustix::{
     time::{ClockId, clock_gettime},
 };
 
-use super::protocol::{EXIT_OUT_OF_MEMORY, EXIT_OUT_OF_TIME, Lane};
+use super::protocol::{EXIT_OUT_OF_MEMORY, EXIT_OUT_OF_TIME, Tier};
 
 const TICK: Duration = Duration::from_millis(10);
 const WATCHDOG_STACK_BYTES: usize = 128 * 1024;
 
 pub struct Watchdog {
-    lane: Lane,
+    tier: Tier,
     /// The processor time at which what is running has had its share.
     deadline: Mutex<Option<Duration>>,
     armed: Condvar,
@@ -22,23 +22,23 @@ pub struct Watchdog {
 
 impl Watchdog {
     /// Allows the process the lane's memory on top of what it holds now.
-    pub fn start(lane: Lane) -> std::io::Result<Arc<Self>> {
-        let watchdog = Arc::new(Self { lane, deadline: Mutex::new(None), armed: Condvar::new() });
-        let resident_limit = memory("VmRSS:").map(|bytes| bytes + 2 * lane.memory());
+    pub fn start(tier: Tier) -> std::io::Result<Arc<Self>> {
+        let watchdog = Arc::new(Self { tier, deadline: Mutex::new(None), armed: Condvar::new() });
+        let resident_limit = memory("VmRSS:").map(|bytes| bytes + 2 * tier.memory());
         let watching = Arc::clone(&watchdog);
         thread::Builder::new().stack_size(WATCHDOG_STACK_BYTES).spawn(move || watching.watch(resident_limit))?;
         // A limit that is lower already cannot be raised, and serves as well.
         let restrict = |resource, limit| setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
         let _ = restrict(Resource::Core, 0);
         if let Some(bytes) = memory("VmData:") {
-            let _ = restrict(Resource::Data, bytes + lane.memory());
+            let _ = restrict(Resource::Data, bytes + tier.memory());
         }
         Ok(watchdog)
     }
 
     /// Starts the clock anew.
     pub fn arm(&self) {
-        if self.deadline.lock().replace(processor_time() + self.lane.time()).is_none() {
+        if self.deadline.lock().replace(processor_time() + self.tier.time()).is_none() {
             self.armed.notify_one();
         }
     }

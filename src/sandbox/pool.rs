@@ -15,19 +15,19 @@ use tokio::{
 };
 
 use super::{
-    protocol::{Answer, Lane, Request, Task},
-    worker::{Failure, Worker},
+    protocol::{ItemResult, Operation, Tier, WorkerRequest},
+    worker::{Worker, WorkerFailure},
 };
 
 /// With the lanes' limits, all workers together add at most 160 MiB to what they hold at rest.
-const WORKERS_PER_LANE: usize = 2;
+const WORKERS_PER_TIER: usize = 2;
 const IDLE: Duration = Duration::from_secs(4);
 const REQUEST_ITEMS: usize = 128;
 const REQUEST_BYTES: usize = 256 * 1024;
 
 type Idle = Mutex<Vec<(Worker, Instant)>>;
 
-pub struct Pool {
+pub struct WorkerPool {
     trial: Semaphore,
     full: Semaphore,
     /// Only trial workers are kept: a fresh process is what gives each full run the same memory.
@@ -38,13 +38,13 @@ pub struct Pool {
 }
 
 /// The answers for the first items, and why the next has none, if not all have.
-pub type Answers = (Vec<Answer>, Option<Failure>);
+pub type ItemResults = (Vec<ItemResult>, Option<WorkerFailure>);
 
-impl Default for Pool {
+impl Default for WorkerPool {
     fn default() -> Self {
         Self {
-            trial: Semaphore::new(WORKERS_PER_LANE),
-            full: Semaphore::new(WORKERS_PER_LANE),
+            trial: Semaphore::new(WORKERS_PER_TIER),
+            full: Semaphore::new(WORKERS_PER_TIER),
             idle: Arc::default(),
             reaping: Arc::default(),
             owners: Mutex::default(),
@@ -52,18 +52,24 @@ impl Default for Pool {
     }
 }
 
-impl Pool {
+impl WorkerPool {
     /// Answers `items` in order, up to the first that fails in the full lane.
-    pub async fn run(&self, owner: &str, task: &Task<'_>, items: &[impl Serialize + Sync], mut lane: Lane) -> Answers {
+    pub async fn run(
+        &self,
+        owner: &str,
+        operation: &Operation<'_>,
+        items: &[impl Serialize + Sync],
+        mut tier: Tier,
+    ) -> ItemResults {
         let queue = self.queue_of(owner);
         let mut answers = Vec::with_capacity(items.len());
         while answers.len() < items.len() {
             // Every queue is first come, first served, and an owner has one place at a time.
             let _place = queue.lock().await;
-            match (self.take_turn(task, &items[answers.len()..], lane, &mut answers).await, lane) {
+            match (self.take_turn(operation, &items[answers.len()..], tier, &mut answers).await, tier) {
                 (Ok(()), _) => {}
-                (Err(_), Lane::Trial) => lane = Lane::Full,
-                (Err(failure), Lane::Full) => return (answers, Some(failure)),
+                (Err(_), Tier::Trial) => tier = Tier::Full,
+                (Err(failure), Tier::Full) => return (answers, Some(failure)),
             }
         }
         (answers, None)
@@ -71,18 +77,18 @@ impl Pool {
 
     async fn take_turn(
         &self,
-        task: &Task<'_>,
+        operation: &Operation<'_>,
         items: &[impl Serialize + Sync],
-        lane: Lane,
-        answers: &mut Vec<Answer>,
-    ) -> Result<(), Failure> {
-        let _permit = if lane == Lane::Trial { &self.trial } else { &self.full }.acquire().await;
-        let request = encode(task, items, lane).map_err(|error| Failure::Unavailable(error.to_string()))?;
-        let rested = if lane == Lane::Trial { self.idle.lock().pop() } else { None };
+        tier: Tier,
+        answers: &mut Vec<ItemResult>,
+    ) -> Result<(), WorkerFailure> {
+        let _permit = if tier == Tier::Trial { &self.trial } else { &self.full }.acquire().await;
+        let request = encode(operation, items, tier).map_err(|error| WorkerFailure::Unavailable(error.to_string()))?;
+        let rested = if tier == Tier::Trial { self.idle.lock().pop() } else { None };
         // If this future is dropped, so is the worker, which kills it.
-        let mut worker = rested.map_or_else(|| Worker::start(lane), |(worker, _)| Ok(worker))?;
+        let mut worker = rested.map_or_else(|| Worker::start(tier), |(worker, _)| Ok(worker))?;
         worker.ask(&request, answers).await?;
-        if lane == Lane::Trial {
+        if tier == Tier::Trial {
             self.rest(worker);
         }
         Ok(())
@@ -121,14 +127,14 @@ impl Pool {
 }
 
 /// A request for as many of the first items as make a modest one, and at least one.
-fn encode(task: &Task<'_>, items: &[impl Serialize], lane: Lane) -> serde_json::Result<Vec<u8>> {
+fn encode(operation: &Operation<'_>, items: &[impl Serialize], tier: Tier) -> serde_json::Result<Vec<u8>> {
     let (mut lines, mut count) = (Vec::new(), 0);
     while count < items.len().min(REQUEST_ITEMS) && lines.len() < REQUEST_BYTES {
         serde_json::to_writer(&mut lines, &items[count])?;
         lines.push(b'\n');
         count += 1;
     }
-    let mut request = serde_json::to_vec(&Request { task: Cow::Borrowed(task), lane, items: count })?;
+    let mut request = serde_json::to_vec(&WorkerRequest { operation: Cow::Borrowed(operation), tier, items: count })?;
     request.push(b'\n');
     request.append(&mut lines);
     Ok(request)

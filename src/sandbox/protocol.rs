@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     api::Target,
-    health::{Facts, Standing},
+    health::{Facts, Membership},
 };
 
 pub const MIB: u64 = 1024 * 1024;
@@ -20,14 +20,14 @@ pub const EXIT_OUT_OF_MEMORY: u8 = 71;
 /// Nearly every expression needs microseconds. Trying each under small limits first keeps those from queueing behind
 /// the few that use up the full ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Lane {
+pub enum Tier {
     /// Its limits are for a whole item, and to overrun them only moves the item to the other lane.
     Trial,
     /// Its limits are for each expression, and to overrun them is to run away.
     Full,
 }
 
-impl Lane {
+impl Tier {
     /// Of the processor, so that a busy machine does not make an honest expression look like a runaway.
     pub const fn time(self) -> Duration {
         match self {
@@ -45,39 +45,39 @@ impl Lane {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Request<'a> {
-    pub task: Cow<'a, Task<'a>>,
-    pub lane: Lane,
+pub struct WorkerRequest<'a> {
+    pub operation: Cow<'a, Operation<'a>>,
+    pub tier: Tier,
     pub items: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Task<'a> {
+pub enum Operation<'a> {
     /// The items are objects.
     Judge { target: Box<Cow<'a, Target>>, kind_script: Option<Cow<'a, str>>, facts: Cow<'a, Facts> },
-    /// The items are `Source`s.
+    /// The items are `Code`s.
     Parse,
 }
 
 #[derive(Hash, Serialize, Deserialize)]
-pub enum Source<'a> {
+pub enum Code<'a> {
     Cel(Cow<'a, str>),
     Lua(Cow<'a, str>),
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Reply {
+pub enum WorkerReply {
     /// The field that is about to run, if it differs from the last. A worker that dies cannot say where.
     Running(String),
     /// For the next item.
-    Answer(Answer),
+    ItemResult(ItemResult),
     /// The end of the request. A worker that has had its turn ends early, and leaves the other items unanswered.
     End,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Answer {
-    Judged(Standing),
+pub enum ItemResult {
+    Judged(Membership),
     Parsed(Result<(), String>),
     /// The item's line could not be decoded.
     Unreadable(String),

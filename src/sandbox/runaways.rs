@@ -9,7 +9,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::worker::Failure;
+use super::worker::WorkerFailure;
 
 /// At least this many of the latest are remembered, and at most twice as many.
 const GENERATION: usize = 4096;
@@ -21,8 +21,8 @@ const BLOCK: Duration = Duration::from_secs(3);
 pub struct Runaways {
     /// Randomly keyed, so that nobody can craft an input that is taken for another's.
     hasher: RandomState,
-    generations: Mutex<[HashMap<u64, Failure>; 2]>,
-    blocked_sets: Mutex<HashMap<u64, (Instant, Failure)>>,
+    generations: Mutex<[HashMap<u64, WorkerFailure>; 2]>,
+    blocked_sets: Mutex<HashMap<u64, (Instant, WorkerFailure)>>,
 }
 
 impl Runaways {
@@ -34,23 +34,23 @@ impl Runaways {
         self.hasher.hash_one(input)
     }
 
-    pub fn get(&self, key: u64) -> Option<Failure> {
+    pub fn get(&self, key: u64) -> Option<WorkerFailure> {
         self.generations.lock().iter().find_map(|generation| generation.get(&key)).cloned()
     }
 
-    pub fn block_set(&self, key: u64, failure: &Failure, now: Instant) {
+    pub fn block_set(&self, key: u64, failure: &WorkerFailure, now: Instant) {
         let mut blocked = self.blocked_sets.lock();
         blocked.retain(|_, (until, _)| now < *until);
         blocked.insert(key, (now + BLOCK, failure.clone()));
     }
 
-    pub fn blocking_set(&self, key: u64, now: Instant) -> Option<Failure> {
+    pub fn blocking_set(&self, key: u64, now: Instant) -> Option<WorkerFailure> {
         self.blocked_sets.lock().get(&key).filter(|(until, _)| now < *until).map(|(_, failure)| failure.clone())
     }
 
     /// Keeps `failure` only if it would happen again.
-    pub fn note(&self, key: u64, failure: &Failure) {
-        if matches!(failure, Failure::Runaway { .. }) {
+    pub fn note(&self, key: u64, failure: &WorkerFailure) {
+        if matches!(failure, WorkerFailure::Runaway { .. }) {
             let [young, old] = &mut *self.generations.lock();
             if young.len() >= GENERATION {
                 *old = mem::take(young);
@@ -67,10 +67,10 @@ mod tests {
     #[test]
     fn only_the_latest_runaways_are_kept() {
         let runaways = Runaways::default();
-        runaways.note(0, &Failure::Unavailable("no process".into()));
+        runaways.note(0, &WorkerFailure::Unavailable("no process".into()));
         assert!(runaways.is_empty());
 
-        let failure = Failure::Runaway { field: "cel".into(), what: "too long".into() };
+        let failure = WorkerFailure::Runaway { field: "cel".into(), what: "too long".into() };
         let count = 2 * GENERATION as u64 + 1;
         (0..count).for_each(|key| runaways.note(key, &failure));
         assert_eq!(runaways.get(0), None);
@@ -80,7 +80,7 @@ mod tests {
     #[test]
     fn a_set_is_blocked_only_for_a_while() {
         let (runaways, start) = (Runaways::default(), Instant::now());
-        let failure = Failure::Runaway { field: "cel".into(), what: "too long".into() };
+        let failure = WorkerFailure::Runaway { field: "cel".into(), what: "too long".into() };
         runaways.block_set(1, &failure, start);
         assert_eq!(runaways.blocking_set(1, start + BLOCK / 2), Some(failure));
         assert_eq!(runaways.blocking_set(1, start + BLOCK), None);

@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     limits::{Watchdog, processor_time},
-    protocol::{Answer, Lane, Reply, Request, Source, Task},
+    protocol::{Code, ItemResult, Operation, Tier, WorkerReply, WorkerRequest},
 };
 use crate::health::{self, Check};
 
@@ -31,57 +31,57 @@ fn answer_requests() -> io::Result<()> {
     let mut lines = io::stdin().lock().lines();
     let mut watchdog = None;
     while let Some(line) = lines.next() {
-        let request: Request<'_> = serde_json::from_str(&line?)?;
+        let request: WorkerRequest<'_> = serde_json::from_str(&line?)?;
         let items = lines.by_ref().take(request.items).collect::<io::Result<Vec<_>>>()?;
         let watchdog = if let Some(started) = &watchdog {
             started
         } else {
             health::warm_up();
-            &*watchdog.insert(Watchdog::start(request.lane)?)
+            &*watchdog.insert(Watchdog::start(request.tier)?)
         };
         answer_request(&request, items, watchdog)?;
     }
     Ok(())
 }
 
-fn answer_request(request: &Request<'_>, items: Vec<String>, watchdog: &Watchdog) -> io::Result<()> {
+fn answer_request(request: &WorkerRequest<'_>, items: Vec<String>, watchdog: &Watchdog) -> io::Result<()> {
     let end_of_turn = processor_time() + TURN;
     let running = RefCell::new(String::new());
     let starting = |field: &str| {
-        if request.lane == Lane::Full {
+        if request.tier == Tier::Full {
             watchdog.arm();
             if running.replace(field.to_owned()) != field {
                 // If the pool has gone, the answer will not get through either.
-                let _ = send(&Reply::Running(field.to_owned()));
+                let _ = send(&WorkerReply::Running(field.to_owned()));
             }
         }
     };
     for item in items {
         watchdog.arm();
-        let answer = answer(&request.task, &item, &starting);
-        send(&Reply::Answer(answer.unwrap_or_else(|error| Answer::Unreadable(error.to_string()))))?;
+        let answer = answer(&request.operation, &item, &starting);
+        send(&WorkerReply::ItemResult(answer.unwrap_or_else(|error| ItemResult::Unreadable(error.to_string()))))?;
         if processor_time() > end_of_turn {
             break;
         }
     }
     watchdog.disarm();
-    send(&Reply::End)
+    send(&WorkerReply::End)
 }
 
-fn answer(task: &Task<'_>, item: &str, starting: &dyn Fn(&str)) -> serde_json::Result<Answer> {
-    Ok(match task {
-        Task::Judge { target, kind_script, facts } => {
+fn answer(operation: &Operation<'_>, item: &str, starting: &dyn Fn(&str)) -> serde_json::Result<ItemResult> {
+    Ok(match operation {
+        Operation::Judge { target, kind_script, facts } => {
             let check = Check { target, kind_script: kind_script.as_deref(), facts };
-            Answer::Judged(check.judge(&serde_json::from_str(item)?, starting))
+            ItemResult::Judged(check.judge(&serde_json::from_str(item)?, starting))
         }
-        Task::Parse => Answer::Parsed(match serde_json::from_str(item)? {
-            Source::Cel(source) => health::parse_cel(&source),
-            Source::Lua(source) => health::parse_lua(&source),
+        Operation::Parse => ItemResult::Parsed(match serde_json::from_str(item)? {
+            Code::Cel(source) => health::parse_cel(&source),
+            Code::Lua(source) => health::parse_lua(&source),
         }),
     })
 }
 
-fn send(reply: &Reply) -> io::Result<()> {
+fn send(reply: &WorkerReply) -> io::Result<()> {
     let mut line = serde_json::to_vec(reply)?;
     line.push(b'\n');
     io::stdout().write_all(&line)

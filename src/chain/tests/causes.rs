@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::simulator::{Is, READY, Simulator};
 use crate::{
-    api::{Cause, CauseReason, NoticeReason, Phase},
-    chain::differs_only_in_words,
+    api::{Cause, CauseReason, EventReason, Phase},
+    chain::differs_only_in_messages,
 };
 
 fn missing_secret() -> Cause {
@@ -39,17 +39,17 @@ fn a_cause_is_announced_once_shown_while_it_lasts_and_never_fails_the_link() {
     let before = gate.status.clone();
     gate.cause = Some(missing_secret());
     gate.run_until(50).restart(0).run_until(100);
-    assert_eq!((gate.verdict().0, gate.times_of(NoticeReason::CauseFound)), (Phase::Waiting, vec![10]));
+    assert_eq!((gate.verdict().0, gate.times_of(EventReason::CauseFound)), (Phase::Waiting, vec![10]));
     assert_eq!(gate.status.summary.as_deref(), Some("Pod/p: Secret tls does not exist"));
     assert_eq!(
         gate.status.condition("Reconciling").unwrap().message,
         "link l0 (1 of 1) is waiting on a budget of 5m: Pod/p0: Waiting; cause: MissingSecret: Pod/p: Secret tls does not exist"
     );
-    assert!(differs_only_in_words(&before, &gate.status));
+    assert!(differs_only_in_messages(&before, &gate.status));
 
     gate.cause = None;
     assert_eq!(gate.run_until(150).status, before, "withdrawn, and no message holds a clock");
-    assert!(!differs_only_in_words(&before, &gate.run_until(200).status));
+    assert!(!differs_only_in_messages(&before, &gate.run_until(200).status));
 }
 
 #[test]

@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::simulator::{Is, READY, Simulator, spec};
 use crate::api::{
+    EventReason,
     LinkPhase::{Failed, Passed, Waiting},
-    NoticeReason, OnFailure, Outcome, Phase, Problem,
+    OnFailure, Phase, Problem, RunOutcome,
 };
 
 fn failed(on_failure: &str) -> Simulator {
@@ -33,7 +34,7 @@ fn a_new_revision_starts_a_run_and_files_the_old_one() {
     );
     assert_eq!(gate.status.diagnostics, None);
     let past = &gate.status.history[0];
-    assert_eq!((past.run, past.outcome), (1, Outcome::Failed));
+    assert_eq!((past.run, past.outcome), (1, RunOutcome::Failed));
     assert_eq!(past.links.iter().map(|link| link.duration.as_str()).collect::<Vec<_>>(), ["5s", "10s"]);
 }
 
@@ -91,13 +92,13 @@ fn each_new_retry_gives_the_failed_link_one_fresh_budget() {
 #[test]
 fn an_invalid_spec_ends_the_run_so_that_going_back_cannot_reuse_its_verdict() {
     let mut gate = Simulator::new(&[json!({})], &[&[(0, READY), (5, Is::Waiting)]]);
-    let valid = gate.intent.plan.clone();
+    let valid = gate.desired.plan.clone();
     gate.run_until(10).replace(Err(vec![Problem { path: "spec.x".into(), message: "unknown".into() }])).restart(0);
     assert_eq!(
         (gate.verdict(), gate.status.summary.as_deref()),
         ((Phase::Invalid, "InvalidSpec"), Some("spec.x: unknown"))
     );
-    assert_eq!(gate.times_of(NoticeReason::InvalidSpec), [10]);
+    assert_eq!(gate.times_of(EventReason::InvalidSpec), [10]);
     assert_eq!((gate.replace(valid).verdict().0, gate.status.run), (Phase::Waiting, 2));
 }
 

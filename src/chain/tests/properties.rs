@@ -4,7 +4,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 
 use super::simulator::{Is, READY, Simulator, at};
-use crate::api::{FailureReason, LinkPhase, NoticeReason, Phase};
+use crate::api::{EventReason, FailureReason, LinkPhase, Phase};
 
 const END: i64 = 1200;
 
@@ -123,7 +123,7 @@ proptest! {
         }
         let is_cut_off = gate.step.attempt.is_some_and(|attempt| gate.state(attempt.link, END) == Is::Unreachable);
         prop_assert!(gate.verdict().0 != Phase::Waiting || is_cut_off, "every wait ends while the server answers");
-        prop_assert_eq!(gate.times_of(NoticeReason::RunStarted), [0]);
+        prop_assert_eq!(gate.times_of(EventReason::RunStarted), [0]);
     }
 
     #[test]
@@ -144,6 +144,6 @@ proptest! {
         link.timeline.push((ready_at, READY));
         let mut gate = start(&[link]);
         gate.run_until(restart).restart(downtime).run_until(END);
-        prop_assert_eq!((gate.verdict(), gate.times_of(NoticeReason::LinkFailed)), ((Phase::Passed, "Passed"), vec![]));
+        prop_assert_eq!((gate.verdict(), gate.times_of(EventReason::LinkFailed)), ((Phase::Passed, "Passed"), vec![]));
     }
 }

@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{self, Cause, Diagnostics, LinkPhase, Notice, NoticeReason, Phase, Spec, Status},
-    chain::{Attempt, Finding, Holding, Intent, Memory, Observation, Plan, Step, Want, advance},
+    api::{self, Cause, Diagnostics, EventReason, GateEvent, LinkPhase, Phase, Spec, Status},
+    chain::{Action, Attempt, Desired, Finding, Holding, LinkTracker, Observation, Plan, Step, advance},
 };
 
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -29,14 +29,14 @@ pub enum Is {
 pub const READY: Is = Is::Ready(1);
 
 pub struct Simulator {
-    pub intent: Intent,
+    pub desired: Desired,
     pub status: Status,
-    memory: Memory,
+    tracker: LinkTracker,
     pub step: Step,
     /// For each link, what it is like from each second on. It is `Waiting` before the first.
     timelines: Vec<Vec<(i64, Is)>>,
     pub now: i64,
-    pub notices: Vec<(i64, Notice)>,
+    pub events: Vec<(i64, GateEvent)>,
     /// Each read's time, link and result.
     pub reads: Vec<(i64, usize, Is)>,
     pub searches: Vec<i64>,
@@ -74,13 +74,13 @@ impl Simulator {
 
     pub fn unread(links: &[Value], timelines: &[&[(i64, Is)]]) -> Self {
         Self {
-            intent: Intent { plan: Ok(Plan::new(Arc::new(spec(links)))), generation: 1, retry: None },
+            desired: Desired { plan: Ok(Plan::new(Arc::new(spec(links)))), generation: 1, retry: None },
             status: Status::default(),
-            memory: Memory::default(),
+            tracker: LinkTracker::default(),
             step: Step::default(),
             timelines: timelines.iter().map(|timeline| timeline.to_vec()).collect(),
             now: 0,
-            notices: Vec::new(),
+            events: Vec::new(),
             reads: Vec::new(),
             searches: Vec::new(),
             cause: None,
@@ -115,7 +115,7 @@ impl Simulator {
     /// Only what survives JSON is left, and nothing is watched for `downtime`.
     pub fn restart(&mut self, downtime: i64) -> &mut Self {
         self.status = serde_json::from_value(serde_json::to_value(&self.status).unwrap()).unwrap();
-        (self.memory, self.now) = (Memory::default(), self.now + downtime);
+        (self.tracker, self.now) = (LinkTracker::default(), self.now + downtime);
         self.settle()
     }
 
@@ -127,25 +127,25 @@ impl Simulator {
     }
 
     pub fn edit(&mut self, edit: impl FnOnce(&mut Spec)) -> &mut Self {
-        let mut spec = (*self.intent.plan.as_ref().unwrap().spec).clone();
+        let mut spec = (*self.desired.plan.as_ref().unwrap().spec).clone();
         edit(&mut spec);
         self.replace(Ok(Plan::new(Arc::new(spec))))
     }
 
     pub fn replace(&mut self, plan: Result<Plan, Vec<api::Problem>>) -> &mut Self {
-        (self.intent.plan, self.intent.generation) = (plan, self.intent.generation + 1);
+        (self.desired.plan, self.desired.generation) = (plan, self.desired.generation + 1);
         self.settle()
     }
 
     pub fn retry(&mut self, value: &str) -> &mut Self {
-        self.intent.retry = Some(value.into());
+        self.desired.retry = Some(value.into());
         self.settle()
     }
 
     pub fn feed(&mut self, observed: Option<(Attempt, Observation)>) {
-        self.step = advance(&self.intent, &mut self.status, &mut self.memory, observed, at(self.now));
-        self.notices.extend(self.step.notices.drain(..).map(|notice| (self.now, notice)));
-        if let (Some(Want::Cause), Some(attempt)) = (self.step.want, self.step.attempt) {
+        self.step = advance(&self.desired, &mut self.status, &mut self.tracker, observed, at(self.now));
+        self.events.extend(self.step.events.drain(..).map(|event| (self.now, event)));
+        if let (Some(Action::Cause), Some(attempt)) = (self.step.action, self.step.attempt) {
             self.searches.push(self.now);
             self.feed(Some((attempt, Observation::Cause(self.cause.clone()))));
         }
@@ -154,9 +154,9 @@ impl Simulator {
     pub fn settle(&mut self) -> &mut Self {
         self.feed(None);
         for _ in 0..1000 {
-            match (self.step.want, self.step.attempt) {
-                (Some(Want::Read), Some(attempt)) => self.read(attempt),
-                (Some(Want::Evidence), Some(attempt)) => {
+            match (self.step.action, self.step.attempt) {
+                (Some(Action::Read), Some(attempt)) => self.read(attempt),
+                (Some(Action::Evidence), Some(attempt)) => {
                     let diagnostics =
                         Box::new(Diagnostics { link: format!("l{}", attempt.link), ..Diagnostics::default() });
                     self.feed(Some((attempt, Observation::Evidence { cause: self.cause.clone(), diagnostics })));
@@ -206,7 +206,7 @@ impl Simulator {
         (self.status.phase.unwrap(), &self.status.condition("Ready").unwrap().reason)
     }
 
-    pub fn times_of(&self, reason: NoticeReason) -> Vec<i64> {
-        self.notices.iter().filter(|(_, notice)| notice.reason == reason).map(|(second, _)| *second).collect()
+    pub fn times_of(&self, reason: EventReason) -> Vec<i64> {
+        self.events.iter().filter(|(_, event)| event.reason == reason).map(|(second, _)| *second).collect()
     }
 }

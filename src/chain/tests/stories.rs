@@ -5,8 +5,9 @@ use serde_json::json;
 use super::simulator::{Is, READY, Simulator, at};
 use crate::{
     api::{
+        EventReason,
         LinkPhase::{Failed, Passed, Pending, Waiting},
-        NoticeReason, Phase, limits,
+        Phase, limits,
     },
     chain::Observation,
 };
@@ -21,7 +22,7 @@ fn storage(release: &[(i64, Is)], deployment: &[(i64, Is)]) -> Simulator {
 fn links_that_together_outlast_one_budget_pass() {
     let gate = storage(&[(452, READY)], &[(972, READY)]);
     assert_eq!([gate.link(0), gate.link(1)], [(Passed, Some(0), Some(452)), (Passed, Some(452), Some(972))]);
-    assert_eq!((gate.verdict(), gate.times_of(NoticeReason::GatePassed)), ((Phase::Passed, "Passed"), vec![972]));
+    assert_eq!((gate.verdict(), gate.times_of(EventReason::GatePassed)), ((Phase::Passed, "Passed"), vec![972]));
     assert_eq!((gate.step.attempt, gate.step.wake), (None, None), "a passed gate watches nothing");
 }
 
@@ -54,7 +55,7 @@ fn a_late_link_is_marked_and_the_next_gets_its_whole_budget() {
     let gate = storage(&[(1000, READY)], &[(1899, READY)]);
     assert_eq!([gate.link(0), gate.link(1)], [(Passed, Some(0), Some(1000)), (Passed, Some(1000), Some(1899))]);
     assert_eq!((gate.status.links[0].overran, gate.status.links[1].overran), (true, false));
-    assert_eq!((gate.verdict().1, gate.times_of(NoticeReason::LinkRecovered)), ("PassedWithWarnings", vec![1000]));
+    assert_eq!((gate.verdict().1, gate.times_of(EventReason::LinkRecovered)), ("PassedWithWarnings", vec![1000]));
 }
 
 #[test]

@@ -11,10 +11,10 @@ const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 pub struct Environment {
     pub variables: HashMap<String, String>,
     /// `None` outside a pod.
-    pub pod: Option<Pod>,
+    pub pod: Option<PodAccount>,
 }
 
-pub struct Pod {
+pub struct PodAccount {
     pub server: String,
     pub namespace: Option<String>,
     pub token_file: PathBuf,
@@ -34,13 +34,13 @@ impl Environment {
         self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    fn find_pod(&self, account: &Path) -> Option<Pod> {
+    fn find_pod(&self, account: &Path) -> Option<PodAccount> {
         let (host, port) = (self.get("KUBERNETES_SERVICE_HOST")?, self.get("KUBERNETES_SERVICE_PORT")?);
         let token_file = Some(account.join("token")).filter(|path| path.is_file())?;
         let is_bare_ipv6 = host.contains(':') && !host.starts_with('[');
         let server = if is_bare_ipv6 { format!("https://[{host}]:{port}") } else { format!("https://{host}:{port}") };
         let mounted = || Some(std::fs::read_to_string(account.join("namespace")).ok()?.trim().to_owned());
         let namespace = self.get("POD_NAMESPACE").map(str::to_owned).or_else(mounted).filter(|name| !name.is_empty());
-        Some(Pod { server, namespace, token_file, certificate_authority: account.join("ca.crt") })
+        Some(PodAccount { server, namespace, token_file, certificate_authority: account.join("ca.crt") })
     }
 }

@@ -16,19 +16,19 @@ use crate::{cli::input, cluster::transport::InteractiveMode};
 #[derive(Default)]
 pub struct Kubeconfig {
     pub current_context: String,
-    pub contexts: BTreeMap<String, Context>,
-    pub clusters: BTreeMap<String, Cluster>,
-    pub users: BTreeMap<String, User>,
+    pub contexts: BTreeMap<String, ContextEntry>,
+    pub clusters: BTreeMap<String, ClusterEntry>,
+    pub users: BTreeMap<String, UserEntry>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "kebab-case", default)]
-struct File {
+struct KubeconfigFile {
     kind: String,
     current_context: String,
-    contexts: Vec<Named<Context>>,
-    clusters: Vec<Named<Cluster>>,
-    users: Vec<Named<User>>,
+    contexts: Vec<Named<ContextEntry>>,
+    clusters: Vec<Named<ClusterEntry>>,
+    users: Vec<Named<UserEntry>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -41,7 +41,7 @@ pub struct Named<T: Default> {
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Context {
+pub struct ContextEntry {
     pub cluster: String,
     pub user: String,
     pub namespace: String,
@@ -49,7 +49,7 @@ pub struct Context {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "kebab-case", default)]
-pub struct Cluster {
+pub struct ClusterEntry {
     pub server: String,
     pub proxy_url: String,
     pub certificate_authority: PathBuf,
@@ -62,7 +62,7 @@ pub struct Cluster {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "kebab-case", default)]
-pub struct User {
+pub struct UserEntry {
     pub token: String,
     #[serde(rename = "tokenFile")]
     pub token_file: PathBuf,
@@ -108,7 +108,7 @@ impl Kubeconfig {
         let mut value = input::first_object(name.clone(), bytes).map_err(|error| error.to_string())?;
         drop_nulls(&mut value);
         // Only the path is given, since serde's own text would quote a secret.
-        let mut file: File = serde_path_to_error::deserialize(value).map_err(|error| {
+        let mut file: KubeconfigFile = serde_path_to_error::deserialize(value).map_err(|error| {
             format!("{name}: {} has the wrong type or value; a number or a boolean may need quotes", error.path())
         })?;
         if !matches!(file.kind.as_str(), "" | "Config") {
@@ -125,7 +125,7 @@ impl Kubeconfig {
     }
 }
 
-impl File {
+impl KubeconfigFile {
     /// A relative path starts at the kubeconfig that holds it.
     fn resolve_paths(&mut self, folder: &Path) {
         let mut paths: Vec<_> = self.clusters.iter_mut().map(|it| &mut it.value.certificate_authority).collect();

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::{
     Connection,
-    environment::{Environment, Pod},
-    kubeconfig::{self, Cluster, Context, Exec, Kubeconfig},
+    environment::{Environment, PodAccount},
+    kubeconfig::{ClusterEntry, ContextEntry, Exec, Kubeconfig, UserEntry},
     proxy,
 };
 use crate::{
@@ -29,11 +29,11 @@ pub enum DefaultNamespace {
 }
 
 /// The context that the flags or the kubeconfig select. It is empty if they select none.
-pub fn context(kubeconfig: &Kubeconfig, flags: &Connection) -> Result<Context, String> {
+pub fn context(kubeconfig: &Kubeconfig, flags: &Connection) -> Result<ContextEntry, String> {
     let name = flags.context.as_ref().filter(|name| !name.is_empty()).unwrap_or(&kubeconfig.current_context);
     match kubeconfig.contexts.get(name) {
         Some(context) => Ok(context.clone()),
-        None if name.is_empty() => Ok(Context::default()),
+        None if name.is_empty() => Ok(ContextEntry::default()),
         None => Err(format!("there is no context {name:?}: `kubectl config get-contexts` lists them")),
     }
 }
@@ -41,12 +41,12 @@ pub fn context(kubeconfig: &Kubeconfig, flags: &Connection) -> Result<Context, S
 /// `None` if the context names no cluster, and this is not a pod.
 pub fn client_config(
     kubeconfig: &Kubeconfig,
-    context: &Context,
+    context: &ContextEntry,
     flags: &Connection,
     environment: &Environment,
     default_namespace: DefaultNamespace,
 ) -> Result<Option<ClientConfig>, String> {
-    let (own_account, nobody) = (environment.pod.as_ref().map(own_account), kubeconfig::User::default());
+    let (own_account, nobody) = (environment.pod.as_ref().map(own_account), UserEntry::default());
     let named_user = kubeconfig.users.get(&context.user).unwrap_or(&nobody);
     let (cluster, user) = match (kubeconfig.clusters.get(&context.cluster), &own_account) {
         (Some(cluster), _) => (cluster, named_user),
@@ -86,10 +86,10 @@ pub fn client_config(
     Ok(Some(config))
 }
 
-fn own_account(pod: &Pod) -> (Cluster, kubeconfig::User) {
+fn own_account(pod: &PodAccount) -> (ClusterEntry, UserEntry) {
     let (server, certificate_authority) = (pod.server.clone(), pod.certificate_authority.clone());
-    let user = kubeconfig::User { token_file: pod.token_file.clone(), ..kubeconfig::User::default() };
-    (Cluster { server, certificate_authority, ..Cluster::default() }, user)
+    let user = UserEntry { token_file: pod.token_file.clone(), ..UserEntry::default() };
+    (ClusterEntry { server, certificate_authority, ..ClusterEntry::default() }, user)
 }
 
 fn set(text: &str) -> Option<String> {
@@ -120,8 +120,8 @@ fn pem(data: &str, path: &Path, field: &str) -> Result<Option<Pem>, String> {
 }
 
 fn credentials(
-    user: &kubeconfig::User,
-    cluster: &Cluster,
+    user: &UserEntry,
+    cluster: &ClusterEntry,
     flags: &Connection,
     config: &ClientConfig,
 ) -> Result<User, String> {
@@ -150,7 +150,7 @@ fn credentials(
     Ok(User { client_certificate, authorization })
 }
 
-fn plugin(exec: &Exec, cluster: &Cluster, config: &ClientConfig) -> Result<ExecPlugin, String> {
+fn plugin(exec: &Exec, cluster: &ClusterEntry, config: &ClientConfig) -> Result<ExecPlugin, String> {
     if exec.command.as_os_str().is_empty() {
         return Err("the user's exec has no command".into());
     }
@@ -166,7 +166,7 @@ fn plugin(exec: &Exec, cluster: &Cluster, config: &ClientConfig) -> Result<ExecP
 }
 
 /// `spec.cluster` of the ExecCredential that a plugin is given.
-fn cluster_info(cluster: &Cluster, config: &ClientConfig) -> Result<Value, String> {
+fn cluster_info(cluster: &ClusterEntry, config: &ClientConfig) -> Result<Value, String> {
     let authority = config.certificate_authority.as_ref().map(|pem| pem.read("certificate-authority")).transpose()?;
     let extension = cluster.extensions.iter().find(|extension| extension.name == EXEC_EXTENSION);
     let optional = [
@@ -180,7 +180,7 @@ fn cluster_info(cluster: &Cluster, config: &ClientConfig) -> Result<Value, Strin
     Ok(optional.into_iter().filter(|(_, value)| !value.is_null()).chain(always).collect())
 }
 
-fn impersonation(user: &kubeconfig::User, flags: &Connection) -> Result<Option<Impersonation>, String> {
+fn impersonation(user: &UserEntry, flags: &Connection) -> Result<Option<Impersonation>, String> {
     let name = flags.as_user.as_deref().and_then(set).or_else(|| set(&user.impersonate));
     let uid = flags.as_uid.as_deref().and_then(set).or_else(|| set(&user.as_uid));
     let groups = if flags.as_groups.is_empty() { user.as_groups.clone() } else { flags.as_groups.clone() };

@@ -29,13 +29,13 @@ pub struct Manifest {
     pub object: Value,
     /// `None` if there are problems.
     pub spec: Option<Spec>,
-    pub problems: Vec<Finding>,
-    pub warnings: Vec<Finding>,
+    pub problems: Vec<LintMessage>,
+    pub warnings: Vec<LintMessage>,
 }
 
 /// A problem or a warning, and its line.
 #[derive(Debug, Serialize)]
-pub struct Finding {
+pub struct LintMessage {
     pub line: usize,
     #[serde(flatten)]
     pub problem: Problem,
@@ -64,7 +64,7 @@ impl Manifest {
         if bytes > HOPELESS_BYTES {
             let (line, message) =
                 (document.line(), format!("has {bytes} bytes, and the limit is {}", limits::SPEC_BYTES));
-            let problems = vec![Finding { line, problem: problem("spec", message) }];
+            let problems = vec![LintMessage { line, problem: problem("spec", message) }];
             return Self {
                 file,
                 line,
@@ -107,7 +107,7 @@ impl Manifest {
         const SHOWN: usize = 50;
         let mut lines = Vec::new();
         for (severity, findings) in [("error", &self.problems), ("warning", &self.warnings)] {
-            for Finding { line, problem } in findings.iter().take(SHOWN) {
+            for LintMessage { line, problem } in findings.iter().take(SHOWN) {
                 lines.push(format!("{}:{line}: {severity}: {problem}", self.file));
             }
             if findings.len() > SHOWN {
@@ -122,8 +122,8 @@ fn problem(path: &str, message: impl Into<String>) -> Problem {
     Problem { path: path.to_owned(), message: message.into() }
 }
 
-fn locate(problems: Vec<Problem>, outline: &Outline) -> Vec<Finding> {
-    let located = problems.into_iter().map(|problem| Finding { line: outline.line_of(&problem.path), problem });
+fn locate(problems: Vec<Problem>, outline: &Outline) -> Vec<LintMessage> {
+    let located = problems.into_iter().map(|problem| LintMessage { line: outline.line_of(&problem.path), problem });
     let mut findings: Vec<_> = located.collect();
     findings.sort_by_key(|finding| finding.line);
     findings

@@ -3,13 +3,13 @@
 use jiff::SignedDuration;
 
 use super::{
-    page::{Cell, Page, Style, Tone, column_widths},
+    page::{Cell, Style, TextPage, Tone, column_widths},
     target,
 };
 use crate::api::{Link, OnFailure, Spec, format_duration};
 
 pub fn chain(name: &str, spec: &Spec, style: Style) -> String {
-    let mut page = Page::new(style);
+    let mut page = TextPage::new(style);
     let (count, total) = (spec.links.len(), format_duration(spec.total_budget()));
     let links = if count == 1 { "link" } else { "links" };
     page.paragraph(0, &format!("Gate {name} is valid: {count} {links}, worst case {total}"), Tone::Strong);

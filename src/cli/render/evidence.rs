@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 
 use super::{
-    page::{Cell, Page, Tone, column_widths},
+    page::{Cell, TextPage, Tone, column_widths},
     rounded,
 };
 use crate::api::{Diagnostics, EventReport, PodReport, ReadOutcome, Status};
 
-pub fn evidence(page: &mut Page, status: &Status, now: Timestamp) {
+pub fn evidence(page: &mut TextPage, status: &Status, now: Timestamp) {
     let Some(found) = status.diagnostics.as_deref() else { return };
     let captured_at = found.captured_at.as_ref().map_or(now, |time| time.0);
     page.heading(&format!("Evidence for link {}, gathered {}", found.link, captured_at.strftime("%F %T UTC")));
@@ -37,7 +37,7 @@ pub fn evidence(page: &mut Page, status: &Status, now: Timestamp) {
     gaps(page, found);
 }
 
-fn pod(page: &mut Page, pod: &PodReport) {
+fn pod(page: &mut TextPage, pod: &PodReport) {
     let PodReport { namespace, name, phase, ready, .. } = pod;
     let node = pod.node.as_ref().map(|node| format!(", on {node}")).unwrap_or_default();
     page.paragraph(2, &format!("{namespace}/{name}: {phase}, {ready} ready{node}"), Tone::Plain);
@@ -50,7 +50,7 @@ fn pod(page: &mut Page, pod: &PodReport) {
     }
 }
 
-fn events(page: &mut Page, events: &[EventReport], captured_at: Timestamp) {
+fn events(page: &mut TextPage, events: &[EventReport], captured_at: Timestamp) {
     let row = |event: &EventReport| {
         let age = event.last_seen.as_ref().map(|time| captured_at.duration_since(time.0).as_secs());
         let age = age.map_or_else(|| "-".into(), |seconds| rounded(jiff::SignedDuration::from_secs(seconds)));
@@ -72,7 +72,7 @@ fn events(page: &mut Page, events: &[EventReport], captured_at: Timestamp) {
 }
 
 /// The reads that did not go well, so that missing evidence is not taken for none.
-fn gaps(page: &mut Page, found: &Diagnostics) {
+fn gaps(page: &mut TextPage, found: &Diagnostics) {
     let mut reads = found
         .reads
         .iter()

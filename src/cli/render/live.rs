@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use super::{
-    Step, full_name,
-    page::{Cell, Page, Style, Tone, cells_of, column_widths, row_width},
-    run_facts, steps,
+    ChainLink, chain_links, full_name,
+    page::{Cell, Style, TextPage, Tone, cells_of, column_widths, row_width},
+    run_facts,
 };
 use crate::api::{Gate, LinkPhase, Phase};
 
@@ -16,7 +16,7 @@ const TARGETS: usize = 3;
 
 /// At most `height` lines, none wider than the screen. `notice` is what holds up the command itself.
 pub fn frame(gate: Option<&Gate>, notice: Option<&str>, now: Timestamp, style: Style, height: usize) -> Vec<String> {
-    let mut page = Page::new(style);
+    let mut page = TextPage::new(style);
     if let Some(gate) = gate {
         let title = [Cell::new(&full_name(gate), Tone::Strong), Cell::new(&run_facts(gate), Tone::Faint)];
         page.row(&title, &title.each_ref().map(Cell::width));
@@ -30,23 +30,27 @@ pub fn frame(gate: Option<&Gate>, notice: Option<&str>, now: Timestamp, style: S
     page.lines
 }
 
-fn links(page: &mut Page, gate: &Gate, now: Timestamp, room: usize) {
-    let steps = steps(gate);
+fn links(page: &mut TextPage, gate: &Gate, now: Timestamp, room: usize) {
+    let chain_links = chain_links(gate);
     let current = gate.status.current_index();
-    let mut details = Page::new(page.style);
+    let mut details = TextPage::new(page.style);
     // Once there is a verdict, the report that follows says all this.
     if let Some(index) = current.filter(|_| gate.status.phase == Some(Phase::Waiting)) {
-        details.paragraph(4, &steps[index].status.message, Tone::Plain);
+        details.paragraph(4, &chain_links[index].status.message, Tone::Plain);
         if let Some(cause) = &gate.status.cause {
             details.paragraph(4, &format!("{}: {}", cause.reason, cause.message), Tone::Warning);
         }
     }
-    let (rows, widths) = table(&steps, now, page.style);
+    let (rows, widths) = table(&chain_links, now, page.style);
 
     // A long chain shows the links around the current one, and two lines that count the others.
     let room = room.saturating_sub(details.lines.len());
-    let shown = if steps.len() <= room { steps.len() } else { room.saturating_sub(2).max(1).min(steps.len()) };
-    let first = current.unwrap_or(steps.len()).saturating_sub(shown / 2).min(steps.len() - shown);
+    let shown = if chain_links.len() <= room {
+        chain_links.len()
+    } else {
+        room.saturating_sub(2).max(1).min(chain_links.len())
+    };
+    let first = current.unwrap_or(chain_links.len()).saturating_sub(shown / 2).min(chain_links.len() - shown);
     if first > 0 {
         page.paragraph(2, &format!("{first} earlier"), Tone::Faint);
     }
@@ -56,22 +60,22 @@ fn links(page: &mut Page, gate: &Gate, now: Timestamp, room: usize) {
             page.lines.append(&mut details.lines);
         }
     }
-    if first + shown < steps.len() {
-        page.paragraph(2, &format!("{} more", steps.len() - first - shown), Tone::Faint);
+    if first + shown < chain_links.len() {
+        page.paragraph(2, &format!("{} more", chain_links.len() - first - shown), Tone::Faint);
     }
 }
 
-fn table(steps: &[Step], now: Timestamp, style: Style) -> (Vec<Vec<Cell>>, Vec<usize>) {
+fn table(chain_links: &[ChainLink], now: Timestamp, style: Style) -> (Vec<Vec<Cell>>, Vec<usize>) {
     let screen = style.width.unwrap_or(usize::MAX);
     // Fixed room for the time spent, so that columns stay put as it grows.
-    let spent_width = steps.iter().map(|step| step.spent_text(now).len()).fold("14m59s".len(), usize::max);
-    let row = |step: &Step| {
+    let spent_width = chain_links.iter().map(|step| step.spent_text(now).len()).fold("14m59s".len(), usize::max);
+    let row = |step: &ChainLink| {
         let (spent, tone) = (step.spent_text(now), if step.tone() == Tone::Faint { Tone::Faint } else { Tone::Plain });
         let clock = Cell::new(&format!("{spent} / {}", step.budget_text()), tone).indented(spent_width - spent.len());
         let name = Cell::new(&format!("{} {}", mark(step.status.phase, style), step.status.name), step.tone());
         vec![name, Cell::default(), clock, Cell::new(&step.targets(), tone)]
     };
-    let mut rows: Vec<_> = steps.iter().map(row).collect();
+    let mut rows: Vec<_> = chain_links.iter().map(row).collect();
     let mut widths = column_widths(&rows);
     widths.resize(TARGETS + 1, 0);
     widths[NAME] = widths[NAME].min((screen / 3).max(12));
@@ -80,7 +84,7 @@ fn table(steps: &[Step], now: Timestamp, style: Style) -> (Vec<Vec<Cell>>, Vec<u
     if spare < widths[BAR] + 12 {
         widths[TARGETS] = 0;
     }
-    for (row, step) in rows.iter_mut().zip(steps) {
+    for (row, step) in rows.iter_mut().zip(chain_links) {
         let filled = cells_of(step.used(now).unwrap_or(0.0), widths[BAR]);
         let bar = style.pick("█", "#").repeat(filled) + &style.pick("░", ".").repeat(widths[BAR] - filled);
         row[BAR] = Cell::new(&bar, step.tone());

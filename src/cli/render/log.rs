@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Step, full_name, run_facts, steps};
+use super::{ChainLink, chain_links, full_name, run_facts};
 use crate::api::{Gate, LinkPhase, LinkStatus};
 
 /// What is new in `gate` since `before`.
@@ -12,27 +12,27 @@ pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp) -> Vec<String
     if before.is_none() && !gate.status.links.is_empty() {
         lines.push(format!("gate {}: {}", full_name(gate), run_facts(gate)));
     }
-    let steps = steps(gate);
-    for (index, step) in steps.iter().enumerate() {
+    let chain_links = chain_links(gate);
+    for (index, step) in chain_links.iter().enumerate() {
         let news = link_changes(before.and_then(|status| status.links.get(index)), step, now);
-        lines.extend(news.into_iter().map(|news| format!("{} {news}", label(&steps, index))));
+        lines.extend(news.into_iter().map(|news| format!("{} {news}", label(&chain_links, index))));
     }
     let cause = gate.status.cause.as_ref().filter(|cause| before.is_none_or(|old| old.cause.as_ref() != Some(cause)));
     if let (Some(cause), Some(index)) = (cause, gate.status.current_index()) {
-        lines.push(format!("{} cause {}: {}", label(&steps, index), cause.reason, cause.message));
+        lines.push(format!("{} cause {}: {}", label(&chain_links, index), cause.reason, cause.message));
     }
     lines
 }
 
 /// A sign of life from the link that is waited for.
 pub fn heartbeat(gate: &Gate, now: Timestamp) -> Option<String> {
-    let (steps, index) = (steps(gate), gate.status.current_index()?);
-    let step = &steps[index];
+    let (chain_links, index) = (chain_links(gate), gate.status.current_index()?);
+    let step = &chain_links[index];
     let seen = gate.status.cause.as_ref().map_or(&step.status.message, |cause| &cause.message);
-    Some(with_detail(format!("{} still waiting after {}", label(&steps, index), clock(step, now)), seen))
+    Some(with_detail(format!("{} still waiting after {}", label(&chain_links, index), clock(step, now)), seen))
 }
 
-fn link_changes(before: Option<&LinkStatus>, step: &Step, now: Timestamp) -> Vec<String> {
+fn link_changes(before: Option<&LinkStatus>, step: &ChainLink, now: Timestamp) -> Vec<String> {
     let LinkStatus { phase, message, reason, overran, .. } = step.status;
     let has_moved = before.is_none_or(|old| old.phase != *phase);
     match phase {
@@ -53,11 +53,11 @@ fn link_changes(before: Option<&LinkStatus>, step: &Step, now: Timestamp) -> Vec
     }
 }
 
-fn label(steps: &[Step], index: usize) -> String {
-    format!("[{}/{}] {}:", index + 1, steps.len(), steps[index].status.name)
+fn label(chain_links: &[ChainLink], index: usize) -> String {
+    format!("[{}/{}] {}:", index + 1, chain_links.len(), chain_links[index].status.name)
 }
 
-fn clock(step: &Step, now: Timestamp) -> String {
+fn clock(step: &ChainLink, now: Timestamp) -> String {
     format!("{} of {}", step.spent_text(now), step.budget_text())
 }
 

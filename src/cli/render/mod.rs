@@ -26,23 +26,23 @@ pub fn full_name(gate: &Gate) -> String {
 }
 
 /// A link's status together with its spec.
-struct Step<'a> {
+struct ChainLink<'a> {
     status: &'a LinkStatus,
     /// Absent while the status describes another generation.
     link: Option<&'a Link>,
     budget: Option<SignedDuration>,
 }
 
-fn steps(gate: &Gate) -> Vec<Step<'_>> {
+fn chain_links(gate: &Gate) -> Vec<ChainLink<'_>> {
     let spec = gate.spec.as_deref().ok().filter(|_| gate.status.observed_generation == gate.generation);
-    let steps = gate.status.links.iter().map(|status| {
+    let chain_links = gate.status.links.iter().map(|status| {
         let link = spec.and_then(|spec| spec.links.iter().find(|link| link.name == status.name));
-        Step { status, link, budget: status.budget().or_else(|| Some(spec?.budget_of(link?))) }
+        ChainLink { status, link, budget: status.budget().or_else(|| Some(spec?.budget_of(link?))) }
     });
-    steps.collect()
+    chain_links.collect()
 }
 
-impl Step<'_> {
+impl ChainLink<'_> {
     fn spent_text(&self, now: Timestamp) -> String {
         let is_running = self.status.finished_at.is_none();
         let whole = |spent: SignedDuration| if is_running { SignedDuration::from_secs(spent.as_secs()) } else { spent };

@@ -63,12 +63,12 @@ impl Cell {
     }
 }
 
-pub struct Page {
+pub struct TextPage {
     pub style: Style,
     pub lines: Vec<String>,
 }
 
-impl Page {
+impl TextPage {
     pub fn new(style: Style) -> Self {
         Self { style, lines: Vec::new() }
     }

@@ -3,11 +3,11 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Step,
+    ChainLink, chain_links,
     evidence::evidence,
     full_name,
-    page::{Cell, Page, Style, Tone, cells_of, column_widths, row_width},
-    rounded, run_facts, staleness, steps,
+    page::{Cell, Style, TextPage, Tone, cells_of, column_widths, row_width},
+    rounded, run_facts, staleness,
     verdict::{captured, verdict},
 };
 use crate::api::{Gate, LinkPhase, PastLink, PastRun, parse_duration};
@@ -22,7 +22,7 @@ const AXIS_MAX: usize = 40;
 const PIPE_COLUMNS: usize = 120;
 
 pub fn status(gate: &Gate, now: Timestamp, style: Style) -> String {
-    let mut page = Page::new(style);
+    let mut page = TextPage::new(style);
     let start = gate.status.links.first().and_then(|link| link.started_at.as_ref()).map(|time| time.0);
     let facts = [
         gate.status.phase.map(|phase| phase.to_string()),
@@ -47,20 +47,20 @@ pub fn status(gate: &Gate, now: Timestamp, style: Style) -> String {
 }
 
 /// Returns how many earlier runs got a column.
-fn table(page: &mut Page, gate: &Gate, start: Timestamp, now: Timestamp) -> usize {
-    let (steps, history) = (steps(gate), &gate.status.history);
+fn table(page: &mut TextPage, gate: &Gate, start: Timestamp, now: Timestamp) -> usize {
+    let (chain_links, history) = (chain_links(gate), &gate.status.history);
     let titles = TITLES.map(String::from).into_iter().chain(history.iter().map(|past| format!("RUN {}", past.run)));
     let mut rows = vec![titles.map(|title| Cell::new(&title, Tone::Faint)).collect()];
-    rows.extend(steps.iter().map(|step| row(step, history, now)));
+    rows.extend(chain_links.iter().map(|step| row(step, history, now)));
     let widths = fit(column_widths(&rows), page.style.width.unwrap_or(PIPE_COLUMNS));
 
-    let span = |step: &Step| {
+    let span = |step: &ChainLink| {
         let offset = step.status.started_at.as_ref()?.0.duration_since(start);
         Some((offset, offset + step.status.spent(now)?))
     };
-    let length = steps.iter().filter_map(span).map(|(_, end)| end).fold(SignedDuration::from_micros(1), Ord::max);
+    let length = chain_links.iter().filter_map(span).map(|(_, end)| end).fold(SignedDuration::from_micros(1), Ord::max);
     let cell_at = |time: SignedDuration| cells_of(time.div_duration_f64(length), widths[AXIS]);
-    for (row, step) in rows[1..].iter_mut().zip(&steps) {
+    for (row, step) in rows[1..].iter_mut().zip(&chain_links) {
         if let Some((from, to)) = span(step) {
             let first = cell_at(from).min(widths[AXIS].saturating_sub(1));
             let bar = page.style.pick("█", "#").repeat(cell_at(to).saturating_sub(first).max(1));
@@ -74,7 +74,7 @@ fn table(page: &mut Page, gate: &Gate, start: Timestamp, now: Timestamp) -> usiz
     widths.len() - TITLES.len()
 }
 
-fn row(step: &Step, history: &[PastRun], now: Timestamp) -> Vec<Cell> {
+fn row(step: &ChainLink, history: &[PastRun], now: Timestamp) -> Vec<Cell> {
     let used = step.used(now).map_or_else(|| "-".into(), |share| format!("{:.0}%", share * 100.0));
     let mut cells = vec![Cell::plain(&step.status.name), Cell::new(&step.status.phase.to_string(), step.tone())];
     cells.extend([&step.spent_text(now), &step.budget_text(), &used, ""].map(Cell::plain));
@@ -111,7 +111,7 @@ fn fit(mut widths: Vec<usize>, screen: usize) -> Vec<usize> {
     widths
 }
 
-fn earlier_runs(page: &mut Page, gate: &Gate, runs_in_table: usize) {
+fn earlier_runs(page: &mut TextPage, gate: &Gate, runs_in_table: usize) {
     if !gate.status.history.is_empty() {
         page.heading("Earlier runs");
     }

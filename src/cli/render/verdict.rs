@@ -5,14 +5,14 @@ use jiff::Timestamp;
 use super::{
     evidence::evidence,
     full_name,
-    page::{Page, Style, Tone},
+    page::{Style, TextPage, Tone},
     rounded,
 };
 use crate::api::{Gate, LinkPhase, Phase};
 
 /// The last words of `run` and `wait`. The verdict comes last, where the reader of a log looks first.
 pub fn outcome(gate: &Gate, now: Timestamp, style: Style) -> String {
-    let mut page = Page::new(style);
+    let mut page = TextPage::new(style);
     if gate.status.phase == Some(Phase::Failed) {
         evidence(&mut page, &gate.status, now);
     }
@@ -22,7 +22,7 @@ pub fn outcome(gate: &Gate, now: Timestamp, style: Style) -> String {
     page.finish()
 }
 
-pub fn captured(page: &mut Page, gate: &Gate) {
+pub fn captured(page: &mut TextPage, gate: &Gate) {
     if !gate.status.captured.is_empty() {
         page.heading("Captured");
     }
@@ -32,7 +32,7 @@ pub fn captured(page: &mut Page, gate: &Gate) {
 }
 
 /// Where the gate stands, in a sentence, and the cause if there is one.
-pub fn verdict(page: &mut Page, gate: &Gate, now: Timestamp) {
+pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp) {
     let (status, name) = (&gate.status, full_name(gate));
     let current = status.current_index().map(|index| &status.links[index]);
     let ready = status.condition("Ready").map_or("", |condition| &condition.message);

@@ -10,10 +10,10 @@ use tokio::{
     time::{Instant, MissedTickBehavior, interval_at, timeout},
 };
 
-use super::{Findings, lists::Lists, logs::Logs};
+use super::{Diagnosis, lists::Lists, logs::Logs};
 use crate::{
     cluster::{ApiError, Reader},
-    diagnose::{Answer, Case, Dossier, Evidence, Failure, LogWant, Sample, Want, Which},
+    diagnose::{Evidence, EvidenceError, EvidenceQuery, LogQuery, ReadResult, Report, Sample, StuckLink, Subset},
 };
 
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,7 +26,7 @@ struct Capture {
     lists: Arc<Lists>,
     logs: Arc<Logs>,
     reader: Reader,
-    case: Case,
+    link: StuckLink,
     captured_at: Timestamp,
     evidence: Mutex<Evidence>,
 }
@@ -35,17 +35,17 @@ pub fn spawn(
     lists: Arc<Lists>,
     logs: Arc<Logs>,
     reader: Reader,
-    case: Case,
+    link: StuckLink,
     now: Timestamp,
-) -> watch::Receiver<Findings> {
-    let capture = Capture { lists, logs, reader, case, captured_at: now, evidence: Mutex::default() };
-    let (sender, receiver) = watch::channel(capture.findings());
+) -> watch::Receiver<Diagnosis> {
+    let capture = Capture { lists, logs, reader, link, captured_at: now, evidence: Mutex::default() };
+    let (sender, receiver) = watch::channel(capture.diagnosis());
     tokio::spawn(async move { capture.run(&sender).await });
     receiver
 }
 
 impl Capture {
-    async fn run(&self, sender: &watch::Sender<Findings>) {
+    async fn run(&self, sender: &watch::Sender<Diagnosis>) {
         let began = Instant::now();
         let mut refresh = interval_at(began + REFRESH, REFRESH);
         refresh.set_missed_tick_behavior(MissedTickBehavior::Skip);
@@ -58,58 +58,58 @@ impl Capture {
                         reads.extend(self.next_reads());
                     }
                 }
-                _ = refresh.tick() => drop(sender.send_replace(self.findings())),
+                _ = refresh.tick() => drop(sender.send_replace(self.diagnosis())),
             }
         }
-        sender.send_replace(self.findings());
+        sender.send_replace(self.diagnosis());
     }
 
-    fn findings(&self) -> Findings {
+    fn diagnosis(&self) -> Diagnosis {
         let evidence = self.evidence.lock();
-        let dossier = Dossier::new(&self.case, &evidence, Timestamp::now());
-        Findings { cause: dossier.cause(), diagnostics: dossier.diagnostics(self.captured_at) }
+        let report = Report::new(&self.link, &evidence, Timestamp::now());
+        Diagnosis { cause: report.cause(), diagnostics: report.diagnostics(self.captured_at) }
     }
 
     fn next_reads(&self) -> Vec<BoxFuture<'_, ()>> {
         let mut evidence = self.evidence.lock();
-        let dossier = Dossier::new(&self.case, &evidence, Timestamp::now());
-        let (lists, logs): (Vec<_>, _) = (dossier.lists().cloned().collect(), dossier.logs().to_vec());
+        let report = Report::new(&self.link, &evidence, Timestamp::now());
+        let (lists, logs): (Vec<_>, _) = (report.lists().cloned().collect(), report.logs().to_vec());
         let mut reads = Vec::new();
-        for want in lists {
-            evidence.lists.entry(want).or_insert_with_key(|want| {
-                reads.push(self.list(want.clone()).boxed());
-                Err(Failure::Pending)
+        for query in lists {
+            evidence.lists.entry(query).or_insert_with_key(|query| {
+                reads.push(self.list(query.clone()).boxed());
+                Err(EvidenceError::Pending)
             });
         }
-        for want in logs {
-            evidence.logs.entry(want).or_insert_with_key(|want| {
-                reads.push(self.log(want.clone()).boxed());
-                Err(Failure::Pending)
+        for query in logs {
+            evidence.logs.entry(query).or_insert_with_key(|query| {
+                reads.push(self.log(query.clone()).boxed());
+                Err(EvidenceError::Pending)
             });
         }
         reads
     }
 
-    async fn list(&self, want: Want) {
+    async fn list(&self, query: EvidenceQuery) {
         // Part of a survey is worth showing. Part of what the walk asked for could lead it to the wrong pod.
         let progress = |sample: &Sample| {
-            if matches!(want.which, Which::Survey(_)) {
-                self.evidence.lock().lists.insert(want.clone(), Ok(sample.clone()));
+            if matches!(query.subset, Subset::Survey(_)) {
+                self.evidence.lock().lists.insert(query.clone(), Ok(sample.clone()));
             }
         };
-        let answer = in_time(self.lists.read(&self.reader, &want, progress)).await;
+        let answer = in_time(self.lists.read(&self.reader, &query, progress)).await;
         let mut evidence = self.evidence.lock();
-        if answer.is_ok() || evidence.lists.get(&want).is_none_or(Result::is_err) {
-            evidence.lists.insert(want, answer);
+        if answer.is_ok() || evidence.lists.get(&query).is_none_or(Result::is_err) {
+            evidence.lists.insert(query, answer);
         }
     }
 
-    async fn log(&self, want: LogWant) {
-        let answer = in_time(self.logs.read(&self.reader, &want)).await;
-        self.evidence.lock().logs.insert(want, answer);
+    async fn log(&self, query: LogQuery) {
+        let answer = in_time(self.logs.read(&self.reader, &query)).await;
+        self.evidence.lock().logs.insert(query, answer);
     }
 }
 
-async fn in_time<T>(read: impl Future<Output = Answer<T>>) -> Answer<T> {
+async fn in_time<T>(read: impl Future<Output = ReadResult<T>>) -> ReadResult<T> {
     timeout(READ_TIMEOUT, read).await.unwrap_or_else(|_| Err(ApiError::TimedOut(READ_TIMEOUT).into()))
 }

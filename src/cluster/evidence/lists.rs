@@ -13,10 +13,10 @@ use super::{
 };
 use crate::{
     cluster::{
-        Pick, Query, Reader, Resolution, Resource, Viewer,
-        shared::{Shared, ago},
+        Filter, Principal, Query, Reader, Resolution, Resource,
+        cache::{SingleFlightCache, ago},
     },
-    diagnose::{Answer, Failure, Sample, Want, Which},
+    diagnose::{EvidenceError, EvidenceQuery, ReadResult, Sample, Subset},
 };
 
 /// For how long discovery and access reviews are answered without a request.
@@ -30,11 +30,11 @@ const MOST_PAGES: usize = 200;
 /// A search leaves the rest of a long list unread, or it would use up everyone's rate.
 const MOST_PACED_PAGES: usize = 20;
 
-type Batch = HashMap<Which, watch::Sender<Answer<Sample>>>;
+type Batch = HashMap<Subset, watch::Sender<ReadResult<Sample>>>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
-    viewer: Viewer,
+    principal: Principal,
     place: Query,
     /// Those who need the whole list do not hold up those who need a few objects.
     is_unfiltered: bool,
@@ -44,7 +44,7 @@ struct Key {
 #[derive(PartialEq, Eq, Hash)]
 enum Lookup {
     Discovery(String),
-    Review(Viewer, Query),
+    Review(Principal, Query),
 }
 
 pub struct Lists {
@@ -53,7 +53,7 @@ pub struct Lists {
     open: Mutex<HashMap<Key, Batch>>,
     of_key: Lines<Key, 2>,
     of_resource: Lines<Arc<Resource>, 8>,
-    paid_for: Shared<Lookup, ()>,
+    paid_for: SingleFlightCache<Lookup, ()>,
 }
 
 impl Lists {
@@ -63,14 +63,19 @@ impl Lists {
             open: Mutex::default(),
             of_key: Lines::default(),
             of_resource: Lines::default(),
-            paid_for: Shared::default(),
+            paid_for: SingleFlightCache::default(),
         }
     }
 
     /// From a list that begins after this call. `progress` is shown what there is after each page.
-    pub async fn read(self: &Arc<Self>, reader: &Reader, want: &Want, progress: impl Fn(&Sample)) -> Answer<Sample> {
-        let query = self.authorized(reader, want).await?;
-        let mut answer = self.join(reader, &query, &want.which);
+    pub async fn read(
+        self: &Arc<Self>,
+        reader: &Reader,
+        query: &EvidenceQuery,
+        progress: impl Fn(&Sample),
+    ) -> ReadResult<Sample> {
+        let narrowest = self.authorized(reader, query).await?;
+        let mut answer = self.join(reader, &narrowest, &query.subset);
         while answer.changed().await.is_ok() {
             if let Ok(sample) = &*answer.borrow() {
                 progress(sample);
@@ -79,33 +84,36 @@ impl Lists {
         answer.borrow().clone()
     }
 
-    /// The narrowest query for `want`, if the gate may make it.
-    pub async fn authorized(&self, reader: &Reader, want: &Want) -> Answer<Query> {
-        self.pay_for(Lookup::Discovery(want.api_version.clone())).await;
-        let mut resolution = reader.glance(&want.api_version, &want.kind, LOOKUP_LIFETIME).await?;
+    /// The narrowest query for `query`, if the gate may make it.
+    pub async fn authorized(&self, reader: &Reader, query: &EvidenceQuery) -> ReadResult<Query> {
+        self.pay_for(Lookup::Discovery(query.api_version.clone())).await;
+        let mut resolution = reader.resolve_cached(&query.api_version, &query.kind, LOOKUP_LIFETIME).await?;
         if self.pace.is_none() && !matches!(resolution, Resolution::Served(_)) {
-            resolution = reader.glance(&want.api_version, &want.kind, MISS_LIFETIME).await?;
+            resolution = reader.resolve_cached(&query.api_version, &query.kind, MISS_LIFETIME).await?;
         }
         let (Resolution::Served(resource) | Resolution::OtherVersion(resource)) = resolution else {
-            return Err(Failure::Unserved);
+            return Err(EvidenceError::Unserved);
         };
-        let query = Query::new(resource, want.namespace.as_deref(), pick(&want.which));
-        if matches!(reader.viewer(), Viewer::Account { .. }) {
-            self.pay_for(Lookup::Review(reader.viewer().clone(), query.widened())).await;
+        let query = Query::new(resource, query.namespace.as_deref(), filter(&query.subset));
+        if matches!(reader.principal(), Principal::Account { .. }) {
+            self.pay_for(Lookup::Review(reader.principal().clone(), query.widened())).await;
         }
         reader.authorize(&query).await?;
         Ok(query)
     }
 
-    fn join(self: &Arc<Self>, reader: &Reader, query: &Query, which: &Which) -> watch::Receiver<Answer<Sample>> {
-        let key =
-            Key { viewer: reader.viewer().clone(), place: query.widened(), is_unfiltered: query.pick == Pick::All };
+    fn join(self: &Arc<Self>, reader: &Reader, query: &Query, subset: &Subset) -> watch::Receiver<ReadResult<Sample>> {
+        let key = Key {
+            principal: reader.principal().clone(),
+            place: query.widened(),
+            is_unfiltered: query.filter == Filter::All,
+        };
         let mut open = self.open.lock();
         let batch = open.entry(key.clone()).or_default();
         if batch.is_empty() {
             tokio::spawn(self.clone().serve(reader.clone(), key));
         }
-        batch.entry(which.clone()).or_insert_with(|| watch::Sender::new(Err(Failure::Pending))).subscribe()
+        batch.entry(subset.clone()).or_insert_with(|| watch::Sender::new(Err(EvidenceError::Pending))).subscribe()
     }
 
     async fn serve(self: Arc<Self>, reader: Reader, key: Key) {
@@ -114,13 +122,13 @@ impl Lists {
         if let Some(pace) = &self.pace {
             pace.take(1).await;
         }
-        let mut groups: HashMap<Pick, Vec<Asker>> = HashMap::new();
-        for (which, sender) in self.open.lock().remove(&key).unwrap_or_default() {
-            groups.entry(pick(&which)).or_default().push((which, sender));
+        let mut groups: HashMap<Filter, Vec<Asker>> = HashMap::new();
+        for (subset, sender) in self.open.lock().remove(&key).unwrap_or_default() {
+            groups.entry(filter(&subset)).or_default().push((subset, sender));
         }
-        let listing = |pick, is_paid| Listing {
+        let listing = |filter, is_paid| Listing {
             reader: &reader,
-            query: Query { pick, ..key.place.clone() },
+            query: Query { filter, ..key.place.clone() },
             pace: self.pace.as_deref(),
             is_paid,
         };
@@ -128,7 +136,7 @@ impl Lists {
         let is_merged = groups.len() >= SMALLEST_MERGE;
         // The namespace may hold too much to be worth listing, or the gates may be allowed single names only.
         if is_merged
-            && listing(Pick::All, true)
+            && listing(Filter::All, true)
                 .try_whole(groups.values().flatten().collect(), most_pages.min(groups.len() / 2))
                 .await
         {
@@ -137,7 +145,7 @@ impl Lists {
         let lists = groups
             .into_iter()
             .enumerate()
-            .map(|(index, (pick, askers))| listing(pick, index == 0 && !is_merged).answer(askers, most_pages));
+            .map(|(index, (filter, askers))| listing(filter, index == 0 && !is_merged).answer(askers, most_pages));
         let lists: Vec<_> = lists.collect();
         stream::iter(lists).buffer_unordered(LISTS_PER_BATCH).count().await;
     }
@@ -153,13 +161,13 @@ impl Lists {
     }
 }
 
-fn pick(which: &Which) -> Pick {
-    match which {
-        Which::Named(name) => Pick::Name(name.clone()),
-        Which::Labelled(selector, _) => Pick::Labels(selector.clone()),
-        Which::About { kind, name } => {
-            Pick::Fields(vec![("involvedObject.kind", kind.clone()), ("involvedObject.name", name.clone())])
+fn filter(subset: &Subset) -> Filter {
+    match subset {
+        Subset::Named(name) => Filter::Name(name.clone()),
+        Subset::Labelled(selector, _) => Filter::Labels(selector.clone()),
+        Subset::About { kind, name } => {
+            Filter::Fields(vec![("involvedObject.kind", kind.clone()), ("involvedObject.name", name.clone())])
         }
-        Which::Among(_) | Which::Released(_) | Which::Producing(_) | Which::Survey(_) => Pick::All,
+        Subset::Among(_) | Subset::Released(_) | Subset::Producing(_) | Subset::Survey(_) => Filter::All,
     }
 }

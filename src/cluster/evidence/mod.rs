@@ -22,11 +22,11 @@ use self::{lists::Lists, logs::Logs, pace::Pace, turns::Turns};
 use super::{ApiError, ReadError, Reader};
 use crate::{
     api::{Cause, Diagnostics},
-    diagnose::{Case, Failure},
+    diagnose::{EvidenceError, StuckLink},
 };
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Search {
+pub enum SearchResult {
     Found(Cause),
     /// The evidence was read and shows no cause, so an earlier one is withdrawn.
     Nothing,
@@ -35,7 +35,7 @@ pub enum Search {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Findings {
+pub struct Diagnosis {
     pub cause: Option<Cause>,
     pub diagnostics: Diagnostics,
 }
@@ -69,8 +69,8 @@ impl Collector {
     }
 
     /// Whether a search would read anything, and so must hold a turn.
-    pub fn needs_turn(case: &Case) -> bool {
-        search::without_reading(case).is_none()
+    pub fn needs_turn(link: &StuckLink) -> bool {
+        search::without_reading(link).is_none()
     }
 
     pub async fn turn(&self, gate_namespace: &str) -> Arc<Turn> {
@@ -78,19 +78,19 @@ impl Collector {
     }
 
     /// Looks for the cause of a link that is still waiting.
-    pub async fn search(&self, reader: &Reader, case: &Case) -> Search {
-        search::run(&self.for_searches, reader, case).await
+    pub async fn search(&self, reader: &Reader, link: &StuckLink) -> SearchResult {
+        search::run(&self.for_searches, reader, link).await
     }
 
     /// Gathers a failure's evidence in a task of its own, which goes on whatever happens to the gate. The receiver
     /// always holds what could be published now, with unanswered reads as TimedOut. It closes when the capture
     /// has ended, within 30 s.
-    pub fn capture(&self, reader: Reader, case: Case, now: Timestamp) -> watch::Receiver<Findings> {
-        capture::spawn(self.for_captures.clone(), self.logs.clone(), reader, case, now)
+    pub fn capture(&self, reader: Reader, link: StuckLink, now: Timestamp) -> watch::Receiver<Diagnosis> {
+        capture::spawn(self.for_captures.clone(), self.logs.clone(), reader, link, now)
     }
 }
 
-impl From<ApiError> for Failure {
+impl From<ApiError> for EvidenceError {
     fn from(error: ApiError) -> Self {
         match error {
             ApiError::Refused { code: 403, .. } => Self::Forbidden(error.to_string()),
@@ -100,7 +100,7 @@ impl From<ApiError> for Failure {
     }
 }
 
-impl From<ReadError> for Failure {
+impl From<ReadError> for EvidenceError {
     fn from(error: ReadError) -> Self {
         match error {
             ReadError::Forbidden(why) => Self::Forbidden(why),

@@ -6,10 +6,10 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::{Search, lists::Lists};
+use super::{SearchResult, lists::Lists};
 use crate::{
     cluster::Reader,
-    diagnose::{Case, Evidence, Failure, Want, inquire},
+    diagnose::{Evidence, EvidenceError, EvidenceQuery, StuckLink, find_cause},
 };
 
 /// A search that takes longer may have begun on an access review that is now too old to reveal anything on.
@@ -17,27 +17,27 @@ const REVIEW_SLACK: Duration = Duration::from_secs(5);
 /// The walk changes its mind as answers arrive, so this is more than it ever looks at in the end.
 const MOST_READS: usize = 96;
 
-pub fn without_reading(case: &Case) -> Option<Search> {
-    step(case, &Evidence::default()).ok()
+pub fn without_reading(link: &StuckLink) -> Option<SearchResult> {
+    step(link, &Evidence::default()).ok()
 }
 
-pub async fn run(lists: &Arc<Lists>, reader: &Reader, case: &Case) -> Search {
+pub async fn run(lists: &Arc<Lists>, reader: &Reader, link: &StuckLink) -> SearchResult {
     let began = Instant::now();
     let mut evidence = Evidence::default();
     let search = loop {
-        let wants = match step(case, &evidence) {
+        let queries = match step(link, &evidence) {
             Ok(search) => break search,
-            Err(wants) => wants,
+            Err(queries) => queries,
         };
-        let answers = join_all(wants.iter().map(|want| lists.read(reader, want, |_| {}))).await;
-        evidence.lists.extend(wants.into_iter().zip(answers));
+        let answers = join_all(queries.iter().map(|query| lists.read(reader, query, |_| {}))).await;
+        evidence.lists.extend(queries.into_iter().zip(answers));
     };
-    if began.elapsed() > REVIEW_SLACK && matches!(search, Search::Found(_)) {
-        for (want, _) in evidence.lists.iter().filter(|(_, answer)| answer.is_ok()) {
-            match lists.authorized(reader, want).await {
+    if began.elapsed() > REVIEW_SLACK && matches!(search, SearchResult::Found(_)) {
+        for (query, _) in evidence.lists.iter().filter(|(_, answer)| answer.is_ok()) {
+            match lists.authorized(reader, query).await {
                 Ok(_) => {}
-                Err(Failure::Forbidden(_)) => return Search::Nothing,
-                Err(_) => return Search::Inconclusive,
+                Err(EvidenceError::Forbidden(_)) => return SearchResult::Nothing,
+                Err(_) => return SearchResult::Inconclusive,
             }
         }
     }
@@ -45,12 +45,16 @@ pub async fn run(lists: &Arc<Lists>, reader: &Reader, case: &Case) -> Search {
 }
 
 /// The result, or else what to read next.
-fn step(case: &Case, evidence: &Evidence) -> Result<Search, Vec<Want>> {
-    let inquiry = inquire(case, evidence, Timestamp::now());
-    let mut wants = inquiry.wants;
-    wants.retain(|want| !evidence.lists.contains_key(want));
-    if !wants.is_empty() && evidence.lists.len() < MOST_READS {
-        return Err(wants);
+fn step(link: &StuckLink, evidence: &Evidence) -> Result<SearchResult, Vec<EvidenceQuery>> {
+    let walked = find_cause(link, evidence, Timestamp::now());
+    let mut queries = walked.queries;
+    queries.retain(|query| !evidence.lists.contains_key(query));
+    if !queries.is_empty() && evidence.lists.len() < MOST_READS {
+        return Err(queries);
     }
-    Ok(if inquiry.is_doubtful { Search::Inconclusive } else { inquiry.cause.map_or(Search::Nothing, Search::Found) })
+    Ok(if walked.is_inconclusive {
+        SearchResult::Inconclusive
+    } else {
+        walked.cause.map_or(SearchResult::Nothing, SearchResult::Found)
+    })
 }

@@ -8,11 +8,11 @@ use tokio::sync::watch;
 
 use super::pace::Pace;
 use crate::{
-    cluster::{Query, Reader, object::Head},
-    diagnose::{Answer, Event, Failure, Sample, Selection, Which, slim},
+    cluster::{Query, Reader, object::PartialObject},
+    diagnose::{Event, EvidenceError, ReadResult, Sample, Selection, Subset, slim},
 };
 
-pub type Asker = (Which, watch::Sender<Answer<Sample>>);
+pub type Asker = (Subset, watch::Sender<ReadResult<Sample>>);
 
 pub struct Listing<'a> {
     pub reader: &'a Reader,
@@ -34,7 +34,7 @@ impl Listing<'_> {
     pub async fn try_whole(self, askers: Vec<&Asker>, most_pages: usize) -> bool {
         match self.run(&askers, most_pages, false).await {
             Ok(is_whole) => is_whole,
-            Err(Failure::Forbidden(_)) => false,
+            Err(EvidenceError::Forbidden(_)) => false,
             Err(failure) => {
                 fail(askers, &failure);
                 true
@@ -43,10 +43,10 @@ impl Listing<'_> {
     }
 
     /// Whether the list was read to its end.
-    async fn run(&self, askers: &[&Asker], most_pages: usize, tells_progress: bool) -> Answer<bool> {
+    async fn run(&self, askers: &[&Asker], most_pages: usize, tells_progress: bool) -> ReadResult<bool> {
         let resource = &self.query.resource;
         let is_events = (resource.group(), resource.kind.as_str()) == ("", "Event");
-        let mut selections: Vec<_> = askers.iter().map(|(which, _)| Selection::new(which.clone())).collect();
+        let mut selections: Vec<_> = askers.iter().map(|(subset, _)| Selection::new(subset.clone())).collect();
         let mut pages = self.reader.list_aside(&self.query).await?;
         for page in 0..most_pages {
             if askers.iter().all(|(_, sender)| sender.is_closed()) {
@@ -84,12 +84,12 @@ fn sift(selections: &mut [Selection], raw: &RawValue, is_event: bool) -> bool {
         }
         return false;
     }
-    let Ok(head) = serde_json::from_str::<Head>(raw.get()) else { return true };
-    selections.iter().any(|selection| selection.which().allows_name(&head.metadata.name))
+    let Ok(head) = serde_json::from_str::<PartialObject>(raw.get()) else { return true };
+    selections.iter().any(|selection| selection.subset().allows_name(&head.metadata.name))
 }
 
 /// Those who have part of the list keep it.
-fn fail<'a>(askers: impl IntoIterator<Item = &'a Asker>, failure: &Failure) {
+fn fail<'a>(askers: impl IntoIterator<Item = &'a Asker>, failure: &EvidenceError) {
     for (_, sender) in askers {
         sender.send_modify(|answer| {
             if answer.is_err() {

@@ -40,7 +40,7 @@ pub struct Connector {
 }
 
 impl Connector {
-    pub async fn connect(self) -> Result<TokioIo<Stream>, String> {
+    pub async fn connect(self) -> Result<TokioIo<ServerConnection>, String> {
         let ClientConfig { server, proxy, tls_server_name, .. } = &*self.config;
         let connect = async {
             let io = match proxy {
@@ -51,7 +51,9 @@ impl Connector {
         };
         let timed_out = |_| Err(format!("no connection within {}s", CONNECT_TIMEOUT.as_secs()));
         match (tokio::time::timeout(CONNECT_TIMEOUT, connect).await.unwrap_or_else(timed_out), proxy) {
-            (Ok(io), _) => Ok(TokioIo::new(Stream { io, is_forwarded: forwarding_proxy(&self.config).is_some() })),
+            (Ok(io), _) => {
+                Ok(TokioIo::new(ServerConnection { io, is_forwarded: forwarding_proxy(&self.config).is_some() }))
+            }
             (Err(why), Some(proxy)) => Err(format!("through the proxy {proxy}: {why}")),
             (Err(why), None) => Err(why),
         }
@@ -120,24 +122,24 @@ async fn dial(address: &Uri) -> Result<Box<dyn Io>, String> {
 }
 
 /// A connection that tells hyper whether a proxy forwards its requests.
-pub struct Stream {
+pub struct ServerConnection {
     io: Box<dyn Io>,
     is_forwarded: bool,
 }
 
-impl Connection for Stream {
+impl Connection for ServerConnection {
     fn connected(&self) -> Connected {
         Connected::new().proxy(self.is_forwarded)
     }
 }
 
-impl AsyncRead for Stream {
+impl AsyncRead for ServerConnection {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.io).poll_read(context, into)
     }
 }
 
-impl AsyncWrite for Stream {
+impl AsyncWrite for ServerConnection {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.io).poll_write(context, bytes)
     }

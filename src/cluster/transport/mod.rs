@@ -28,13 +28,13 @@ use parking_lot::Mutex;
 use tower::{BoxError, ServiceBuilder, service_fn, util::BoxCloneSyncService};
 
 use self::{
-    connector::{Connector, Stream, forwarding_proxy},
+    connector::{Connector, ServerConnection, forwarding_proxy},
     credentials::{Credentials, basic},
 };
 use super::{ApiError, error::with_causes};
 
 /// Keeps connections open, and uses them again.
-type Pool = Client<BoxCloneSyncService<Uri, TokioIo<Stream>, String>, Full<Bytes>>;
+type ConnectionPool = Client<BoxCloneSyncService<Uri, TokioIo<ServerConnection>, String>, Full<Bytes>>;
 
 /// A client with connections of its own.
 pub fn client(config: &Arc<ClientConfig>, authenticator: &Arc<Authenticator>) -> Result<kube::Client, ApiError> {
@@ -66,7 +66,7 @@ struct Transport {
     config: Arc<ClientConfig>,
     authenticator: Arc<Authenticator>,
     /// With the TLS configuration that its connections were made with.
-    pool: Mutex<Option<(Option<Arc<rustls::ClientConfig>>, Pool)>>,
+    pool: Mutex<Option<(Option<Arc<rustls::ClientConfig>>, ConnectionPool)>>,
 }
 
 impl Transport {
@@ -105,7 +105,7 @@ impl Transport {
     }
 
     /// A connection keeps the client certificate that it was opened with, so a new one needs a new pool.
-    fn pool(&self, credentials: &Credentials) -> Pool {
+    fn pool(&self, credentials: &Credentials) -> ConnectionPool {
         let mut slot = self.pool.lock();
         slot.take_if(|(tls, _)| !is_same(tls.as_ref(), credentials.tls.as_ref()));
         let (_, pool) = slot.get_or_insert_with(|| {

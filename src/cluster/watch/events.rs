@@ -6,14 +6,14 @@ use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use crate::cluster::{Api, ApiError, Query, api::within, object::Head};
+use crate::cluster::{Api, ApiError, Query, api::within, object::PartialObject};
 
 /// How long after a watch should have ended its connection is taken for dead.
 const SILENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
-pub enum Kind {
+pub enum WatchEventType {
     Added,
     Modified,
     Deleted,
@@ -22,15 +22,15 @@ pub enum Kind {
 }
 
 #[derive(Deserialize)]
-struct Line<'a> {
+struct WatchLine<'a> {
     #[serde(rename = "type")]
-    kind: Kind,
+    kind: WatchEventType,
     #[serde(borrow)]
     object: &'a RawValue,
 }
 
-pub struct Event<'a> {
-    pub kind: Kind,
+pub struct WatchEvent<'a> {
+    pub kind: WatchEventType,
     pub name: String,
     pub version: u64,
     pub object: &'a RawValue,
@@ -42,7 +42,7 @@ pub async fn watch(
     query: &Query,
     version: u64,
     lasting: Duration,
-    mut deliver: impl FnMut(&Event) -> Result<(), ApiError>,
+    mut deliver: impl FnMut(&WatchEvent) -> Result<(), ApiError>,
 ) -> Result<(), ApiError> {
     let (version, seconds) = (version.to_string(), lasting.as_secs().to_string());
     let parameters = [
@@ -68,18 +68,18 @@ pub async fn watch(
     .await
 }
 
-fn decode(line: &[u8]) -> Result<Event<'_>, ApiError> {
-    let Line { kind, object } = serde_json::from_slice(line)?;
-    if kind == Kind::Error {
+fn decode(line: &[u8]) -> Result<WatchEvent<'_>, ApiError> {
+    let WatchLine { kind, object } = serde_json::from_slice(line)?;
+    if kind == WatchEventType::Error {
         let status: Value = serde_json::from_str(object.get())?;
         let code = status["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(500);
         let message = crate::text::line(status["message"].as_str().unwrap_or_default(), 256);
         return Err(ApiError::Refused { code, message, retry_after: None });
     }
-    let metadata = serde_json::from_str::<Head>(object.get())?.metadata;
+    let metadata = serde_json::from_str::<PartialObject>(object.get())?.metadata;
     let version = metadata
         .resource_version
         .parse()
         .map_err(|_| ApiError::Malformed("a resourceVersion is not a number".into()))?;
-    Ok(Event { kind, name: metadata.name, version, object })
+    Ok(WatchEvent { kind, name: metadata.name, version, object })
 }

@@ -14,12 +14,12 @@ use std::{
 
 use parking_lot::Mutex;
 use prometheus::IntGauge;
-use stream::Stream;
+use stream::SharedWatch;
 use subscription::Mailbox;
-pub use subscription::{Change, Loss, Subscription};
+pub use subscription::{Change, Subscription, WatchLoss};
 use tokio::sync::Notify;
 
-use super::{Api, Pick, Query};
+use super::{Api, Filter, Query};
 
 /// Beyond this many selections, one watch of the whole namespace replaces them.
 const NARROW_WATCHES: usize = 2;
@@ -33,7 +33,7 @@ pub struct WatchGauges {
 pub struct Watches {
     api: Api,
     /// Keyed by the widened query.
-    places: Mutex<HashMap<Query, Vec<Stream>>>,
+    places: Mutex<HashMap<Query, Vec<SharedWatch>>>,
     open: AtomicUsize,
     gauges: Option<WatchGauges>,
 }
@@ -50,12 +50,12 @@ impl Watches {
                 stream.add(mailbox.clone());
                 return stream.has_moved_past(version);
             }
-            let mut stream = if streams.len() < NARROW_WATCHES && query.pick != Pick::All {
-                Stream::start(self, query.clone(), version)
+            let mut stream = if streams.len() < NARROW_WATCHES && query.filter != Filter::All {
+                SharedWatch::start(self, query.clone(), version)
             } else {
                 // Starting from the oldest position loses nothing, and mailboxes drop what they already have.
-                let oldest = streams.iter().map(Stream::position).fold(version, u64::min);
-                let mut wide = Stream::start(self, query.widened(), oldest);
+                let oldest = streams.iter().map(SharedWatch::position).fold(version, u64::min);
+                let mut wide = SharedWatch::start(self, query.widened(), oldest);
                 streams.drain(..).for_each(|narrow| wide.absorb(&narrow));
                 wide
             };
@@ -80,10 +80,12 @@ impl Watches {
 
     /// The version up to which the shared watch has delivered everything to this mailbox.
     fn position_of(&self, mailbox: &Arc<Mailbox>) -> Option<u64> {
-        self.edit(mailbox.query(), |streams| streams.iter().find(|stream| stream.holds(mailbox)).map(Stream::position))
+        self.edit(mailbox.query(), |streams| {
+            streams.iter().find(|stream| stream.holds(mailbox)).map(SharedWatch::position)
+        })
     }
 
-    fn edit<T>(&self, query: &Query, edit: impl FnOnce(&mut Vec<Stream>) -> T) -> T {
+    fn edit<T>(&self, query: &Query, edit: impl FnOnce(&mut Vec<SharedWatch>) -> T) -> T {
         let (mut places, place) = (self.places.lock(), query.widened());
         let mut streams = places.remove(&place).unwrap_or_default();
         let others = self.open.load(Ordering::Relaxed) - streams.len();

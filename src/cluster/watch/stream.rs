@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 
 use super::{
-    Loss, Watches,
-    events::{self, Event, Kind},
+    WatchLoss, Watches,
+    events::{self, WatchEvent, WatchEventType},
     subscription::Mailbox,
 };
-use crate::cluster::{ApiError, Backoff, Pick, Query, object};
+use crate::cluster::{ApiError, Backoff, Filter, Query, object};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
 /// After this many failures in a row, with the server up, the subscribers go back to listing, which may still work.
@@ -22,7 +22,7 @@ const STRIKES: u32 = 3;
 /// What a watch brings this soon after it has recovered is taken to have happened while it was away.
 const CATCHING_UP: Duration = Duration::from_secs(5);
 
-struct Audience {
+struct Subscribers {
     /// By the name that they wait for; sets are under `None`.
     mailboxes: HashMap<Option<String>, Vec<Arc<Mailbox>>>,
     /// Everything up to this version has been delivered.
@@ -31,51 +31,51 @@ struct Audience {
     last_change: u64,
 }
 
-pub struct Stream {
+pub struct SharedWatch {
     query: Query,
-    audience: Arc<Mutex<Audience>>,
+    subscribers: Arc<Mutex<Subscribers>>,
     task: AbortHandle,
 }
 
-impl Stream {
+impl SharedWatch {
     pub fn start(watches: &Arc<Watches>, query: Query, version: u64) -> Self {
-        let audience =
-            Arc::new(Mutex::new(Audience { mailboxes: HashMap::new(), position: version, last_change: version }));
-        let task = tokio::spawn(keep_open(watches.clone(), query.clone(), audience.clone())).abort_handle();
-        Self { query, audience, task }
+        let subscribers =
+            Arc::new(Mutex::new(Subscribers { mailboxes: HashMap::new(), position: version, last_change: version }));
+        let task = tokio::spawn(keep_open(watches.clone(), query.clone(), subscribers.clone())).abort_handle();
+        Self { query, subscribers, task }
     }
 
     pub fn covers(&self, query: &Query) -> bool {
-        self.query.pick == Pick::All || self.query.pick == query.pick
+        self.query.filter == Filter::All || self.query.filter == query.filter
     }
 
     pub fn position(&self) -> u64 {
-        self.audience.lock().position
+        self.subscribers.lock().position
     }
 
     /// Whether a subscriber that has seen up to `version` may have missed something.
     pub fn has_moved_past(&self, version: u64) -> bool {
-        self.audience.lock().last_change > version
+        self.subscribers.lock().last_change > version
     }
 
     pub fn add(&mut self, mailbox: Arc<Mailbox>) {
-        let peers = &mut self.audience.lock().mailboxes;
+        let peers = &mut self.subscribers.lock().mailboxes;
         peers.entry(key_of(&mailbox)).or_insert_with(|| Vec::with_capacity(1)).push(mailbox);
     }
 
     pub fn absorb(&mut self, other: &Self) {
-        let mailboxes = std::mem::take(&mut other.audience.lock().mailboxes);
+        let mailboxes = std::mem::take(&mut other.subscribers.lock().mailboxes);
         mailboxes.into_values().flatten().for_each(|mailbox| self.add(mailbox));
     }
 
     pub fn holds(&self, mailbox: &Arc<Mailbox>) -> bool {
-        let audience = self.audience.lock();
-        audience.mailboxes.get(&key_of(mailbox)).into_iter().flatten().any(|held| Arc::ptr_eq(held, mailbox))
+        let subscribers = self.subscribers.lock();
+        subscribers.mailboxes.get(&key_of(mailbox)).into_iter().flatten().any(|held| Arc::ptr_eq(held, mailbox))
     }
 
     /// Says whether any subscriber is left.
     pub fn remove(&mut self, mailbox: &Arc<Mailbox>) -> bool {
-        let (mailboxes, key) = (&mut self.audience.lock().mailboxes, key_of(mailbox));
+        let (mailboxes, key) = (&mut self.subscribers.lock().mailboxes, key_of(mailbox));
         if let Some(peers) = mailboxes.get_mut(&key) {
             peers.retain(|held| !Arc::ptr_eq(held, mailbox));
             if peers.is_empty() {
@@ -86,7 +86,7 @@ impl Stream {
     }
 }
 
-impl Drop for Stream {
+impl Drop for SharedWatch {
     fn drop(&mut self) {
         self.task.abort();
     }
@@ -96,13 +96,13 @@ fn key_of(mailbox: &Mailbox) -> Option<String> {
     mailbox.query().name().map(str::to_owned)
 }
 
-impl Audience {
-    fn deliver(&mut self, query: &Query, event: &Event, is_late: bool) -> Result<(), ApiError> {
-        if event.kind != Kind::Bookmark {
+impl Subscribers {
+    fn deliver(&mut self, query: &Query, event: &WatchEvent, is_late: bool) -> Result<(), ApiError> {
+        if event.kind != WatchEventType::Bookmark {
             let keys = [None, Some(event.name.clone())];
             let mut interested = keys.iter().filter_map(|key| self.mailboxes.get(key)).flatten().peekable();
             if interested.peek().is_some() {
-                let object = object::admit(&query.resource, event.object)?;
+                let object = object::decode_and_redact(&query.resource, event.object)?;
                 interested.for_each(|mailbox| mailbox.put(event, &object, is_late));
             }
             self.last_change = self.last_change.max(event.version);
@@ -113,17 +113,17 @@ impl Audience {
 }
 
 /// Reconnects from the last version seen, which loses nothing, until the server says that it cannot go on.
-async fn keep_open(watches: Arc<Watches>, query: Query, audience: Arc<Mutex<Audience>>) {
+async fn keep_open(watches: Arc<Watches>, query: Query, subscribers: Arc<Mutex<Subscribers>>) {
     let (mut backoff, mut strikes, mut was_away) = (Backoff::default(), 0, false);
     let loss = loop {
-        let (position, opened) = (audience.lock().position, Instant::now());
+        let (position, opened) = (subscribers.lock().position, Instant::now());
         let lasting = lifetime(watches.open.load(Ordering::Relaxed));
         let deliver =
-            |event: &Event| audience.lock().deliver(&query, event, was_away && opened.elapsed() < CATCHING_UP);
+            |event: &WatchEvent| subscribers.lock().deliver(&query, event, was_away && opened.elapsed() < CATCHING_UP);
         let error = events::watch(&watches.api, &query, position, lasting, deliver).await.err();
         was_away = error.is_some();
         let has_lasted = opened.elapsed() > LONGEST_BACKOFF && !matches!(error, Some(ApiError::TimedOut(_)));
-        if has_lasted || audience.lock().position > position {
+        if has_lasted || subscribers.lock().position > position {
             (backoff, strikes) = (Backoff::default(), 0);
         }
         if has_lasted && error.is_none() {
@@ -132,18 +132,18 @@ async fn keep_open(watches: Arc<Watches>, query: Query, audience: Arc<Mutex<Audi
         tracing::debug!(watch = %query, error = error.as_ref().map(tracing::field::display), "watch ended early");
         let code = error.as_ref().and_then(ApiError::code);
         if matches!(code, Some(404 | 410)) || matches!(error, Some(ApiError::Malformed(_))) {
-            break Loss::Expired;
+            break WatchLoss::Expired;
         }
         // While the server is away lists would fail too, and the watch can resume where it was.
         strikes += u32::from(Box::pin(watches.api.answers()).await);
         if strikes == STRIKES {
-            break if matches!(code, Some(400 | 403 | 405)) { Loss::Unwatchable } else { Loss::Expired };
+            break if matches!(code, Some(400 | 403 | 405)) { WatchLoss::Unwatchable } else { WatchLoss::Expired };
         }
         tokio::time::sleep(backoff.next_wait(LONGEST_BACKOFF, error.as_ref().and_then(ApiError::retry_after))).await;
     };
     watches.edit(&query, |streams| {
-        audience.lock().mailboxes.values().flatten().for_each(|mailbox| mailbox.lose(loss));
-        streams.retain(|stream| !Arc::ptr_eq(&stream.audience, &audience));
+        subscribers.lock().mailboxes.values().flatten().for_each(|mailbox| mailbox.lose(loss));
+        streams.retain(|stream| !Arc::ptr_eq(&stream.subscribers, &subscribers));
     });
 }
 

@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 
 use super::{
     Watches,
-    events::{self, Event, Kind},
+    events::{self, WatchEvent, WatchEventType},
 };
 use crate::cluster::{ApiError, Query, object};
 
@@ -31,7 +31,7 @@ pub struct Change {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Loss {
+pub enum WatchLoss {
     /// Changes were missed: list and subscribe again.
     Expired,
     /// The server will not allow this watch: poll.
@@ -41,7 +41,7 @@ pub enum Loss {
 struct Contents {
     changes: VecDeque<Change>,
     position: u64,
-    loss: Option<Loss>,
+    loss: Option<WatchLoss>,
 }
 
 pub struct Mailbox {
@@ -63,22 +63,22 @@ impl Mailbox {
         &self.query
     }
 
-    pub fn put(&self, event: &Event, object: &Arc<Value>, is_late: bool) {
+    pub fn put(&self, event: &WatchEvent, object: &Arc<Value>, is_late: bool) {
         let mut contents = self.contents.lock();
         if event.version <= contents.position || contents.loss.is_some() {
             return;
         }
         contents.position = event.version;
         if contents.changes.len() < BACKLOG {
-            let gone = event.kind == Kind::Deleted || !self.query.selects(object);
+            let gone = event.kind == WatchEventType::Deleted || !self.query.selects(object);
             contents.changes.push_back(Change { object: object.clone(), gone, is_late, version: event.version });
         } else {
-            contents.loss = Some(Loss::Expired);
+            contents.loss = Some(WatchLoss::Expired);
         }
         self.bell.notify_one();
     }
 
-    pub fn lose(&self, loss: Loss) {
+    pub fn lose(&self, loss: WatchLoss) {
         self.contents.lock().loss = Some(loss);
         self.bell.notify_one();
     }
@@ -105,7 +105,7 @@ impl Subscription {
         self.behind
     }
 
-    pub fn loss(&self) -> Option<Loss> {
+    pub fn loss(&self) -> Option<WatchLoss> {
         self.mailbox.contents.lock().loss
     }
 
@@ -127,9 +127,9 @@ impl Subscription {
     pub async fn catch_up(&self) -> Result<(), ApiError> {
         let shared = self.watches.position_of(&self.mailbox).unwrap_or_default();
         let (position, opened) = (shared.max(self.mailbox.contents.lock().position), Instant::now());
-        let deliver = |event: &Event| {
-            if event.kind != Kind::Bookmark && self.query().name().is_none_or(|name| name == event.name) {
-                self.mailbox.put(event, &object::admit(&self.query().resource, event.object)?, true);
+        let deliver = |event: &WatchEvent| {
+            if event.kind != WatchEventType::Bookmark && self.query().name().is_none_or(|name| name == event.name) {
+                self.mailbox.put(event, &object::decode_and_redact(&self.query().resource, event.object)?, true);
             }
             Ok(())
         };

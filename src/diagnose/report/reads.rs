@@ -1,51 +1,53 @@
 //! How each read of a capture went.
 
-use super::Dossier;
+use super::Report;
 use crate::{
     api::{Diagnostics, ReadOutcome, ReadReport, limits},
-    diagnose::{Answer, Failure, LogWant, Sample, Tail, Want, Which},
+    diagnose::{EvidenceError, EvidenceQuery, LogQuery, LogTail, ReadResult, Sample, Subset},
     text,
 };
 
-type Outcome = (ReadOutcome, String);
+type ReadSummary = (ReadOutcome, String);
 
 /// `kept` is what there was room for.
-pub fn all(dossier: &Dossier<'_>, kept: &Diagnostics) -> Vec<ReadReport> {
-    let evidence = dossier.evidence;
-    let list = |want: &Want, is_aside: bool| {
-        let answer = evidence.lists.get(want);
+pub fn all(report: &Report<'_>, kept: &Diagnostics) -> Vec<ReadReport> {
+    let evidence = report.evidence;
+    let list = |query: &EvidenceQuery, is_aside: bool| {
+        let answer = evidence.lists.get(query);
         // Few gates may see beyond their namespace, so that refusal is no news.
-        if is_aside && matches!(answer, Some(Err(Failure::Forbidden(_)))) {
+        if is_aside && matches!(answer, Some(Err(EvidenceError::Forbidden(_)))) {
             return None;
         }
-        Some(report(want, want.namespace.clone(), outcome(answer, |sample| listed(want, sample, kept))?))
+        Some(row(query, query.namespace.clone(), outcome(answer, |sample| listed(query, sample, kept))?))
     };
-    let log = |want: &LogWant| {
-        let outcome = outcome(evidence.logs.get(want), |tail| tailed(want, tail, kept))?;
-        Some(report(want, Some(want.namespace.clone()), outcome))
+    let log = |query: &LogQuery| {
+        let outcome = outcome(evidence.logs.get(query), |tail| tailed(query, tail, kept))?;
+        Some(row(query, Some(query.namespace.clone()), outcome))
     };
-    let surveys = dossier.surveys.iter().filter_map(|want| list(want, !matches!(want.which, Which::Survey(_))));
-    let walked = dossier.inquiry.wants.iter().filter_map(|want| list(want, want.namespace.is_none()));
-    surveys.chain(dossier.logs.iter().filter_map(log)).chain(walked).collect()
+    let surveys = report.surveys.iter().filter_map(|query| list(query, !matches!(query.subset, Subset::Survey(_))));
+    let walked = report.walked.queries.iter().filter_map(|query| list(query, query.namespace.is_none()));
+    surveys.chain(report.logs.iter().filter_map(log)).chain(walked).collect()
 }
 
 /// `None` for a kind that the cluster does not have, where there was nothing to read.
-fn outcome<T>(answer: Option<&Answer<T>>, answered: impl FnOnce(&T) -> Outcome) -> Option<Outcome> {
+fn outcome<T>(answer: Option<&ReadResult<T>>, answered: impl FnOnce(&T) -> ReadSummary) -> Option<ReadSummary> {
     Some(match answer {
         Some(Ok(found)) => answered(found),
-        Some(Err(Failure::Unserved)) => return None,
-        Some(Err(Failure::Forbidden(why))) => (ReadOutcome::Forbidden, why.clone()),
-        Some(Err(Failure::TimedOut(why))) => (ReadOutcome::TimedOut, why.clone()),
-        Some(Err(Failure::Error(why))) => (ReadOutcome::Error, why.clone()),
-        None | Some(Err(Failure::Pending)) => (ReadOutcome::TimedOut, "the API server had not answered in time".into()),
+        Some(Err(EvidenceError::Unserved)) => return None,
+        Some(Err(EvidenceError::Forbidden(why))) => (ReadOutcome::Forbidden, why.clone()),
+        Some(Err(EvidenceError::TimedOut(why))) => (ReadOutcome::TimedOut, why.clone()),
+        Some(Err(EvidenceError::Error(why))) => (ReadOutcome::Error, why.clone()),
+        None | Some(Err(EvidenceError::Pending)) => {
+            (ReadOutcome::TimedOut, "the API server had not answered in time".into())
+        }
     })
 }
 
-fn listed(want: &Want, sample: &Sample, kept: &Diagnostics) -> Outcome {
-    let is_here = |namespace: &&String| want.namespace.as_ref() == Some(namespace);
-    let shown = match (&want.which, want.kind.as_str()) {
-        (Which::Survey(_), "Pod") => kept.pods.iter().map(|pod| &pod.namespace).filter(is_here).count(),
-        (Which::Survey(_), _) => kept.events.iter().map(|event| &event.namespace).filter(is_here).count(),
+fn listed(query: &EvidenceQuery, sample: &Sample, kept: &Diagnostics) -> ReadSummary {
+    let is_here = |namespace: &&String| query.namespace.as_ref() == Some(namespace);
+    let shown = match (&query.subset, query.kind.as_str()) {
+        (Subset::Survey(_), "Pod") => kept.pods.iter().map(|pod| &pod.namespace).filter(is_here).count(),
+        (Subset::Survey(_), _) => kept.events.iter().map(|event| &event.namespace).filter(is_here).count(),
         // The walk keeps the few that matter, and loses nothing by it.
         _ => sample.matched,
     };
@@ -59,8 +61,8 @@ fn listed(want: &Want, sample: &Sample, kept: &Diagnostics) -> Outcome {
     }
 }
 
-fn tailed(want: &LogWant, tail: &Tail, kept: &Diagnostics) -> Outcome {
-    let wanted = (&want.namespace, &want.pod, &want.container, want.previous);
+fn tailed(query: &LogQuery, tail: &LogTail, kept: &Diagnostics) -> ReadSummary {
+    let wanted = (&query.namespace, &query.pod, &query.container, query.previous);
     let log = kept.logs.iter().find(|log| (&log.namespace, &log.pod, &log.container, log.previous) == wanted);
     match log.map_or(0, |log| log.text.len()) {
         shown if tail.cut || shown < tail.text.len() => (ReadOutcome::Truncated, format!("kept {shown} bytes")),
@@ -69,7 +71,7 @@ fn tailed(want: &LogWant, tail: &Tail, kept: &Diagnostics) -> Outcome {
     }
 }
 
-fn report(name: &impl ToString, namespace: Option<String>, (outcome, message): Outcome) -> ReadReport {
+fn row(name: &impl ToString, namespace: Option<String>, (outcome, message): ReadSummary) -> ReadReport {
     ReadReport {
         name: text::line(&name.to_string(), limits::NAME_CHARS),
         namespace: namespace.map(|namespace| text::line(&namespace, limits::LABEL_CHARS)),

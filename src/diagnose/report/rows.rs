@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     api::{ContainerReport, EventReport, PodReport, limits},
-    diagnose::{Event, lead::because, walk::Container},
+    diagnose::{Event, candidate::because, walk::Container},
     health::{Conditions, Fields},
     text,
 };

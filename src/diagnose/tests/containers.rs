@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use serde_json::Value;
 
-use super::{Failure, World, ago, crashing, event, object, pod, yaml};
+use super::{EvidenceError, World, ago, crashing, event, object, pod, yaml};
 use crate::api::limits;
 
 fn cause(pod: Value) -> String {
@@ -147,7 +147,7 @@ fn a_gate_that_may_not_see_nodes_learns_of_a_dead_one_only_from_its_pod() {
     let node = object("v1", "Node", "node", "status: {conditions: [{type: Ready, status: Unknown, message: private}]}");
     let after = |age| {
         let world = World::of([marked.clone(), node.clone(), event(&marked, "NodeNotReady", "", age)]);
-        world.failing("Node", Failure::Forbidden(String::new())).cause()
+        world.failing("Node", EvidenceError::Forbidden(String::new())).cause()
     };
     assert_eq!((after(30).as_str(), after(600).as_str()), ("NodeNotReady Pod/a: its node node is not ready", ""));
 }

@@ -7,7 +7,10 @@ mod walks;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::{Answer, Case, Dossier, Evidence, Failure, Sample, Selection, Suspect, Tail, Trouble, Want, lead::label};
+use super::{
+    Evidence, EvidenceError, EvidenceQuery, LogTail, ReadResult, Report, Sample, Selection, StuckLink, Trouble,
+    UnmetTarget, candidate::label,
+};
 use crate::health::{Fields, group_kind};
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -61,7 +64,7 @@ fn event(about: &Value, reason: &str, message: &str, age: i64) -> Value {
 struct World {
     /// The first is the target.
     objects: Vec<Value>,
-    failing_kind: Option<(&'static str, Failure)>,
+    failing_kind: Option<(&'static str, EvidenceError)>,
     log: Vec<u8>,
 }
 
@@ -70,13 +73,13 @@ impl World {
         Self { objects: objects.into_iter().collect(), ..Self::default() }
     }
 
-    fn failing(self, kind: &'static str, failure: Failure) -> Self {
+    fn failing(self, kind: &'static str, failure: EvidenceError) -> Self {
         Self { failing_kind: Some((kind, failure)), ..self }
     }
 
     /// A link that waits for the first `targets` objects.
-    fn case(&self, targets: usize) -> Case {
-        let suspect = |object: &Value| Suspect {
+    fn link(&self, targets: usize) -> StuckLink {
+        let target = |object: &Value| UnmetTarget {
             api_version: object.text("apiVersion").into(),
             kind: object.text("kind").into(),
             namespace: Some("web".into()),
@@ -85,18 +88,18 @@ impl World {
             trouble: Trouble::NotReady,
             message: crate::health::standard(object, NOW).message,
         };
-        let suspects = self.objects.iter().take(targets).map(suspect).collect();
+        let unmet = self.objects.iter().take(targets).map(target).collect();
         let (gate_namespace, gate_name, link) = ("web".into(), "gate".into(), "link".into());
-        Case { gate_namespace, gate_name, link, suspects, namespaces: vec!["web".into()], ..Case::default() }
+        StuckLink { gate_namespace, gate_name, link, unmet, namespaces: vec!["web".into()], ..StuckLink::default() }
     }
 
-    fn answer(&self, want: &Want) -> Answer<Sample> {
-        if let Some((_, failure)) = self.failing_kind.as_ref().filter(|(kind, _)| *kind == want.kind) {
+    fn answer(&self, query: &EvidenceQuery) -> ReadResult<Sample> {
+        if let Some((_, failure)) = self.failing_kind.as_ref().filter(|(kind, _)| *kind == query.kind) {
             return Err(failure.clone());
         }
-        let mut selection = Selection::new(want.which.clone());
-        for object in self.objects.iter().filter(|object| group_kind(object).1 == want.kind) {
-            match want.kind.as_str() {
+        let mut selection = Selection::new(query.subset.clone());
+        for object in self.objects.iter().filter(|object| group_kind(object).1 == query.kind) {
+            match query.kind.as_str() {
                 "Event" => selection.offer_event(&serde_json::from_value(object.clone()).unwrap()),
                 _ => selection.offer(object, NOW),
             }
@@ -104,14 +107,14 @@ impl World {
         Ok(selection.sample(true, true))
     }
 
-    fn gather(&self, case: &Case) -> Evidence {
+    fn gather(&self, link: &StuckLink) -> Evidence {
         let mut evidence = Evidence::default();
         loop {
-            let dossier = Dossier::new(case, &evidence, NOW);
-            let lists = dossier.lists().filter(|want| !evidence.lists.contains_key(want));
-            let lists: Vec<_> = lists.map(|want| (want.clone(), self.answer(want))).collect();
+            let report = Report::new(link, &evidence, NOW);
+            let lists = report.lists().filter(|query| !evidence.lists.contains_key(query));
+            let lists: Vec<_> = lists.map(|query| (query.clone(), self.answer(query))).collect();
             let logs: Vec<_> =
-                dossier.logs().iter().map(|want| (want.clone(), Ok(Tail::new(&self.log, false)))).collect();
+                report.logs().iter().map(|query| (query.clone(), Ok(LogTail::new(&self.log, false)))).collect();
             evidence.logs.extend(logs);
             if lists.is_empty() {
                 return evidence;
@@ -121,12 +124,12 @@ impl World {
     }
 
     /// `Reason message`, or nothing.
-    fn cause_of(&self, case: &Case) -> String {
-        let found = super::inquire(case, &self.gather(case), NOW).cause;
+    fn cause_of(&self, link: &StuckLink) -> String {
+        let found = super::find_cause(link, &self.gather(link), NOW).cause;
         found.map(|it| format!("{} {}", it.reason, it.message)).unwrap_or_default()
     }
 
     fn cause(&self) -> String {
-        self.cause_of(&self.case(1))
+        self.cause_of(&self.link(1))
     }
 }

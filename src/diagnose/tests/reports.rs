@@ -3,14 +3,14 @@
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::{Case, Dossier, Evidence, NOW, World, ago, crashing, event, object, pod};
+use super::{Evidence, NOW, Report, StuckLink, World, ago, crashing, event, object, pod};
 use crate::{
-    api::{Diagnostics, NoticeReason, ReadOutcome, TargetReport, limits},
-    diagnose::notices,
+    api::{Diagnostics, EventReason, ReadOutcome, TargetReport, limits},
+    diagnose::gate_events,
 };
 
-fn diagnostics(world: &World, case: &Case) -> Diagnostics {
-    Dossier::new(case, &world.gather(case), NOW).diagnostics(NOW)
+fn diagnostics(world: &World, link: &StuckLink) -> Diagnostics {
+    Report::new(link, &world.gather(link), NOW).diagnostics(NOW)
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn events_are_ordered_by_when_they_were_last_seen_and_gates_own_are_left_out() {
         with("series", &format!("series: {{lastObservedTime: {}}}, lastTimestamp: {}", ago(1), ago(600))),
         with("own", &format!("lastTimestamp: {}, involvedObject: {{kind: InstallGate}}", ago(0))),
     ]);
-    let events = diagnostics(&world, &world.case(0)).events;
+    let events = diagnostics(&world, &world.link(0)).events;
     let order: Vec<_> = events.iter().map(|event| event.message.as_str()).collect();
     assert_eq!(order, ["series", "counted", "once", "created", "timeless"]);
 }
@@ -34,7 +34,7 @@ fn the_targets_pod_comes_first_then_other_unhealthy_ones_and_only_its_log_is_rea
     let mut healthy = pod("a-healthy", "", "ready: true");
     healthy["status"]["conditions"] = json!([{"type": "Ready", "status": "True"}]);
     let world = World { log: b"boom\n".into(), ..World::of([crashing("z-target"), healthy, crashing("neighbour")]) };
-    let diagnostics = diagnostics(&world, &world.case(1));
+    let diagnostics = diagnostics(&world, &world.link(1));
     assert_eq!(
         diagnostics.pods.iter().map(|pod| &pod.name).collect::<Vec<_>>(),
         ["z-target", "neighbour", "a-healthy"]
@@ -47,8 +47,8 @@ fn the_targets_pod_comes_first_then_other_unhealthy_ones_and_only_its_log_is_rea
 
 #[test]
 fn before_any_answer_every_read_has_timed_out() {
-    let case = World::of([crashing("a")]).case(1);
-    let reads = Dossier::new(&case, &Evidence::default(), NOW).diagnostics(NOW).reads;
+    let link = World::of([crashing("a")]).link(1);
+    let reads = Report::new(&link, &Evidence::default(), NOW).diagnostics(NOW).reads;
     assert_eq!(reads.iter().map(|read| read.outcome).collect::<Vec<_>>(), [ReadOutcome::TimedOut; 3]);
 }
 
@@ -56,11 +56,11 @@ fn before_any_answer_every_read_has_timed_out() {
 fn long_evidence_spans_several_events_each_one_line_of_whole_entries() {
     let events = (0..30).map(|age| event(&crashing("a"), "Noise", &format!("{:é<100} end{age}", ""), age));
     let world = World::of(events);
-    let notes = notices(&diagnostics(&world, &world.case(0)));
-    assert!(notes.len() > 1 && notes.iter().all(|it| it.reason == NoticeReason::DiagnosticEvents));
-    let lines: Vec<_> = notes.iter().flat_map(|notice| notice.note.split(" | ")).collect();
+    let notes = gate_events(&diagnostics(&world, &world.link(0)));
+    assert!(notes.len() > 1 && notes.iter().all(|it| it.reason == EventReason::DiagnosticEvents));
+    let lines: Vec<_> = notes.iter().flat_map(|event| event.note.split(" | ")).collect();
     assert_eq!(lines.len(), 30);
-    assert!(notes.iter().all(|notice| !notice.note.contains('\n')));
+    assert!(notes.iter().all(|event| !event.note.contains('\n')));
     assert!(lines.iter().enumerate().all(|(age, line)| line.ends_with(&format!(" end{age}"))));
 }
 
@@ -81,18 +81,18 @@ proptest! {
         });
         let events = (0..210).map(|age| event(&crashing("a"), "Noise", &words, age));
         let world = World { log: format!("{}\nthe end", words.repeat(9)).into(), ..World::of(pods.chain(events)) };
-        let mut case = world.case(3);
-        case.settings.max_events = Some(200);
+        let mut link = world.link(3);
+        link.settings.max_events = Some(200);
         let line = crate::text::line(&words, limits::MESSAGE_BYTES);
         let (target, seen, stragglers) = (line.clone(), line.clone(), vec![line; 5]);
-        case.targets = vec![TargetReport { target, seen, stragglers, ..TargetReport::default() }; targets];
+        link.targets = vec![TargetReport { target, seen, stragglers, ..TargetReport::default() }; targets];
 
-        let diagnostics = diagnostics(&world, &case);
+        let diagnostics = diagnostics(&world, &link);
         prop_assert!(serde_json::to_vec(&diagnostics).unwrap().len() <= 48 * 1024);
         prop_assert_eq!((diagnostics.targets.len(), diagnostics.logs.len()), (targets, 3));
         prop_assert!(diagnostics.logs.iter().all(|log| log.text.ends_with("the end") && !log.text.contains('\x1b')));
         prop_assert!(!diagnostics.pods.is_empty() && !diagnostics.events.is_empty());
         prop_assert!(diagnostics.reads[..2].iter().all(|read| read.outcome == ReadOutcome::Truncated));
-        prop_assert!(notices(&diagnostics).iter().all(|it| it.note.len() <= limits::NOTE_BYTES && !it.note.contains("the end")));
+        prop_assert!(gate_events(&diagnostics).iter().all(|it| it.note.len() <= limits::NOTE_BYTES && !it.note.contains("the end")));
     }
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Evidence, Failure, NOW, Trouble, World, ago, crashing, event, object, pod, yaml};
-use crate::diagnose::inquire;
+use super::{Evidence, EvidenceError, NOW, Trouble, World, ago, crashing, event, object, pod, yaml};
+use crate::diagnose::find_cause;
 
 const CRASH: &str = "container main keeps exiting with code 1";
 
@@ -29,7 +29,7 @@ fn the_deepest_cause_wins_whatever_the_order_of_the_targets() {
     let blocked = pod("db", "envFrom: [{secretRef: {name: password}}]", "");
     for pods in [[crashing("app"), blocked.clone()], [blocked, crashing("app")]] {
         let world = World::of(pods);
-        assert_eq!(world.cause_of(&world.case(2)), "MissingSecret Pod/db: Secret password does not exist");
+        assert_eq!(world.cause_of(&world.link(2)), "MissingSecret Pod/db: Secret password does not exist");
     }
 }
 
@@ -56,7 +56,7 @@ fn after_a_rollback_the_current_replica_set_is_the_older_one() {
     let world = World::of([deployment].into_iter().chain(sets.concat()));
     let expected = format!("ContainerCrashing Pod/web-old-x: {CRASH}");
     assert_eq!(world.cause(), expected);
-    assert_eq!(world.failing("ReplicaSet", Failure::Forbidden(String::new())).cause(), expected);
+    assert_eq!(world.failing("ReplicaSet", EvidenceError::Forbidden(String::new())).cause(), expected);
 }
 
 #[test]
@@ -100,8 +100,8 @@ fn a_dense_web_of_dependencies_is_walked_within_bounds() {
         release(&format!("r{number}"), "DependencyNotReady", &format!("dependsOn: [{}]", later.join(", ")))
     });
     let world = World::of(releases);
-    let (case, evidence) = (world.case(1), world.gather(&world.case(1)));
-    assert!(inquire(&case, &evidence, NOW).wants.len() <= 64);
+    let (link, evidence) = (world.link(1), world.gather(&world.link(1)));
+    assert!(find_cause(&link, &evidence, NOW).queries.len() <= 64);
     assert!(world.cause().starts_with("DependencyNotReady HelmRelease/r"));
 }
 
@@ -136,11 +136,11 @@ fn a_kustomization_waits_for_its_gate_only_if_it_checks_health() {
             "apps",
             &format!("spec: {{{spec}}}, {status}"),
         )]);
-        let mut case = world.case(1);
+        let mut link = world.link(1);
         let marks = [("name", "apps"), ("namespace", "web")];
-        case.owner_marks =
+        link.owner_marks =
             marks.map(|(key, value)| (format!("kustomize.toolkit.fluxcd.io/{key}"), value.into())).into();
-        world.cause_of(&case).starts_with("WaitsOnItself Kustomization/apps: ")
+        world.cause_of(&link).starts_with("WaitsOnItself Kustomization/apps: ")
     };
     assert!(with("wait: true") && with("healthChecks: [{kind: InstallGate, name: gate, namespace: web}]"));
     assert!(!with("") && !with("healthChecks: [{kind: InstallGate, name: another}]"));
@@ -168,9 +168,9 @@ fn a_certificate_is_followed_to_its_issuer() {
 #[test]
 fn a_read_that_fails_is_not_a_missing_object() {
     let world = World::of([pod("a", "envFrom: [{secretRef: {name: tls}}]", "")])
-        .failing("Secret", Failure::Error("500".into()));
-    let inquiry = inquire(&world.case(1), &world.gather(&world.case(1)), NOW);
-    assert_eq!((inquiry.cause, inquiry.is_doubtful), (None, true));
+        .failing("Secret", EvidenceError::Error("500".into()));
+    let walked = find_cause(&world.link(1), &world.gather(&world.link(1)), NOW);
+    assert_eq!((walked.cause, walked.is_inconclusive), (None, true));
 }
 
 #[test]
@@ -189,8 +189,8 @@ fn another_gates_message_is_never_passed_on() {
 #[test]
 fn what_the_verdict_already_shows_needs_no_read() {
     for trouble in [Trouble::Missing, Trouble::Forbidden, Trouble::WrongCount] {
-        let mut case = World::of([crashing("a")]).case(1);
-        case.suspects[0].trouble = trouble;
-        assert_eq!(inquire(&case, &Evidence::default(), NOW).wants, []);
+        let mut link = World::of([crashing("a")]).link(1);
+        link.unmet[0].trouble = trouble;
+        assert_eq!(find_cause(&link, &Evidence::default(), NOW).queries, []);
     }
 }

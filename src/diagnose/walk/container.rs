@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Walk;
 use crate::{
     api::CauseReason,
-    diagnose::lead::{Lead, because},
+    diagnose::candidate::{CandidateCause, because},
     health::Fields,
 };
 
@@ -115,9 +115,9 @@ impl<'a> Container<'a> {
         Some(now.duration_since(self.status.time("state.running.startedAt")?))
     }
 
-    pub(super) fn lead(self, reason: CauseReason, predicate: &str) -> Lead {
+    pub(super) fn candidate(self, reason: CauseReason, predicate: &str) -> CandidateCause {
         let role = if self.is_init { "init container" } else { "container" };
-        Lead::new(reason, self.pod, format!("{role} {} {predicate}", self.name()))
+        CandidateCause::new(reason, self.pod, format!("{role} {} {predicate}", self.name()))
     }
 
     fn restart_policy(self) -> &'a str {
@@ -154,13 +154,13 @@ impl<'a> Container<'a> {
         if self.is_init { CauseReason::InitContainerCrashing } else { CauseReason::ContainerCrashing }
     }
 
-    fn cannot_start(self, why: &str) -> Lead {
-        self.lead(self.crash_reason(), &because("cannot be started", why))
+    fn cannot_start(self, why: &str) -> CandidateCause {
+        self.candidate(self.crash_reason(), &because("cannot be started", why))
     }
 }
 
 impl Walk<'_> {
-    pub(super) fn container(&mut self, container: Container<'_>) -> Option<Lead> {
+    pub(super) fn container(&mut self, container: Container<'_>) -> Option<CandidateCause> {
         let complaint = container.status.text("state.waiting.message");
         match container.waits_for() {
             reason if PULL_FAILURES.contains(&reason) => Some(self.pull_failure(container, complaint)),
@@ -174,13 +174,13 @@ impl Walk<'_> {
             ),
             "CreateContainerError" => Some(container.cannot_start(complaint)),
             _ if let Some(exit) = container.crash(self.now) => Some(self.crashed(container, exit)),
-            "CrashLoopBackOff" => Some(container.lead(container.crash_reason(), "keeps exiting")),
+            "CrashLoopBackOff" => Some(container.candidate(container.crash_reason(), "keeps exiting")),
             _ if !container.has_begun() => self.environment(container),
             _ => self.unready(container),
         }
     }
 
-    fn crashed(&mut self, container: Container<'_>, exit: &Value) -> Lead {
+    fn crashed(&mut self, container: Container<'_>, exit: &Value) -> CandidateCause {
         let repeats = container.restart_policy() != "Never" && container.pod.text("status.phase") != "Failed";
         if exit.text("reason") == "OOMKilled" {
             let killed = if repeats { "keeps being killed" } else { "was killed" };
@@ -188,18 +188,18 @@ impl Walk<'_> {
                 "" => "it has no limit, so its node ran out".to_owned(),
                 limit => format!("its limit is {limit}"),
             };
-            return container.lead(CauseReason::OutOfMemory, &format!("{killed} for lack of memory: {limit}"));
+            return container.candidate(CauseReason::OutOfMemory, &format!("{killed} for lack of memory: {limit}"));
         }
         if let Some(why) = Container::start_error(exit) {
             return container.cannot_start(why);
         }
         self.killed_by_probe(container, exit).unwrap_or_else(|| {
             let exits = if repeats { "keeps exiting" } else { "exited" };
-            container.lead(container.crash_reason(), &format!("{exits} with code {}", exit.count("exitCode")))
+            container.candidate(container.crash_reason(), &format!("{exits} with code {}", exit.count("exitCode")))
         })
     }
 
-    fn pull_failure(&mut self, container: Container<'_>, complaint: &str) -> Lead {
+    fn pull_failure(&mut self, container: Container<'_>, complaint: &str) -> CandidateCause {
         let why = pull_error(complaint).or_else(|| {
             // Before Kubernetes 1.32, a back-off does not repeat the error that led to it.
             let events = self.events(container.pod);
@@ -210,8 +210,8 @@ impl Walk<'_> {
         let cannot_pull = format!("cannot pull image {}", container.spec.text("image"));
         let credentials = (why == Some(DENIED)).then(|| self.pull_secrets(container.pod)).flatten();
         match credentials {
-            Some(missing) => container.lead(missing.reason, &because(cannot_pull, &missing.detail)),
-            None => container.lead(CauseReason::ImagePullFailed, &because(cannot_pull, why.unwrap_or_default())),
+            Some(missing) => container.candidate(missing.reason, &because(cannot_pull, &missing.detail)),
+            None => container.candidate(CauseReason::ImagePullFailed, &because(cannot_pull, why.unwrap_or_default())),
         }
     }
 }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     api::CauseReason,
-    diagnose::lead::{Lead, deepest},
+    diagnose::candidate::{CandidateCause, deepest},
     health::{Condition, Fields},
 };
 
@@ -32,7 +32,7 @@ const APPLIED: [&str; 6] =
     ["HealthCheckFailed", "InstallFailed", "RollbackFailed", "RollbackSucceeded", "TestFailed", "UpgradeFailed"];
 
 impl Walk<'_> {
-    pub(super) fn release(&mut self, release: &Value) -> Option<Lead> {
+    pub(super) fn release(&mut self, release: &Value) -> Option<CandidateCause> {
         // Flux does not look at a new spec while it is still waiting for the workloads of the last one.
         if is_behind(release) {
             return self.applied(release);
@@ -48,22 +48,23 @@ impl Walk<'_> {
     }
 
     /// A GitRepository, OCIRepository, HelmRepository, Bucket or HelmChart.
-    pub(super) fn source(&mut self, source: &Value) -> Option<Lead> {
+    pub(super) fn source(&mut self, source: &Value) -> Option<CandidateCause> {
         let credentials = ["spec.secretRef", "spec.certSecretRef"].map(|field| Input::new("Secret", source.at(field)));
         let upstream = self.source_at(source, source.at("spec.sourceRef"), !source.at("status.artifact").is_object());
         deepest(self.inputs(source, credentials.into_iter().flatten()).into_iter().chain(upstream))
     }
 
     /// Its own word that it waits, for when what it waits for may not be seen.
-    fn is_kept_from(&self, release: &Value, reason: &str) -> Option<Lead> {
-        (reason != "ArtifactFailed").then(|| Lead::new(CauseReason::DependencyNotReady, release, self.account(release)))
+    fn is_kept_from(&self, release: &Value, reason: &str) -> Option<CandidateCause> {
+        (reason != "ArtifactFailed")
+            .then(|| CandidateCause::new(CauseReason::DependencyNotReady, release, self.own_explanation(release)))
     }
 
-    fn prerequisites(&mut self, release: &Value, reason: &str) -> Option<Lead> {
+    fn prerequisites(&mut self, release: &Value, reason: &str) -> Option<CandidateCause> {
         let waits_for_source = ["SourceNotReady", "ArtifactFailed"].contains(&reason);
-        let mut leads = Vec::new();
+        let mut candidates = Vec::new();
         for entry in release.items("spec.dependsOn").iter().take(if waits_for_source { 0 } else { MOST_DEPENDENCIES }) {
-            leads.extend(self.dependency(
+            candidates.extend(self.dependency(
                 release,
                 release.text("apiVersion"),
                 release.text("kind"),
@@ -71,15 +72,15 @@ impl Walk<'_> {
             ));
         }
         if reason != "DependencyNotReady" {
-            leads.extend(self.source_of(release, waits_for_source));
+            candidates.extend(self.source_of(release, waits_for_source));
         }
         if !WAITING.contains(&reason) {
-            leads.extend(self.values(release));
+            candidates.extend(self.values(release));
         }
-        deepest(leads)
+        deepest(candidates)
     }
 
-    fn source_of(&mut self, release: &Value, is_awaited: bool) -> Option<Lead> {
+    fn source_of(&mut self, release: &Value, is_awaited: bool) -> Option<CandidateCause> {
         let references =
             ["spec.sourceRef", "spec.chartRef", "spec.chart.spec.sourceRef"].map(|field| release.at(field));
         let reference = references.into_iter().find(|reference| reference.is_object())?;
@@ -94,7 +95,7 @@ impl Walk<'_> {
         )
     }
 
-    fn source_at(&mut self, user: &Value, reference: &Value, is_awaited: bool) -> Option<Lead> {
+    fn source_at(&mut self, user: &Value, reference: &Value, is_awaited: bool) -> Option<CandidateCause> {
         let (kind, (namespace, name)) = (reference.text("kind"), place(user, reference));
         let is_no_obstacle = match self.get(SOURCES, kind, namespace, name).ok()? {
             // A HelmRepository of type oci never has a status.
@@ -107,7 +108,7 @@ impl Walk<'_> {
         if is_no_obstacle { None } else { self.dependency(user, SOURCES, kind, (namespace, name)) }
     }
 
-    fn values(&mut self, release: &Value) -> Option<Lead> {
+    fn values(&mut self, release: &Value) -> Option<CandidateCause> {
         let references =
             ["spec.valuesFrom", "spec.postBuild.substituteFrom"].into_iter().flat_map(|field| release.items(field));
         let values = references.filter_map(|reference| Input::new(reference.text("kind"), reference));

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Blind, Container, Walk};
+use super::{Container, Unreadable, Walk};
 use crate::{
     api::CauseReason,
     diagnose::{
-        Which,
-        lead::{Lead, deepest, mention},
+        Subset,
+        candidate::{CandidateCause, deepest, mention},
     },
     health::Fields,
 };
@@ -62,7 +62,7 @@ impl<'a> Input<'a> {
 }
 
 impl Walk<'_> {
-    pub(super) fn environment(&mut self, container: Container<'_>) -> Option<Lead> {
+    pub(super) fn environment(&mut self, container: Container<'_>) -> Option<CandidateCause> {
         let of = |list, secret, config_map| {
             container.spec.items(list).iter().filter_map(move |entry| {
                 Input::new("Secret", entry.at(secret)).or_else(|| Input::new("ConfigMap", entry.at(config_map)))
@@ -73,14 +73,18 @@ impl Walk<'_> {
     }
 
     /// One that exists may be the one that the registry turned down, so all must be missing.
-    pub(super) fn pull_secrets(&mut self, pod: &Value) -> Option<Lead> {
+    pub(super) fn pull_secrets(&mut self, pod: &Value) -> Option<CandidateCause> {
         let secrets = pod.items("spec.imagePullSecrets").iter().take(MOST_INPUTS);
-        let leads: Vec<_> = secrets.map(|secret| self.inputs(pod, Input::new("Secret", secret))).collect();
-        deepest(leads.into_iter().collect::<Option<Vec<_>>>()?)
+        let candidates: Vec<_> = secrets.map(|secret| self.inputs(pod, Input::new("Secret", secret))).collect();
+        deepest(candidates.into_iter().collect::<Option<Vec<_>>>()?)
     }
 
     /// The first that `user` needs and does not have.
-    pub(super) fn inputs<'i>(&mut self, user: &Value, inputs: impl IntoIterator<Item = Input<'i>>) -> Option<Lead> {
+    pub(super) fn inputs<'i>(
+        &mut self,
+        user: &Value,
+        inputs: impl IntoIterator<Item = Input<'i>>,
+    ) -> Option<CandidateCause> {
         let mut inputs: Vec<_> = inputs.into_iter().collect();
         // Of more than can be read, those that the kubelet complains of are.
         let complaints: Vec<_> = Container::all(user).map(|it| it.status.text("state.waiting.message")).collect();
@@ -93,35 +97,42 @@ impl Walk<'_> {
             .collect();
         let (input, fault) = faults.into_iter().next()?;
         if input.kind == "ConfigMap" {
-            return Some(Lead::new(CauseReason::MissingConfigMap, user, fault));
+            return Some(CandidateCause::new(CauseReason::MissingConfigMap, user, fault));
         }
         let producer = self.producer(namespace, input.name).map(|producer| format!("; {producer}"));
-        Some(Lead::new(CauseReason::MissingSecret, user, fault + &producer.unwrap_or_default()))
+        Some(CandidateCause::new(CauseReason::MissingSecret, user, fault + &producer.unwrap_or_default()))
     }
 
     fn fault(&mut self, user: &Value, input: &Input<'_>, complaints: &[&str]) -> Option<String> {
         match self.get("v1", input.kind, user.text("metadata.namespace"), input.name) {
             Ok(found) => input.fault(found.as_ref()),
-            Err(Blind::Refused) => complaints.iter().find_map(|complaint| input.fault_in(complaint)).or_else(|| {
-                let events = self.events(user);
-                events.iter().filter(|it| it.reason == "FailedMount").find_map(|event| input.fault_in(&event.message))
-            }),
-            Err(Blind::Unknown) => None,
+            Err(Unreadable::Forbidden) => {
+                complaints.iter().find_map(|complaint| input.fault_in(complaint)).or_else(|| {
+                    let events = self.events(user);
+                    events
+                        .iter()
+                        .filter(|it| it.reason == "FailedMount")
+                        .find_map(|event| input.fault_in(&event.message))
+                })
+            }
+            Err(Unreadable::Unknown) => None,
         }
     }
 
     /// Who should produce a Secret, and what they have to say.
     pub(super) fn producer(&mut self, namespace: &str, secret: &str) -> Option<String> {
         let found = PRODUCERS
-            .map(|(api_version, kind)| self.list(api_version, kind, namespace, Which::Producing(secret.into())));
+            .map(|(api_version, kind)| self.list(api_version, kind, namespace, Subset::Producing(secret.into())));
         let producer = found.into_iter().flatten().flatten().next()?;
-        let account = format!("{} should produce it: {}", mention(&producer), self.account(&producer));
-        let provider = self.follow(&producer).filter(|lead| !lead.is_about(&producer));
-        Some(provider.map_or(account.clone(), |lead| format!("{account}; {}: {}", lead.object, lead.detail)))
+        let own_explanation = format!("{} should produce it: {}", mention(&producer), self.own_explanation(&producer));
+        let provider = self.follow(&producer).filter(|candidate| !candidate.is_about(&producer));
+        Some(provider.map_or(own_explanation.clone(), |candidate| {
+            format!("{own_explanation}; {}: {}", candidate.object, candidate.detail)
+        }))
     }
 
     /// The issuer of a Certificate, or the store of an ExternalSecret.
-    pub(super) fn provider(&mut self, producer: &Value) -> Option<Lead> {
+    pub(super) fn provider(&mut self, producer: &Value) -> Option<CandidateCause> {
         let is_certificate = producer.text("kind") == "Certificate";
         let (field, usual_kind) =
             if is_certificate { ("spec.issuerRef", "Issuer") } else { ("spec.secretStoreRef", "SecretStore") };

@@ -9,9 +9,9 @@ use super::Walk;
 use crate::{
     api::{self, CauseReason, Selector},
     diagnose::{
-        Sample, Want, Which,
-        lead::{Lead, deepest},
-        want::Release,
+        EvidenceQuery, Sample, Subset,
+        candidate::{CandidateCause, deepest},
+        query::Release,
     },
     health::{Fields, Verdict},
 };
@@ -28,7 +28,7 @@ const MOST_FOLLOWED: usize = 6;
 const RELEASE_NAME_CHARS: usize = 53;
 
 /// An object by name.
-struct Entry<'a> {
+struct InventoryEntry<'a> {
     api_version: String,
     kind: &'a str,
     namespace: &'a str,
@@ -36,7 +36,7 @@ struct Entry<'a> {
 }
 
 impl Walk<'_> {
-    pub(super) fn applied(&mut self, release: &Value) -> Option<Lead> {
+    pub(super) fn applied(&mut self, release: &Value) -> Option<CandidateCause> {
         // What it applies to another cluster is not here, whatever has the same name.
         if release.at("spec.kubeConfig").is_object() {
             return None;
@@ -44,13 +44,13 @@ impl Walk<'_> {
         if self.waits_for_this_gate(release) {
             let detail = format!(
                 "waits for InstallGate {}, which waits for it; take the gate out of it, or wait for its workloads instead",
-                self.case.gate_name
+                self.link.gate_name
             );
-            return Some(Lead::new(CauseReason::WaitsOnItself, release, detail));
+            return Some(CandidateCause::new(CauseReason::WaitsOnItself, release, detail));
         }
-        let wants =
+        let queries =
             if release.text("kind") == "HelmRelease" { of_helm_release(release) } else { of_kustomization(release) };
-        let samples: Vec<_> = wants.iter().take(MOST_LISTS).filter_map(|want| self.sample(want).ok()).collect();
+        let samples: Vec<_> = queries.iter().take(MOST_LISTS).filter_map(|query| self.sample(query).ok()).collect();
         let mut members: Vec<Value> = samples.into_iter().flat_map(Sample::decode).collect();
         members.retain(|member| !self.is_ready(member));
         deepest(members.iter().take(MOST_FOLLOWED).filter_map(|member| {
@@ -61,14 +61,14 @@ impl Walk<'_> {
     }
 
     fn waits_for_this_gate(&self, release: &Value) -> bool {
-        let case = self.case;
-        let mark = |key: &str| case.owner_marks.iter().find(|(it, _)| it == key).map(|(_, value)| value.as_str());
+        let link = self.link;
+        let mark = |key: &str| link.owner_marks.iter().find(|(it, _)| it == key).map(|(_, value)| value.as_str());
         if release.text("kind") == "HelmRelease" {
             let reads_any_kind = release.text("spec.waitStrategy.name") != "legacy";
             return helm_waits(release) && reads_any_kind && helm_release(release).holds(mark);
         }
-        let is_gate = |entry: &Entry<'_>| {
-            (entry.kind, entry.namespace, entry.name) == (api::KIND, &case.gate_namespace, &case.gate_name)
+        let is_gate = |entry: &InventoryEntry<'_>| {
+            (entry.kind, entry.namespace, entry.name) == (api::KIND, &link.gate_namespace, &link.gate_name)
         };
         let has_applied_it =
             KUSTOMIZE_MARKS.map(mark) == identity(release).map(Some) || inventory(release).iter().any(is_gate);
@@ -103,9 +103,9 @@ fn helm_release(release: &Value) -> Release {
     Release { flux: (namespace.into(), name.into()), helm: (target_namespace(release).into(), helm_name) }
 }
 
-fn of_helm_release(release: &Value) -> Vec<Want> {
+fn of_helm_release(release: &Value) -> Vec<EvidenceQuery> {
     let marked = |(api_version, kind): &(&str, &str)| {
-        Want::new(api_version, kind, target_namespace(release), Which::Released(helm_release(release)))
+        EvidenceQuery::new(api_version, kind, target_namespace(release), Subset::Released(helm_release(release)))
     };
     // Helm waits for its hook Jobs in any case.
     if !helm_waits(release) {
@@ -117,7 +117,7 @@ fn of_helm_release(release: &Value) -> Vec<Want> {
     WORKLOADS.iter().map(marked).chain(by_name(others)).collect()
 }
 
-fn of_kustomization(release: &Value) -> Vec<Want> {
+fn of_kustomization(release: &Value) -> Vec<EvidenceQuery> {
     let (checks, inventory) = (health_checks(release), inventory(release));
     if !release.flag("spec.wait") && !checks.is_empty() {
         return by_name(checks);
@@ -133,7 +133,7 @@ fn of_kustomization(release: &Value) -> Vec<Want> {
         .filter(|_| selector.mistake().is_none());
     kinds
         .map(|(api_version, kind)| {
-            Want::new(api_version, kind, target_namespace(release), Which::Labelled(selector.clone(), None))
+            EvidenceQuery::new(api_version, kind, target_namespace(release), Subset::Labelled(selector.clone(), None))
         })
         .collect()
 }
@@ -143,33 +143,33 @@ fn is_workload(kind: &str) -> bool {
 }
 
 /// One read for each kind and namespace.
-fn by_name(entries: Vec<Entry<'_>>) -> Vec<Want> {
+fn by_name(entries: Vec<InventoryEntry<'_>>) -> Vec<EvidenceQuery> {
     let mut groups: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
-    for Entry { api_version, kind, namespace, name } in entries {
+    for InventoryEntry { api_version, kind, namespace, name } in entries {
         groups.entry((!is_workload(kind), api_version, kind, namespace)).or_default().insert(name.into());
     }
-    let wants = groups.into_iter().map(|((_, api_version, kind, namespace), names)| {
+    let queries = groups.into_iter().map(|((_, api_version, kind, namespace), names)| {
         let only = names.first().filter(|_| names.len() == 1).cloned();
-        Want::new(&api_version, kind, namespace, only.map_or(Which::Among(names), Which::Named))
+        EvidenceQuery::new(&api_version, kind, namespace, only.map_or(Subset::Among(names), Subset::Named))
     });
-    wants.collect()
+    queries.collect()
 }
 
 /// Flux writes each as `namespace_name_group_kind`.
-fn inventory(release: &Value) -> Vec<Entry<'_>> {
+fn inventory(release: &Value) -> Vec<InventoryEntry<'_>> {
     let entries = release.items("status.inventory.entries").iter().filter_map(|entry| {
         let (namespace, rest) = entry.text("id").split_once('_')?;
         let mut parts = rest.rsplitn(3, '_');
         let (kind, group, name) = (parts.next()?, parts.next()?, parts.next()?);
         let api_version = format!("{group}/{}", entry.text("v")).trim_start_matches('/').to_owned();
         let is_followed = is_workload(kind) || FOLLOWED.contains(&kind) || kind == api::KIND;
-        is_followed.then_some(Entry { api_version, kind, namespace, name })
+        is_followed.then_some(InventoryEntry { api_version, kind, namespace, name })
     });
     entries.collect()
 }
 
-fn health_checks(release: &Value) -> Vec<Entry<'_>> {
-    let entries = release.items("spec.healthChecks").iter().map(|check| Entry {
+fn health_checks(release: &Value) -> Vec<InventoryEntry<'_>> {
+    let entries = release.items("spec.healthChecks").iter().map(|check| InventoryEntry {
         api_version: check["apiVersion"].as_str().unwrap_or("apps/v1").to_owned(),
         kind: check.text("kind"),
         namespace: check["namespace"].as_str().unwrap_or(target_namespace(release)),

@@ -19,8 +19,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Case, Event, Evidence, Failure, Sample, Want, Which,
-    lead::{Lead, deepest, label},
+    Event, Evidence, EvidenceError, EvidenceQuery, Sample, StuckLink, Subset,
+    candidate::{CandidateCause, deepest, label},
 };
 use crate::{
     api::{Cause, CauseReason},
@@ -32,29 +32,29 @@ const MOST_READS: usize = 64;
 /// Objects on the way from a target to its cause.
 const MOST_DEPTH: usize = 10;
 /// Targets that are followed. Those past it can still give a cause that needs no read.
-const MOST_SUSPECTS: usize = 8;
+const MOST_TARGETS: usize = 8;
 
 /// What the evidence so far shows.
 #[derive(Debug, Default)]
-pub struct Inquiry {
+pub struct WalkResult {
     pub cause: Option<Cause>,
     /// Everything that was looked at or should be, in order.
-    pub wants: Vec<Want>,
+    pub queries: Vec<EvidenceQuery>,
     /// The unhealthy pods of the targets, the one that is the cause first.
     pub pods: Vec<Value>,
     /// A read has yet to answer.
-    pub is_open: bool,
+    pub is_pending: bool,
     /// A read failed, and may have hidden what the cause really is.
-    pub is_doubtful: bool,
+    pub is_inconclusive: bool,
 }
 
-pub fn inquire(case: &Case, evidence: &Evidence, now: Timestamp) -> Inquiry {
+pub fn find_cause(link: &StuckLink, evidence: &Evidence, now: Timestamp) -> WalkResult {
     let mut walk = Walk {
-        case,
+        link,
         evidence,
         now,
         may_read: true,
-        wants: Vec::new(),
+        queries: Vec::new(),
         unanswered: 0,
         has_failed: false,
         path: Vec::new(),
@@ -62,83 +62,90 @@ pub fn inquire(case: &Case, evidence: &Evidence, now: Timestamp) -> Inquiry {
         pods: Vec::new(),
     };
     let mut followed = 0;
-    let lead = deepest(case.suspects.iter().filter_map(|suspect| {
-        let before = walk.wants.len();
-        walk.may_read = followed < MOST_SUSPECTS;
-        let lead = walk.suspect(suspect);
-        followed += usize::from(walk.wants.len() > before);
-        lead
+    let candidate = deepest(link.unmet.iter().filter_map(|target| {
+        let before = walk.queries.len();
+        walk.may_read = followed < MOST_TARGETS;
+        let candidate = walk.target(target);
+        followed += usize::from(walk.queries.len() > before);
+        candidate
     }));
-    let Walk { wants, unanswered, has_failed, mut pods, .. } = walk;
-    pods.sort_by_key(|pod| !lead.as_ref().is_some_and(|lead| lead.is_about(pod)));
+    let Walk { queries, unanswered, has_failed, mut pods, .. } = walk;
+    pods.sort_by_key(|pod| !candidate.as_ref().is_some_and(|candidate| candidate.is_about(pod)));
     let last_resorts = [CauseReason::NotReconciled, CauseReason::DependencyNotReady];
-    let is_doubtful = has_failed && lead.as_ref().is_none_or(|lead| last_resorts.contains(&lead.reason));
-    Inquiry {
-        cause: lead.map(|lead| lead.into_cause(&case.gate_namespace)),
-        wants,
+    let is_inconclusive =
+        has_failed && candidate.as_ref().is_none_or(|candidate| last_resorts.contains(&candidate.reason));
+    WalkResult {
+        cause: candidate.map(|candidate| candidate.into_cause(&link.gate_namespace)),
+        queries,
         pods,
-        is_open: unanswered > 0,
-        is_doubtful,
+        is_pending: unanswered > 0,
+        is_inconclusive,
     }
 }
 
 /// Why the walk cannot tell whether something exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Blind {
-    Refused,
+enum Unreadable {
+    Forbidden,
     Unknown,
 }
 
 struct Walk<'a> {
-    case: &'a Case,
+    link: &'a StuckLink,
     evidence: &'a Evidence,
     now: Timestamp,
     may_read: bool,
-    wants: Vec<Want>,
+    queries: Vec<EvidenceQuery>,
     /// Goes up whenever a step meets a read that has yet to answer.
     unanswered: usize,
     has_failed: bool,
     /// The objects that are being followed, from the target down.
     path: Vec<String>,
     /// What each object gave, and whether it met an unanswered read.
-    visited: HashMap<String, (Option<Lead>, bool)>,
+    visited: HashMap<String, (Option<CandidateCause>, bool)>,
     pods: Vec<Value>,
 }
 
 impl<'a> Walk<'a> {
-    fn sample(&mut self, want: &Want) -> Result<&'a Sample, Blind> {
-        if !self.wants.contains(want) {
-            if !self.may_read || self.wants.len() >= MOST_READS {
-                return Err(Blind::Unknown);
+    fn sample(&mut self, query: &EvidenceQuery) -> Result<&'a Sample, Unreadable> {
+        if !self.queries.contains(query) {
+            if !self.may_read || self.queries.len() >= MOST_READS {
+                return Err(Unreadable::Unknown);
             }
-            self.wants.push(want.clone());
+            self.queries.push(query.clone());
         }
-        match self.evidence.lists.get(want) {
+        match self.evidence.lists.get(query) {
             Some(Ok(sample)) if sample.whole || !sample.kept.is_empty() => return Ok(sample),
-            Some(Err(Failure::Forbidden(_))) => return Err(Blind::Refused),
-            Some(Err(Failure::Unserved)) => {}
-            None | Some(Err(Failure::Pending)) => self.unanswered += 1,
-            Some(Ok(_) | Err(Failure::TimedOut(_) | Failure::Error(_))) => self.has_failed = true,
+            Some(Err(EvidenceError::Forbidden(_))) => return Err(Unreadable::Forbidden),
+            Some(Err(EvidenceError::Unserved)) => {}
+            None | Some(Err(EvidenceError::Pending)) => self.unanswered += 1,
+            Some(Ok(_) | Err(EvidenceError::TimedOut(_) | EvidenceError::Error(_))) => self.has_failed = true,
         }
-        Err(Blind::Unknown)
+        Err(Unreadable::Unknown)
     }
 
-    fn list(&mut self, api_version: &str, kind: &str, namespace: &str, which: Which) -> Result<Vec<Value>, Blind> {
-        self.sample(&Want::new(api_version, kind, namespace, which)).map(Sample::decode)
+    fn list(
+        &mut self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        subset: Subset,
+    ) -> Result<Vec<Value>, Unreadable> {
+        self.sample(&EvidenceQuery::new(api_version, kind, namespace, subset)).map(Sample::decode)
     }
 
     /// `Ok(None)` is proof that there is no such object.
-    fn get(&mut self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Option<Value>, Blind> {
+    fn get(&mut self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Option<Value>, Unreadable> {
         if kind.is_empty() || name.is_empty() {
-            return Err(Blind::Unknown);
+            return Err(Unreadable::Unknown);
         }
-        Ok(self.list(api_version, kind, namespace, Which::Named(name.into()))?.pop())
+        Ok(self.list(api_version, kind, namespace, Subset::Named(name.into()))?.pop())
     }
 
     /// The latest first, without those of an earlier object of the same name.
     fn events(&mut self, object: &Value) -> Vec<Event> {
-        let which = Which::About { kind: object.text("kind").into(), name: object.text("metadata.name").into() };
-        let sample = self.sample(&Want::new("v1", "Event", object.text("metadata.namespace"), which));
+        let subset = Subset::About { kind: object.text("kind").into(), name: object.text("metadata.name").into() };
+        let sample = self.sample(&EvidenceQuery::new("v1", "Event", object.text("metadata.namespace"), subset));
         let mut events: Vec<Event> = sample.map(Sample::decode).unwrap_or_default();
         events.retain(|event| ["", object.text("metadata.uid")].contains(&event.involved_object.uid.as_str()));
         events
@@ -147,29 +154,29 @@ impl<'a> Walk<'a> {
     /// Tries `second` only once `first` is known to give nothing, so that no read is wasted.
     fn first_of(
         &mut self,
-        first: impl FnOnce(&mut Self) -> Option<Lead>,
-        second: impl FnOnce(&mut Self) -> Option<Lead>,
-    ) -> Option<Lead> {
+        first: impl FnOnce(&mut Self) -> Option<CandidateCause>,
+        second: impl FnOnce(&mut Self) -> Option<CandidateCause>,
+    ) -> Option<CandidateCause> {
         let before = self.unanswered;
         first(self).or_else(|| if self.unanswered == before { second(self) } else { None })
     }
 
     /// Looks into an object once, however many ways lead to it.
-    fn follow(&mut self, object: &Value) -> Option<Lead> {
+    fn follow(&mut self, object: &Value) -> Option<CandidateCause> {
         let key = key(object);
-        if let Some((lead, is_open)) = self.visited.get(&key) {
-            self.unanswered += usize::from(*is_open);
-            return lead.clone();
+        if let Some((candidate, is_pending)) = self.visited.get(&key) {
+            self.unanswered += usize::from(*is_pending);
+            return candidate.clone();
         }
         if self.is_following(object) || self.path.len() >= MOST_DEPTH {
             return None;
         }
         let before = self.unanswered;
         self.path.push(key.clone());
-        let lead = self.object(object);
+        let candidate = self.object(object);
         self.path.pop();
-        self.visited.insert(key, (lead.clone(), self.unanswered > before));
-        lead
+        self.visited.insert(key, (candidate.clone(), self.unanswered > before));
+        candidate
     }
 
     fn is_following(&self, object: &Value) -> bool {

@@ -6,8 +6,8 @@ use super::Walk;
 use crate::{
     api::{self, CauseReason},
     diagnose::{
-        Suspect, Trouble, Want, Which,
-        lead::{Lead, because},
+        EvidenceQuery, Subset, Trouble, UnmetTarget,
+        candidate::{CandidateCause, because},
     },
     health::{self, Condition, Conditions, Fields, Verdict, group_kind},
 };
@@ -20,51 +20,52 @@ const FINALIZER_HINTS: [(&str, &str); 3] = [
 ];
 
 impl Walk<'_> {
-    pub(super) fn suspect(&mut self, suspect: &Suspect) -> Option<Lead> {
-        let namespace = suspect.namespace.as_deref().unwrap_or_default();
-        let lead = |reason, detail: &str| Lead {
+    pub(super) fn target(&mut self, target: &UnmetTarget) -> Option<CandidateCause> {
+        let namespace = target.namespace.as_deref().unwrap_or_default();
+        let candidate = |reason, detail: &str| CandidateCause {
             reason,
-            object: suspect.label.clone(),
+            object: target.label.clone(),
             namespace: namespace.into(),
             detail: detail.into(),
         };
-        match (suspect.trouble, suspect.name.as_deref()) {
-            (Trouble::Forbidden, _) => Some(lead(CauseReason::Forbidden, &suspect.message)),
+        match (target.trouble, target.name.as_deref()) {
+            (Trouble::Forbidden, _) => Some(candidate(CauseReason::Forbidden, &target.message)),
             (Trouble::Unserved, _) => {
-                self.definition_of(suspect).or_else(|| Some(lead(CauseReason::KindNotServed, &suspect.message)))
+                self.definition_of(target).or_else(|| Some(candidate(CauseReason::KindNotServed, &target.message)))
             }
-            (Trouble::Unreadable, _) => self.api_service_of(suspect),
-            (Trouble::Missing, None) => Some(lead(CauseReason::NotFound, "nothing matches")),
+            (Trouble::Unreadable, _) => self.api_service_of(target),
+            (Trouble::Missing, None) => Some(candidate(CauseReason::NotFound, "nothing matches")),
             (Trouble::Missing, Some(name)) => {
-                let is_secret = (suspect.api_version.as_str(), suspect.kind.as_str()) == ("v1", "Secret");
+                let is_secret = (target.api_version.as_str(), target.kind.as_str()) == ("v1", "Secret");
                 Some(match is_secret.then(|| self.producer(namespace, name)).flatten() {
-                    Some(producer) => lead(CauseReason::MissingSecret, &format!("does not exist; {producer}")),
-                    None => lead(CauseReason::NotFound, "does not exist"),
+                    Some(producer) => candidate(CauseReason::MissingSecret, &format!("does not exist; {producer}")),
+                    None => candidate(CauseReason::NotFound, "does not exist"),
                 })
             }
-            (Trouble::NotReady | Trouble::StillPresent, Some(name)) => self.present(suspect, namespace, name),
+            (Trouble::NotReady | Trouble::StillPresent, Some(name)) => self.present(target, namespace, name),
             (Trouble::WrongCount, _) | (_, None) => None,
         }
     }
 
-    fn present(&mut self, suspect: &Suspect, namespace: &str, name: &str) -> Option<Lead> {
-        let sample = self.sample(&Want::new(&suspect.api_version, &suspect.kind, namespace, Which::Named(name.into())));
+    fn present(&mut self, target: &UnmetTarget, namespace: &str, name: &str) -> Option<CandidateCause> {
+        let sample =
+            self.sample(&EvidenceQuery::new(&target.api_version, &target.kind, namespace, Subset::Named(name.into())));
         let sample = sample.ok()?;
         let object: Value = sample.decode().pop()?;
-        if suspect.trouble == Trouble::StillPresent && !is_terminating(&object) {
+        if target.trouble == Trouble::StillPresent && !is_terminating(&object) {
             return None;
         }
         self.first_of(
             |walk| walk.follow(&object),
             |walk| {
                 // The verdict is silent on generations where the target says to ignore them.
-                let heeded = is_blank(&object) || suspect.message.contains("generation");
+                let heeded = is_blank(&object) || target.message.contains("generation");
                 (heeded && !walk.is_ready(&object)).then(|| unreconciled(&object, sample.kind_has_status)).flatten()
             },
         )
     }
 
-    pub(super) fn object(&mut self, object: &Value) -> Option<Lead> {
+    pub(super) fn object(&mut self, object: &Value) -> Option<CandidateCause> {
         let kind = group_kind(object);
         match kind {
             ("", "Pod") => return self.pod(object),
@@ -78,7 +79,9 @@ impl Walk<'_> {
             ("apps", "Deployment") | ("argoproj.io", "Rollout") => self.deployment(object),
             ("apps", "ReplicaSet" | "StatefulSet" | "DaemonSet") => self.pod_controller(object),
             ("", "PersistentVolumeClaim") => self.claim_target(object),
-            ("", "Node") => node_fault(object).map(|fault| Lead::new(CauseReason::NodeNotReady, object, fault)),
+            ("", "Node") => {
+                node_fault(object).map(|fault| CandidateCause::new(CauseReason::NodeNotReady, object, fault))
+            }
             ("apiregistration.k8s.io", "APIService") => self.api_service(object),
             ("apiextensions.k8s.io", "CustomResourceDefinition") => self.definition(object),
             _ if let Some(suspended) = suspended(object) => Some(suspended),
@@ -101,7 +104,7 @@ impl Walk<'_> {
     }
 
     /// The object's own account of why it is not ready.
-    pub(super) fn account(&self, object: &Value) -> String {
+    pub(super) fn own_explanation(&self, object: &Value) -> String {
         let current = Conditions::of(object.at("status"), object.number("metadata.generation"));
         // cert-manager's Ready says only that the Secret is missing. Why it stays so is in Issuing.
         let unready = current.with("Issuing", "False").or(current.get("Ready").filter(|ready| !ready.is("True")));
@@ -127,17 +130,17 @@ pub(super) fn node_fault(node: &Value) -> Option<String> {
     unready.or(condition(node, "NetworkUnavailable").filter(|it| it.is("True"))).map(|fault| fault.to_string())
 }
 
-pub(super) fn suspended(object: &Value) -> Option<Lead> {
+pub(super) fn suspended(object: &Value) -> Option<CandidateCause> {
     let field = ["spec.suspend", "spec.suspended", "spec.paused"].into_iter().find(|field| object.flag(field))?;
     let word = if field == "spec.paused" { "paused" } else { "suspended" };
-    Some(Lead::new(
+    Some(CandidateCause::new(
         CauseReason::Suspended,
         object,
         format!("is {word} ({field} is true), and stays as it is until resumed"),
     ))
 }
 
-pub(super) fn held_by_finalizers(object: &Value) -> Option<Lead> {
+pub(super) fn held_by_finalizers(object: &Value) -> Option<CandidateCause> {
     let is_namespace = group_kind(object) == ("", "Namespace");
     let of_namespace = if is_namespace { object.items("spec.finalizers") } else { &[] };
     let names: Vec<_> =
@@ -152,7 +155,7 @@ pub(super) fn held_by_finalizers(object: &Value) -> Option<Lead> {
     let hint = FINALIZER_HINTS.iter().find(|(name, _)| names.contains(name)).map(|(_, hint)| *hint);
     let why = blocker.map(|it| it.json.text("message")).or(hint).unwrap_or_default();
     let detail = because(format!("its deletion waits for {noun} {}", names.join(", ")), why);
-    Some(Lead::new(CauseReason::FinalizerPending, object, detail))
+    Some(CandidateCause::new(CauseReason::FinalizerPending, object, detail))
 }
 
 /// Its status says that its controller has not looked at the latest spec.
@@ -165,7 +168,7 @@ pub(super) fn is_behind(object: &Value) -> bool {
     latest.is_some_and(|latest| latest < generation)
 }
 
-pub(super) fn unreconciled(object: &Value, kind_has_status: bool) -> Option<Lead> {
+pub(super) fn unreconciled(object: &Value, kind_has_status: bool) -> Option<CandidateCause> {
     let is_unseen = kind_has_status && is_blank(object);
     let what = match object.number("metadata.generation") {
         Some(generation) if is_behind(object) => format!("generation {generation}"),
@@ -173,7 +176,7 @@ pub(super) fn unreconciled(object: &Value, kind_has_status: bool) -> Option<Lead
         _ => return None,
     };
     let detail = format!("no controller has acted on {what} yet; check that its controller is running");
-    Some(Lead::new(CauseReason::NotReconciled, object, detail))
+    Some(CandidateCause::new(CauseReason::NotReconciled, object, detail))
 }
 
 /// The API server fills in zero counts where no controller has written.

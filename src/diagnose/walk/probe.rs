@@ -8,7 +8,7 @@ use crate::{
     api::CauseReason,
     diagnose::{
         Event,
-        lead::{Lead, because},
+        candidate::{CandidateCause, because},
     },
     health::Fields,
 };
@@ -17,7 +17,7 @@ use crate::{
 const EXITS_WHEN_KILLED: [i64; 3] = [0, 137, 143];
 
 impl Walk<'_> {
-    pub(super) fn unready(&mut self, container: Container<'_>) -> Option<Lead> {
+    pub(super) fn unready(&mut self, container: Container<'_>) -> Option<CandidateCause> {
         let is_starting = container.status["started"] == false && container.spec["startupProbe"].is_object();
         let kind = if is_starting { "startup" } else { "readiness" };
         let probe = probe(container, kind).filter(|_| container.is_running() && !container.is_ready())?;
@@ -32,7 +32,7 @@ impl Walk<'_> {
             .then(|| failing(container, kind, probe, "", failure))
     }
 
-    pub(super) fn killed_by_probe(&mut self, container: Container<'_>, exit: &Value) -> Option<Lead> {
+    pub(super) fn killed_by_probe(&mut self, container: Container<'_>, exit: &Value) -> Option<CandidateCause> {
         ["liveness", "startup"].into_iter().find_map(|kind| {
             let probe = probe(container, kind)?;
             let events = self.events(container.pod);
@@ -61,7 +61,13 @@ fn failure<'a>(events: &'a [Event], container: Container<'_>, kind: &str) -> Opt
     })
 }
 
-fn failing(container: Container<'_>, kind: &str, probe: &Value, outcome: &str, failure: Option<&Event>) -> Lead {
+fn failing(
+    container: Container<'_>,
+    kind: &str,
+    probe: &Value,
+    outcome: &str,
+    failure: Option<&Event>,
+) -> CandidateCause {
     let port = |path| probe.at(path).to_string().replace('"', "");
     let action = if probe["httpGet"].is_object() {
         format!("GET {} on port {}", probe.text("httpGet.path"), port("httpGet.port"))
@@ -73,7 +79,8 @@ fn failing(container: Container<'_>, kind: &str, probe: &Value, outcome: &str, f
         format!("command {}", probe.items("exec.command").first().and_then(Value::as_str).unwrap_or_default())
     };
     let answer = failure.and_then(|event| answer(&event.message)).unwrap_or_default();
-    container.lead(CauseReason::ProbeFailing, &because(format!("fails its {kind} probe ({action}){outcome}"), &answer))
+    container
+        .candidate(CauseReason::ProbeFailing, &because(format!("fails its {kind} probe ({action}){outcome}"), &answer))
 }
 
 /// The gist of a failure. The whole can be a command's output, which is as private and as changeable as a log.

@@ -7,48 +7,52 @@ use super::{Walk, object::condition};
 use crate::{
     api::{CauseReason, Selector},
     diagnose::{
-        Suspect, Which,
-        lead::{Lead, because},
+        Subset, UnmetTarget,
+        candidate::{CandidateCause, because},
     },
     health::Fields,
 };
 
 impl Walk<'_> {
     /// Listing every definition would take megabytes, so only the name that the kind suggests is tried.
-    pub(super) fn definition_of(&mut self, suspect: &Suspect) -> Option<Lead> {
-        let (group, _) = suspect.api_version.split_once('/').filter(|(group, _)| group.contains('.'))?;
-        let name = format!("{}.{group}", plural(&suspect.kind.to_lowercase()));
+    pub(super) fn definition_of(&mut self, target: &UnmetTarget) -> Option<CandidateCause> {
+        let (group, _) = target.api_version.split_once('/').filter(|(group, _)| group.contains('.'))?;
+        let name = format!("{}.{group}", plural(&target.kind.to_lowercase()));
         let definition = self.get("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", &name).ok()??;
-        if definition.text("spec.names.kind") == suspect.kind { self.follow(&definition) } else { None }
+        if definition.text("spec.names.kind") == target.kind { self.follow(&definition) } else { None }
     }
 
-    pub(super) fn definition(&self, definition: &Value) -> Option<Lead> {
+    pub(super) fn definition(&self, definition: &Value) -> Option<CandidateCause> {
         let is_refused = ["NamesAccepted", "Established"]
             .iter()
             .any(|kind| condition(definition, kind).is_some_and(|it| it.is("False")));
         is_refused.then(|| {
-            Lead::new(CauseReason::KindNotServed, definition, because("is not served", &self.account(definition)))
+            CandidateCause::new(
+                CauseReason::KindNotServed,
+                definition,
+                because("is not served", &self.own_explanation(definition)),
+            )
         })
     }
 
-    pub(super) fn api_service_of(&mut self, suspect: &Suspect) -> Option<Lead> {
-        let (group, version) = suspect.api_version.split_once('/')?;
+    pub(super) fn api_service_of(&mut self, target: &UnmetTarget) -> Option<CandidateCause> {
+        let (group, version) = target.api_version.split_once('/')?;
         let service = self.get("apiregistration.k8s.io/v1", "APIService", "", &format!("{version}.{group}")).ok()??;
         self.follow(&service)
     }
 
-    pub(super) fn api_service(&mut self, api_service: &Value) -> Option<Lead> {
+    pub(super) fn api_service(&mut self, api_service: &Value) -> Option<CandidateCause> {
         let unavailable = condition(api_service, "Available").filter(|available| available.is("False"))?;
         let detail = because("is not served", &unavailable.to_string());
-        self.backends(api_service).or(Some(Lead::new(CauseReason::KindNotServed, api_service, detail)))
+        self.backends(api_service).or(Some(CandidateCause::new(CauseReason::KindNotServed, api_service, detail)))
     }
 
-    fn backends(&mut self, api_service: &Value) -> Option<Lead> {
+    fn backends(&mut self, api_service: &Value) -> Option<CandidateCause> {
         let namespace = api_service.text("spec.service.namespace");
         let service = self.get("v1", "Service", namespace, api_service.text("spec.service.name")).ok()??;
         let selector = Selector::deserialize(json!({"matchLabels": service.at("spec.selector")})).ok();
         let selector = selector.filter(|selector| !selector.is_empty() && selector.mistake().is_none())?;
-        let mut pods = self.list("v1", "Pod", namespace, Which::Labelled(selector, None)).ok()?;
+        let mut pods = self.list("v1", "Pod", namespace, Subset::Labelled(selector, None)).ok()?;
         pods.retain(|pod| !["Succeeded", "Failed"].contains(&pod.text("status.phase")));
         // While one pod is ready, the others' trouble is not why the API is down.
         if pods.iter().any(|pod| self.is_ready(pod)) { None } else { self.pods(pods) }

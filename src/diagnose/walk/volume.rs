@@ -10,8 +10,8 @@ use super::{
 use crate::{
     api::CauseReason,
     diagnose::{
-        lead::{Lead, because, deepest},
-        want::mark,
+        candidate::{CandidateCause, because, deepest},
+        query::mark,
     },
     health::Fields,
 };
@@ -19,7 +19,7 @@ use crate::{
 const MOST_CLAIMS: usize = 8;
 
 impl Walk<'_> {
-    pub(super) fn volumes(&mut self, pod: &Value) -> Option<Lead> {
+    pub(super) fn volumes(&mut self, pod: &Value) -> Option<CandidateCause> {
         // Kubernetes adds this one to every pod, and fills it itself.
         let own =
             pod.items("spec.volumes").iter().filter(|volume| !volume.text("name").starts_with("kube-api-access-"));
@@ -32,7 +32,7 @@ impl Walk<'_> {
         )
     }
 
-    pub(super) fn claims(&mut self, pod: &Value) -> Option<Lead> {
+    pub(super) fn claims(&mut self, pod: &Value) -> Option<CandidateCause> {
         let names = pod.items("spec.volumes").iter().filter_map(|volume| {
             let ephemeral =
                 || volume.get("ephemeral").map(|_| format!("{}-{}", pod.text("metadata.name"), volume.text("name")));
@@ -43,12 +43,12 @@ impl Walk<'_> {
                 Some(claim) => self.claim_fault(&claim, false)?,
                 None => "does not exist".to_owned(),
             };
-            Some(Lead::new(CauseReason::VolumeNotReady, pod, format!("PersistentVolumeClaim {name} {fault}")))
+            Some(CandidateCause::new(CauseReason::VolumeNotReady, pod, format!("PersistentVolumeClaim {name} {fault}")))
         }))
     }
 
-    pub(super) fn claim_target(&mut self, claim: &Value) -> Option<Lead> {
-        Some(Lead::new(CauseReason::VolumeNotReady, claim, self.claim_fault(claim, true)?))
+    pub(super) fn claim_target(&mut self, claim: &Value) -> Option<CandidateCause> {
+        Some(CandidateCause::new(CauseReason::VolumeNotReady, claim, self.claim_fault(claim, true)?))
     }
 
     fn claim_fault(&mut self, claim: &Value, is_target: bool) -> Option<String> {
@@ -88,7 +88,7 @@ impl Walk<'_> {
         Some(because("is not bound", &why))
     }
 
-    fn mount_failure(&mut self, pod: &Value) -> Option<Lead> {
+    fn mount_failure(&mut self, pod: &Value) -> Option<CandidateCause> {
         // The kubelet makes a pod's sandbox only once its volumes are mounted.
         let is_mounted = condition(pod, "PodReadyToStartContainers").is_some_and(|it| it.is("True"));
         if is_mounted || pod.text("spec.nodeName").is_empty() {
@@ -103,7 +103,7 @@ impl Walk<'_> {
             [": secret \"", ": configmap \"", "references non-existent", "failed to sync", "Unable to attach or mount"];
         let message =
             failures.map(|event| &event.message).filter(|it| !settled.iter().any(|sign| it.contains(sign))).min()?;
-        Some(Lead::new(CauseReason::VolumeNotReady, pod, message))
+        Some(CandidateCause::new(CauseReason::VolumeNotReady, pod, message))
     }
 }
 

@@ -5,15 +5,15 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Blind, Walk,
+    Unreadable, Walk,
     object::{condition, is_behind, suspended},
 };
 use crate::{
     api::{CauseReason, Selector},
     diagnose::{
-        Which,
-        lead::{Lead, because, deepest},
-        want::mark,
+        Subset,
+        candidate::{CandidateCause, because, deepest},
+        query::mark,
     },
     health::{Fields, Verdict},
 };
@@ -22,7 +22,7 @@ use crate::{
 const JOB_RECOVERY: SignedDuration = SignedDuration::from_secs(60);
 
 impl Walk<'_> {
-    pub(super) fn deployment(&mut self, deployment: &Value) -> Option<Lead> {
+    pub(super) fn deployment(&mut self, deployment: &Value) -> Option<CandidateCause> {
         let wanted = deployment.number("spec.replicas").unwrap_or(1);
         if (is_behind(deployment) || deployment.count("status.updatedReplicas") < wanted)
             && let Some(paused) = suspended(deployment)
@@ -36,8 +36,8 @@ impl Walk<'_> {
             |walk| match walk.owned(deployment, "apps/v1", "ReplicaSet") {
                 // The latest revision comes first. The others' pods are on their way out.
                 Ok(sets) => walk.follow(sets.first()?),
-                Err(Blind::Refused) => walk.pods_past_replica_set(deployment),
-                Err(Blind::Unknown) => None,
+                Err(Unreadable::Forbidden) => walk.pods_past_replica_set(deployment),
+                Err(Unreadable::Unknown) => None,
             },
             |_| {
                 let no_set = condition(deployment, "Progressing").filter(|it| it.reason() == "ReplicaSetCreateError");
@@ -48,7 +48,7 @@ impl Walk<'_> {
     }
 
     /// A ReplicaSet, StatefulSet, DaemonSet or Job.
-    pub(super) fn pod_controller(&mut self, owner: &Value) -> Option<Lead> {
+    pub(super) fn pod_controller(&mut self, owner: &Value) -> Option<CandidateCause> {
         if is_behind(owner) {
             return None;
         }
@@ -61,22 +61,23 @@ impl Walk<'_> {
     }
 
     /// The oldest of equally stuck pods is named, so that the same one is each time.
-    pub(super) fn pods(&mut self, mut pods: Vec<Value>) -> Option<Lead> {
+    pub(super) fn pods(&mut self, mut pods: Vec<Value>) -> Option<CandidateCause> {
         pods.sort_by_cached_key(|pod| (pod.time("metadata.creationTimestamp"), pod.text("metadata.name").to_owned()));
         deepest(pods.iter().filter_map(|pod| self.follow(pod)))
     }
 
-    fn owned(&mut self, owner: &Value, api_version: &str, kind: &str) -> Result<Vec<Value>, Blind> {
-        let which = Which::Labelled(selector(owner).ok_or(Blind::Unknown)?, Some(owner.text("metadata.uid").into()));
-        self.list(api_version, kind, owner.text("metadata.namespace"), which)
+    fn owned(&mut self, owner: &Value, api_version: &str, kind: &str) -> Result<Vec<Value>, Unreadable> {
+        let subset =
+            Subset::Labelled(selector(owner).ok_or(Unreadable::Unknown)?, Some(owner.text("metadata.uid").into()));
+        self.list(api_version, kind, owner.text("metadata.namespace"), subset)
     }
 
     /// For a gate that may see pods but not ReplicaSets. The Deployment names its current one in a condition.
-    fn pods_past_replica_set(&mut self, deployment: &Value) -> Option<Lead> {
+    fn pods_past_replica_set(&mut self, deployment: &Value) -> Option<CandidateCause> {
         let current = condition(deployment, "Progressing")?.json.text("message").split('"').nth(1)?;
         let hash = current.strip_prefix(deployment.text("metadata.name"))?.strip_prefix('-')?;
-        let which = Which::Labelled(selector(deployment)?, None);
-        let mut pods = self.list("v1", "Pod", deployment.text("metadata.namespace"), which).ok()?;
+        let subset = Subset::Labelled(selector(deployment)?, None);
+        let mut pods = self.list("v1", "Pod", deployment.text("metadata.namespace"), subset).ok()?;
         pods.retain(|pod| mark(pod, "pod-template-hash") == Some(hash) && pod.text("status.phase") != "Failed");
         self.pods(pods)
     }
@@ -90,7 +91,7 @@ impl Walk<'_> {
         owner.text("kind") == "Job" && (self.verdict(owner) == Verdict::Failed || !pods.iter().any(is_recovering))
     }
 
-    fn refusal(&mut self, owner: &Value) -> Option<Lead> {
+    fn refusal(&mut self, owner: &Value) -> Option<CandidateCause> {
         let lacks_pods = match owner.text("kind") {
             "ReplicaSet" => {
                 let failure = condition(owner, "ReplicaFailure")?;
@@ -110,12 +111,12 @@ impl Walk<'_> {
 }
 
 /// Without the name of the pod that was refused, which is new at each attempt.
-fn refused(owner: &Value, message: &str) -> Lead {
+fn refused(owner: &Value, message: &str) -> CandidateCause {
     let why = ["is forbidden: ", "is invalid: ", "Error creating: ", "failed error: "]
         .iter()
         .find_map(|lead_in| message.split_once(lead_in))
         .map_or(message, |(_, why)| why);
-    Lead::new(CauseReason::PodsRefused, owner, because("its pods are refused", why))
+    CandidateCause::new(CauseReason::PodsRefused, owner, because("its pods are refused", why))
 }
 
 fn selector(owner: &Value) -> Option<Selector> {

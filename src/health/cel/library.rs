@@ -13,7 +13,7 @@ use cel::{
 };
 use regex::Regex;
 
-type Outcome = Result<Value, String>;
+type CelResult = Result<Value, String>;
 
 pub fn environment() -> Result<Env, DeclarationError> {
     let mut env = Env::stdlib();
@@ -55,7 +55,7 @@ pub fn environment() -> Result<Env, DeclarationError> {
 fn call<'b, 'v>(
     name: &str,
     arguments: &[CowVal<'b, 'v>],
-    body: fn(&[Value]) -> Outcome,
+    body: fn(&[Value]) -> CelResult,
 ) -> Result<CowVal<'b, 'v>, ExecutionError> {
     let values = arguments.iter().map(|argument| Value::try_from(argument.as_ref())).collect::<Result<Vec<_>, _>>()?;
     let result: Box<dyn Val> =
@@ -75,18 +75,18 @@ fn order(left: &Value, right: &Value) -> Result<Ordering, String> {
     left.partial_cmp(right).ok_or_else(|| "the items cannot be compared".to_owned())
 }
 
-fn is_sorted(values: &[Value]) -> Outcome {
+fn is_sorted(values: &[Value]) -> CelResult {
     let mut pairs = items(&values[0]).windows(2);
     pairs.try_fold(true, |sorted, pair| Ok(sorted && order(&pair[0], &pair[1])?.is_le())).map(Value::Bool)
 }
 
-fn sum(values: &[Value]) -> Outcome {
+fn sum(values: &[Value]) -> CelResult {
     let mut items = items(&values[0]).iter().cloned();
     let first = items.next().unwrap_or(Value::Int(0));
     items.try_fold(first, |total, item| total + item).map_err(|_| "the items cannot be added".to_owned())
 }
 
-fn extreme(values: &[Value], wanted: Ordering) -> Outcome {
+fn extreme(values: &[Value], wanted: Ordering) -> CelResult {
     let (first, rest) = items(&values[0]).split_first().ok_or("the list is empty")?;
     rest.iter().try_fold(first, |best, item| Ok(if order(item, best)? == wanted { item } else { best })).cloned()
 }
@@ -95,7 +95,7 @@ fn positions(values: &[Value]) -> impl Iterator<Item = i64> {
     items(&values[0]).iter().zip(0..).filter(|(item, _)| **item == values[1]).map(|(_, position)| position)
 }
 
-fn find_all(values: &[Value]) -> Outcome {
+fn find_all(values: &[Value]) -> CelResult {
     let limit = if let Some(Value::Int(limit)) = values.get(2) { usize::try_from(*limit).ok() } else { None };
     Ok(matches(values, limit.unwrap_or(usize::MAX))?.into())
 }

@@ -52,13 +52,13 @@ fn compile(source: &str) -> Result<Rc<Program>, String> {
 }
 
 /// The variables of one object. Each is converted when an expression first names it.
-pub struct Scope<'a> {
+pub struct Variables<'a> {
     object: &'a Json,
     facts: &'a Facts,
     context: RefCell<Option<Context<'static, 'static>>>,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> Variables<'a> {
     pub fn new(object: &'a Json, facts: &'a Facts) -> Self {
         Self { object, facts, context: RefCell::default() }
     }

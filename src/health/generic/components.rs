@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{ADVICE, Signs, conditions, fields};
+use super::{ADVICE, Signals, conditions, fields};
 use crate::health::{
     Verdict,
     condition::Conditions,
@@ -22,7 +22,7 @@ pub fn objection(object: Object<'_>) -> Option<Finding> {
     }
     let objections = components(object).flat_map(|(field, members)| {
         members.into_iter().filter_map(move |member| {
-            let trouble = signs(object, member).conclude().ok().filter(|found| found.verdict == Verdict::Degraded);
+            let trouble = signals(object, member).conclude().ok().filter(|found| found.verdict == Verdict::Degraded);
             let phase = || fields::PHASES.split(' ').find_map(|name| fields::objection(name, member[name].as_str()?));
             Some(
                 trouble
@@ -57,17 +57,17 @@ pub fn verdict(object: Object<'_>) -> Option<Finding> {
     let has_conditions = |members: &[&Value]| members.iter().any(|member| !member.items("conditions").is_empty());
     let judged = components(object).filter(|(_, members)| has_conditions(members)).flat_map(|(field, members)| {
         members.into_iter().map(move |member| {
-            let finding = signs(object, member).conclude().unwrap_or_else(|_| Finding::progressing(ADVICE));
+            let finding = signals(object, member).conclude().unwrap_or_else(|_| Finding::progressing(ADVICE));
             finding.prefixed(&format!("status.{field}"))
         })
     });
     Finding::worst(judged)
 }
 
-fn signs(object: Object<'_>, member: &Value) -> Signs {
-    let mut signs = Signs::default();
-    conditions::read(Conditions::of(member, object.generation), &mut signs);
-    signs
+fn signals(object: Object<'_>, member: &Value) -> Signals {
+    let mut signals = Signals::default();
+    conditions::read(Conditions::of(member, object.generation), &mut signals);
+    signals
 }
 
 /// Each field of the status with what it holds: a list's or a map's members, or else itself.

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::Signs;
+use super::Signals;
 use crate::health::{
     Verdict,
     condition::{Condition, Conditions},
     finding::Finding,
-    words::{self, Tone},
+    words::{self, WordClass},
 };
 
 /// Types that speak for the whole object, so that conditions about its parts need not be True.
@@ -17,13 +17,13 @@ pub const ESSENTIALS: &str = "Accepted Installed Programmed Reconciled ResolvedR
 /// Last words of types that are False on an object that is idle or has finished.
 const ACTIVITIES: &str = "active running";
 
-pub fn read(conditions: Conditions<'_>, signs: &mut Signs) {
+pub fn read(conditions: Conditions<'_>, signals: &mut Signals) {
     let has_summary = conditions.latest().any(|condition| words::is_in(SUMMARIES, condition.kind));
     for condition in conditions.latest() {
         if words::is_in(SUMMARIES, condition.kind) {
-            signs.whole.push(summary(condition));
+            signals.whole.push(summary(condition));
         } else if let Some(finding) = part(condition, has_summary) {
-            signs.parts.push(finding);
+            signals.parts.push(finding);
         }
     }
     // A stale condition is no evidence either way, but it shows that the controller has yet to give that answer.
@@ -31,57 +31,57 @@ pub fn read(conditions: Conditions<'_>, signs: &mut Signs) {
     let awaited = conditions.stale().find(|stale| {
         let is_vital = words::is_in(SUMMARIES, stale.kind) || words::is_in(ESSENTIALS, stale.kind);
         let is_answered = current.contains("ready") || current.contains(&stale.kind.to_ascii_lowercase());
-        !is_answered && (is_vital || !has_summary && words::tone(stale.kind) == Tone::Good)
+        !is_answered && (is_vital || !has_summary && words::classify(stale.kind) == WordClass::Good)
     });
-    signs.whole.extend(awaited.map(|stale| Finding::progressing(conditions.describe(stale.kind))));
+    signals.whole.extend(awaited.map(|stale| Finding::progressing(conditions.describe(stale.kind))));
 }
 
 fn summary(condition: Condition<'_>) -> Finding {
     match condition.is("True") {
         // Such as Complete, with the reason JobFailed.
         true if words::is_in("failed failure error", words::last(condition.reason()))
-            && words::tone(condition.reason()) == Tone::Bad =>
+            && words::classify(condition.reason()) == WordClass::Bad =>
         {
             condition.gives(Verdict::Degraded)
         }
         true => condition.gives(Verdict::Ready),
-        false => condition.falls_short(),
+        false => condition.finding_when_untrue(),
     }
 }
 
 fn part(condition: Condition<'_>, has_summary: bool) -> Option<Finding> {
     let holds = condition.is("True") || condition.status.is_empty();
     let is_activity = words::is_in(ACTIVITIES, words::last(condition.kind));
-    match words::tone(condition.kind) {
-        Tone::Bad | Tone::Negated if holds => Some(condition.gives(Verdict::Degraded)),
-        Tone::Held if holds => Some(condition.gives(Verdict::Progressing)),
+    match words::classify(condition.kind) {
+        WordClass::Bad | WordClass::Negated if holds => Some(condition.gives(Verdict::Degraded)),
+        WordClass::Held if holds => Some(condition.gives(Verdict::Progressing)),
         // As on a Deployment, Progressing may stay True with a reason that says that it has finished.
-        Tone::Busy if holds && words::tone(condition.reason()) != Tone::Good => {
+        WordClass::Busy if holds && words::classify(condition.reason()) != WordClass::Good => {
             // `ScalingActive` and `ScalingLimited` are states, where `ScalingUp` and `UpgradePending` are work.
             let is_work = !has_summary || !words::is_in("enabled limited allowed", words::last(condition.kind));
             is_work.then(|| condition.gives(Verdict::Progressing))
         }
-        Tone::Busy if condition.kind == "Progressing" && !holds => {
-            if condition.reason().contains("Deadline") || words::tone(condition.reason()) == Tone::Bad {
+        WordClass::Busy if condition.kind == "Progressing" && !holds => {
+            if condition.reason().contains("Deadline") || words::classify(condition.reason()) == WordClass::Bad {
                 return Some(condition.gives(Verdict::Degraded));
             }
             condition.is("Unknown").then(|| condition.gives(Verdict::Progressing))
         }
         // Crossplane writes this on every resource, and Ready only later.
-        Tone::Good if condition.kind == "Synced" && condition.reason() == "ReconcileSuccess" && !has_summary => {
+        WordClass::Good if condition.kind == "Synced" && condition.reason() == "ReconcileSuccess" && !has_summary => {
             Some(Finding::progressing("no Ready condition yet"))
         }
-        Tone::Good if is_activity => {
+        WordClass::Good if is_activity => {
             (holds && words::is_in(words::FINISHED, condition.reason())).then(|| condition.gives(Verdict::Ready))
         }
-        Tone::Good if condition.is("True") => Some(condition.gives(Verdict::Ready)),
-        Tone::Good | Tone::Step if !holds => {
+        WordClass::Good if condition.is("True") => Some(condition.gives(Verdict::Ready)),
+        WordClass::Good | WordClass::Step if !holds => {
             let matters = if has_summary {
                 words::is_in(ESSENTIALS, condition.kind)
             } else {
                 !words::is_unwanted(condition.reason())
             };
-            matters.then(|| condition.falls_short())
+            matters.then(|| condition.finding_when_untrue())
         }
         _ => None,
     }

@@ -2,12 +2,12 @@
 
 use serde_json::{Map, Value};
 
-use super::Signs;
+use super::Signals;
 use crate::health::{
     Verdict,
     finding::Finding,
     object::{Fields, Object, whole_number},
-    words::{self, Tone},
+    words::{self, WordClass},
 };
 
 /// Fields that hold a phase of the whole object. Other names that end in one of these hold a part's.
@@ -22,10 +22,10 @@ pub const COUNTS: &str = "ready available healthy updated";
 pub const NOT_NOW: &str = "attempts backup backups desired events expected history jobs last next old past previous \
     recent requested runs target transition transitions";
 
-pub fn read(object: Object<'_>, signs: &mut Signs) {
+pub fn read(object: Object<'_>, signals: &mut Signals) {
     let kind = object.group_kind().1;
     let status = match object.at("status") {
-        Value::String(phase) => return whole_phase("status", phase, kind, signs),
+        Value::String(phase) => return whole_phase("status", phase, kind, signals),
         Value::Object(status) => status,
         _ => return,
     };
@@ -35,28 +35,28 @@ pub fn read(object: Object<'_>, signs: &mut Signs) {
         match (value, phase_in(field, value)) {
             (Value::Bool(flag), _) if words::is_in(FLAGS, field) => {
                 let verdict = if *flag { Verdict::Ready } else { Verdict::Progressing };
-                signs.whole.push(Finding::new(verdict, format!("status.{field} is {flag}")));
+                signals.whole.push(Finding::new(verdict, format!("status.{field} is {flag}")));
             }
-            _ if words::is_in(ERRORS, field) => signs.parts.extend(error(field, value)),
+            _ if words::is_in(ERRORS, field) => signals.parts.extend(error(field, value)),
             (_, Some((path, phase))) if is_about_now(field) => {
                 let is_whole = |word: &&str| words::is_in(WHOLE, word) || words::is_part_of(kind, word);
                 if name.iter().rev().skip(1).all(is_whole) {
-                    whole_phase(&path, phase, kind, signs);
+                    whole_phase(&path, phase, kind, signals);
                 } else {
                     of_parts.push((path, phase));
                 }
             }
-            _ => signs.parts.extend(count(object, status, field, &name)),
+            _ => signals.parts.extend(count(object, status, field, &name)),
         }
     }
     for (path, phase) in of_parts {
-        if signs.whole.is_empty() {
+        if signals.whole.is_empty() {
             match judge_phase(&path, phase, kind) {
-                Ok(finding) => signs.parts.push(finding),
-                Err(seen) => signs.unknown = signs.unknown.take().or(Some(seen)),
+                Ok(finding) => signals.parts.push(finding),
+                Err(seen) => signals.unknown = signals.unknown.take().or(Some(seen)),
             }
         } else {
-            signs.parts.extend(objection(&path, phase));
+            signals.parts.extend(objection(&path, phase));
         }
     }
 }
@@ -67,9 +67,11 @@ pub fn is_about_now(field: &str) -> bool {
 
 /// A part's phase that outweighs a good word about the whole. A part that is switched off or unknown does not.
 pub fn objection(path: &str, phase: &str) -> Option<Finding> {
-    let tone = words::tone(phase);
-    let objects = matches!(tone, Tone::Bad | Tone::Busy | Tone::Negated) && !phase.eq_ignore_ascii_case("unknown");
-    (objects && !words::is_unwanted(phase)).then(|| Finding::new(tone.shortfall(), format!("{path} is {phase}")))
+    let classify = words::classify(phase);
+    let objects = matches!(classify, WordClass::Bad | WordClass::Busy | WordClass::Negated)
+        && !phase.eq_ignore_ascii_case("unknown");
+    (objects && !words::is_unwanted(phase))
+        .then(|| Finding::new(classify.verdict_when_unready(), format!("{path} is {phase}")))
 }
 
 /// The phase that a field holds, itself or as in `health: {status: Healthy}`, with its path.
@@ -82,19 +84,19 @@ fn phase_in<'a>(field: &str, value: &'a Value) -> Option<(String, &'a str)> {
     value.as_str().map(|phase| (format!("status.{field}"), phase)).or_else(inner).filter(|(_, phase)| !phase.is_empty())
 }
 
-fn whole_phase(path: &str, phase: &str, kind: &str, signs: &mut Signs) {
+fn whole_phase(path: &str, phase: &str, kind: &str, signals: &mut Signals) {
     match judge_phase(path, phase, kind) {
-        Ok(finding) => signs.whole.push(finding),
-        Err(seen) => signs.unknown = Some(seen),
+        Ok(finding) => signals.whole.push(finding),
+        Err(seen) => signals.unknown = Some(seen),
     }
 }
 
 fn judge_phase(path: &str, phase: &str, kind: &str) -> Result<Finding, String> {
     let seen = format!("{path} is {phase}");
     match words::phase_tone(phase, kind) {
-        Tone::Good => Ok(Finding::ready(seen)),
-        Tone::Unknown | Tone::Step => Err(seen),
-        tone => Ok(Finding::new(tone.shortfall(), seen)),
+        WordClass::Good => Ok(Finding::ready(seen)),
+        WordClass::Unknown | WordClass::Step => Err(seen),
+        classify => Ok(Finding::new(classify.verdict_when_unready(), seen)),
     }
 }
 

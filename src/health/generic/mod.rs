@@ -13,7 +13,7 @@ const ADVICE: &str = "no rule can tell whether it is ready: use state: Exists, c
 
 /// What one reading of a status found, for and against.
 #[derive(Default)]
-pub struct Signs {
+pub struct Signals {
     /// About the whole object, such as a Ready condition or its phase.
     whole: Vec<Finding>,
     /// About its parts. One that is good counts only if nothing speaks for the whole, and no phase is unknown.
@@ -22,7 +22,7 @@ pub struct Signs {
     unknown: Option<String>,
 }
 
-impl Signs {
+impl Signals {
     fn conclude(self) -> Result<Finding, Option<String>> {
         let is_spoken_for = !self.whole.is_empty();
         match (Finding::worst(self.whole.into_iter().chain(self.parts)), self.unknown) {
@@ -37,10 +37,10 @@ pub fn judge(object: Object<'_>) -> Finding {
     if status.is_null() || status.as_object().is_some_and(serde_json::Map::is_empty) {
         return Finding::progressing(format!("no status yet, so {ADVICE}"));
     }
-    let mut signs = Signs::default();
-    conditions::read(object.conditions(), &mut signs);
-    fields::read(object, &mut signs);
-    let finding = match signs.conclude() {
+    let mut signals = Signals::default();
+    conditions::read(object.conditions(), &mut signals);
+    fields::read(object, &mut signals);
+    let finding = match signals.conclude() {
         Ok(finding) => finding,
         Err(Some(unknown)) => return Finding::progressing(format!("{unknown}, from which {ADVICE}")),
         Err(None) => components::verdict(object).unwrap_or_else(|| Finding::progressing(ADVICE)),

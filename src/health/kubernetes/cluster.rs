@@ -99,6 +99,9 @@ fn by_phase(object: Object<'_>, ready: &[&str]) -> Finding {
     match object.text("status.phase") {
         "" => Finding::progressing("no phase yet"),
         phase if ready.contains(&phase) => Finding::ready(format!("phase is {phase}")),
-        phase => Finding::new(words::tone(phase).shortfall(), format!("phase is {phase}, not {}", ready.join(" or "))),
+        phase => Finding::new(
+            words::classify(phase).verdict_when_unready(),
+            format!("phase is {phase}, not {}", ready.join(" or ")),
+        ),
     }
 }

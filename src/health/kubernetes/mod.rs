@@ -6,24 +6,24 @@ mod pod;
 mod statusless;
 mod workloads;
 
-pub use pod::is_spent_pod;
+pub use pod::is_finished_pod;
 #[cfg(test)]
 pub use statusless::STATUSLESS;
 pub use statusless::{crd_has_status, has_no_status};
 
 use super::{finding::Finding, object::Object};
 
-pub struct Rule {
+pub struct BuiltInRule {
     pub group: &'static str,
     pub kind: &'static str,
     pub judge: fn(Object<'_>) -> Finding,
 }
 
-const fn kind(group: &'static str, kind: &'static str, judge: fn(Object<'_>) -> Finding) -> Rule {
-    Rule { group, kind, judge }
+const fn kind(group: &'static str, kind: &'static str, judge: fn(Object<'_>) -> Finding) -> BuiltInRule {
+    BuiltInRule { group, kind, judge }
 }
 
-pub const KINDS: &[Rule] = &[
+pub const KINDS: &[BuiltInRule] = &[
     kind("apps", "Deployment", workloads::deployment),
     kind("apps", "StatefulSet", workloads::stateful_set),
     kind("apps", "DaemonSet", workloads::daemon_set),
@@ -51,6 +51,6 @@ pub fn misspelt_kind(group: &str, kind: &str) -> Option<&'static str> {
     meant.map(|known| known.kind).filter(|meant| *meant != kind)
 }
 
-pub fn find(group_kind: (&str, &str)) -> Option<&'static Rule> {
+pub fn find(group_kind: (&str, &str)) -> Option<&'static BuiltInRule> {
     KINDS.iter().find(|known| (known.group, known.kind) == group_kind)
 }

@@ -44,7 +44,7 @@ pub fn pod(pod: Object<'_>) -> Finding {
 }
 
 /// A pod that has finished or is going away says nothing about the workload that it belonged to.
-pub fn is_spent_pod(object: Object<'_>) -> bool {
+pub fn is_finished_pod(object: Object<'_>) -> bool {
     object.group_kind() == ("", "Pod")
         && (object.is_terminating() || matches!(object.text("status.phase"), "Succeeded" | "Failed"))
 }

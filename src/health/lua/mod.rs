@@ -14,7 +14,7 @@ use crate::{api::limits, text};
 
 const PRELUDE: &str = include_str!("prelude.lua");
 
-pub struct Outcome {
+pub struct ScriptResult {
     pub finding: Finding,
     /// What the script returned as its status, unless it ended in an error.
     pub status: Option<String>,
@@ -27,14 +27,14 @@ pub fn parse(source: &str) -> Result<(), String> {
 }
 
 /// Each run has a state of its own, so that nothing passes from one object or gate to the next.
-pub fn run(field: &str, source: &str, object: &Json, now: Timestamp) -> Outcome {
+pub fn run(field: &str, source: &str, object: &Json, now: Timestamp) -> ScriptResult {
     let read_clock = Rc::new(Cell::new(false));
     let clock = os::Clock { now, was_read: Rc::clone(&read_clock) };
     let (finding, status) = match execute(source, object, clock) {
         Ok((status, message)) => (finding(field, &status).because(&message), Some(status)),
         Err(error) => (Finding::error(field, &explain(&error)), None),
     };
-    Outcome { finding, status, read_clock: read_clock.get() }
+    ScriptResult { finding, status, read_clock: read_clock.get() }
 }
 
 fn finding(field: &str, status: &str) -> Finding {

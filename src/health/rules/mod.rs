@@ -6,11 +6,11 @@ mod test;
 
 use std::sync::LazyLock;
 
-use path::Path;
+use path::FieldPath;
 use serde::Deserialize;
 use serde_json::Value;
-use term::Subject;
-pub use test::Test;
+use term::RuleInput;
+pub use test::Predicate;
 
 use super::{
     Verdict,
@@ -29,32 +29,32 @@ pub struct Rule {
     pub groups: Vec<String>,
     pub kinds: Vec<String>,
     #[serde(default)]
-    pub degraded: Vec<Test>,
+    pub degraded: Vec<Predicate>,
     #[serde(default)]
-    pub waiting: Vec<Test>,
+    pub waiting: Vec<Predicate>,
     #[serde(default)]
-    pub ready: Vec<Test>,
+    pub ready: Vec<Predicate>,
     pub parts: Option<Parts>,
     /// Where the controller explains itself, if not in `.status.message`.
-    message: Option<Path>,
+    message: Option<FieldPath>,
 }
 
 /// Tests for each entry of a list in the status. An entry's paths and conditions are its own.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Parts {
-    pub at: Path,
+    pub at: FieldPath,
     /// What messages call an entry.
-    name: Option<Path>,
+    name: Option<FieldPath>,
     /// The names that must each have an entry. Entries of another generation are then left-overs, and are ignored.
     #[serde(rename = "for")]
-    pub wanted: Option<Path>,
+    pub wanted: Option<FieldPath>,
     #[serde(default)]
-    pub degraded: Vec<Test>,
+    pub degraded: Vec<Predicate>,
     #[serde(default)]
-    pub waiting: Vec<Test>,
+    pub waiting: Vec<Predicate>,
     #[serde(default)]
-    pub ready: Vec<Test>,
+    pub ready: Vec<Predicate>,
 }
 
 /// An error can only be a mistake in `rules.yaml`, which the tests catch.
@@ -77,7 +77,7 @@ impl Rule {
     }
 
     fn judge(&self, object: Object<'_>) -> Finding {
-        let subject = Subject { json: object.json, conditions: object.conditions() };
+        let subject = RuleInput { json: object.json, conditions: object.conditions() };
         let own = apply(subject, &self.degraded, &self.waiting, &self.ready);
         let parts = self.parts.as_ref().and_then(|parts| parts.judge(object));
         let finding = Finding::worst(own.into_iter().chain(parts));
@@ -93,7 +93,7 @@ impl Rule {
 impl Parts {
     fn judge(&self, object: Object<'_>) -> Option<Finding> {
         let name = |entry| self.name.as_ref().map_or("", |name| name.text(entry));
-        let subject = |json| Subject { json, conditions: Conditions::of(json, object.generation) };
+        let subject = |json| RuleInput { json, conditions: Conditions::of(json, object.generation) };
         let mut entries: Vec<_> = self.at.values(object.json).into_iter().map(subject).collect();
         if self.wanted.is_some() {
             entries.retain(|entry| {
@@ -116,8 +116,13 @@ impl Parts {
 }
 
 /// None if nothing is wrong and there is no test of readiness.
-fn apply(subject: Subject<'_>, degraded: &[Test], waiting: &[Test], ready: &[Test]) -> Option<Finding> {
-    let any = |tests: &[Test], verdict| {
+fn apply(
+    subject: RuleInput<'_>,
+    degraded: &[Predicate],
+    waiting: &[Predicate],
+    ready: &[Predicate],
+) -> Option<Finding> {
+    let any = |tests: &[Predicate], verdict| {
         let met = tests.iter().map(|test| test.apply(subject)).find(Finding::is_ready)?;
         Some(Finding::new(verdict, met.message))
     };

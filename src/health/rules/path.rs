@@ -10,9 +10,9 @@ use crate::health::object::whole_number;
 /// `.status.phase`, `.status.nodes.*.state` or `.metadata.annotations[example.io/key]`.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-pub struct Path(Vec<String>);
+pub struct FieldPath(Vec<String>);
 
-impl TryFrom<String> for Path {
+impl TryFrom<String> for FieldPath {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -20,7 +20,7 @@ impl TryFrom<String> for Path {
     }
 }
 
-impl FromStr for Path {
+impl FromStr for FieldPath {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -32,7 +32,7 @@ impl FromStr for Path {
     }
 }
 
-impl Path {
+impl FieldPath {
     /// Every value at the path, but null.
     pub fn values<'a>(&self, root: &'a Value) -> Vec<&'a Value> {
         self.0.iter().fold(vec![root], |values, field| {
@@ -73,7 +73,7 @@ impl Path {
     }
 }
 
-impl fmt::Display for Path {
+impl fmt::Display for FieldPath {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.0.join("."))
     }

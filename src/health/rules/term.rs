@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use super::path::{Path, plain};
+use super::path::{FieldPath, plain};
 use crate::health::{
     Verdict,
     condition::{Condition, Conditions},
@@ -16,7 +16,7 @@ use crate::health::{
 
 /// An object, or an entry in its status.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
+pub struct RuleInput<'a> {
     pub json: &'a Value,
     pub conditions: Conditions<'a>,
 }
@@ -26,14 +26,14 @@ pub enum Term {
     Condition(String, Choice),
     Reason(String, Choice),
     NoCondition(String),
-    Set(Path),
-    Unset(Path),
-    Field(Path, Choice),
-    Same(Path, Path),
+    Set(FieldPath),
+    Unset(FieldPath),
+    Field(FieldPath, Choice),
+    Same(FieldPath, FieldPath),
     /// The wanted count is the first of the paths that is set, else the number.
-    AtLeast(Path, Vec<Path>, i64),
+    AtLeast(FieldPath, Vec<FieldPath>, i64),
     /// A count written as `2/3`.
-    Full(Path),
+    Full(FieldPath),
 }
 
 /// `= A|B` or `!= A|B`.
@@ -91,11 +91,11 @@ impl FromStr for Term {
 
 impl Term {
     /// Ready if the term holds. Either way the message says what was seen.
-    pub fn apply(&self, Subject { json, conditions }: Subject<'_>) -> Finding {
+    pub fn apply(&self, RuleInput { json, conditions }: RuleInput<'_>) -> Finding {
         let finding = |holds, seen| Finding::new(if holds { Verdict::Ready } else { Verdict::Progressing }, seen);
         let of_condition = |kind: &str, holds: &dyn Fn(Condition<'_>) -> bool| match conditions.get(kind) {
             Some(condition) if holds(condition) => condition.gives(Verdict::Ready),
-            Some(condition) => condition.falls_short(),
+            Some(condition) => condition.finding_when_untrue(),
             None => Finding::progressing(conditions.describe(kind)),
         };
         match self {
@@ -135,7 +135,7 @@ impl Term {
 }
 
 /// Holds if any value at the path is admitted, so never for a path that is not set.
-fn field(path: &Path, choice: &Choice, json: &Value) -> Finding {
+fn field(path: &FieldPath, choice: &Choice, json: &Value) -> Finding {
     let values = path.values(json);
     if let Some(admitted) = values.iter().find(|value| choice.admits(&plain(value))) {
         return Finding::ready(path.describe(Some(admitted)));
@@ -144,7 +144,7 @@ fn field(path: &Path, choice: &Choice, json: &Value) -> Finding {
     let (text, seen) = (value.map(plain).unwrap_or_default(), path.describe(value));
     let has_goal = !text.is_empty() && !choice.is_negated;
     let message = if has_goal { format!("{seen}, not {}", choice.words.join(" or ")) } else { seen };
-    Finding::new(words::tone(&text).shortfall(), message)
+    Finding::new(words::classify(&text).verdict_when_unready(), message)
 }
 
 fn is_set(value: &Value) -> bool {

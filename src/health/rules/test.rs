@@ -4,17 +4,17 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use super::term::{Subject, Term};
+use super::term::{RuleInput, Term};
 use crate::health::finding::Finding;
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-pub struct Test {
+pub struct Predicate {
     source: String,
     alternatives: Vec<Vec<Term>>,
 }
 
-impl TryFrom<String> for Test {
+impl TryFrom<String> for Predicate {
     type Error = String;
 
     fn try_from(source: String) -> Result<Self, String> {
@@ -24,9 +24,9 @@ impl TryFrom<String> for Test {
     }
 }
 
-impl Test {
+impl Predicate {
     /// Ready if the test holds. If it does not, the alternative that came furthest says why.
-    pub fn apply(&self, subject: Subject<'_>) -> Finding {
+    pub fn apply(&self, subject: RuleInput<'_>) -> Finding {
         let mut furthest: Option<(usize, Finding)> = None;
         for terms in &self.alternatives {
             let mut findings: Vec<_> = terms.iter().map(|term| term.apply(subject)).collect();
@@ -41,7 +41,7 @@ impl Test {
     }
 }
 
-impl fmt::Display for Test {
+impl fmt::Display for Predicate {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.source)
     }

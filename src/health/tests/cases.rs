@@ -60,7 +60,7 @@ fn only_a_rule_that_says_exists_passes_an_object_with_no_status() {
 #[test]
 fn a_mistake_in_a_rule_is_refused() {
     for test in ["", "status.phase == Ready", ".status..phase", ".a >= many", ".a != .b", "Ready and", ".a is empty"] {
-        assert!(rules::Test::try_from(test.to_owned()).is_err(), "{test:?}");
+        assert!(rules::Predicate::try_from(test.to_owned()).is_err(), "{test:?}");
     }
 }
 

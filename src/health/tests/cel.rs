@@ -1,4 +1,4 @@
-use super::{Judgement, Verdict, assert_says, counted, standing, widget};
+use super::{Judgement, Verdict, assert_says, counted, membership, widget};
 use crate::{api::Target, health::parse_cel};
 
 fn judge(source: &str) -> Judgement {
@@ -6,7 +6,7 @@ fn judge(source: &str) -> Judgement {
         "{metadata: {namespace: shop, labels: {app.test/tier: db}}, spec: {replicas: 3, share: 0.5, none: null}, \
           status: {revision: '2.0+ab@sha256:aa', conditions: [Ready, Synced=False]}}",
     );
-    counted(standing(&Target { cel: Some(source.into()), ..Target::default() }, &object))
+    counted(membership(&Target { cel: Some(source.into()), ..Target::default() }, &object))
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn an_error_waits_and_is_named_without_dumping_values() {
 #[test]
 fn an_absent_status_is_an_error_and_not_an_empty_one() {
     let target = Target { cel: Some("!has(status.error)".into()), ..Target::default() };
-    assert_says(&counted(standing(&target, &widget("{}"))), Verdict::Progressing, "no such key: status");
+    assert_says(&counted(membership(&target, &widget("{}"))), Verdict::Progressing, "no such key: status");
 }
 
 #[test]

@@ -3,19 +3,19 @@
 use serde_json::Value;
 
 use super::{
-    Check, Facts, Judgement, Standing,
+    Check, Facts, Judgement, Membership,
     Verdict::{Degraded, Failed, Progressing, Ready},
-    assert_says, counted, facts, object, standing, widget, yaml,
+    assert_says, counted, facts, membership, object, widget, yaml,
 };
 use crate::api::Target;
 
 #[track_caller]
 fn named(fields: &str, object: &Value) -> Judgement {
-    counted(standing(&yaml(&format!("{{name: x, {fields}}}")), object))
+    counted(membership(&yaml(&format!("{{name: x, {fields}}}")), object))
 }
 
-fn member(fields: &str, object: &Value) -> Standing {
-    standing(&yaml(&format!("{{all: true, {fields}}}")), object)
+fn member(fields: &str, object: &Value) -> Membership {
+    membership(&yaml(&format!("{{all: true, {fields}}}")), object)
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn freshness_comes_before_every_check_but_where_and_existence() {
     }
     assert_says(&named("ignoreGeneration: true", &stale), Ready, "");
     assert_says(&named("state: Exists", &stale), Ready, "exists");
-    assert_eq!(member("where: 'false'", &stale), Standing::Excluded);
+    assert_eq!(member("where: 'false'", &stale), Membership::Excluded);
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn own_checks_must_all_hold_and_leave_the_built_in_failure_in_force() {
 fn spent_pods_leave_a_set_only_under_the_built_in_rule() {
     for body in ["status: {phase: Failed}", "status: {phase: Succeeded}", "metadata: {deletionTimestamp: now}"] {
         let pod = object("v1 Pod", yaml(body));
-        assert_eq!(member("where: status.absent", &pod), Standing::Excluded);
+        assert_eq!(member("where: status.absent", &pod), Membership::Excluded);
         assert_eq!(counted(member("condition: Ready", &pod)).verdict, Progressing, "{body}");
         assert_eq!(counted(member("state: Exists", &pod)).verdict, Ready);
         assert_eq!(counted(member("state: Absent", &pod)).verdict, Progressing);

@@ -5,7 +5,7 @@ use std::{env, fs};
 use crate::health::{
     generic::{conditions, fields},
     kubernetes,
-    rules::{self, Rule, Test},
+    rules::{self, Predicate, Rule},
     words,
 };
 
@@ -38,7 +38,7 @@ fn code(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> Stri
 }
 
 fn row(rule: &Rule) -> Vec<String> {
-    let cell = |own: &[Test], of_parts: Option<&Vec<Test>>| {
+    let cell = |own: &[Predicate], of_parts: Option<&Vec<Predicate>>| {
         let parts = rule.parts.as_ref().zip(of_parts.filter(|tests| !tests.is_empty()));
         let parts = parts.map(|(parts, tests)| format!("in `.{}`: {}", parts.at, code(tests, ", ")));
         [code(own, "<br>")].into_iter().chain(parts).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("<br>")

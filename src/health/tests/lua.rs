@@ -1,12 +1,12 @@
 use super::{
     Judgement,
     Verdict::{Degraded, Progressing, Ready},
-    assert_says, counted, standing, widget,
+    assert_says, counted, membership, widget,
 };
 use crate::{api::Target, health::parse_lua};
 
 fn judge_on(body: &str, source: &str) -> Judgement {
-    counted(standing(&Target { lua: Some(source.into()), ..Target::default() }, &widget(body)))
+    counted(membership(&Target { lua: Some(source.into()), ..Target::default() }, &widget(body)))
 }
 
 fn judge(source: &str) -> Judgement {

@@ -8,7 +8,7 @@ mod properties;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Check, Facts, Judgement, Standing, Verdict};
+use super::{Check, Facts, Judgement, Membership, Verdict};
 use crate::api::Target;
 
 /// 2030-01-02T03:04:05Z.
@@ -53,15 +53,15 @@ fn facts() -> Facts {
     Facts { revision: "2.0".into(), captured: [("digest".into(), "sha256:aa".into())].into(), ..Facts::at(NOW) }
 }
 
-fn standing(target: &Target, object: &Value) -> Standing {
+fn membership(target: &Target, object: &Value) -> Membership {
     Check { target, kind_script: None, facts: &facts() }.judge(object, &|_| {})
 }
 
 #[track_caller]
-fn counted(standing: Standing) -> Judgement {
-    match standing {
-        Standing::Counted(judgement) => judgement,
-        Standing::Excluded => panic!("the object was left out"),
+fn counted(membership: Membership) -> Judgement {
+    match membership {
+        Membership::Member(judgement) => judgement,
+        Membership::Excluded => panic!("the object was left out"),
     }
 }
 

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{events::Publisher, mandate::Mandate, metrics::Metrics};
+use super::{events::EventRecorder, leadership::Leadership, metrics::Metrics};
 use crate::{
-    api::{API_VERSION, Gate, Notice, PLURAL, Status},
+    api::{API_VERSION, Gate, GateEvent, PLURAL, Status},
     cluster::{Api, ApiError},
     engine::{Output, Stored},
 };
@@ -21,20 +21,20 @@ pub fn lane() -> Semaphore {
     Semaphore::new(16)
 }
 
-pub struct Writer {
+pub struct ClusterOutput {
     pub api: Api,
-    pub mandate: Mandate,
+    pub leadership: Leadership,
     pub shard: Option<String>,
-    pub publisher: Publisher,
+    pub recorder: EventRecorder,
     pub metrics: Arc<Metrics>,
     pub lane: Semaphore,
 }
 
-impl Writer {
+impl ClusterOutput {
     async fn write(&self, gate: &Gate, version: &str, status: &Status) -> Result<Stored, ApiError> {
         let path = format!("/apis/{API_VERSION}/namespaces/{}/{PLURAL}", gate.namespace);
         // Checked last, so that a process that was frozen while it queued does not write as it thaws.
-        self.mandate.until(true).await;
+        self.leadership.until(true).await;
         match self.api.patch(&format!("{path}/{}/status", gate.name), patch(version, status)?).await {
             Ok(version) => Ok(Stored::Yes(version)),
             Err(error @ ApiError::Refused { code: 404 | 409, .. }) => match self.current(&path, gate).await? {
@@ -73,7 +73,7 @@ fn patch(version: &str, status: &Status) -> serde_json::Result<Vec<u8>> {
     ]))
 }
 
-impl Output for Writer {
+impl Output for ClusterOutput {
     fn store<'a>(
         &'a self,
         gate: &'a Gate,
@@ -89,16 +89,16 @@ impl Output for Writer {
         .boxed()
     }
 
-    fn announce(&self, gate: &Gate, notices: Vec<Notice>) {
-        if !self.mandate.is_valid() {
+    fn announce(&self, gate: &Gate, events: Vec<GateEvent>) {
+        if !self.leadership.is_valid() {
             return;
         }
-        for notice in notices {
-            if let Some(ending) = &notice.ending {
-                self.metrics.count_ending(ending);
+        for event in events {
+            if let Some(link_end) = &event.link_end {
+                self.metrics.count_link_end(link_end);
             }
-            tracing::info!(namespace = gate.namespace, gate = gate.name, reason = ?notice.reason, note = ?notice.note);
-            self.publisher.publish(gate, notice);
+            tracing::info!(namespace = gate.namespace, gate = gate.name, reason = ?event.reason, note = ?event.note);
+            self.recorder.publish(gate, event);
         }
     }
 

@@ -6,7 +6,7 @@ use super::{CauseReason, FailureReason, limits};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NoticeReason {
+pub enum EventReason {
     RunStarted,
     LinkPassed,
     LinkRecovered,
@@ -19,32 +19,32 @@ pub enum NoticeReason {
     DiagnosticReadFailed,
 }
 
-impl NoticeReason {
+impl EventReason {
     pub fn is_warning(self) -> bool {
         !matches!(self, Self::RunStarted | Self::LinkPassed | Self::LinkRecovered | Self::GatePassed)
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Notice {
-    pub reason: NoticeReason,
+pub struct GateEvent {
+    pub reason: EventReason,
     pub note: String,
     /// For the Events that end a link.
-    pub ending: Option<Box<Ending>>,
+    pub link_end: Option<Box<LinkEnd>>,
 }
 
 /// How a link ended, for metrics.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Ending {
+pub struct LinkEnd {
     pub spent: SignedDuration,
     pub budget: SignedDuration,
     pub failure: Option<FailureReason>,
     pub cause: Option<CauseReason>,
 }
 
-impl Notice {
+impl GateEvent {
     /// The note is made harmless, and cut to what the server accepts.
-    pub fn new(reason: NoticeReason, note: &str) -> Self {
-        Self { reason, note: text::truncate(text::block(note), limits::NOTE_BYTES), ending: None }
+    pub fn new(reason: EventReason, note: &str) -> Self {
+        Self { reason, note: text::truncate(text::block(note), limits::NOTE_BYTES), link_end: None }
     }
 }

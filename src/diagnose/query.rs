@@ -7,17 +7,17 @@ use serde_json::Value;
 use crate::{api::Selector, health::Fields};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Want {
+pub struct EvidenceQuery {
     /// Any other served version of the kind will do.
     pub api_version: String,
     pub kind: String,
     pub namespace: Option<String>,
-    pub which: Which,
+    pub subset: Subset,
 }
 
 /// The objects of one kind and place that matter.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Which {
+pub enum Subset {
     Named(String),
     Among(BTreeSet<String>),
     /// Those with these labels and, if a UID is given, that owner.
@@ -43,7 +43,7 @@ pub struct Release {
 
 /// The end of one container's log.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct LogWant {
+pub struct LogQuery {
     pub namespace: String,
     pub pod: String,
     pub container: String,
@@ -51,15 +51,15 @@ pub struct LogWant {
     pub lines: usize,
 }
 
-impl Want {
+impl EvidenceQuery {
     /// An empty namespace is none.
-    pub fn new(api_version: &str, kind: &str, namespace: &str, which: Which) -> Self {
+    pub fn new(api_version: &str, kind: &str, namespace: &str, subset: Subset) -> Self {
         let namespace = (!namespace.is_empty()).then(|| namespace.to_owned());
-        Self { api_version: api_version.into(), kind: kind.into(), namespace, which }
+        Self { api_version: api_version.into(), kind: kind.into(), namespace, subset }
     }
 }
 
-impl Which {
+impl Subset {
     /// Whether an object may be wanted, when only its name is known.
     pub fn allows_name(&self, name: &str) -> bool {
         match self {
@@ -86,7 +86,7 @@ impl Which {
     }
 
     /// How many objects are kept.
-    pub(super) fn room(&self) -> usize {
+    pub(super) fn size_limit(&self) -> usize {
         match self {
             Self::Named(_) | Self::Producing(_) => 1,
             Self::Labelled(_, Some(_)) => 3,
@@ -118,22 +118,22 @@ pub(super) fn mark<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
 }
 
 /// The name of the read in `status.diagnostics.reads`.
-impl fmt::Display for Want {
+impl fmt::Display for EvidenceQuery {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = &self.kind;
-        match &self.which {
-            Which::Named(name) => write!(out, "{kind}/{name}"),
-            Which::Among(_) => write!(out, "{kind} in an inventory"),
-            Which::Labelled(selector, _) => write!(out, "{kind}[{}]", selector.query()),
-            Which::Released(release) => write!(out, "{kind} of release {}", release.helm.1),
-            Which::Producing(secret) => write!(out, "{kind} for Secret/{secret}"),
-            Which::About { kind: subject, name } => write!(out, "{kind} about {subject}/{name}"),
-            Which::Survey(_) => write!(out, "{}s", kind.to_lowercase()),
+        match &self.subset {
+            Subset::Named(name) => write!(out, "{kind}/{name}"),
+            Subset::Among(_) => write!(out, "{kind} in an inventory"),
+            Subset::Labelled(selector, _) => write!(out, "{kind}[{}]", selector.query()),
+            Subset::Released(release) => write!(out, "{kind} of release {}", release.helm.1),
+            Subset::Producing(secret) => write!(out, "{kind} for Secret/{secret}"),
+            Subset::About { kind: subject, name } => write!(out, "{kind} about {subject}/{name}"),
+            Subset::Survey(_) => write!(out, "{}s", kind.to_lowercase()),
         }
     }
 }
 
-impl fmt::Display for LogWant {
+impl fmt::Display for LogQuery {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}log of {}/{}", if self.previous { "previous " } else { "" }, self.pod, self.container)
     }

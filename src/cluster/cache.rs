@@ -14,31 +14,31 @@ use super::ApiError;
 /// No caller accepts an answer this old.
 const KEPT_FOR: Duration = Duration::from_mins(1);
 
-struct Answer<V> {
+struct Fetched<V> {
     began: Instant,
     ended: Instant,
     result: Result<V, ApiError>,
 }
 
-type Slot<V> = Arc<tokio::sync::Mutex<Option<Answer<V>>>>;
+type CacheSlot<V> = Arc<tokio::sync::Mutex<Option<Fetched<V>>>>;
 
-pub struct Shared<K, V> {
-    slots: Mutex<HashMap<K, Slot<V>>>,
+pub struct SingleFlightCache<K, V> {
+    slots: Mutex<HashMap<K, CacheSlot<V>>>,
 }
 
-impl<K, V> Default for Shared<K, V> {
+impl<K, V> Default for SingleFlightCache<K, V> {
     fn default() -> Self {
         Self { slots: Mutex::default() }
     }
 }
 
-/// The moment `age` ago, for `Shared::get`.
+/// The moment `age` ago, for `SingleFlightCache::get`.
 pub fn ago(age: Duration) -> Instant {
     let now = Instant::now();
     now.checked_sub(age).unwrap_or(now)
 }
 
-impl<K: Hash + Eq, V: Clone> Shared<K, V> {
+impl<K: Hash + Eq, V: Clone> SingleFlightCache<K, V> {
     /// An answer whose fetch began at or after `not_before`. An error reaches only those who were already waiting.
     pub async fn get<F>(&self, key: K, not_before: Instant, fetch: impl FnOnce() -> F) -> Result<V, ApiError>
     where
@@ -47,14 +47,15 @@ impl<K: Hash + Eq, V: Clone> Shared<K, V> {
         let asked = Instant::now();
         let slot = self.slot(key);
         let mut slot = slot.lock().await;
-        let usable =
-            |answer: &&Answer<V>| if answer.result.is_ok() { answer.began >= not_before } else { answer.ended > asked };
+        let usable = |answer: &&Fetched<V>| {
+            if answer.result.is_ok() { answer.began >= not_before } else { answer.ended > asked }
+        };
         if let Some(answer) = slot.as_ref().filter(usable) {
             return answer.result.clone();
         }
         let began = Instant::now();
         let result = Box::pin(fetch()).await;
-        *slot = Some(Answer { began, ended: Instant::now(), result: result.clone() });
+        *slot = Some(Fetched { began, ended: Instant::now(), result: result.clone() });
         result
     }
 
@@ -62,12 +63,12 @@ impl<K: Hash + Eq, V: Clone> Shared<K, V> {
         self.slots.lock().remove(key);
     }
 
-    fn slot(&self, key: K) -> Slot<V> {
+    fn slot(&self, key: K) -> CacheSlot<V> {
         let mut slots = self.slots.lock();
         // Sweeping only when the table would grow keeps it bounded at a constant cost for each key.
         if slots.len() == slots.capacity() && !slots.contains_key(&key) {
             let is_recent =
-                |answer: &Option<Answer<V>>| answer.as_ref().is_some_and(|it| it.ended.elapsed() < KEPT_FOR);
+                |answer: &Option<Fetched<V>>| answer.as_ref().is_some_and(|it| it.ended.elapsed() < KEPT_FOR);
             slots.retain(|_, slot| {
                 Arc::strong_count(slot) > 1 || slot.try_lock().is_ok_and(|answer| is_recent(&answer))
             });
@@ -84,20 +85,20 @@ mod tests {
 
     #[tokio::test]
     async fn a_fetch_serves_only_those_for_whom_it_is_new_enough() {
-        let (shared, fetches) = (Shared::default(), AtomicU32::new(0));
+        let (cache, fetches) = (SingleFlightCache::default(), AtomicU32::new(0));
         let fetch = || async {
             tokio::task::yield_now().await;
             Ok(fetches.fetch_add(1, Ordering::Relaxed))
         };
         let start = Instant::now();
-        assert_eq!(tokio::join!(shared.get((), start, fetch), shared.get((), start, fetch)), (Ok(0), Ok(0)));
-        assert_eq!(shared.get((), Instant::now(), fetch).await, Ok(1));
+        assert_eq!(tokio::join!(cache.get((), start, fetch), cache.get((), start, fetch)), (Ok(0), Ok(0)));
+        assert_eq!(cache.get((), Instant::now(), fetch).await, Ok(1));
     }
 
     #[tokio::test]
     async fn an_error_is_not_kept() {
-        let (shared, start) = (Shared::default(), Instant::now());
-        assert_eq!(shared.get((), start, || async { Err(ApiError::Starting) }).await, Err(ApiError::Starting));
-        assert_eq!(shared.get((), start, || async { Ok(1) }).await, Ok(1));
+        let (cache, start) = (SingleFlightCache::default(), Instant::now());
+        assert_eq!(cache.get((), start, || async { Err(ApiError::Starting) }).await, Err(ApiError::Starting));
+        assert_eq!(cache.get((), start, || async { Ok(1) }).await, Ok(1));
     }
 }

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Attempt, Chain, Finding, Holding, Want, after};
+use super::{Action, Attempt, Chain, Finding, Holding, after};
 use crate::api::{CauseReason, FailureReason, LinkPhase};
 
 /// How long a read that fails at the deadline is retried, once the API server answers.
@@ -17,7 +17,7 @@ const SHORTEST_SEARCH_GAP: SignedDuration = SignedDuration::from_secs(4);
 const LONGEST_SEARCH_GAP: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Memory {
+pub struct LinkTracker {
     attempt: Option<Attempt>,
     /// When the last read began. `None` until the first.
     pub(super) read_began: Option<Timestamp>,
@@ -28,7 +28,7 @@ pub struct Memory {
     pub(super) outage: Option<Outage>,
     /// A failure that is decided and waits for its evidence.
     pub(super) verdict: Option<FailureReason>,
-    pub(super) search: Search,
+    pub(super) search: SearchSchedule,
 }
 
 /// A stretch of watched time in which the targets held, or stayed failed.
@@ -58,18 +58,18 @@ pub(super) struct Outage {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Search {
+pub(super) struct SearchSchedule {
     pub running: bool,
     pub last_ended: Option<Timestamp>,
     /// When what is seen of the targets last changed. Searches thin out from then on.
-    pub news_at: Option<Timestamp>,
+    pub changed_at: Option<Timestamp>,
     alarmed: bool,
     /// The targets became Degraded or Failed since the last search began.
     urgent: bool,
     pub announced: Option<(CauseReason, String)>,
 }
 
-impl Memory {
+impl LinkTracker {
     /// The time that the first read takes is not the targets' to lose either.
     pub(super) fn starting(attempt: Attempt) -> Self {
         Self { attempt: Some(attempt), interrupted: true, ..Self::default() }
@@ -79,7 +79,7 @@ impl Memory {
     pub(super) fn resume(&mut self, attempt: Attempt, now: Timestamp) {
         if self.attempt != Some(attempt) {
             *self = Self::starting(attempt);
-            self.search.news_at = Some(now);
+            self.search.changed_at = Some(now);
         }
     }
 
@@ -118,38 +118,38 @@ impl Chain<'_> {
     }
 
     /// Whether an open window can still decide the link.
-    pub(super) fn is_counting(&self, index: usize) -> bool {
+    pub(super) fn has_open_window(&self, index: usize) -> bool {
         let (link, may_fail) = (&self.spec.links[index], self.status.links[index].phase == LinkPhase::Waiting);
-        (self.memory.stable.is_some() && !link.stable_for().is_zero())
-            || (self.memory.failing.is_some() && !link.fail_after().is_zero() && may_fail)
+        (self.tracker.stable.is_some() && !link.stable_for().is_zero())
+            || (self.tracker.failing.is_some() && !link.fail_after().is_zero() && may_fail)
     }
 
-    pub(super) fn schedule(&mut self, index: usize) -> (Option<Want>, Option<Timestamp>) {
-        if self.memory.verdict.is_some() {
-            return (Some(Want::Evidence), Some(self.now));
+    pub(super) fn schedule(&mut self, index: usize) -> (Option<Action>, Option<Timestamp>) {
+        if self.tracker.verdict.is_some() {
+            return (Some(Action::Evidence), Some(self.now));
         }
         let read = self.next_read(index);
         if read <= self.now {
-            return (Some(Want::Read), Some(self.now));
+            return (Some(Action::Read), Some(self.now));
         }
         match self.next_search(index) {
             Some(search) if search <= self.now => {
-                (self.memory.search.running, self.memory.search.urgent) = (true, false);
-                (Some(Want::Cause), Some(read))
+                (self.tracker.search.running, self.tracker.search.urgent) = (true, false);
+                (Some(Action::Cause), Some(read))
             }
             search => (None, Some(search.map_or(read, |search| search.min(read)))),
         }
     }
 
     fn next_read(&self, index: usize) -> Timestamp {
-        let (link, memory) = (&self.spec.links[index], &*self.memory);
-        let Some(last_read) = memory.read_began else { return self.now };
-        let stable = memory.stable.map(|window| window.end(link.stable_for()));
+        let (link, tracker) = (&self.spec.links[index], &*self.tracker);
+        let Some(last_read) = tracker.read_began else { return self.now };
+        let stable = tracker.stable.map(|window| window.end(link.stable_for()));
         if self.status.links[index].phase == LinkPhase::Failed {
             return stable.unwrap_or(after(last_read, FAILED_RECHECK));
         }
         let last_chance = self.last_chance(index);
-        let decisive = match (memory.stable, memory.outage) {
+        let decisive = match (tracker.stable, tracker.outage) {
             (Some(window), _) if window.extended => Timestamp::MAX,
             (_, Some(Outage { answering_since })) if last_read >= last_chance => {
                 let give_up = answering_since.map_or(Timestamp::MAX, |since| after(since, DEADLINE_RETRIES));
@@ -157,13 +157,13 @@ impl Chain<'_> {
             }
             _ => last_chance,
         };
-        let failing = memory.failing.map(|window| window.end(link.fail_after()));
+        let failing = tracker.failing.map(|window| window.end(link.fail_after()));
         [stable, failing].into_iter().flatten().fold(decisive, Timestamp::min)
     }
 
     fn next_search(&self, index: usize) -> Option<Timestamp> {
-        let (search, link) = (&self.memory.search, &self.spec.links[index]);
-        if search.running || self.memory.stable.is_some() || self.spec.is_precondition(link) {
+        let (search, link) = (&self.tracker.search, &self.spec.links[index]);
+        if search.running || self.tracker.stable.is_some() || self.spec.is_precondition(link) {
             return None;
         }
         let started = self.status.links[index].started_at.as_ref()?.0;
@@ -172,7 +172,7 @@ impl Chain<'_> {
             None => after(started, FIRST_SEARCH.min(self.spec.budget_of(link) / 2)),
             Some(last) if search.urgent => after(last, SignedDuration::from_secs(1)),
             Some(last) => {
-                let quiet = last.duration_since(search.news_at.unwrap_or(started));
+                let quiet = last.duration_since(search.changed_at.unwrap_or(started));
                 after(last, (quiet / 4).clamp(SHORTEST_SEARCH_GAP, LONGEST_SEARCH_GAP))
             }
         })

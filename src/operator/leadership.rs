@@ -6,7 +6,7 @@ use tokio::{
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Term {
+enum Tenure {
     None,
     Until(Instant),
     Permanent,
@@ -14,31 +14,31 @@ enum Term {
 
 /// The right to write, which runs out by itself unless it is renewed.
 #[derive(Clone)]
-pub struct Mandate(watch::Sender<Term>);
+pub struct Leadership(watch::Sender<Tenure>);
 
-impl Mandate {
+impl Leadership {
     pub fn awaited() -> Self {
-        Self(watch::Sender::new(Term::None))
+        Self(watch::Sender::new(Tenure::None))
     }
 
     pub fn permanent() -> Self {
-        Self(watch::Sender::new(Term::Permanent))
+        Self(watch::Sender::new(Tenure::Permanent))
     }
 
     pub fn is_valid(&self) -> bool {
         match *self.0.borrow() {
-            Term::None => false,
-            Term::Until(end) => Instant::now() < end,
-            Term::Permanent => true,
+            Tenure::None => false,
+            Tenure::Until(end) => Instant::now() < end,
+            Tenure::Permanent => true,
         }
     }
 
     pub fn extend(&self, until: Instant) {
-        self.0.send_replace(Term::Until(until));
+        self.0.send_replace(Tenure::Until(until));
     }
 
     pub fn revoke(&self) {
-        self.0.send_replace(Term::None);
+        self.0.send_replace(Tenure::None);
     }
 
     /// Returns when `is_valid` gives `valid`.
@@ -47,7 +47,7 @@ impl Mandate {
         while self.is_valid() != valid {
             let term = *changes.borrow_and_update();
             match term {
-                Term::Until(end) if !valid => tokio::select! {
+                Tenure::Until(end) if !valid => tokio::select! {
                     () = sleep_until(end) => {}
                     _ = changes.changed() => {}
                 },

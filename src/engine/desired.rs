@@ -5,15 +5,15 @@ use std::sync::Arc;
 use super::Engine;
 use crate::{
     api::{self, Gate, Phase, Problem, Spec},
-    chain::{Intent, Plan},
+    chain::{Desired, Plan},
 };
 
-pub async fn of(engine: &Engine, gate: &Gate) -> Intent {
+pub async fn of(engine: &Engine, gate: &Gate) -> Desired {
     let plan = match &gate.spec {
         Ok(spec) => plan(engine, gate, spec).await,
         Err(problem) => Err(vec![problem.clone()]),
     };
-    Intent { plan, generation: gate.generation, retry: gate.retry.clone() }
+    Desired { plan, generation: gate.generation, retry: gate.retry.clone() }
 }
 
 async fn plan(engine: &Engine, gate: &Gate, spec: &Arc<Spec>) -> Result<Plan, Vec<Problem>> {

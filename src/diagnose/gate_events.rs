@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use super::lead::because;
+use super::candidate::because;
 use crate::{
-    api::{Diagnostics, EventReport, Notice, NoticeReason, PodReport, ReadOutcome, ReadReport, limits},
+    api::{Diagnostics, EventReason, EventReport, GateEvent, PodReport, ReadOutcome, ReadReport, limits},
     text,
 };
 
@@ -14,21 +14,21 @@ const BODY_BYTES: usize = limits::NOTE_BYTES - 160;
 const SEPARATOR: &str = " | ";
 
 /// The DiagnosticPods, DiagnosticEvents and DiagnosticReadFailed Events for a failure.
-pub fn notices(diagnostics: &Diagnostics) -> Vec<Notice> {
+pub fn gate_events(diagnostics: &Diagnostics) -> Vec<GateEvent> {
     let Diagnostics { link, pods, events, reads, .. } = diagnostics;
     let failed = reads
         .iter()
         .filter(|read| matches!(read.outcome, ReadOutcome::Forbidden | ReadOutcome::TimedOut | ReadOutcome::Error));
     [
-        pack(NoticeReason::DiagnosticPods, &format!("Pods when link {link} failed"), pods.iter().map(pod), 4),
-        pack(NoticeReason::DiagnosticEvents, &format!("Events when link {link} failed"), events.iter().map(event), 16),
-        pack(NoticeReason::DiagnosticReadFailed, &format!("Evidence missing for link {link}"), failed.map(read), 4),
+        pack(EventReason::DiagnosticPods, &format!("Pods when link {link} failed"), pods.iter().map(pod), 4),
+        pack(EventReason::DiagnosticEvents, &format!("Events when link {link} failed"), events.iter().map(event), 16),
+        pack(EventReason::DiagnosticReadFailed, &format!("Evidence missing for link {link}"), failed.map(read), 4),
     ]
     .concat()
 }
 
 /// Whole entries, in at most `most` notes.
-fn pack(reason: NoticeReason, heading: &str, mut entries: impl Iterator<Item = String>, most: usize) -> Vec<Notice> {
+fn pack(reason: EventReason, heading: &str, mut entries: impl Iterator<Item = String>, most: usize) -> Vec<GateEvent> {
     let mut bodies: Vec<String> = Vec::new();
     while let Some(entry) = entries.next() {
         let entry = text::line(&entry, BODY_BYTES);
@@ -46,7 +46,7 @@ fn pack(reason: NoticeReason, heading: &str, mut entries: impl Iterator<Item = S
     bodies
         .iter()
         .enumerate()
-        .map(|(index, body)| Notice::new(reason, &format!("{heading}{}: {body}", part(index))))
+        .map(|(index, body)| GateEvent::new(reason, &format!("{heading}{}: {body}", part(index))))
         .collect()
 }
 

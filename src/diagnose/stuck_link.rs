@@ -3,14 +3,14 @@
 use crate::api::{DiagnosticsSettings, TargetReport};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Case {
+pub struct StuckLink {
     pub gate_namespace: String,
     pub gate_name: String,
     /// The gate's labels and annotations that name the Helm release or Flux object that applied it.
     pub owner_marks: Vec<(String, String)>,
     pub link: String,
     /// What does not hold, in the order of the link's targets; of a set, its first few stragglers.
-    pub suspects: Vec<Suspect>,
+    pub unmet: Vec<UnmetTarget>,
     /// Every target of the link, for `status.diagnostics`.
     pub targets: Vec<TargetReport>,
     /// Where the link's targets are. Empty if all are cluster-scoped.
@@ -19,7 +19,7 @@ pub struct Case {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Suspect {
+pub struct UnmetTarget {
     /// A served version, where the kind has one.
     pub api_version: String,
     pub kind: String,

@@ -33,7 +33,7 @@ const DEEPEST_FIRST: [CauseReason; 19] = [
 ];
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Lead {
+pub struct CandidateCause {
     pub reason: CauseReason,
     /// `Pod/web-0`.
     pub object: String,
@@ -42,7 +42,7 @@ pub struct Lead {
     pub detail: String,
 }
 
-impl Lead {
+impl CandidateCause {
     pub fn new(reason: CauseReason, object: &Value, detail: impl Into<String>) -> Self {
         let namespace = object.text("metadata.namespace").to_owned();
         Self { reason, object: label(object), namespace, detail: detail.into() }
@@ -63,8 +63,8 @@ impl Lead {
 }
 
 /// Of equally deep leads, the first.
-pub fn deepest(leads: impl IntoIterator<Item = Lead>) -> Option<Lead> {
-    leads.into_iter().min_by_key(|lead| DEEPEST_FIRST.iter().position(|reason| *reason == lead.reason))
+pub fn deepest(candidates: impl IntoIterator<Item = CandidateCause>) -> Option<CandidateCause> {
+    candidates.into_iter().min_by_key(|candidate| DEEPEST_FIRST.iter().position(|reason| *reason == candidate.reason))
 }
 
 /// `Pod/web-0`, as a message begins.

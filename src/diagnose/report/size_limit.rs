@@ -32,28 +32,28 @@ pub fn fit(diagnostics: &mut Diagnostics, reads: impl Fn(&Diagnostics) -> Vec<Re
 }
 
 /// The most that each may have, if those that need less leave the difference to the others.
-fn fair_share(mut sizes: Vec<usize>, mut room: usize) -> usize {
+fn fair_share(mut sizes: Vec<usize>, mut size_limit: usize) -> usize {
     sizes.sort_unstable();
     for (served, size) in sizes.iter().enumerate() {
-        let share = room / (sizes.len() - served);
+        let share = size_limit / (sizes.len() - served);
         if *size > share {
             return share;
         }
-        room -= size;
+        size_limit -= size;
     }
     usize::MAX
 }
 
-fn keep_first<T: Serialize>(rows: &mut Vec<T>, room: usize) {
+fn keep_first<T: Serialize>(rows: &mut Vec<T>, size_limit: usize) {
     let mut used = 1;
     rows.retain(|row| {
         used += size(row) + 1;
-        used <= room
+        used <= size_limit
     });
 }
 
-fn shorten_logs(logs: &mut Vec<LogReport>, room: usize) {
-    let share = fair_share(logs.iter().map(|log| size(log) + 1).collect(), room - 1);
+fn shorten_logs(logs: &mut Vec<LogReport>, size_limit: usize) {
+    let share = fair_share(logs.iter().map(|log| size(log) + 1).collect(), size_limit - 1);
     for log in logs.iter_mut() {
         // Escapes can double a text's size as JSON, so cutting half the excess never cuts too much.
         while !log.text.is_empty() && size(log) >= share {
@@ -61,11 +61,11 @@ fn shorten_logs(logs: &mut Vec<LogReport>, room: usize) {
             log.text = last_bytes(&log.text, log.text.len().saturating_sub(excess)).to_owned();
         }
     }
-    keep_first(logs, room);
+    keep_first(logs, size_limit);
 }
 
-fn shorten_targets(targets: &mut Vec<TargetReport>, room: usize) {
-    let share = fair_share(targets.iter().map(|target| size(target) + 1).collect(), room - 1);
+fn shorten_targets(targets: &mut Vec<TargetReport>, size_limit: usize) {
+    let share = fair_share(targets.iter().map(|target| size(target) + 1).collect(), size_limit - 1);
     for target in targets.iter_mut() {
         while size(target) >= share && target.stragglers.pop().is_some() {}
         while size(target) >= share {
@@ -74,7 +74,7 @@ fn shorten_targets(targets: &mut Vec<TargetReport>, room: usize) {
             *longest = text::truncate(longest.clone(), longest.len() * 3 / 4);
         }
     }
-    keep_first(targets, room);
+    keep_first(targets, size_limit);
 }
 
 fn size(value: &impl Serialize) -> usize {
