@@ -48,12 +48,12 @@ spec:
               budget:
                 description: The budget of every link that sets none, such as 90s or 1h30m. Default 5m.
                 maxLength: 32
-                x-kubernetes-int-or-string: true
+                type: string
                 x-kubernetes-validations:
                 - message: write a duration with a unit, from 0s to 720h, such as 900s, 15m or 1h30m
                   rule: >-
-                    type(self) == string &&
-                    self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) <= duration('720h')
+                    self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                    duration(self) <= duration('720h')
               diagnostics:
                 description: How much evidence is kept when a link fails.
                 properties:
@@ -89,23 +89,23 @@ spec:
                         How long this link may take, up to 720h, counted from when the link before it
                         completed. 0s makes it a precondition, which is judged once.
                       maxLength: 32
-                      x-kubernetes-int-or-string: true
+                      type: string
                       x-kubernetes-validations:
                       - message: write a duration with a unit, from 0s to 720h, such as 900s, 15m or 1h30m
                         rule: >-
-                          type(self) == string &&
-                          self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) <= duration('720h')
+                          self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                          duration(self) <= duration('720h')
                     failAfter:
                       description: >-
                         How long a target must stay Failed before the link ends ahead of its deadline.
                         Default 30s.
                       maxLength: 32
-                      x-kubernetes-int-or-string: true
+                      type: string
                       x-kubernetes-validations:
                       - message: write a duration with a unit, from 0s to 720h, such as 900s, 15m or 1h30m
                         rule: >-
-                          type(self) == string &&
-                          self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) <= duration('720h')
+                          self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                          duration(self) <= duration('720h')
                     name:
                       description: A DNS label, unique in the gate.
                       maxLength: 63
@@ -123,12 +123,12 @@ spec:
                     stableFor:
                       description: How long the targets must hold without a break. Less than the budget.
                       maxLength: 32
-                      x-kubernetes-int-or-string: true
+                      type: string
                       x-kubernetes-validations:
                       - message: write a duration with a unit, from 0s to 720h, such as 900s, 15m or 1h30m
                         rule: >-
-                          type(self) == string &&
-                          self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) <= duration('720h')
+                          self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                          duration(self) <= duration('720h')
                     waitFor:
                       description: 1 to 32 targets, which must all hold at the same time.
                       items:
@@ -337,10 +337,10 @@ spec:
               rule: "!has(self.links) || self.links.all(l, !has(l.name) || self.links.exists_one(m, has(m.name) && m.name == l.name))"
             - fieldPath: .links
               message: "a precondition (budget 0s) is judged once: remove stableFor, failAfter and onFailure: Recover, or give it a budget"
-              rule: "!has(self.links) || self.links.all(l, (has(l.budget) ? type(l.budget) != string || !l.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') : has(self.budget) && (type(self.budget) != string || !self.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$'))) || duration((has(l.budget) ? string(l.budget) : has(self.budget) ? string(self.budget) : '5m')) > duration('0s') || !(has(l.stableFor) || has(l.failAfter) || has(l.onFailure) && l.onFailure == 'Recover'))"
+              rule: "!has(self.links) || self.links.all(l, (has(l.budget) ? !l.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') : has(self.budget) && !self.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')) || duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : '5m')) > duration('0s') || !(has(l.stableFor) || has(l.failAfter) || has(l.onFailure) && l.onFailure == 'Recover'))"
             - fieldPath: .links
               message: "stableFor must be less than its link's budget: shorten it or raise the budget"
-              rule: "!has(self.links) || self.links.all(l, !has(l.stableFor) || type(l.stableFor) != string || !l.stableFor.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') || (has(l.budget) ? type(l.budget) != string || !l.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') : has(self.budget) && (type(self.budget) != string || !self.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$'))) || duration((has(l.budget) ? string(l.budget) : has(self.budget) ? string(self.budget) : '5m')) == duration('0s') || duration(l.stableFor) < duration((has(l.budget) ? string(l.budget) : has(self.budget) ? string(self.budget) : '5m')))"
+              rule: "!has(self.links) || self.links.all(l, !has(l.stableFor) || !l.stableFor.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') || (has(l.budget) ? !l.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') : has(self.budget) && !self.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')) || duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : '5m')) == duration('0s') || duration(l.stableFor) < duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : '5m')))"
             - fieldPath: .serviceAccountName
               message: write the name of a ServiceAccount in the gate's namespace, or remove the field
               rule: "!has(self.serviceAccountName) || self.serviceAccountName.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')"

@@ -30,6 +30,11 @@ impl Span {
         let text = self.0.as_str().filter(|text| text.chars().count() <= limits::DURATION_CHARS)?;
         parse_duration(text).filter(|duration| *duration <= limits::DURATION)
     }
+
+    /// Whether a field of the CRD is a duration.
+    pub fn is_schema(field: &Value) -> bool {
+        field["x-kubernetes-validations"][0]["message"] == rules::DURATION_MESSAGE
+    }
 }
 
 impl From<&str> for Span {
@@ -43,10 +48,10 @@ impl JsonSchema for Span {
         "Span".into()
     }
 
-    // Integers get past the type check only to meet the rule, whose message is readable.
+    // Not int-or-string: servers before 1.34 ignore `maxLength` there, and find the rule too costly.
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({
-            "x-kubernetes-int-or-string": true,
+            "type": "string",
             "maxLength": limits::DURATION_CHARS,
             "x-kubernetes-validations": [{"rule": rules::duration_rule(), "message": rules::DURATION_MESSAGE}],
         })

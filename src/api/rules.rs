@@ -1,4 +1,6 @@
 //! Validation rules, each stated once for the API server (CEL) and once for offline use (Rust), side by side.
+//!
+//! The server refuses a CRD whose CEL could cost too much: docs/development.md says what a new rule may spend.
 
 use std::sync::LazyLock;
 
@@ -39,15 +41,15 @@ fn is_label(text: &str) -> bool {
 }
 
 pub fn duration_rule() -> String {
-    format!("type(self) == string && self.matches('{DURATION_PATTERN}') && duration(self) <= duration('720h')")
+    format!("self.matches('{DURATION_PATTERN}') && duration(self) <= duration('720h')")
 }
 
 pub static SPEC: LazyLock<Vec<Rule<Spec>>> = LazyLock::new(|| {
     // Rules on durations stand aside for one that is malformed, which its own field reports.
-    let malformed = |value: &str| format!("type({value}) != string || !{value}.matches('{DURATION_PATTERN}')");
-    let budget = "(has(l.budget) ? string(l.budget) : has(self.budget) ? string(self.budget) : '5m')";
+    let malformed = |value: &str| format!("!{value}.matches('{DURATION_PATTERN}')");
+    let budget = "(has(l.budget) ? l.budget : has(self.budget) ? self.budget : '5m')";
     let no_budget =
-        format!("(has(l.budget) ? {} : has(self.budget) && ({}))", malformed("l.budget"), malformed("self.budget"));
+        format!("(has(l.budget) ? {} : has(self.budget) && {})", malformed("l.budget"), malformed("self.budget"));
     vec![
         rule(
             "links",

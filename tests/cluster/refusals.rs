@@ -34,10 +34,17 @@ fn a_duplicate_link_name() {
 
 #[test]
 fn a_budget_with_no_unit_or_below_zero() {
-    for budget in ["900", "'900'", "-5m"] {
+    for budget in ["'900'", "-5m"] {
         let error = apply(&with_link(&format!("budget: {budget}"), "name: web")).fails();
         assert_contains(&error, &["spec.links[0].budget", "write a duration with a unit", "900s"]);
     }
+}
+
+/// The server checks types before any rule, so the advice is left to `lint`.
+#[test]
+fn a_budget_that_is_a_number() {
+    let error = apply(&with_link("budget: 900", "name: web")).fails();
+    assert_contains(&error, &["spec.links[0].budget", "must be of type string"]);
 }
 
 #[test]

@@ -54,6 +54,8 @@ fn a_mistake_gets_its_line_its_path_and_what_to_write() {
     for (from, to, expected) in [
         ("budget: 90s", "timeout: 90s", format!("16: error: {link}.timeout: unknown field: did you mean budget?")),
         ("budget: 90s", "budget: 90", format!("16: error: {link}.budget: write a duration with a unit")),
+        ("budget: 10m", "budget: 900", "8: error: spec.budget: write a duration with a unit".into()),
+        ("stableFor: 10s", "stableFor: [10s]", format!("17: error: {link}.stableFor: write a duration with a unit")),
         ("stableFor", "stable_for", format!("17: error: {link}.stable_for: unknown field: did you mean stableFor?")),
         (
             "stableFor: 10s",

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Map, Value, json};
 
 use super::{problem, suggest};
-use crate::api::{self, Problem};
+use crate::api::{self, Problem, Span};
 
 /// Past this many, more problems help nobody and cost time.
 const MAX_PROBLEMS: usize = 200;
@@ -103,6 +103,10 @@ impl Shape {
 }
 
 fn mismatch(schema: &Value, value: &Value) -> Option<String> {
+    // Validation says what to write for a duration. Quotes would not mend `budget: 900`.
+    if Span::is_schema(schema) {
+        return None;
+    }
     if let Some(allowed) = schema["enum"].as_array().filter(|allowed| !allowed.contains(value)) {
         return Some(suggest::value(value, allowed));
     }
