@@ -8,6 +8,7 @@ RUN binary=$(scripts/static-binary) && cp "$binary" /installgate
 FROM scratch
 LABEL org.opencontainers.image.title=installgate org.opencontainers.image.licenses=Apache-2.0
 COPY --from=build /installgate /installgate
+# A number, so that the kubelet can verify runAsNonRoot: the manifests name no user.
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["/installgate"]

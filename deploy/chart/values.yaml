@@ -59,11 +59,9 @@ priorityClassName: ""
 podLabels: {}
 podAnnotations: {}
 extraEnv: []
-# Where the platform assigns the IDs, as OpenShift does, set runAsUser and runAsGroup to null.
+# No runAsUser: OpenShift assigns one and refuses any other. Elsewhere the image's numeric user applies.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile:
     type: RuntimeDefault
 resources:

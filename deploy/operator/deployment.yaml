@@ -31,10 +31,9 @@ spec:
           matchLabels:
             app.kubernetes.io/name: installgate
             app.kubernetes.io/instance: installgate
+      # No runAsUser: OpenShift assigns one and refuses any other. Elsewhere the image's numeric user applies.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:

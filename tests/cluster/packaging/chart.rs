@@ -54,13 +54,14 @@ fn values_reach_the_pod() {
         log: {{format: json}}
         listen: {{address: '::', port: 9000}}
         apiServer: {{host: api.example.com}}
-        podSecurityContext: {{runAsUser: null, runAsGroup: null}}
+        podSecurityContext: {{runAsUser: 1000}}
         "
     ));
     let container = &pod["spec"]["containers"][0];
     assert_eq!(container["image"], format!("registry.example.com:5000/installgate@{digest}"));
     assert_eq!(pod["spec"]["imagePullSecrets"], json!([{"name": "login"}]));
-    assert_eq!(pod["spec"]["securityContext"], yaml("{runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}"));
+    let security = yaml("{runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}");
+    assert_eq!(pod["spec"]["securityContext"], security);
     assert_eq!(container["ports"][0]["containerPort"], 9000);
     let arguments = json!([
         "operator",
@@ -74,6 +75,16 @@ fn values_reach_the_pod() {
     assert_eq!(container["args"], arguments);
     for (name, value) in [("KUBERNETES_SERVICE_HOST", "api.example.com"), ("KUBERNETES_SERVICE_PORT", "6443")] {
         assert!(items(&container["env"]).contains(&json!({"name": name, "value": value})), "{name} is missing");
+    }
+}
+
+/// OpenShift's restricted profile refuses IDs that it did not assign.
+#[test]
+fn the_pod_is_not_root_and_fixes_no_id() {
+    let pod = pod_template("{}");
+    assert_eq!(pod["spec"]["securityContext"]["runAsNonRoot"], true);
+    for field in ["runAsUser", "runAsGroup", "fsGroup"] {
+        assert!(!pod.to_string().contains(field), "{field} is set");
     }
 }
 
