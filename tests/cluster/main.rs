@@ -40,5 +40,6 @@ mod runs;
 mod secrets;
 mod sets;
 mod shards;
+mod versions;
 mod wait;
 mod watch_recovery;

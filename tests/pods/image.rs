@@ -90,7 +90,12 @@ fn the_kustomization_leads_and_passes_a_gate() {
     ns.kubectl(&["patch", "--type=json", "--patch", &patch.to_string()]).args(deployment).run().succeeds();
     ns.kubectl(&["rollout", "status"]).args(deployment).run().succeeds();
 
-    assert_eq!(leader(&ns, SYSTEM)["spec"]["containers"][0]["image"], IMAGE);
+    let pod = leader(&ns, SYSTEM);
+    assert_eq!(pod["spec"]["containers"][0]["image"], IMAGE);
+    // The manifests name no user, so this is the image's.
+    let container = text(&pod["status"]["containerStatuses"][0]["containerID"]).trim_start_matches("containerd://");
+    let spec = ns.command("ctr", &["containers", "info", "--spec", container]).run().json();
+    assert_eq!(spec["process"]["user"]["uid"], 65532);
     passes_a_gate(&ns);
 }
 
