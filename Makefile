@@ -1,13 +1,18 @@
 # `make` alone lists the targets.
-.PHONY: help demo test test-pods faults bench lint crds image
+.PHONY: help demo test test-cluster test-version test-pods test-release faults bench lint crds image dist
+
+# KUBERNETES=1.30 gives any target's clusters that version.
+ifdef KUBERNETES
+export INSTALLGATE_KUBERNETES := $(KUBERNETES)
+endif
 
 help:
-	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-10s %s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-13s %s\n", $$1, $$2 }'
 
 demo: ## Watch one gate pass and one fail, on a throwaway cluster
 	@scripts/demo/run
 
-test: ## Run every test; those with real pods need root
+test: ## Run every test but the release check; those with real pods need root
 	cargo test --locked --no-fail-fast
 	@if [ -n "$$INSTALLGATE_TEST_ALL" ] || scripts/check-pods; then \
 		$(MAKE) --no-print-directory test-pods; \
@@ -15,9 +20,18 @@ test: ## Run every test; those with real pods need root
 		echo "SKIPPED: the tests with real pods. No test failed."; \
 	fi
 
-test-pods: ## Run only the tests with real pods
+test-cluster: ## Run the whole cluster tier; KUBERNETES=1.30 picks the version
+	cargo test --locked --test cluster
+
+test-version: ## Install, and run a short set of gates; KUBERNETES=1.30 picks the version
+	cargo test --locked --test cluster -- versions:: refusals:: lint:: packaging::manifests::
+
+test-pods: ## Run only the tests with real pods; TESTS="logs smoke" picks some
 	scripts/static-binary
-	cargo test-pods --locked
+	cargo test-pods --locked -- $(TESTS)
+
+test-release: ## Check what make dist and cargo install give
+	cargo test --locked --test release
 
 # Only the binary that is measured is optimised, which saves a second release build of every dependency.
 bench: ## Measure against kubectl and Helm; SCENARIOS="chain fleet" picks some
@@ -27,11 +41,12 @@ bench: ## Measure against kubectl and Helm; SCENARIOS="chain fleet" picks some
 faults: ## Run the long fault, failover and size tests, and print their figures
 	cargo test --locked --test cluster -- --ignored --nocapture --test-threads 2 long_form
 
-lint: ## Check formatting, clippy, the shell scripts and the generated CRD
+lint: ## Check formatting, clippy, the shell scripts, the workflow and the generated CRD
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- --deny warnings
-	cargo clippy --locked --test pods -- --deny warnings
+	cargo clippy --locked --test pods --test release -- --deny warnings
 	grep -rlE '^(#!.*sh$$|# shellcheck shell=)' .ci scripts | xargs shellcheck --external-sources
+	tools=$$(scripts/tools actionlint) && PATH=$$tools:$$PATH actionlint .github/workflows/*.yaml
 	cargo run --locked --quiet -- crd | diff crds/installgate.yaml - || { echo "Stale CRD: run make crds"; exit 1; }
 	diff crds/installgate.yaml deploy/chart/files/crd.yaml || { echo "Stale CRD: run make crds"; exit 1; }
 
@@ -41,3 +56,6 @@ crds: ## Regenerate the CRD from the Rust types
 
 image: ## Build the container image; see scripts/image for IMAGE and other settings
 	@scripts/image
+
+dist: ## Build the files of a release in dist/; see scripts/dist for IMAGE and other settings
+	@scripts/dist

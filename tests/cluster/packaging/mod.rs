@@ -1,7 +1,6 @@
-//! What is shipped beside the program: manifests, the chart, examples, and the crate itself.
+//! What is shipped beside the program: manifests, the chart and examples.
 
 mod argocd;
-mod cargo_install;
 mod chart;
 mod examples;
 mod helm_recipe;

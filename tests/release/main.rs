@@ -1,0 +1,9 @@
+//! The ways to get the program, which take minutes to build: `make test-release`.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod cargo_install;
+mod dist;
