@@ -41,5 +41,6 @@ mod runs;
 mod secrets;
 mod sets;
 mod shards;
+mod versions;
 mod wait;
 mod watch_recovery;
