@@ -1,17 +1,20 @@
-//! Text from the bytes that editors and shells write.
+//! Decodes a file's bytes into text.
+//!
+//! serde-saphyr reads no UTF-32, needs a byte-order mark for UTF-16, and accepts UTF-16 that is cut short.
 
 pub const BOM: char = '\u{feff}';
 
-pub struct Text {
-    /// With every line ending as a line feed.
+/// A file's content as UTF-8.
+pub struct DecodedText {
+    /// The text, with every line ending turned into a line feed.
     pub content: String,
-    /// Some bytes were not UTF-8, and stand as U+FFFD. In a comment that does no harm.
-    pub damaged: bool,
+    /// Whether invalid UTF-8 was replaced by U+FFFD. That is no error yet, because it does no harm in a comment.
+    pub has_invalid_utf8: bool,
 }
 
 /// Reads UTF-8, or UTF-16 or UTF-32 in either byte order, with or without a byte-order mark.
-pub fn decode(bytes: Vec<u8>) -> Result<Text, &'static str> {
-    let (mut content, damaged) = match bytes[..] {
+pub fn decode(bytes: Vec<u8>) -> Result<DecodedText, &'static str> {
+    let (mut content, has_invalid_utf8) = match bytes[..] {
         [0xff, 0xfe, 0, 0, ..] | [_, 0, 0, 0, ..] => (utf32(&bytes, u32::from_le_bytes)?, false),
         [0, 0, 0xfe, 0xff, ..] | [0, 0, 0, _, ..] => (utf32(&bytes, u32::from_be_bytes)?, false),
         [0xff, 0xfe, ..] | [_, 0, ..] => (utf16(&bytes, u16::from_le_bytes)?, false),
@@ -22,14 +25,14 @@ pub fn decode(bytes: Vec<u8>) -> Result<Text, &'static str> {
             Err(error) => (String::from_utf8_lossy(error.as_bytes()).into_owned(), true),
         },
     };
-    // The YAML parser takes a NUL for the end of the input, and would drop the rest.
+    // The YAML parser rejects a NUL too, but only as an "unexpected character".
     if content.contains('\0') {
         return Err("it holds NUL bytes, so it is not YAML or JSON text");
     }
     if content.contains('\r') {
         content = content.replace("\r\n", "\n").replace('\r', "\n");
     }
-    Ok(Text { content, damaged })
+    Ok(DecodedText { content, has_invalid_utf8 })
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, &'static str> {

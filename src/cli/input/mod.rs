@@ -1,4 +1,4 @@
-//! Turns `-f` into Kubernetes objects, as kubectl would send them.
+//! Reads the files that `-f` names into Kubernetes objects, as kubectl would send them.
 
 mod encoding;
 mod outline;
@@ -16,15 +16,15 @@ use std::{
 
 pub use outline::Outline;
 pub use stream::Document;
-use stream::Stream;
+use stream::DocumentStream;
 pub use yaml::is_odd_space;
 
 use super::Error;
 
 const MIB: u64 = 1024 * 1024;
-/// The size of a file of gates: room for a whole rendered chart.
+/// The largest file of gates that is read. It leaves room for a whole rendered chart.
 pub const GATES_BYTES: u64 = 32 * MIB;
-/// The size of a file of objects to judge: room for a dump of a cluster.
+/// The largest file of objects that `health` reads. It leaves room for a dump of a cluster.
 pub const OBJECTS_BYTES: u64 = 512 * MIB;
 
 #[derive(Debug, clap::Args)]
@@ -42,19 +42,19 @@ impl Files {
         paths.flat_map(move |path| each(path.and_then(|path| open(&path, max_bytes)))).map(Result::flatten)
     }
 
-    /// The files, for a message about all of them.
+    /// The files' names joined by commas, for a message about all of them.
     pub fn describe(&self) -> String {
         self.paths.iter().map(|path| name_of(path)).collect::<Vec<_>>().join(", ")
     }
 }
 
-/// The first object in a file that was read whole, or an empty one.
+/// The first object in a file's `bytes`, or an empty object if it has none. Errors call the file `name`.
 pub fn first_object(name: String, bytes: Vec<u8>) -> Result<serde_json::Value, Error> {
-    let first = Stream::new(name, bytes)?.next().transpose()?;
+    let first = DocumentStream::new(name, bytes)?.next().transpose()?;
     Ok(first.map_or_else(|| serde_json::json!({}), |document| document.value))
 }
 
-/// The items, or else the error as the only one.
+/// Iterates over the items, or yields the error once.
 fn each<I: IntoIterator>(items: Result<I, Error>) -> impl Iterator<Item = Result<I::Item, Error>> {
     let (items, error) = items.map_or_else(|error| (None, Some(error)), |items| (Some(items), None));
     items.into_iter().flatten().map(Ok).chain(error.map(Err))
@@ -72,7 +72,7 @@ fn unreadable(path: &Path, error: &io::Error) -> Error {
     Error::BadInput(format!("cannot read {}: {error}", name_of(path)))
 }
 
-/// A directory stands for the manifests directly in it.
+/// The YAML and JSON files directly in a directory, sorted. Any other path is returned as it is.
 fn expand(path: &Path) -> Result<Vec<PathBuf>, Error> {
     if is_stdin(path) || !path.is_dir() {
         return Ok(vec![path.to_owned()]);
@@ -84,10 +84,10 @@ fn expand(path: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(paths)
 }
 
-fn open(path: &Path, max_bytes: u64) -> Result<Stream, Error> {
+fn open(path: &Path, max_bytes: u64) -> Result<DocumentStream, Error> {
     let name = name_of(path);
     let bytes = read(path, max_bytes).map_err(|error| unreadable(path, &error))?;
-    Stream::new(name, bytes)
+    DocumentStream::new(name, bytes)
 }
 
 fn read(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {

@@ -1,4 +1,6 @@
-//! Where an object's fields are in its file.
+//! Finds the line of each field of an object, and the keys that are written twice.
+//!
+//! serde-saphyr's `Spanned` replays aliases, so a key repeated in an anchor would be reported again at each alias.
 
 use std::{collections::HashMap, rc::Rc};
 
@@ -7,37 +9,39 @@ use serde_saphyr::granit_parser::Event;
 use super::yaml;
 use crate::text;
 
-/// No field of a gate has a longer path, and keeping longer ones could take far more memory than the file.
+/// The limit on the length of a recorded path. A gate's are shorter, and longer ones could far outweigh the file.
 const PATH_BYTES: usize = 512;
 
-/// The fields of one document, which the members of a List share.
+/// The line of each field of one document, by path, and the paths of repeated keys. A List's members share it.
 #[derive(Default)]
-pub struct Fields {
+pub struct FieldLines {
     lines: HashMap<String, usize>,
     repeated: Vec<String>,
 }
 
-/// The fields of one object.
+/// The field lines and repeated keys of one object, by paths that start at the object.
 pub struct Outline {
-    pub(super) fields: Rc<Fields>,
+    pub(super) fields: Rc<FieldLines>,
     /// What its fields' paths begin with in the document, such as `items[2].`.
     pub(super) prefix: String,
-    /// Where the document begins.
+    /// The document's first line, for a path with no recorded line.
     pub(super) line: usize,
 }
 
-/// A mapping or sequence that is being read.
-struct Open {
+/// A mapping or sequence whose end the parser has not reached yet.
+struct OpenCollection {
     path: String,
     is_mapping: bool,
+    /// How many nodes it has had so far. Keys and values both count.
     children: usize,
+    /// The latest key of a mapping.
     key: String,
 }
 
-impl Fields {
+impl FieldLines {
     pub fn new(document: &str, lines_before: usize) -> Self {
         let mut fields = Self::default();
-        let mut stack: Vec<Open> = Vec::new();
+        let mut stack: Vec<OpenCollection> = Vec::new();
         for (event, span) in yaml::parser(document).map_while(Result::ok) {
             if matches!(event, Event::MappingEnd | Event::SequenceEnd) {
                 stack.pop();
@@ -45,22 +49,22 @@ impl Fields {
             if !event.is_node() {
                 continue;
             }
-            let (path, is_first_mention) = stack.last_mut().map_or((String::new(), true), |open| open.child(&event));
-            if is_first_mention && path.len() < PATH_BYTES {
-                fields.note(&path, lines_before + span.start.line());
+            let (path, starts_field) = stack.last_mut().map_or((String::new(), true), |open| open.child(&event));
+            if starts_field && path.len() < PATH_BYTES {
+                fields.record(&path, lines_before + span.start.line());
             }
             if matches!(event, Event::MappingStart(..) | Event::SequenceStart(..)) {
                 let (path, is_mapping) =
                     (text::truncate(path, 2 * PATH_BYTES), matches!(event, Event::MappingStart(..)));
-                stack.push(Open { path, is_mapping, children: 0, key: String::new() });
+                stack.push(OpenCollection { path, is_mapping, children: 0, key: String::new() });
             }
         }
         fields
     }
 
-    fn note(&mut self, path: &str, line: usize) {
+    fn record(&mut self, path: &str, line: usize) {
         let is_repeated = self.lines.insert(path.to_owned(), line).is_some() && !path.contains("<<");
-        // What is inside a repeated key is repeated only because of it.
+        // Only the outermost repeated key is reported, because the fields under it repeat with it.
         let is_inside = |outer: &String| path.strip_prefix(outer).is_some_and(|rest| rest.starts_with(['.', '[']));
         if is_repeated && !self.repeated.last().is_some_and(is_inside) {
             self.repeated.push(path.to_owned());
@@ -82,8 +86,8 @@ impl Outline {
     }
 }
 
-impl Open {
-    /// The path of the next child, and whether this is its first mention: a value was mentioned by its key.
+impl OpenCollection {
+    /// The path of the next child, and whether the child starts that field: a key or an item does, a value does not.
     fn child(&mut self, event: &Event<'_>) -> (String, bool) {
         let index = self.children;
         self.children += 1;

@@ -1,4 +1,6 @@
-//! What an unquoted YAML scalar means to kubectl and Helm, which read YAML 1.1 and send JSON.
+//! Resolves unquoted YAML scalars as kubectl and Helm do, which read YAML 1.1 and send JSON.
+//!
+//! Unlike them, serde-saphyr takes `yEs` for true, `0X1F` and `1_0.5` for text, and `123e4567` for infinity.
 
 use serde_json::{Number, Value};
 
@@ -36,7 +38,7 @@ fn integer(text: &str) -> Option<Number> {
     Number::from_i128(if text.starts_with('-') { -magnitude } else { magnitude })
 }
 
-/// Go writes a whole number without a fraction, so `3.0` reaches the API server as an integer.
+/// The JSON number for a float: an integer if it is whole, because kubectl sends `3.0` as `3`.
 pub fn from_float(number: f64) -> Option<Number> {
     number.to_string().parse::<i64>().map(Number::from).ok().or_else(|| Number::from_f64(number))
 }

@@ -1,4 +1,6 @@
 //! Splits a file into documents, and documents into objects.
+//!
+//! serde-saphyr's own splitting rejects JSON lines, and a byte-order mark where two files were joined.
 
 use std::{cell::OnceCell, ops::Range, rc::Rc};
 
@@ -6,34 +8,37 @@ use serde_json::Value;
 
 use super::{
     Error, Outline,
-    encoding::{self, BOM, Text},
-    outline::Fields,
+    encoding::{self, BOM, DecodedText},
+    outline::FieldLines,
     scalar, yaml,
 };
 
-/// How much the aliases of a small file may expand to. A larger file gets more in proportion.
+/// How many bytes the aliases of any file may expand to. Four times the file's size is added.
 const COPY_ALLOWANCE: usize = 16 * 1024 * 1024;
 
-struct Source {
+/// A file's name and text, shared by the objects read from it.
+struct InputFile {
     name: String,
-    text: Text,
+    text: DecodedText,
 }
 
 /// One object, and where it came from.
 pub struct Document {
     /// Always a JSON object.
     pub value: Value,
-    place: Place,
+    location: DocumentLocation,
 }
 
+/// Where an object is: its file, its document in the file, and its path in the document.
 #[derive(Clone)]
-struct Place {
-    source: Rc<Source>,
-    /// The text of the whole document, and the number of lines before it.
+struct DocumentLocation {
+    file: Rc<InputFile>,
+    /// The bytes of the file's text that hold the whole document.
     range: Range<usize>,
     lines_before: usize,
-    fields: Rc<OnceCell<Rc<Fields>>>,
-    /// Where the document's content starts.
+    /// Filled by the first call of [`Document::outline`], because most objects never need it.
+    fields: Rc<OnceCell<Rc<FieldLines>>>,
+    /// The line of the file on which the document's content starts.
     line: usize,
     /// The object's path in the document, such as `items[2]`. Empty unless it is in a list.
     path: String,
@@ -41,32 +46,32 @@ struct Place {
 
 impl Document {
     pub fn file(&self) -> &str {
-        &self.place.source.name
+        &self.location.file.name
     }
 
     /// `FILE:LINE`, and for a member of a list its path.
     pub fn position(&self) -> String {
-        self.place.position()
+        self.location.position()
     }
 
-    /// Where its document begins.
+    /// The line on which its document's content starts.
     pub fn line(&self) -> usize {
-        self.place.line
+        self.location.line
     }
 
     /// The line of each field. The first call for a document parses it again.
     pub fn outline(&self) -> Outline {
-        let Place { source, range, lines_before, fields, line, path } = &self.place;
-        let fields = fields.get_or_init(|| Rc::new(Fields::new(&source.text.content[range.clone()], *lines_before)));
+        let DocumentLocation { file, range, lines_before, fields, line, path } = &self.location;
+        let fields = fields.get_or_init(|| Rc::new(FieldLines::new(&file.text.content[range.clone()], *lines_before)));
         let prefix = if path.is_empty() { String::new() } else { format!("{path}.") };
         Outline { fields: Rc::clone(fields), prefix, line: *line }
     }
 }
 
-impl Place {
+impl DocumentLocation {
     fn position(&self) -> String {
         let separator = if self.path.is_empty() { "" } else { ": " };
-        format!("{}:{}{separator}{}", self.source.name, self.line, self.path)
+        format!("{}:{}{separator}{}", self.file.name, self.line, self.path)
     }
 
     fn error(&self, message: &str) -> Error {
@@ -74,51 +79,58 @@ impl Place {
     }
 }
 
-pub struct Stream {
-    source: Rc<Source>,
+/// An iterator over the objects of one file. It parses one document at a time, and ends after an error.
+pub struct DocumentStream {
+    file: Rc<InputFile>,
     /// How far the text has been parsed, in bytes and in lines.
     offset: usize,
     lines: usize,
+    /// How many more bytes aliases may expand to. It spans the file, so many small documents cannot evade it.
     copy_allowance: usize,
-    /// Parsed and not yet handed out, the next one last.
-    pending: Vec<(Value, Place)>,
+    /// Values that are parsed but not yet returned, the next one last.
+    pending: Vec<(Value, DocumentLocation)>,
 }
 
-impl Stream {
+impl DocumentStream {
     pub fn new(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
         let text = encoding::decode(bytes).map_err(|why| Error::BadInput(format!("cannot read {name}: {why}")))?;
         let copy_allowance = COPY_ALLOWANCE + 4 * text.content.len();
-        Ok(Self { source: Rc::new(Source { name, text }), offset: 0, lines: 0, copy_allowance, pending: Vec::new() })
+        Ok(Self { file: Rc::new(InputFile { name, text }), offset: 0, lines: 0, copy_allowance, pending: Vec::new() })
     }
 
     fn next_object(&mut self) -> Result<Option<Document>, Error> {
         loop {
-            let Some((mut value, place)) = self.pending.pop() else {
-                if self.offset == self.source.text.content.len() {
+            let Some((mut value, location)) = self.pending.pop() else {
+                if self.offset == self.file.text.content.len() {
                     return Ok(None);
                 }
                 self.parse_document()?;
                 continue;
             };
             if let Some((field, items)) = take_items(&mut value) {
-                let dot = if place.path.is_empty() || field.is_empty() { "" } else { "." };
-                let at = |index| Place { path: format!("{}{dot}{field}[{index}]", place.path), ..place.clone() };
+                let dot = if location.path.is_empty() || field.is_empty() { "" } else { "." };
+                let at = |index| DocumentLocation {
+                    path: format!("{}{dot}{field}[{index}]", location.path),
+                    ..location.clone()
+                };
                 self.pending.extend(items.into_iter().enumerate().rev().map(|(index, item)| (item, at(index))));
             } else if !value.is_object() {
-                return Err(place.error("this is not a Kubernetes object: expected fields such as apiVersion and kind"));
-            } else if self.source.text.damaged && value.to_string().contains(char::REPLACEMENT_CHARACTER) {
-                return Err(place.error("this object holds bytes that are not UTF-8: save the file as UTF-8"));
+                return Err(
+                    location.error("this is not a Kubernetes object: expected fields such as apiVersion and kind")
+                );
+            } else if self.file.text.has_invalid_utf8 && value.to_string().contains(char::REPLACEMENT_CHARACTER) {
+                return Err(location.error("this object holds bytes that are not UTF-8: save the file as UTF-8"));
             } else {
-                return Ok(Some(Document { value, place }));
+                return Ok(Some(Document { value, location }));
             }
         }
     }
 
     fn parse_document(&mut self) -> Result<(), Error> {
-        let source = Rc::clone(&self.source);
-        // Files that were joined with `cat` have a mark in front of each.
-        let rest = source.text.content[self.offset..].trim_start_matches(BOM);
-        let start = source.text.content.len() - rest.len();
+        let file = Rc::clone(&self.file);
+        // Files that were joined with `cat` may each start with a byte-order mark.
+        let rest = file.text.content[self.offset..].trim_start_matches(BOM);
+        let start = file.text.content.len() - rest.len();
         let (length, parsed) = if let Some((value, json)) = leading_json(rest) {
             (json.end, Ok(Some((value, 1 + count_lines(&rest[..json.start])))))
         } else {
@@ -127,8 +139,8 @@ impl Stream {
         };
         let (range, lines_before) = (start..start + length, self.lines);
         (self.offset, self.lines) = (range.end, lines_before + count_lines(&rest[..length]));
-        let place = |line| Place {
-            source,
+        let location = |line| DocumentLocation {
+            file,
             range,
             lines_before,
             fields: Rc::default(),
@@ -136,20 +148,20 @@ impl Stream {
             path: String::new(),
         };
         match parsed {
-            Ok(found) => self.pending.extend(found.map(|(value, line)| (value, place(line)))),
-            Err(mistake) => return Err(place(mistake.line).error(&mistake.message)),
+            Ok(found) => self.pending.extend(found.map(|(value, line)| (value, location(line)))),
+            Err(error) => return Err(location(error.line).error(&error.message)),
         }
         Ok(())
     }
 }
 
-impl Iterator for Stream {
+impl Iterator for DocumentStream {
     type Item = Result<Document, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let next = self.next_object();
         if next.is_err() {
-            self.offset = self.source.text.content.len();
+            self.offset = self.file.text.content.len();
             self.pending.clear();
         }
         next.transpose()
@@ -174,6 +186,7 @@ fn leading_json(text: &str) -> Option<(Value, Range<usize>)> {
     Some((value, start..start + values.byte_offset()))
 }
 
+/// Turns whole floats such as `3.0` into integers, as kubectl does.
 fn drop_empty_fractions(value: &mut Value) {
     match value {
         Value::Number(number) if number.is_f64() => *value = number.as_f64().and_then(scalar::from_float).into(),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::*;
 
 fn documents(bytes: impl Into<Vec<u8>>) -> Result<Vec<Document>, String> {
-    Stream::new("f".into(), bytes.into()).and_then(Iterator::collect).map_err(|error| error.to_string())
+    DocumentStream::new("f".into(), bytes.into()).and_then(Iterator::collect).map_err(|error| error.to_string())
 }
 
 fn values(bytes: impl Into<Vec<u8>>) -> Result<Vec<Value>, String> {
@@ -153,7 +153,7 @@ proptest! {
         let each = |write: &dyn Fn(&Value) -> String| objects.iter().map(write).collect::<String>();
         let list = json!({"kind": "List", "items": objects});
         let text = match layout {
-            0 => each(&|object| format!("---\n# Source: empty.yaml\n---\n{}\n", block(object, 0))),
+            0 => each(&|object| format!("---\n# InputFile: empty.yaml\n---\n{}\n", block(object, 0))),
             1 => each(&|object| format!("{object}\n")),
             2 => each(&|object| format!("{object:#}\n---\n")),
             3 => each(&|object| format!("{}\n\u{feff}---\n", block(object, 0))),

@@ -1,6 +1,6 @@
 //! Builds a JSON value from one YAML document.
 //!
-//! This works on the parser's events because a deserializer would apply YAML 1.2, and kubectl does not.
+//! It uses serde-saphyr's parser but not its deserializer, which differs from kubectl in scalars, keys and merges.
 
 use std::collections::HashMap;
 
@@ -9,21 +9,22 @@ use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, Span, StrInp
 
 use super::scalar;
 
-/// As deep as JSON may be.
+/// The deepest nesting that is read. The parser's own limits count block and flow separately, and ignore aliases.
 const MAX_DEPTH: usize = 127;
-/// What a value weighs beside its text.
+/// The bytes that each value counts for in the alias limit, on top of its text.
 const NODE_BYTES: usize = 64;
 
-/// A mistake, and its line in the parsed text, from 1.
-pub struct Mistake {
+/// Why a YAML document cannot be read, and on which of its lines, counted from 1.
+pub struct SyntaxError {
     pub line: usize,
     pub message: String,
 }
 
-fn mistake(span: Span, message: impl Into<String>) -> Mistake {
-    Mistake { line: span.start.line(), message: message.into() }
+fn error_at(span: Span, message: impl Into<String>) -> SyntaxError {
+    SyntaxError { line: span.start.line(), message: message.into() }
 }
 
+/// A parser over `text` that skips comments.
 pub fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
     let options = granit_parser::options! { emit_comments: false };
     Parser::new_from_str_with_options(text, options)
@@ -31,13 +32,14 @@ pub fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
 
 /// The document in `text` and the line that it starts on, unless it is empty. The copies that anchors and aliases
 /// make are taken out of `copy_allowance`, in bytes.
-pub fn parse(text: &str, copy_allowance: &mut usize) -> Result<Option<(Value, usize)>, Mistake> {
-    build(text, copy_allowance).map_err(|mistake| likely_origin(text, mistake))
+pub fn parse(text: &str, copy_allowance: &mut usize) -> Result<Option<(Value, usize)>, SyntaxError> {
+    build(text, copy_allowance).map_err(|error| with_hint(text, error))
 }
 
-/// The parser stumbles some way after what was pasted from a web page or left unrendered, and in words of its own.
-fn likely_origin(text: &str, mistake: Mistake) -> Mistake {
-    let lines = text.lines().zip(1..=mistake.line).skip(mistake.line.saturating_sub(3));
+/// Adds a hint to an error on or just after pasted or unrendered text, and moves the error to that line.
+/// The parser often fails a line or two later, with a message that does not name the cause.
+fn with_hint(text: &str, error: SyntaxError) -> SyntaxError {
+    let lines = text.lines().zip(1..=error.line).skip(error.line.saturating_sub(3));
     let mut origins = lines.filter_map(|(content, line)| {
         let hint = if content.starts_with("```") {
             "remove the Markdown code fence"
@@ -50,17 +52,18 @@ fn likely_origin(text: &str, mistake: Mistake) -> Mistake {
         } else {
             return None;
         };
-        Some(Mistake { line, message: format!("{}: {hint}", mistake.message) })
+        Some(SyntaxError { line, message: format!("{}: {hint}", error.message) })
     });
-    origins.next().unwrap_or(mistake)
+    origins.next().unwrap_or(error)
 }
 
+/// Whether this is a non-ASCII space, such as a no-break or zero-width one, which YAML takes for text.
 pub fn is_odd_space(character: char) -> bool {
     !character.is_ascii() && (character.is_whitespace() || character == '\u{200b}')
 }
 
-fn build(text: &str, copy_allowance: &mut usize) -> Result<Option<(Value, usize)>, Mistake> {
-    let mut builder = Builder { parser: parser(text), anchors: HashMap::new(), copy_allowance };
+fn build(text: &str, copy_allowance: &mut usize) -> Result<Option<(Value, usize)>, SyntaxError> {
+    let mut builder = ValueBuilder { parser: parser(text), anchors: HashMap::new(), copy_allowance };
     let mut found = None;
     loop {
         match builder.event()? {
@@ -71,7 +74,7 @@ fn build(text: &str, copy_allowance: &mut usize) -> Result<Option<(Value, usize)
                     continue;
                 }
                 if found.replace((value, span.start.line())).is_some() {
-                    return Err(mistake(span, "write --- on a line of its own between documents"));
+                    return Err(error_at(span, "write --- on a line of its own between documents"));
                 }
             }
             _ => {}
@@ -79,18 +82,21 @@ fn build(text: &str, copy_allowance: &mut usize) -> Result<Option<(Value, usize)
     }
 }
 
+/// A value with its size and height, so that an alias of it is checked against the limits before it is copied.
 #[derive(Clone)]
-struct Node {
+struct MeasuredValue {
     value: Value,
     bytes: usize,
+    /// The levels of nesting below it: 0 for a scalar.
     height: usize,
 }
 
-impl Node {
+impl MeasuredValue {
     fn new(value: Value) -> Self {
         Self { bytes: NODE_BYTES + value.as_str().map_or(0, str::len), value, height: 0 }
     }
 
+    /// Counts `child` in this value's size and height, and returns the child's value.
     fn adopt(&mut self, child: Self) -> Value {
         self.bytes += child.bytes;
         self.height = self.height.max(child.height + 1);
@@ -98,34 +104,35 @@ impl Node {
     }
 }
 
-struct Builder<'a> {
+/// Turns the parser's events into JSON values, expanding aliases.
+struct ValueBuilder<'a> {
     parser: Parser<'a, StrInput<'a>>,
-    anchors: HashMap<usize, Node>,
+    anchors: HashMap<usize, MeasuredValue>,
     copy_allowance: &'a mut usize,
 }
 
-impl<'a> Builder<'a> {
-    fn event(&mut self) -> Result<(Event<'a>, Span), Mistake> {
+impl<'a> ValueBuilder<'a> {
+    fn event(&mut self) -> Result<(Event<'a>, Span), SyntaxError> {
         let event = self.parser.next().unwrap_or(Ok((Event::StreamEnd, Span::default())));
-        event.map_err(|error| Mistake { line: error.marker().line(), message: error.info() })
+        event.map_err(|error| SyntaxError { line: error.marker().line(), message: error.info() })
     }
 
-    fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node, Mistake> {
-        let too_deep = || mistake(span, format!("nested more than {MAX_DEPTH} levels deep"));
+    fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<MeasuredValue, SyntaxError> {
+        let too_deep = || error_at(span, format!("nested more than {MAX_DEPTH} levels deep"));
         let anchor = event.anchor_id();
         let node = match event {
             _ if depth > MAX_DEPTH => return Err(too_deep()),
-            Event::Scalar(text, style, _, tag) => Node::new(scalar_value(&text, style, tag.as_deref(), span)?),
+            Event::Scalar(text, style, _, tag) => MeasuredValue::new(scalar_value(&text, style, tag.as_deref(), span)?),
             Event::SequenceStart(..) => self.sequence(depth)?,
             Event::MappingStart(..) => self.mapping(depth)?,
             Event::Alias(id) => {
-                let node = self.anchors.get(&id).ok_or_else(|| mistake(span, "an anchor holds an alias of itself"))?;
+                let node = self.anchors.get(&id).ok_or_else(|| error_at(span, "an anchor holds an alias of itself"))?;
                 if depth + node.height > MAX_DEPTH {
                     return Err(too_deep());
                 }
                 copy(node, self.copy_allowance, span)?
             }
-            _ => return Err(mistake(span, "the document ends too early")),
+            _ => return Err(error_at(span, "the document ends too early")),
         };
         if let Some(id) = anchor {
             self.anchors.insert(id, copy(&node, self.copy_allowance, span)?);
@@ -133,22 +140,22 @@ impl<'a> Builder<'a> {
         Ok(node)
     }
 
-    fn sequence(&mut self, depth: usize) -> Result<Node, Mistake> {
-        let (mut node, mut items) = (Node::new(Value::Null), Vec::new());
+    fn sequence(&mut self, depth: usize) -> Result<MeasuredValue, SyntaxError> {
+        let (mut node, mut items) = (MeasuredValue::new(Value::Null), Vec::new());
         loop {
             match self.event()? {
-                (Event::SequenceEnd, _) => return Ok(Node { value: items.into(), ..node }),
+                (Event::SequenceEnd, _) => return Ok(MeasuredValue { value: items.into(), ..node }),
                 (event, span) => items.push(node.adopt(self.node(event, span, depth + 1)?)),
             }
         }
     }
 
-    fn mapping(&mut self, depth: usize) -> Result<Node, Mistake> {
-        let (mut node, mut fields) = (Node::new(Value::Null), Map::new());
+    fn mapping(&mut self, depth: usize) -> Result<MeasuredValue, SyntaxError> {
+        let (mut node, mut fields) = (MeasuredValue::new(Value::Null), Map::new());
         loop {
             let (event, key_span) = self.event()?;
             if event == Event::MappingEnd {
-                return Ok(Node { value: fields.into(), ..node });
+                return Ok(MeasuredValue { value: fields.into(), ..node });
             }
             let is_merge = event.scalar() == Some(("<<", ScalarStyle::Plain));
             let key = node.adopt(self.node(event, key_span, depth + 1)?);
@@ -163,13 +170,15 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn copy(node: &Node, allowance: &mut usize, span: Span) -> Result<Node, Mistake> {
+/// Clones `node` and takes its size out of `allowance`.
+/// serde-saphyr's limits count events, or all text whether copied or not, and start anew with each call.
+fn copy(node: &MeasuredValue, allowance: &mut usize, span: Span) -> Result<MeasuredValue, SyntaxError> {
     let left = allowance.checked_sub(node.bytes);
-    *allowance = left.ok_or_else(|| mistake(span, "its aliases expand to too much: write the values out"))?;
+    *allowance = left.ok_or_else(|| error_at(span, "its aliases expand to too much: write the values out"))?;
     Ok(node.clone())
 }
 
-fn scalar_value(text: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -> Result<Value, Mistake> {
+fn scalar_value(text: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -> Result<Value, SyntaxError> {
     let is_text = match tag {
         Some(tag) => !matches!(tag.core_suffix(), Some("null" | "bool" | "int" | "float")),
         None => style != ScalarStyle::Plain,
@@ -177,22 +186,24 @@ fn scalar_value(text: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -
     if is_text {
         return Ok(text.into());
     }
-    scalar::resolve(text).ok_or_else(|| mistake(span, format!("{text} is no JSON number: put it in quotes")))
+    scalar::resolve(text).ok_or_else(|| error_at(span, format!("{text} is no JSON number: put it in quotes")))
 }
 
-fn key_text(key: Value, span: Span) -> Result<String, Mistake> {
+/// The JSON key for a resolved YAML key: `on` gives `true`, as in kubectl. serde-saphyr keeps it as `on`.
+fn key_text(key: Value, span: Span) -> Result<String, SyntaxError> {
     match key {
         Value::String(text) => Ok(text),
         Value::Bool(_) | Value::Number(_) => Ok(key.to_string()),
-        _ => Err(mistake(span, "a key must be text")),
+        _ => Err(error_at(span, "a key must be text")),
     }
 }
 
-/// As in kubectl, `<<` overrides the keys above it, and of several sources the first wins.
-fn merge(fields: &mut Map<String, Value>, sources: Value, span: Span) -> Result<(), Mistake> {
+/// Applies a `<<` key as kubectl does: it overrides the keys above it, and of several sources the first wins.
+/// In serde-saphyr the keys above it win.
+fn merge(fields: &mut Map<String, Value>, sources: Value, span: Span) -> Result<(), SyntaxError> {
     let sources = if let Value::Array(sources) = sources { sources } else { vec![sources] };
     for source in sources.into_iter().rev() {
-        let Value::Object(source) = source else { return Err(mistake(span, "<< takes a mapping or a list of them")) };
+        let Value::Object(source) = source else { return Err(error_at(span, "<< takes a mapping or a list of them")) };
         fields.extend(source);
     }
     Ok(())
