@@ -69,9 +69,8 @@ impl JobRecord {
             return;
         }
         // A verdict that depends on captures may be reached before they exist, so it cannot be kept as final.
-        let is_provisional = scope.target(slot).expressions().any(|(_, source)| source.contains("captured"));
         self.outcome = match membership {
-            Membership::Member(judgement) if !is_provisional => outcome(scope, slot, job, judgement),
+            Membership::Member(judgement) if !judgement.depends_on_captures => outcome(scope, slot, job, judgement),
             _ => None,
         };
     }
@@ -80,8 +79,10 @@ impl JobRecord {
     pub fn recalled(&self) -> Option<(&str, Judgement)> {
         let outcome = self.outcome.as_ref()?;
         let verdict = if outcome.verdict == JobVerdict::Ready { Verdict::Ready } else { Verdict::Failed };
-        let (message, captured) = (outcome.message.clone(), outcome.captured.clone());
-        Some((&outcome.uid, Judgement { verdict, message, captured, depends_on_time: false, lua_status: None }))
+        Some((
+            &outcome.uid,
+            Judgement { captured: outcome.captured.clone(), ..Judgement::new(verdict, &outcome.message) },
+        ))
     }
 }
 

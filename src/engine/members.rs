@@ -149,13 +149,7 @@ mod tests {
     fn members(objects: &[(&str, &str, Verdict)]) -> Members {
         let mut members = Members::default();
         for &(name, uid, verdict) in objects {
-            let judgement = Judgement {
-                verdict,
-                message: String::new(),
-                captured: BTreeMap::new(),
-                depends_on_time: false,
-                lua_status: None,
-            };
+            let judgement = Judgement::new(verdict, "");
             members.insert(Key::new("ns", name), uid, &format!("{verdict:?}"), judgement);
         }
         members

@@ -5,7 +5,7 @@ use std::{cell::OnceCell, collections::BTreeMap};
 use serde_json::Value;
 
 use super::{
-    Facts, Judgement, Membership, Verdict, cel, finding::Finding, gate, kubernetes, lua, object::Object, standard,
+    Facts, Judgement, Membership, Verdict, Why, cel, finding::Finding, gate, kubernetes, lua, object::Object, standard,
 };
 use crate::{
     api::{ConditionCheck, State, Target, limits},
@@ -87,14 +87,17 @@ impl<'a> Evaluation<'a> {
             judgement.lua_status.clone_from(&result.status);
             judgement.depends_on_time = result.read_clock;
         }
+        judgement.depends_on_captures = self.variables.get().is_some_and(cel::Variables::read_captures);
         Membership::Member(judgement)
     }
 
     fn finding(&self) -> Finding {
         let (target, object) = (self.check.target, self.object);
         match target.state() {
-            State::Absent if object.is_terminating() => return standard::terminating(object),
-            State::Absent => return Finding::progressing("still exists"),
+            State::Absent if object.is_terminating() => {
+                return standard::terminating(object).with_why(Why::StillPresent);
+            }
+            State::Absent => return Finding::progressing("still exists").with_why(Why::StillPresent),
             State::Exists => {}
             State::Ready => {
                 if let Some(not_yet_judgeable) = standard::not_yet_judgeable(object) {
@@ -103,7 +106,7 @@ impl<'a> Evaluation<'a> {
             }
         }
         if let Some(unmet) = self.expect("require", target.require.as_deref()).filter(|met| !met.is_ready()) {
-            return unmet;
+            return unmet.with_why(Why::RequireUnmet);
         }
         let fail_when = target.fail_when.as_deref();
         match self.test("failWhen", fail_when) {

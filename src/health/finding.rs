@@ -2,18 +2,20 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use super::{Judgement, Verdict};
+use super::{Judgement, Verdict, Why};
 use crate::{api::limits, text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub verdict: Verdict,
+    pub why: Why,
     pub message: String,
 }
 
 impl Finding {
     pub fn new(verdict: Verdict, message: impl Into<String>) -> Self {
-        Self { verdict, message: message.into() }
+        let why = if verdict == Verdict::Ready { Why::Holds } else { Why::Unhealthy };
+        Self { verdict, why, message: message.into() }
     }
 
     pub fn ready(message: impl Into<String>) -> Self {
@@ -42,6 +44,10 @@ impl Finding {
         findings.into_iter().min_by_key(|finding| Reverse(finding.verdict))
     }
 
+    pub fn with_why(self, why: Why) -> Self {
+        Self { why, ..self }
+    }
+
     pub fn is_ready(&self) -> bool {
         self.verdict == Verdict::Ready
     }
@@ -64,9 +70,11 @@ impl From<Finding> for Judgement {
     fn from(finding: Finding) -> Self {
         Self {
             verdict: finding.verdict,
+            why: finding.why,
             message: text::line(&finding.message, limits::MESSAGE_BYTES),
             captured: BTreeMap::new(),
             depends_on_time: false,
+            depends_on_captures: false,
             lua_status: None,
         }
     }

@@ -5,15 +5,18 @@ mod check;
 mod condition;
 mod finding;
 mod gate;
+mod generation;
 mod generic;
 mod glob;
 mod kubernetes;
 mod lua;
 mod object;
+mod pause;
 mod rules;
 mod standard;
 #[cfg(test)]
 mod tests;
+mod verdict;
 mod words;
 
 use std::collections::BTreeMap;
@@ -21,22 +24,16 @@ use std::collections::BTreeMap;
 pub use cel::parse as parse_cel;
 pub use check::{Check, uses_kind_rule};
 pub use condition::{Condition, Conditions};
+pub use generation::is_unreconciled;
 pub use glob::glob;
 use jiff::Timestamp;
 pub use kubernetes::{crd_has_status, misspelt_kind};
 pub use lua::parse as parse_lua;
 pub use object::{Fields, group_kind};
+pub use pause::Pause;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-/// Ordered from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Verdict {
-    Ready,
-    Progressing,
-    Degraded,
-    Failed,
-}
+pub use verdict::{Verdict, Why};
 
 /// What a judgement needs to know beside the object.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,17 +56,24 @@ impl Facts {
 pub struct Judgement {
     /// For `state: Absent` every counted object is Progressing.
     pub verdict: Verdict,
+    pub why: Why,
     /// What was seen, without the object's name: "2 of 3 replicas updated". One harmless line, with no running clock.
     pub message: String,
     /// The target's captures, when the verdict is Ready.
     pub captured: BTreeMap<String, String>,
     /// The verdict may change with time alone, with no change to the object.
     pub depends_on_time: bool,
+    /// The verdict may change once earlier links have captured their values.
+    pub depends_on_captures: bool,
     /// The status that a Lua script returned, if one applies.
     pub lua_status: Option<String>,
 }
 
 impl Judgement {
+    pub fn new(verdict: Verdict, message: &str) -> Self {
+        finding::Finding::new(verdict, message).into()
+    }
+
     /// For an expression that gave no answer.
     pub fn error(field: &str, error: &str) -> Self {
         finding::Finding::error(field, error).into()

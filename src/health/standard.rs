@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::{
-    Verdict,
+    Pause, Verdict, Why,
     finding::Finding,
-    gate, generic, kubernetes,
+    gate, generation, generic, kubernetes,
     object::{Fields, Object},
     rules,
 };
@@ -15,15 +15,15 @@ pub fn not_yet_judgeable(object: Object<'_>) -> Option<Finding> {
     if object.is_terminating() {
         return Some(terminating(object));
     }
-    let (generation, observed) = (object.generation?, object.number("status.observedGeneration")?);
-    (observed < generation).then(|| {
+    let generation = object.generation?;
+    generation::stale_status_generation(object.json, generation).map(|observed| {
         let behind = format!("status describes generation {observed}, and the object is at generation {generation}");
         // Flux moves the status's generation only once an attempt has ended, and meanwhile explains itself here.
         let attempt = object.conditions().get("Ready").filter(|ready| {
             !ready.is("True") && ready.json.number("observedGeneration").is_some() && !gate::is_gate(object)
         });
         let attempt = attempt.map(|ready| ready.to_string()).unwrap_or_default();
-        with_pause(object, Finding::progressing(behind).because(&attempt))
+        with_pause(object, Finding::progressing(behind).because(&attempt).with_why(Why::StaleGeneration))
     })
 }
 
@@ -51,30 +51,19 @@ pub fn rule(object: Object<'_>, kind_has_status: Option<bool>) -> Finding {
         return Finding::ready("exists");
     }
     let finding = rules::judge(object).unwrap_or_else(|| generic::judge(object));
-    match pause(object) {
+    match Pause::of(object.json) {
         // Kubernetes keeps the status of a paused workload true. Other controllers leave theirs as it last was.
-        Some(word) if finding.is_ready() && !object.at("status").is_null() => {
+        Some(Pause { word, .. }) if finding.is_ready() && !object.at("status").is_null() => {
             Finding::progressing(format!("{word}, so its status is not kept up to date"))
         }
         _ => with_pause(object, finding),
     }
 }
 
-fn pause(object: Object<'_>) -> Option<&'static str> {
-    let fields = [
-        ("spec.suspend", "suspended"),
-        ("spec.suspended", "suspended"),
-        ("spec.paused", "paused"),
-        ("spec.updateStrategy.paused", "paused"),
-        ("spec.updateStrategy.rollingUpdate.paused", "paused"),
-    ];
-    fields.into_iter().find(|(field, _)| object.flag(field)).map(|(_, word)| word)
-}
-
 /// Waiting on something that was told to stand still is futile, so the message leads with that.
 fn with_pause(object: Object<'_>, finding: Finding) -> Finding {
-    match pause(object) {
-        Some(word) if !finding.is_ready() && !finding.message.contains(word) => finding.prefixed(word),
+    match Pause::of(object.json) {
+        Some(Pause { word, .. }) if !finding.is_ready() && !finding.message.contains(word) => finding.prefixed(word),
         _ => finding,
     }
 }

@@ -2,15 +2,11 @@
 
 use serde_json::Value;
 
-use super::{
-    Walk,
-    inputs::Input,
-    object::{condition, is_behind},
-};
+use super::{Walk, inputs::Input, object::condition};
 use crate::{
     api::CauseReason,
     diagnose::candidate::{CandidateCause, deepest},
-    health::{Condition, Fields},
+    health::{Condition, Fields, is_unreconciled},
 };
 
 const SOURCES: &str = "source.toolkit.fluxcd.io/v1";
@@ -34,7 +30,7 @@ const APPLIED: [&str; 6] =
 impl Walk<'_> {
     pub(super) fn release(&mut self, release: &Value) -> Option<CandidateCause> {
         // Flux does not look at a new spec while it is still waiting for the workloads of the last one.
-        if is_behind(release) {
+        if is_unreconciled(release) {
             return self.applied(release);
         }
         match condition(release, "Ready").map(Condition::reason).unwrap_or_default() {

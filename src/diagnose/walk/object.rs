@@ -9,7 +9,7 @@ use crate::{
         EvidenceQuery, Subset, Trouble, UnmetTarget,
         candidate::{CandidateCause, because},
     },
-    health::{self, Condition, Conditions, Fields, Verdict, group_kind},
+    health::{self, Condition, Conditions, Fields, Pause, Verdict, group_kind, is_unreconciled},
 };
 
 /// What Kubernetes' own finalizers wait for.
@@ -131,8 +131,7 @@ pub(super) fn node_fault(node: &Value) -> Option<String> {
 }
 
 pub(super) fn suspended(object: &Value) -> Option<CandidateCause> {
-    let field = ["spec.suspend", "spec.suspended", "spec.paused"].into_iter().find(|field| object.flag(field))?;
-    let word = if field == "spec.paused" { "paused" } else { "suspended" };
+    let Pause { field, word } = Pause::of(object)?;
     Some(CandidateCause::new(
         CauseReason::Suspended,
         object,
@@ -158,20 +157,10 @@ pub(super) fn held_by_finalizers(object: &Value) -> Option<CandidateCause> {
     Some(CandidateCause::new(CauseReason::FinalizerPending, object, detail))
 }
 
-/// Its status says that its controller has not looked at the latest spec.
-pub(super) fn is_behind(object: &Value) -> bool {
-    let Some(generation) = object.number("metadata.generation") else { return false };
-    let conditions = object.items("status.conditions");
-    let of_status = object.number("status.observedGeneration").filter(|seen| *seen > 0 || conditions.is_empty());
-    // Flux moves observedGeneration only when it has finished, and its conditions as soon as it begins.
-    let latest = conditions.iter().map(|it| it.number("observedGeneration")).chain([of_status]).flatten().max();
-    latest.is_some_and(|latest| latest < generation)
-}
-
 pub(super) fn unreconciled(object: &Value, kind_has_status: bool) -> Option<CandidateCause> {
     let is_unseen = kind_has_status && is_blank(object);
     let what = match object.number("metadata.generation") {
-        Some(generation) if is_behind(object) => format!("generation {generation}"),
+        Some(generation) if is_unreconciled(object) => format!("generation {generation}"),
         _ if is_unseen => "it".to_owned(),
         _ => return None,
     };

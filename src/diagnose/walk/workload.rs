@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     Unreadable, Walk,
-    object::{condition, is_behind, suspended},
+    object::{condition, suspended},
 };
 use crate::{
     api::{CauseReason, Selector},
@@ -15,7 +15,7 @@ use crate::{
         candidate::{CandidateCause, because, deepest},
         query::mark,
     },
-    health::{Fields, Verdict},
+    health::{Fields, Verdict, is_unreconciled},
 };
 
 /// A Job's earlier failures are history once another attempt has run this long.
@@ -24,12 +24,12 @@ const JOB_RECOVERY: SignedDuration = SignedDuration::from_secs(60);
 impl Walk<'_> {
     pub(super) fn deployment(&mut self, deployment: &Value) -> Option<CandidateCause> {
         let wanted = deployment.number("spec.replicas").unwrap_or(1);
-        if (is_behind(deployment) || deployment.count("status.updatedReplicas") < wanted)
+        if (is_unreconciled(deployment) || deployment.count("status.updatedReplicas") < wanted)
             && let Some(paused) = suspended(deployment)
         {
             return Some(paused);
         }
-        if is_behind(deployment) {
+        if is_unreconciled(deployment) {
             return None;
         }
         self.first_of(
@@ -49,7 +49,7 @@ impl Walk<'_> {
 
     /// A ReplicaSet, StatefulSet, DaemonSet or Job.
     pub(super) fn pod_controller(&mut self, owner: &Value) -> Option<CandidateCause> {
-        if is_behind(owner) {
+        if is_unreconciled(owner) {
             return None;
         }
         let mut pods = self.owned(owner, "v1", "Pod").unwrap_or_default();

@@ -1,11 +1,12 @@
 //! Evaluates CEL against an object.
 
+mod captures;
 mod library;
 mod seen;
 mod value;
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::HashMap,
     rc::Rc,
     sync::{Arc, LazyLock},
@@ -56,11 +57,17 @@ pub struct Variables<'a> {
     object: &'a Json,
     facts: &'a Facts,
     context: RefCell<Option<Context<'static, 'static>>>,
+    read_captures: Cell<bool>,
 }
 
 impl<'a> Variables<'a> {
     pub fn new(object: &'a Json, facts: &'a Facts) -> Self {
-        Self { object, facts, context: RefCell::default() }
+        Self { object, facts, context: RefCell::default(), read_captures: Cell::default() }
+    }
+
+    /// Whether any expression so far could see `gate.captured`.
+    pub fn read_captures(&self) -> bool {
+        self.read_captures.get()
     }
 
     pub fn boolean(&self, source: &str) -> Result<bool, String> {
@@ -83,6 +90,7 @@ impl<'a> Variables<'a> {
 
     fn evaluate(&self, source: &str) -> Result<Value, String> {
         let (program, env) = (compile(source)?, ENV.clone()?);
+        self.read_captures.update(|earlier| earlier || captures::reads_captures(&program));
         let mut context = self.context.borrow_mut();
         let context = context.get_or_insert_with(|| Context::with_env(env));
         for name in program.references().variables() {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     Check, Facts, Judgement, Membership,
     Verdict::{Degraded, Failed, Progressing, Ready},
-    assert_says, counted, facts, membership, object, widget, yaml,
+    Why, assert_says, counted, facts, membership, object, widget, yaml,
 };
 use crate::api::Target;
 
@@ -148,5 +148,36 @@ fn nothing_is_told_of_another_gate_but_its_phase_and_link() {
     for fields in ["condition: Ready", "cel: status.summary == ''", "state: Ready"] {
         let message = named(fields, &gate).message;
         assert!(message.contains("Failed at link db") && !message.contains("private"), "{message}");
+    }
+}
+
+#[test]
+fn the_reason_for_a_verdict_is_typed_whatever_the_object_says() {
+    let broken = widget("status: {conditions: [{type: Ready, status: 'False', message: key generation failed}]}");
+    let stale = widget("status: {observedGeneration: 1, conditions: [Ready]}");
+    for (fields, object, why) in [
+        ("", &broken, Why::Unhealthy),
+        ("require: 'false'", &broken, Why::RequireUnmet),
+        ("require: status.version == 2", &broken, Why::RequireUnmet),
+        ("state: Absent", &broken, Why::StillPresent),
+        ("", &stale, Why::StaleGeneration),
+        ("ignoreGeneration: true", &stale, Why::Holds),
+    ] {
+        assert_eq!(named(fields, object).why, why, "{fields}");
+    }
+}
+
+#[test]
+fn a_verdict_depends_on_captures_only_if_an_expression_can_reach_them() {
+    let object = widget("status: {phase: captured}");
+    for (source, expected) in [
+        ("status.phase == 'captured'", false),
+        ("gate.revision != '' // gate.captured", false),
+        ("has(gate.captured.digest)", true),
+        ("gate['capt' + 'ured'].digest != ''", true),
+        ("[gate].all(it, size(it) == 2)", true),
+        ("{'a': gate}.a.revision != ''", true),
+    ] {
+        assert_eq!(named(&format!("cel: \"{source}\""), &object).depends_on_captures, expected, "{source}");
     }
 }

@@ -8,7 +8,7 @@ mod properties;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Check, Facts, Judgement, Membership, Verdict};
+use super::{Check, Facts, Judgement, Membership, Verdict, Why};
 use crate::api::Target;
 
 /// 2030-01-02T03:04:05Z.

@@ -1,0 +1,22 @@
+//! Whether an object's controller has caught up with its spec.
+
+use serde_json::Value;
+
+use super::object::Fields;
+
+/// `status.observedGeneration`, if it is older than `generation`. No verdict may rest on such a status.
+pub fn stale_status_generation(object: &Value, generation: i64) -> Option<i64> {
+    object.number("status.observedGeneration").filter(|observed| *observed < generation)
+}
+
+/// Whether the object reports generations, and its controller has not begun on the latest.
+///
+/// A stale status does not show that: Flux moves `status.observedGeneration` only when it has finished, and its
+/// conditions as soon as it begins.
+pub fn is_unreconciled(object: &Value) -> bool {
+    let Some(generation) = object.number("metadata.generation") else { return false };
+    let conditions = object.items("status.conditions");
+    let of_status = object.number("status.observedGeneration").filter(|seen| *seen > 0 || conditions.is_empty());
+    let latest = conditions.iter().map(|it| it.number("observedGeneration")).chain([of_status]).flatten().max();
+    latest.is_some_and(|latest| latest < generation)
+}

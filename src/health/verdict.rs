@@ -1,0 +1,51 @@
+//! How far something is from holding, and why.
+
+use serde::{Deserialize, Serialize};
+
+/// Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Verdict {
+    Ready,
+    Progressing,
+    Degraded,
+    Failed,
+}
+
+/// The reason for a verdict on an object or a target. Code decides by this, never by a message's wording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Why {
+    Holds,
+    /// Its status describes an older spec.
+    StaleGeneration,
+    /// `require` is not true: the version that is waited for has not arrived.
+    RequireUnmet,
+    /// Its rule or check does not hold.
+    Unhealthy,
+    /// It should be absent.
+    StillPresent,
+    /// A named object does not exist, or a set has no members.
+    Missing,
+    /// A set has too few or too many members.
+    WrongCount,
+    /// A set is too large to be read.
+    TooManyMembers,
+    /// The kind is not served, or not as it was written.
+    Unserved,
+    Forbidden,
+    /// The read failed though the API server answers, as when an aggregated API is down.
+    Unreadable,
+    /// The API server does not answer.
+    Unreachable,
+}
+
+impl Why {
+    /// Whether the target was not seen, so that it may hold or not.
+    pub fn is_unknown(self) -> bool {
+        matches!(self, Self::TooManyMembers | Self::Unserved | Self::Forbidden) || self.is_read_failure()
+    }
+
+    /// Whether the fault is in the reading, and may pass.
+    pub fn is_read_failure(self) -> bool {
+        matches!(self, Self::Unreadable | Self::Unreachable)
+    }
+}
