@@ -565,13 +565,6 @@ spec:
                           type: string
                         outcome:
                           description: Complete, Empty, Truncated, Forbidden, TimedOut or Error.
-                          enum:
-                          - Complete
-                          - Empty
-                          - Truncated
-                          - Forbidden
-                          - TimedOut
-                          - Error
                           type: string
                       required:
                       - name
@@ -640,11 +633,6 @@ spec:
                             type: string
                           phase:
                             description: Its phase when the run ended.
-                            enum:
-                            - Pending
-                            - Waiting
-                            - Passed
-                            - Failed
                             type: string
                         required:
                         - duration
@@ -654,10 +642,6 @@ spec:
                       type: array
                     outcome:
                       description: Passed, Failed, or Superseded if a new run began while it was waiting.
-                      enum:
-                      - Passed
-                      - Failed
-                      - Superseded
                       type: string
                     revision:
                       description: Its spec.revision.
@@ -707,9 +691,6 @@ spec:
                       type: string
                     verdict:
                       description: Ready or Failed.
-                      enum:
-                      - Ready
-                      - Failed
                       type: string
                   required:
                   - expiresAt
@@ -746,18 +727,9 @@ spec:
                       type: boolean
                     phase:
                       description: Pending, Waiting, Passed or Failed.
-                      enum:
-                      - Pending
-                      - Waiting
-                      - Passed
-                      - Failed
                       type: string
                     reason:
                       description: "Why it failed: BudgetExceeded, TargetFailed or PreconditionFailed."
-                      enum:
-                      - BudgetExceeded
-                      - TargetFailed
-                      - PreconditionFailed
                       type: string
                     startedAt:
                       description: When its budget began.
@@ -778,11 +750,6 @@ spec:
                 type: integer
               phase:
                 description: Waiting, Passed, Failed or Invalid.
-                enum:
-                - Waiting
-                - Passed
-                - Failed
-                - Invalid
                 type: string
               progress:
                 description: Links completed out of all links, such as 1/4.

@@ -1,15 +1,18 @@
 //! The `installgate` program. Its interfaces are the `InstallGate` resource and the command line, not this library.
 //!
-//! Each module uses only those before it: `text`, `api`, `health`, `chain`, `diagnose`, `sandbox`, `cluster`,
-//! `engine`, `operator`, `cli`. Up to `diagnose` they do no I/O and read no clock.
+//! docs/architecture.md describes the modules and their layers, which tests/offline/layers.rs enforces.
 
 mod api;
 mod chain;
 mod cli;
 mod cluster;
+mod concurrency;
 mod diagnose;
 mod engine;
+mod evaluate;
+mod evidence;
 mod health;
+mod observe;
 mod operator;
 mod sandbox;
 mod text;

@@ -9,6 +9,24 @@ start_etcd() {
   daemon etcd etcd --name only --data-dir etcd --listen-client-urls "$etcd_url" --advertise-client-urls "$etcd_url" \
     --listen-peer-urls "$peer_url" --initial-advertise-peer-urls "$peer_url" --initial-cluster "only=$peer_url" \
     --enable-grpc-gateway=false --unsafe-no-fsync
+  etcd_pid=$!
+}
+
+back_up_etcd() {
+  kill -STOP "$etcd_pid"
+  cp -a etcd etcd-backup
+  kill -CONT "$etcd_pid"
+}
+
+# Resource versions go back to what they were, too.
+restore_etcd() {
+  stop_apiserver
+  kill -KILL "$etcd_pid"
+  wait "$etcd_pid" 2>/dev/null || true
+  rm -r etcd
+  mv etcd-backup etcd
+  start_etcd
+  start_apiserver
 }
 
 write_kubeconfig() {

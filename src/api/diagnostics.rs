@@ -1,18 +1,15 @@
 //! The cause of a stuck link, and the evidence kept when one fails.
 
-use std::fmt;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::status::is_default;
+use super::{open_enum::open_enum, status::is_default};
 
 /// Why a link is stuck.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Cause {
     /// One word, such as MissingSecret or ImagePullFailed. Later releases may add words.
-    #[schemars(with = "String")]
     pub reason: CauseReason,
     /// The object that is stuck, as Kind/name.
     pub object: String,
@@ -20,39 +17,29 @@ pub struct Cause {
     pub message: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum CauseReason {
-    InitContainerCrashing,
-    ContainerCrashing,
-    OutOfMemory,
-    ImagePullFailed,
-    MissingSecret,
-    MissingConfigMap,
-    VolumeNotReady,
-    Unschedulable,
-    PodsRefused,
-    ProbeFailing,
-    NodeNotReady,
-    NotReconciled,
-    Suspended,
-    DependencyNotReady,
-    FinalizerPending,
-    NotFound,
-    KindNotServed,
-    Forbidden,
-    EarlierLinkRegressed,
-    WaitsOnItself,
-    /// Written by a later release.
-    #[serde(untagged)]
-    Other(String),
-}
-
-impl fmt::Display for CauseReason {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Other(word) => out.write_str(word),
-            known => write!(out, "{known:?}"),
-        }
+open_enum! {
+    CauseReason {
+        InitContainerCrashing = "InitContainerCrashing",
+        ContainerCrashing = "ContainerCrashing",
+        OutOfMemory = "OutOfMemory",
+        ImagePullFailed = "ImagePullFailed",
+        MissingSecret = "MissingSecret",
+        MissingConfigMap = "MissingConfigMap",
+        VolumeNotReady = "VolumeNotReady",
+        Unschedulable = "Unschedulable",
+        PodsRefused = "PodsRefused",
+        ProbeFailing = "ProbeFailing",
+        NodeNotReady = "NodeNotReady",
+        NotReconciled = "NotReconciled",
+        Suspended = "Suspended",
+        DependencyNotReady = "DependencyNotReady",
+        FinalizerPending = "FinalizerPending",
+        NotFound = "NotFound",
+        KindNotServed = "KindNotServed",
+        Forbidden = "Forbidden",
+        EarlierLinkRegressed = "EarlierLinkRegressed",
+        WaitsOnItself = "WaitsOnItself",
+        VersionNotArrived = "VersionNotArrived",
     }
 }
 
@@ -194,12 +181,13 @@ pub struct ReadReport {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum ReadOutcome {
-    Complete,
-    Empty,
-    Truncated,
-    Forbidden,
-    TimedOut,
-    Error,
+open_enum! {
+    ReadOutcome {
+        Complete = "Complete",
+        Empty = "Empty",
+        Truncated = "Truncated",
+        Forbidden = "Forbidden",
+        TimedOut = "TimedOut",
+        Error = "Error",
+    }
 }

@@ -20,6 +20,21 @@ pub enum EventReason {
 }
 
 impl EventReason {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::RunStarted => "RunStarted",
+            Self::LinkPassed => "LinkPassed",
+            Self::LinkRecovered => "LinkRecovered",
+            Self::GatePassed => "GatePassed",
+            Self::CauseFound => "CauseFound",
+            Self::LinkFailed => "LinkFailed",
+            Self::InvalidSpec => "InvalidSpec",
+            Self::DiagnosticPods => "DiagnosticPods",
+            Self::DiagnosticEvents => "DiagnosticEvents",
+            Self::DiagnosticReadFailed => "DiagnosticReadFailed",
+        }
+    }
+
     pub fn is_warning(self) -> bool {
         !matches!(self, Self::RunStarted | Self::LinkPassed | Self::LinkRecovered | Self::GatePassed)
     }

@@ -1,9 +1,9 @@
 //! A gate as the engine needs it, decoded so that no stored gate can fail a list.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Deserializer};
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
 use super::{Problem, RETRY_ANNOTATION, Spec, Status, decode_spec, limits};
 
@@ -58,12 +58,23 @@ impl<'de> Deserialize<'de> for Gate {
         let spec = serde_json::from_str::<Value>(spec.as_deref().map_or("{}", RawValue::get))
             .map_err(|error| Problem { path: "spec".into(), message: error.to_string() })
             .and_then(decode_spec);
-        let status = status.and_then(|status| serde_json::from_str::<Status>(status.get()).ok());
-        // Decoding leaves spare room in lists and strings, and a clone has none.
-        let status = Arc::new(status.clone().unwrap_or_default());
+        // Decoding leaves spare capacity in lists and strings, and a clone has none.
+        let status = Arc::new(status.and_then(|status| decode_status(status.get())).clone().unwrap_or_default());
         let spec = spec.map(|spec| Arc::new(compact(spec)));
         Ok(Self { namespace, name, uid, resource_version, generation, retry, owner_marks, spec, status })
     }
+}
+
+/// If the whole does not decode, this leaves out the parts that no run's progress rests on.
+fn decode_status(json: &str) -> Option<Status> {
+    serde_json::from_str(json).ok().or_else(|| {
+        let mut fields: serde_json::Map<String, Value> = serde_json::from_str(json).ok()?;
+        fields.retain(|name, value| {
+            !["cause", "diagnostics", "history", "jobs"].contains(&name.as_str())
+                || Status::deserialize(json!({name: value})).is_ok()
+        });
+        Status::deserialize(Value::Object(fields)).ok()
+    })
 }
 
 /// Decoding leaves room for four elements in every list, and thousands of specs are held at once.
@@ -74,16 +85,52 @@ fn compact(mut spec: Spec) -> Spec {
 }
 
 impl Gate {
-    /// Whether this copy is later than `version` of the same gate. Versions that are not numbers only differ.
-    pub fn is_newer_than(&self, version: &str) -> bool {
+    /// How this copy compares with `version` of the same gate. Of versions that are not numbers, any other is newer.
+    pub fn compare_version(&self, version: &str) -> Ordering {
         match (self.resource_version.parse::<u64>(), version.parse::<u64>()) {
-            (Ok(own), Ok(other)) => own > other,
-            _ => self.resource_version != version,
+            (Ok(own), Ok(other)) => own.cmp(&other),
+            _ if self.resource_version == version => Ordering::Equal,
+            _ => Ordering::Greater,
         }
     }
 
     /// Whether the retry annotation has a value that no status write has acted on.
     pub fn has_pending_retry(&self) -> bool {
         self.retry.is_some() && self.retry != self.status.last_handled_retry
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn decoded(status: &Value) -> Value {
+        let gate: Gate = serde_json::from_str(&json!({"metadata": {}, "status": status}).to_string()).unwrap();
+        json!(gate.status)
+    }
+
+    #[test]
+    fn words_from_a_later_release_are_kept() {
+        let status = json!({
+            "observedGeneration": 1, "phase": "New",
+            "links": [{"name": "a", "phase": "New", "reason": "New"}],
+            "cause": {"reason": "New", "object": "", "message": ""},
+            "diagnostics": {"link": "a", "reads": [{"name": "pods", "outcome": "New"}]},
+            "history": [{"run": 1, "outcome": "New", "links": [{"name": "a", "phase": "New", "duration": "1s"}]}],
+            "jobs": [{"link": "a", "target": 0, "uid": "1", "expiresAt": "2030-01-01T00:00:00.000000Z", "verdict": "New"}],
+        });
+        assert_eq!(decoded(&status), status);
+    }
+
+    #[test]
+    fn a_damaged_part_costs_the_run_only_if_its_progress_rests_on_that_part() {
+        let kept = json!({"observedGeneration": 1, "run": 2, "history": [{"run": 1, "outcome": "Passed"}]});
+        let with = |field: &str| {
+            let mut status = kept.clone();
+            status[field] = 7.into();
+            decoded(&status)
+        };
+        assert_eq!(with("cause"), kept);
+        assert_eq!(with("links"), json!({"observedGeneration": 0}));
     }
 }

@@ -96,7 +96,22 @@ pub struct DiagnosticsSettings {
     pub namespaces: Option<Vec<String>>,
 }
 
+/// A target's position in the spec.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TargetIndex {
+    pub link: usize,
+    pub target: usize,
+}
+
 impl Spec {
+    pub fn target(&self, index: TargetIndex) -> &Target {
+        &self.links[index.link].wait_for[index.target]
+    }
+
+    pub fn targets_of(&self, link: usize) -> impl Iterator<Item = TargetIndex> + use<> {
+        (0..self.links[link].wait_for.len()).map(move |target| TargetIndex { link, target })
+    }
+
     pub fn budget_of(&self, link: &Link) -> SignedDuration {
         link.budget.as_ref().or(self.budget.as_ref()).and_then(Span::get).unwrap_or(DEFAULT_BUDGET)
     }

@@ -1,13 +1,16 @@
 //! What the operator reports. Gates stored by any release must decode here, so fields are only ever added.
+//!
+//! 0.1.0 drops a whole status for an enum value that it does not know, and hook Jobs pin old images. So the operator
+//! never writes a new phase, link reason, read outcome, Job verdict or run outcome: it says more in new fields.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Diagnostics};
+use super::{Cause, Diagnostics, open_enum::open_enum};
 
 /// Where the current run stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -76,12 +79,13 @@ pub struct Status {
     pub served_kinds: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub enum Phase {
-    Waiting,
-    Passed,
-    Failed,
-    Invalid,
+open_enum! {
+    Phase {
+        Waiting = "Waiting",
+        Passed = "Passed",
+        Failed = "Failed",
+        Invalid = "Invalid",
+    }
 }
 
 /// One link of the run.
@@ -116,20 +120,23 @@ pub struct LinkStatus {
     pub window_extended: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum LinkPhase {
-    #[default]
-    Pending,
-    Waiting,
-    Passed,
-    Failed,
+open_enum! {
+    #[derive(Default)]
+    LinkPhase {
+        #[default]
+        Pending = "Pending",
+        Waiting = "Waiting",
+        Passed = "Passed",
+        Failed = "Failed",
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum FailureReason {
-    BudgetExceeded,
-    TargetFailed,
-    PreconditionFailed,
+open_enum! {
+    FailureReason {
+        BudgetExceeded = "BudgetExceeded",
+        TargetFailed = "TargetFailed",
+        PreconditionFailed = "PreconditionFailed",
+    }
 }
 
 /// An earlier run.
@@ -154,11 +161,12 @@ pub struct PastRun {
     pub links: Vec<PastLink>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum RunOutcome {
-    Passed,
-    Failed,
-    Superseded,
+open_enum! {
+    RunOutcome {
+        Passed = "Passed",
+        Failed = "Failed",
+        Superseded = "Superseded",
+    }
 }
 
 /// A link of an earlier run.
@@ -185,19 +193,13 @@ pub struct JobOutcome {
     /// When the TTL allows its deletion.
     pub expires_at: MicroTime,
     /// Ready or Failed.
-    pub verdict: JobVerdict,
+    pub verdict: String,
     /// What was seen.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// The values that the target captures from it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub captured: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum JobVerdict {
-    Ready,
-    Failed,
 }
 
 impl Status {
@@ -223,17 +225,6 @@ impl LinkStatus {
         Some(self.deadline.as_ref()?.0.duration_since(self.started_at.as_ref()?.0))
     }
 }
-
-macro_rules! display_as_variant {
-    ($($name:ty),*) => {$(
-        impl fmt::Display for $name {
-            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-                out.pad(&format!("{self:?}"))
-            }
-        }
-    )*};
-}
-display_as_variant!(Phase, LinkPhase, FailureReason, RunOutcome, super::ReadOutcome, super::State);
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

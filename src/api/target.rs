@@ -94,6 +94,16 @@ pub enum State {
     Absent,
 }
 
+impl fmt::Display for State {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(match self {
+            Self::Ready => "Ready",
+            Self::Exists => "Exists",
+            Self::Absent => "Absent",
+        })
+    }
+}
+
 /// A target's `condition`, split into its type and the status wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ConditionCheck<'a> {
@@ -139,6 +149,36 @@ impl Target {
     /// Whether the kind's own rule is replaced.
     pub fn has_own_check(&self) -> bool {
         self.condition.is_some() || self.cel.is_some() || self.lua.is_some()
+    }
+
+    /// Whether it waits for one Job, whose outcome must outlast the Job's TTL.
+    pub fn is_named_job(&self) -> bool {
+        (self.group(), self.kind.as_str()) == ("batch", "Job")
+            && self.name.is_some()
+            && self.all_namespaces != Some(true)
+            && self.state() != State::Absent
+    }
+
+    /// `Kind.group`, as `status.servedKinds` names it.
+    pub fn group_kind(&self) -> String {
+        format!("{}.{}", self.kind, self.group()).trim_end_matches('.').to_owned()
+    }
+
+    /// What must be true of it, for people: `at least 2, all Ready`.
+    pub fn expectation(&self) -> String {
+        let checks = [
+            self.condition.as_ref().map(|condition| format!("condition {condition}")),
+            self.cel.as_deref().map(str::to_owned),
+            self.lua.as_ref().map(|_| "Healthy by its Lua script".to_owned()),
+            (!self.has_own_check()).then(|| self.state().to_string()),
+            self.require.as_deref().map(str::to_owned),
+        ];
+        let checks = checks.into_iter().flatten().collect::<Vec<_>>().join(" and ");
+        match (self.is_set() && self.state() != State::Absent, self.max_count()) {
+            (false, _) => checks,
+            (true, None) => format!("at least {}, all {checks}", self.min_count()),
+            (true, Some(max)) => format!("{} to {max}, all {checks}", self.min_count()),
+        }
     }
 
     /// Every CEL expression, with the path of its field.

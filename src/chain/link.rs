@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::{
-    Attempt, Chain, Finding, Holding, Observation, after, report,
+    Attempt, Chain, Observation, after, report,
     tracker::{DEADLINE_RETRIES, Outage},
 };
 use crate::{
@@ -14,6 +14,8 @@ use crate::{
         Cause, Diagnostics, EventReason, FailureReason, GateEvent, LinkEnd, LinkPhase, OnFailure, ReadOutcome,
         ReadReport, limits,
     },
+    evaluate::LinkState,
+    health::Why,
     text,
 };
 
@@ -22,7 +24,7 @@ impl Chain<'_> {
         let is_current = self.open_attempt() == Some(attempt);
         let index = attempt.link;
         match observation {
-            Observation::Evidence { cause, diagnostics } => match self.tracker.verdict.filter(|_| is_current) {
+            Observation::Evidence { cause, diagnostics } => match self.tracker.failure.clone().filter(|_| is_current) {
                 Some(reason) => self.fail(index, reason, cause, diagnostics),
                 None => self.complete_evidence(cause, diagnostics),
             },
@@ -31,14 +33,21 @@ impl Chain<'_> {
                     (self.status.jobs, self.status.served_kinds) = (remembered.jobs, remembered.served_kinds);
                 }
             }
-            _ if !is_current || self.tracker.verdict.is_some() => {}
-            Observation::Read { began, finding } => {
-                self.tracker.read_began = Some(began);
-                self.note(index, &finding);
-                self.decide(index, began, finding);
+            _ if !is_current || self.tracker.failure.is_some() => {}
+            Observation::Read { began, state } => {
+                self.tracker.last_read = Some((began, state.why));
+                self.note(index, &state);
+                self.decide(index, began, state);
             }
-            Observation::Change(finding) => self.note(index, &finding),
-            Observation::Gap => self.tracker.interrupt(),
+            Observation::Change(state) => {
+                self.note(index, &state);
+                // Past the deadline a link waits only for an answer, so a new one is read at once.
+                let link = &self.status.links[index];
+                if link.phase == LinkPhase::Waiting && link.deadline <= Some(MicroTime(self.now)) {
+                    self.tracker.last_read.take_if(|(_, why)| *why != state.why);
+                }
+            }
+            Observation::Gap(_) => self.tracker.interrupt(),
             Observation::Cause(cause) => {
                 self.end_search();
                 self.set_cause(cause.filter(|_| self.tracker.stable.is_none()));
@@ -47,19 +56,19 @@ impl Chain<'_> {
         }
     }
 
-    fn note(&mut self, index: usize, finding: &Finding) {
-        self.tracker.track(finding, self.now);
+    fn note(&mut self, index: usize, state: &LinkState) {
+        self.tracker.track(state, self.now);
         let (link, stable_for) = (&mut self.status.links[index], self.spec.links[index].stable_for());
-        let message = match finding.holding {
+        let message = match state.why {
             // What a failed link last saw says more than an outage does.
-            Holding::Unreadable { .. } if link.phase == LinkPhase::Failed => return,
+            why if why.is_read_failure() && link.phase == LinkPhase::Failed => return,
             // A read is about to pass the link, and writes its own message.
-            Holding::Yes { .. } if stable_for.is_zero() => return,
-            Holding::Yes { .. } => {
+            Why::Holds if stable_for.is_zero() => return,
+            Why::Holds => {
                 self.status.cause = None;
-                report::stabilising(&finding.message, stable_for)
+                report::stabilising(&state.message, stable_for)
             }
-            _ => text::line(&finding.message, limits::MESSAGE_BYTES),
+            _ => text::line(&state.message, limits::MESSAGE_BYTES),
         };
         if link.message != message {
             link.message = message;
@@ -67,24 +76,21 @@ impl Chain<'_> {
         }
     }
 
-    fn decide(&mut self, index: usize, began: Timestamp, finding: Finding) {
+    fn decide(&mut self, index: usize, began: Timestamp, state: LinkState) {
         let link = &self.spec.links[index];
         let outage = self.tracker.outage.take();
         let is_stable = self.tracker.stable.is_some_and(|window| window.is_complete(link.stable_for(), began));
         let has_failed = self.tracker.failing.is_some_and(|window| window.is_complete(link.fail_after(), began));
         let is_late = began >= self.last_chance(index);
-        self.tracker.verdict = match finding.holding {
-            Holding::Yes { captured, .. } if is_stable => return self.pass(index, captured, &finding.message),
+        self.tracker.failure = match state.why {
+            Why::Holds if is_stable => return self.pass(index, state.captured, &state.message),
             _ if self.status.links[index].phase == LinkPhase::Failed => None,
-            Holding::Unknown | Holding::Unreadable { .. }
-                if self.spec.is_precondition(link) && self.now < self.last_chance(index) =>
-            {
-                None
-            }
+            why if why.is_unknown() && self.spec.is_precondition(link) && self.now < self.last_chance(index) => None,
             _ if self.spec.is_precondition(link) => Some(FailureReason::PreconditionFailed),
             _ if has_failed => Some(FailureReason::TargetFailed),
             _ if !is_late || self.extend_window(index) => None,
-            Holding::Unreadable { server_answers } => {
+            why if why.is_read_failure() => {
+                let server_answers = why != Why::Unreachable;
                 let since = outage.and_then(|outage| outage.answering_since).unwrap_or(self.now);
                 self.tracker.outage = Some(Outage { answering_since: server_answers.then_some(since) });
                 (server_answers && began >= after(since, DEADLINE_RETRIES)).then_some(FailureReason::BudgetExceeded)
@@ -117,7 +123,7 @@ impl Chain<'_> {
     fn fail(&mut self, index: usize, reason: FailureReason, cause: Option<Cause>, diagnostics: Box<Diagnostics>) {
         let link = &mut self.status.links[index];
         (link.phase, link.reason, link.finished_at) = (LinkPhase::Failed, Some(reason), Some(MicroTime(self.now)));
-        self.tracker.verdict = None;
+        self.tracker.failure = None;
         self.end_search();
         // Evidence that could not be read now does not erase what was found while the link waited.
         let is_unread = |read: &ReadReport| matches!(read.outcome, ReadOutcome::TimedOut | ReadOutcome::Error);
@@ -136,7 +142,7 @@ impl Chain<'_> {
         let link_end = LinkEnd {
             spent: link.spent(self.now).unwrap_or_default(),
             budget: link.budget().unwrap_or_default(),
-            failure: link.reason,
+            failure: link.reason.clone(),
             cause: self.status.cause.as_ref().map(|cause| cause.reason.clone()),
         };
         self.events.push(GateEvent {

@@ -12,9 +12,9 @@ mod tracker;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-pub use observation::{Attempt, Finding, Holding, Observation, Remembered};
+pub use observation::{Attempt, GapReason, Observation, Remembered};
 pub use report::differs_only_in_messages;
-pub use tracker::LinkTracker;
+pub use tracker::{LinkTracker, OpenWindow};
 
 use crate::api::{GateEvent, Problem, Spec, Status};
 
@@ -59,8 +59,8 @@ pub struct Step {
     /// The link that failed under `Stop`. Only `Remembered` are taken for it.
     pub stopped: Option<Attempt>,
     pub action: Option<Action>,
-    /// A window of `stableFor` or `failAfter` is open, so any read must also show that the watches missed nothing.
-    pub verify_continuity: bool,
+    /// While a window is open, any read must also show that the watches missed nothing.
+    pub window: Option<OpenWindow>,
     /// When to call again if nothing is observed before.
     pub wake: Option<Timestamp>,
 }
@@ -92,7 +92,7 @@ pub fn advance(
             step.stopped = chain.current_attempt().filter(|_| step.attempt.is_none());
             if let Some(attempt) = step.attempt {
                 (step.action, step.wake) = chain.schedule(attempt.link);
-                step.verify_continuity = chain.has_open_window(attempt.link);
+                step.window = chain.open_window(attempt.link);
             }
             report::valid(status, &plan.spec, desired.generation, now);
         }

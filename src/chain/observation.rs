@@ -1,10 +1,11 @@
 //! What the chain is told about the cluster.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 
-use crate::api::{Cause, Diagnostics, JobOutcome, Status};
+use crate::{
+    api::{Cause, Diagnostics, JobOutcome, Status},
+    evaluate::LinkState,
+};
 
 /// One link's turn at waiting. An observation carries the attempt that it was made for, so one that was begun before
 /// the link started, or for another run, decides nothing.
@@ -20,12 +21,11 @@ pub enum Observation {
     /// A consistent read of all the link's targets. Only this passes or fails a link.
     Read {
         began: Timestamp,
-        finding: Finding,
+        state: LinkState,
     },
-    /// What the watches show after one change.
-    Change(Finding),
-    /// Changes may have been missed.
-    Gap,
+    /// What watches and polls show after one change.
+    Change(LinkState),
+    Gap(GapReason),
     /// The result of a search. `None` withdraws the cause.
     Cause(Option<Cause>),
     /// A search ended without a result.
@@ -38,33 +38,25 @@ pub enum Observation {
     Remembered(Remembered),
 }
 
-/// All of a link's targets, taken together.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Finding {
-    pub holding: Holding,
-    /// Names the object and what was seen.
-    pub message: String,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Holding {
-    /// `arrivals` changes whenever an object with a new UID joins the targets.
-    Yes {
-        captured: BTreeMap<String, String>,
-        arrivals: u64,
-    },
-    NotYet,
-    Degraded,
-    /// `object` stands for the UID of the object that failed.
-    Failed {
-        object: u64,
-    },
-    /// The gate may not see a target, or its kind is not served.
-    Unknown,
-    /// The read failed for a reason that may pass.
-    Unreadable {
-        server_answers: bool,
-    },
+/// Why changes may have been missed, or were seen late.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GapReason {
+    /// The watch could not be resumed from where it was.
+    WatchExpired,
+    /// The server does not allow the watch, so polls take over.
+    WatchRefused,
+    /// A watch takes over from polls.
+    WatchRegained,
+    /// The shared watch was already past the list.
+    JoinedLate,
+    /// The change that made the target hold came only when the watch had recovered.
+    LateChange,
+    /// A list showed something that the watch had not.
+    WatchMissedChange,
+    /// The replay that shows that the watch missed nothing did not work.
+    ReplayFailed,
+    /// A polled target was not looked at for too long.
+    PollsLapsed,
 }
 
 /// What was seen earlier in the run and can no longer be read, so status keeps it.

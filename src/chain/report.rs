@@ -25,7 +25,7 @@ pub(super) fn valid(status: &mut Status, spec: &Spec, generation: i64, now: Time
             let (reason, message) = passed(status);
             (Phase::Passed, reason.to_owned(), message)
         }
-        Some(index) => match status.links[index].reason {
+        Some(index) => match &status.links[index].reason {
             Some(reason) => (Phase::Failed, reason.to_string(), link(status, index)),
             None => (Phase::Waiting, "Waiting".to_owned(), link(status, index)),
         },
@@ -42,7 +42,7 @@ pub(super) fn valid(status: &mut Status, spec: &Spec, generation: i64, now: Time
 
 /// Gives an Event the first time that this generation is found invalid.
 pub(super) fn invalid(status: &mut Status, problems: &[Problem], generation: i64, now: Timestamp) -> Option<GateEvent> {
-    let is_news = (status.phase, status.observed_generation) != (Some(Phase::Invalid), generation);
+    let is_news = status.phase != Some(Phase::Invalid) || status.observed_generation != generation;
     let shown =
         problems.iter().take(PROBLEMS_SHOWN).map(|problem| text::line(&problem.to_string(), limits::MESSAGE_BYTES));
     let mut message = shown.collect::<Vec<_>>().join("; ");
@@ -56,7 +56,7 @@ pub(super) fn invalid(status: &mut Status, problems: &[Problem], generation: i64
 
 fn set_phase(status: &mut Status, phase: Phase, reason: &str, message: &str, generation: i64, now: Timestamp) {
     let conditions: &[_] = match phase {
-        Phase::Waiting => &[("Ready", "Unknown"), ("Reconciling", "True")],
+        Phase::Waiting | Phase::Other(_) => &[("Ready", "Unknown"), ("Reconciling", "True")],
         Phase::Passed => &[("Ready", "True"), ("Finished", "True")],
         Phase::Failed | Phase::Invalid => &[("Ready", "False"), ("Stalled", "True"), ("Finished", "True")],
     };
@@ -81,11 +81,13 @@ pub(super) fn link(status: &Status, index: usize) -> String {
     let link = &status.links[index];
     let budget = format_duration(link.budget().unwrap_or_default());
     let spent = || format_duration(link.finished_at.as_ref().and_then(|end| link.spent(end.0)).unwrap_or_default());
-    let outcome = match (link.phase, link.reason) {
+    let outcome = match (&link.phase, &link.reason) {
         (LinkPhase::Passed, _) if link.overran => format!("passed late, after {} on a budget of {budget}", spent()),
         (LinkPhase::Passed, _) => format!("passed after {} of its {budget} budget", spent()),
         (_, Some(FailureReason::BudgetExceeded)) => format!("exceeded its {budget} budget"),
-        (_, Some(FailureReason::TargetFailed)) => format!("failed after {} of its {budget} budget", spent()),
+        (_, Some(FailureReason::TargetFailed | FailureReason::Other(_))) => {
+            format!("failed after {} of its {budget} budget", spent())
+        }
         (_, Some(FailureReason::PreconditionFailed)) => "is a precondition (budget 0s) that does not hold".to_owned(),
         (_, None) => format!("is waiting on a budget of {budget}"),
     };

@@ -100,7 +100,7 @@ impl Chain<'_> {
     fn follow_edits(&mut self, index: usize) {
         let (wanted, link) = (&self.spec.links[index], &mut self.status.links[index]);
         let deadline = link.started_at.as_ref().map(|start| MicroTime(after(start.0, self.spec.budget_of(wanted))));
-        match (link.phase, self.spec.on_failure_of(wanted)) {
+        match (&link.phase, self.spec.on_failure_of(wanted)) {
             (LinkPhase::Failed, OnFailure::Stop) => {}
             (LinkPhase::Failed, OnFailure::Continue) => self.move_past(index),
             (LinkPhase::Failed, OnFailure::Recover) => {
@@ -119,13 +119,17 @@ impl Chain<'_> {
 /// Moves the run, if there is one, into the history.
 pub(super) fn archive(status: &mut Status, now: Timestamp) {
     if !status.links.is_empty() {
-        let outcome = match status.current_index().map(|index| status.links[index].phase) {
+        let outcome = match status.current_index().map(|index| &status.links[index].phase) {
             None => RunOutcome::Passed,
             Some(LinkPhase::Failed) => RunOutcome::Failed,
             Some(_) => RunOutcome::Superseded,
         };
         let links = status.links.iter().filter_map(|link| {
-            Some(PastLink { name: link.name.clone(), phase: link.phase, duration: format_duration(link.spent(now)?) })
+            Some(PastLink {
+                name: link.name.clone(),
+                phase: link.phase.clone(),
+                duration: format_duration(link.spent(now)?),
+            })
         });
         let past = PastRun {
             run: status.run,

@@ -2,13 +2,17 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Action, Attempt, Chain, Finding, Holding, after};
-use crate::api::{CauseReason, FailureReason, LinkPhase};
+use super::{Action, Attempt, Chain, after};
+use crate::{
+    api::{CauseReason, FailureReason, LinkPhase},
+    evaluate::LinkState,
+    health::{Verdict, Why},
+};
 
 /// How long a read that fails at the deadline is retried, once the API server answers.
 pub(super) const DEADLINE_RETRIES: SignedDuration = SignedDuration::from_secs(60);
 /// How long a precondition waits for a complete read.
-const PRECONDITION_PATIENCE: SignedDuration = SignedDuration::from_secs(30);
+const PRECONDITION_TIMEOUT: SignedDuration = SignedDuration::from_secs(30);
 /// The caller retries failed reads sooner than this; it is here so that no link is left without a wake-up.
 const OUTAGE_RECHECK: SignedDuration = SignedDuration::from_secs(30);
 const FAILED_RECHECK: SignedDuration = SignedDuration::from_mins(30);
@@ -16,18 +20,19 @@ const FIRST_SEARCH: SignedDuration = SignedDuration::from_secs(10);
 const SHORTEST_SEARCH_GAP: SignedDuration = SignedDuration::from_secs(4);
 const LONGEST_SEARCH_GAP: SignedDuration = SignedDuration::from_mins(5);
 
+/// The windows and timers of the current link. It is kept in memory only: after a restart the windows start again.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LinkTracker {
     attempt: Option<Attempt>,
-    /// When the last read began. `None` until the first.
-    pub(super) read_began: Option<Timestamp>,
+    /// When the last read began, and the reason that it gave. `None` while a read is owed.
+    pub(super) last_read: Option<(Timestamp, Why)>,
     /// The targets were out of sight just before now, through no fault of theirs.
     interrupted: bool,
     pub(super) stable: Option<Window>,
     pub(super) failing: Option<Window>,
     pub(super) outage: Option<Outage>,
     /// A failure that is decided and waits for its evidence.
-    pub(super) verdict: Option<FailureReason>,
+    pub(super) failure: Option<FailureReason>,
     pub(super) search: SearchSchedule,
 }
 
@@ -35,9 +40,17 @@ pub struct LinkTracker {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Window {
     since: Timestamp,
-    objects: u64,
+    /// That of the link's state. Another one starts a new window.
+    identity: u64,
     pub follows_interruption: bool,
     pub extended: bool,
+}
+
+/// A window that can still decide the link, with its start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OpenWindow {
+    StableFor(Timestamp),
+    FailAfter(Timestamp),
 }
 
 impl Window {
@@ -88,19 +101,21 @@ impl LinkTracker {
     }
 
     /// Opens, keeps or closes the windows.
-    pub(super) fn track(&mut self, finding: &Finding, now: Timestamp) {
+    pub(super) fn track(&mut self, state: &LinkState, now: Timestamp) {
+        if state.why.is_read_failure() {
+            return self.interrupt();
+        }
         let follows_interruption = std::mem::take(&mut self.interrupted);
-        let keep = |window: Option<Window>, objects| {
-            let new = Window { since: now, objects, follows_interruption, extended: false };
-            Some(window.filter(|window| window.objects == objects).unwrap_or(new))
+        let keep = |window: Option<Window>| {
+            let new = Window { since: now, identity: state.identity, follows_interruption, extended: false };
+            Some(window.filter(|window| window.identity == state.identity).unwrap_or(new))
         };
-        (self.stable, self.failing) = match finding.holding {
-            Holding::Yes { arrivals, .. } => (keep(self.stable, arrivals), None),
-            Holding::Failed { object } => (None, keep(self.failing, object)),
-            Holding::Unreadable { .. } => return self.interrupt(),
-            Holding::NotYet | Holding::Degraded | Holding::Unknown => (None, None),
+        (self.stable, self.failing) = match state.verdict {
+            Verdict::Ready => (keep(self.stable), None),
+            Verdict::Failed => (None, keep(self.failing)),
+            Verdict::Progressing | Verdict::Degraded => (None, None),
         };
-        let alarming = matches!(finding.holding, Holding::Degraded | Holding::Failed { .. });
+        let alarming = state.verdict >= Verdict::Degraded;
         self.search.urgent |= alarming && !self.search.alarmed;
         self.search.alarmed = alarming;
     }
@@ -111,21 +126,21 @@ impl Chain<'_> {
     pub(super) fn last_chance(&self, index: usize) -> Timestamp {
         let deadline = self.status.links[index].deadline.as_ref().map_or(self.now, |deadline| deadline.0);
         if self.spec.is_precondition(&self.spec.links[index]) {
-            after(deadline, PRECONDITION_PATIENCE)
+            after(deadline, PRECONDITION_TIMEOUT)
         } else {
             deadline
         }
     }
 
-    /// Whether an open window can still decide the link.
-    pub(super) fn has_open_window(&self, index: usize) -> bool {
+    pub(super) fn open_window(&self, index: usize) -> Option<OpenWindow> {
         let (link, may_fail) = (&self.spec.links[index], self.status.links[index].phase == LinkPhase::Waiting);
-        (self.tracker.stable.is_some() && !link.stable_for().is_zero())
-            || (self.tracker.failing.is_some() && !link.fail_after().is_zero() && may_fail)
+        let stable = self.tracker.stable.filter(|_| !link.stable_for().is_zero());
+        let failing = self.tracker.failing.filter(|_| !link.fail_after().is_zero() && may_fail);
+        stable.map(|it| OpenWindow::StableFor(it.since)).or(failing.map(|it| OpenWindow::FailAfter(it.since)))
     }
 
     pub(super) fn schedule(&mut self, index: usize) -> (Option<Action>, Option<Timestamp>) {
-        if self.tracker.verdict.is_some() {
+        if self.tracker.failure.is_some() {
             return (Some(Action::Evidence), Some(self.now));
         }
         let read = self.next_read(index);
@@ -143,7 +158,7 @@ impl Chain<'_> {
 
     fn next_read(&self, index: usize) -> Timestamp {
         let (link, tracker) = (&self.spec.links[index], &*self.tracker);
-        let Some(last_read) = tracker.read_began else { return self.now };
+        let Some((last_read, _)) = tracker.last_read else { return self.now };
         let stable = tracker.stable.map(|window| window.end(link.stable_for()));
         if self.status.links[index].phase == LinkPhase::Failed {
             return stable.unwrap_or(after(last_read, FAILED_RECHECK));

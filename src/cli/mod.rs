@@ -8,6 +8,7 @@ mod follow;
 mod health;
 mod input;
 mod lint;
+mod logging;
 mod manifest;
 mod operator;
 mod output;

@@ -1,10 +1,12 @@
 //! `installgate operator`: the controller.
 
-use std::{io::IsTerminal, net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, path::PathBuf};
 
-use tracing_subscriber::EnvFilter;
-
-use super::{Connection, DefaultNamespace, Error, Exit, connection, exit::unless_signalled};
+use super::{
+    Connection, DefaultNamespace, Error, Exit, connection,
+    exit::unless_signalled,
+    logging::{self, LogFormat},
+};
 use crate::{
     cluster::Tenancy,
     operator::{self, OperatorError, Settings},
@@ -45,20 +47,13 @@ pub struct Args {
     log_format: LogFormat,
 }
 
-#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
-enum LogFormat {
-    #[default]
-    Text,
-    Json,
-}
-
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
     if connection.namespace.is_some() {
         return Err(Error::BadInput(
             "the operator acts on every namespace: remove --namespace, or use --watch-label-selector".into(),
         ));
     }
-    start_logging(args.log_format);
+    logging::start(args.log_format);
     let sandbox = Sandbox::new(args.health_dir.as_deref()).map_err(|error| Error::BadInput(error.to_string()))?;
     let settings = Settings {
         listen: args.listen,
@@ -79,19 +74,6 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
             Err(error) => Err(Error::Failed(error.to_string())),
         }
     })
-}
-
-fn start_logging(format: LogFormat) {
-    // The client's own logs can quote an answer's body, so no setting turns them on.
-    let wanted = std::env::var("RUST_LOG").ok().filter(|level| !level.is_empty());
-    let filter = EnvFilter::new(format!("{},kube_client=off,kube_runtime=off", wanted.as_deref().unwrap_or("info")));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
-    match format {
-        LogFormat::Text => {
-            logs.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).init();
-        }
-        LogFormat::Json => logs.json().flatten_event(true).init(),
-    }
 }
 
 /// Also takes `:8080`, as Go programs do.

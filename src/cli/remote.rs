@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use http::{Request, header};
-use serde_json::{Value, json};
+use kube::api::{GetParams, Patch, PatchParams};
+use serde_json::json;
 
 use super::{Connection, DefaultNamespace, Error, connection::FIRST_CONTACT};
 use crate::{
-    api::{API_VERSION, Gate, PLURAL, RETRY_ANNOTATION},
-    cluster::{Api, ApiError},
+    api::{Gate, InstallGate, PLURAL, RETRY_ANNOTATION},
+    cluster::{Api, ApiError, collection},
 };
 
 pub struct RemoteGate {
@@ -29,23 +29,19 @@ impl RemoteGate {
         format!("{}/{}", self.namespace, self.name)
     }
 
-    fn path(&self) -> String {
-        format!("/apis/{API_VERSION}/namespaces/{}/{PLURAL}/{}", self.namespace, self.name)
+    fn gates(&self) -> kube::core::Request {
+        collection::<InstallGate>(Some(&self.namespace))
     }
 
     pub async fn get<T: serde::de::DeserializeOwned>(&self) -> Result<T, Error> {
-        self.api.get_json(&self.path()).await.map_err(|error| self.explain(&error))
+        self.api.call(self.gates().get(&self.name, &GetParams::default())).await.map_err(|error| self.explain(&error))
     }
 
     /// Sets the retry annotation, and gives the gate as it was then.
     pub async fn request_retry(&self, token: &str) -> Result<Gate, Error> {
-        let patch = json!({"metadata": {"annotations": {RETRY_ANNOTATION: token}}});
-        let request = Request::patch(format!("{}?fieldManager=installgate-retry", self.path()))
-            .header(header::CONTENT_TYPE, "application/merge-patch+json")
-            .body(Value::to_string(&patch).into_bytes())
-            .map_err(|error| Error::BadInput(error.to_string()))?;
-        let answer = self.api.send(request).await.and_then(|body| Ok(serde_json::from_slice(&body)?));
-        answer.map_err(|error| self.explain(&error))
+        let patch = Patch::Merge(json!({"metadata": {"annotations": {RETRY_ANNOTATION: token}}}));
+        let parameters = PatchParams { field_manager: Some("installgate-retry".into()), ..PatchParams::default() };
+        self.api.call(self.gates().patch(&self.name, &parameters, &patch)).await.map_err(|error| self.explain(&error))
     }
 
     fn explain(&self, error: &ApiError) -> Error {

@@ -10,13 +10,15 @@ use super::{
     connection::FIRST_CONTACT,
     exit::unless_signalled,
     input::{self, Document, Files},
+    logging,
     manifest::{self, Manifest},
     output::{self, Format},
     progress::ProgressView,
 };
 use crate::{
     api::{Gate, Phase, Spec},
-    cluster::{Api, ApiError, Backoff},
+    cluster::{Api, ApiError},
+    concurrency::Backoff,
     engine,
     sandbox::Sandbox,
 };
@@ -46,6 +48,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
+    logging::start_if_asked();
     let document = the_gate(args)?;
     let sandbox = Sandbox::new(args.health_dir.as_deref()).map_err(|error| Error::BadInput(error.to_string()))?;
     super::block_on(async {
@@ -115,7 +118,7 @@ fn unstored(namespace: String, name: String, spec: Spec) -> Gate {
 async fn reach(api: &Api) -> Result<(), Error> {
     let (start, mut backoff) = (Instant::now(), Backoff::default());
     loop {
-        match api.probe().await {
+        match api.ping().await {
             Ok(()) | Err(ApiError::Refused { code: 403, .. }) => return Ok(()),
             Err(error) if error.code() == Some(401) || start.elapsed() >= FIRST_CONTACT => {
                 return Err(Error::Unreachable(error.to_string()));
@@ -146,6 +149,6 @@ async fn drive(api: Api, sandbox: Sandbox, gate: &mut Gate, progress: &mut Progr
         Some(Phase::Passed) => Ok(Exit::Success),
         Some(Phase::Failed) => Ok(Exit::Failure),
         Some(Phase::Invalid) => Ok(Exit::BadInput),
-        Some(Phase::Waiting) | None => Err(Error::Failed("the run stopped before a verdict".into())),
+        Some(Phase::Waiting | Phase::Other(_)) | None => Err(Error::Failed("the run stopped before a verdict".into())),
     }
 }

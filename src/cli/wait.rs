@@ -95,7 +95,7 @@ impl Goal<'_> {
                 Error::BadInput(format!("the gate has no link {name:?}: its links are {}", names.join(", ")))
             })
         });
-        Ok(match (link.transpose()?.map(|link| link.phase), status.phase) {
+        Ok(match (link.transpose()?.map(|link| &link.phase), &status.phase) {
             (Some(LinkPhase::Passed), _) | (None, Some(Phase::Passed)) => WaitState::Done(Exit::Success),
             (Some(LinkPhase::Failed), _) | (_, Some(Phase::Failed | Phase::Invalid)) => WaitState::Done(Exit::Failure),
             _ => WaitState::Running,

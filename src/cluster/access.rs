@@ -2,9 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use http::Method;
-use k8s_openapi::api::core::v1::ServiceAccount;
-use serde_json::json;
+use k8s_openapi::api::{
+    authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
+    core::v1::ServiceAccount,
+};
 
 use super::{
     Api, ApiError, Filter, Pages, Query, ReadError, Resource,
@@ -105,7 +106,7 @@ impl Access {
         blanket_refusal.map_or(Ok(()), |remedy| Err(ReadError::Forbidden(format!("forbidden: {remedy}"))))
     }
 
-    /// Why this viewer may see nothing at all.
+    /// Why this principal may see nothing at all.
     async fn blanket_refusal(
         &self,
         api: &Api,
@@ -211,19 +212,23 @@ impl Access {
 
 async fn review(api: &Api, namespace: &str, name: &str, permission: &Permission) -> Result<bool, ApiError> {
     let query = &permission.query;
-    let body = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": {
-        "user": format!("system:serviceaccount:{namespace}:{name}"),
-        "groups": ["system:serviceaccounts", format!("system:serviceaccounts:{namespace}"), "system:authenticated"],
-        "resourceAttributes": {
-            "verb": permission.verb_and_resource().0,
-            "group": query.resource.group(),
-            "version": query.resource.version(),
-            "resource": query.resource.plural,
-            "subresource": permission.logs.then_some("log"),
-            "namespace": query.namespace,
-            "name": query.name(),
-        },
-    }});
-    let answer = api.write(Method::POST, "/apis/authorization.k8s.io/v1/subjectaccessreviews", &body).await?;
-    Ok(answer["status"]["allowed"] == true)
+    let attributes = ResourceAttributes {
+        verb: Some(permission.verb_and_resource().0.into()),
+        group: Some(query.resource.group().into()),
+        version: Some(query.resource.version().into()),
+        resource: Some(query.resource.plural.clone()),
+        subresource: permission.logs.then(|| "log".into()),
+        namespace: query.namespace.clone(),
+        name: query.name().map(str::to_owned),
+        ..ResourceAttributes::default()
+    };
+    let groups = ["system:serviceaccounts", &format!("system:serviceaccounts:{namespace}"), "system:authenticated"];
+    let spec = SubjectAccessReviewSpec {
+        user: Some(format!("system:serviceaccount:{namespace}:{name}")),
+        groups: Some(groups.map(str::to_owned).into()),
+        resource_attributes: Some(attributes),
+        ..SubjectAccessReviewSpec::default()
+    };
+    let review = api.create(&SubjectAccessReview { spec, ..SubjectAccessReview::default() }).await?;
+    Ok(review.status.is_some_and(|status| status.allowed))
 }

@@ -3,22 +3,23 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{Method, Request, Response, header};
-use http_body_util::BodyExt;
-use kube::{Client, client::Body};
+use http::{HeaderValue, Method, Request, Response, header};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use kube::{Client, api::PostParams, client::Body};
 use prometheus::{IntCounterVec, Opts};
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
     ApiError,
     cache::{SingleFlightCache, ago},
+    error::with_causes,
     transport::{self, Authenticator, ClientConfig},
 };
 use crate::text;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
-const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 const REFUSAL_BYTES: usize = 4096;
 
@@ -28,7 +29,8 @@ pub struct Api {
     config: Arc<ClientConfig>,
     authenticator: Arc<Authenticator>,
     requests: IntCounterVec,
-    answers: Arc<SingleFlightCache<(), bool>>,
+    reachable: Arc<SingleFlightCache<(), bool>>,
+    started: Arc<SingleFlightCache<(), ()>>,
 }
 
 impl Api {
@@ -41,7 +43,7 @@ impl Api {
         let help = "Requests to the API server, by verb and HTTP status (none if it did not answer).";
         let requests = IntCounterVec::new(Opts::new("installgate_api_requests_total", help), &["verb", "code"])
             .map_err(|error| ApiError::Malformed(error.to_string()))?;
-        Ok(Self { client, config, authenticator, requests, answers: Arc::default() })
+        Ok(Self { client, config, authenticator, requests, reachable: Arc::default(), started: Arc::default() })
     }
 
     /// The same server and identity, over connections of its own.
@@ -53,7 +55,7 @@ impl Api {
         self.client.default_namespace()
     }
 
-    pub fn client(&self) -> Client {
+    pub(super) fn client(&self) -> Client {
         self.client.clone()
     }
 
@@ -62,58 +64,98 @@ impl Api {
     }
 
     pub async fn get(&self, path: &str) -> Result<Bytes, ApiError> {
-        self.send(request(Method::GET, path, Vec::new())?).await
+        self.get_at_most(path, usize::MAX).await
+    }
+
+    /// Stops reading, with `TooLarge`, once the answer is longer than `max_bytes`.
+    pub(super) async fn get_at_most(&self, path: &str, max_bytes: usize) -> Result<Bytes, ApiError> {
+        within(CALL_TIMEOUT, async { collect(self.open(get_request(path)?).await?.into_body(), max_bytes).await }).await
     }
 
     pub async fn get_json<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
         Ok(serde_json::from_slice(&self.get(path).await?)?)
     }
 
-    /// POST or PUT.
-    pub async fn write(&self, method: Method, path: &str, body: &Value) -> Result<Value, ApiError> {
-        let answer = self.send(request(method, path, serde_json::to_vec(body)?)?).await?;
-        Ok(serde_json::from_slice(&answer)?)
+    /// Sends a request that `kube::core::Request` built, and decodes the answer.
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        request: Result<Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<T, ApiError> {
+        let request = request.map_err(|error| ApiError::Malformed(error.to_string()))?;
+        Ok(serde_json::from_slice(self.send(request).await?.body())?)
     }
 
-    /// Applies a JSON patch, and gives the resource version that it made.
-    pub async fn patch(&self, path: &str, operations: Vec<u8>) -> Result<String, ApiError> {
-        let mut request = request(Method::PATCH, path, operations)?;
-        let metadata_only = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
-        let headers = request.headers_mut();
-        headers.insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json-patch+json"));
-        headers.insert(header::ACCEPT, header::HeaderValue::from_static(metadata_only));
-        let head: super::object::PartialObject = serde_json::from_slice(&self.send(request).await?)?;
-        Ok(head.metadata.resource_version)
+    /// Creates an object in its own namespace, and gives it as it was stored.
+    pub async fn create<K>(&self, object: &K) -> Result<K, ApiError>
+    where
+        K: kube::Resource<DynamicType = ()> + Serialize + DeserializeOwned,
+    {
+        let collection = collection::<K>(object.meta().namespace.as_deref());
+        self.call(collection.create(&PostParams::default(), serde_json::to_vec(object)?)).await
     }
 
-    pub async fn send(&self, request: Request<Vec<u8>>) -> Result<Bytes, ApiError> {
-        within(CALL_TIMEOUT, async { collect(self.open(request).await?).await }).await
+    pub(super) async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Bytes>, ApiError> {
+        let call = async {
+            let (head, body) = self.open(request).await?.into_parts();
+            Ok(Response::from_parts(head, collect(body, usize::MAX).await?))
+        };
+        within(CALL_TIMEOUT, call).await
     }
 
-    /// Whether the API server answers at all.
-    pub async fn probe(&self) -> Result<(), ApiError> {
+    /// Succeeds if the API server answers and accepts the credentials.
+    pub async fn ping(&self) -> Result<(), ApiError> {
         // Apart from the timeout, so that a plugin that hangs is not taken for a server that does.
         self.authenticator.credentials(None).await?;
-        within(PROBE_TIMEOUT, self.get("/version")).await.map(drop)
+        within(PING_TIMEOUT, self.get("/version")).await.map(drop)
     }
 
     /// Tells an API server that is away from one call that fails. A gateway's error is no answer from the server.
-    pub async fn answers(&self) -> bool {
-        let probe = || async { Ok(self.probe().await.err().is_none_or(|error| !error.is_unavailable())) };
-        self.answers.get((), ago(Duration::from_secs(1)), probe).await == Ok(true)
+    pub async fn is_reachable(&self) -> bool {
+        let ping = || async { Ok(self.ping().await.err().is_none_or(|error| !error.is_unavailable())) };
+        self.reachable.get((), ago(Duration::from_secs(1)), ping).await == Ok(true)
+    }
+
+    /// Fails while the API server is starting, when it refuses what it will allow and hides kinds that it will serve.
+    pub(super) async fn ensure_started(&self) -> Result<(), ApiError> {
+        let fetch = || async {
+            let starting = ["[-]poststarthook", "[-]informer-sync", "[-]autoregister"];
+            match self.get("/readyz").await {
+                Err(ApiError::Refused { message, .. }) if starting.iter().any(|check| message.contains(check)) => {
+                    Err(ApiError::Starting)
+                }
+                Ok(_) | Err(ApiError::Refused { code: 403 | 404 | 500, .. }) => Ok(()),
+                Err(error) => Err(error),
+            }
+        };
+        self.started.get((), ago(Duration::from_secs(1)), fetch).await
     }
 
     /// The body of a watch, which the caller must bound.
     pub(super) async fn stream(&self, path: &str) -> Result<Body, ApiError> {
-        within(CALL_TIMEOUT, self.open(request(Method::GET, path, Vec::new())?)).await
+        within(CALL_TIMEOUT, self.open(get_request(path)?)).await.map(Response::into_body)
     }
 
-    async fn open(&self, request: Request<Vec<u8>>) -> Result<Body, ApiError> {
+    async fn open(&self, mut request: Request<Vec<u8>>) -> Result<Response<Body>, ApiError> {
+        // The server takes the field manager's name from the agent.
+        let agent = HeaderValue::from_static(concat!("installgate/", env!("CARGO_PKG_VERSION")));
+        request.headers_mut().insert(header::USER_AGENT, agent);
         let mut count = CountOnDrop { counter: &self.requests, verb: verb_of(&request), code: None };
         let response = Box::pin(self.client.send(request.map(Body::from))).await?;
         count.code = Some(response.status());
-        if response.status().is_success() { Ok(response.into_body()) } else { Err(refusal(response).await) }
+        if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
     }
+}
+
+/// Builds the requests for a kind that is known at compile time.
+pub fn collection<K: kube::Resource<DynamicType = ()>>(namespace: Option<&str>) -> kube::core::Request {
+    kube::core::Request::new(K::url_path(&(), namespace))
+}
+
+/// Asks for an answer that is only the object's metadata.
+pub fn metadata_only(mut request: Request<Vec<u8>>) -> Request<Vec<u8>> {
+    let accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+    request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static(accept));
+    request
 }
 
 /// Counts on drop, so that a request that is timed out is counted too.
@@ -129,24 +171,18 @@ impl Drop for CountOnDrop<'_> {
     }
 }
 
-fn request(method: Method, path: &str, body: Vec<u8>) -> Result<Request<Vec<u8>>, ApiError> {
-    let mut builder = Request::builder().uri(path);
-    // The server takes the field manager's name from the agent.
-    builder = builder.header(header::USER_AGENT, concat!("installgate/", env!("CARGO_PKG_VERSION")));
-    if method != Method::GET {
-        builder = builder.header(header::CONTENT_TYPE, "application/json");
-    }
-    builder.method(method).body(body).map_err(|error| ApiError::Malformed(error.to_string()))
+pub(super) fn get_request(path: &str) -> Result<Request<Vec<u8>>, ApiError> {
+    Request::get(path).body(Vec::new()).map_err(|error| ApiError::Malformed(error.to_string()))
 }
 
 fn verb_of(request: &Request<Vec<u8>>) -> &'static str {
-    let query = request.uri().query().unwrap_or_default();
+    let has = |parameter| request.uri().query().unwrap_or_default().split('&').any(|pair| pair.starts_with(parameter));
     match *request.method() {
         Method::POST => "create",
         Method::PUT => "update",
         Method::PATCH => "patch",
-        _ if query.starts_with("watch=") => "watch",
-        _ if query.starts_with("limit=") => "list",
+        _ if has("watch=") => "watch",
+        _ if has("limit=") => "list",
         _ => "get",
     }
 }
@@ -155,14 +191,18 @@ pub(super) async fn within<T>(limit: Duration, call: impl Future<Output = Result
     tokio::time::timeout(limit, call).await.unwrap_or(Err(ApiError::TimedOut(limit)))
 }
 
-async fn collect(body: Body) -> Result<Bytes, ApiError> {
-    Ok(body.collect().await?.to_bytes())
+async fn collect(body: Body, max_bytes: usize) -> Result<Bytes, ApiError> {
+    match Limited::new(body, max_bytes).collect().await {
+        Ok(collected) => Ok(collected.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(ApiError::TooLarge),
+        Err(error) => Err(ApiError::Unreachable(with_causes(&*error))),
+    }
 }
 
 async fn refusal(response: Response<Body>) -> ApiError {
     let (head, body) = response.into_parts();
     let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-    let body = collect(body).await.unwrap_or_default();
+    let body = collect(body, usize::MAX).await.unwrap_or_default();
     let status: Value = serde_json::from_slice(&body).unwrap_or_default();
     let mut message = text::line(status["message"].as_str().unwrap_or(&String::from_utf8_lossy(&body)), REFUSAL_BYTES);
     if message.is_empty() {

@@ -1,4 +1,4 @@
-//! Answers that many gates ask for at once, fetched once.
+//! A cache that fetches a value once, however many ask for it at the same time.
 
 use std::{
     collections::HashMap,

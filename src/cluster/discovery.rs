@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use serde::de::DeserializeOwned;
 
 use super::{
-    Api, ApiError, Resource,
+    Api, ApiError, GroupKinds, Resource,
     cache::{SingleFlightCache, ago},
     query::{api_root, escape_segment, split_api_version},
 };
@@ -89,6 +89,18 @@ impl Discovery {
             }
         }
         Ok(siblings)
+    }
+
+    /// What `GroupIndex` gives, from the group's own documents.
+    pub async fn kinds_in(&self, api: &Api, group: &str, not_before: Instant) -> Result<GroupKinds, ApiError> {
+        // The core group's kinds are built in.
+        let not_before = if group.is_empty() { ago(HIT_LIFETIME) } else { not_before };
+        let mut kinds = Vec::new();
+        for api_version in self.api_versions(api, &group.to_ascii_lowercase(), not_before).await?.iter() {
+            let entries = self.entries(api, api_version, not_before).await?;
+            kinds.extend(entries.iter().map(|entry| (api_version.clone(), entry.resource.kind.clone())));
+        }
+        Ok(GroupKinds::new(kinds))
     }
 
     /// For when a list shows that the resource has gone.

@@ -15,6 +15,9 @@ pub enum ApiError {
     Credentials(String),
     #[error("the API server is still starting")]
     Starting,
+    /// The caller had set a limit.
+    #[error("the answer is larger than was allowed for")]
+    TooLarge,
     #[error("cannot decode the API server's answer: {0}")]
     Malformed(String),
 }

@@ -7,8 +7,11 @@ use k8s_openapi::{NamespaceResourceScope, apimachinery::pkg::apis::meta::v1::Obj
 use kube::runtime::watcher::{self, Event};
 use serde::{Deserialize, Deserializer};
 
-use super::{Api, ApiError, Backoff, query::field_term};
-use crate::api::{self, Gate};
+use super::{Api, ApiError, query::field_term};
+use crate::{
+    api::{self, Gate},
+    concurrency::Backoff,
+};
 
 /// Short, because a connection that has silently died is noticed only when the watch should have ended.
 const WATCH_SECONDS: u32 = 20;
@@ -63,13 +66,17 @@ impl<F: Fn() -> futures::stream::BoxStream<'static, watcher::Result<Event<Watche
         } else {
             self.events.next().await
         };
+        let was_away = matches!(next, Some(Err(watcher::Error::WatchStartFailed(_))));
         let error = match next {
             Some(Ok(event)) => return Ok(self.accept(event)),
             Some(Err(error)) => translate(error),
             None => ApiError::TimedOut(LIST_TIMEOUT),
         };
-        // The watcher would go on from its old version, which means nothing to a CRD that was re-created.
-        if matches!(error, ApiError::TimedOut(_) | ApiError::Malformed(_) | ApiError::Refused { code: 404 | 410, .. }) {
+        // The watcher would go on from its old version, which means nothing to a CRD that was re-created, or to a
+        // server that has come back on an etcd backup.
+        if matches!(error, ApiError::TimedOut(_) | ApiError::Malformed(_) | ApiError::Refused { code: 404 | 410, .. })
+            || (was_away && error.is_unavailable())
+        {
             self.events = (self.open)();
         }
         self.wait = self.backoff.next_wait(LONGEST_BACKOFF, error.retry_after());

@@ -1,15 +1,14 @@
-//! All reading from the cluster: discovery, lists, shared watches, access reviews and evidence.
+//! The API server: the connection, discovery, lists, shared watches and access reviews.
 
 mod access;
 mod api;
-mod backoff;
-mod batch;
 mod cache;
 mod discovery;
 mod error;
-pub mod evidence;
 mod gates;
+mod group_index;
 mod list;
+pub mod merge;
 mod object;
 mod query;
 mod reader;
@@ -18,12 +17,14 @@ mod view_role;
 mod watch;
 
 pub use access::{Principal, Tenancy};
-pub use api::Api;
-pub use backoff::Backoff;
+pub use api::{Api, collection, metadata_only};
+pub use cache::{SingleFlightCache, ago};
 pub use discovery::Resolution;
 pub use error::{ApiError, ReadError};
 pub use gates::{GateFilter, watch_gates};
-pub use list::Pages;
+pub use group_index::GroupKinds;
+pub use list::{ListVersion, Pages};
+pub use object::PartialObject;
 pub use query::{Filter, Query, Resource};
 pub use reader::{Cluster, Reader};
 pub use watch::{Change, Subscription, WatchGauges, WatchLoss, Watches};

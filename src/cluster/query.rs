@@ -97,7 +97,7 @@ impl Query {
     }
 
     /// The same kind and place, unfiltered.
-    pub(super) fn widened(&self) -> Self {
+    pub fn widened(&self) -> Self {
         Self { resource: self.resource.clone(), namespace: self.namespace.clone(), filter: Filter::All }
     }
 

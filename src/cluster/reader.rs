@@ -1,4 +1,4 @@
-//! The only door through which a gate sees the cluster. Every method that reveals anything checks access first.
+//! All of a gate's reads. Every method that reveals anything checks the gate's access first.
 
 use std::{
     sync::Arc,
@@ -9,15 +9,16 @@ use bytes::Bytes;
 use k8s_openapi::{
     api::core::v1::Pod, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use tokio::sync::Notify;
 
 use super::{
-    Api, ApiError, Filter, Pages, Principal, Query, ReadError, Resolution, Resource, Subscription,
+    Api, ApiError, Change, Filter, GroupKinds, ListVersion, Pages, Principal, Query, ReadError, Resolution, Resource,
+    Subscription,
     access::{Access, Permission},
-    batch::Batches,
     cache::{SingleFlightCache, ago},
     discovery::Discovery,
-    list::Lanes,
+    group_index::GroupIndex,
+    list::ListLimit,
+    merge::NamedReads,
     query::escape_segment,
     watch::Watches,
 };
@@ -30,10 +31,10 @@ pub struct Cluster {
     api: Api,
     discovery: Discovery,
     access: Access,
-    lanes: Arc<Lanes>,
-    batches: Arc<Batches>,
+    groups: GroupIndex,
+    list_limit: Arc<ListLimit>,
+    named_reads: Arc<NamedReads>,
     watches: Arc<Watches>,
-    started: SingleFlightCache<(), ()>,
     schemas: SingleFlightCache<Arc<Resource>, Option<bool>>,
 }
 
@@ -44,30 +45,15 @@ impl Cluster {
             api,
             discovery: Discovery::default(),
             access: Access::default(),
-            lanes: Arc::default(),
-            batches: Arc::default(),
-            started: SingleFlightCache::default(),
+            groups: GroupIndex::default(),
+            list_limit: Arc::default(),
+            named_reads: Arc::default(),
             schemas: SingleFlightCache::default(),
         })
     }
 
     pub fn reader(self: &Arc<Self>, principal: Principal) -> Reader {
         Reader { cluster: self.clone(), principal }
-    }
-
-    /// An API server that has just started refuses what it will allow, and hides kinds that it will serve.
-    async fn ensure_started(&self) -> Result<(), ApiError> {
-        let fetch = || async {
-            let starting = ["[-]poststarthook", "[-]informer-sync", "[-]autoregister"];
-            match self.api.get("/readyz").await {
-                Err(ApiError::Refused { message, .. }) if starting.iter().any(|check| message.contains(check)) => {
-                    Err(ApiError::Starting)
-                }
-                Ok(_) | Err(ApiError::Refused { code: 403 | 404 | 500, .. }) => Ok(()),
-                Err(error) => Err(error),
-            }
-        };
-        self.started.get((), ago(Duration::from_secs(1)), fetch).await
     }
 }
 
@@ -89,7 +75,7 @@ impl Reader {
         if let Some(resolution) = discovery.known(api, api_version, kind).await? {
             return Ok(resolution);
         }
-        self.cluster.ensure_started().await?;
+        self.cluster.api.ensure_started().await?;
         Box::pin(discovery.search(api, api_version, kind, Instant::now())).await
     }
 
@@ -102,7 +88,16 @@ impl Reader {
         self.cluster.discovery.siblings(&self.cluster.api, resource).await
     }
 
-    /// Must be called before anything from a watch or a shared cache is used.
+    /// The kinds that an API group serves, at most `age` ago. All groups share one request.
+    pub async fn kinds_in_group(&self, group: &str, age: Duration) -> Result<GroupKinds, ApiError> {
+        let Cluster { api, discovery, groups, .. } = &*self.cluster;
+        match groups.kinds_in(api, group, ago(age)).await? {
+            Some(kinds) => Ok(kinds),
+            None => discovery.kinds_in(api, group, ago(age)).await,
+        }
+    }
+
+    /// Whether the gate may list these objects now. For data that has been held for a while since it was read.
     pub async fn authorize(&self, query: &Query) -> Result<(), ReadError> {
         self.check(query, false).await
     }
@@ -110,17 +105,17 @@ impl Reader {
     /// A consistent list, begun after this call, for a verdict. Pass its errors through `explain`.
     pub async fn list(&self, query: &Query) -> Result<Pages, ReadError> {
         self.authorize(query).await?;
-        let Cluster { api, lanes, batches, .. } = &*self.cluster;
-        let pages = Pages::new(api.clone(), Some(lanes.clone()), query.clone());
+        let Cluster { api, list_limit, named_reads, .. } = &*self.cluster;
+        let pages = Pages::new(api.clone(), Some(list_limit.clone()), query.clone());
         let Some(name) = query.name() else { return Ok(pages) };
-        match batches.join(api, lanes, query, name).await.transpose()? {
+        match named_reads.read(api, list_limit, query, name).await.transpose()? {
             Some((objects, version)) => Ok(pages.already_read(objects, version)),
             None => Ok(pages),
         }
     }
 
-    /// A list that takes no place in the queue of those for verdicts.
-    pub async fn list_aside(&self, query: &Query) -> Result<Pages, ReadError> {
+    /// A list for evidence, which neither waits for the lists for verdicts nor holds them up.
+    pub async fn list_for_evidence(&self, query: &Query) -> Result<Pages, ReadError> {
         self.authorize(query).await?;
         Ok(Pages::new(self.cluster.api.clone(), None, query.clone()))
     }
@@ -134,9 +129,23 @@ impl Reader {
         Ok(self.cluster.api.get(&path).await?)
     }
 
-    /// Every change after the list that showed `version`, announced through `bell`.
-    pub fn subscribe(&self, query: &Query, version: u64, bell: &Arc<Notify>) -> Subscription {
-        self.cluster.watches.subscribe(query, version, bell)
+    /// Collects every change after a list.
+    pub fn subscribe(&self, list: &ListVersion) -> Subscription {
+        self.cluster.watches.subscribe(list)
+    }
+
+    /// Takes what a subscription has collected: all of it, or the changes that led up to a newer list.
+    pub async fn take_changes(
+        &self,
+        subscription: &mut Subscription,
+        up_to: Option<&ListVersion>,
+    ) -> Result<Vec<Change>, ReadError> {
+        let changes = subscription.take_changes(up_to);
+        if !changes.is_empty() {
+            // The watch runs with the process's rights, and may outlast the gate's.
+            self.authorize(subscription.query()).await?;
+        }
+        Ok(changes)
     }
 
     /// Whether the kind can have a status, if the cluster says. It reveals only a CRD, which every gate may see.
@@ -160,12 +169,14 @@ impl Reader {
     /// Turns the server's own refusal of a list into `Forbidden`, and forgets a resource that has gone.
     pub async fn explain(&self, query: &Query, error: ReadError) -> ReadError {
         match &error {
-            ReadError::Api(ApiError::Refused { code: 403, message, .. }) => match self.cluster.ensure_started().await {
-                Ok(()) => ReadError::Forbidden(format!(
-                    "forbidden to list {query}: grant it with a Role and a binding ({message})"
-                )),
-                Err(starting) => starting.into(),
-            },
+            ReadError::Api(ApiError::Refused { code: 403, message, .. }) => {
+                match self.cluster.api.ensure_started().await {
+                    Ok(()) => ReadError::Forbidden(format!(
+                        "forbidden to list {query}: grant it with a Role and a binding ({message})"
+                    )),
+                    Err(starting) => starting.into(),
+                }
+            }
             ReadError::Api(ApiError::Refused { code: 404, .. }) => {
                 self.cluster.discovery.forget(&query.resource);
                 error
@@ -174,17 +185,14 @@ impl Reader {
         }
     }
 
-    pub async fn server_answers(&self) -> bool {
-        self.cluster.api.answers().await
+    pub async fn is_server_reachable(&self) -> bool {
+        self.cluster.api.is_reachable().await
     }
 
     /// Whether the server now allows a watch that it refused.
-    pub async fn can_watch(&self, query: &Query, version: u64) -> bool {
-        self.cluster
-            .api
-            .stream(&query.path(&[("watch", "true"), ("resourceVersion", &version.to_string())]))
-            .await
-            .is_ok()
+    pub async fn can_watch(&self, list: &ListVersion) -> bool {
+        let path = list.query.path(&[("watch", "true"), ("resourceVersion", &list.resource_version.to_string())]);
+        self.cluster.api.stream(&path).await.is_ok()
     }
 
     /// For a verdict that rests on no list, which still takes a gate that may see something.
@@ -199,7 +207,7 @@ impl Reader {
         let permission = Permission { query: query.clone(), logs };
         let checked = Box::pin(self.cluster.access.check(&self.cluster.api, &self.principal, &permission)).await;
         if matches!((&checked, &self.principal), (Err(ReadError::Forbidden(_)), Principal::Account { .. })) {
-            self.cluster.ensure_started().await?;
+            self.cluster.api.ensure_started().await?;
         }
         checked
     }

@@ -8,30 +8,6 @@ use crate::{
     text,
 };
 
-/// From the deepest to the shallowest. What keeps a pod from starting comes before a crash, and a crash before a
-/// failing probe, since a program often crashes or stays unready for want of another that has not started.
-const DEEPEST_FIRST: [CauseReason; 19] = [
-    CauseReason::WaitsOnItself,
-    CauseReason::NodeNotReady,
-    CauseReason::MissingSecret,
-    CauseReason::MissingConfigMap,
-    CauseReason::VolumeNotReady,
-    CauseReason::ImagePullFailed,
-    CauseReason::Unschedulable,
-    CauseReason::PodsRefused,
-    CauseReason::OutOfMemory,
-    CauseReason::InitContainerCrashing,
-    CauseReason::ContainerCrashing,
-    CauseReason::ProbeFailing,
-    CauseReason::FinalizerPending,
-    CauseReason::Suspended,
-    CauseReason::DependencyNotReady,
-    CauseReason::KindNotServed,
-    CauseReason::Forbidden,
-    CauseReason::NotFound,
-    CauseReason::NotReconciled,
-];
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct CandidateCause {
     pub reason: CauseReason,
@@ -62,9 +38,38 @@ impl CandidateCause {
     }
 }
 
-/// Of equally deep leads, the first.
+/// Of equally deep candidates, the first.
 pub fn deepest(candidates: impl IntoIterator<Item = CandidateCause>) -> Option<CandidateCause> {
-    candidates.into_iter().min_by_key(|candidate| DEEPEST_FIRST.iter().position(|reason| *reason == candidate.reason))
+    candidates.into_iter().min_by_key(|candidate| rank(&candidate.reason))
+}
+
+/// Lowest is deepest. What keeps a pod from starting comes before a crash, and a crash before a failing probe, since
+/// a program often crashes or stays unready for want of another that has not started.
+fn rank(reason: &CauseReason) -> u8 {
+    match reason {
+        CauseReason::WaitsOnItself => 0,
+        CauseReason::NodeNotReady => 1,
+        CauseReason::MissingSecret => 2,
+        CauseReason::MissingConfigMap => 3,
+        CauseReason::VolumeNotReady => 4,
+        CauseReason::ImagePullFailed => 5,
+        CauseReason::Unschedulable => 6,
+        CauseReason::PodsRefused => 7,
+        CauseReason::OutOfMemory => 8,
+        CauseReason::InitContainerCrashing => 9,
+        CauseReason::ContainerCrashing => 10,
+        CauseReason::ProbeFailing => 11,
+        CauseReason::FinalizerPending => 12,
+        CauseReason::Suspended => 13,
+        CauseReason::DependencyNotReady => 14,
+        CauseReason::KindNotServed => 15,
+        CauseReason::Forbidden => 16,
+        CauseReason::EarlierLinkRegressed => 17,
+        CauseReason::NotFound => 18,
+        CauseReason::NotReconciled => 19,
+        CauseReason::VersionNotArrived => 20,
+        CauseReason::Other(_) => 21,
+    }
 }
 
 /// `Pod/web-0`, as a message begins.

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::{EvidenceQuery, LogQuery};
 
-/// A want that is not here has not been asked for.
+/// A query that is not here has not been asked for.
 #[derive(Debug, Default)]
 pub struct Evidence {
     pub lists: HashMap<EvidenceQuery, ReadResult<Sample>>,

@@ -21,5 +21,5 @@ pub use gate_events::gate_events;
 pub use query::{EvidenceQuery, LogQuery, Subset};
 pub use report::Report;
 pub use selection::{Selection, slim};
-pub use stuck_link::{StuckLink, Trouble, UnmetTarget};
+pub use stuck_link::{StuckLink, UnmetTarget};
 pub use walk::find_cause;

@@ -1,6 +1,15 @@
-//! What the engine knows about a link that does not hold.
+//! A link that does not hold, as diagnosis needs it.
 
-use crate::api::{DiagnosticsSettings, TargetReport};
+use std::collections::HashSet;
+
+use crate::{
+    api::{DiagnosticsSettings, Gate, Spec, Target, TargetReport, limits},
+    evaluate::{Straggler, TargetState},
+    health::Why,
+    text,
+};
+
+const STRAGGLERS_FOLLOWED: usize = 3;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StuckLink {
@@ -18,6 +27,7 @@ pub struct StuckLink {
     pub settings: DiagnosticsSettings,
 }
 
+/// A target that does not hold, or one of its objects.
 #[derive(Clone, Debug, PartialEq)]
 pub struct UnmetTarget {
     /// A served version, where the kind has one.
@@ -28,24 +38,77 @@ pub struct UnmetTarget {
     pub name: Option<String>,
     /// `Deployment/web`, or `Pod[app=web]` for a set as a whole.
     pub label: String,
-    pub trouble: Trouble,
-    /// What the verdict said, without the label.
+    pub why: Why,
+    /// What the verdict said, without the label. It is only ever quoted.
     pub message: String,
+    pub ignores_generation: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trouble {
-    /// It exists and its verdict is not Ready.
-    NotReady,
-    /// A named object does not exist, or a set has no members.
-    Missing,
-    /// A set has too few or too many members.
-    WrongCount,
-    /// It should be absent.
-    StillPresent,
-    /// The kind is not served, or not as it was written.
-    Unserved,
-    Forbidden,
-    /// The read failed, as it does when an aggregated API is down.
-    Unreadable,
+impl StuckLink {
+    /// `states` has one entry for each target of the link.
+    pub fn of(gate: &Gate, spec: &Spec, link: usize, states: &[TargetState]) -> Self {
+        let (mut unmet, mut targets) = (Vec::new(), Vec::new());
+        for (target, state) in spec.links[link].wait_for.iter().zip(states) {
+            let namespace = match &state.collection {
+                Some(collection) => collection.namespace.clone(),
+                None => target.namespace_or(&gate.namespace).map(str::to_owned),
+            };
+            if !state.holds() && state.stragglers.is_empty() {
+                unmet.push(UnmetTarget::whole(target, state, namespace.clone()));
+            }
+            unmet.extend(state.stragglers.iter().take(STRAGGLERS_FOLLOWED).map(|it| UnmetTarget::member(target, it)));
+            targets.push(report(target, state, namespace));
+        }
+        let namespaces = targets.iter().map(|it| &it.namespace).chain(unmet.iter().map(|it| &it.namespace));
+        let mut distinct = HashSet::new();
+        Self {
+            gate_namespace: gate.namespace.clone(),
+            gate_name: gate.name.clone(),
+            owner_marks: gate.owner_marks.clone(),
+            link: spec.links[link].name.clone(),
+            namespaces: namespaces.flatten().filter(|namespace| distinct.insert(*namespace)).cloned().collect(),
+            unmet,
+            targets,
+            settings: spec.diagnostics.clone().unwrap_or_default(),
+        }
+    }
+}
+
+impl UnmetTarget {
+    fn whole(target: &Target, state: &TargetState, namespace: Option<String>) -> Self {
+        Self {
+            api_version: state.collection.as_ref().map_or(&target.api_version, |it| &it.api_version).clone(),
+            kind: target.kind.clone(),
+            namespace,
+            name: target.name.clone(),
+            label: target.to_string(),
+            why: state.why,
+            message: state.message.clone(),
+            ignores_generation: target.ignore_generation == Some(true),
+        }
+    }
+
+    fn member(target: &Target, Straggler { collection, key, why, message }: &Straggler) -> Self {
+        Self {
+            api_version: collection.api_version.clone(),
+            kind: collection.kind.clone(),
+            namespace: key.namespace().map(str::to_owned),
+            name: Some(key.name().to_owned()),
+            label: format!("{}/{}", collection.kind, key.name()),
+            why: *why,
+            message: message.clone(),
+            ignores_generation: target.ignore_generation == Some(true),
+        }
+    }
+}
+
+fn report(target: &Target, state: &TargetState, namespace: Option<String>) -> TargetReport {
+    let line = |text: &str| text::line(text, limits::MESSAGE_BYTES);
+    TargetReport {
+        target: line(&target.to_string()),
+        namespace,
+        expected: line(&target.expectation()),
+        seen: line(&state.message),
+        stragglers: state.stragglers.iter().filter(|_| target.is_set()).map(|it| line(&it.to_string())).collect(),
+    }
 }

@@ -22,7 +22,7 @@ async fn plan(engine: &Engine, gate: &Gate, spec: &Arc<Spec>) -> Result<Plan, Ve
     // Parsing expressions needs a worker, and a run that has started has been through it.
     let has_started = status.phase != Some(Phase::Invalid) && status.spec_digest.as_ref() == Some(&plan.digest);
     if problems.is_empty() && !has_started {
-        problems = engine.sandbox.problems(&gate.uid, spec).await;
+        problems = engine.backend.expression_problems(gate, spec).await;
     }
     if problems.is_empty() { Ok(plan) } else { Err(problems) }
 }

@@ -7,19 +7,15 @@ use tokio::{
     sync::{oneshot, watch},
     time::Instant,
 };
+use tracing::Instrument;
 
-use super::{
-    Engine, Stored, Task, desired,
-    inquiry::{self, Inquiry, Searched},
-    lookout::{Lookout, Post},
-    outbox::Outbox,
-    scope::Scope,
-    sleep_until,
-};
+use super::{Engine, WriteResult, desired, failure::PendingEvidence, log, status_writer::StatusWriter};
 use crate::{
     api::{Gate, Status},
     chain::{self, Action, Attempt, Desired, LinkTracker, Observation, Remembered, Step},
-    cluster::evidence::Turn,
+    concurrency::{Task, sleep_until},
+    evidence::{EvidenceRequest, SearchResult},
+    observe::{GateContext, LinkObserver, Mode},
 };
 
 /// Deadlines are wall-clock times and timers are not, so a long sleep is checked against the clock.
@@ -34,218 +30,235 @@ pub struct Finished {
 /// Returns when only an edit or a retry could change the gate's status, or when `updates` closes.
 pub async fn drive(engine: Arc<Engine>, mut updates: watch::Receiver<Arc<Gate>>) -> Finished {
     let gate = updates.borrow_and_update().clone();
+    let span = tracing::debug_span!("gate", namespace = gate.namespace, name = gate.name);
     let mut driver = Driver {
-        desired: Box::pin(desired::of(&engine, &gate)).await,
+        desired: desired::of(&engine, &gate).await,
         status: gate.status.clone(),
         tracker: LinkTracker::default(),
         step: Step::default(),
-        lookout: None,
+        observer: None,
         search: None,
         late_evidence: None,
-        reread: None,
-        outbox: Outbox::new(engine.clone(), &gate),
+        writer: StatusWriter::new(engine.output.clone(), &gate),
         engine,
         gate,
     };
-    driver.run(&mut updates).await;
-    Finished { updates, version: driver.outbox.version }
+    driver.run(&mut updates).instrument(span).await;
+    Finished { updates, version: driver.writer.version().to_owned() }
 }
 
+/// The task of one gate. It decides nothing itself: `chain::advance` does, and says in a `Step` what it needs next.
+///
+/// Each round of `run`
+/// 1. takes a newer copy of the gate, if there is one;
+/// 2. does what the step asks for, or else takes in what the observers have, and gives the result to the chain;
+/// 3. sleeps until an observer, a search, a write, an edit or the step's timer wakes it.
+///
+/// `status` runs ahead of what is stored, so a chain of links that are all ready costs one write.
 struct Driver {
     engine: Arc<Engine>,
     gate: Arc<Gate>,
     desired: Desired,
-    /// Runs ahead of what is stored.
     status: Arc<Status>,
     tracker: LinkTracker,
+    /// The chain's latest answer.
     step: Step,
-    lookout: Option<Lookout>,
-    search: Option<Task<Searched>>,
+    observer: Option<LinkObserver>,
+    search: Option<Task<(Attempt, Observation)>>,
+    /// The rest of the evidence for a failure that was reported without it.
     late_evidence: Option<Task<(Attempt, Observation)>>,
-    /// The place of a read that follows a lost watch.
-    reread: Option<Task<()>>,
-    outbox: Outbox,
+    writer: StatusWriter,
 }
 
 impl Driver {
     async fn run(&mut self, updates: &mut watch::Receiver<Arc<Gate>>) {
         loop {
-            if !self.outbox.is_writing() {
-                let update = match (self.outbox.found.take(), updates.has_changed()) {
-                    (Some(Stored::Gone), _) | (_, Err(_)) => return self.outbox.abandon(&self.gate),
-                    (Some(Stored::Outdated(gate)), _) => Some(gate),
+            // A copy that comes during a write may be that write, which cannot be told until it is answered.
+            if !self.writer.is_writing() {
+                let update = match (self.writer.take_refusal(), updates.has_changed()) {
+                    (Some(WriteResult::Gone), _) | (_, Err(_)) => return self.writer.abandon(&self.gate),
+                    (Some(WriteResult::Conflict(gate)), _) => Some(gate),
                     (_, Ok(changed)) => changed
                         .then(|| updates.borrow_and_update().clone())
-                        .inspect(|gate| self.share_echo(gate))
-                        .filter(|gate| gate.is_newer_than(&self.outbox.version)),
+                        .filter(|gate| gate.compare_version(self.writer.version()).is_ge()),
                 };
                 if let Some(gate) = update {
-                    Box::pin(self.absorb(gate)).await;
+                    self.take_update(gate).await;
                     continue;
                 }
             }
             self.engine.output.evaluated();
             self.advance(None);
-            let has_more = Box::pin(self.observe()).await;
-            self.reread = None;
-            if has_more {
+            if self.act().await {
                 continue;
             }
-            if self.outbox.has_stored(&self.status) {
+            if self.writer.has_stored(&self.status) {
                 // Thousands of gates wait at once, so equal copies are not kept.
-                self.status = self.outbox.stored.clone();
-                if self.lookout.is_none() && self.late_evidence.is_none() {
+                self.status = self.writer.stored().clone();
+                if self.observer.is_none() && self.late_evidence.is_none() {
                     return;
                 }
             }
-            let observed = self.idle(updates).await;
-            if observed.is_some() {
-                self.advance(observed);
+            if let Some(observed) = self.sleep(updates).await {
+                self.advance(Some(observed));
             }
         }
     }
 
+    /// Calls the chain, and starts or stops the observer and the search to match its answer.
     fn advance(&mut self, observed: Option<(Attempt, Observation)>) {
-        let status = Arc::make_mut(&mut self.status);
-        self.step = chain::advance(&self.desired, status, &mut self.tracker, observed, Timestamp::now());
-        self.outbox.queue(std::mem::take(&mut self.step.events));
-        let post = self.step.attempt.map(Post::Open).or(self.step.stopped.map(Post::Stopped));
-        if self.lookout.as_ref().map(|lookout| lookout.post) != post {
-            let earlier = self.lookout.take().filter(|lookout| lookout.attempt.run == self.status.run);
+        let input = observed.as_ref().map(|(_, observation)| log::observation(observation));
+        let (status, now) = (Arc::make_mut(&mut self.status), self.engine.backend.now());
+        let step = chain::advance(&self.desired, status, &mut self.tracker, observed, now);
+        log::decision(&self.step, &step, input);
+        self.step = step;
+        self.writer.queue(std::mem::take(&mut self.step.events));
+
+        let wanted = self.step.attempt.map(|it| (it, Mode::Open)).or(self.step.stopped.map(|it| (it, Mode::Stopped)));
+        if self.observer.as_ref().map(|it| (it.attempt(), it.mode())) != wanted {
+            let earlier = self.observer.take().filter(|it| it.attempt().run == self.status.run);
             self.search = None;
-            if let (Some(post), Some(scope)) = (post, self.scope()) {
-                self.lookout = Lookout::new(scope, post, &Remembered::of(&self.status), earlier);
+            if let (Some((attempt, mode)), Some(gate)) = (wanted, self.context()) {
+                let new_observer = |index| self.engine.backend.observer(&gate, index);
+                self.observer = LinkObserver::new(&gate, attempt, mode, earlier, new_observer);
             }
         }
         if self.step.action == Some(Action::Cause) {
-            self.begin_search(None);
+            self.start_search();
         }
     }
 
-    fn begin_search(&mut self, turn: Option<Arc<Turn>>) {
-        let lookout = self.lookout.as_ref();
-        self.search = lookout.map(|lookout| Inquiry::new(lookout, &self.status).begin_search(lookout.attempt, turn));
-    }
-
-    fn scope(&self) -> Option<Arc<Scope>> {
-        let plan = self.desired.plan.as_ref().ok()?;
-        Some(Scope::new(&self.engine, &self.gate, &plan.spec, &self.status.captured))
-    }
-
-    /// Does what the chain wants, or else takes in what the watches brought. Says whether there may be more to do
-    /// before resting.
-    async fn observe(&mut self) -> bool {
-        let Some(lookout) = &mut self.lookout else { return false };
-        let (attempt, verify_continuity) = (lookout.attempt, self.step.verify_continuity);
-        let (outbox, gate, status) = (&mut self.outbox, &self.gate, &self.status);
-        let observed = match self.step.action {
-            Some(Action::Evidence) => {
-                // The capture is newer than whatever a running search has read.
-                self.search = None;
-                let (waiter, written) = oneshot::channel();
-                let capture = Box::pin(Inquiry::new(lookout, status).capture(written));
-                let (evidence, rest) = outbox.flush_during(gate, status, capture).await;
-                outbox.release_after_write(waiter);
-                self.late_evidence =
-                    rest.map(|rest| Task::spawn(async move { (attempt, inquiry::rest_of(rest).await) }));
-                vec![evidence]
-            }
-            Some(Action::Read) => outbox.flush_during(gate, status, Box::pin(lookout.read(verify_continuity))).await,
-            Some(Action::Cause) | None => {
-                let until = instant_of(self.step.wake.unwrap_or(Timestamp::MAX));
-                outbox.flush_during(gate, status, lookout.catch_changes(verify_continuity, until)).await
+    /// Does what the chain wants, or else takes in what has changed. Says whether to go on without sleeping.
+    async fn act(&mut self) -> bool {
+        let (action, is_window_open, until) = (self.step.action, self.step.window.is_some(), self.wake_time());
+        if action == Some(Action::Evidence) {
+            return Box::pin(self.gather_evidence()).await;
+        }
+        let (Some(gate), Some(observer)) = (self.context(), &mut self.observer) else { return false };
+        let (attempt, now) = (observer.attempt(), self.engine.backend.now());
+        let work = async {
+            if action == Some(Action::Read) {
+                observer.read(&gate, is_window_open, now).await
+            } else {
+                observer.refresh(&gate, is_window_open, until).await
             }
         };
-        let remembered =
-            Some(lookout.update(Remembered::of(status))).filter(|remembered| *remembered != Remembered::of(status));
-        // Changes alone do not count, or a busy set would keep a search's result from being taken.
-        let has_more = observed.iter().any(|it| matches!(it, Observation::Read { .. } | Observation::Evidence { .. }));
-        for observation in remembered.map(Observation::Remembered).into_iter().chain(observed) {
+        let observations = self.writer.flush_during(&self.gate, &self.status, Box::pin(work)).await;
+        let remembered = Some(observer.remembered(&gate)).filter(|it| *it != Remembered::of(&self.status));
+        drop(gate);
+        for observation in remembered.map(Observation::Remembered).into_iter().chain(observations) {
             self.advance(Some((attempt, observation)));
         }
-        has_more || self.step.action == Some(Action::Read)
+        // Changes alone do not count, or a busy set would keep a search's result from being taken.
+        action == Some(Action::Read) || self.step.action == Some(Action::Read)
+    }
+
+    /// Says whether there was a link to gather it for.
+    async fn gather_evidence(&mut self) -> bool {
+        let Some((attempt, request)) = self.evidence_request() else { return false };
+        // The capture is newer than whatever a running search has read.
+        self.search = None;
+        let (waiter, written) = oneshot::channel();
+        let mut evidence = PendingEvidence::start(&self.engine, request, written);
+        let has_ended = self.writer.flush_during(&self.gate, &self.status, evidence.ended_in_time()).await;
+        self.writer.release_after_write(waiter);
+        let so_far = evidence.so_far();
+        self.late_evidence = (!has_ended).then(|| {
+            Task::spawn(async move {
+                evidence.ended().await;
+                (attempt, evidence.so_far())
+            })
+        });
+        self.advance(Some((attempt, so_far)));
+        true
+    }
+
+    fn start_search(&mut self) {
+        let Some((attempt, request)) = self.evidence_request() else { return };
+        let search = self.engine.backend.search(request);
+        self.search = Some(Task::spawn(async move {
+            let observation = match search.await {
+                SearchResult::Found(cause) => Observation::Cause(Some(cause)),
+                SearchResult::Nothing => Observation::Cause(None),
+                SearchResult::Inconclusive => Observation::SearchInconclusive,
+            };
+            (attempt, observation)
+        }));
     }
 
     /// Waits for anything that could change the status.
-    async fn idle(&mut self, updates: &mut watch::Receiver<Arc<Gate>>) -> Option<(Attempt, Observation)> {
-        let poll = self.lookout.as_mut().and_then(Lookout::next_poll);
-        // A read that the chain wants, as at a deadline, does not queue.
-        let rereads =
-            poll.is_some_and(|due| due <= Instant::now()) && self.lookout.as_ref().is_some_and(Lookout::has_lost_sight);
-        let wake = self.step.wake.map(instant_of).into_iter().chain(poll.filter(|_| !rereads)).min();
-        let bell = async {
-            match &self.lookout {
-                Some(lookout) => lookout.bell.notified().await,
+    async fn sleep(&mut self, updates: &mut watch::Receiver<Arc<Gate>>) -> Option<(Attempt, Observation)> {
+        if self.writer.has_refusal() {
+            return None;
+        }
+        let (wake, takes_updates) = (self.step.wake.map(|_| self.wake_time()), !self.writer.is_writing());
+        let target_changed = async {
+            match &mut self.observer {
+                Some(observer) => observer.changed().await,
                 None => std::future::pending().await,
             }
         };
-        let takes_updates = !self.outbox.is_writing();
-        if takes_updates && self.outbox.found.is_some() {
-            return None;
-        }
         tokio::select! {
             biased;
-            () = self.outbox.flush(&self.gate, &self.status, false) => {}
+            () = self.writer.flush(&self.gate, &self.status) => {}
             changed = updates.changed(), if takes_updates => {
                 if changed.is_ok() {
                     updates.mark_changed();
                 }
             }
-            searched = Task::finish(&mut self.search) => match searched {
-                Searched::Admitted(turn) => self.begin_search(Some(turn)),
-                Searched::Ended(attempt, observed) => return Some((attempt, observed)),
-            },
-            observed = Task::finish(&mut self.late_evidence) => return Some(observed),
-            place = self.engine.rereads.enter(), if rereads => self.reread = Some(place),
-            () = bell => {}
+            observed = Task::join(&mut self.search) => return Some(observed),
+            observed = Task::join(&mut self.late_evidence) => return Some(observed),
+            () = target_changed => {}
             () = sleep_until(wake) => {}
         }
         None
     }
 
-    /// The watch of gates brings back each write, and keeps it. Sharing that copy frees the equal ones held here.
-    fn share_echo(&mut self, gate: &Arc<Gate>) {
-        let is_echo = gate.resource_version == self.outbox.version && gate.generation == self.gate.generation;
-        if !is_echo || gate.status != self.outbox.stored {
-            return;
-        }
-        (self.gate, self.outbox.stored) = (gate.clone(), gate.status.clone());
-        if let (Some(scope), Some(lookout)) = (self.scope(), &mut self.lookout) {
-            lookout.scope = scope;
-        }
-    }
-
-    /// Takes a newer copy of the gate.
-    async fn absorb(&mut self, gate: Arc<Gate>) {
-        let is_ours = self.outbox.rebase(&gate);
+    /// Takes another copy of the gate.
+    async fn take_update(&mut self, gate: Arc<Gate>) {
+        let is_ours = self.writer.rebase(&gate);
         let is_edited = gate.generation != self.gate.generation;
-        let digest = |desired: &Desired| desired.plan.as_ref().ok().map(|plan| plan.digest.clone());
-        let earlier_digest = digest(&self.desired);
+        let earlier = self.desired.plan.clone().ok();
         if is_edited {
             self.desired = desired::of(&self.engine, &gate).await;
         }
         self.desired.retry.clone_from(&gate.retry);
         self.gate = gate;
-        let keeps_run = digest(&self.desired) == earlier_digest;
+
+        let plans = earlier.as_ref().zip(self.desired.plan.as_ref().ok());
+        let keeps_run = earlier.as_ref().map(|it| &it.digest) == self.desired.plan.as_ref().ok().map(|it| &it.digest);
+        let keeps_account =
+            plans.is_some_and(|(old, new)| old.spec.service_account_name == new.spec.service_account_name);
         // What was decided but not yet stored stands only if the edit cannot have changed it. A new run keeps it,
         // as history.
-        let is_ahead =
-            self.outbox.stored != self.status && !chain::differs_only_in_messages(&self.outbox.stored, &self.status);
-        let is_undone = !is_ours || (is_edited && keeps_run && is_ahead);
+        let is_ahead = || !chain::differs_only_in_messages(self.writer.stored(), &self.status);
+        let is_undone = !is_ours || (is_edited && keeps_run && is_ahead());
         if is_undone {
             self.status = self.gate.status.clone();
-            self.outbox.discard();
+            self.writer.discard();
         }
-        match (self.scope().filter(|_| keeps_run && !is_undone), &mut self.lookout) {
-            (Some(scope), Some(lookout)) if scope.reader.principal() == lookout.scope.reader.principal() => {
-                lookout.scope = scope;
-            }
-            _ => (self.lookout, self.search, self.tracker) = (None, None, LinkTracker::default()),
+        if is_undone || !keeps_run || !keeps_account {
+            tracing::debug!(is_edited, is_ours, keeps_run, "the gate has changed, so any window starts again");
+            self.observer = None;
+            self.search = None;
+            self.tracker = LinkTracker::default();
         }
     }
-}
 
-fn instant_of(moment: Timestamp) -> Instant {
-    let wait = Duration::try_from(moment.duration_since(Timestamp::now())).unwrap_or_default();
-    Instant::now() + wait.min(LONGEST_SLEEP)
+    /// `None` while the spec is invalid.
+    fn context(&self) -> Option<GateContext> {
+        let spec = self.desired.plan.as_ref().ok()?.spec.clone();
+        Some(GateContext { gate: self.gate.clone(), spec, status: self.status.clone() })
+    }
+
+    fn evidence_request(&self) -> Option<(Attempt, EvidenceRequest)> {
+        let observer = self.observer.as_ref()?;
+        let attempt = observer.attempt();
+        Some((attempt, EvidenceRequest { gate: self.context()?, link: attempt.link, states: observer.states() }))
+    }
+
+    fn wake_time(&self) -> Instant {
+        let wait = self.step.wake.unwrap_or(Timestamp::MAX).duration_since(self.engine.backend.now());
+        Instant::now() + Duration::try_from(wait).unwrap_or_default().min(LONGEST_SLEEP)
+    }
 }

@@ -6,15 +6,16 @@ use futures::{FutureExt, future::BoxFuture};
 use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{mpsc, watch};
 
-use super::{Engine, Output, Stored, drive};
+use super::{Engine, Output, WriteResult, drive};
 use crate::{
     api::{Gate, GateEvent, Phase, Status},
     cluster::{Api, ApiError, Cluster, Tenancy, Watches},
+    observe::Observers,
     sandbox::Sandbox,
 };
 
 /// The operator would wait for the API server for ever, but a command must end.
-const PATIENCE_PAST_DEADLINE: SignedDuration = SignedDuration::from_secs(30);
+const OUTAGE_PAST_DEADLINE: SignedDuration = SignedDuration::from_secs(30);
 const REACH_CHECK: Duration = Duration::from_secs(2);
 
 pub enum RunUpdate {
@@ -32,8 +33,8 @@ pub fn run_locally(api: Api, sandbox: Sandbox, gate: Gate) -> mpsc::UnboundedRec
         Arc::make_mut(spec).service_account_name = None;
     }
     let tenancy = Tenancy { trusted_namespaces: vec![gate.namespace.clone()], require_service_account: false };
-    let engine =
-        Engine::new(Cluster::new(api.clone(), Watches::new(api.clone(), None)), sandbox, tenancy, Channel(statuses));
+    let cluster = Cluster::new(api.clone(), Watches::new(api.clone(), None));
+    let engine = Engine::new(Observers::new(cluster, tenancy, sandbox), ChannelOutput(statuses));
     tokio::spawn(async move {
         let (_keeps_it_open, updates) = watch::channel(Arc::new(gate));
         let driving = drive(engine, updates).then(|_| std::future::pending::<()>());
@@ -65,9 +66,9 @@ async fn relay(
             Err(_)
                 if deadline
                     .as_ref()
-                    .is_some_and(|deadline| Timestamp::now().duration_since(deadline.0) > PATIENCE_PAST_DEADLINE) =>
+                    .is_some_and(|deadline| Timestamp::now().duration_since(deadline.0) > OUTAGE_PAST_DEADLINE) =>
             {
-                if let Some(error) = api.probe().await.err().filter(ApiError::is_unavailable) {
+                if let Some(error) = api.ping().await.err().filter(ApiError::is_unavailable) {
                     let _ = progress.send(RunUpdate::Unreachable(error.to_string()));
                     return;
                 }
@@ -77,20 +78,21 @@ async fn relay(
     }
 }
 
-struct Channel(mpsc::UnboundedSender<Arc<Status>>);
+struct ChannelOutput(mpsc::UnboundedSender<Arc<Status>>);
 
-impl Output for Channel {
-    fn store<'a>(
+impl Output for ChannelOutput {
+    fn write_status<'a>(
         &'a self,
         _: &'a Gate,
         version: &'a str,
         status: &'a Arc<Status>,
-    ) -> BoxFuture<'a, Result<Stored, ApiError>> {
-        let stored = self.0.send(status.clone()).map_or(Stored::Gone, |()| Stored::Yes(version.to_owned()));
+    ) -> BoxFuture<'a, Result<WriteResult, ApiError>> {
+        let stored =
+            self.0.send(status.clone()).map_or(WriteResult::Gone, |()| WriteResult::Written(version.to_owned()));
         std::future::ready(Ok(stored)).boxed()
     }
 
-    fn announce(&self, _: &Gate, _: Vec<GateEvent>) {}
+    fn publish(&self, _: &Gate, _: Vec<GateEvent>) {}
 
     fn quiet_period(&self) -> Duration {
         Duration::from_secs(1)

@@ -1,70 +1,52 @@
-//! The one loop that reads, judges and advances a gate. The operator and `run` differ only in their `Output`.
+//! The one loop that observes and advances a gate. The operator and `run` differ only in their `Output`.
 
-mod ahead;
-mod case;
-mod describe;
+mod backend;
 mod desired;
 mod driver;
-mod inquiry;
-mod job;
+mod failure;
 mod local;
-mod lookout;
-mod members;
-mod outbox;
-mod polling;
-mod probe;
-mod scope;
+mod log;
+mod status_writer;
+#[cfg(test)]
+mod tests;
 
 use std::{sync::Arc, time::Duration};
 
+use backend::{Backend, ClusterBackend};
 pub use driver::{Finished, drive};
 use futures::future::BoxFuture;
 pub use local::{RunUpdate, run_locally};
 
 use crate::{
     api::{Gate, GateEvent, Status},
-    cluster::{ApiError, Cluster, Tenancy, evidence::Collector},
-    sandbox::Sandbox,
+    cluster::ApiError,
+    observe::Observers,
 };
 
-/// What all gates share.
+/// What all gates share: where facts come from, and where results go.
 pub struct Engine {
-    cluster: Arc<Cluster>,
-    sandbox: Sandbox,
-    tenancy: Tenancy,
-    collector: Collector,
-    polls: polling::Turns,
-    rereads: polling::Rereads,
-    output: Box<dyn Output>,
+    backend: Box<dyn Backend>,
+    output: Arc<dyn Output>,
 }
 
 impl Engine {
-    pub fn new(cluster: Arc<Cluster>, sandbox: Sandbox, tenancy: Tenancy, output: impl Output + 'static) -> Arc<Self> {
-        let (collector, polls) = (Collector::default(), polling::Turns::default());
-        Arc::new(Self {
-            cluster,
-            sandbox,
-            tenancy,
-            collector,
-            polls,
-            rereads: polling::Rereads::default(),
-            output: Box::new(output),
-        })
+    pub fn new(observers: Arc<Observers>, output: impl Output + 'static) -> Arc<Self> {
+        Arc::new(Self { backend: Box::new(ClusterBackend::new(observers)), output: Arc::new(output) })
     }
 }
 
 /// Where a gate's status and Events go.
 pub trait Output: Send + Sync {
-    /// Stores `status` if the gate is still at `version`.
-    fn store<'a>(
+    /// Writes `status` if the gate is still at `version`.
+    fn write_status<'a>(
         &'a self,
         gate: &'a Gate,
         version: &'a str,
         status: &'a Arc<Status>,
-    ) -> BoxFuture<'a, Result<Stored, ApiError>>;
+    ) -> BoxFuture<'a, Result<WriteResult, ApiError>>;
 
     /// Must not wait: Events never hold up status.
-    fn announce(&self, gate: &Gate, events: Vec<GateEvent>);
+    fn publish(&self, gate: &Gate, events: Vec<GateEvent>);
 
     /// The least time between two writes that change only messages or the cause.
     fn quiet_period(&self) -> Duration;
@@ -73,48 +55,10 @@ pub trait Output: Send + Sync {
     fn evaluated(&self) {}
 }
 
-pub enum Stored {
+pub enum WriteResult {
     /// With the gate's new resource version.
-    Yes(String),
+    Written(String),
     /// The gate had changed, and is now this.
-    Outdated(Arc<Gate>),
+    Conflict(Arc<Gate>),
     Gone,
-}
-
-/// A spawned task that ends with its owner.
-struct Task<T>(tokio::task::JoinHandle<T>);
-
-impl<T: Send + 'static> Task<T> {
-    fn spawn(work: impl Future<Output = T> + Send + 'static) -> Self {
-        Self(tokio::spawn(work))
-    }
-
-    /// Takes the result out of `slot` when there is one, and never returns from an empty slot. It can be cancelled.
-    async fn finish(slot: &mut Option<Self>) -> T {
-        let Some(task) = slot else { return std::future::pending().await };
-        let result = (&mut task.0).await;
-        *slot = None;
-        match result {
-            Ok(value) => value,
-            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-            Err(_) => std::future::pending().await,
-        }
-    }
-}
-
-impl<T> Drop for Task<T> {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
-}
-
-/// Never returns for `None`.
-async fn sleep_until(moment: Option<tokio::time::Instant>) {
-    match moment {
-        // The timer rounds up to its next millisecond, even for a moment that has passed.
-        Some(moment) if moment <= tokio::time::Instant::now() => {}
-        // Boxed, so that a waiting gate holds no room for the timers that it has not set.
-        Some(moment) => Box::pin(tokio::time::sleep_until(moment)).await,
-        None => std::future::pending().await,
-    }
 }

@@ -46,7 +46,7 @@ impl Controller {
         Self { engine, metrics, health, gates: HashMap::new(), tasks: JoinSet::new() }
     }
 
-    /// Leads whenever the mandate allows. Each term starts from a new list, and remembers nothing of the last.
+    /// Leads whenever it may. Each term starts from a new list, and remembers nothing of the last.
     pub async fn run(mut self, api: &Api, shard: Option<String>, leadership: &Leadership) -> OperatorError {
         loop {
             let leads = leadership.is_valid();
@@ -111,12 +111,22 @@ impl Controller {
     fn handle(&mut self, event: Event<Gate>) {
         match event {
             Event::Init => self.gates.values_mut().for_each(|entry| entry.listed = false),
-            Event::InitApply(gate) | Event::Apply(gate) => self.apply(gate),
-            Event::InitDone => self.retain(|entry| entry.listed),
-            Event::Delete(gate) => {
-                self.metrics.move_gate(self.gates.remove(&gate.uid).and_then(|entry| entry.phase), None);
+            Event::InitApply(gate) => {
+                // A list is never behind what was seen before it, unless etcd was restored from a backup.
+                if self.gates.get(&gate.uid).is_some_and(|entry| gate.compare_version(&entry.version).is_lt()) {
+                    self.forget(&gate.uid);
+                }
+                self.apply(gate);
             }
+            Event::Apply(gate) => self.apply(gate),
+            Event::InitDone => self.retain(|entry| entry.listed),
+            Event::Delete(gate) => self.forget(&gate.uid),
         }
+    }
+
+    /// Ends the gate's task too.
+    fn forget(&mut self, uid: &str) {
+        self.metrics.move_gate(self.gates.remove(uid).and_then(|entry| entry.phase).as_ref(), None);
     }
 
     fn apply(&mut self, mut gate: Gate) {
@@ -127,8 +137,9 @@ impl Controller {
             listed: true,
         });
         entry.listed = true;
-        self.metrics.move_gate(std::mem::replace(&mut entry.phase, gate.status.phase), gate.status.phase);
-        if !gate.is_newer_than(&entry.version) {
+        self.metrics.move_gate(entry.phase.as_ref(), gate.status.phase.as_ref());
+        entry.phase.clone_from(&gate.status.phase);
+        if gate.compare_version(&entry.version).is_le() {
             return;
         }
         entry.version.clone_from(&gate.resource_version);
@@ -152,7 +163,7 @@ impl Controller {
             entry.updates.as_ref().is_some_and(|sender| sender.subscribe().same_channel(&updates))
         };
         let Some(entry) = self.gates.get_mut(&latest.uid).filter(is_own) else { return };
-        if updates.has_changed().unwrap_or(false) && latest.is_newer_than(&version) {
+        if updates.has_changed().unwrap_or(false) && latest.compare_version(&version).is_gt() {
             self.tasks.spawn(drive(self.engine.clone(), updates));
         } else {
             (entry.updates, entry.version) = (None, version);
@@ -160,7 +171,9 @@ impl Controller {
     }
 
     fn retain(&mut self, keep: impl Fn(&TrackedGate) -> bool) {
-        self.gates.extract_if(|_, entry| !keep(entry)).for_each(|(_, entry)| self.metrics.move_gate(entry.phase, None));
+        self.gates
+            .extract_if(|_, entry| !keep(entry))
+            .for_each(|(_, entry)| self.metrics.move_gate(entry.phase.as_ref(), None));
     }
 }
 

@@ -9,15 +9,17 @@ use std::{
 };
 
 use futures::StreamExt;
-use http::Method;
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use serde_json::{Value, json};
+use k8s_openapi::{
+    api::{core::v1::ObjectReference, events::v1::Event},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+};
 use tokio::sync::mpsc;
 
 use crate::{
     api::{API_VERSION, Gate, GateEvent, KIND},
-    cluster::{Api, Backoff},
+    cluster::Api,
+    concurrency::Backoff,
     text,
 };
 
@@ -72,10 +74,10 @@ pub async fn send_all(api: Api, mut outgoing: mpsc::Receiver<Box<QueuedEvent>>) 
 }
 
 async fn send(api: &Api, event: Box<QueuedEvent>) {
-    let (path, body) = (format!("/apis/events.k8s.io/v1/namespaces/{}/events", event.namespace), body(&event));
+    let object = to_object(&event);
     let mut backoff = Backoff::default();
     for attempt in 1..=ATTEMPTS {
-        let Err(error) = api.write(Method::POST, &path, &body).await else { return };
+        let Err(error) = api.create(&object).await else { return };
         match error.code() {
             // An earlier attempt landed after all.
             Some(409) => return,
@@ -89,19 +91,30 @@ async fn send(api: &Api, event: Box<QueuedEvent>) {
     }
 }
 
-fn body(event: &QueuedEvent) -> Value {
-    let prefix = event.gate[..event.gate.floor_char_boundary(NAME_BYTES)].trim_end_matches(['.', '-']);
-    json!({
-        "apiVersion": "events.k8s.io/v1",
-        "kind": "Event",
-        "metadata": {"name": format!("{prefix}.{:x}", event.time), "namespace": event.namespace},
-        "eventTime": Timestamp::from_microsecond(event.time).ok().map(MicroTime),
-        "type": if event.event.reason.is_warning() { "Warning" } else { "Normal" },
-        "reason": format!("{:?}", event.event.reason),
-        "action": "Wait",
-        "note": event.event.note,
-        "regarding": {"apiVersion": API_VERSION, "kind": KIND, "namespace": event.namespace, "name": event.gate, "uid": event.uid},
-        "reportingController": "installgate.io/operator",
-        "reportingInstance": event.instance,
-    })
+fn to_object(queued: &QueuedEvent) -> Event {
+    let QueuedEvent { namespace, gate, uid, event, time, instance } = queued;
+    let prefix = gate[..gate.floor_char_boundary(NAME_BYTES)].trim_end_matches(['.', '-']);
+    Event {
+        metadata: ObjectMeta {
+            name: Some(format!("{prefix}.{time:x}")),
+            namespace: Some(namespace.to_string()),
+            ..ObjectMeta::default()
+        },
+        event_time: Timestamp::from_microsecond(*time).ok().map(MicroTime),
+        type_: Some(if event.reason.is_warning() { "Warning" } else { "Normal" }.into()),
+        reason: Some(event.reason.as_str().into()),
+        action: Some("Wait".into()),
+        note: Some(event.note.clone()),
+        regarding: Some(ObjectReference {
+            api_version: Some(API_VERSION.into()),
+            kind: Some(KIND.into()),
+            namespace: Some(namespace.to_string()),
+            name: Some(gate.to_string()),
+            uid: Some(uid.to_string()),
+            ..ObjectReference::default()
+        }),
+        reporting_controller: Some("installgate.io/operator".into()),
+        reporting_instance: Some(instance.to_string()),
+        ..Event::default()
+    }
 }

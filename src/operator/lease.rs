@@ -2,17 +2,20 @@
 
 use std::time::Duration;
 
-use http::Method;
 use jiff::Timestamp;
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
 };
+use kube::api::{GetParams, PostParams};
 use sha2::{Digest, Sha256};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{http::HealthChecks, leadership::Leadership};
-use crate::cluster::{Api, ApiError, Backoff};
+use crate::{
+    cluster::{Api, ApiError, collection},
+    concurrency::Backoff,
+};
 
 /// How long a Lease must go unchanged before another process takes it.
 const LEASE_SECONDS: u8 = 15;
@@ -141,12 +144,12 @@ impl Elector {
         lease
     }
 
-    fn collection(&self) -> String {
-        format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", self.api.default_namespace())
+    fn leases(&self) -> kube::core::Request {
+        collection::<Lease>(Some(self.api.default_namespace()))
     }
 
     async fn read(&mut self) -> Result<Option<Lease>, ApiError> {
-        let lease: Lease = match self.api.get_json(&format!("{}/{}", self.collection(), self.name)).await {
+        let lease: Lease = match self.api.call(self.leases().get(&self.name, &GetParams::default())).await {
             Err(ApiError::Refused { code: 404, .. }) => return Ok(None),
             other => other?,
         };
@@ -158,14 +161,16 @@ impl Elector {
 
     /// Says whether the write won.
     async fn store(&mut self, lease: &Lease) -> Result<bool, ApiError> {
-        let (method, path) = match lease.metadata.resource_version {
-            Some(_) => (Method::PUT, format!("{}/{}", self.collection(), self.name)),
-            None => (Method::POST, self.collection()),
+        let (exists, body) = (lease.metadata.resource_version.is_some(), serde_json::to_vec(lease)?);
+        let request = if exists {
+            self.leases().replace(&self.name, &PostParams::default(), body)
+        } else {
+            self.leases().create(&PostParams::default(), body)
         };
-        match self.api.write(method.clone(), &path, &serde_json::to_value(lease)?).await {
-            Ok(stored) => self.seen = Some((serde_json::from_value(stored)?, Instant::now())),
+        match self.api.call(request).await {
+            Ok(stored) => self.seen = Some((stored, Instant::now())),
             Err(ApiError::Refused { code: 409, .. }) => return Ok(false),
-            Err(ApiError::Refused { code: 404, .. }) if method == Method::PUT => return Ok(false),
+            Err(ApiError::Refused { code: 404, .. }) if exists => return Ok(false),
             Err(error) => return Err(error),
         }
         Ok(true)

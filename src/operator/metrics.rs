@@ -8,7 +8,7 @@ use prometheus::{
 use crate::{
     api::{CauseReason, FailureReason, LinkEnd, Phase},
     cluster::{Api, ApiError, WatchGauges},
-    engine::Stored,
+    engine::WriteResult,
 };
 
 const DURATION_BUCKETS: [f64; 12] = [0.1, 1.0, 5.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 900.0, 1800.0, 3600.0];
@@ -92,17 +92,17 @@ impl Metrics {
         }
     }
 
-    pub fn move_gate(&self, from: Option<Phase>, to: Option<Phase>) {
+    pub fn move_gate(&self, from: Option<&Phase>, to: Option<&Phase>) {
         for (phase, step) in [(from, -1), (to, 1)] {
-            if let Some(phase) = phase {
+            if let Some(phase) = phase.filter(|phase| !matches!(phase, Phase::Other(_))) {
                 self.gates.with_label_values(&[phase.to_string()]).add(step);
             }
         }
     }
 
-    pub fn count_write(&self, stored: &Result<Stored, ApiError>) {
+    pub fn count_write(&self, stored: &Result<WriteResult, ApiError>) {
         let result = match stored {
-            Ok(Stored::Yes(_)) => "ok",
+            Ok(WriteResult::Written(_)) => "ok",
             Ok(_) => "conflict",
             Err(_) => "error",
         };
@@ -115,7 +115,7 @@ impl Metrics {
         if !link_end.budget.is_zero() {
             self.budget_used.with_label_values(&outcome).observe(link_end.spent.div_duration_f64(link_end.budget));
         }
-        if let Some(reason) = link_end.failure {
+        if let Some(reason) = &link_end.failure {
             let cause = link_end.cause.as_ref().filter(|cause| !matches!(cause, CauseReason::Other(_)));
             self.failures
                 .with_label_values(&[reason.to_string(), cause.map_or(NO_CAUSE.into(), ToString::to_string)])

@@ -20,6 +20,7 @@ use self::{
 use crate::{
     cluster::{Api, Cluster, Tenancy, Watches},
     engine::Engine,
+    observe::Observers,
     sandbox::Sandbox,
 };
 
@@ -69,13 +70,13 @@ pub async fn run(api: Api, sandbox: Sandbox, mut settings: Settings) -> Result<(
         shard: settings.shard.clone(),
         recorder,
         metrics: metrics.clone(),
-        lane: output::lane(),
+        writes: tokio::sync::Semaphore::new(output::WRITES_IN_FLIGHT),
     };
     settings.tenancy.trusted_namespaces.push(api.default_namespace().to_owned());
     // A connection keeps the buffer of its largest answer, and a watch would keep that of a list for as long as it lasts.
     let for_watches = api.with_own_connections().map_err(|error| start_error(&error))?;
     let cluster = Cluster::new(api.clone(), Watches::new(for_watches, Some(metrics.watches.clone())));
-    let engine = Engine::new(cluster, sandbox, settings.tenancy, output);
+    let engine = Engine::new(Observers::new(cluster, settings.tenancy, sandbox), output);
     let controller = Controller::new(engine, metrics.clone(), health.clone());
     let mut events = tokio::spawn(events::send_all(api.clone(), outgoing));
 

@@ -3,23 +3,22 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
+use kube::api::{ListParams, Patch, PatchParams};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
 use super::{events::EventRecorder, leadership::Leadership, metrics::Metrics};
 use crate::{
-    api::{API_VERSION, Gate, GateEvent, PLURAL, Status},
-    cluster::{Api, ApiError},
-    engine::{Output, Stored},
+    api::{Gate, GateEvent, InstallGate, Status},
+    cluster::{Api, ApiError, PartialObject, collection, metadata_only},
+    engine::{Output, WriteResult},
 };
 
 const QUIET_PERIOD: Duration = Duration::from_secs(10);
 
-/// Bounds the writes in flight, each of which holds a connection.
-pub fn lane() -> Semaphore {
-    Semaphore::new(16)
-}
+/// Each holds a connection.
+pub const WRITES_IN_FLIGHT: usize = 16;
 
 pub struct ClusterOutput {
     pub api: Api,
@@ -27,61 +26,54 @@ pub struct ClusterOutput {
     pub shard: Option<String>,
     pub recorder: EventRecorder,
     pub metrics: Arc<Metrics>,
-    pub lane: Semaphore,
+    pub writes: Semaphore,
 }
 
 impl ClusterOutput {
-    async fn write(&self, gate: &Gate, version: &str, status: &Status) -> Result<Stored, ApiError> {
-        let path = format!("/apis/{API_VERSION}/namespaces/{}/{PLURAL}", gate.namespace);
+    async fn write(&self, gate: &Gate, version: &str, status: &Status) -> Result<WriteResult, ApiError> {
+        // The resource version makes the server refuse a status that was worked out from another state of the gate.
+        let patch: Patch<()> = Patch::Json(serde_json::from_value(json!([
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+            {"op": "add", "path": "/status", "value": status},
+        ]))?);
+        let gates = collection::<InstallGate>(Some(&gate.namespace));
+        let request = gates.patch_subresource("status", &gate.name, &PatchParams::default(), &patch);
         // Checked last, so that a process that was frozen while it queued does not write as it thaws.
         self.leadership.until(true).await;
-        match self.api.patch(&format!("{path}/{}/status", gate.name), patch(version, status)?).await {
-            Ok(version) => Ok(Stored::Yes(version)),
-            Err(error @ ApiError::Refused { code: 404 | 409, .. }) => match self.current(&path, gate).await? {
+        match self.api.call::<PartialObject>(request.map(metadata_only)).await {
+            Ok(written) => Ok(WriteResult::Written(written.metadata.resource_version)),
+            Err(error @ ApiError::Refused { code: 404 | 409, .. }) => match self.current(gate).await? {
                 // The refusal had another reason, so trying again at once would get it again.
-                Stored::Outdated(found) if found.resource_version == version => Err(error),
-                found => Ok(found),
+                Some(found) if found.resource_version == version => Err(error),
+                Some(found) => Ok(WriteResult::Conflict(Arc::new(found))),
+                None => Ok(WriteResult::Gone),
             },
             Err(error) => Err(error),
         }
     }
 
     /// Asks the server, since the watch of gates may be lagging or dead.
-    async fn current(&self, path: &str, gate: &Gate) -> Result<Stored, ApiError> {
+    async fn current(&self, gate: &Gate) -> Result<Option<Gate>, ApiError> {
         #[derive(Deserialize)]
-        struct List {
+        struct GateList {
             items: Vec<Gate>,
         }
-        let query = form_urlencoded::Serializer::new(String::new())
-            .append_pair("limit", "2")
-            .append_pair("fieldSelector", &format!("metadata.name={}", gate.name))
-            .extend_pairs(self.shard.iter().map(|selector| ("labelSelector", selector)))
-            .finish();
-        let List { items } = self.api.get_json(&format!("{path}?{query}")).await?;
-        Ok(items
-            .into_iter()
-            .find(|found| found.uid == gate.uid)
-            .map_or(Stored::Gone, |found| Stored::Outdated(Arc::new(found))))
+        let parameters = ListParams { label_selector: self.shard.clone(), ..ListParams::default() };
+        let parameters = parameters.fields(&format!("metadata.name={}", gate.name)).limit(2);
+        let list: GateList = self.api.call(collection::<InstallGate>(Some(&gate.namespace)).list(&parameters)).await?;
+        Ok(list.items.into_iter().find(|found| found.uid == gate.uid))
     }
 }
 
-/// The resource version makes the server refuse a status that was worked out from another state of the gate.
-fn patch(version: &str, status: &Status) -> serde_json::Result<Vec<u8>> {
-    serde_json::to_vec(&json!([
-        {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
-        {"op": "add", "path": "/status", "value": status},
-    ]))
-}
-
 impl Output for ClusterOutput {
-    fn store<'a>(
+    fn write_status<'a>(
         &'a self,
         gate: &'a Gate,
         version: &'a str,
         status: &'a Arc<Status>,
-    ) -> BoxFuture<'a, Result<Stored, ApiError>> {
+    ) -> BoxFuture<'a, Result<WriteResult, ApiError>> {
         async move {
-            let _place = self.lane.acquire().await;
+            let _permit = self.writes.acquire().await;
             let stored = Box::pin(self.write(gate, version, status)).await;
             self.metrics.count_write(&stored);
             stored
@@ -89,7 +81,7 @@ impl Output for ClusterOutput {
         .boxed()
     }
 
-    fn announce(&self, gate: &Gate, events: Vec<GateEvent>) {
+    fn publish(&self, gate: &Gate, events: Vec<GateEvent>) {
         if !self.leadership.is_valid() {
             return;
         }
@@ -97,7 +89,7 @@ impl Output for ClusterOutput {
             if let Some(link_end) = &event.link_end {
                 self.metrics.count_link_end(link_end);
             }
-            tracing::info!(namespace = gate.namespace, gate = gate.name, reason = ?event.reason, note = ?event.note);
+            tracing::info!(namespace = gate.namespace, gate = gate.name, reason = %event.reason.as_str(), note = ?event.note);
             self.recorder.publish(gate, event);
         }
     }

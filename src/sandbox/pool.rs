@@ -1,16 +1,11 @@
 //! Shares a few workers among all gates.
 
-use std::{
-    borrow::Cow,
-    collections::HashMap,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::{
-    sync::{Mutex as Queue, Semaphore},
+    sync::{Mutex as AsyncMutex, Semaphore},
     time::{Instant, sleep},
 };
 
@@ -18,6 +13,7 @@ use super::{
     protocol::{ItemResult, Operation, Tier, WorkerRequest},
     worker::{Worker, WorkerFailure},
 };
+use crate::concurrency::KeyedSemaphore;
 
 /// With the lanes' limits, all workers together add at most 160 MiB to what they hold at rest.
 const WORKERS_PER_TIER: usize = 2;
@@ -33,8 +29,8 @@ pub struct WorkerPool {
     /// Only trial workers are kept: a fresh process is what gives each full run the same memory.
     idle: Arc<Idle>,
     /// Held while the task that ends idle workers lives.
-    reaping: Arc<Queue<()>>,
-    owners: Mutex<HashMap<String, Weak<Queue<()>>>>,
+    reaping: Arc<AsyncMutex<()>>,
+    owners: KeyedSemaphore<String, 1>,
 }
 
 /// The answers for the first items, and why the next has none, if not all have.
@@ -47,7 +43,7 @@ impl Default for WorkerPool {
             full: Semaphore::new(WORKERS_PER_TIER),
             idle: Arc::default(),
             reaping: Arc::default(),
-            owners: Mutex::default(),
+            owners: KeyedSemaphore::default(),
         }
     }
 }
@@ -61,11 +57,10 @@ impl WorkerPool {
         items: &[impl Serialize + Sync],
         mut tier: Tier,
     ) -> ItemResults {
-        let queue = self.queue_of(owner);
         let mut answers = Vec::with_capacity(items.len());
         while answers.len() < items.len() {
             // Every queue is first come, first served, and an owner has one place at a time.
-            let _place = queue.lock().await;
+            let _permit = self.owners.acquire(owner.to_owned()).await;
             match (self.take_turn(operation, &items[answers.len()..], tier, &mut answers).await, tier) {
                 (Ok(()), _) => {}
                 (Err(_), Tier::Trial) => tier = Tier::Full,
@@ -110,19 +105,6 @@ impl WorkerPool {
                 }
             }
         });
-    }
-
-    fn queue_of(&self, owner: &str) -> Arc<Queue<()>> {
-        let mut owners = self.owners.lock();
-        if let Some(queue) = owners.get(owner).and_then(Weak::upgrade) {
-            return queue;
-        }
-        if owners.len() == owners.capacity() {
-            owners.retain(|_, queue| queue.strong_count() > 0);
-        }
-        let queue = Arc::default();
-        owners.insert(owner.to_owned(), Arc::downgrade(&queue));
-        queue
     }
 }
 

@@ -247,3 +247,52 @@ fn an_aggregated_api_that_is_down_is_followed_to_its_pod() {
     );
     assert_contains(&verdict(&gate), &[&format!("ContainerCrashing Pod/{pod}")]);
 }
+
+#[test]
+fn with_ignore_generation_a_stale_status_is_not_the_cause() {
+    let ns = Namespace::new();
+    let widget = ns.widget("a");
+    widget.set_condition("Ready", "False", "Broken", "key generation failed");
+    widget.patch(&json!({"spec": {"size": 2}}));
+    let _operator = ns.operator().start();
+    let gate_on = |name, ignores: bool| {
+        ns.gate_on(
+            name,
+            "1s",
+            &format!("{{apiVersion: {WIDGET_API}, kind: Widget, name: a, ignoreGeneration: {ignores}}}"),
+        )
+    };
+    let (ignoring, heeding) = (gate_on("ignoring", true), gate_on("heeding", false));
+
+    assert!(!verdict(&ignoring).contains("NotReconciled"));
+    assert_contains(text(&ignoring.status()["summary"]), &["key generation failed"]);
+    assert_contains(&verdict(&heeding), &["NotReconciled "]);
+}
+
+#[test]
+fn the_old_versions_pods_are_not_blamed_while_require_is_false() {
+    let ns = Namespace::new();
+    ns.deployment("web").wait_until("it is observed", |it| it["status"]["observedGeneration"] == 1);
+    crash(&ns, "app=web");
+    let _operator = ns.operator().start();
+    let pinned = "require: \"spec.template.spec.containers[0].image == 'web:2'\"";
+    let gate = ns.gate_on("gate", "1s", &format!("{{apiVersion: apps/v1, kind: Deployment, name: web, {pinned}}}"));
+
+    assert_contains(
+        &verdict(&gate),
+        &["VersionNotArrived Deployment/web: the version has not arrived: require is false"],
+    );
+}
+
+#[test]
+fn a_paused_update_strategy_is_a_suspension() {
+    let ns = Namespace::new();
+    let widget = ns.widget("a");
+    widget.patch(&json!({"spec": {"updateStrategy": {"paused": true}}}));
+    widget.set_ready(false);
+    let _operator = ns.operator().start();
+
+    let gate = ns.gate_on_widget("gate", "a", "budget: 1s");
+
+    assert_contains(&verdict(&gate), &["Suspended Widget/a: is paused (spec.updateStrategy.paused is true)"]);
+}

@@ -1,6 +1,6 @@
 //! What the operator does not do: write without news, or watch what no gate waits for.
 
-use crate::support::{Namespace, Proxy, Request, holds_for, json, wait_until};
+use crate::support::{Kind, Namespace, Proxy, Request, holds_for, json, wait_until};
 
 fn target_watches(proxy: &Proxy) -> usize {
     proxy.open_watches().iter().filter(|watch| watch.resource == "widgets").count()
@@ -61,4 +61,54 @@ fn a_gate_that_has_passed_or_is_deleted_holds_no_watch() {
     widget.set_ready(true);
     passing.wait_for_phase("Passed");
     wait_until("the watch to be closed", || target_watches(&proxy) == 0);
+}
+
+#[test]
+fn gates_on_unserved_groups_share_one_poll() {
+    let ns = Namespace::new();
+    let proxy = Proxy::start(&ns.cluster);
+    let _operator = ns.operator().through(&proxy).start();
+    let api = |number| format!("g{number}-{}", ns.own_api());
+    let gate_on = |number| {
+        let target = format!("{{apiVersion: {}, kind: Pool, name: main, state: Exists}}", api(number));
+        ns.gate_on(&format!("gate-{number}"), "1h", &target)
+    };
+    let gates: Vec<_> = (0..30).map(gate_on).collect();
+    gates.iter().for_each(|gate| drop(gate.wait_for_cause("KindNotServed")));
+
+    let (before, start) = (proxy.requests().len(), std::time::Instant::now());
+    holds_for(10, "there are at most 5 requests a second", || {
+        (proxy.requests().len() - before) as u64 <= 5 * start.elapsed().as_secs().max(10)
+    });
+
+    Kind::new(&api(7), "Pool").install(&ns.cluster);
+    ns.apply(&format!("{{apiVersion: {}, kind: Pool, metadata: {{name: main}}}}", api(7)));
+    gates[7].wait_for_phase("Passed");
+}
+
+#[test]
+fn a_change_to_an_object_that_no_selector_picks_wakes_no_gate() {
+    let ns = Namespace::new();
+    let config_map = |name: &str| ns.apply(&format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}"));
+    let (bystander, picked) = (config_map("bystander"), config_map("picked"));
+    let operator = ns.operator().start();
+    let gate_on = |number| {
+        let target = format!("{{apiVersion: v1, kind: ConfigMap, selector: {{matchLabels: {{team: t{number}}}}}}}");
+        ns.gate_on(&format!("gate-{number}"), "1h", &target)
+    };
+    let gates: Vec<_> = (0..50).map(gate_on).collect();
+    gates.iter().for_each(|gate| drop(gate.wait_for_cause("NotFound")));
+    let (evaluations, start) = (|| operator.metric("installgate_reconciles_total", &[]), std::time::Instant::now());
+    let before = evaluations();
+
+    for number in 0..100 {
+        bystander.patch(&json!({"data": {"number": number.to_string()}}));
+    }
+    // It comes after the others on the same watch.
+    picked.patch(&json!({"metadata": {"labels": {"team": "t0"}}}));
+    gates[0].wait_for_phase("Passed");
+
+    // Each gate still looks for a cause, at most every 4 s, which wakes it twice.
+    let searches = 50.0 * 2.0 * (2.0 + start.elapsed().as_secs_f64() / 4.0);
+    assert!(evaluations() - before <= searches, "{} evaluations in {:?}", evaluations() - before, start.elapsed());
 }

@@ -15,6 +15,7 @@ mod compatibility;
 mod connection;
 mod counts;
 mod discovery;
+mod etcd_restore;
 mod evidence_limits;
 mod expressions;
 mod failover;

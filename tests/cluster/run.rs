@@ -98,3 +98,28 @@ fn a_terminal_gets_bars_in_colour_unless_it_asks_for_less() {
     let dumb = on_terminal("TERM", "dumb");
     assert!(dumb.contains("account: passed after") && !dumb.contains('\u{1b}'), "{dumb:?}");
 }
+
+#[test]
+fn a_role_that_names_its_objects_is_enough_for_a_stability_window() {
+    let ns = Namespace::new();
+    let names = ["a", "b", "c"];
+    for name in names {
+        ns.apply(&format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}"));
+    }
+    ns.lister("narrow", "configmaps");
+    let rule =
+        json!({"apiGroups": [""], "resources": ["configmaps"], "resourceNames": names, "verbs": ["list", "watch"]});
+    ns.object("rbac.authorization.k8s.io/v1", "Role", "narrow").patch(&json!({"rules": [rule]}));
+    let kubeconfig = ns.cluster.kubeconfig_for(&ns.name, Some(&ns.cluster.token(&ns.name, "narrow")), None);
+    let targets = names.map(|name| format!("{{apiVersion: v1, kind: ConfigMap, name: {name}}}")).join(", ");
+    let spec = format!("links: [{{name: all, budget: 1m, stableFor: 10s, waitFor: [{targets}]}}]");
+
+    let mut run = ns.installgate(&["run", "-f", "-"]);
+    let output = run
+        .env("KUBECONFIG", kubeconfig)
+        .env("RUST_LOG", "installgate=debug")
+        .run_with_input(gate(&spec))
+        .exits_with(0);
+
+    assert_contains(&output.stderr, &["the window opened", "(HTTP 403)"]);
+}

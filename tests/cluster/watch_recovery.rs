@@ -173,7 +173,8 @@ fn a_failure_that_is_broken_behind_a_dead_watch_starts_again() {
 #[test]
 fn a_stability_window_that_a_lost_watch_opens_late_may_end_past_the_deadline() {
     let scene = Scene::new("budget: 30s, stableFor: 16s, onFailure: Stop");
-    let outage = scene.proxy.inject(Fault::Drop, is_target_watch);
+    // Lists too, or polls would open the window in time.
+    let outage = scene.proxy.inject(Fault::Drop, |request| request.resource == "widgets");
     scene.break_watch(WatchFault::Drop, "widgets");
     scene.widget.set_ready(true);
 
@@ -182,4 +183,32 @@ fn a_stability_window_that_a_lost_watch_opens_late_may_end_past_the_deadline() {
 
     let status = scene.gate.wait_for_status("a verdict", |status| status["phase"] != "Waiting");
     assert_eq!(status["phase"], "Passed");
+    let only = link(&status, "only");
+    assert!(timestamp(&only["finishedAt"]) > timestamp(&only["deadline"]), "{only}");
+    assert_eq!(only["windowExtended"], true);
+}
+
+#[test]
+fn an_absent_object_that_comes_and_goes_behind_a_dead_watch_restarts_the_window() {
+    const SECONDS: i64 = 6;
+    let ns = Namespace::new();
+    ns.widget("another");
+    let proxy = Proxy::start(&ns.cluster);
+    let _operator = ns.operator().through(&proxy).start();
+    let gate_for = |window: &str| {
+        let target = "{apiVersion: example.com/v1, kind: Widget, name: a, state: Absent}";
+        ns.gate("gate", &format!("links: [{{name: only, budget: 2h, stableFor: {window}, waitFor: [{target}]}}]"))
+    };
+    gate_for("1h").wait_until_link_has_spent("only", SECONDS);
+
+    wait_until("a watch to break", || proxy.break_watches(WatchFault::BlackHole, is_target_watch) > 0);
+    let widget = ns.widget("a");
+    let last_present = Timestamp::now();
+    widget.delete();
+
+    let finished = timestamp(&link(&gate_for(&format!("{SECONDS}s")).wait_for_phase("Passed"), "only")["finishedAt"]);
+    assert!(
+        finished.duration_since(last_present).as_secs() >= SECONDS,
+        "passed at {finished}, present at {last_present}"
+    );
 }

@@ -6,6 +6,7 @@
 mod support;
 
 mod health;
+mod layers;
 mod lint;
 mod usage;
 

@@ -102,6 +102,15 @@ impl Cluster {
         self.ask("start-apiserver");
     }
 
+    pub fn back_up_etcd(&self) {
+        self.ask("back-up-etcd");
+    }
+
+    /// Takes a private cluster back to its backup, and returns once it is ready.
+    pub fn restore_etcd(&self) {
+        self.ask("restore-etcd");
+    }
+
     fn ask(&self, request: &str) {
         let mut script = self.0.script.as_ref().expect("only a private cluster can be disturbed").lock();
         writeln!(script.0.stdin.as_mut().unwrap(), "{request}").unwrap();

@@ -34,7 +34,7 @@ fn a_new_revision_starts_a_run_and_files_the_old_one() {
     );
     assert_eq!(gate.status.diagnostics, None);
     let past = &gate.status.history[0];
-    assert_eq!((past.run, past.outcome), (1, RunOutcome::Failed));
+    assert_eq!((past.run, &past.outcome), (1, &RunOutcome::Failed));
     assert_eq!(past.links.iter().map(|link| link.duration.as_str()).collect::<Vec<_>>(), ["5s", "10s"]);
 }
 

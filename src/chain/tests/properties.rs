@@ -66,7 +66,7 @@ fn check(gate: &Simulator, links: &[Link], unwatched: &[(i64, i64)]) {
             started.map(|start| at(start + link.budget)),
             "it has its whole budget"
         );
-        match (phase, started, finished) {
+        match (&phase, started, finished) {
             (LinkPhase::Passed, Some(started), Some(finished)) => {
                 let state = gate.state(index, finished);
                 assert!(

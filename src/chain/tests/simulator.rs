@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{self, Cause, Diagnostics, EventReason, GateEvent, LinkPhase, Phase, Spec, Status},
-    chain::{Action, Attempt, Desired, Finding, Holding, LinkTracker, Observation, Plan, Step, advance},
+    chain::{Action, Attempt, Desired, GapReason, LinkTracker, Observation, Plan, Step, advance},
+    evaluate::{LinkState, Progress},
+    health::{Verdict, Why},
 };
 
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -98,14 +100,7 @@ impl Simulator {
             let change = timeline.into_iter().flatten().map(|(from, _)| *from).find(|from| *from > self.now);
             self.now = [change, self.step.wake.map(second_of)].into_iter().flatten().fold(end, i64::min);
             if let Some(attempt) = self.step.attempt.filter(|_| change == Some(self.now)) {
-                // No watch works across an outage, so there it is a read that sees the change.
-                let is_out =
-                    |second| matches!(self.state(attempt.link, second), Is::Erroring | Is::Unreachable | Is::Forbidden);
-                if is_out(self.now) || is_out(self.now - 1) {
-                    self.read(attempt);
-                } else {
-                    self.feed(Some((attempt, Observation::Change(self.finding(attempt.link)))));
-                }
+                self.feed(Some((attempt, Observation::Change(self.link_state(attempt.link)))));
             }
             self.settle();
         }
@@ -121,7 +116,7 @@ impl Simulator {
 
     pub fn relist(&mut self) -> &mut Self {
         let attempt = self.step.attempt.unwrap();
-        self.feed(Some((attempt, Observation::Gap)));
+        self.feed(Some((attempt, Observation::Gap(GapReason::WatchExpired))));
         self.read(attempt);
         self.settle()
     }
@@ -172,30 +167,30 @@ impl Simulator {
 
     fn read(&mut self, attempt: Attempt) {
         self.reads.push((self.now, attempt.link, self.state(attempt.link, self.now)));
-        self.feed(Some((attempt, Observation::Read { began: at(self.now), finding: self.finding(attempt.link) })));
+        self.feed(Some((attempt, Observation::Read { began: at(self.now), state: self.link_state(attempt.link) })));
     }
 
-    pub fn finding(&self, link: usize) -> Finding {
+    pub fn link_state(&self, link: usize) -> LinkState {
         let state = self.state(link, self.now);
-        let holding = match state {
-            Is::Ready(arrivals) => {
-                Holding::Yes { captured: BTreeMap::from([(format!("c{link}"), self.now.to_string())]), arrivals }
-            }
-            Is::Waiting => Holding::NotYet,
-            Is::Degraded => Holding::Degraded,
-            Is::Failed => Holding::Failed { object: 1 },
-            Is::Forbidden => Holding::Unknown,
-            Is::Erroring => Holding::Unreadable { server_answers: true },
-            Is::Unreachable => Holding::Unreadable { server_answers: false },
+        let (verdict, why, identity) = match state {
+            Is::Ready(identity) => (Verdict::Ready, Why::Holds, identity),
+            Is::Waiting => (Verdict::Progressing, Why::Unhealthy, 0),
+            Is::Degraded => (Verdict::Degraded, Why::Unhealthy, 0),
+            Is::Failed => (Verdict::Failed, Why::Unhealthy, 1),
+            Is::Forbidden => (Verdict::Progressing, Why::Forbidden, 0),
+            Is::Erroring => (Verdict::Progressing, Why::Unreadable, 0),
+            Is::Unreachable => (Verdict::Progressing, Why::Unreachable, 0),
         };
-        Finding { holding, message: format!("Pod/p{link}: {state:?}") }
+        let captured = BTreeMap::from([(format!("c{link}"), self.now.to_string())]);
+        let message = format!("Pod/p{link}: {state:?}");
+        LinkState { verdict, why, progress: Progress::default(), message, identity, captured }
     }
 
     /// A link's phase, and the seconds at which it started and finished.
     pub fn link(&self, index: usize) -> (LinkPhase, Option<i64>, Option<i64>) {
         let link = &self.status.links[index];
         (
-            link.phase,
+            link.phase.clone(),
             link.started_at.as_ref().map(|time| second_of(time.0)),
             link.finished_at.as_ref().map(|time| second_of(time.0)),
         )
@@ -203,7 +198,7 @@ impl Simulator {
 
     /// The gate's phase and reason.
     pub fn verdict(&self) -> (Phase, &str) {
-        (self.status.phase.unwrap(), &self.status.condition("Ready").unwrap().reason)
+        (self.status.phase.clone().unwrap(), &self.status.condition("Ready").unwrap().reason)
     }
 
     pub fn times_of(&self, reason: EventReason) -> Vec<i64> {

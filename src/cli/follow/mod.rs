@@ -14,7 +14,8 @@ use deadline::{GateUpdate, WaitDeadline};
 use super::{Error, Exit, progress::ProgressView, remote::RemoteGate};
 use crate::{
     api::Gate,
-    cluster::{Backoff, GateFilter, watch_gates},
+    cluster::{GateFilter, watch_gates},
+    concurrency::Backoff,
 };
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);

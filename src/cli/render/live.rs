@@ -72,7 +72,7 @@ fn table(chain_links: &[ChainLink], now: Timestamp, style: Style) -> (Vec<Vec<Ce
     let row = |step: &ChainLink| {
         let (spent, tone) = (step.spent_text(now), if step.tone() == Tone::Faint { Tone::Faint } else { Tone::Plain });
         let clock = Cell::new(&format!("{spent} / {}", step.budget_text()), tone).indented(spent_width - spent.len());
-        let name = Cell::new(&format!("{} {}", mark(step.status.phase, style), step.status.name), step.tone());
+        let name = Cell::new(&format!("{} {}", mark(&step.status.phase, style), step.status.name), step.tone());
         vec![name, Cell::default(), clock, Cell::new(&step.targets(), tone)]
     };
     let mut rows: Vec<_> = chain_links.iter().map(row).collect();
@@ -92,9 +92,9 @@ fn table(chain_links: &[ChainLink], now: Timestamp, style: Style) -> (Vec<Vec<Ce
     (rows, widths)
 }
 
-fn mark(phase: LinkPhase, style: Style) -> &'static str {
+fn mark(phase: &LinkPhase, style: Style) -> &'static str {
     match phase {
-        LinkPhase::Pending => style.pick("·", "-"),
+        LinkPhase::Pending | LinkPhase::Other(_) => style.pick("·", "-"),
         LinkPhase::Waiting => style.pick("▸", ">"),
         LinkPhase::Passed => style.pick("✓", "+"),
         LinkPhase::Failed => style.pick("✗", "x"),

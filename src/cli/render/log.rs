@@ -46,7 +46,7 @@ fn link_changes(before: Option<&LinkStatus>, step: &ChainLink, now: Timestamp) -
             vec![format!("passed{} after {}", if *overran { " late," } else { "" }, clock(step, now))]
         }
         LinkPhase::Failed if has_moved => {
-            let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+            let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
             vec![with_detail(format!("failed after {}{reason}", clock(step, now)), message)]
         }
         _ => Vec::new(),

@@ -65,7 +65,7 @@ impl ChainLink<'_> {
 
     fn tone(&self) -> Tone {
         match self.status.phase {
-            LinkPhase::Pending => Tone::Faint,
+            LinkPhase::Pending | LinkPhase::Other(_) => Tone::Faint,
             LinkPhase::Waiting => Tone::Active,
             LinkPhase::Passed if self.status.overran => Tone::Warning,
             LinkPhase::Passed => Tone::Good,

@@ -10,7 +10,7 @@ use super::{
     rounded, run_facts, staleness,
     verdict::{captured, verdict},
 };
-use crate::api::{Gate, LinkPhase, PastLink, PastRun, parse_duration};
+use crate::api::{Gate, LinkPhase, PastLink, PastRun, Phase, parse_duration};
 
 const TITLES: [&str; 6] = ["LINK", "PHASE", "SPENT", "BUDGET", "USED", "TIMELINE"];
 const NAME: usize = 0;
@@ -25,7 +25,7 @@ pub fn status(gate: &Gate, now: Timestamp, style: Style) -> String {
     let mut page = TextPage::new(style);
     let start = gate.status.links.first().and_then(|link| link.started_at.as_ref()).map(|time| time.0);
     let facts = [
-        gate.status.phase.map(|phase| phase.to_string()),
+        gate.status.phase.as_ref().map(Phase::to_string),
         gate.status.progress.as_ref().map(|progress| format!("{progress} links")),
         Some(run_facts(gate)).filter(|facts| !facts.is_empty()),
         start.map(|start| format!("started {}", start.strftime("%F %T UTC"))),

@@ -36,14 +36,14 @@ pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp) {
     let (status, name) = (&gate.status, full_name(gate));
     let current = status.current_index().map(|index| &status.links[index]);
     let ready = status.condition("Ready").map_or("", |condition| &condition.message);
-    match (status.phase, current) {
+    match (&status.phase, current) {
         (Some(Phase::Passed), _) => {
             let took = rounded(status.links.iter().filter_map(|link| link.spent(now)).sum());
             page.paragraph(0, &format!("Gate {name} passed in {took}."), Tone::Good);
         }
         (Some(Phase::Invalid), _) => page.paragraph(0, &format!("Gate {name} is invalid: {ready}"), Tone::Bad),
         (Some(Phase::Failed), Some(link)) => {
-            let reason = link.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+            let reason = link.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
             page.paragraph(
                 0,
                 &format!("Gate {name} failed at link {}{reason}: {}", link.name, link.message),

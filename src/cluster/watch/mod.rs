@@ -1,7 +1,13 @@
-//! Watches shared between gates. Each is a connection, so a kind has at most two in a namespace.
+//! Watches that gates share.
+//!
+//! Each watch is a connection. A kind has up to two in a namespace, each filtered by a name or by labels. A third
+//! filter replaces them with one unfiltered watch. If the server refuses that one, as it does under a Role with
+//! `resourceNames`, each filter gets its own watch after all.
 
 mod events;
-mod stream;
+mod mailbox;
+mod position;
+mod shared;
 mod subscription;
 
 use std::{
@@ -12,17 +18,16 @@ use std::{
     },
 };
 
+use mailbox::Mailbox;
+pub use mailbox::{Change, WatchLoss};
 use parking_lot::Mutex;
 use prometheus::IntGauge;
-use stream::SharedWatch;
-use subscription::Mailbox;
-pub use subscription::{Change, Subscription, WatchLoss};
-use tokio::sync::Notify;
+use shared::SharedWatch;
+pub use subscription::Subscription;
 
-use super::{Api, Filter, Query};
+use super::{Api, Filter, ListVersion, Query};
 
-/// Beyond this many selections, one watch of the whole namespace replaces them.
-const NARROW_WATCHES: usize = 2;
+const FILTERED_WATCHES: usize = 2;
 
 #[derive(Clone)]
 pub struct WatchGauges {
@@ -30,46 +35,74 @@ pub struct WatchGauges {
     pub subscriptions: IntGauge,
 }
 
+/// The watches of one kind in one namespace.
+#[derive(Default)]
+struct WatchGroup {
+    watches: Vec<SharedWatch>,
+    /// The server refused the unfiltered watch.
+    must_filter: bool,
+}
+
 pub struct Watches {
     api: Api,
-    /// Keyed by the widened query.
-    places: Mutex<HashMap<Query, Vec<SharedWatch>>>,
+    /// By their unfiltered query.
+    groups: Mutex<HashMap<Query, WatchGroup>>,
     open: AtomicUsize,
     gauges: Option<WatchGauges>,
 }
 
 impl Watches {
     pub fn new(api: Api, gauges: Option<WatchGauges>) -> Arc<Self> {
-        Arc::new(Self { api, places: Mutex::default(), open: AtomicUsize::new(0), gauges })
+        Arc::new(Self { api, groups: Mutex::default(), open: AtomicUsize::new(0), gauges })
     }
 
-    pub fn subscribe(self: &Arc<Self>, query: &Query, version: u64, bell: &Arc<Notify>) -> Subscription {
-        let mailbox = Mailbox::new(query.clone(), version, bell.clone());
-        let behind = self.edit(query, |streams| {
-            if let Some(stream) = streams.iter_mut().find(|stream| stream.covers(query)) {
-                stream.add(mailbox.clone());
-                return stream.has_moved_past(version);
+    pub(super) fn subscribe(self: &Arc<Self>, list: &ListVersion) -> Subscription {
+        let (query, version, mailbox) = (&list.query, list.resource_version, Mailbox::new(list));
+        self.expire_undone(list);
+        self.edit(query, |WatchGroup { watches, must_filter }| {
+            let covers = |watch: &&mut SharedWatch| {
+                watch.filter() == &query.filter || (watch.filter() == &Filter::All && !*must_filter)
+            };
+            if let Some(watch) = watches.iter_mut().find(covers) {
+                return watch.join(mailbox.clone(), version);
             }
-            let mut stream = if streams.len() < NARROW_WATCHES && query.filter != Filter::All {
-                SharedWatch::start(self, query.clone(), version)
+            let watch = if *must_filter || (watches.len() < FILTERED_WATCHES && query.filter != Filter::All) {
+                SharedWatch::start(self, query.clone(), version, vec![mailbox.clone()], false)
             } else {
                 // Starting from the oldest position loses nothing, and mailboxes drop what they already have.
-                let oldest = streams.iter().map(SharedWatch::position).fold(version, u64::min);
-                let mut wide = SharedWatch::start(self, query.widened(), oldest);
-                streams.drain(..).for_each(|narrow| wide.absorb(&narrow));
-                wide
+                let oldest = watches.iter().map(SharedWatch::position).fold(version, u64::min);
+                let mailboxes = watches.drain(..).flat_map(|watch| watch.take_mailboxes()).chain([mailbox.clone()]);
+                SharedWatch::start(self, query.widened(), oldest, mailboxes.collect(), false)
             };
-            stream.add(mailbox.clone());
-            streams.push(stream);
-            false
+            watches.push(watch);
         });
         self.count_subscriptions(1);
-        Subscription::new(self.clone(), mailbox, behind)
+        Subscription::new(self.clone(), mailbox)
     }
 
     fn unsubscribe(&self, mailbox: &Arc<Mailbox>) {
-        self.edit(mailbox.query(), |streams| streams.retain_mut(|stream| stream.remove(mailbox)));
+        self.edit(mailbox.query(), |group| group.watches.retain_mut(|watch| watch.leave(mailbox)));
         self.count_subscriptions(-1);
+    }
+
+    /// Ends the watches that wait for a history which an etcd restore has undone. They would stay silent.
+    fn expire_undone(&self, list: &ListVersion) {
+        self.edit(&list.query, |group| {
+            for watch in group.watches.extract_if(.., |watch| watch.is_undone_by(list)) {
+                watch.take_mailboxes().iter().for_each(|mailbox| mailbox.lose(WatchLoss::Expired));
+            }
+        });
+    }
+
+    /// Gives the subscribers of a refused, unfiltered watch one watch for each of their filters, from where it was.
+    fn split(self: &Arc<Self>, group: &mut WatchGroup, refused: &SharedWatch) {
+        let mut by_query: HashMap<Query, Vec<Arc<Mailbox>>> = HashMap::new();
+        for mailbox in refused.take_mailboxes() {
+            by_query.entry(mailbox.query().clone()).or_default().push(mailbox);
+        }
+        let start = |(query, mailboxes)| SharedWatch::start(self, query, refused.position(), mailboxes, true);
+        group.watches.extend(by_query.into_iter().map(start));
+        group.must_filter = true;
     }
 
     fn count_subscriptions(&self, change: i64) {
@@ -80,22 +113,23 @@ impl Watches {
 
     /// The version up to which the shared watch has delivered everything to this mailbox.
     fn position_of(&self, mailbox: &Arc<Mailbox>) -> Option<u64> {
-        self.edit(mailbox.query(), |streams| {
-            streams.iter().find(|stream| stream.holds(mailbox)).map(SharedWatch::position)
-        })
+        let find = |group: &mut WatchGroup| group.watches.iter().find(|it| it.has(mailbox)).map(SharedWatch::position);
+        self.edit(mailbox.query(), find)
     }
 
-    fn edit<T>(&self, query: &Query, edit: impl FnOnce(&mut Vec<SharedWatch>) -> T) -> T {
-        let (mut places, place) = (self.places.lock(), query.widened());
-        let mut streams = places.remove(&place).unwrap_or_default();
-        let others = self.open.load(Ordering::Relaxed) - streams.len();
-        let result = edit(&mut streams);
-        self.open.store(others + streams.len(), Ordering::Relaxed);
+    /// Edits the group of `query` under the lock, and keeps the count of open watches.
+    fn edit<T>(&self, query: &Query, edit: impl FnOnce(&mut WatchGroup) -> T) -> T {
+        let (mut groups, key) = (self.groups.lock(), query.widened());
+        let mut group = groups.remove(&key).unwrap_or_default();
+        let others = self.open.load(Ordering::Relaxed) - group.watches.len();
+        let result = edit(&mut group);
+        let open = others + group.watches.len();
+        self.open.store(open, Ordering::Relaxed);
         if let Some(gauges) = &self.gauges {
-            gauges.open.set((others + streams.len()).try_into().unwrap_or(i64::MAX));
+            gauges.open.set(open.try_into().unwrap_or(i64::MAX));
         }
-        if !streams.is_empty() {
-            places.insert(place, streams);
+        if !group.watches.is_empty() {
+            groups.insert(key, group);
         }
         result
     }

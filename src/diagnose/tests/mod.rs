@@ -8,10 +8,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{
-    Evidence, EvidenceError, EvidenceQuery, LogTail, ReadResult, Report, Sample, Selection, StuckLink, Trouble,
-    UnmetTarget, candidate::label,
+    Evidence, EvidenceError, EvidenceQuery, LogTail, ReadResult, Report, Sample, Selection, StuckLink, UnmetTarget,
+    candidate::label,
 };
-use crate::health::{Fields, group_kind};
+use crate::health::{Fields, Why, group_kind};
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
@@ -85,7 +85,8 @@ impl World {
             namespace: Some("web".into()),
             name: Some(object.text("metadata.name").into()),
             label: label(object),
-            trouble: Trouble::NotReady,
+            why: Why::Unhealthy,
+            ignores_generation: false,
             message: crate::health::standard(object, NOW).message,
         };
         let unmet = self.objects.iter().take(targets).map(target).collect();

@@ -49,7 +49,7 @@ fn the_targets_pod_comes_first_then_other_unhealthy_ones_and_only_its_log_is_rea
 fn before_any_answer_every_read_has_timed_out() {
     let link = World::of([crashing("a")]).link(1);
     let reads = Report::new(&link, &Evidence::default(), NOW).diagnostics(NOW).reads;
-    assert_eq!(reads.iter().map(|read| read.outcome).collect::<Vec<_>>(), [ReadOutcome::TimedOut; 3]);
+    assert_eq!(reads.iter().map(|read| &read.outcome).collect::<Vec<_>>(), [&ReadOutcome::TimedOut; 3]);
 }
 
 #[test]

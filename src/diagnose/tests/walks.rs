@@ -2,8 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{Evidence, EvidenceError, NOW, Trouble, World, ago, crashing, event, object, pod, yaml};
-use crate::diagnose::find_cause;
+use super::{Evidence, EvidenceError, NOW, Why, World, ago, crashing, event, object, pod, yaml};
+use crate::{
+    api::CauseReason,
+    diagnose::{
+        candidate::{CandidateCause, deepest},
+        find_cause,
+    },
+};
 
 const CRASH: &str = "container main keeps exiting with code 1";
 
@@ -188,9 +194,49 @@ fn another_gates_message_is_never_passed_on() {
 
 #[test]
 fn what_the_verdict_already_shows_needs_no_read() {
-    for trouble in [Trouble::Missing, Trouble::Forbidden, Trouble::WrongCount] {
+    for why in [Why::Missing, Why::Forbidden, Why::WrongCount] {
         let mut link = World::of([crashing("a")]).link(1);
-        link.unmet[0].trouble = trouble;
+        link.unmet[0].why = why;
         assert_eq!(find_cause(&link, &Evidence::default(), NOW).queries, []);
     }
+}
+
+#[test]
+fn an_ignored_generation_is_never_the_cause_whatever_the_message_says() {
+    let status = "status: {observedGeneration: 1, conditions: [{type: Ready, status: 'False'}]}";
+    let world = World::of([object("example.test/v1", "Key", "a", &format!("metadata: {{generation: 2}}, {status}"))]);
+    let mut link = world.link(1);
+    link.unmet[0].message = "key generation failed".into();
+    assert!(world.cause_of(&link).starts_with("NotReconciled "));
+    link.unmet[0].ignores_generation = true;
+    assert_eq!(world.cause_of(&link), "");
+}
+
+#[test]
+fn while_require_is_false_only_what_holds_up_the_version_is_blamed() {
+    let cause = |world: World| {
+        let mut link = world.link(1);
+        (link.unmet[0].why, link.unmet[0].message) = (Why::RequireUnmet, "require is false".into());
+        world.cause_of(&link)
+    };
+    assert_eq!(
+        cause(World::of([workload("apps/v1", "StatefulSet", "db"), owned_by("db", crashing("db-0"))])),
+        "VersionNotArrived StatefulSet/db: the version has not arrived: require is false"
+    );
+    assert_eq!(
+        cause(World::of([release("app", "UpgradeFailed", "")])),
+        "VersionNotArrived HelmRelease/app: the version has not arrived: require is false; Ready is False (UpgradeFailed)"
+    );
+    assert_eq!(
+        cause(World::of([release("app", "DependencyNotReady", "dependsOn: [{name: db}]")])),
+        "DependencyNotReady HelmRelease/db: does not exist, and HelmRelease app needs it"
+    );
+    assert!(cause(World::of([release("app", "UpgradeFailed", "suspend: true")])).starts_with("Suspended "));
+}
+
+#[test]
+fn a_reason_that_has_no_rank_of_its_own_is_the_shallowest() {
+    let candidate = |reason| CandidateCause::new(reason, &crashing("a"), "");
+    let found = deepest([CauseReason::Other("New".into()), CauseReason::NotReconciled].map(candidate));
+    assert_eq!(found.unwrap().reason, CauseReason::NotReconciled);
 }

@@ -6,7 +6,7 @@ use super::{Walk, inputs::Input, object::condition};
 use crate::{
     api::CauseReason,
     diagnose::candidate::{CandidateCause, deepest},
-    health::{Condition, Fields, is_unreconciled},
+    health::{Condition, Fields, group_kind, is_unreconciled},
 };
 
 const SOURCES: &str = "source.toolkit.fluxcd.io/v1";
@@ -34,12 +34,20 @@ impl Walk<'_> {
             return self.applied(release);
         }
         match condition(release, "Ready").map(Condition::reason).unwrap_or_default() {
+            reason if WAITING.contains(&reason) || NOT_APPLIED.contains(&reason) => self.before_applying(release),
+            reason if APPLIED.contains(&reason) => self.applied(release),
+            reason => self.first_of(|walk| walk.applied(release), |walk| walk.prerequisites(release, reason)),
+        }
+    }
+
+    /// What keeps it from applying anything: its source, its dependencies or its values.
+    pub(super) fn before_applying(&mut self, release: &Value) -> Option<CandidateCause> {
+        match condition(release, "Ready").map(Condition::reason).unwrap_or_default() {
             reason if WAITING.contains(&reason) => {
                 self.first_of(|walk| walk.prerequisites(release, reason), |walk| walk.is_kept_from(release, reason))
             }
             reason if NOT_APPLIED.contains(&reason) => self.values(release),
-            reason if APPLIED.contains(&reason) => self.applied(release),
-            reason => self.first_of(|walk| walk.applied(release), |walk| walk.prerequisites(release, reason)),
+            reason => self.prerequisites(release, reason),
         }
     }
 
@@ -112,6 +120,13 @@ impl Walk<'_> {
             .map(|field| Input::new("Secret", release.at(field)));
         self.inputs(release, values.chain(keys.into_iter().flatten()))
     }
+}
+
+pub(super) fn is_flux_release(object: &Value) -> bool {
+    matches!(
+        group_kind(object),
+        ("helm.toolkit.fluxcd.io", "HelmRelease") | ("kustomize.toolkit.fluxcd.io", "Kustomization")
+    )
 }
 
 /// The namespace and name that a reference in `holder` points to.

@@ -27,7 +27,7 @@ use crate::{
     health::Fields,
 };
 
-/// Reads for one inquiry.
+/// Reads for one search.
 const MOST_READS: usize = 64;
 /// Objects on the way from a target to its cause.
 const MOST_DEPTH: usize = 10;
@@ -71,7 +71,7 @@ pub fn find_cause(link: &StuckLink, evidence: &Evidence, now: Timestamp) -> Walk
     }));
     let Walk { queries, unanswered, has_failed, mut pods, .. } = walk;
     pods.sort_by_key(|pod| !candidate.as_ref().is_some_and(|candidate| candidate.is_about(pod)));
-    let last_resorts = [CauseReason::NotReconciled, CauseReason::DependencyNotReady];
+    let last_resorts = [CauseReason::NotReconciled, CauseReason::DependencyNotReady, CauseReason::VersionNotArrived];
     let is_inconclusive =
         has_failed && candidate.as_ref().is_none_or(|candidate| last_resorts.contains(&candidate.reason));
     WalkResult {

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::Walk;
+use super::{Walk, flux::is_flux_release};
 use crate::{
     api::{self, CauseReason},
     diagnose::{
-        EvidenceQuery, Subset, Trouble, UnmetTarget,
+        EvidenceQuery, Subset, UnmetTarget,
         candidate::{CandidateCause, because},
     },
-    health::{self, Condition, Conditions, Fields, Pause, Verdict, group_kind, is_unreconciled},
+    health::{self, Condition, Conditions, Fields, Pause, Verdict, Why, group_kind, is_unreconciled},
 };
 
 /// What Kubernetes' own finalizers wait for.
@@ -28,22 +28,24 @@ impl Walk<'_> {
             namespace: namespace.into(),
             detail: detail.into(),
         };
-        match (target.trouble, target.name.as_deref()) {
-            (Trouble::Forbidden, _) => Some(candidate(CauseReason::Forbidden, &target.message)),
-            (Trouble::Unserved, _) => {
+        match (target.why, target.name.as_deref()) {
+            (Why::Forbidden, _) => Some(candidate(CauseReason::Forbidden, &target.message)),
+            (Why::Unserved, _) => {
                 self.definition_of(target).or_else(|| Some(candidate(CauseReason::KindNotServed, &target.message)))
             }
-            (Trouble::Unreadable, _) => self.api_service_of(target),
-            (Trouble::Missing, None) => Some(candidate(CauseReason::NotFound, "nothing matches")),
-            (Trouble::Missing, Some(name)) => {
+            (Why::Unreadable | Why::Unreachable, _) => self.api_service_of(target),
+            (Why::Missing, None) => Some(candidate(CauseReason::NotFound, "nothing matches")),
+            (Why::Missing, Some(name)) => {
                 let is_secret = (target.api_version.as_str(), target.kind.as_str()) == ("v1", "Secret");
                 Some(match is_secret.then(|| self.producer(namespace, name)).flatten() {
                     Some(producer) => candidate(CauseReason::MissingSecret, &format!("does not exist; {producer}")),
                     None => candidate(CauseReason::NotFound, "does not exist"),
                 })
             }
-            (Trouble::NotReady | Trouble::StillPresent, Some(name)) => self.present(target, namespace, name),
-            (Trouble::WrongCount, _) | (_, None) => None,
+            (Why::Unhealthy | Why::StaleGeneration | Why::RequireUnmet | Why::StillPresent, Some(name)) => {
+                self.present(target, namespace, name)
+            }
+            (Why::Holds | Why::WrongCount | Why::TooManyMembers, _) | (_, None) => None,
         }
     }
 
@@ -51,18 +53,29 @@ impl Walk<'_> {
         let sample =
             self.sample(&EvidenceQuery::new(&target.api_version, &target.kind, namespace, Subset::Named(name.into())));
         let sample = sample.ok()?;
-        let object: Value = sample.decode().pop()?;
-        if target.trouble == Trouble::StillPresent && !is_terminating(&object) {
-            return None;
+        let mut object: Value = sample.decode().pop()?;
+        if target.ignores_generation {
+            object["metadata"].as_object_mut()?.remove("generation");
         }
-        self.first_of(
-            |walk| walk.follow(&object),
-            |walk| {
-                // The verdict is silent on generations where the target says to ignore them.
-                let heeded = is_blank(&object) || target.message.contains("generation");
-                (heeded && !walk.is_ready(&object)).then(|| unreconciled(&object, sample.kind_has_status)).flatten()
-            },
-        )
+        match target.why {
+            Why::StillPresent if !is_terminating(&object) => None,
+            Why::RequireUnmet if !is_terminating(&object) => self.first_of(
+                |walk| walk.holds_up_version(&object, sample.kind_has_status),
+                |_| Some(version_not_arrived(target, &object)),
+            ),
+            _ => self.first_of(
+                |walk| walk.follow(&object),
+                |walk| (!walk.is_ready(&object)).then(|| unreconciled(&object, sample.kind_has_status)).flatten(),
+            ),
+        }
+    }
+
+    /// What keeps an object from taking up a new version. Never its pods, which are the old version's.
+    fn holds_up_version(&mut self, object: &Value, kind_has_status: bool) -> Option<CandidateCause> {
+        if is_flux_release(object) {
+            return suspended(object).or_else(|| self.before_applying(object));
+        }
+        (is_blank(object) && !self.is_ready(object)).then(|| unreconciled(object, kind_has_status)).flatten()
     }
 
     pub(super) fn object(&mut self, object: &Value) -> Option<CandidateCause> {
@@ -86,9 +99,7 @@ impl Walk<'_> {
             ("apiextensions.k8s.io", "CustomResourceDefinition") => self.definition(object),
             _ if let Some(suspended) = suspended(object) => Some(suspended),
             ("batch", "Job") => self.pod_controller(object),
-            ("helm.toolkit.fluxcd.io", "HelmRelease") | ("kustomize.toolkit.fluxcd.io", "Kustomization") => {
-                self.release(object)
-            }
+            _ if is_flux_release(object) => self.release(object),
             ("source.toolkit.fluxcd.io", _) => self.source(object),
             ("cert-manager.io", "Certificate") | ("external-secrets.io", "ExternalSecret") => self.provider(object),
             _ => None,
@@ -155,6 +166,15 @@ pub(super) fn held_by_finalizers(object: &Value) -> Option<CandidateCause> {
     let why = blocker.map(|it| it.json.text("message")).or(hint).unwrap_or_default();
     let detail = because(format!("its deletion waits for {noun} {}", names.join(", ")), why);
     Some(CandidateCause::new(CauseReason::FinalizerPending, object, detail))
+}
+
+fn version_not_arrived(target: &UnmetTarget, object: &Value) -> CandidateCause {
+    let mut detail = because("the version has not arrived", &target.message);
+    // Flux says here how its attempt at the new version is going.
+    if let Some(unready) = condition(object, "Ready").filter(|ready| is_flux_release(object) && !ready.is("True")) {
+        detail = format!("{detail}; {unready}");
+    }
+    CandidateCause::new(CauseReason::VersionNotArrived, object, detail)
 }
 
 pub(super) fn unreconciled(object: &Value, kind_has_status: bool) -> Option<CandidateCause> {

@@ -7,7 +7,8 @@ use std::{fs, path::PathBuf};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::support::{
-    Cluster, Gate, Namespace, Proxy, ROOT, Value, documents, holds_for, items, json, link, text, timestamp,
+    Cluster, Gate, Namespace, Proxy, ROOT, Run, Value, assert_contains, documents, holds_for, items, json, link, text,
+    timestamp,
 };
 
 /// Stored messages name it.
@@ -88,6 +89,31 @@ fn stored_gates_are_read_whole_and_go_on_without_a_write() {
     for file in files {
         resumes(&ns, serde_json::from_slice(&fs::read(file).unwrap()).unwrap());
     }
+}
+
+#[test]
+fn a_reason_from_a_later_release_is_kept_and_read() {
+    let ns = Namespace::new();
+    let widget = ns.widget("a");
+    let mut operator = ns.operator().start();
+    let gate = ns.gate_on_widget("gate", "a", "budget: 1s");
+    gate.wait_for_evidence();
+    gate.patch(&json!({"spec": {"revision": "2"}}));
+    gate.wait_for_evidence();
+    operator.kill();
+    let mut links = gate.status()["links"].take();
+    links[0]["reason"] = "FromTheFuture".into();
+    gate.patch_status(&json!({"links": links}));
+
+    let output = ns.installgate(&["wait", "gate"]).run().exits_with(1);
+    assert_contains(&(output.stdout + &output.stderr), &["FromTheFuture"]);
+
+    operator.restart();
+    gate.patch(&json!({"spec": {"diagnostics": {"maxEvents": 7}}}));
+    assert_eq!(gate.wait_for_phase("Failed")["links"][0]["reason"], "FromTheFuture");
+    widget.set_ready(true);
+    let status = gate.wait_for_phase("Passed");
+    assert_eq!((&status["run"], items(&status["history"]).len()), (&json!(2), 1));
 }
 
 #[test]

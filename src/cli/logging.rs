@@ -1,0 +1,35 @@
+//! The log, on standard error. `RUST_LOG` sets its level.
+
+use std::io::IsTerminal;
+
+use tracing_subscriber::EnvFilter;
+
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+/// For a command, which has no log by default.
+pub fn start_if_asked() {
+    if level().is_some() {
+        start(LogFormat::Text);
+    }
+}
+
+pub fn start(format: LogFormat) {
+    // The client's own logs can quote an answer's body, so no setting turns them on.
+    let filter = EnvFilter::new(format!("{},kube_client=off,kube_runtime=off", level().as_deref().unwrap_or("info")));
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    match format {
+        LogFormat::Text => {
+            logs.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).init();
+        }
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+}
+
+fn level() -> Option<String> {
+    std::env::var("RUST_LOG").ok().filter(|level| !level.is_empty())
+}

@@ -1,0 +1,22 @@
+//! Tools for async code that know nothing of Kubernetes.
+
+mod backoff;
+mod keyed_semaphore;
+mod rate_limiter;
+mod task;
+
+pub use backoff::Backoff;
+pub use keyed_semaphore::{KeyedSemaphore, Permit, WeakMap};
+pub use rate_limiter::RateLimiter;
+pub use task::Task;
+use tokio::time::Instant;
+
+/// Never returns for `None`.
+pub async fn sleep_until(moment: Option<Instant>) {
+    match moment {
+        // The timer rounds up to its next millisecond, even for a moment that has passed.
+        Some(moment) if moment <= Instant::now() => {}
+        Some(moment) => tokio::time::sleep_until(moment).await,
+        None => std::future::pending().await,
+    }
+}

@@ -1,0 +1,61 @@
+//! All that the driver asks of the world. Its tests put a script in place of the cluster.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use tokio::sync::watch;
+
+use crate::{
+    api::{Gate, Problem, Spec, TargetIndex},
+    evidence::{Collector, Diagnosis, EvidenceRequest, SearchResult},
+    observe::{GateContext, Observer, Observers},
+};
+
+pub trait Backend: Send + Sync {
+    fn now(&self) -> Timestamp;
+
+    /// The expressions and scripts that do not parse.
+    fn expression_problems<'a>(&'a self, gate: &'a Gate, spec: &'a Spec) -> BoxFuture<'a, Vec<Problem>>;
+
+    fn observer(&self, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer>;
+
+    /// See `Collector::search`.
+    fn search(&self, request: EvidenceRequest) -> BoxFuture<'static, SearchResult>;
+
+    /// See `Collector::capture`.
+    fn capture(&self, request: EvidenceRequest) -> watch::Receiver<Diagnosis>;
+}
+
+pub struct ClusterBackend {
+    observers: Arc<Observers>,
+    collector: Arc<Collector>,
+}
+
+impl ClusterBackend {
+    pub fn new(observers: Arc<Observers>) -> Self {
+        Self { collector: Collector::new(observers.clone()), observers }
+    }
+}
+
+impl Backend for ClusterBackend {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn expression_problems<'a>(&'a self, gate: &'a Gate, spec: &'a Spec) -> BoxFuture<'a, Vec<Problem>> {
+        Box::pin(self.observers.sandbox.problems(&gate.uid, spec))
+    }
+
+    fn observer(&self, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer> {
+        self.observers.observer(gate, index)
+    }
+
+    fn search(&self, request: EvidenceRequest) -> BoxFuture<'static, SearchResult> {
+        Box::pin(self.collector.clone().search(request))
+    }
+
+    fn capture(&self, request: EvidenceRequest) -> watch::Receiver<Diagnosis> {
+        self.collector.clone().capture(request)
+    }
+}

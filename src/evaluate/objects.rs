@@ -1,0 +1,133 @@
+//! The state of a target that is an object or a set.
+
+use std::sync::Arc;
+
+use super::{Collection, Members, Progress, Straggler, TargetState};
+use crate::{
+    api::{State, Target, limits},
+    health::Why,
+};
+
+const STRAGGLERS_KEPT: usize = 10;
+
+/// What a look at a target's objects gave.
+pub enum Reading {
+    Listed {
+        collection: Arc<Collection>,
+        members: Members,
+    },
+    Unserved {
+        kind: UnservedKind,
+        /// It was served earlier in this run, so its name is no typo.
+        was_served: bool,
+    },
+    /// Says what was refused and how to grant it.
+    Forbidden(String),
+    Failed {
+        error: String,
+        is_server_reachable: bool,
+    },
+}
+
+/// Why a kind cannot be listed as the target names it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum UnservedKind {
+    NotInstalled,
+    NotListable,
+    /// This is served, and is probably what was meant.
+    Misspelt {
+        api_version: String,
+        kind: String,
+    },
+}
+
+impl Reading {
+    pub fn state(&self, target: &Target) -> TargetState {
+        match self {
+            Self::Listed { collection, members } => TargetState {
+                progress: Progress { existing: members.count(), holding: members.holding() },
+                collection: Some(collection.clone()),
+                ..of_members(target, collection, members)
+            },
+            Self::Unserved { kind, was_served } => of_unserved(target, kind, *was_served),
+            Self::Forbidden(message) => TargetState::new(Why::Forbidden, message),
+            Self::Failed { error, is_server_reachable } => {
+                let why = if *is_server_reachable { Why::Unreadable } else { Why::Unreachable };
+                TargetState::new(why, format!("the read failed: {error}"))
+            }
+        }
+    }
+}
+
+fn of_members(target: &Target, collection: &Arc<Collection>, members: &Members) -> TargetState {
+    if members.count() > limits::SET_MEMBERS {
+        let message = format!("has more than {} members, which is the limit: narrow the selector", limits::SET_MEMBERS);
+        return TargetState::new(Why::TooManyMembers, message);
+    }
+    let Some((verdict, identity)) = members.worst() else { return by_count(target, collection, members) };
+    let stragglers: Vec<_> = members.stragglers(collection).take(STRAGGLERS_KEPT).collect();
+    let message = with_straggler(target, members, &stragglers[0]);
+    let state = TargetState::new(stragglers[0].why, message);
+    TargetState { verdict, identity, stragglers, ..state }
+}
+
+fn with_straggler(target: &Target, members: &Members, worst: &Straggler) -> String {
+    let (count, holding, min, adjective) = (members.count(), members.holding(), target.min_count(), adjective(target));
+    match target.state() {
+        _ if !target.is_set() && target.all_namespaces != Some(true) => worst.message.clone(),
+        State::Absent => format!("{count} left; {worst}"),
+        _ if count < min => format!("{holding} of {count} {adjective}, at least {min} needed; {worst}"),
+        _ => format!("{holding} of {count} {adjective}; {worst}"),
+    }
+}
+
+/// Every member holds, so only their number can be wrong.
+fn by_count(target: &Target, collection: &Collection, members: &Members) -> TargetState {
+    let (count, min, max) = (members.count(), target.min_count(), target.max_count().unwrap_or(usize::MAX));
+    let adjective = adjective(target);
+    let place = collection.namespace.as_ref().map(|name| format!(" in namespace {name}")).unwrap_or_default();
+    let (why, message) = match (target.state(), target.is_set()) {
+        (State::Absent, _) if count == 0 => (Why::Holds, adjective.into()),
+        (State::Absent, _) => (Why::StillPresent, format!("{count} left")),
+        (_, false) if count == 0 => (Why::Missing, format!("does not exist{place}")),
+        (_, false) => (Why::Holds, adjective.into()),
+        _ if count == 0 && min > 0 => (Why::Missing, format!("no object matches{place}, 0 of at least {min} needed")),
+        _ if count < min => (Why::WrongCount, format!("{count} of {min} {adjective}: too few match{place}")),
+        _ if count > max => (Why::WrongCount, format!("{count} match{place}, and at most {max} may")),
+        _ => (Why::Holds, format!("{count} of {count} {adjective}")),
+    };
+    let mut state = TargetState::new(why, message);
+    if state.holds() {
+        state.identity = members.arrivals();
+        state.captured = members.captured().clone();
+    }
+    state
+}
+
+fn adjective(target: &Target) -> &'static str {
+    match target.state() {
+        State::Ready => "ready",
+        State::Exists => "present",
+        State::Absent => "absent",
+    }
+}
+
+fn of_unserved(target: &Target, kind: &UnservedKind, was_served: bool) -> TargetState {
+    let missing = format!("kind {} is not served at {}", target.kind, target.api_version);
+    let message = match kind {
+        UnservedKind::Misspelt { api_version, kind } => {
+            format!("{missing}: write apiVersion: {api_version}, kind: {kind}")
+        }
+        UnservedKind::NotListable => format!("kind {} cannot be listed, so it cannot be waited for", target.kind),
+        UnservedKind::NotInstalled if target.state() != State::Absent => {
+            format!("{missing}: its CRD or API is not installed yet")
+        }
+        UnservedKind::NotInstalled if was_served || target.allow_unserved == Some(true) => {
+            return TargetState::new(Why::Holds, "absent, as its kind is not served");
+        }
+        UnservedKind::NotInstalled => {
+            format!("{missing}, which a typo would explain too: set allowUnserved if that counts as absent")
+        }
+    };
+    TargetState::new(Why::Unserved, message)
+}

@@ -1,0 +1,98 @@
+//! Blames a link that passed and no longer holds, when the stuck link itself shows nothing deeper.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::time::timeout;
+
+use super::{Collector, EvidenceRequest, SearchResult};
+use crate::{
+    api::{Cause, CauseReason, LinkPhase, Target, TargetIndex, limits},
+    observe::{GateContext, Update},
+    text,
+};
+
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(3);
+/// Shorter, since a verdict is waiting.
+const CAPTURE_TIMEOUT: Duration = Duration::from_millis(400);
+const MOST_TARGETS: usize = 8;
+
+impl Collector {
+    /// The result of a search, unless a regression explains more.
+    pub(super) async fn or_regression(&self, request: &EvidenceRequest, found: SearchResult) -> SearchResult {
+        let earlier = match &found {
+            SearchResult::Found(cause) => suspects(request, Some(cause)),
+            SearchResult::Nothing => suspects(request, None),
+            SearchResult::Inconclusive => Vec::new(),
+        };
+        if earlier.is_empty() {
+            return found;
+        }
+        let regression = async {
+            let turn = self.regression_turn.lock().await;
+            self.search_rate.acquire(earlier.len()).await;
+            drop(turn);
+            self.regression(&request.gate, &earlier).await
+        };
+        let known = request.gate.status.cause.as_ref();
+        match timeout(SEARCH_TIMEOUT, regression).await {
+            Ok(regression) => regression.map_or(found, SearchResult::Found),
+            Err(_) if known.is_some_and(|it| it.reason == CauseReason::EarlierLinkRegressed) => {
+                SearchResult::Inconclusive
+            }
+            // Under load the plain cause is better than none.
+            Err(_) => found,
+        }
+    }
+
+    /// The cause that a capture found, unless a regression explains more.
+    pub(super) async fn or_regression_at_failure(
+        &self,
+        request: &EvidenceRequest,
+        found: Option<Cause>,
+    ) -> Option<Cause> {
+        let earlier = suspects(request, found.as_ref());
+        timeout(CAPTURE_TIMEOUT, self.regression(&request.gate, &earlier)).await.ok().flatten().or(found)
+    }
+
+    async fn regression(&self, gate: &GateContext, earlier: &[TargetIndex]) -> Option<Cause> {
+        let reads = earlier.iter().map(|&index| async move {
+            match self.observers.observer(gate, index).read(gate, false).await.pop() {
+                Some(Update::State(state)) if !state.holds() && !state.why.is_unknown() => Some((index, state)),
+                _ => None,
+            }
+        });
+        // The earliest link is the deepest cause.
+        let (index, state) = join_all(reads).await.into_iter().flatten().next_back()?;
+        let object = text::line(&gate.spec.target(index).to_string(), limits::MESSAGE_BYTES);
+        let link = &gate.spec.links[index.link].name;
+        let message = format!("{object}: link {link} passed, but no longer holds: {}", state.message);
+        Some(Cause {
+            reason: CauseReason::EarlierLinkRegressed,
+            object,
+            message: text::line(&message, limits::MESSAGE_BYTES),
+        })
+    }
+}
+
+/// Targets of passed links that should still hold, latest first. There are none if `found` says enough.
+fn suspects(EvidenceRequest { gate, link, .. }: &EvidenceRequest, found: Option<&Cause>) -> Vec<TargetIndex> {
+    let shallow = [CauseReason::NotFound, CauseReason::NotReconciled, CauseReason::VersionNotArrived];
+    if found.is_some_and(|cause| !shallow.contains(&cause.reason)) {
+        return Vec::new();
+    }
+    let GateContext { spec, status, .. } = gate;
+    // A later link may want the opposite of an earlier one, as when an object is deleted and made anew.
+    let is_superseded = |index: TargetIndex| {
+        let mut later = spec.links[index.link + 1..=*link].iter().flat_map(|link| &link.wait_for);
+        later.any(|target| names_the_same(target, spec.target(index)))
+    };
+    let has_passed =
+        |link: &usize| status.links[*link].phase == LinkPhase::Passed && !spec.is_precondition(&spec.links[*link]);
+    let targets = (0..*link).rev().filter(has_passed).flat_map(|link| spec.targets_of(link));
+    targets.filter(|index| !spec.target(*index).is_named_job() && !is_superseded(*index)).take(MOST_TARGETS).collect()
+}
+
+fn names_the_same(a: &Target, b: &Target) -> bool {
+    (&a.kind, &a.name, &a.selector, &a.namespace) == (&b.kind, &b.name, &b.selector, &b.namespace)
+}

@@ -1,0 +1,155 @@
+//! Combines the observers of one link's targets into observations for the chain.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::{join_all, select_all};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::{GateContext, Observer, Update, needs_lookahead};
+use crate::{
+    api::TargetIndex,
+    chain::{Attempt, Observation, Remembered},
+    evaluate::{LinkState, TargetState},
+};
+
+/// A target that was read this long before the slowest is read again. It may have changed meanwhile, and so may the
+/// gate's right to see it.
+const LONGEST_READ_SKEW: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// The link can still pass.
+    Open,
+    /// It failed under `Stop`. Only Jobs are followed, so that a retry finds their outcomes up to date.
+    Stopped,
+}
+
+/// The latest state of each of a link's targets. A search that has queued for a while starts from these.
+pub type SharedStates = Arc<Mutex<Vec<TargetState>>>;
+
+struct ObservedTarget {
+    index: TargetIndex,
+    observer: Box<dyn Observer>,
+    /// It has reported no state since it began, or since a gap.
+    is_stale: bool,
+}
+
+/// Observes one attempt at a link, and looks ahead for the links after it.
+pub struct LinkObserver {
+    attempt: Attempt,
+    mode: Mode,
+    current: Vec<ObservedTarget>,
+    ahead: Vec<ObservedTarget>,
+    states: SharedStates,
+}
+
+impl LinkObserver {
+    /// Takes over the observers of `earlier`, which must be of the same run. `None` if there is nothing to observe.
+    pub fn new(
+        gate: &GateContext,
+        attempt: Attempt,
+        mode: Mode,
+        earlier: Option<Self>,
+        new_observer: impl Fn(TargetIndex) -> Box<dyn Observer>,
+    ) -> Option<Self> {
+        let mut kept: Vec<_> = earlier.into_iter().flat_map(|it| it.current.into_iter().chain(it.ahead)).collect();
+        let mut observe = |index| {
+            let kept = kept.extract_if(.., |target| target.index == index).next();
+            ObservedTarget {
+                index,
+                observer: kept.map_or_else(|| new_observer(index), |it| it.observer),
+                is_stale: true,
+            }
+        };
+        let first_ahead = attempt.link + usize::from(mode == Mode::Open);
+        let targets = |links: std::ops::Range<usize>| links.flat_map(|link| gate.spec.targets_of(link));
+        let current: Vec<_> = targets(attempt.link..first_ahead).map(&mut observe).collect();
+        let ahead = targets(first_ahead..gate.spec.links.len()).filter(|index| {
+            let target = gate.spec.target(*index);
+            if mode == Mode::Open { needs_lookahead(target) } else { target.is_named_job() }
+        });
+        let ahead: Vec<_> = ahead.map(observe).collect();
+        let states = Arc::new(Mutex::new(vec![TargetState::unread(); current.len()]));
+        (!current.is_empty() || !ahead.is_empty()).then_some(Self { attempt, mode, current, ahead, states })
+    }
+
+    pub fn attempt(&self) -> Attempt {
+        self.attempt
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub fn states(&self) -> SharedStates {
+        self.states.clone()
+    }
+
+    /// Reads all the link's targets. The last observation is the read, and the changes that led up to it come before.
+    pub async fn read(&mut self, gate: &GateContext, is_window_open: bool, began: Timestamp) -> Vec<Observation> {
+        let reads = self
+            .current
+            .iter_mut()
+            .map(|target| async { (target.observer.read(gate, is_window_open).await, Instant::now()) });
+        let reads = join_all(reads).await;
+        let rereads = self.current.iter_mut().zip(reads).map(|(target, (mut updates, ended))| async move {
+            if ended.elapsed() > LONGEST_READ_SKEW {
+                updates.extend(target.observer.read(gate, false).await);
+            }
+            updates
+        });
+        let updates = join_all(rereads).await;
+        let mut observations = self.apply(gate, updates);
+        let state = self.link_state(gate);
+        observations.pop_if(|last| matches!(last, Observation::Change(last) if last.decides_like(&state)));
+        observations.push(Observation::Read { began, state });
+        observations
+    }
+
+    /// Returns when `refresh` has something to do. Cancel-safe.
+    pub async fn changed(&mut self) {
+        select_all(self.current.iter_mut().chain(&mut self.ahead).map(|target| target.observer.changed())).await;
+    }
+
+    /// Takes in what has changed. Looking ahead stops at `until`.
+    pub async fn refresh(&mut self, gate: &GateContext, is_window_open: bool, until: Instant) -> Vec<Observation> {
+        let updates = join_all(self.current.iter_mut().map(|it| it.observer.refresh(gate, is_window_open))).await;
+        join_all(self.ahead.iter_mut().map(|target| target.observer.look_ahead(gate, until))).await;
+        self.apply(gate, updates)
+    }
+
+    /// What the status should keep of all that was seen.
+    pub fn remembered(&self, gate: &GateContext) -> Remembered {
+        let mut remembered = Remembered { jobs: Vec::new(), served_kinds: gate.status.served_kinds.clone() };
+        for target in self.current.iter().chain(&self.ahead) {
+            target.observer.remember(gate, &mut remembered);
+        }
+        remembered
+    }
+
+    /// Takes each target's updates in turn, and gives the link's state after each that could matter.
+    fn apply(&mut self, gate: &GateContext, updates: Vec<Vec<Update>>) -> Vec<Observation> {
+        let mut observations = Vec::new();
+        for (position, update) in
+            updates.into_iter().enumerate().flat_map(|(at, it)| it.into_iter().map(move |it| (at, it)))
+        {
+            self.current[position].is_stale = matches!(update, Update::Gap(_));
+            match update {
+                Update::Gap(reason) => observations.push(Observation::Gap(reason)),
+                Update::State(state) => self.states.lock()[position] = state,
+            }
+            if !self.current.iter().any(|target| target.is_stale) {
+                let state = self.link_state(gate);
+                observations.pop_if(|last| matches!(last, Observation::Change(last) if last.decides_like(&state)));
+                observations.push(Observation::Change(state));
+            }
+        }
+        observations
+    }
+
+    fn link_state(&self, gate: &GateContext) -> LinkState {
+        LinkState::of(&gate.spec.links[self.attempt.link].wait_for, &self.states.lock())
+    }
+}

@@ -1,0 +1,97 @@
+//! Keeps a link's targets in sight. Each target has an `Observer`, which owns its watch or timer.
+//!
+//! A new sort of target is an `Observer` in a file of its own here, and an arm in `Observers::observer`.
+
+mod link;
+mod objects;
+mod poll;
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::BoxFuture;
+pub use link::{LinkObserver, Mode, SharedStates};
+use objects::ObjectObserver;
+use tokio::time::Instant;
+
+use crate::{
+    api::{Gate, Spec, Status, Target, TargetIndex},
+    chain::{GapReason, Remembered},
+    cluster::{Cluster, Reader, Tenancy},
+    concurrency::RateLimiter,
+    evaluate::TargetState,
+    sandbox::Sandbox,
+};
+
+/// Between the routine polls of all gates, so that many refused ones cannot flood the API server.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Reports the state of one target.
+///
+/// While the target's link is current, the driver calls `read` whenever the chain wants a decision. In between it
+/// waits on `changed`, and then calls `refresh`. Before that, a target that `needs_lookahead` gets `look_ahead` in
+/// place of `refresh`.
+pub trait Observer: Send {
+    /// Takes a fresh look, begun after this call. Only this can decide a link. The updates end with a state.
+    ///
+    /// While `is_window_open`, it must report a gap unless it is sure to have missed no change.
+    fn read<'a>(&'a mut self, gate: &'a GateContext, is_window_open: bool) -> BoxFuture<'a, Vec<Update>>;
+
+    /// Returns when `refresh` or `look_ahead` has something to do. Cancel-safe.
+    fn changed(&mut self) -> BoxFuture<'_, ()>;
+
+    /// Takes in what the watch has brought, and polls if that is due. It is also called with nothing to do.
+    fn refresh<'a>(&'a mut self, gate: &'a GateContext, is_window_open: bool) -> BoxFuture<'a, Vec<Update>>;
+
+    /// Notes what may be gone by the time that its link starts. It must not hold up the current link past `until`.
+    fn look_ahead<'a>(&'a mut self, _gate: &'a GateContext, _until: Instant) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
+
+    /// Adds what it has seen that cannot be read again, for the status to keep.
+    fn remember(&self, _gate: &GateContext, _remembered: &mut Remembered) {}
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Update {
+    /// Every change of verdict is reported, since the briefest one breaks a stability window.
+    State(TargetState),
+    /// The last state cannot be relied on until the next one comes.
+    Gap(GapReason),
+}
+
+/// The gate that a target belongs to, as it is now.
+#[derive(Clone)]
+pub struct GateContext {
+    pub gate: Arc<Gate>,
+    pub spec: Arc<Spec>,
+    /// Ahead of `gate.status`, which is what was last stored.
+    pub status: Arc<Status>,
+}
+
+/// Makes observers, and holds what they share.
+pub struct Observers {
+    cluster: Arc<Cluster>,
+    tenancy: Tenancy,
+    pub sandbox: Sandbox,
+    polls: Arc<RateLimiter>,
+}
+
+impl Observers {
+    pub fn new(cluster: Arc<Cluster>, tenancy: Tenancy, sandbox: Sandbox) -> Arc<Self> {
+        Arc::new(Self { cluster, tenancy, sandbox, polls: Arc::new(RateLimiter::new(POLL_INTERVAL, 0)) })
+    }
+
+    /// Reads with the gate's rights.
+    pub fn reader(&self, gate: &GateContext) -> Reader {
+        self.cluster.reader(self.tenancy.principal(&gate.gate.namespace, gate.spec.service_account_name.as_deref()))
+    }
+
+    pub fn observer(self: &Arc<Self>, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer> {
+        Box::new(ObjectObserver::new(self.clone(), gate, index))
+    }
+}
+
+/// Whether a target must be followed before its link starts.
+fn needs_lookahead(target: &Target) -> bool {
+    objects::needs_lookahead(target)
+}

@@ -1,0 +1,104 @@
+//! Applies what a watch brings.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Coverage, ObjectObserver};
+use crate::{
+    chain::GapReason,
+    cluster::{Change, ListVersion, ReadError, Resource, WatchLoss},
+    evaluate::Reading,
+    health::Membership,
+    observe::{GateContext, Update},
+};
+
+impl ObjectObserver {
+    /// Applies the watch's changes: all of them, or those that led up to a newer list. A loss makes a list due.
+    pub(super) async fn take_changes(
+        &mut self,
+        gate: &GateContext,
+        up_to: Option<&ListVersion>,
+        updates: &mut Vec<Update>,
+    ) {
+        let Coverage::Watch(subscription) = &mut self.coverage else { return };
+        let (earlier_loss, resource) = (subscription.loss(), subscription.query().resource.clone());
+        let changes = match (earlier_loss, up_to) {
+            // Only a list can stand in for what it missed.
+            (Some(WatchLoss::Behind), None) => Ok(Vec::new()),
+            _ => self.reader.take_changes(subscription, up_to).await,
+        };
+        // A loss that came during the access check may have left changes behind, which the next call takes.
+        let loss = if up_to.is_some() { subscription.loss().or(earlier_loss) } else { earlier_loss };
+        let applied = match changes {
+            Ok(changes) if changes.is_empty() => Ok(()),
+            Ok(changes) => Box::pin(self.apply(gate, &resource, changes, updates)).await,
+            Err(error) => Err(error),
+        };
+        if let Err(error) = applied {
+            Box::pin(self.fail(error)).await;
+            updates.push(Update::State(self.state(gate)));
+        } else if let Some(loss) = loss {
+            updates.push(Update::Gap(self.lose_watch(loss)));
+        }
+    }
+
+    async fn apply(
+        &mut self,
+        gate: &GateContext,
+        resource: &Arc<Resource>,
+        mut changes: Vec<Change>,
+        updates: &mut Vec<Update>,
+    ) -> Result<(), ReadError> {
+        if let Some(record) = &mut self.job {
+            for change in &mut changes {
+                if !change.is_gone {
+                    change.object = record.present(change.object.clone());
+                } else if let Some(kept) = record.absent(Some(&change.object), Timestamp::now()) {
+                    (change.object, change.is_gone) = (kept, false);
+                }
+            }
+        }
+        let present: Vec<Arc<Value>> = changes.iter().filter(|it| !it.is_gone).map(|it| it.object.clone()).collect();
+        let mut memberships = self.fetcher(gate).judge(resource, &present).await?.into_iter();
+        let mut held = self.state(gate).holds();
+        for Change { object, is_gone, is_late, .. } in changes {
+            let membership = if is_gone { None } else { memberships.next() }.unwrap_or(Membership::Excluded);
+            if let Some(record) = self.job.as_mut().filter(|_| !is_gone) {
+                record.judged(gate, self.index, &object, &membership);
+            }
+            if let Some(Reading::Listed { members, .. }) = &mut self.reading {
+                members.put(&object, membership);
+            }
+            let state = self.state(gate);
+            // A window should have opened earlier, and the time lost is not the target's fault.
+            if is_late && !held && state.holds() {
+                updates.push(Update::Gap(GapReason::LateChange));
+            }
+            held = state.holds();
+            updates.pop_if(|last| matches!(last, Update::State(last) if last.decides_like(&state)));
+            updates.push(Update::State(state));
+        }
+        if !self.poll.is_set() {
+            self.plan_poll_of_members();
+        }
+        Ok(())
+    }
+
+    fn lose_watch(&mut self, loss: WatchLoss) -> GapReason {
+        if loss == WatchLoss::Behind {
+            self.poll.make_due();
+            return GapReason::JoinedLate;
+        }
+        self.coverage = Coverage::None;
+        self.is_unwatchable = loss == WatchLoss::Unwatchable;
+        // Gates that lost the same watch list together, so that one list serves them all.
+        if self.poll.is_calm() {
+            self.poll.make_due();
+        } else {
+            self.start_poll(8, None, false);
+        }
+        if self.is_unwatchable { GapReason::WatchRefused } else { GapReason::WatchExpired }
+    }
+}

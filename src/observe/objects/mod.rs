@@ -1,0 +1,194 @@
+//! Observes an object or a set: by a list, then by a watch from that list, and by polls where no watch will do.
+
+mod changes;
+mod fetch;
+mod job;
+mod relist;
+mod served;
+
+use std::{sync::Arc, time::Duration};
+
+use fetch::Fetcher;
+use futures::future::BoxFuture;
+use job::JobRecord;
+use served::KindWatch;
+use tokio::time::{Instant, timeout_at};
+
+use super::{
+    GateContext, Observer, Observers, Update,
+    poll::{PollRate, PollTimer},
+};
+use crate::{
+    api::{State, Target, TargetIndex},
+    chain::Remembered,
+    cluster::{ListVersion, Reader, Resolution, Subscription},
+    evaluate::{Reading, TargetState},
+};
+
+/// How old discovery may be when looking ahead.
+const LOOKAHEAD_DISCOVERY_AGE: Duration = Duration::from_secs(1);
+
+/// A Job's TTL may delete it before its link starts. A kind that should be absent may be removed by then, and would
+/// look like a typo.
+pub fn needs_lookahead(target: &Target) -> bool {
+    target.is_named_job() || (target.state() == State::Absent && target.allow_unserved != Some(true))
+}
+
+/// What tells of changes since the last list.
+enum Coverage {
+    /// Nothing, so it is polled.
+    None,
+    /// A watch can start from here. That is put off until the link has to wait.
+    Listed(Box<ListVersion>),
+    Watch(Subscription),
+    /// The kind is not served.
+    Discovery(KindWatch),
+}
+
+pub struct ObjectObserver {
+    shared: Arc<Observers>,
+    reader: Reader,
+    index: TargetIndex,
+    /// `None` until the first read.
+    reading: Option<Reading>,
+    coverage: Coverage,
+    poll: PollTimer,
+    /// When it was last known to be up to date, if it is not watched.
+    looked_at: Instant,
+    /// The server refused the watch.
+    is_unwatchable: bool,
+    /// The kind was served at some point in this run.
+    was_served: bool,
+    job: Option<Box<JobRecord>>,
+}
+
+impl ObjectObserver {
+    pub fn new(shared: Arc<Observers>, gate: &GateContext, index: TargetIndex) -> Self {
+        let (target, mut poll) = (gate.spec.target(index), PollTimer::default());
+        poll.make_due();
+        Self {
+            reader: shared.reader(gate),
+            shared,
+            index,
+            reading: None,
+            coverage: Coverage::None,
+            poll,
+            looked_at: Instant::now(),
+            is_unwatchable: false,
+            was_served: gate.status.served_kinds.contains(&target.group_kind()),
+            job: target.is_named_job().then(|| Box::new(JobRecord::restored(gate, index))),
+        }
+    }
+
+    fn fetcher<'a>(&'a self, gate: &'a GateContext) -> Fetcher<'a> {
+        Fetcher { reader: &self.reader, sandbox: &self.shared.sandbox, gate, target: gate.spec.target(self.index) }
+    }
+
+    fn state(&self, gate: &GateContext) -> TargetState {
+        self.reading.as_ref().map_or_else(TargetState::unread, |it| it.state(gate.spec.target(self.index)))
+    }
+
+    fn subscribe(&mut self) {
+        if let Coverage::Listed(list) = &self.coverage {
+            self.coverage = Coverage::Watch(self.reader.subscribe(list));
+        }
+    }
+
+    fn start_poll(&mut self, longest_wait_seconds: u64, shortest_wait: Option<Duration>, is_rate_limited: bool) {
+        let rate = PollRate { longest_wait: Duration::from_secs(longest_wait_seconds), shortest_wait, is_rate_limited };
+        self.poll.start(rate, &self.shared.polls);
+    }
+
+    /// Takes in the watch's changes, and lists again if that is due. A list that is not done by `until` stays due.
+    async fn catch_up(&mut self, gate: &GateContext, is_window_open: bool, until: Option<Instant>) -> Vec<Update> {
+        let mut updates = Vec::new();
+        self.subscribe();
+        self.take_changes(gate, None, &mut updates).await;
+        if self.poll.take_due() {
+            let fetcher = self.fetcher(gate);
+            let fetch = Box::pin(fetcher.fetch());
+            let fetched = if let Some(until) = until { timeout_at(until, fetch).await.ok() } else { Some(fetch.await) };
+            match fetched {
+                Some(fetched) => Box::pin(self.adopt(gate, fetched, is_window_open, &mut updates)).await,
+                None => self.poll.make_due(),
+            }
+        }
+        updates
+    }
+
+    /// Finds out whether the kind is served, which is all that an Absent target needs to know ahead of its link.
+    async fn look_up_kind(&mut self, target: &Target, until: Instant) {
+        if !self.poll.take_due() || self.was_served {
+            return;
+        }
+        let lookup = self.reader.resolve_cached(&target.api_version, &target.kind, LOOKAHEAD_DISCOVERY_AGE);
+        match timeout_at(until, lookup).await {
+            Ok(Ok(Resolution::Served(_) | Resolution::OtherVersion(_))) => self.was_served = true,
+            Ok(Ok(other)) => {
+                self.coverage = Coverage::Discovery(KindWatch::start(self.reader.clone(), target, other));
+            }
+            Ok(Err(error)) => self.start_poll(2, error.retry_after(), true),
+            Err(_) => self.poll.make_due(),
+        }
+    }
+}
+
+impl Observer for ObjectObserver {
+    fn read<'a>(&'a mut self, gate: &'a GateContext, is_window_open: bool) -> BoxFuture<'a, Vec<Update>> {
+        Box::pin(async move {
+            if is_window_open {
+                self.subscribe();
+            }
+            let mut updates = Vec::new();
+            let fetched = self.fetcher(gate).fetch().await;
+            if is_window_open {
+                self.verify_continuity(&mut updates).await;
+            }
+            self.adopt(gate, fetched, is_window_open, &mut updates).await;
+            updates
+        })
+    }
+
+    fn changed(&mut self) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
+            self.subscribe();
+            match &mut self.coverage {
+                Coverage::Watch(subscription) => tokio::select! {
+                    () = subscription.changed() => {}
+                    () = self.poll.due() => {}
+                },
+                Coverage::Discovery(watch) => {
+                    watch.changed().await;
+                    self.looked_at = watch.confirmed_at();
+                    self.coverage = Coverage::None;
+                    self.start_poll(0, None, true);
+                    self.poll.due().await;
+                }
+                Coverage::None | Coverage::Listed(_) => self.poll.due().await,
+            }
+        })
+    }
+
+    fn refresh<'a>(&'a mut self, gate: &'a GateContext, is_window_open: bool) -> BoxFuture<'a, Vec<Update>> {
+        Box::pin(self.catch_up(gate, is_window_open, None))
+    }
+
+    fn look_ahead<'a>(&'a mut self, gate: &'a GateContext, until: Instant) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            if self.job.is_some() {
+                self.catch_up(gate, false, Some(until)).await;
+            } else {
+                self.look_up_kind(gate.spec.target(self.index), until).await;
+            }
+        })
+    }
+
+    fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
+        remembered.jobs.extend(self.job.as_ref().and_then(|job| job.outcome.clone()));
+        let target = gate.spec.target(self.index);
+        if self.was_served && target.state() == State::Absent && !remembered.served_kinds.contains(&target.group_kind())
+        {
+            remembered.served_kinds.push(target.group_kind());
+        }
+    }
+}

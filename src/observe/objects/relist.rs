@@ -1,0 +1,191 @@
+//! Replaces what is known with a new list, and works out whether anything was missed in between.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::{
+    Coverage, ObjectObserver,
+    fetch::{Fetched, Listed},
+    served::KindWatch,
+};
+use crate::{
+    api::{Target, limits},
+    chain::GapReason,
+    cluster::{ApiError, ReadError, Resolution},
+    evaluate::{Collection, ObjectKey, Reading, UnservedKind},
+    observe::{GateContext, Update},
+};
+
+/// Polls stand in for a watch only while they come at least this often.
+const LONGEST_POLL_GAP: Duration = Duration::from_secs(10);
+
+impl ObjectObserver {
+    /// Makes the watch show that it has missed nothing until now.
+    pub(super) async fn verify_continuity(&mut self, updates: &mut Vec<Update>) {
+        if let Coverage::Watch(subscription) = &self.coverage
+            && subscription.replay().await.is_err()
+        {
+            updates.push(Update::Gap(GapReason::ReplayFailed));
+        }
+    }
+
+    /// Takes the result of a fetch. The updates end with the new state.
+    pub(super) async fn adopt(
+        &mut self,
+        gate: &GateContext,
+        mut fetched: Result<Fetched, ReadError>,
+        is_window_open: bool,
+        updates: &mut Vec<Update>,
+    ) {
+        if is_window_open && self.has_lapsed() {
+            updates.push(Update::Gap(GapReason::PollsLapsed));
+        }
+        if matches!(&fetched, Ok(Fetched::Listed(Listed { job: None, .. })))
+            && let Err(error) = self.verify_job_record().await
+        {
+            fetched = Err(error.into());
+        }
+        let version = if let Ok(Fetched::Listed(listed)) = &fetched { listed.version.as_ref() } else { None };
+        self.take_changes(gate, version, updates).await;
+        let watched =
+            matches!(self.coverage, Coverage::Watch(_)).then(|| (self.state(gate).holds(), self.fingerprint()));
+
+        let adopted = match fetched {
+            Ok(Fetched::Listed(listed)) => self.adopt_list(gate, listed, updates).await,
+            Ok(Fetched::Unserved(resolution)) => {
+                self.adopt_unserved(gate.spec.target(self.index), resolution);
+                Ok(())
+            }
+            Err(error) => Err(error),
+        };
+        if let Err(error) = adopted {
+            self.fail(error).await;
+        }
+        self.looked_at = Instant::now();
+
+        let state = self.state(gate);
+        // A list that shows what the watch did not means that a window opens late, or may have been broken unseen.
+        if let Some((held, fingerprint)) = watched
+            && ((!held && state.holds()) || (is_window_open && fingerprint != self.fingerprint()))
+        {
+            updates.push(Update::Gap(GapReason::WatchMissedChange));
+        }
+        updates.push(Update::State(state));
+    }
+
+    pub(super) async fn fail(&mut self, error: ReadError) {
+        self.coverage = Coverage::None;
+        self.reading = Some(match error {
+            ReadError::Forbidden(message) => {
+                self.start_poll(15, None, true);
+                Reading::Forbidden(message)
+            }
+            ReadError::Api(error) => {
+                let is_server_reachable = !error.is_unavailable() || self.reader.is_server_reachable().await;
+                self.start_poll(8, error.retry_after(), false);
+                Reading::Failed { error: error.to_string(), is_server_reachable }
+            }
+        });
+    }
+
+    /// Sets the timer, if the watch alone will not keep the members up to date.
+    pub(super) fn plan_poll_of_members(&mut self) {
+        let Some(Reading::Listed { members, .. }) = &self.reading else { return };
+        let seconds = match self.coverage {
+            _ if members.count() > limits::SET_MEMBERS => 300,
+            Coverage::None => 2,
+            _ if members.depends_on_time() => 5,
+            _ => return self.poll.stop(),
+        };
+        self.start_poll(seconds, Some(Duration::from_secs(seconds / 2)), true);
+    }
+
+    async fn adopt_list(
+        &mut self,
+        gate: &GateContext,
+        mut listed: Listed,
+        updates: &mut Vec<Update>,
+    ) -> Result<(), ReadError> {
+        self.adopt_job(gate, &mut listed).await?;
+        // The list may have outlasted the review that allowed it.
+        self.reader.authorize(&listed.query).await?;
+        let Listed { query, version, mut members, .. } = listed;
+        if let Some(version) = version.as_ref().filter(|_| self.is_unwatchable)
+            && self.reader.can_watch(version).await
+        {
+            self.is_unwatchable = false;
+            updates.push(Update::Gap(GapReason::WatchRegained));
+        }
+        match (version, &self.coverage) {
+            (Some(version), Coverage::Watch(subscription)) if subscription.query() == version.query() => {}
+            (Some(version), _) if !self.is_unwatchable => self.coverage = Coverage::Listed(Box::new(version)),
+            _ => self.coverage = Coverage::None,
+        }
+        if let Some(Reading::Listed { members: earlier, .. }) = &self.reading {
+            members.continue_from(earlier);
+        }
+        let (api_version, kind) = (query.resource.api_version.clone(), query.resource.kind.clone());
+        let collection = Arc::new(Collection { api_version, kind, namespace: query.namespace });
+        self.reading = Some(Reading::Listed { collection, members });
+        self.was_served = true;
+        self.plan_poll_of_members();
+        Ok(())
+    }
+
+    /// Makes a named Job the list's member: the one that was listed, or else one that its TTL has deleted.
+    async fn adopt_job(&mut self, gate: &GateContext, listed: &mut Listed) -> Result<(), ApiError> {
+        let Some(record) = &mut self.job else { return Ok(()) };
+        let job = match listed.job.take() {
+            Some(job) => Some(record.present(job)),
+            None => record.absent(None, Timestamp::now()),
+        };
+        let Listed { query, members, .. } = listed;
+        if let Some(job) = job {
+            let membership = self.fetcher(gate).judge(&query.resource, std::slice::from_ref(&job)).await?.pop();
+            if let (Some(record), Some(membership)) = (&mut self.job, membership) {
+                record.judged(gate, self.index, &job, &membership);
+                members.put(&job, membership);
+            }
+        } else if let Some((uid, judgement)) = record.recalled() {
+            let key = ObjectKey::new(query.namespace.as_deref().unwrap_or_default(), query.name().unwrap_or_default());
+            members.insert(key, uid, "", judgement);
+        }
+        Ok(())
+    }
+
+    fn adopt_unserved(&mut self, target: &Target, resolution: Resolution) {
+        let kind = match &resolution {
+            Resolution::Unserved => UnservedKind::NotInstalled,
+            Resolution::NotListable => UnservedKind::NotListable,
+            Resolution::Served(meant) | Resolution::OtherVersion(meant) | Resolution::NearMiss(meant) => {
+                UnservedKind::Misspelt { api_version: meant.api_version.clone(), kind: meant.kind.clone() }
+            }
+        };
+        self.reading = Some(Reading::Unserved { kind, was_served: self.was_served });
+        self.coverage = Coverage::Discovery(KindWatch::start(self.reader.clone(), target, resolution));
+        self.poll.stop();
+    }
+
+    /// A Job that is gone is judged from memory, which is stale if another took its name behind a dead watch.
+    async fn verify_job_record(&mut self) -> Result<(), ApiError> {
+        match (&self.job, &self.coverage) {
+            (Some(record), Coverage::Watch(subscription)) if !record.is_empty() => subscription.replay().await,
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a target that no watch covers has been out of sight for too long.
+    fn has_lapsed(&self) -> bool {
+        match &self.coverage {
+            Coverage::Listed(_) | Coverage::Watch(_) => false,
+            Coverage::Discovery(watch) => watch.confirmed_at().elapsed() > LONGEST_POLL_GAP,
+            Coverage::None => self.looked_at.elapsed() > LONGEST_POLL_GAP,
+        }
+    }
+
+    fn fingerprint(&self) -> Option<u64> {
+        if let Some(Reading::Listed { members, .. }) = &self.reading { Some(members.fingerprint()) } else { None }
+    }
+}
