@@ -8,6 +8,7 @@ mod gate;
 mod generation;
 mod generic;
 mod glob;
+mod image;
 mod kubernetes;
 mod lua;
 mod object;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::workloads::unobserved;
+use super::{populated::lacks_ca_bundle, workloads::unobserved};
 use crate::health::{
     Verdict,
     condition::Conditions,
@@ -11,8 +11,19 @@ use crate::health::{
     words,
 };
 
+/// How the keys end of the taints that keep pods off a node until a controller or an agent has set it up.
+const STARTUP_TAINTS: [&str; 5] = ["not-ready", "unreachable", "network-unavailable", "uninitialized", "unregistered"];
+
 pub fn service(object: Object<'_>) -> Finding {
-    if object.text("spec.type") == "LoadBalancer" { address(object) } else { Finding::ready("exists") }
+    if object.text("spec.type") != "LoadBalancer" {
+        return Finding::ready("exists");
+    }
+    match (address(object), object.items("spec.externalIPs").iter().find_map(Value::as_str)) {
+        (unassigned, Some(external)) if !unassigned.is_ready() => {
+            Finding::ready(format!("has the external IP {external}"))
+        }
+        (finding, _) => finding,
+    }
 }
 
 pub fn address(object: Object<'_>) -> Finding {
@@ -49,9 +60,16 @@ pub fn namespace(object: Object<'_>) -> Finding {
 pub fn node(object: Object<'_>) -> Finding {
     let conditions = object.conditions();
     let ready = conditions.decide_by("Ready");
-    match conditions.with("NetworkUnavailable", "True") {
-        Some(no_network) if ready.is_ready() => no_network.gives(Verdict::Progressing),
-        _ => ready,
+    if !ready.is_ready() {
+        return ready;
+    }
+    if let Some(no_network) = conditions.with("NetworkUnavailable", "True") {
+        return no_network.gives(Verdict::Progressing);
+    }
+    let taints = object.items("spec.taints").iter().filter(|taint| taint.text("effect") != "PreferNoSchedule");
+    match taints.map(|taint| taint.text("key")).find(|key| STARTUP_TAINTS.iter().any(|end| key.ends_with(end))) {
+        Some(key) => Finding::progressing(format!("still has the taint {key}")),
+        None => ready,
     }
 }
 
@@ -65,6 +83,9 @@ pub fn definition(object: Object<'_>) -> Finding {
         return flaw.gives(Verdict::Degraded);
     }
     let established = conditions.with("Established", "True").is_some();
+    if established && lacks_ca_bundle(object, object.at("spec.conversion.webhook.clientConfig")) {
+        return Finding::progressing("its conversion webhook has no caBundle yet");
+    }
     Finding::new(if established { Verdict::Ready } else { Verdict::Progressing }, conditions.describe("Established"))
 }
 
@@ -78,8 +99,20 @@ pub fn autoscaler(object: Object<'_>) -> Finding {
     // A target that was scaled to zero switches its autoscaler off, which is not a fault.
     match conditions.with("ScalingActive", "False").filter(|inactive| inactive.reason() != "ScalingDisabled") {
         Some(inactive) if able.is_ready() => inactive.gives(Verdict::Degraded),
+        None if able.is_ready() => out_of_bounds(object).unwrap_or(able),
         _ => able,
     }
+}
+
+/// An autoscaler has no `observedGeneration`, so only its count shows that new bounds have yet to take effect.
+fn out_of_bounds(autoscaler: Object<'_>) -> Option<Finding> {
+    let current = autoscaler.number("status.currentReplicas").filter(|current| *current > 0)?;
+    let (side, bound) = match (autoscaler.number("spec.minReplicas"), autoscaler.number("spec.maxReplicas")) {
+        (Some(minimum), _) if current < minimum => ("below the minimum", minimum),
+        (_, Some(maximum)) if current > maximum => ("above the maximum", maximum),
+        _ => return None,
+    };
+    Some(Finding::progressing(format!("status.currentReplicas is {current}, {side} of {bound}")))
 }
 
 pub fn disruption_budget(object: Object<'_>) -> Finding {

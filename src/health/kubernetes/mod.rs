@@ -3,6 +3,7 @@
 mod batch;
 mod cluster;
 mod pod;
+mod populated;
 mod statusless;
 mod workloads;
 
@@ -43,6 +44,11 @@ pub const KINDS: &[BuiltInRule] = &[
     kind("apiextensions.k8s.io", "CustomResourceDefinition", cluster::definition),
     kind("autoscaling", "HorizontalPodAutoscaler", cluster::autoscaler),
     kind("policy", "PodDisruptionBudget", cluster::disruption_budget),
+    kind("", "Secret", populated::secret),
+    kind("", "Endpoints", populated::endpoints),
+    kind("discovery.k8s.io", "EndpointSlice", populated::endpoint_slice),
+    kind("admissionregistration.k8s.io", "MutatingWebhookConfiguration", populated::webhook_configuration),
+    kind("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", populated::webhook_configuration),
 ];
 
 /// The kind that was meant, if `kind` differs from one of these only in letter case.

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::health::{
     Verdict,
     finding::Finding,
+    image::Image,
     object::{Fields, Object},
 };
 
@@ -25,7 +26,9 @@ pub fn pod(pod: Object<'_>) -> Finding {
             let failed = Finding::failed("phase is Failed").because(pod.text("status.reason"));
             return failed.because(pod.text("status.message")).because(&trouble().unwrap_or_default());
         }
-        "Running" if conditions.with("Ready", "True").is_some() => return Finding::ready("running and ready"),
+        "Running" if conditions.with("Ready", "True").is_some() => {
+            return resize(pod).or_else(|| old_image(pod)).unwrap_or_else(|| Finding::ready("running and ready"));
+        }
         _ => {}
     }
     if let Some(unscheduled) = conditions.with("PodScheduled", "False") {
@@ -47,6 +50,32 @@ pub fn pod(pod: Object<'_>) -> Finding {
 pub fn is_finished_pod(object: Object<'_>) -> bool {
     object.group_kind() == ("", "Pod")
         && (object.is_terminating() || matches!(object.text("status.phase"), "Succeeded" | "Failed"))
+}
+
+/// A pod stays Ready on its old resources while a resize waits or fails.
+fn resize(pod: Object<'_>) -> Option<Finding> {
+    let verdict =
+        |reason| if matches!(reason, "Infeasible" | "Error") { Verdict::Degraded } else { Verdict::Progressing };
+    let conditions = pod.conditions();
+    let condition = conditions.with("PodResizePending", "True").or(conditions.with("PodResizeInProgress", "True"));
+    match (condition, pod.text("status.resize")) {
+        (Some(condition), _) => Some(condition.gives(verdict(condition.reason()))),
+        (None, "") => None,
+        // Before Kubernetes 1.33.
+        (None, resize) => Some(Finding::new(verdict(resize), format!("status.resize is {resize}"))),
+    }
+}
+
+/// Only for a pod that was edited, since a runtime may report any of the tags that an image has on the node.
+fn old_image(pod: Object<'_>) -> Option<Finding> {
+    pod.generation.filter(|generation| *generation > 1)?;
+    pod.items("spec.containers").iter().find_map(|container| {
+        let name = container.text("name");
+        let status = pod.items("status.containerStatuses").iter().find(|status| status.text("name") == name)?;
+        let (running, wanted) = (status.text("image"), container.text("image"));
+        let is_old = !Image::parse(running)?.is_same_as(&Image::parse(wanted)?);
+        is_old.then(|| Finding::progressing(format!("container {name} still runs {running}, not {wanted}")))
+    })
 }
 
 fn container_trouble(role: &str, status: &Value) -> Option<String> {

@@ -5,21 +5,14 @@ use serde_json::Value;
 use crate::health::object::Fields;
 
 pub const STATUSLESS: &[(&str, &[&str])] = &[
-    ("", &["ConfigMap", "Endpoints", "Event", "LimitRange", "PodTemplate", "Secret", "ServiceAccount"]),
+    ("", &["ConfigMap", "Event", "LimitRange", "PodTemplate", "ServiceAccount"]),
     (
         "admissionregistration.k8s.io",
-        &[
-            "MutatingAdmissionPolicy",
-            "MutatingAdmissionPolicyBinding",
-            "MutatingWebhookConfiguration",
-            "ValidatingAdmissionPolicyBinding",
-            "ValidatingWebhookConfiguration",
-        ],
+        &["MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "ValidatingAdmissionPolicyBinding"],
     ),
     ("apps", &["ControllerRevision"]),
     ("certificates.k8s.io", &["ClusterTrustBundle"]),
     ("coordination.k8s.io", &["Lease", "LeaseCandidate"]),
-    ("discovery.k8s.io", &["EndpointSlice"]),
     ("events.k8s.io", &["Event"]),
     ("networking.k8s.io", &["IPAddress", "IngressClass", "NetworkPolicy"]),
     ("node.k8s.io", &["RuntimeClass"]),

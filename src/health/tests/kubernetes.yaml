@@ -58,7 +58,16 @@ v1 Pod:
 - [Degraded, init container setup is in CrashLoopBackOff, {status: {phase: Pending, initContainerStatuses: [{name: setup, state: {waiting: {reason: CrashLoopBackOff}}}]}}]
 - [Failed, "container app exited with code 137: OOMKilled", {status: {phase: Failed, containerStatuses: [{name: app, state: {terminated: {exitCode: 137, reason: OOMKilled}}}]}}]
 - [Failed, Evicted, {status: {phase: Failed, reason: Evicted}}]
+- [Progressing, "container app still runs shop:1, not shop:2", {spec: {containers: [{name: app, image: "shop:2"}]}, status: {phase: Running, conditions: [Ready], containerStatuses: [{name: app, image: "shop:1"}]}}]
+- [Ready, running, {spec: {containers: [{name: app, image: shop}]}, status: {phase: Running, conditions: [Ready], containerStatuses: [{name: app, image: "docker.io/library/shop:latest"}]}}]
+- [Ready, running, {spec: {containers: [{name: app, image: "shop:2"}]}, status: {phase: Running, conditions: [Ready], containerStatuses: [{name: app, image: "sha256:0a1b"}]}}]
+# Never edited, so this is another tag of the same image.
+- [Ready, running, {metadata: {generation: 1}, spec: {containers: [{name: app, image: "shop:2"}]}, status: {phase: Running, conditions: [Ready], containerStatuses: [{name: app, image: "shop:stable"}]}}]
+- [Degraded, Infeasible, {status: {phase: Running, conditions: [Ready, "PodResizePending:Infeasible"]}}]
+- [Progressing, PodResizeInProgress, {status: {phase: Running, conditions: [Ready, PodResizeInProgress]}}]
+- [Progressing, status.resize is Deferred, {status: {phase: Running, resize: Deferred, conditions: [Ready]}}]
 v1 Service:
+- [Ready, external IP 198.51.100.4, {spec: {type: LoadBalancer, externalIPs: [198.51.100.4]}}]
 - [Ready, exists, {spec: {type: ClusterIP, clusterIP: None}}]
 - [Ready, lb.example.test, {spec: {type: LoadBalancer}, status: {loadBalancer: {ingress: [{hostname: lb.example.test}]}}}]
 - [Progressing, no load balancer address, {spec: {type: LoadBalancer}, status: {loadBalancer: {ingress: [{}]}}}]
@@ -76,6 +85,9 @@ v1 ResourceQuota:
 - [Ready, in force, {spec: {hard: {pods: "5"}}, status: {hard: {pods: "5"}, used: {pods: "0"}}}]
 - [Progressing, pods has not been counted, {spec: {hard: {pods: "9"}}, status: {hard: {pods: "5"}, used: {pods: "0"}}}]
 v1 Node:
+- [Progressing, taint node.kubernetes.io/not-ready, {spec: {taints: [{key: node.kubernetes.io/not-ready, effect: NoExecute}]}, status: {conditions: [Ready]}}]
+- [Progressing, agent-not-ready, {spec: {taints: [{key: node.cilium.io/agent-not-ready, effect: NoSchedule}]}, status: {conditions: [Ready]}}]
+- [Ready, Ready is True, {spec: {taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}, {key: gpu, effect: NoSchedule}]}, status: {conditions: [Ready]}}]
 - [Ready, Ready is True, {status: {conditions: [Ready, DiskPressure=False]}}]
 - [Progressing, NetworkUnavailable, {status: {conditions: [Ready, NetworkUnavailable]}}]
 - [Progressing, Unknown, {status: {conditions: [Ready=Unknown]}}]
@@ -85,6 +97,24 @@ v1 Namespace:
 - [Progressing, Terminating, {status: {phase: Terminating}}]
 v1 ConfigMap:
 - [Ready, exists, {}]
+v1 Secret:
+- [Ready, exists, {type: Opaque}]
+- [Ready, exists, {type: kubernetes.io/service-account-token, data: {token: ""}}]
+- [Progressing, no token yet, {type: kubernetes.io/service-account-token, data: {namespace: ""}}]
+v1 Endpoints:
+- [Ready, 1 of 2 addresses ready, {subsets: [{addresses: [{}], notReadyAddresses: [{}]}]}]
+- [Progressing, 0 of 2 addresses ready, {subsets: [{notReadyAddresses: [{}, {}]}]}]
+- [Progressing, no address yet, {}]
+discovery.k8s.io/v1 EndpointSlice:
+- [Ready, 1 of 2, {endpoints: [{addresses: [198.51.100.4]}, {conditions: {ready: false}}]}]
+- [Progressing, 0 of 1, {endpoints: [{conditions: {ready: false}}]}]
+admissionregistration.k8s.io/v1 MutatingWebhookConfiguration:
+- [Ready, exists, {webhooks: [{name: a, clientConfig: {service: {name: hook}, caBundle: LS0t}}]}]
+- [Progressing, webhook b has no caBundle, {webhooks: [{name: a, clientConfig: {service: {name: hook}, caBundle: LS0t}}, {name: b, clientConfig: {service: {name: hook}}}]}]
+- [Progressing, no caBundle, {webhooks: [{name: a, clientConfig: {service: {name: hook}, caBundle: Cg==}}]}]
+admissionregistration.k8s.io/v1 ValidatingWebhookConfiguration:
+- [Ready, exists, {webhooks: [{name: a, clientConfig: {url: "https://example.test"}}]}]
+- [Progressing, no caBundle, {metadata: {annotations: {cert-manager.io/inject-ca-from: a/b}}, webhooks: [{name: a, clientConfig: {url: "https://example.test"}}]}]
 apiregistration.k8s.io/v1 APIService:
 - [Ready, Available, {status: {conditions: [Available]}}]
 - [Degraded, MissingEndpoints, {status: {conditions: ["Available=False:MissingEndpoints"]}}]
@@ -93,7 +123,12 @@ apiextensions.k8s.io/v1 CustomResourceDefinition:
 - [Progressing, no Established condition, {status: {conditions: null}}]
 - [Progressing, Installing, {status: {conditions: [NamesAccepted, "Established=False:Installing"]}}]
 - [Degraded, KindConflict, {status: {conditions: ["NamesAccepted=False:KindConflict", Established]}}]
+- [Progressing, conversion webhook has no caBundle, {spec: {conversion: {webhook: {clientConfig: {service: {name: hook}}}}}, status: {conditions: [Established]}}]
+- [Ready, Established, {metadata: {annotations: {cert-manager.io/inject-ca-from: a/b}}, spec: {conversion: {strategy: None}}, status: {conditions: [Established]}}]
 autoscaling/v2 HorizontalPodAutoscaler:
+- [Progressing, "is 1, below the minimum of 3", {spec: {minReplicas: 3, maxReplicas: 6}, status: {currentReplicas: 1, conditions: [AbleToScale]}}]
+- [Progressing, "is 8, above the maximum of 6", {spec: {minReplicas: 3, maxReplicas: 6}, status: {currentReplicas: 8, conditions: [AbleToScale]}}]
+- [Ready, AbleToScale, {spec: {minReplicas: 3, maxReplicas: 6}, status: {currentReplicas: 6, conditions: [AbleToScale]}}]
 - [Ready, AbleToScale, {status: {conditions: [AbleToScale, ScalingActive, ScalingLimited]}}]
 - [Ready, AbleToScale, {status: {conditions: [AbleToScale, "ScalingActive=False:ScalingDisabled"]}}]
 - [Degraded, FailedGetResourceMetric, {status: {conditions: [AbleToScale, "ScalingActive=False:FailedGetResourceMetric"]}}]
