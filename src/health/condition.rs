@@ -1,4 +1,4 @@
-//! Status conditions, of which only those of the current generation count.
+//! Status conditions, of which those of an earlier generation do not count.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -84,9 +84,13 @@ impl<'a> Conditions<'a> {
         by_kind.into_values()
     }
 
-    /// Those of another generation.
+    pub fn only_last(self) -> Self {
+        Self { list: &self.list[self.list.len().saturating_sub(1)..], ..self }
+    }
+
+    /// Those of an earlier generation.
     pub fn stale(self) -> impl Iterator<Item = Condition<'a>> {
-        self.all().filter(move |condition| self.other_generation(*condition).is_some())
+        self.all().filter(move |condition| self.earlier_generation(*condition).is_some())
     }
 
     pub fn get(self, kind: &str) -> Option<Condition<'a>> {
@@ -103,7 +107,7 @@ impl<'a> Conditions<'a> {
             return condition.to_string();
         }
         let stale = self.all().filter(|condition| condition.kind.eq_ignore_ascii_case(kind)).find_map(|condition| {
-            let (seen, generation) = (self.other_generation(condition)?, self.generation?);
+            let (seen, generation) = (self.earlier_generation(condition)?, self.generation?);
             Some(format!(
                 "{} describes generation {seen}, and the object is at generation {generation}",
                 condition.kind
@@ -123,16 +127,17 @@ impl<'a> Conditions<'a> {
     }
 
     fn current(self) -> impl Iterator<Item = Condition<'a>> {
-        self.all().filter(move |condition| self.other_generation(*condition).is_none())
+        self.all().filter(move |condition| self.earlier_generation(*condition).is_none())
     }
 
     fn all(self) -> impl Iterator<Item = Condition<'a>> {
         self.list.iter().filter_map(Condition::new)
     }
 
-    fn other_generation(self, condition: Condition<'_>) -> Option<i64> {
+    /// A later generation is not stale: some controllers write that of the object which theirs is made from.
+    fn earlier_generation(self, condition: Condition<'_>) -> Option<i64> {
         let generation = self.generation?;
-        condition.json.number("observedGeneration").filter(|seen| *seen != generation)
+        condition.json.number("observedGeneration").filter(|seen| *seen < generation)
     }
 }
 

@@ -2,11 +2,14 @@
 
 use serde_json::Value;
 
-use super::object::Fields;
+use super::{Why, finding::Finding, object::Fields};
 
-/// `status.observedGeneration`, if it is older than `generation`. No verdict may rest on such a status.
-pub fn stale_status_generation(object: &Value, generation: i64) -> Option<i64> {
-    object.number("status.observedGeneration").filter(|observed| *observed < generation)
+/// Progressing if `subject`, a status or a part of one, has `seen` only an earlier generation. No verdict may rest on it.
+pub fn behind(subject: &str, seen: i64, generation: i64) -> Option<Finding> {
+    (seen < generation).then(|| {
+        let message = format!("{subject} describes generation {seen}, and the object is at generation {generation}");
+        Finding::progressing(message).with_why(Why::StaleGeneration)
+    })
 }
 
 /// Whether the object reports generations, and its controller has not begun on the latest.

@@ -3,6 +3,7 @@
 mod cel;
 mod check;
 mod condition;
+mod failure;
 mod finding;
 mod gate;
 mod generation;
@@ -12,6 +13,7 @@ mod image;
 mod kubernetes;
 mod lua;
 mod object;
+mod outdated;
 mod pause;
 mod rules;
 mod standard;
@@ -92,7 +94,7 @@ pub enum Membership {
 
 /// Builds what is otherwise built on first use, so that an expression's clock need not pay for it.
 pub fn warm_up() {
-    let _ = (rules::all(), parse_cel("has(a.b) && a.b.exists(c, c.d == 'e')"));
+    let _ = (rules::all(), rules::configuration::all(), parse_cel("has(a.b) && a.b.exists(c, c.d == 'e')"));
 }
 
 /// The verdict on an object that is named with no check of its own.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Pause, Verdict, Why,
+    Pause, Verdict, failure,
     finding::Finding,
     gate, generation, generic, kubernetes,
     object::{Fields, Object},
@@ -16,14 +16,16 @@ pub fn not_yet_judgeable(object: Object<'_>) -> Option<Finding> {
         return Some(terminating(object));
     }
     let generation = object.generation?;
-    generation::stale_status_generation(object.json, generation).map(|observed| {
-        let behind = format!("status describes generation {observed}, and the object is at generation {generation}");
+    generation::behind("status", object.number("status.observedGeneration")?, generation).map(|behind| {
         // Flux moves the status's generation only once an attempt has ended, and meanwhile explains itself here.
         let attempt = object.conditions().get("Ready").filter(|ready| {
             !ready.is("True") && ready.json.number("observedGeneration").is_some() && !gate::is_gate(object)
         });
-        let attempt = attempt.map(|ready| ready.to_string()).unwrap_or_default();
-        with_pause(object, Finding::progressing(behind).because(&attempt).with_why(Why::StaleGeneration))
+        let finding = match attempt {
+            Some(ready) => failure::explain(behind.because(&ready.to_string()), object.conditions()),
+            None => behind,
+        };
+        with_pause(object, finding)
     })
 }
 
@@ -42,7 +44,7 @@ pub fn rule(object: Object<'_>, kind_has_status: Option<bool>) -> Finding {
         return gate::judge(object);
     }
     if let Some(stalled) = object.conditions().with("Stalled", "True") {
-        return stalled.gives(Verdict::Failed);
+        return failure::explain(stalled.gives(Verdict::Failed), object.conditions());
     }
     if let Some(kind) = kubernetes::find(object.group_kind()) {
         return with_pause(object, (kind.judge)(object));
@@ -51,6 +53,7 @@ pub fn rule(object: Object<'_>, kind_has_status: Option<bool>) -> Finding {
         return Finding::ready("exists");
     }
     let finding = rules::judge(object).unwrap_or_else(|| generic::judge(object));
+    let finding = failure::explain(finding, object.conditions());
     match Pause::of(object.json) {
         // Kubernetes keeps the status of a paused workload true. Other controllers leave theirs as it last was.
         Some(Pause { word, .. }) if finding.is_ready() && !object.at("status").is_null() => {

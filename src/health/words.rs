@@ -8,20 +8,23 @@ pub const GOOD: &str = "accepted active admitted applied available bound complet
     programmed provisioned ready reconciled running serving stable succeed succeeded success successful synced \
     synchronized uptodate insync valid";
 /// Steps on the way: they hold an object back while they are False, and prove nothing when they are True.
-pub const STEPS: &str = "approved configured created generated initialized resolved scheduled validated verified";
+pub const STEPS: &str = "approved configured created generated initialized resolved scheduled updated validated \
+    verified";
 pub const BUSY: &str = "applying bootstrapping building configuring connecting creating deleting deploying draining \
     expanding finalising finalizing init initialising initializing inprogress installing issuing migrating \
     modifying new outofsync partial partially pending preparing processing progress progressing promoting \
     provisioning queued reconciling recovering resizing restarting restoring retrying rolling scaling starting \
     stopping syncing terminating unknown updating upgrading wait waiting yellow";
 pub const HELD: &str = "disabled halted hibernated hibernating hibernation paused pausing stopped suspended";
-pub const BAD: &str = "aborted backoff blocked broken canceled cancelled conflict conflicted crashed critical \
-    degraded denied disconnected err error errored errors exception expired fail failed failing failure failures \
-    fallback faulted invalid lost misconfigured missing noncompliant offline red rejected rollback stalled terminal \
-    timeout unavailable unhealthy unreachable unready unschedulable";
+pub const BAD: &str = "aborted backoff blocked broken canceled cancelled conflict conflicted conflicting crashed \
+    critical degraded denied disconnected err error errored errors exception expired fail failed failing failure \
+    failures fallback faulted forbidden invalid lost misconfigured missing noncompliant offline red rejected rollback \
+    stalled terminal timeout unable unauthorized unavailable unhealthy unreachable unready unrecoverable unschedulable";
 /// Words that may stand beside a good one in a phase, as in `ClusterRunning` or `CREATE_COMPLETE`.
 pub const FILLER: &str =
     "all and apply cluster create deploy fully in install is reconcile reconciliation state successfully sync update";
+/// Fillers that name work. `InstallReady` and `UpdateAvailable` say that it could begin, not that it is done.
+const WORK: &str = "apply create deploy install update";
 /// The last words of kinds that run to an end, for which Running and the like are not yet Ready.
 pub const FINITE_KINDS: &str = "analysis backup build execution experiment export import job migration restore run \
     scan snapshot task test upgrade workflow";
@@ -83,6 +86,10 @@ pub fn is_finite(kind: &str) -> bool {
     is_in(FINITE_KINDS, last(kind))
 }
 
+pub fn is_negation(word: &str) -> bool {
+    is_in("no non not without", word)
+}
+
 pub fn is_unwanted(reason: &str) -> bool {
     let reason = split(reason).concat().to_ascii_lowercase();
     UNWANTED.split(' ').any(|link_end| reason.ends_with(link_end))
@@ -91,8 +98,7 @@ pub fn is_unwanted(reason: &str) -> bool {
 /// The tone of a condition's type or reason. Trouble anywhere in it counts, and otherwise its last word does.
 pub fn classify(text: &str) -> WordClass {
     let words = split(text);
-    let is_negation = |word: &&str| is_in("no non not without", word);
-    let plain = &words[..words.iter().position(is_negation).unwrap_or(words.len())];
+    let plain = &words[..words.iter().position(|word| is_negation(word)).unwrap_or(words.len())];
     let has = |list| plain.iter().any(|word| is_in(list, word));
     let ends_with = |list, count: usize| words.len() >= count && is_in(list, &words[words.len() - count..].concat());
     let ends_well = (1..=3).any(|count| ends_with(GOOD, count)) || ends_with("found", 1);
@@ -101,7 +107,9 @@ pub fn classify(text: &str) -> WordClass {
     } else if has(HELD) {
         WordClass::Held
     } else if plain.len() < words.len() {
-        if ends_well || ends_with(STEPS, 1) { WordClass::Negated } else { WordClass::Unknown }
+        // As in `NoMatchingNode`.
+        let matches_nothing = words.get(plain.len() + 1).is_some_and(|word| is_in("matching", word));
+        if ends_well || ends_with(STEPS, 1) || matches_nothing { WordClass::Negated } else { WordClass::Unknown }
     } else if ends_with(BUSY, 3) || has("partial partially wait waiting") {
         WordClass::Busy
     } else if ends_with("found", 1) || ends_with(STEPS, 1) {
@@ -124,6 +132,8 @@ pub fn phase_tone(phase: &str, kind: &str) -> WordClass {
     let telling: Vec<_> =
         words.iter().copied().filter(|word| !is_in(FILLER, word) && !is_part_of(kind, word)).collect();
     let all_in = |list| !telling.is_empty() && telling.iter().all(|word| is_in(list, word));
+    let is_yet_to_begin = matches!(words[..], [.., work, state]
+        if is_in(WORK, work) && !is_part_of(kind, work) && is_in("accepted available ready", state));
     match classify(phase) {
         trouble @ (WordClass::Bad | WordClass::Held | WordClass::Negated | WordClass::Busy) => trouble,
         _ if !all_in(GOOD) && !is_in(GOOD, &words.concat()) => {
@@ -133,6 +143,7 @@ pub fn phase_tone(phase: &str, kind: &str) -> WordClass {
                 WordClass::Unknown
             }
         }
+        _ if is_yet_to_begin => WordClass::Step,
         _ if is_finite(kind) && !all_in(FINISHED) => WordClass::Busy,
         _ => WordClass::Good,
     }
@@ -159,6 +170,8 @@ mod tests {
             ("UPDATE_ROLLBACK_COMPLETE", WordClass::Bad),
             ("DELETE_COMPLETE", WordClass::Unknown),
             ("NetworkReady", WordClass::Unknown),
+            ("InstallReady", WordClass::Step),
+            ("InstallSucceeded", WordClass::Good),
             ("NotReady", WordClass::Negated),
             ("DEPLOYED_NOT_READY", WordClass::Negated),
             ("Unhealthy", WordClass::Bad),

@@ -7,6 +7,7 @@ use crate::health::{
     Verdict,
     condition::Conditions,
     finding::Finding,
+    generation,
     object::{Fields, Object},
     words,
 };
@@ -28,6 +29,7 @@ pub fn objection(object: Object<'_>) -> Option<Finding> {
                 trouble
                     .or_else(phase)
                     .or_else(|| inner_phase(member, INNER_LEVELS))?
+                    .because(fields::explanation(member))
                     .prefixed(&format!("status.{field}")),
             )
         })
@@ -52,16 +54,40 @@ fn inner_phase(value: &Value, levels: usize) -> Option<Finding> {
     }
 }
 
-/// For a kind that keeps all its conditions in its components.
+/// For a kind that says nothing of itself, and keeps all its signs in its components.
 pub fn verdict(object: Object<'_>) -> Option<Finding> {
-    let has_conditions = |members: &[&Value]| members.iter().any(|member| !member.items("conditions").is_empty());
-    let judged = components(object).filter(|(_, members)| has_conditions(members)).flat_map(|(field, members)| {
-        members.into_iter().map(move |member| {
-            let finding = signals(object, member).conclude().unwrap_or_else(|_| Finding::progressing(ADVICE));
-            finding.prefixed(&format!("status.{field}"))
+    let judged = components(object).flat_map(|(field, members)| {
+        let reads_fields = may_speak_by_fields(object, field);
+        let findings: Vec<_> = members.iter().map(|member| judge_member(object, member, reads_fields)).collect();
+        let has_signs =
+            findings.iter().any(Option::is_some) || members.iter().any(|member| !member.items("conditions").is_empty());
+        findings.into_iter().filter(move |_| has_signs).map(move |finding| {
+            finding.unwrap_or_else(|| Finding::progressing(ADVICE)).prefixed(&format!("status.{field}"))
         })
     });
     Finding::worst(judged)
+}
+
+/// A list has every member, and `conditionStatus` is the status itself. Any other field is only one part.
+/// The steps that a run has finished so far do not show that it has ended.
+fn may_speak_by_fields(object: Object<'_>, field: &str) -> bool {
+    let is_complete = object.json["status"][field].is_array() || field == "conditionStatus";
+    is_complete && object.items("status.conditions").is_empty() && !words::is_finite(object.group_kind().1)
+}
+
+/// None if it has no sign either way.
+fn judge_member(object: Object<'_>, member: &Value, reads_fields: bool) -> Option<Finding> {
+    let mut signals = signals(object, member);
+    if reads_fields {
+        fields::read_member(member, object.group_kind().1, &mut signals);
+    }
+    let finding = signals.conclude().ok()?;
+    let behind = member.number("observedGeneration").filter(|_| reads_fields);
+    Some(match behind.and_then(|seen| generation::behind("it", seen, object.generation?)) {
+        Some(behind) => behind,
+        None if finding.is_ready() => finding,
+        None => finding.because(fields::explanation(member)),
+    })
 }
 
 fn signals(object: Object<'_>, member: &Value) -> Signals {

@@ -1,12 +1,12 @@
 //! The signs in a status's phases, flags, counts and errors.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::Signals;
+use super::{Signals, counts};
 use crate::health::{
     Verdict,
     finding::Finding,
-    object::{Fields, Object, whole_number},
+    object::{Fields, Object},
     words::{self, WordClass},
 };
 
@@ -15,9 +15,11 @@ pub const PHASES: &str = "phase state status health result stage";
 /// Words before those that still mean the whole object, as the words of its kind do.
 pub const WHOLE: &str = "app application cluster current health overall provisioning";
 pub const FLAGS: &str = "ready isReady readyToUse available healthy succeeded synced pass passed";
-pub const ERRORS: &str = "error errors errorMessage errorMsg failureMessage failureReason";
-/// First words of counts that must reach what is wanted, as in `readyReplicas`.
-pub const COUNTS: &str = "ready available healthy updated";
+/// Flags that are false on some objects that are fine, so they count only if nothing else speaks for the whole.
+pub const WEAK_FLAGS: &str = "active applied enforced valid";
+pub const ERRORS: &str = "error errors errorMessage errorMsg failureMessage failureReason problems validationErrors";
+/// Fields that say when a run ended.
+pub const END_TIMES: &str = "completedAt completionTime completionTimestamp endTime finishedAt finishTime stoppedAt";
 /// Words in the name of a field that is not about the present.
 pub const NOT_NOW: &str = "attempts backup backups desired events expected history jobs last next old past previous \
     recent requested runs target transition transitions";
@@ -33,11 +35,10 @@ pub fn read(object: Object<'_>, signals: &mut Signals) {
     for (field, value) in status {
         let name = words::split(field);
         match (value, phase_in(field, value)) {
-            (Value::Bool(flag), _) if words::is_in(FLAGS, field) => {
-                let verdict = if *flag { Verdict::Ready } else { Verdict::Progressing };
-                signals.whole.push(Finding::new(verdict, format!("status.{field} is {flag}")));
+            (Value::Bool(is_set), _) if words::is_in(FLAGS, field) => {
+                signals.whole.push(flag(&format!("status.{field}"), *is_set));
             }
-            _ if words::is_in(ERRORS, field) => signals.parts.extend(error(field, value)),
+            _ if words::is_in(ERRORS, field) => signals.parts.extend(error(&format!("status.{field}"), value)),
             (_, Some((path, phase))) if is_about_now(field) => {
                 let is_whole = |word: &&str| words::is_in(WHOLE, word) || words::is_part_of(kind, word);
                 if name.iter().rev().skip(1).all(is_whole) {
@@ -46,7 +47,7 @@ pub fn read(object: Object<'_>, signals: &mut Signals) {
                     of_parts.push((path, phase));
                 }
             }
-            _ => signals.parts.extend(count(object, status, field, &name)),
+            _ => signals.parts.extend(counts::read(object, status, field)),
         }
     }
     for (path, phase) in of_parts {
@@ -59,6 +60,42 @@ pub fn read(object: Object<'_>, signals: &mut Signals) {
             signals.parts.extend(objection(&path, phase));
         }
     }
+    // A run that is active has not finished, and a status with conditions gives its verdict there.
+    if signals.whole.is_empty() && !words::is_finite(kind) && object.items("status.conditions").is_empty() {
+        let flags = WEAK_FLAGS.split(' ').filter_map(|field| Some((field, status.get(field)?.as_bool()?)));
+        signals.parts.extend(flags.map(|(field, is_set)| flag(&format!("status.{field}"), is_set)));
+    }
+}
+
+/// The flags, phases and errors of one member of a list or map in the status.
+pub fn read_member(member: &Value, kind: &str, signals: &mut Signals) {
+    for (field, value) in member.as_object().into_iter().flatten() {
+        match value {
+            Value::Bool(is_set) if words::is_in(FLAGS, field) || words::is_in(WEAK_FLAGS, field) => {
+                signals.whole.push(flag(field, *is_set));
+            }
+            Value::String(phase) if words::is_in(PHASES, field) => whole_phase(field, phase, kind, signals),
+            _ if words::is_in(ERRORS, field) => signals.parts.extend(error(field, value)),
+            _ => {}
+        }
+    }
+}
+
+/// The controller's own words, in a status or a member of one.
+pub fn explanation(holder: &Value) -> &str {
+    let fields = ["message", "failureMessage", "reason"];
+    fields.into_iter().map(|field| holder.text(field)).find(|text| !text.is_empty()).unwrap_or_default()
+}
+
+/// Whether a kind that runs once has recorded its end.
+pub fn has_ended(object: Object<'_>) -> bool {
+    words::is_finite(object.group_kind().1)
+        && object.at("spec.schedule").is_null()
+        && END_TIMES.split(' ').any(|field| object.at("status").time(field).is_some())
+}
+
+fn flag(path: &str, is_set: bool) -> Finding {
+    Finding::new(if is_set { Verdict::Ready } else { Verdict::Progressing }, format!("{path} is {is_set}"))
 }
 
 pub fn is_about_now(field: &str) -> bool {
@@ -100,34 +137,11 @@ fn judge_phase(path: &str, phase: &str, kind: &str) -> Result<Finding, String> {
     }
 }
 
-fn error(field: &str, value: &Value) -> Option<Finding> {
+fn error(path: &str, value: &Value) -> Option<Finding> {
     let first = value.as_array().and_then(|errors| errors.first()).unwrap_or(value);
-    let message = first.as_str().or_else(|| first["message"].as_str()).filter(|message| !message.is_empty())?;
-    Some(Finding::degraded(format!("status.{field}: {message}")))
-}
-
-/// Holds `readyReplicas` against `spec.replicas`, `status.desiredReplicas` and the like.
-fn count(object: Object<'_>, status: &Map<String, Value>, field: &str, name: &[&str]) -> Option<Finding> {
-    let (state, what, wanted) = match (field, name) {
-        ("numberReady", _) => ("ready", "pods".to_owned(), object.number("status.desiredNumberScheduled")?),
-        ("updatedNumberScheduled", _) => {
-            ("updated", "pods".to_owned(), object.number("status.desiredNumberScheduled")?)
-        }
-        (_, [.., state, what]) if words::is_in(COUNTS, state) => {
-            let plain = what.to_lowercase();
-            let in_status =
-                [format!("desired{what}"), format!("expected{what}"), format!("total{what}"), plain.clone()];
-            let in_status = in_status.iter().filter_map(|field| whole_number(status.get(field)?)).max();
-            (*state, plain.clone(), in_status.max(object.at("spec").number(&plain))?)
-        }
-        _ => return None,
-    };
-    let have = whole_number(&status[field])?;
-    let seen = format!("{have} of {wanted} {what} {state}");
-    if have < wanted {
-        return Some(Finding::progressing(seen));
+    let message = first.as_str().or_else(|| first["message"].as_str())?;
+    if message.is_empty() || message.eq_ignore_ascii_case("none") {
+        return None;
     }
-    // Nothing wanted and nothing there is also how a status begins, and an updated replica need not be ready.
-    let is_scaled_down = object.at("spec").number(&what) == Some(0);
-    (state != "updated" && (have > 0 || is_scaled_down)).then(|| Finding::ready(seen))
+    Some(Finding::degraded(format!("{path}: {message}")))
 }

@@ -2,11 +2,15 @@
 
 mod components;
 pub mod conditions;
+pub mod counts;
 pub mod fields;
 
 use super::{
+    Verdict,
+    condition::Conditions,
     finding::Finding,
     object::{Fields, Object},
+    outdated,
 };
 
 const ADVICE: &str = "no rule can tell whether it is ready: use state: Exists, condition or cel";
@@ -38,16 +42,29 @@ pub fn judge(object: Object<'_>) -> Finding {
         return Finding::progressing(format!("no status yet, so {ADVICE}"));
     }
     let mut signals = Signals::default();
-    conditions::read(object.conditions(), &mut signals);
+    conditions::read(present_conditions(object), &mut signals);
     fields::read(object, &mut signals);
     let finding = match signals.conclude() {
         Ok(finding) => finding,
         Err(Some(unknown)) => return Finding::progressing(format!("{unknown}, from which {ADVICE}")),
         Err(None) => components::verdict(object).unwrap_or_else(|| Finding::progressing(ADVICE)),
     };
-    if finding.is_ready() {
-        components::objection(object).unwrap_or(finding)
-    } else {
-        finding.because(object.text("status.message"))
+    match finding.verdict {
+        Verdict::Ready => components::objection(object).or_else(|| outdated::objection(object)).unwrap_or(finding),
+        Verdict::Degraded if fields::has_ended(object) => {
+            Finding::failed(finding.message).because(fields::explanation(status))
+        }
+        _ => finding.because(fields::explanation(status)),
     }
+}
+
+/// Some controllers log each phase as a condition that stays True. Only the last entry of such a log is about now.
+fn present_conditions(object: Object<'_>) -> Conditions<'_> {
+    let conditions = object.conditions();
+    let last = object.items("status.conditions").last().map_or("", |last| last.text("type"));
+    // A real condition's type is capitalised, and some are False.
+    let is_log = last.starts_with(char::is_lowercase)
+        && fields::PHASES.split(' ').any(|field| object.at("status").text(field) == last)
+        && !conditions.latest().any(|condition| condition.is("False"));
+    if is_log { conditions.only_last() } else { conditions }
 }

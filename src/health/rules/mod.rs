@@ -1,5 +1,8 @@
 //! The rules for other projects' kinds, which are data: see `rules.yaml`.
 
+mod argocd;
+pub mod configuration;
+mod flux;
 mod path;
 mod term;
 mod test;
@@ -15,9 +18,11 @@ pub use test::Predicate;
 use super::{
     Verdict,
     condition::Conditions,
+    failure,
     finding::Finding,
     glob,
     object::{Fields, Object},
+    outdated,
 };
 
 static RULES: LazyLock<Result<Vec<Rule>, String>> =
@@ -28,6 +33,9 @@ static RULES: LazyLock<Result<Vec<Rule>, String>> =
 pub struct Rule {
     pub groups: Vec<String>,
     pub kinds: Vec<String>,
+    /// Ends from which the object never comes back.
+    #[serde(default)]
+    pub failed: Vec<Predicate>,
     #[serde(default)]
     pub degraded: Vec<Predicate>,
     #[serde(default)]
@@ -35,8 +43,12 @@ pub struct Rule {
     #[serde(default)]
     pub ready: Vec<Predicate>,
     pub parts: Option<Parts>,
+    /// Conditions that may report an error on an object that is ready.
+    #[serde(default)]
+    pub advisory: Vec<String>,
     /// Where the controller explains itself, if not in `.status.message`.
-    message: Option<FieldPath>,
+    #[serde(default)]
+    message: Vec<FieldPath>,
 }
 
 /// Tests for each entry of a list in the status. An entry's paths and conditions are its own.
@@ -46,7 +58,7 @@ pub struct Parts {
     pub at: FieldPath,
     /// What messages call an entry.
     name: Option<FieldPath>,
-    /// The names that must each have an entry. Entries of another generation are then left-overs, and are ignored.
+    /// The names that must each have an entry. Entries of an earlier generation are then left-overs, and are ignored.
     #[serde(rename = "for")]
     pub wanted: Option<FieldPath>,
     #[serde(default)]
@@ -62,8 +74,12 @@ pub fn all() -> Result<&'static [Rule], &'static str> {
     RULES.as_deref().map_err(String::as_str)
 }
 
-/// By the first rule that names the object's kind.
+/// None for a kind that has no rule.
 pub fn judge(object: Object<'_>) -> Option<Finding> {
+    configuration::judge(object).or_else(|| flux::routine_reconcile(object)).or_else(|| by_first_rule(object))
+}
+
+fn by_first_rule(object: Object<'_>) -> Option<Finding> {
     match all() {
         Ok(rules) => rules.iter().find(|rule| rule.covers(object.group_kind())).map(|rule| rule.judge(object)),
         Err(error) => Some(Finding::error("the built-in rules", error)),
@@ -77,23 +93,31 @@ impl Rule {
     }
 
     fn judge(&self, object: Object<'_>) -> Finding {
-        let subject = RuleInput { json: object.json, conditions: object.conditions() };
+        let subject = RuleInput { json: object.json, conditions: object.conditions(), generation: object.generation };
+        let failed = first_met(subject, &self.failed, Verdict::Failed);
         let own = apply(subject, &self.degraded, &self.waiting, &self.ready);
         let parts = self.parts.as_ref().and_then(|parts| parts.judge(object));
-        let finding = Finding::worst(own.into_iter().chain(parts));
+        let finding = Finding::worst([failed, argocd::objection(object), own, parts].into_iter().flatten());
         let finding = finding.unwrap_or_else(|| Finding::progressing("no controller has reported on it yet"));
         if finding.is_ready() {
-            return finding;
+            return self.reported_error(object).or_else(|| outdated::objection(object)).unwrap_or(finding);
         }
-        let message = self.message.as_ref().map_or(object.text("status.message"), |path| path.text(object.json));
+        let mut messages = self.message.iter().map(|path| path.text(object.json));
+        let message = messages.find(|text| !text.is_empty()).unwrap_or(object.text("status.message"));
         finding.because(message)
+    }
+
+    fn reported_error(&self, object: Object<'_>) -> Option<Finding> {
+        let matters = |kind| !self.advisory.iter().any(|advisory| advisory == kind);
+        object.conditions().latest().filter(|condition| matters(condition.kind)).find_map(failure::objection)
     }
 }
 
 impl Parts {
     fn judge(&self, object: Object<'_>) -> Option<Finding> {
         let name = |entry| self.name.as_ref().map_or("", |name| name.text(entry));
-        let subject = |json| RuleInput { json, conditions: Conditions::of(json, object.generation) };
+        let generation = object.generation;
+        let subject = |json| RuleInput { json, conditions: Conditions::of(json, generation), generation };
         let mut entries: Vec<_> = self.at.values(object.json).into_iter().map(subject).collect();
         if self.wanted.is_some() {
             entries.retain(|entry| {
@@ -122,11 +146,13 @@ fn apply(
     waiting: &[Predicate],
     ready: &[Predicate],
 ) -> Option<Finding> {
-    let any = |tests: &[Predicate], verdict| {
-        let met = tests.iter().map(|test| test.apply(subject)).find(Finding::is_ready)?;
-        Some(Finding::new(verdict, met.message))
-    };
     let readiness = Finding::worst(ready.iter().map(|test| test.apply(subject)));
-    let (degraded, waiting) = (any(degraded, Verdict::Degraded), any(waiting, Verdict::Progressing));
+    let degraded = first_met(subject, degraded, Verdict::Degraded);
+    let waiting = first_met(subject, waiting, Verdict::Progressing);
     Finding::worst([degraded, waiting, readiness].into_iter().flatten())
+}
+
+fn first_met(subject: RuleInput<'_>, tests: &[Predicate], verdict: Verdict) -> Option<Finding> {
+    let met = tests.iter().map(|test| test.apply(subject)).find(Finding::is_ready)?;
+    Some(Finding::new(verdict, met.message))
 }

@@ -9,6 +9,8 @@ use crate::health::{
     Verdict,
     condition::{Condition, Conditions},
     finding::Finding,
+    generation,
+    generic::counts,
     glob,
     object::whole_number,
     words,
@@ -19,6 +21,8 @@ use crate::health::{
 pub struct RuleInput<'a> {
     pub json: &'a Value,
     pub conditions: Conditions<'a>,
+    /// The object's, unless the target ignores it.
+    pub generation: Option<i64>,
 }
 
 pub enum Term {
@@ -30,6 +34,10 @@ pub enum Term {
     Unset(FieldPath),
     Field(FieldPath, Choice),
     Same(FieldPath, FieldPath),
+    /// The same, or one of them is absent.
+    Follows(FieldPath, FieldPath),
+    /// A generation, alone or as in `2-hash`, that is not behind the object's.
+    Current(FieldPath),
     /// The wanted count is the first of the paths that is set, else the number.
     AtLeast(FieldPath, Vec<FieldPath>, i64),
     /// A count written as `2/3`.
@@ -69,6 +77,8 @@ impl FromStr for Term {
             ["no", path] if is_path(path) => Self::Unset(path.parse()?),
             ["no", name] => Self::NoCondition(kind(name)?),
             [path, "is", "full"] => Self::Full(path.parse()?),
+            [path, "is", "current"] => Self::Current(path.parse()?),
+            [path, "follows", other] => Self::Follows(path.parse()?, other.parse()?),
             [path, "=", other] if is_path(other) => Self::Same(path.parse()?, other.parse()?),
             [path, ">=", wanted] => {
                 let mut paths: Vec<_> = wanted.split('|').collect();
@@ -91,7 +101,7 @@ impl FromStr for Term {
 
 impl Term {
     /// Ready if the term holds. Either way the message says what was seen.
-    pub fn apply(&self, RuleInput { json, conditions }: RuleInput<'_>) -> Finding {
+    pub fn apply(&self, RuleInput { json, conditions, generation }: RuleInput<'_>) -> Finding {
         let finding = |holds, seen| Finding::new(if holds { Verdict::Ready } else { Verdict::Progressing }, seen);
         let of_condition = |kind: &str, holds: &dyn Fn(Condition<'_>) -> bool| match conditions.get(kind) {
             Some(condition) if holds(condition) => condition.gives(Verdict::Ready),
@@ -113,10 +123,17 @@ impl Term {
                 finding(set.is_some() == matches!(self, Self::Set(_)), seen)
             }
             Self::Field(path, choice) => field(path, choice, json),
-            Self::Same(path, other) => {
+            Self::Same(path, other) | Self::Follows(path, other) => {
                 let [left, right] = [path, other].map(|path| path.values(json).first().copied());
                 let seen = format!("{}, and {}", path.describe(left), other.describe(right));
-                finding(left.map(plain) == right.map(plain), seen)
+                let is_unknown = [left, right].iter().any(|value| value.is_none_or(|value| value == ""));
+                finding(left.map(plain) == right.map(plain) || is_unknown && matches!(self, Self::Follows(..)), seen)
+            }
+            Self::Current(path) => {
+                let value = path.values(json).first().copied();
+                let seen = value.and_then(|value| plain(value).split('-').next()?.parse().ok());
+                let behind = seen.and_then(|seen| generation::behind(&path.to_string(), seen, generation?));
+                behind.unwrap_or_else(|| Finding::ready(path.describe(value)))
             }
             Self::AtLeast(path, wanted, otherwise) => {
                 let have = path.number(json).unwrap_or(0);
@@ -125,9 +142,8 @@ impl Term {
                 finding(have >= wanted, format!("{have} of {wanted} {what}"))
             }
             Self::Full(path) => {
-                let counts =
-                    path.text(json).split_once('/').map(|(have, wanted)| (have.parse::<u32>(), wanted.parse()));
-                let is_full = matches!(counts, Some((Ok(have), Ok(wanted))) if have >= wanted && wanted > 0);
+                let is_full =
+                    counts::fraction(path.text(json)).is_some_and(|(have, wanted)| have >= wanted && wanted > 0);
                 finding(is_full, path.describe(path.values(json).first().copied()))
             }
         }

@@ -14,7 +14,12 @@ pub struct Case {
 }
 
 pub fn all() -> Vec<Case> {
-    let files = [include_str!("kubernetes.yaml"), include_str!("projects.yaml"), include_str!("generic.yaml")];
+    let files = [
+        include_str!("kubernetes.yaml"),
+        include_str!("projects.yaml"),
+        include_str!("gitops.yaml"),
+        include_str!("generic.yaml"),
+    ];
     let kinds = files.into_iter().flat_map(yaml::<BTreeMap<String, Vec<(Verdict, String, Value)>>>);
     let cases = kinds.flat_map(|(kind, states)| {
         states.into_iter().map(move |(verdict, says, body)| Case { verdict, says, object: object(&kind, body) })
@@ -54,6 +59,16 @@ fn only_a_rule_that_says_exists_passes_an_object_with_no_status() {
         let fresh = object(&format!("{group}/v1beta1 {kind}"), json!({"spec": {}}));
         let only_exists = rule.ready.iter().any(|test| test.to_string() == "exists");
         assert_eq!(standard(&fresh, NOW).verdict == Verdict::Ready, only_exists, "{group} {kind}");
+    }
+}
+
+#[test]
+fn a_kind_that_is_only_configuration_passes_with_no_status() {
+    for (group, kinds) in rules::configuration::all().unwrap() {
+        for kind in kinds {
+            let fresh = object(&format!("{group}/v1 {}", kind.replace('*', "Any")), json!({"spec": {}}));
+            assert_eq!(standard(&fresh, NOW).verdict, Verdict::Ready, "{group} {kind}");
+        }
     }
 }
 

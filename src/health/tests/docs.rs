@@ -3,7 +3,8 @@
 use std::{env, fs};
 
 use crate::health::{
-    generic::{conditions, fields},
+    failure,
+    generic::{conditions, counts, fields},
     kubernetes,
     rules::{self, Predicate, Rule},
     words,
@@ -50,13 +51,20 @@ fn row(rule: &Rule) -> Vec<String> {
         cell(&rule.ready, parts.map(|parts| &parts.ready)),
         cell(&rule.waiting, parts.map(|parts| &parts.waiting)),
         cell(&rule.degraded, parts.map(|parts| &parts.degraded)),
+        cell(&rule.failed, None),
+        code(&rule.advisory, ", "),
     ]
 }
 
 #[test]
 fn the_rules_page_lists_every_rule() {
-    let header = "| Groups | Kinds | Ready if all of | Waits if any of | Degraded if any of |";
+    let header =
+        "| Groups | Kinds | Ready if all of | Waits if any of | Degraded if any of | Failed if any of | Advisory |";
     assert_table("rules.md", header, rules::all().unwrap().iter().map(row));
+
+    let configuration = rules::configuration::all().unwrap().iter();
+    let rows = configuration.map(|(group, kinds)| vec![format!("`{group}`"), code(kinds, ", ")]);
+    assert_table("rules.md", "| Group | Kinds that are only configuration |", rows);
 }
 
 #[test]
@@ -82,11 +90,15 @@ fn the_readiness_page_lists_every_kind_and_word() {
         ("Unwanted", words::UNWANTED),
         ("Summary condition", conditions::SUMMARIES),
         ("Essential condition", conditions::ESSENTIALS),
+        ("Advisory", failure::ADVISORY),
+        ("Activity", failure::ACTIVITIES),
         ("Phase field", fields::PHASES),
         ("Whole", fields::WHOLE),
         ("Flag field", fields::FLAGS),
-        ("Count", fields::COUNTS),
+        ("Weak flag field", fields::WEAK_FLAGS),
+        ("Count", counts::COUNTS),
         ("Error field", fields::ERRORS),
+        ("End time field", fields::END_TIMES),
         ("Not now", fields::NOT_NOW),
     ];
     assert_table(

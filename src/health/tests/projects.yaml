@@ -3,6 +3,7 @@ admissionregistration.k8s.io/v1 ValidatingAdmissionPolicy: [[Ready, "", {status:
 certificates.k8s.io/v1 CertificateSigningRequest:
 - [Ready, "", {status: {certificate: LS0t}}]
 - [Progressing, no status.certificate yet, {status: {conditions: [Approved]}}]
+- [Failed, Denied, {status: {conditions: [Denied]}}]
 flowcontrol.apiserver.k8s.io/v1 FlowSchema: [[Ready, exists, {status: {conditions: [Dangling=False]}}]]
 storage.k8s.io/v1 VolumeAttachment: [[Ready, "", {status: {attached: true}}]]
 snapshot.storage.k8s.io/v1 VolumeSnapshot:
@@ -23,6 +24,9 @@ helm.toolkit.fluxcd.io/v2 HelmRelease:
 - [Progressing, "at generation 2: Ready is False (DependencyNotReady)", {status: {observedGeneration: -1, conditions: ["Ready=False:DependencyNotReady@2"]}}]
 - [Degraded, UpgradeFailed, {status: {conditions: ["Ready=False:UpgradeFailed", Reconciling]}}]
 - [Failed, RetriesExceeded, {status: {conditions: [Ready=False, "Stalled:RetriesExceeded@2"]}}]
+fleet.cattle.io/v1alpha1 GitRepo:
+- [Ready, Ready is True, {status: {readyClusters: 2, desiredReadyClusters: 2, conditions: [Ready]}}]
+- [Progressing, desiredReady, {status: {readyClusters: 0, desiredReadyClusters: 0, conditions: [Ready, Accepted]}}]
 
 argoproj.io/v1alpha1 Application:
 - [Ready, Healthy, {status: {health: {status: Healthy}, sync: {status: Synced}}}]
@@ -39,8 +43,13 @@ argoproj.io/v1alpha1 Rollout:
 - [Progressing, "Paused, not Healthy: CanaryPauseStep", {status: {phase: Paused, message: CanaryPauseStep, pauseConditions: [{reason: CanaryPauseStep}]}}]
 - [Progressing, workloadObservedGeneration is 4, {metadata: {annotations: {rollout.argoproj.io/workload-generation: "5"}}, spec: {workloadRef: {name: web}}, status: {phase: Healthy, workloadObservedGeneration: "4"}}]
 - [Degraded, RolloutAborted, {status: {phase: Degraded, conditions: ["Progressing=False:RolloutAborted"]}}]
-argoproj.io/v1alpha1 AnalysisRun: [[Ready, "", {status: {phase: Successful}}]]
-argoproj.io/v1alpha1 Workflow: [[Ready, "", {status: {phase: Succeeded}}], [Progressing, Running, {status: {phase: Running}}]]
+argoproj.io/v1alpha1 AnalysisRun:
+- [Ready, "", {status: {phase: Successful}}]
+- [Failed, Error, {status: {phase: Error}}]
+argoproj.io/v1alpha1 Workflow:
+- [Ready, "", {status: {phase: Succeeded}}]
+- [Progressing, Running, {status: {phase: Running}}]
+- [Failed, "Failed: step seed failed", {status: {phase: Failed, message: step seed failed}}]
 argoproj.io/v1alpha1 CronWorkflow: [[Ready, exists, {}], [Degraded, SpecError, {status: {conditions: [SpecError]}}]]
 argoproj.io/v1alpha1 ClusterWorkflowTemplate: [[Ready, exists, {}]]
 promoter.argoproj.io/v1alpha1 ChangeTransferPolicy:
@@ -78,25 +87,51 @@ gloo.solo.io/v1 Upstream:
 projectcontour.io/v1 HTTPProxy: [[Ready, "", {status: {currentStatus: valid}}], [Progressing, generation 1, {status: {currentStatus: valid, conditions: [Valid@1]}}]]
 traefik.io/v1alpha1 IngressRoute: [[Ready, exists, {}]]
 cilium.io/v2 CiliumNetworkPolicy: [[Ready, exists, {}], [Degraded, Valid is False, {status: {conditions: [Valid=False]}}]]
+cilium.io/v2 CiliumBGPClusterConfig:
+- [Ready, exists, {}]
+- [Ready, exists, {status: {conditions: [cilium.io/NoMatchingNode=False]}}]
+- [Degraded, NoMatchingNode, {status: {conditions: [cilium.io/NoMatchingNode]}}]
+- [Degraded, Conflicting, {status: {conditions: [cilium.io/ConflictingClusterConfig]}}]
 metallb.io/v1beta1 IPAddressPool: [[Ready, exists, {}]]
 externaldns.k8s.io/v1alpha1 DNSEndpoint: [[Ready, "", {status: {observedGeneration: 2}}]]
+elbv2.k8s.aws/v1beta1 TargetGroupBinding:
+- [Ready, "", {status: {observedGeneration: 2}}]
 
 cert-manager.io/v1 Certificate:
 - [Ready, Ready is True, {status: {conditions: [Ready@2]}}]
 - [Progressing, Issuing, {status: {conditions: [Ready, Issuing]}}]
 - [Progressing, Issuing, {status: {conditions: [Ready=False, Issuing]}}]
 - [Degraded, Ready is False, {status: {conditions: [Ready=False, "Issuing=False:Failed"]}}]
+- [Ready, Ready is True, {status: {conditions: [Ready@2, "Issuing=False:Failed@1"]}}]
+- [Ready, Ready is True, {status: {conditions: [Ready@2, "Issuing=False:Failed@2"]}}]
+- [Progressing, generation 1, {status: {conditions: [Ready@1]}}]
+- [Degraded, rate limited, {status: {conditions: ["Ready=False:DoesNotExist", {type: Issuing, status: "False", reason: Failed, message: rate limited}]}}]
+cert-manager.io/v1 CertificateRequest:
+- [Ready, Issued, {status: {conditions: [Approved, "Ready:Issued"]}}]
+- [Progressing, Pending, {status: {conditions: [Approved, "Ready=False:Pending"]}}]
+- [Failed, Failed, {status: {conditions: [Approved, "Ready=False:Failed"]}}]
 cert-manager.io/v1 ClusterIssuer: [[Ready, "", {status: {conditions: [Ready]}}]]
-acme.cert-manager.io/v1 Order: [[Ready, "", {status: {state: valid}}], [Progressing, not valid, {status: {state: ready}}]]
+acme.cert-manager.io/v1 Order:
+- [Ready, "", {status: {state: valid}}]
+- [Progressing, not valid, {status: {state: ready}}]
+- [Failed, no TXT record, {status: {state: invalid, reason: no TXT record}}]
 external-secrets.io/v1 ClusterExternalSecret:
 - [Ready, "", {status: {conditions: [Ready]}}]
 - [Degraded, shop, {status: {conditions: [Ready], failedNamespaces: [{namespace: shop}]}}]
+external-secrets.io/v1 ExternalSecret:
+- [Ready, "", {status: {syncedResourceVersion: 2-9f, conditions: [Ready]}}]
+- [Progressing, "generation 2, and the object is at generation 21", {metadata: {generation: 21}, status: {syncedResourceVersion: 2-9f, conditions: [Ready]}}]
+- [Progressing, generation 1, {spec: {refreshPolicy: OnChange, refreshInterval: 0s}, status: {syncedResourceVersion: 1-9f, conditions: [Ready]}}]
+- [Ready, "", {spec: {refreshPolicy: CreatedOnce}, status: {syncedResourceVersion: 1-9f, conditions: [Ready]}}]
+- [Ready, "", {spec: {refreshInterval: "0"}, status: {syncedResourceVersion: 1-9f, conditions: [Ready]}}]
+- [Progressing, SecretMissing, {status: {conditions: ["Ready:SecretMissing"]}}]
 bitnami.com/v1alpha1 SealedSecret: [[Ready, "", {status: {conditions: [Synced]}}]]
 
 cluster.x-k8s.io/v1beta2 Cluster:
 - [Ready, "", {status: {phase: Provisioned, conditions: [Available, RollingOut=False]}}]
 - [Degraded, Ready is False, {status: {phase: Provisioned, conditions: [Ready=False]}}]
 - [Progressing, RollingOut, {status: {phase: Provisioned, conditions: [Available, RollingOut]}}]
+- [Progressing, TopologyReconciled describes generation 1, {status: {phase: Provisioned, conditions: [Available@2, TopologyReconciled@1]}}]
 cluster.x-k8s.io/v1beta1 Machine: [[Ready, "", {status: {phase: Running, conditions: [Ready]}}], [Progressing, not Running, {status: {phase: Provisioned}}]]
 cluster.x-k8s.io/v1beta2 MachineDeployment:
 - [Ready, "", {spec: {replicas: 2}, status: {phase: Running, replicas: 2, readyReplicas: 2, upToDateReplicas: 2}}]
@@ -107,9 +142,16 @@ controlplane.cluster.x-k8s.io/v1beta1 KubeadmControlPlane:
 - [Progressing, status.version is v1.33.0, {spec: {version: v1.34.0}, status: {version: v1.33.0, replicas: 1, readyReplicas: 1, updatedReplicas: 1, conditions: [Ready]}}]
 bootstrap.cluster.x-k8s.io/v1beta1 KubeadmConfigTemplate: [[Ready, exists, {}]]
 
-pkg.crossplane.io/v1 Provider: [[Ready, "", {status: {conditions: [Installed, Healthy]}}], [Progressing, no Healthy, {status: {conditions: [Installed]}}]]
+pkg.crossplane.io/v1 Provider:
+- [Ready, "", {status: {conditions: [Installed, Healthy]}}]
+- [Progressing, no Healthy, {status: {conditions: [Installed]}}]
+- [Progressing, "currentIdentifier is aws:v1", {spec: {package: "aws:v2"}, status: {currentIdentifier: "aws:v1", conditions: [Installed, Healthy]}}]
 pkg.crossplane.io/v1 ProviderRevision: [[Ready, "", {status: {conditions: [RevisionHealthy]}}]]
-apiextensions.crossplane.io/v1 CompositeResourceDefinition: [[Ready, "", {status: {conditions: [Established]}}]]
+apiextensions.crossplane.io/v1 CompositeResourceDefinition:
+- [Ready, "", {status: {conditions: [Established]}}]
+- [Progressing, no Offered condition, {spec: {claimNames: {kind: Queue}}, status: {conditions: [Established]}}]
+ops.crossplane.io/v1alpha1 Operation: [[Ready, "", {status: {conditions: [Succeeded]}}], [Failed, PipelineError, {status: {conditions: ["Succeeded=False:PipelineError"]}}]]
+ops.crossplane.io/v1alpha1 CronOperation: [[Ready, Scheduling, {status: {conditions: [Synced, Scheduling]}}]]
 gcp.upbound.io/v1beta1 ProviderConfig: [[Ready, exists, {}]]
 s3.aws.upbound.io/v1beta1 Bucket:
 - [Ready, "", {status: {conditions: [Ready, Synced]}}]
@@ -117,7 +159,14 @@ s3.aws.upbound.io/v1beta1 Bucket:
 s3.services.k8s.aws/v1alpha1 Bucket:
 - [Ready, "", {status: {conditions: [ACK.ResourceSynced]}}]
 - [Degraded, ACK.Terminal, {status: {conditions: [ACK.ResourceSynced, ACK.Terminal]}}]
-karpenter.sh/v1 NodePool: [[Ready, "", {status: {conditions: [Ready]}}]]
+core.cnrm.cloud.google.com/v1beta1 ConfigConnector:
+- [Ready, "", {status: {healthy: true}}]
+- [Degraded, no such account, {status: {healthy: false, errors: [no such account]}}]
+run.cnrm.cloud.google.com/v1beta1 RunJob:
+- [Ready, UpToDate, {status: {state: RUNNING, conditions: ["Ready:UpToDate"]}}]
+karpenter.sh/v1 NodePool:
+- [Ready, "", {status: {conditions: [Ready]}}]
+- [Degraded, RegistrationFailed, {status: {conditions: [Ready, "NodeRegistrationHealthy=False:RegistrationFailed"]}}]
 
 monitoring.coreos.com/v1 Prometheus:
 - [Ready, "", {status: {replicas: 2, updatedReplicas: 2, conditions: [Available, Reconciled]}}]
@@ -129,25 +178,69 @@ opentelemetry.io/v1beta1 OpenTelemetryCollector:
 - [Ready, 2/2, {status: {scale: {statusReplicas: 2/2}}}]
 - [Progressing, 1/2, {status: {scale: {statusReplicas: 1/2}}}]
 - [Progressing, 0/0, {status: {scale: {statusReplicas: 0/0}}}]
+- [Degraded, ReconcileError, {status: {scale: {statusReplicas: 1/1}, conditions: ["Ready=False:ReconcileError"]}}]
 opentelemetry.io/v1alpha1 Instrumentation: [[Ready, exists, {}]]
 operator.victoriametrics.com/v1beta1 VMAgent: [[Ready, "", {status: {updateStatus: operational}}]]
 elasticsearch.k8s.elastic.co/v1 Elasticsearch:
 - [Ready, "", {spec: {nodeSets: [{count: 1}, {count: 2}]}, status: {phase: Ready, health: green, availableNodes: 3}}]
 - [Progressing, 2 of 3 available nodes, {spec: {nodeSets: [{count: 1}, {count: 2}]}, status: {phase: Ready, health: green, availableNodes: 2}}]
-kibana.k8s.elastic.co/v1 Kibana: [[Ready, "", {status: {health: green}}], [Degraded, red, {status: {health: red}}]]
+kibana.k8s.elastic.co/v1 Kibana:
+- [Ready, "", {status: {health: green}}]
+- [Degraded, red, {status: {health: red}}]
+- [Progressing, status.version is 9.0.1, {spec: {version: 9.1.0}, status: {health: green, version: 9.0.1}}]
+- [Progressing, 1 of 2 available nodes, {spec: {count: 1}, status: {health: green, count: 2, availableNodes: 1}}]
 metrics.keptn.sh/v1 Analysis: [[Ready, "", {status: {state: Completed, pass: true}}], [Degraded, pass is false, {status: {state: Completed, pass: false}}]]
 metrics.keptn.sh/v1 KeptnMetric: [[Ready, "", {status: {value: "0"}}]]
 
 postgresql.cnpg.io/v1 Cluster:
 - [Ready, "", {status: {phase: Cluster in healthy state, conditions: [Ready]}}]
 - [Progressing, Upgrading cluster, {status: {phase: Upgrading cluster, conditions: [Ready]}}]
+- [Progressing, status.instances is 3, {spec: {instances: 2}, status: {phase: Cluster in healthy state, instances: 3}}]
+- [Progressing, "status.image is pg:17.1", {spec: {imageName: "pg:17.2"}, status: {phase: Cluster in healthy state, image: "pg:17.1"}}]
+- [Degraded, ContinuousArchivingFailing, {status: {phase: Cluster in healthy state, conditions: [Ready, "ContinuousArchiving=False:ContinuousArchivingFailing"]}}]
+- [Ready, "", {status: {phase: Cluster in healthy state, conditions: [Ready, "LastBackupSucceeded=False:LastBackupFailed"]}}]
 postgresql.cnpg.io/v1 Database: [[Ready, "", {status: {applied: true}}]]
-postgresql.cnpg.io/v1 Pooler: [[Ready, "", {spec: {instances: 2}, status: {instances: 2}}]]
+postgresql.cnpg.io/v1 Backup:
+- [Ready, "", {status: {phase: completed}}]
+- [Failed, no bucket, {status: {phase: failed, error: no bucket}}]
+postgresql.cnpg.io/v1 Pooler:
+- [Ready, "", {spec: {instances: 2}, status: {instances: 2}}]
+- [Degraded, no such image, {status: {instances: 1, phase: failed, phaseReason: no such image}}]
+- [Progressing, inactive, {status: {instances: 1, phase: inactive}}]
 postgresql.cnpg.io/v1 ScheduledBackup: [[Ready, exists, {}]]
 postgres-operator.crunchydata.com/v1beta1 PostgresCluster:
 - [Ready, "", {spec: {instances: [{replicas: 2}]}, status: {instances: [{readyReplicas: 2, updatedReplicas: 2}]}}]
+psmdb.percona.com/v1 PerconaServerMongoDBBackup:
+- [Ready, "", {status: {state: ready}}]
+- [Failed, no bucket, {status: {state: error, error: no bucket}}]
+k8s.mariadb.com/v1alpha1 SqlJob:
+- [Ready, "", {status: {conditions: ["Complete:JobComplete"]}}]
+- [Failed, JobFailed, {status: {conditions: ["Complete:JobFailed"]}}]
+mongodbcommunity.mongodb.com/v1 MongoDBCommunity:
+- [Ready, "", {spec: {members: 3}, status: {phase: Running, currentMongoDBMembers: 3}}]
+- [Progressing, spec.members is 5, {spec: {members: 5}, status: {phase: Running, currentMongoDBMembers: 3}}]
+psmdb.percona.com/v1 PerconaServerMongoDB:
+- [Ready, ready, {status: {state: ready, conditions: [initializing, ready, sharding=False]}}]
+- [Progressing, pendingSmartUpdate, {status: {state: ready, conditions: [ready, pendingSmartUpdate]}}]
+mysql.oracle.com/v2 InnoDBCluster:
+- [Ready, ONLINE, {spec: {instances: 3}, status: {cluster: {status: ONLINE, onlineInstances: 3}}}]
+- [Progressing, 1 of 3 online instances, {spec: {instances: 3}, status: {cluster: {status: ONLINE, onlineInstances: 1}}}]
+mongodb.com/v1 MongoDBUser:
+- [Ready, "", {status: {phase: Updated}}]
+redis.redis.opstreelabs.in/v1beta2 RedisCluster:
+- [Ready, "", {spec: {clusterSize: 3}, status: {state: Ready, readyLeaderReplicas: 3, readyFollowerReplicas: 3}}]
+- [Progressing, 3 of 5 ready leader replicas, {spec: {clusterSize: 5}, status: {state: Ready, readyLeaderReplicas: 3, readyFollowerReplicas: 3}}]
+clickhouse.altinity.com/v1 ClickHouseInstallation:
+- [Ready, Completed, {status: {status: Completed, errors: [a host was down]}}]
+- [Degraded, a host was down, {status: {status: Aborted, error: a host was down}}]
+core.strimzi.io/v1 StrimziPodSet:
+- [Ready, "", {status: {pods: 3, readyPods: 3, currentPods: 3}}]
+- [Progressing, 1 of 3 current pods, {status: {pods: 3, readyPods: 3, currentPods: 1}}]
 kafka.strimzi.io/v1beta2 KafkaNodePool: [[Ready, "", {spec: {replicas: 3}, status: {replicas: 3}}]]
-kafka.strimzi.io/v1beta2 Kafka: [[Ready, "", {status: {conditions: [Warning, Ready]}}], [Degraded, NotReady, {status: {conditions: [NotReady]}}]]
+kafka.strimzi.io/v1beta2 Kafka:
+- [Ready, "", {status: {conditions: [Warning, Ready]}}]
+- [Degraded, NotReady, {status: {conditions: [NotReady]}}]
+- [Progressing, kafkaVersion is 4.0.0, {spec: {kafka: {version: 4.1.0}}, status: {kafkaVersion: 4.0.0, conditions: [Ready]}}]
 kafka.banzaicloud.io/v1beta1 KafkaCluster: [[Ready, "", {status: {state: ClusterRunning}}]]
 rabbitmq.com/v1beta1 RabbitmqCluster: [[Ready, "", {status: {conditions: [AllReplicasReady, ClusterAvailable, NoWarnings=False]}}]]
 ceph.rook.io/v1 CephCluster:
@@ -158,16 +251,25 @@ scylla.scylladb.com/v1 ScyllaCluster:
 - [Ready, "", {status: {racks: {a: {members: 2, readyMembers: 2}}}}]
 - [Progressing, 1 of 2, {status: {racks: {a: {members: 2, readyMembers: 2}, b: {members: 2, readyMembers: 1}}}}]
 minio.min.io/v2 Tenant: [[Ready, "", {status: {currentState: Initialized, healthStatus: green}}]]
-longhorn.io/v1beta2 Volume: [[Ready, "", {status: {state: attached, robustness: healthy}}]]
+longhorn.io/v1beta2 Volume:
+- [Ready, "", {status: {state: attached, robustness: healthy}}]
+- [Ready, detached, {status: {state: detached, robustness: unknown, conditions: [Scheduled]}}]
+- [Degraded, Scheduled is False, {status: {state: detached, robustness: unknown, conditions: [Scheduled=False]}}]
 trident.netapp.io/v1 TridentBackendConfig: [[Ready, "", {status: {phase: Bound, lastOperationStatus: Success}}]]
 protect.trident.netapp.io/v1 Schedule: [[Ready, exists, {}]]
 velero.io/v1 Schedule: [[Ready, "", {status: {phase: Enabled}}]]
+velero.io/v1 Restore:
+- [Ready, "", {status: {phase: Completed, warnings: 2}}]
+- [Failed, no such backup, {status: {phase: FailedValidation, validationErrors: [no such backup]}}]
+- [Degraded, FinalizingPartiallyFailed, {status: {phase: FinalizingPartiallyFailed}}]
 velero.io/v1 VolumeSnapshotLocation: [[Ready, exists, {}]]
 
 keda.sh/v1alpha1 ScaledObject:
 - [Ready, "", {status: {conditions: [Ready, Active=False, Fallback=Unknown]}}]
 - [Degraded, Fallback, {status: {conditions: [Ready, Fallback]}}]
+- [Degraded, HPAActive, {status: {conditions: [Ready, "HPAActive=False:FailedGetExternalMetric"]}}]
 keda.sh/v1alpha1 TriggerAuthentication: [[Ready, exists, {}]]
+eventing.keda.sh/v1alpha1 CloudEventSource: [[Ready, Active, {status: {conditions: [Active]}}]]
 serving.knative.dev/v1 Service: [[Ready, "", {status: {conditions: [Ready]}}], [Progressing, no Ready, {status: {conditions: [RoutesReady]}}]]
 serving.kserve.io/v1beta1 InferenceService:
 - [Ready, "", {status: {conditions: [Ready], modelStatus: {transitionStatus: ""}}}]
@@ -178,27 +280,72 @@ kubevirt.io/v1 VirtualMachine:
 - [Ready, "", {status: {printableStatus: Running, conditions: [Ready]}}]
 - [Progressing, Paused, {status: {conditions: [Ready, Paused]}}]
 - [Degraded, ErrorUnschedulable, {status: {printableStatus: ErrorUnschedulable}}]
+- [Progressing, RestartRequired, {status: {conditions: [Ready, RestartRequired]}}]
+- [Ready, "", {status: {conditions: [Ready, "LiveMigratable=False:DisksNotLiveMigratable"]}}]
 cdi.kubevirt.io/v1beta1 DataVolume: [[Ready, "", {status: {phase: Succeeded}}]]
 apps.kruise.io/v1alpha1 CloneSet: [[Ready, "", {spec: {replicas: 2}, status: {observedGeneration: 2, updatedAvailableReplicas: 2}}]]
 apps.kruise.io/v1alpha1 DaemonSet: [[Ready, "", {status: {observedGeneration: 2, desiredNumberScheduled: 1, updatedNumberScheduled: 1, numberAvailable: 1}}]]
 apps.kruise.io/v1alpha1 AdvancedCronJob: [[Ready, "", {status: {type: Job}}]]
 apps.openshift.io/v1 DeploymentConfig: [[Ready, "", {status: {availableReplicas: 1, conditions: ["Progressing:NewReplicationControllerAvailable"]}}]]
 operator.openshift.io/v1 IngressController: [[Ready, "", {status: {conditions: [Available, Degraded=False]}}]]
-operators.coreos.com/v1alpha1 Subscription: [[Ready, "", {status: {state: AtLatestKnown, installedCSV: shop.v2}}]]
+machineconfiguration.openshift.io/v1 MachineConfigPool:
+- [Ready, Updated, {status: {machineCount: 2, readyMachineCount: 2, conditions: [Updated]}}]
+- [Progressing, Updating, {status: {machineCount: 2, conditions: [Updated=False, Updating]}}]
+operators.coreos.com/v1alpha1 Subscription:
+- [Ready, "", {status: {state: AtLatestKnown, installedCSV: shop.v2}}]
+- [Progressing, currentCSV is shop.v3, {status: {state: AtLatestKnown, installedCSV: shop.v2, currentCSV: shop.v3}}]
+operators.coreos.com/v1alpha1 ClusterServiceVersion:
+- [Ready, "", {status: {phase: Succeeded}}]
+- [Progressing, "InstallReady, not Succeeded", {status: {phase: InstallReady}}]
+- [Degraded, Failed, {status: {phase: Failed}}]
+operators.coreos.com/v1alpha1 InstallPlan:
+- [Ready, "", {status: {phase: Complete}}]
+- [Failed, Failed, {status: {phase: Failed}}]
 operators.coreos.com/v1alpha1 CatalogSource: [[Ready, "", {status: {connectionState: {lastObservedState: READY}}}]]
 operators.coreos.com/v1 OperatorGroup: [[Ready, "", {status: {lastUpdated: "2030-01-01T00:00:00Z"}}]]
 tekton.dev/v1 Pipeline: [[Ready, exists, {}]]
+tekton.dev/v1 TaskRun:
+- [Ready, "", {status: {conditions: [Succeeded]}}]
+- [Progressing, Running, {status: {conditions: ["Succeeded=Unknown:Running"]}}]
+- [Failed, TaskRunTimeout, {status: {conditions: ["Succeeded=False:TaskRunTimeout"]}}]
+triggers.tekton.dev/v1alpha1 ClusterInterceptor:
+- [Ready, "", {status: {address: {url: "https://example.test"}}}]
+kubeflow.org/v1 PyTorchJob:
+- [Ready, "", {status: {conditions: [Created, Running=False, Succeeded]}}]
+- [Failed, Failed, {status: {conditions: [Created, Failed]}}]
+ray.io/v1 RayCluster:
+- [Ready, "", {status: {state: ready, desiredWorkerReplicas: 3, readyWorkerReplicas: 3}}]
+- [Ready, "", {status: {state: ready, desiredWorkerReplicas: 3, availableWorkerReplicas: 3}}]
+- [Progressing, 0 of 3, {status: {state: ready, desiredWorkerReplicas: 3, conditions: [HeadPodReady]}}]
+- [Progressing, 1 of 3, {status: {state: ready, desiredWorkerReplicas: 3, readyWorkerReplicas: 1, availableWorkerReplicas: 2}}]
+ray.io/v1 RayJob:
+- [Ready, "", {status: {jobDeploymentStatus: Complete, jobStatus: SUCCEEDED}}]
+- [Degraded, FAILED, {status: {jobDeploymentStatus: Retrying, jobStatus: FAILED}}]
+- [Failed, Failed, {status: {jobDeploymentStatus: Failed, jobStatus: FAILED}}]
+ray.io/v1 RayService:
+- [Ready, "", {status: {conditions: [Ready]}}]
+- [Progressing, UpgradeInProgress, {status: {conditions: [Ready, UpgradeInProgress]}}]
 flink.apache.org/v1beta1 FlinkDeployment:
 - [Ready, "", {spec: {job: {state: running}}, status: {jobStatus: {state: RUNNING}}}]
 - [Progressing, CREATED, {spec: {job: {state: running}}, status: {jobManagerDeploymentStatus: READY, jobStatus: {state: CREATED}}}]
 sparkoperator.k8s.io/v1beta2 SparkApplication:
 - [Ready, "", {spec: {restartPolicy: {type: Always}}, status: {applicationState: {state: RUNNING}}}]
 - [Progressing, not COMPLETED, {status: {applicationState: {state: RUNNING}}}]
+- [Failed, out of memory, {status: {applicationState: {state: FAILED, errorMessage: out of memory}}}]
+- [Degraded, SUBMISSION_FAILED, {status: {applicationState: {state: SUBMISSION_FAILED}}}]
+sparkoperator.k8s.io/v1beta2 ScheduledSparkApplication:
+- [Ready, "", {status: {scheduleState: Scheduled}}]
 numaflow.numaproj.io/v1alpha1 Pipeline: [[Ready, "", {status: {phase: Running, conditions: [Deployed]}}]]
 
 kyverno.io/v1 ClusterPolicy: [[Ready, "", {status: {ready: true}}]]
-templates.gatekeeper.sh/v1 ConstraintTemplate: [[Ready, "", {status: {created: true}}]]
-constraints.gatekeeper.sh/v1beta1 RequiredLabels: [[Ready, "", {status: {byPod: [{id: a, enforced: true}]}}]]
+templates.gatekeeper.sh/v1 ConstraintTemplate:
+- [Ready, "", {status: {created: true}}]
+- [Progressing, "byPod b: observedGeneration describes generation 1", {status: {created: true, byPod: [{id: a, observedGeneration: 2}, {id: b, observedGeneration: 1}]}}]
+expansion.gatekeeper.sh/v1beta1 ExpansionTemplate:
+- [Ready, "", {status: {byPod: [{id: a, observedGeneration: 2}]}}]
+constraints.gatekeeper.sh/v1beta1 RequiredLabels:
+- [Ready, "", {status: {byPod: [{id: a, enforced: true}]}}]
+- [Progressing, generation 1, {status: {byPod: [{id: a, enforced: true, observedGeneration: 1}]}}]
 policy.open-cluster-management.io/v1 Policy: [[Ready, "", {status: {compliant: Compliant}}], [Degraded, NonCompliant, {status: {compliant: NonCompliant}}]]
 work.karmada.io/v1alpha2 ResourceBinding:
 - [Ready, "", {status: {conditions: [Scheduled, FullyApplied], aggregatedStatus: [{health: Healthy}]}}]

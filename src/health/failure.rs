@@ -1,0 +1,53 @@
+//! Conditions whose reason is an error. They may stand beside a good summary, or explain a bad one.
+
+use super::{
+    Verdict,
+    condition::{Condition, Conditions},
+    finding::Finding,
+    object::Fields,
+    words::{self, WordClass},
+};
+
+/// Words in the type of a condition that is about the past, or about what could be done next.
+pub const ADVISORY: &str = "backup backups deprecated last migratable updates upgradeable warning warnings";
+/// Last words of types that are False on an object that is idle or has finished.
+pub const ACTIVITIES: &str = "active running";
+/// How many errors a message may gain.
+const MOST_ERRORS: usize = 3;
+
+/// Degraded if the condition reports an error that matters to readiness.
+pub fn objection(condition: Condition<'_>) -> Option<Finding> {
+    (reports_error(condition) && !is_advisory(condition)).then(|| condition.gives(Verdict::Degraded))
+}
+
+pub fn is_advisory(condition: Condition<'_>) -> bool {
+    condition.json.text("severity") == "Info"
+        || words::is_in(ACTIVITIES, words::last(condition.kind))
+        || words::split(condition.kind).iter().any(|word| words::is_in(ADVISORY, word))
+}
+
+/// Adds the error behind an unready verdict, as a summary often says only that the controller gave up.
+pub fn explain(mut finding: Finding, conditions: Conditions<'_>) -> Finding {
+    if finding.is_ready() {
+        return finding;
+    }
+    let errors = conditions.latest().filter(|condition| reports_error(*condition) && !is_advisory(*condition));
+    let given_up = conditions.with("Stalled", "True").and(conditions.with("Ready", "False"));
+    for condition in errors.take(MOST_ERRORS).chain(given_up) {
+        if !finding.message.contains(condition.json.text("message")) {
+            finding.message = format!("{}; {condition}", finding.message);
+        }
+    }
+    finding
+}
+
+/// `Configured=False` for the reason `Error` does. `Degraded=False` is good news, whatever its reason.
+fn reports_error(condition: Condition<'_>) -> bool {
+    let is_good_when_false = matches!(words::classify(condition.kind), WordClass::Bad | WordClass::Held)
+        || words::split(condition.kind).into_iter().any(words::is_negation);
+    (condition.is("False") || condition.is("Unknown"))
+        && !is_good_when_false
+        && words::classify(condition.reason()) == WordClass::Bad
+        && !condition.reason().ends_with("Succeeded") // Such as RollbackSucceeded.
+        && !words::is_unwanted(condition.reason())
+}
