@@ -33,13 +33,13 @@ test-pods: ## Run only the tests with real pods; TESTS="logs smoke" picks some
 test-release: ## Check what make dist and cargo install give
 	cargo test --locked --test release
 
-# Only the binary that is measured is optimised, which saves a second release build of every dependency.
 bench: ## Measure against kubectl and Helm; SCENARIOS="chain fleet" picks some
 	binary=$$(scripts/static-binary) && INSTALLGATE_BINARY=$$binary \
-		cargo bench --locked --profile dev --bench peers -- $(SCENARIOS)
+		cargo bench --locked --bench peers -- $(SCENARIOS)
 
 faults: ## Run the long fault, failover and size tests, and print their figures
-	cargo test --locked --test cluster -- --ignored --nocapture --test-threads 2 long_form
+	binary=$$(scripts/static-binary) && INSTALLGATE_BINARY=$$binary \
+		cargo test --locked --test cluster -- --ignored --nocapture --test-threads 2 long_form
 
 lint: ## Check formatting, clippy, the shell scripts, the workflow and the generated CRD
 	cargo fmt --check

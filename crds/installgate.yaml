@@ -596,6 +596,11 @@ spec:
                       type: object
                     type: array
                 type: object
+              gateUid:
+                description: >-
+                  The UID of the gate that this run belongs to. A status that is restored onto
+                  another gate counts for nothing.
+                type: string
               history:
                 description: The 5 runs before this one, newest first.
                 items:
@@ -681,6 +686,11 @@ spec:
                     message:
                       description: What was seen.
                       type: string
+                    resourceVersion:
+                      description: >-
+                        Up to this resource version no other Job had taken its name. After a restart,
+                        the rest is replayed.
+                      type: string
                     target:
                       description: The target's position in that link, from 0.
                       maximum: 255.0
@@ -689,6 +699,9 @@ spec:
                     uid:
                       description: The Job's UID.
                       type: string
+                    unverified:
+                      description: Later changes could not be replayed, so a success does not count.
+                      type: boolean
                     verdict:
                       description: Ready or Failed.
                       type: string
@@ -700,6 +713,11 @@ spec:
                   - verdict
                   type: object
                 type: array
+              jobsWatchedFrom:
+                description: >-
+                  The resource version since which this run has followed its Jobs. After a
+                  restart, what happened to a Job that has no outcome yet is replayed from here.
+                type: string
               lastHandledRetry:
                 description: The last value of the installgate.io/retry annotation that was acted on.
                 type: string
@@ -738,7 +756,7 @@ spec:
                     windowExtended:
                       description: >-
                         Its stability window was allowed to run past the deadline, because the operator
-                        itself had interrupted it. That is granted once.
+                        had not been able to watch.
                       type: boolean
                   type: object
                 type: array

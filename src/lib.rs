@@ -12,6 +12,7 @@ mod engine;
 mod evaluate;
 mod evidence;
 mod health;
+mod object;
 mod observe;
 mod operator;
 mod sandbox;

@@ -1,8 +1,9 @@
 //! Many gates that wait, a hundred to a namespace.
 //!
 //! Each has three links: a ConfigMap that exists, the link that waits, and one that is still pending. Of the links
-//! that wait, 45 in a hundred want a Widget that is not ready, 40 a Widget that does not exist, 5 a Widget that fails
-//! their CEL expression, and 10 a Deployment whose pod cannot pull its image.
+//! that wait, 40 in a hundred want a Widget that is not ready, 30 a Widget that does not exist, 10 a set of Widgets by
+//! a label of their own, 10 a Deployment whose pod cannot pull its image, 5 a Widget that fails their CEL expression,
+//! and 5 a kind that is not served, in one of 30 API groups.
 
 use std::{
     thread::sleep,
@@ -12,7 +13,7 @@ use std::{
 use crate::{
     haystack::config_map,
     stage::{self, GATE_API},
-    support::{Cluster, Namespace, Operator, Value, json, text, wait_for, wait_within},
+    support::{Cluster, Kind, Namespace, Operator, Value, WIDGET_API, json, text, wait_for, wait_within},
 };
 
 pub const GATES_PER_NAMESPACE: usize = 100;
@@ -26,13 +27,17 @@ enum Awaited {
     Expression,
     Missing,
     NotReady,
+    Selector,
+    Unserved,
 }
 
 fn awaited(index: usize) -> Awaited {
     match index {
         0..10 => Awaited::Deployment,
         10..15 => Awaited::Expression,
-        15..55 => Awaited::Missing,
+        15..45 => Awaited::Missing,
+        45..55 => Awaited::Selector,
+        55..60 => Awaited::Unserved,
         _ => Awaited::NotReady,
     }
 }
@@ -74,8 +79,29 @@ impl Fleet {
     }
 
     pub fn wait_until_watched(&self, operator: &Operator) {
-        let is_watched = || operator.metric("installgate_watched_targets", &[]) >= self.gates() as f64;
+        let served = (0..GATES_PER_NAMESPACE).filter(|index| awaited(*index) != Awaited::Unserved).count();
+        let is_watched =
+            || operator.metric("installgate_watched_targets", &[]) >= (served * self.namespaces.len()) as f64;
         wait_within(LONGEST_WAIT, "every gate's target to be watched", || is_watched().then_some(()));
+    }
+
+    /// The seconds from when a kind is served until a gate that has waited for it says something else.
+    pub fn serve_a_kind(&self) -> f64 {
+        let (ns, api_version) = (&self.namespaces[0], "late.example.com/v1");
+        stage::create(
+            ns,
+            &stage::gate("late", "1h", [json!({"apiVersion": api_version, "kind": "Widget", "name": "a"})]),
+        );
+        let gate = ns.gate_named("late");
+        gate.wait_until_link_has_spent("link-0", 5);
+        Kind::new(api_version, "Widget").install(&ns.cluster);
+        let began = Instant::now();
+        gate.wait_for_status("the kind to be noticed", |status| {
+            !text(&status["links"][0]["message"]).contains("not served")
+        });
+        let seconds = began.elapsed().as_secs_f64();
+        gate.delete();
+        seconds
     }
 
     /// Makes the target of the gate that is listed last ready, and waits until that gate has moved on.
@@ -111,7 +137,9 @@ fn name(index: usize) -> String {
 
 fn has_settled(gate: &Value) -> bool {
     let (index, status) = (text(&gate["metadata"]["name"]).trim_start_matches("app-").parse(), &gate["status"]);
-    let has_cause = |index| matches!(awaited(index), Awaited::Missing | Awaited::Deployment);
+    let has_cause = |index| {
+        matches!(awaited(index), Awaited::Missing | Awaited::Deployment | Awaited::Selector | Awaited::Unserved)
+    };
     index.ok().is_none_or(|index| status["progress"] == "1/3" && (!has_cause(index) || status["cause"].is_object()))
 }
 
@@ -121,6 +149,10 @@ fn add_gate(ns: &Namespace, index: usize) {
     match awaited(index) {
         Awaited::Deployment => target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}),
         Awaited::Missing => {}
+        Awaited::Selector => {
+            target = json!({"apiVersion": WIDGET_API, "kind": "Widget", "selector": {"matchLabels": {"app": name}}});
+        }
+        Awaited::Unserved => target["apiVersion"] = format!("group-{}.example.com/v1", fastrand::u8(..30)).into(),
         kind @ (Awaited::NotReady | Awaited::Expression) => {
             stage::widget(ns, &name, false);
             if kind == Awaited::Expression {

@@ -9,11 +9,15 @@ mod chain;
 mod deadline;
 mod feed;
 mod fleet;
+mod greedy;
 mod haystack;
+mod large_file;
+mod neighbours;
 mod reaction;
 mod report;
 mod scale;
 mod set;
+mod slow_link;
 mod stage;
 mod usage;
 
@@ -24,12 +28,16 @@ use stage::Stage;
 
 type Scenario = (&'static str, fn(&Stage, &mut Report));
 
-const USUAL: [Scenario; 6] = [
+const USUAL: [Scenario; 10] = [
     ("reaction", reaction::measure),
     ("chain", chain::measure),
     ("deadline", deadline::measure),
     ("set", set::measure),
     ("haystack", haystack::measure),
+    ("greedy", greedy::measure),
+    ("neighbours", neighbours::measure),
+    ("slow-link", slow_link::measure),
+    ("large-file", large_file::measure),
     ("fleet", scale::measure),
 ];
 const ON_REQUEST: [Scenario; 1] = [("limit", scale::find_limit)];

@@ -33,11 +33,12 @@ pub fn measure(stage: &Stage, report: &mut Report) {
     report.at_most("fleet: CPU, 5,000 gates / 500", large.cpu / small.cpu, 10.0);
     let growth = (large.resident - idle.resident) / (small.resident - idle.resident);
     report.at_most("fleet: memory above idle, 5,000 gates / 500", growth, 10.0);
-    report.at_most("fleet: memory / one kubectl", large.resident / kubectl, 1.25);
+    report.at_most("fleet: memory / one kubectl", large.resident / kubectl, 1.5);
 
     reaction::against_floor(&fleet.namespaces[0], report, 3.0);
+    report.at_most("fleet: seconds until a new kind is noticed", fleet.serve_a_kind(), 10.0);
     let relisted = relist(stage, &fleet, &operator);
-    report.at_most("fleet: memory after a relist / one kubectl", relisted.resident / kubectl, 1.25);
+    report.at_most("fleet: memory after a relist / one kubectl", relisted.resident / kubectl, 1.5);
 
     operator.terminate();
     count_requests(stage, &fleet, report);

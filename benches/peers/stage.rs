@@ -55,6 +55,19 @@ pub fn gate(name: &str, budget: &str, targets: impl IntoIterator<Item = Value>) 
     json!({"apiVersion": GATE_API, "kind": "InstallGate", "metadata": {"name": name}, "spec": {"budget": budget, "links": links}})
 }
 
+/// A gate whose one link has all these targets.
+pub fn wide_gate(name: &str, targets: impl IntoIterator<Item = Value>) -> Value {
+    let mut gate = gate(name, "1h", [Value::Null]);
+    gate["spec"]["links"][0]["waitFor"] = targets.into_iter().collect();
+    gate
+}
+
+/// A Widget with about this many bytes of small maps in its spec, which decode to far more.
+pub fn bulky_widget(name: &str, bytes: usize) -> Value {
+    let entries: Value = (0..bytes / 30).map(|number| json!({"key": format!("{number:06}"), "value": "a"})).collect();
+    json!({"apiVersion": WIDGET_API, "kind": "Widget", "metadata": {"name": name}, "spec": {"entries": entries}})
+}
+
 pub fn gates(ns: &Namespace) -> Feed {
     Feed::open(ns, GATE_API, "InstallGate", None)
 }
@@ -89,4 +102,8 @@ pub fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
             scope.spawn(|| std::iter::from_fn(take).for_each(&work));
         }
     });
+}
+
+pub fn delete_gates(ns: &Namespace) {
+    ns.cluster.api().delete(&format!("/apis/{GATE_API}/namespaces/{}/installgates", ns.name)).unwrap();
 }

@@ -1,6 +1,13 @@
 //! What a process and its children cost, read from /proc.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    path::PathBuf,
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+    time::Duration,
+};
 
 #[derive(Clone, Copy)]
 pub struct Usage {
@@ -17,6 +24,24 @@ pub struct Usage {
 impl Usage {
     pub fn of(pid: u32) -> Self {
         Self::read(pid).expect("the process has ended")
+    }
+
+    /// The most that is resident while `work` runs, children included, sampled every 20 ms.
+    pub fn peak_during(pid: u32, work: impl FnOnce()) -> f64 {
+        let is_over = AtomicBool::new(false);
+        thread::scope(|scope| {
+            let sampler = scope.spawn(|| {
+                let mut peak = 0.0_f64;
+                while let Some(usage) = Self::read(pid).filter(|_| !is_over.load(Ordering::Relaxed)) {
+                    peak = peak.max(usage.resident).max(usage.peak);
+                    thread::sleep(Duration::from_millis(20));
+                }
+                peak
+            });
+            let result = catch_unwind(AssertUnwindSafe(work));
+            is_over.store(true, Ordering::Relaxed);
+            result.map_or_else(|panic| resume_unwind(panic), |()| sampler.join().unwrap())
+        })
     }
 
     fn read(pid: u32) -> Option<Self> {

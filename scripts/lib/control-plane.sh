@@ -23,7 +23,7 @@ restore_etcd() {
   stop_apiserver
   kill -KILL "$etcd_pid"
   wait "$etcd_pid" 2>/dev/null || true
-  rm -r etcd
+  rm -rf etcd etcd-client:0 etcd-peer:0
   mv etcd-backup etcd
   start_etcd
   start_apiserver

@@ -54,7 +54,7 @@ clean_up() {
   fi
   # Tests leave a file for each operator that is running, in case they are killed before they can stop it.
   for file in "$INSTALLGATE_TEST_CLUSTER"/*.pid; do kill -KILL "$(cat "$file")"; done
-  for pid in $(jobs -p); do kill -KILL "$pid"; done
+  for pid in $(jobs -rp); do kill -KILL "$pid"; done
   wait
   # A node's processes die a moment after the process that held their namespaces.
   for _ in {1..20}; do

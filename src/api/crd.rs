@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{rules, rules::Rule, spec::InstallGate};
+use super::{rules, rules::ValidationRule, spec::InstallGate};
 
 pub fn crd_json() -> Value {
     let mut crd = json!(InstallGate::crd());
@@ -40,7 +40,7 @@ fn columns() -> Value {
     columns.iter().map(|(name, kind, path)| json!({"name": name, "type": kind, "jsonPath": path})).collect()
 }
 
-fn add_rules<T>(schema: &mut Value, rules: &[Rule<T>]) {
+fn add_rules<T>(schema: &mut Value, rules: &[ValidationRule<T>]) {
     let rules = rules.iter().map(|rule| {
         let mut entry = json!({"rule": rule.cel, "message": rule.message});
         if !rule.field.is_empty() {

@@ -22,7 +22,8 @@ pub struct Gate {
     /// The labels and annotations that name the Helm release or Flux object that applied the gate.
     pub owner_marks: Vec<(String, String)>,
     pub spec: Result<Arc<Spec>, Problem>,
-    /// A status that does not decode counts as none, which starts a new run and so cannot pass falsely.
+    /// A status that does not decode, or is another gate's, counts as none,
+    /// which starts a new run and so cannot pass falsely.
     pub status: Arc<Status>,
 }
 
@@ -58,8 +59,10 @@ impl<'de> Deserialize<'de> for Gate {
         let spec = serde_json::from_str::<Value>(spec.as_deref().map_or("{}", RawValue::get))
             .map_err(|error| Problem { path: "spec".into(), message: error.to_string() })
             .and_then(decode_spec);
+        let is_own = |status: &Status| status.gate_uid.as_ref().is_none_or(|owner| *owner == uid);
+        let status = status.and_then(|status| decode_status(status.get())).filter(is_own);
         // Decoding leaves spare capacity in lists and strings, and a clone has none.
-        let status = Arc::new(status.and_then(|status| decode_status(status.get())).clone().unwrap_or_default());
+        let status = Arc::new(status.clone().unwrap_or_default());
         let spec = spec.map(|spec| Arc::new(compact(spec)));
         Ok(Self { namespace, name, uid, resource_version, generation, retry, owner_marks, spec, status })
     }

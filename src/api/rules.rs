@@ -17,7 +17,7 @@ const SUBDOMAIN_PATTERN: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
 const API_VERSION_PATTERN: &str = "^([A-Za-z0-9][-A-Za-z0-9.]*/)?[A-Za-z0-9][-A-Za-z0-9]*$";
 const KIND_PATTERN: &str = "^[A-Za-z][-A-Za-z0-9]*$";
 
-pub struct Rule<T> {
+pub struct ValidationRule<T> {
     /// The field that the message is reported on; empty for the object itself.
     pub field: &'static str,
     pub message: &'static str,
@@ -25,8 +25,13 @@ pub struct Rule<T> {
     pub holds: fn(&T) -> bool,
 }
 
-fn rule<T>(field: &'static str, message: &'static str, cel: impl Into<String>, holds: fn(&T) -> bool) -> Rule<T> {
-    Rule { field, message, cel: cel.into(), holds }
+fn rule<T>(
+    field: &'static str,
+    message: &'static str,
+    cel: impl Into<String>,
+    holds: fn(&T) -> bool,
+) -> ValidationRule<T> {
+    ValidationRule { field, message, cel: cel.into(), holds }
 }
 
 macro_rules! matches_pattern {
@@ -44,7 +49,7 @@ pub fn duration_rule() -> String {
     format!("self.matches('{DURATION_PATTERN}') && duration(self) <= duration('720h')")
 }
 
-pub static SPEC: LazyLock<Vec<Rule<Spec>>> = LazyLock::new(|| {
+pub static SPEC: LazyLock<Vec<ValidationRule<Spec>>> = LazyLock::new(|| {
     // Rules on durations stand aside for one that is malformed, which its own field reports.
     let malformed = |value: &str| format!("!{value}.matches('{DURATION_PATTERN}')");
     let budget = "(has(l.budget) ? l.budget : has(self.budget) ? self.budget : '5m')";
@@ -114,7 +119,7 @@ pub static SPEC: LazyLock<Vec<Rule<Spec>>> = LazyLock::new(|| {
     ]
 });
 
-pub static LINK: LazyLock<Vec<Rule<Link>>> = LazyLock::new(|| {
+pub static LINK: LazyLock<Vec<ValidationRule<Link>>> = LazyLock::new(|| {
     vec![
         rule(
             "name",
@@ -131,11 +136,11 @@ pub static LINK: LazyLock<Vec<Rule<Link>>> = LazyLock::new(|| {
     ]
 });
 
-pub static TARGET: LazyLock<Vec<Rule<Target>>> =
+pub static TARGET: LazyLock<Vec<ValidationRule<Target>>> =
     LazyLock::new(|| identity_rules().into_iter().chain(check_rules()).collect());
 
 /// Which objects a target means.
-fn identity_rules() -> Vec<Rule<Target>> {
+fn identity_rules() -> Vec<ValidationRule<Target>> {
     vec![
         rule(
             "apiVersion",
@@ -196,7 +201,7 @@ fn identity_rules() -> Vec<Rule<Target>> {
 }
 
 /// What must be true of them.
-fn check_rules() -> Vec<Rule<Target>> {
+fn check_rules() -> Vec<ValidationRule<Target>> {
     vec![
         rule(
             "condition",

@@ -28,6 +28,9 @@ pub struct Status {
     /// The number of this run, from 1.
     #[serde(skip_serializing_if = "is_default")]
     pub run: i64,
+    /// The UID of the gate that this run belongs to. A status that is restored onto another gate counts for nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate_uid: Option<String>,
     /// The spec.revision of this run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
@@ -73,6 +76,10 @@ pub struct Status {
     /// The outcomes of finished Jobs that their TTL may delete before their link looks at them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub jobs: Vec<JobOutcome>,
+    /// The resource version since which this run has followed its Jobs. After a restart, what happened to a Job that
+    /// has no outcome yet is replayed from here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub jobs_watched_from: Option<String>,
     /// The kinds of Absent targets that were served during this run, as Kind.group. Only these count as absent
     /// once they are no longer served.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -114,8 +121,7 @@ pub struct LinkStatus {
     /// What was seen of its targets.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
-    /// Its stability window was allowed to run past the deadline, because the operator itself had interrupted it.
-    /// That is granted once.
+    /// Its stability window was allowed to run past the deadline, because the operator had not been able to watch.
     #[serde(skip_serializing_if = "is_default")]
     pub window_extended: bool,
 }
@@ -197,6 +203,12 @@ pub struct JobOutcome {
     /// What was seen.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// Up to this resource version no other Job had taken its name. After a restart, the rest is replayed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_version: Option<String>,
+    /// Later changes could not be replayed, so a success does not count.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unverified: bool,
     /// The values that the target captures from it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub captured: BTreeMap<String, String>,

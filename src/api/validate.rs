@@ -4,7 +4,7 @@ use std::{collections::HashSet, fmt};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{GROUP, KIND, Link, Span, Spec, Target, limits, rules, rules::Rule};
+use super::{GROUP, KIND, Link, Span, Spec, Target, limits, rules, rules::ValidationRule};
 
 /// A mistake in a gate, and what to write instead.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,7 +60,7 @@ impl Problems {
         self.0.push(Problem { path, message: message.into() });
     }
 
-    fn rules<T>(&mut self, path: &str, rules: &[Rule<T>], value: &T) {
+    fn rules<T>(&mut self, path: &str, rules: &[ValidationRule<T>], value: &T) {
         for rule in rules.iter().filter(|rule| !(rule.holds)(value)) {
             self.add(path, rule.field, rule.message);
         }

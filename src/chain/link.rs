@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::{
@@ -19,6 +19,9 @@ use crate::{
     text,
 };
 
+/// For how long after its first extension a link's window may be extended again, or else three times `stableFor`.
+const EXTENSIONS_FOR: SignedDuration = SignedDuration::from_mins(10);
+
 impl Chain<'_> {
     pub(super) fn observe(&mut self, attempt: Attempt, observation: Observation) {
         let is_current = self.open_attempt() == Some(attempt);
@@ -30,7 +33,9 @@ impl Chain<'_> {
             },
             Observation::Remembered(remembered) => {
                 if self.current_attempt() == Some(attempt) {
-                    (self.status.jobs, self.status.served_kinds) = (remembered.jobs, remembered.served_kinds);
+                    self.status.jobs = remembered.jobs;
+                    self.status.jobs_watched_from = remembered.jobs_watched_from;
+                    self.status.served_kinds = remembered.served_kinds;
                 }
             }
             _ if !is_current || self.tracker.failure.is_some() => {}
@@ -99,11 +104,17 @@ impl Chain<'_> {
         };
     }
 
-    /// Lets a stability window that the operator itself broke finish past the deadline, once.
+    /// Says whether the stability window may finish past the deadline. It may if it began late, or began again, only
+    /// because the targets could not be watched. That is granted again and again, up to a bound.
     fn extend_window(&mut self, index: usize) -> bool {
+        let (deadline, limit) = (self.last_chance(index), EXTENSIONS_FOR.max(self.spec.links[index].stable_for() * 3));
         let (Some(window), link) = (&mut self.tracker.stable, &mut self.status.links[index]) else { return false };
-        if window.follows_interruption && !link.window_extended {
-            (window.extended, link.window_extended) = (true, true);
+        if window.follows_interruption {
+            // After a restart it is no longer known when the first time was.
+            let first =
+                *self.tracker.first_extended.get_or_insert(if link.window_extended { deadline } else { self.now });
+            link.window_extended = true;
+            window.extended |= self.now < after(first, limit);
         }
         window.extended
     }

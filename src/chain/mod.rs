@@ -22,6 +22,8 @@ use crate::api::{GateEvent, Problem, Spec, Status};
 #[derive(Clone, Debug)]
 pub struct Desired {
     pub plan: Result<Plan, Vec<Problem>>,
+    /// Empty for a gate that is not stored.
+    pub uid: String,
     pub generation: i64,
     pub retry: Option<String>,
 }
@@ -83,7 +85,8 @@ pub fn advance(
             step.events.extend(report::invalid(status, problems, desired.generation, now));
         }
         Ok(plan) => {
-            let mut chain = Chain { spec: &plan.spec, status, tracker, events: &mut step.events, now };
+            let mut chain =
+                Chain { spec: &plan.spec, uid: &desired.uid, status, tracker, events: &mut step.events, now };
             chain.follow_desired(&plan.digest, desired.retry.as_ref());
             if let Some((attempt, observation)) = observed {
                 chain.observe(attempt, observation);
@@ -109,6 +112,7 @@ pub fn advance(
 /// One call's working state.
 struct Chain<'a> {
     spec: &'a Spec,
+    uid: &'a str,
     status: &'a mut Status,
     tracker: &'a mut LinkTracker,
     events: &'a mut Vec<GateEvent>,

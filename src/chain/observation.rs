@@ -49,7 +49,7 @@ pub enum GapReason {
     WatchRegained,
     /// The shared watch was already past the list.
     JoinedLate,
-    /// The change that made the target hold came only when the watch had recovered.
+    /// The change that made the target hold was seen late: after an outage or a stall, or by a poll.
     LateChange,
     /// A list showed something that the watch had not.
     WatchMissedChange,
@@ -63,11 +63,16 @@ pub enum GapReason {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Remembered {
     pub jobs: Vec<JobOutcome>,
+    pub jobs_watched_from: Option<String>,
     pub served_kinds: Vec<String>,
 }
 
 impl Remembered {
     pub fn of(status: &Status) -> Self {
-        Self { jobs: status.jobs.clone(), served_kinds: status.served_kinds.clone() }
+        Self {
+            jobs: status.jobs.clone(),
+            jobs_watched_from: status.jobs_watched_from.clone(),
+            served_kinds: status.served_kinds.clone(),
+        }
     }
 }

@@ -47,11 +47,14 @@ impl Chain<'_> {
     pub(super) fn move_past(&mut self, index: usize) {
         let name = &self.spec.links[index].name;
         self.status.jobs.retain(|job| job.link != *name);
+        // A run that 0.1.0 began has no owner yet.
+        self.claim_status();
         if index + 1 < self.spec.links.len() {
             return self.start_link(index + 1);
         }
         *self.tracker = LinkTracker::default();
         (self.status.current_link, self.status.cause) = (None, None);
+        self.status.jobs_watched_from = None;
         self.events.push(GateEvent::new(EventReason::GatePassed, &report::passed(self.status).1));
     }
 
@@ -68,8 +71,13 @@ impl Chain<'_> {
             && current.is_none_or(|index| is_open(&links[index]))
     }
 
+    fn claim_status(&mut self) {
+        self.status.gate_uid = (!self.uid.is_empty()).then(|| self.uid.to_owned());
+    }
+
     fn start_run(&mut self, digest: &str) {
         archive(self.status, self.now);
+        self.claim_status();
         self.status.run += 1;
         self.status.revision.clone_from(&self.spec.revision);
         self.status.spec_digest = Some(digest.to_owned());

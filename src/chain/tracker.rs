@@ -31,6 +31,8 @@ pub struct LinkTracker {
     pub(super) stable: Option<Window>,
     pub(super) failing: Option<Window>,
     pub(super) outage: Option<Outage>,
+    /// When a stability window was first allowed past the deadline.
+    pub(super) first_extended: Option<Timestamp>,
     /// A failure that is decided and waits for its evidence.
     pub(super) failure: Option<FailureReason>,
     pub(super) search: SearchSchedule,

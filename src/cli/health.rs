@@ -8,7 +8,6 @@ use std::{
 
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::{
     Error, Exit,
@@ -18,11 +17,11 @@ use super::{
 use crate::{
     api::{Link, Spec, Target, limits},
     health::{self, Facts, Judgement, Membership, Verdict},
-    sandbox::Sandbox,
+    object::RawObject,
+    sandbox::{Owner, Sandbox},
     text,
 };
 
-const OWNER: &str = "health";
 const EXAMPLES: &str = "\
 Exits 0 if every object is Ready, and 1 if not.
 
@@ -71,8 +70,8 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
         let facts = Facts::at(Timestamp::now());
         let mut worst = None;
         for document in args.files.documents(input::OBJECTS_BYTES) {
-            let objects = [aim(&mut target, document?)?];
-            for membership in sandbox.judge(OWNER, &target, &facts, &objects).await {
+            let objects = [aim(&mut target, &document?)?];
+            for membership in sandbox.judge(Owner::COMMAND, &target, &facts, &objects).await {
                 // Only a set leaves objects out.
                 let Membership::Member(judgement) = membership else { continue };
                 worst = worst.max(Some(judgement.verdict));
@@ -92,14 +91,14 @@ async fn read_script(path: &Path, sandbox: &Sandbox) -> Result<String, Error> {
     let script = fs::read_to_string(path).map_err(|error| Error::BadInput(format!("cannot read {name}: {error}")))?;
     let target = Target { lua: Some(script.as_str().into()), ..Target::default() };
     let spec = Spec { links: vec![Link { wait_for: vec![target], ..Link::default() }], ..Spec::default() };
-    match sandbox.problems(OWNER, &spec).await.first() {
+    match sandbox.problems(Owner::COMMAND, &spec).await.first() {
         Some(problem) => Err(Error::BadInput(format!("{name} {}", problem.message))),
         None => Ok(script),
     }
 }
 
 /// Points `target` at the document's kind, and returns its object.
-fn aim(target: &mut Target, document: Document) -> Result<Arc<Value>, Error> {
+fn aim(target: &mut Target, document: &Document) -> Result<Arc<RawObject>, Error> {
     let field = |name| document.value[name].as_str().unwrap_or_default().to_owned();
     (target.api_version, target.kind) = (field("apiVersion"), field("kind"));
     let kind = &target.kind;
@@ -111,20 +110,20 @@ fn aim(target: &mut Target, document: Document) -> Result<Arc<Value>, Error> {
     } else if let Some(meant) = health::misspelt_kind(target.group(), kind) {
         format!("the kind {kind} is spelt {meant}")
     } else {
-        return Ok(Arc::new(document.value));
+        return RawObject::from_value(&document.value).map(Arc::new).map_err(|error| Error::Failed(error.to_string()));
     };
     Err(Error::BadInput(format!("{}: {flaw}", document.position())))
 }
 
-fn render(target: &Target, object: &Value, judgement: &Judgement, format: Format) -> Result<String, Error> {
+fn render(target: &Target, object: &RawObject, judgement: &Judgement, format: Format) -> Result<String, Error> {
     let line = VerdictLine {
         verdict: judgement.verdict,
         message: &judgement.message,
         lua_status: judgement.lua_status.as_deref(),
         api_version: &target.api_version,
         kind: &target.kind,
-        namespace: object["metadata"]["namespace"].as_str(),
-        name: object["metadata"]["name"].as_str(),
+        namespace: object.key.namespace(),
+        name: Some(object.key.name()).filter(|name| !name.is_empty()),
     };
     let text = match format {
         Format::Json => serde_json::to_string(&line).map_err(|error| Error::Failed(error.to_string()))?,

@@ -185,7 +185,7 @@ impl Access {
     async fn account_exists(&self, api: &Api, namespace: &str, name: &str, age: Duration) -> Result<bool, ApiError> {
         let fetch = || async {
             let query = Query::new(Resource::of::<ServiceAccount>(), Some(namespace), Filter::Name(name.into()));
-            Ok(!Pages::new(api.clone(), None, query).collect().await?.is_empty())
+            Ok(!Pages::new(api.clone(), query).collect().await?.is_empty())
         };
         self.accounts.get((namespace.into(), name.into()), ago(age), fetch).await
     }

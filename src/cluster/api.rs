@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, header};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use kube::{Client, api::PostParams, client::Body};
 use prometheus::{IntCounterVec, Opts};
 use serde::{Serialize, de::DeserializeOwned};
@@ -64,12 +64,13 @@ impl Api {
     }
 
     pub async fn get(&self, path: &str) -> Result<Bytes, ApiError> {
-        self.get_at_most(path, usize::MAX).await
+        self.get_while(path, |_| true).await
     }
 
-    /// Stops reading, with `TooLarge`, once the answer is longer than `max_bytes`.
-    pub(super) async fn get_at_most(&self, path: &str, max_bytes: usize) -> Result<Bytes, ApiError> {
-        within(CALL_TIMEOUT, async { collect(self.open(get_request(path)?).await?.into_body(), max_bytes).await }).await
+    /// Asks `is_allowed` about the length of the answer as it grows, and stops with `TooLarge` at the first no.
+    pub(super) async fn get_while(&self, path: &str, is_allowed: impl FnMut(usize) -> bool) -> Result<Bytes, ApiError> {
+        within(CALL_TIMEOUT, async { collect(self.open(get_request(path)?).await?.into_body(), is_allowed).await })
+            .await
     }
 
     pub async fn get_json<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
@@ -97,7 +98,7 @@ impl Api {
     pub(super) async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Bytes>, ApiError> {
         let call = async {
             let (head, body) = self.open(request).await?.into_parts();
-            Ok(Response::from_parts(head, collect(body, usize::MAX).await?))
+            Ok(Response::from_parts(head, collect(body, |_| true).await?))
         };
         within(CALL_TIMEOUT, call).await
     }
@@ -119,7 +120,15 @@ impl Api {
     pub(super) async fn ensure_started(&self) -> Result<(), ApiError> {
         let fetch = || async {
             let starting = ["[-]poststarthook", "[-]informer-sync", "[-]autoregister"];
-            match self.get("/readyz").await {
+            let mut answer = self.get("/readyz").await;
+            // Until it has read its roles it refuses everything, while a locked-down server still allows discovery.
+            if matches!(answer, Err(ApiError::Refused { code: 403, .. })) {
+                self.get("/api")
+                    .await
+                    .map_err(|error| if error.code() == Some(403) { ApiError::Starting } else { error })?;
+                answer = self.get("/readyz").await;
+            }
+            match answer {
                 Err(ApiError::Refused { message, .. }) if starting.iter().any(|check| message.contains(check)) => {
                     Err(ApiError::Starting)
                 }
@@ -191,18 +200,23 @@ pub(super) async fn within<T>(limit: Duration, call: impl Future<Output = Result
     tokio::time::timeout(limit, call).await.unwrap_or(Err(ApiError::TimedOut(limit)))
 }
 
-async fn collect(body: Body, max_bytes: usize) -> Result<Bytes, ApiError> {
-    match Limited::new(body, max_bytes).collect().await {
-        Ok(collected) => Ok(collected.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(ApiError::TooLarge),
-        Err(error) => Err(ApiError::Unreachable(with_causes(&*error))),
+async fn collect(mut body: Body, mut is_allowed: impl FnMut(usize) -> bool) -> Result<Bytes, ApiError> {
+    let (mut chunks, mut length) = (Vec::new(), 0);
+    while let Some(frame) = body.frame().await {
+        let chunk = frame.map_err(|error| ApiError::Unreachable(with_causes(&error)))?.into_data().unwrap_or_default();
+        length += chunk.len();
+        if !is_allowed(length) {
+            return Err(ApiError::TooLarge);
+        }
+        chunks.push(chunk);
     }
+    Ok(chunks.concat().into())
 }
 
 async fn refusal(response: Response<Body>) -> ApiError {
     let (head, body) = response.into_parts();
     let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-    let body = collect(body, usize::MAX).await.unwrap_or_default();
+    let body = collect(body, |_| true).await.unwrap_or_default();
     let status: Value = serde_json::from_slice(&body).unwrap_or_default();
     let mut message = text::line(status["message"].as_str().unwrap_or(&String::from_utf8_lossy(&body)), REFUSAL_BYTES);
     if message.is_empty() {

@@ -14,13 +14,13 @@ use super::ApiError;
 /// No caller accepts an answer this old.
 const KEPT_FOR: Duration = Duration::from_mins(1);
 
-struct Fetched<V> {
+struct CacheEntry<V> {
     began: Instant,
     ended: Instant,
     result: Result<V, ApiError>,
 }
 
-type CacheSlot<V> = Arc<tokio::sync::Mutex<Option<Fetched<V>>>>;
+type CacheSlot<V> = Arc<tokio::sync::Mutex<Option<CacheEntry<V>>>>;
 
 pub struct SingleFlightCache<K, V> {
     slots: Mutex<HashMap<K, CacheSlot<V>>>,
@@ -47,7 +47,7 @@ impl<K: Hash + Eq, V: Clone> SingleFlightCache<K, V> {
         let asked = Instant::now();
         let slot = self.slot(key);
         let mut slot = slot.lock().await;
-        let usable = |answer: &&Fetched<V>| {
+        let usable = |answer: &&CacheEntry<V>| {
             if answer.result.is_ok() { answer.began >= not_before } else { answer.ended > asked }
         };
         if let Some(answer) = slot.as_ref().filter(usable) {
@@ -55,7 +55,7 @@ impl<K: Hash + Eq, V: Clone> SingleFlightCache<K, V> {
         }
         let began = Instant::now();
         let result = Box::pin(fetch()).await;
-        *slot = Some(Fetched { began, ended: Instant::now(), result: result.clone() });
+        *slot = Some(CacheEntry { began, ended: Instant::now(), result: result.clone() });
         result
     }
 
@@ -68,7 +68,7 @@ impl<K: Hash + Eq, V: Clone> SingleFlightCache<K, V> {
         // Sweeping only when the table would grow keeps it bounded at a constant cost for each key.
         if slots.len() == slots.capacity() && !slots.contains_key(&key) {
             let is_recent =
-                |answer: &Option<Fetched<V>>| answer.as_ref().is_some_and(|it| it.ended.elapsed() < KEPT_FOR);
+                |answer: &Option<CacheEntry<V>>| answer.as_ref().is_some_and(|it| it.ended.elapsed() < KEPT_FOR);
             slots.retain(|_, slot| {
                 Arc::strong_count(slot) > 1 || slot.try_lock().is_ok_and(|answer| is_recent(&answer))
             });

@@ -15,8 +15,8 @@ pub enum ApiError {
     Credentials(String),
     #[error("the API server is still starting")]
     Starting,
-    /// The caller had set a limit.
-    #[error("the answer is larger than was allowed for")]
+    /// Past the caller's limit. Only that of a list which cannot be paged is ever shown.
+    #[error("the API server's answer is larger than 16 MiB, and it does not split it into pages")]
     TooLarge,
     #[error("cannot decode the API server's answer: {0}")]
     Malformed(String),

@@ -1,34 +1,31 @@
 //! Consistent lists, a small page at a time.
 
-use std::{
-    collections::HashSet,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::HashSet, sync::Arc, time::Instant};
 
+use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{Api, ApiError, Filter, Query, Resource, api::within, object};
+use super::{Api, ApiError, Filter, Query, list_queue::ListQueue, object};
 use crate::{
-    concurrency::{KeyedSemaphore, Permit},
-    evaluate::ObjectKey,
+    concurrency::{ByteAccount, Charge, GUARANTEED_BYTES},
+    object::{ObjectKey, RawObject},
 };
 
 const FIRST_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 1000;
-/// Later pages are sized to about this much JSON, which takes several times as much once decoded.
+/// Later pages are sized to about this much JSON.
 const PAGE_BYTES: usize = 512 * 1024;
-const LONGEST_QUEUE: Duration = Duration::from_secs(30);
+/// A page that grows past this is given up, and asked for again with fewer objects.
+const LARGEST_PAGE_BYTES: usize = 4 * 1024 * 1024;
+/// For a page that cannot be made smaller.
+const LARGEST_ANSWER_BYTES: usize = 16 * 1024 * 1024;
 
-/// Bounds the lists in flight for each resource, so that one that hangs holds up no other.
-#[derive(Default)]
-pub struct ListLimit(KeyedSemaphore<Arc<Resource>, 4>);
-
-impl ListLimit {
-    pub async fn acquire(&self, resource: &Arc<Resource>) -> Result<Permit, ApiError> {
-        within(LONGEST_QUEUE, async { Ok(self.0.acquire(resource.clone()).await) }).await
-    }
+/// Objects that count against their tenant's budget for as long as this, or a clone of it, is held.
+#[derive(Clone, Default)]
+pub struct Page {
+    pub objects: Vec<Arc<RawObject>>,
+    pub(super) charges: Vec<Arc<Charge>>,
 }
 
 /// The moment that a whole list shows, from which a watch can go on. Outside this module, one can be had only from a
@@ -44,6 +41,10 @@ pub struct ListVersion {
 impl ListVersion {
     pub fn query(&self) -> &Query {
         &self.query
+    }
+
+    pub fn resource_version(&self) -> u64 {
+        self.resource_version
     }
 }
 
@@ -66,97 +67,144 @@ struct PageMetadata {
 enum Cursor {
     At(String),
     /// Already read on behalf of several callers.
-    Read(Vec<Arc<Value>>),
+    Read(Page),
     End,
 }
 
 /// One list. All its pages show the same moment.
 pub struct Pages {
     api: Api,
-    limit: Option<Arc<ListLimit>>,
+    account: Option<Arc<ByteAccount>>,
+    queue: Option<Arc<ListQueue>>,
     query: Query,
     cursor: Cursor,
     page_size: usize,
-    /// How much more may be read.
-    bytes_left: usize,
+    /// How much more may be read, if the list is to give up and not wait.
+    bytes_left: Option<usize>,
     began: Instant,
     resource_version: Option<u64>,
-    selected: HashSet<ObjectKey>,
+    /// `None` once no watch is to go on from this list.
+    selected: Option<HashSet<ObjectKey>>,
 }
 
 impl Pages {
-    pub(super) fn new(api: Api, limit: Option<Arc<ListLimit>>, query: Query) -> Self {
+    /// A list of the process's own, which no tenant is charged for.
+    pub(super) fn new(api: Api, query: Query) -> Self {
         Self {
             api,
-            limit,
+            account: None,
+            queue: None,
             query,
             cursor: Cursor::At(String::new()),
             page_size: FIRST_PAGE,
-            bytes_left: usize::MAX,
+            bytes_left: None,
             began: Instant::now(),
             resource_version: None,
-            selected: HashSet::new(),
+            selected: Some(HashSet::new()),
         }
     }
 
-    pub(super) fn already_read(self, objects: Vec<Arc<Value>>, resource_version: Option<u64>) -> Self {
-        Self { cursor: Cursor::Read(objects), resource_version, ..self }
+    pub(super) fn charged_to(self, account: Arc<ByteAccount>) -> Self {
+        Self { account: Some(account), ..self }
     }
 
-    /// Makes the list fail with `TooLarge` once it has read this much.
+    pub(super) fn queueing_in(self, queue: Arc<ListQueue>) -> Self {
+        Self { queue: Some(queue), ..self }
+    }
+
+    pub(super) fn already_read(self, page: Page, resource_version: Option<u64>) -> Self {
+        Self { cursor: Cursor::Read(page), resource_version, ..self }
+    }
+
+    /// Makes the list fail with `TooLarge` once it has read this much, or when its tenant has no room.
     pub(super) fn at_most(self, bytes: usize) -> Self {
-        Self { bytes_left: bytes, ..self }
+        Self { bytes_left: Some(bytes), ..self }
     }
 
-    /// The next objects, perhaps none, or `None` after the last page.
-    pub async fn next(&mut self) -> Result<Option<Vec<Arc<Value>>>, ApiError> {
+    /// The next objects, perhaps none, or `None` after the last page. Drop a page before asking for the next.
+    pub async fn next(&mut self) -> Result<Option<Page>, ApiError> {
         self.next_where(|_| true).await
     }
 
-    /// Like `next`, decoding only the objects whose JSON is `wanted`.
-    pub async fn next_where(
-        &mut self,
-        mut wanted: impl FnMut(&RawValue) -> bool,
-    ) -> Result<Option<Vec<Arc<Value>>>, ApiError> {
+    /// Like `next`, with only the objects whose JSON is `wanted`.
+    pub async fn next_where(&mut self, mut wanted: impl FnMut(&RawValue) -> bool) -> Result<Option<Page>, ApiError> {
         let token = match &mut self.cursor {
             Cursor::End => return Ok(None),
             Cursor::At(token) => token.clone(),
-            Cursor::Read(objects) => {
-                let objects = std::mem::take(objects);
+            Cursor::Read(page) => {
+                let page = std::mem::take(page);
                 self.cursor = Cursor::End;
-                return Ok(Some(objects));
+                return Ok(Some(page));
             }
         };
-        let _permit = match &self.limit {
-            Some(limit) => Some(limit.acquire(&self.query.resource).await?),
-            None => None,
-        };
-        let limit = self.page_size.to_string();
-        let parameters = [("limit", limit.as_str()), ("continue", token.as_str())];
-        let path = self.query.path(&parameters[..if token.is_empty() { 1 } else { 2 }]);
-        let body = self.api.get_at_most(&path, self.bytes_left).await?;
-        self.bytes_left -= body.len();
+        let (body, mut charge) = self.download(&token).await?;
+        self.bytes_left = self.bytes_left.map(|left| left - body.len());
         let page: ListPage = serde_json::from_slice(&body)?;
         let (metadata, items) = (page.metadata.unwrap_or_default(), page.items.unwrap_or_default());
-        self.page_size = (items.len() * PAGE_BYTES / body.len()).clamp(FIRST_PAGE / 4, LARGEST_PAGE);
-        let objects =
-            items.into_iter().filter(|raw| wanted(raw)).map(|raw| object::decode_and_redact(&self.query.resource, raw));
+        if !items.is_empty() {
+            self.page_size = (items.len() * PAGE_BYTES / body.len()).clamp(1, LARGEST_PAGE);
+        }
+        let objects = items.into_iter().filter(|raw| wanted(raw)).map(|raw| object::redact(&self.query.resource, raw));
         let mut objects = objects.collect::<Result<Vec<_>, _>>()?;
         // An aggregated API may ignore selectors.
         objects.retain(|object| self.query.selects(object));
-        if matches!(self.query.filter, Filter::Labels(_)) {
-            self.selected.extend(objects.iter().map(|object| ObjectKey::of(object)));
+        if let (Filter::Labels(_), Some(selected)) = (&self.query.filter, &mut self.selected) {
+            selected.extend(objects.iter().map(|object| object.key.clone()));
+        }
+        if let Some(charge) = &mut charge {
+            charge.try_resize(objects.iter().map(|object| object.size()).sum());
         }
         self.resource_version = self.resource_version.or(metadata.resource_version.parse().ok());
         self.cursor = if metadata.next.is_empty() { Cursor::End } else { Cursor::At(metadata.next) };
-        Ok(Some(objects))
+        Ok(Some(Page { objects, charges: charge.map(Arc::new).into_iter().collect() }))
     }
 
-    /// Every remaining object. Only for lists that are known to be small.
-    pub async fn collect(mut self) -> Result<Vec<Arc<Value>>, ApiError> {
+    /// One page's JSON. Nothing tells its size beforehand, so one that turns out too large is asked for again: with
+    /// fewer objects, or when the tenant has room.
+    async fn download(&mut self, token: &str) -> Result<(Bytes, Option<Charge>), ApiError> {
+        let is_one = self.query.name().is_some() && (self.query.namespace.is_some() || !self.query.resource.namespaced);
+        let mut expected = if is_one || self.bytes_left.is_some() { 0 } else { PAGE_BYTES };
+        loop {
+            let _permits = match (&self.queue, &self.account) {
+                (Some(queue), Some(account)) => Some(queue.acquire(account, &self.query.resource, expected).await?),
+                (None, Some(account)) => {
+                    account.wait_for_room(expected).await;
+                    None
+                }
+                (_, None) => None,
+            };
+            let limit = self.page_size.to_string();
+            let parameters = [("limit", limit.as_str()), ("continue", token)];
+            let path = self.query.path(&parameters[..if token.is_empty() { 1 } else { 2 }]);
+            let can_shrink = self.page_size > 1 && !is_one;
+            let largest = if can_shrink { LARGEST_PAGE_BYTES } else { LARGEST_ANSWER_BYTES };
+            let (mut charge, mut length) = (self.account.as_ref().map(ByteAccount::charge), 0);
+            let is_allowed = |bytes| {
+                length = bytes;
+                bytes <= self.bytes_left.map_or(largest, |left| left.min(largest))
+                    && charge.as_mut().is_none_or(|charge| charge.try_resize(bytes))
+            };
+            match self.api.get_while(&path, is_allowed).await {
+                Err(ApiError::TooLarge) if length > largest && can_shrink => {
+                    self.page_size = self.page_size.div_ceil(8);
+                }
+                Err(ApiError::TooLarge) if length <= largest && self.bytes_left.is_none() => {
+                    // Fewer objects too: the room that is kept for light tenants does not hold a large page.
+                    self.page_size = self.page_size.div_ceil(4);
+                    expected = (length.max(expected) + 2 * GUARANTEED_BYTES).min(largest);
+                }
+                result => return result.map(|body| (body, charge)),
+            }
+        }
+    }
+
+    /// Every remaining object, decoded. Only for lists that are known to be small.
+    pub async fn collect(mut self) -> Result<Vec<Value>, ApiError> {
         let mut objects = Vec::new();
         while let Some(page) = self.next().await? {
-            objects.extend(page);
+            for object in page.objects {
+                objects.push(object.decode()?);
+            }
         }
         Ok(objects)
     }
@@ -169,9 +217,14 @@ impl Pages {
         self.resource_version
     }
 
+    /// Saves the memory that `into_version` would need.
+    pub fn forgo_version(&mut self) {
+        self.selected = None;
+    }
+
     /// `None` if the list is unfinished, or no watch can go on from it.
     pub fn into_version(self) -> Option<ListVersion> {
         let resource_version = self.resource_version.filter(|_| self.is_finished() && self.query.resource.watchable)?;
-        Some(ListVersion { query: self.query, resource_version, began: self.began, selected: self.selected })
+        Some(ListVersion { query: self.query, resource_version, began: self.began, selected: self.selected? })
     }
 }

@@ -6,10 +6,11 @@
 use std::{collections::HashMap, hash::Hash, sync::Arc};
 
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 
-use super::{Api, ApiError, Pages, PartialObject, Query, list::ListLimit};
+use super::{Api, ApiError, Filter, Page, Pages, PartialObject, Query, list_queue::ListQueue};
+use crate::concurrency::ByteAccount;
 
 const SMALLEST_MERGE: usize = 5;
 /// What a request is taken to cost, in bytes listed.
@@ -54,62 +55,85 @@ pub fn should_split(error: &ApiError) -> bool {
 }
 
 /// The objects of one name, and the resource version of the list.
-type NamedResult = Result<(Vec<Arc<Value>>, Option<u64>), ApiError>;
+type NamedResult = Result<(Page, Option<u64>), ApiError>;
+type NamedWaiters = HashMap<String, Vec<oneshot::Sender<NamedResult>>>;
 
-/// Merges the reads by name that verdicts need.
-#[derive(Default)]
-pub(super) struct NamedReads(Batches<Query, (String, oneshot::Sender<NamedResult>)>);
+/// Merges the reads by name that one tenant's verdicts need.
+pub(super) struct NamedReads {
+    api: Api,
+    queue: Arc<ListQueue>,
+    batches: Batches<(String, Query), (String, oneshot::Sender<NamedResult>)>,
+}
 
 impl NamedReads {
+    pub fn new(api: Api, queue: Arc<ListQueue>) -> Arc<Self> {
+        Arc::new(Self { api, queue, batches: Batches::default() })
+    }
+
     /// `None` if the caller should list for itself.
-    pub async fn read(
-        self: &Arc<Self>,
-        api: &Api,
-        limit: &Arc<ListLimit>,
-        query: &Query,
-        name: &str,
-    ) -> Option<NamedResult> {
+    pub async fn read(self: &Arc<Self>, account: &Arc<ByteAccount>, query: &Query, name: &str) -> Option<NamedResult> {
         let (sender, result) = oneshot::channel();
-        if self.0.join(query.widened(), (name.to_owned(), sender)) {
-            tokio::spawn(self.clone().serve(api.clone(), limit.clone(), query.widened()));
+        if self.batches.join((account.tenant().to_owned(), query.widened()), (name.to_owned(), sender)) {
+            tokio::spawn(self.clone().serve(account.clone(), query.widened()));
         }
         result.await.ok()
     }
 
-    async fn serve(self: Arc<Self>, api: Api, limit: Arc<ListLimit>, unfiltered: Query) {
-        let permit = limit.acquire(&unfiltered.resource).await;
-        let batch = self.0.take(&unfiltered);
-        if !is_worthwhile(batch.len()) {
-            return;
+    async fn serve(self: Arc<Self>, account: Arc<ByteAccount>, unfiltered: Query) {
+        let permits = self.queue.acquire(&account, &unfiltered.resource, 0).await;
+        let mut waiters = NamedWaiters::new();
+        for (name, sender) in self.batches.take(&(account.tenant().to_owned(), unfiltered.clone())) {
+            waiters.entry(name).or_default().push(sender);
         }
-        let mut found: HashMap<_, _> = batch.iter().map(|(name, _)| (name.clone(), Vec::new())).collect();
-        let listed = match permit {
-            Ok(_permit) => {
-                Box::pin(fill(&mut found, in_place_of(batch.len(), Pages::new(api, None, unfiltered)))).await
+        let pages = |query| Pages::new(self.api.clone(), query).charged_to(account.clone());
+        if is_worthwhile(waiters.len()) {
+            let listed = match &permits {
+                Ok(_) => Box::pin(pick(&waiters, in_place_of(waiters.len(), pages(unfiltered.clone())))).await,
+                Err(error) => Err(error.clone()),
+            };
+            if !listed.as_ref().is_err_and(should_split) {
+                return answer(waiters, &listed);
             }
-            Err(error) => Err(error),
-        };
-        if listed.as_ref().is_err_and(should_split) {
-            return;
         }
-        for (name, sender) in batch {
-            let objects = found.get(&name).cloned().unwrap_or_default();
-            let _ = sender.send(listed.clone().map(|resource_version| (objects, resource_version)));
+        // Those who want the same object still share one read of it.
+        for (name, senders) in waiters.into_iter().filter(|(_, senders)| senders.len() > 1) {
+            let query = Query { filter: Filter::Name(name.clone()), ..unfiltered.clone() };
+            let mut pages = pages(query).queueing_in(self.queue.clone());
+            tokio::spawn(async move {
+                let read = pages.next().await.map(|page| (page.unwrap_or_default(), pages.resource_version()));
+                if read.is_err() || pages.is_finished() {
+                    answer([(name, senders)].into(), &read);
+                }
+            });
         }
     }
 }
 
-/// Files the list's objects under the names in `found`, and gives its resource version.
-async fn fill(found: &mut HashMap<String, Vec<Arc<Value>>>, mut pages: Pages) -> Result<Option<u64>, ApiError> {
-    while !pages.is_finished() {
-        let page = pages.next_where(|raw| {
-            serde_json::from_str::<PartialObject>(raw.get()).map_or(true, |it| found.contains_key(&it.metadata.name))
+/// The objects of a list that someone waits for, and its resource version.
+async fn pick(waiters: &NamedWaiters, mut pages: Pages) -> NamedResult {
+    let is_wanted = |raw: &RawValue| {
+        serde_json::from_str::<PartialObject>(raw.get()).map_or(true, |it| waiters.contains_key(&it.metadata.name))
+    };
+    let mut picked = Page::default();
+    while let Some(page) = pages.next_where(is_wanted).await? {
+        picked.objects.extend(page.objects);
+        picked.charges.extend(page.charges);
+    }
+    Ok((picked, pages.resource_version()))
+}
+
+fn answer(waiters: NamedWaiters, listed: &NamedResult) {
+    let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+    for object in listed.iter().flat_map(|(page, _)| &page.objects) {
+        by_name.entry(object.key.name()).or_default().push(object.clone());
+    }
+    for (name, senders) in waiters {
+        let own = listed.as_ref().map_err(Clone::clone).map(|(page, resource_version)| {
+            let objects = by_name.get(name.as_str()).cloned().unwrap_or_default();
+            (Page { objects, charges: page.charges.clone() }, *resource_version)
         });
-        for object in page.await?.unwrap_or_default() {
-            if let Some(objects) = object["metadata"]["name"].as_str().and_then(|name| found.get_mut(name)) {
-                objects.push(object);
-            }
+        for sender in senders {
+            let _ = sender.send(own.clone());
         }
     }
-    Ok(pages.resource_version())
 }

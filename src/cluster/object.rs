@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::value::RawValue;
 
 use super::{ApiError, Resource};
+use crate::object::{ObjectFields, RawObject};
 
 /// Enough of an object to tell whether anyone wants the rest.
 #[derive(Deserialize)]
@@ -21,23 +22,17 @@ pub struct PartialMetadata {
     pub resource_version: String,
 }
 
-/// Decodes an object, gives it the type that list items lack, and removes what no gate may see or needs.
-pub fn decode_and_redact(resource: &Resource, raw: &RawValue) -> Result<Arc<Value>, ApiError> {
-    let mut object: serde_json::Map<String, Value> = serde_json::from_str(raw.get())?;
-    object.insert("apiVersion".into(), resource.api_version.as_str().into());
-    object.insert("kind".into(), resource.kind.as_str().into());
-    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-        metadata.remove("managedFields");
-    }
-    let mut object = Value::Object(object);
+/// Gives an object the type that list items lack, and removes what no gate may see or needs.
+pub fn redact(resource: &Resource, raw: &RawValue) -> Result<Arc<RawObject>, ApiError> {
+    let mut fields = ObjectFields::parse(raw.get())?;
+    fields.set("apiVersion", &resource.api_version)?;
+    fields.set("kind", &resource.kind)?;
+    fields.remove_metadata("managedFields");
     if resource.kind == "Secret" && resource.group().is_empty() {
         // Annotations too: kubectl keeps a copy of the applied data in one.
-        for path in ["/data", "/stringData", "/metadata/annotations"] {
-            let values = object.pointer_mut(path).and_then(Value::as_object_mut);
-            values.into_iter().flatten().for_each(|(_, value)| *value = "".into());
-        }
+        fields.blank_values()?;
     }
-    Ok(Arc::new(object))
+    Ok(Arc::new(fields.into_object()?))
 }
 
 #[cfg(test)]
@@ -53,11 +48,10 @@ mod tests {
             "metadata": {"name": "s", "annotations": {"applied": "hunter2"}, "managedFields": [{}]},
             "data": {"password": "aHVudGVyMg=="},
         });
-        let admitted =
-            decode_and_redact(&Resource::of::<Secret>(), &serde_json::value::to_raw_value(&stored).unwrap()).unwrap();
+        let admitted = redact(&Resource::of::<Secret>(), &serde_json::value::to_raw_value(&stored).unwrap()).unwrap();
         let metadata = json!({"name": "s", "annotations": {"applied": ""}});
         assert_eq!(
-            *admitted,
+            admitted.decode::<serde_json::Value>().unwrap(),
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"password": ""}})
         );
     }

@@ -2,9 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use serde_json::Value;
-
-use crate::api::Selector;
+use crate::{api::Selector, object::RawObject};
 
 /// A kind at one version, as discovery describes it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -102,11 +100,11 @@ impl Query {
     }
 
     /// Whether an object from a wider watch of the same place is one of these.
-    pub(super) fn selects(&self, object: &Value) -> bool {
+    pub(super) fn selects(&self, object: &RawObject) -> bool {
         match &self.filter {
             Filter::All | Filter::Fields(_) => true,
-            Filter::Name(name) => object["metadata"]["name"] == **name,
-            Filter::Labels(selector) => selector.matches(&object["metadata"]["labels"]),
+            Filter::Name(name) => object.key.name() == name,
+            Filter::Labels(selector) => selector.matches(&object.labels),
         }
     }
 

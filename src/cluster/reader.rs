@@ -17,13 +17,18 @@ use super::{
     cache::{SingleFlightCache, ago},
     discovery::Discovery,
     group_index::GroupIndex,
-    list::ListLimit,
+    list_queue::ListQueue,
     merge::NamedReads,
     query::escape_segment,
-    watch::Watches,
+    watch::{self, Watches},
 };
-use crate::health;
+use crate::{
+    concurrency::{ByteAccount, ByteBudget},
+    health,
+};
 
+/// For all that has been read, from lists and watches, and is not yet judged.
+const UNJUDGED_BYTES: usize = 64 * 1024 * 1024;
 const SCHEMA_LIFETIME: Duration = Duration::from_secs(5);
 
 /// What all gates share.
@@ -32,7 +37,8 @@ pub struct Cluster {
     discovery: Discovery,
     access: Access,
     groups: GroupIndex,
-    list_limit: Arc<ListLimit>,
+    unjudged: Arc<ByteBudget>,
+    list_queue: Arc<ListQueue>,
     named_reads: Arc<NamedReads>,
     watches: Arc<Watches>,
     schemas: SingleFlightCache<Arc<Resource>, Option<bool>>,
@@ -40,20 +46,23 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn new(api: Api, watches: Arc<Watches>) -> Arc<Self> {
+        let list_queue = Arc::<ListQueue>::default();
         Arc::new(Self {
+            named_reads: NamedReads::new(api.clone(), list_queue.clone()),
+            list_queue,
             watches,
             api,
             discovery: Discovery::default(),
             access: Access::default(),
             groups: GroupIndex::default(),
-            list_limit: Arc::default(),
-            named_reads: Arc::default(),
+            unjudged: ByteBudget::new(UNJUDGED_BYTES),
             schemas: SingleFlightCache::default(),
         })
     }
 
-    pub fn reader(self: &Arc<Self>, principal: Principal) -> Reader {
-        Reader { cluster: self.clone(), principal }
+    /// What it reads is charged to `tenant`, which is the gate's namespace.
+    pub fn reader(self: &Arc<Self>, principal: Principal, tenant: &str) -> Reader {
+        Reader { cluster: self.clone(), principal, account: self.unjudged.account(tenant) }
     }
 }
 
@@ -62,6 +71,7 @@ impl Cluster {
 pub struct Reader {
     cluster: Arc<Cluster>,
     principal: Principal,
+    account: Arc<ByteAccount>,
 }
 
 impl Reader {
@@ -105,19 +115,22 @@ impl Reader {
     /// A consistent list, begun after this call, for a verdict. Pass its errors through `explain`.
     pub async fn list(&self, query: &Query) -> Result<Pages, ReadError> {
         self.authorize(query).await?;
-        let Cluster { api, list_limit, named_reads, .. } = &*self.cluster;
-        let pages = Pages::new(api.clone(), Some(list_limit.clone()), query.clone());
-        let Some(name) = query.name() else { return Ok(pages) };
-        match named_reads.read(api, list_limit, query, name).await.transpose()? {
-            Some((objects, version)) => Ok(pages.already_read(objects, version)),
-            None => Ok(pages),
-        }
+        let Cluster { api, list_queue, named_reads, .. } = &*self.cluster;
+        let merged = match query.name() {
+            Some(name) => named_reads.read(&self.account, query, name).await.transpose()?,
+            None => None,
+        };
+        let pages = Pages::new(api.clone(), query.clone()).charged_to(self.account.clone());
+        Ok(match merged {
+            Some((page, version)) => pages.already_read(page, version),
+            None => pages.queueing_in(list_queue.clone()),
+        })
     }
 
     /// A list for evidence, which neither waits for the lists for verdicts nor holds them up.
     pub async fn list_for_evidence(&self, query: &Query) -> Result<Pages, ReadError> {
         self.authorize(query).await?;
-        Ok(Pages::new(self.cluster.api.clone(), None, query.clone()))
+        Ok(Pages::new(self.cluster.api.clone(), query.clone()).charged_to(self.account.clone()))
     }
 
     /// `parameters` are those of the log subresource, such as `container` and `tailLines`.
@@ -131,7 +144,7 @@ impl Reader {
 
     /// Collects every change after a list.
     pub fn subscribe(&self, list: &ListVersion) -> Subscription {
-        self.cluster.watches.subscribe(list)
+        self.cluster.watches.subscribe(list, self.account.clone())
     }
 
     /// Takes what a subscription has collected: all of it, or the changes that led up to a newer list.
@@ -148,6 +161,31 @@ impl Reader {
         Ok(changes)
     }
 
+    /// The changes from `since` up to a list, over a watch of its own. `None` if the server no longer has them, or
+    /// does not allow the watch.
+    pub async fn changes_since(&self, since: u64, list: &ListVersion) -> Result<Option<Vec<Change>>, ApiError> {
+        // Only after an etcd restore is a list older than what was seen before it.
+        if since > list.resource_version {
+            return Ok(None);
+        }
+        let replay = || watch::changes_between(&self.cluster.api, self.account.clone(), since, list);
+        let mut replayed = replay().await;
+        // Of several API servers, another may have a longer history.
+        if matches!(replayed, Err(ApiError::Refused { code: 410, .. })) {
+            replayed = replay().await;
+        }
+        match replayed {
+            Err(ApiError::Refused { code: 403, .. }) => self.cluster.api.ensure_started().await.map(|()| None),
+            Err(ApiError::Refused { code: 400 | 405 | 410, .. }) => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    /// Whether the server says that a watch can no longer start from `version`.
+    pub async fn has_expired(&self, query: &Query, version: u64) -> bool {
+        watch::has_expired(&self.cluster.api, query, version).await
+    }
+
     /// Whether the kind can have a status, if the cluster says. It reveals only a CRD, which every gate may see.
     pub async fn kind_has_status(&self, resource: &Arc<Resource>) -> Result<Option<bool>, ApiError> {
         let by_discovery = resource.has_status_subresource.then_some(true);
@@ -157,7 +195,7 @@ impl Reader {
         let fetch = || async {
             let query =
                 Query::new(Resource::of::<CustomResourceDefinition>(), None, Filter::Name(resource.to_string()));
-            match Pages::new(self.cluster.api.clone(), None, query).collect().await {
+            match Pages::new(self.cluster.api.clone(), query).collect().await {
                 Ok(found) => Ok(found.first().map(|crd| health::crd_has_status(crd, resource.version()))),
                 Err(ApiError::Refused { code: 403, .. }) => Ok(None),
                 Err(error) => Err(error),

@@ -1,7 +1,5 @@
 //! What the cluster's `view` role allows, worked out from its rules so that nothing has to be bound to it.
 
-use std::sync::Arc;
-
 use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,8 +11,7 @@ pub struct ViewRole(Vec<PolicyRule>);
 
 impl ViewRole {
     pub async fn read(api: &Api) -> Result<Self, ApiError> {
-        let list =
-            |filter| Pages::new(api.clone(), None, Query::new(Resource::of::<ClusterRole>(), None, filter)).collect();
+        let list = |filter| Pages::new(api.clone(), Query::new(Resource::of::<ClusterRole>(), None, filter)).collect();
         let mut roles = list(Filter::Name("view".into())).await?;
         // Following the aggregation too counts a new role at once, and works before the controller manager runs.
         let selectors = roles.first().map(|view| view["aggregationRule"]["clusterRoleSelectors"].clone());
@@ -23,7 +20,7 @@ impl ViewRole {
                 roles.extend(list(Filter::Labels(selector)).await?);
             }
         }
-        let rules_of = |role: &Arc<Value>| Vec::<PolicyRule>::deserialize(&role["rules"]).unwrap_or_default();
+        let rules_of = |role: &Value| Vec::<PolicyRule>::deserialize(&role["rules"]).unwrap_or_default();
         Ok(Self(roles.iter().flat_map(rules_of).collect()))
     }
 

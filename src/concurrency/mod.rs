@@ -1,13 +1,17 @@
 //! Tools for async code that know nothing of Kubernetes.
 
 mod backoff;
+mod byte_budget;
 mod keyed_semaphore;
 mod rate_limiter;
+mod stall;
 mod task;
 
 pub use backoff::Backoff;
+pub use byte_budget::{ByteAccount, ByteBudget, Charge, GUARANTEED_BYTES};
 pub use keyed_semaphore::{KeyedSemaphore, Permit, WeakMap};
 pub use rate_limiter::RateLimiter;
+pub use stall::StallDetector;
 pub use task::Task;
 use tokio::time::Instant;
 

@@ -10,6 +10,7 @@ use crate::{
     api::{Gate, Problem, Spec, TargetIndex},
     evidence::{Collector, Diagnosis, EvidenceRequest, SearchResult},
     observe::{GateContext, Observer, Observers},
+    sandbox::Owner,
 };
 
 pub trait Backend: Send + Sync {
@@ -44,7 +45,7 @@ impl Backend for ClusterBackend {
     }
 
     fn expression_problems<'a>(&'a self, gate: &'a Gate, spec: &'a Spec) -> BoxFuture<'a, Vec<Problem>> {
-        Box::pin(self.observers.sandbox.problems(&gate.uid, spec))
+        Box::pin(self.observers.sandbox.problems(Owner { tenant: &gate.namespace, gate: &gate.uid }, spec))
     }
 
     fn observer(&self, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer> {

@@ -13,7 +13,7 @@ pub async fn of(engine: &Engine, gate: &Gate) -> Desired {
         Ok(spec) => plan(engine, gate, spec).await,
         Err(problem) => Err(vec![problem.clone()]),
     };
-    Desired { plan, generation: gate.generation, retry: gate.retry.clone() }
+    Desired { plan, uid: gate.uid.clone(), generation: gate.generation, retry: gate.retry.clone() }
 }
 
 async fn plan(engine: &Engine, gate: &Gate, spec: &Arc<Spec>) -> Result<Plan, Vec<Problem>> {

@@ -76,6 +76,8 @@ impl Driver {
             // A copy that comes during a write may be that write, which cannot be told until it is answered.
             if !self.writer.is_writing() {
                 let update = match (self.writer.take_refusal(), updates.has_changed()) {
+                    // What was not written is left to the next leader, with its Events.
+                    (_, Err(_)) if self.engine.is_stopping() => return,
                     (Some(WriteResult::Gone), _) | (_, Err(_)) => return self.writer.abandon(&self.gate),
                     (Some(WriteResult::Conflict(gate)), _) => Some(gate),
                     (_, Ok(changed)) => changed

@@ -10,7 +10,13 @@ mod status_writer;
 #[cfg(test)]
 mod tests;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use backend::{Backend, ClusterBackend};
 pub use driver::{Finished, drive};
@@ -27,11 +33,26 @@ use crate::{
 pub struct Engine {
     backend: Box<dyn Backend>,
     output: Arc<dyn Output>,
+    is_stopping: AtomicBool,
 }
 
 impl Engine {
     pub fn new(observers: Arc<Observers>, output: impl Output + 'static) -> Arc<Self> {
-        Arc::new(Self { backend: Box::new(ClusterBackend::new(observers)), output: Arc::new(output) })
+        Arc::new(Self {
+            backend: Box::new(ClusterBackend::new(observers)),
+            output: Arc::new(output),
+            is_stopping: false.into(),
+        })
+    }
+
+    /// From now on, a gate whose updates close has not been deleted: the process is ending.
+    pub fn stop(&self) {
+        self.is_stopping.store(true, Ordering::Relaxed);
+        self.output.stop();
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.is_stopping.load(Ordering::Relaxed)
     }
 }
 
@@ -53,6 +74,9 @@ pub trait Output: Send + Sync {
 
     /// Called each time that a gate is evaluated.
     fn evaluated(&self) {}
+
+    /// The process is ending, so writes that have not been sent yet need not be.
+    fn stop(&self) {}
 }
 
 pub enum WriteResult {

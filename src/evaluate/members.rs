@@ -7,32 +7,16 @@ use std::{
     sync::Arc,
 };
 
-use serde_json::Value;
-
 use super::{Collection, Straggler};
-use crate::health::{Fields, Judgement, Membership, Verdict, Why};
+use crate::{
+    health::{Judgement, Membership, Verdict, Why},
+    object::{ObjectKey, RawObject},
+};
 
-/// An object's namespace and name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ObjectKey(Box<str>);
-
-impl ObjectKey {
-    pub fn new(namespace: &str, name: &str) -> Self {
-        Self(format!("{namespace}/{name}").into())
-    }
-
-    pub fn of(object: &Value) -> Self {
-        Self::new(object.text("metadata.namespace"), object.text("metadata.name"))
-    }
-
-    pub fn namespace(&self) -> Option<&str> {
-        self.0.split_once('/').map(|(namespace, _)| namespace).filter(|namespace| !namespace.is_empty())
-    }
-
-    pub fn name(&self) -> &str {
-        self.0.split_once('/').map_or(&self.0, |(_, name)| name)
-    }
-}
+/// The stragglers that a state names, and that a summary keeps.
+const STRAGGLERS_NAMED: usize = 10;
+/// What an entry takes in memory beside its name and message, roughly.
+const ENTRY_BYTES: usize = 96;
 
 #[derive(Clone, Copy)]
 struct Member {
@@ -40,27 +24,41 @@ struct Member {
     /// A hash of the UID and the resource version.
     version_hash: u64,
     verdict: Verdict,
+    size: usize,
+}
+
+/// Why a member does not hold.
+struct Shortfall {
+    why: Why,
+    message: Box<str>,
+    uid_hash: u64,
 }
 
 /// Keeps verdicts, not objects.
 #[derive(Default)]
 pub struct Members {
+    /// Empty in a summary.
     all: HashMap<ObjectKey, Member>,
-    /// Those that do not hold, worst first.
-    stragglers: BTreeMap<(Reverse<Verdict>, ObjectKey), (Why, Box<str>)>,
+    /// Those that do not hold, worst first. A summary has only the first few.
+    stragglers: BTreeMap<(Reverse<Verdict>, ObjectKey), Shortfall>,
+    is_summary: bool,
+    count: usize,
+    holding: usize,
+    size: usize,
     arrivals: u64,
+    /// All the members' `uid_hash`, combined.
+    uids: u64,
     fingerprint: u64,
     captured: BTreeMap<String, String>,
     depends_on_time: bool,
 }
 
 impl Members {
-    pub fn put(&mut self, object: &Value, membership: Membership) {
-        let key = ObjectKey::of(object);
+    pub fn put(&mut self, object: &RawObject, membership: Membership) {
         match membership {
-            Membership::Excluded => drop(self.remove(&key)),
+            Membership::Excluded => drop(self.remove(&object.key)),
             Membership::Member(judgement) => {
-                self.insert(key, object.text("metadata.uid"), object.text("metadata.resourceVersion"), judgement);
+                self.insert(object.key.clone(), &object.uid, &object.resource_version, judgement);
             }
         }
     }
@@ -70,42 +68,79 @@ impl Members {
         uid.hash(&mut hasher);
         let uid_hash = hasher.finish();
         resource_version.hash(&mut hasher);
-        let member = Member { uid_hash, version_hash: hasher.finish(), verdict: judgement.verdict };
+        let Judgement { verdict, why, message, .. } = judgement;
+        let entry = ENTRY_BYTES + key.name().len();
+        let size = if verdict == Verdict::Ready { entry } else { 2 * entry + message.len() };
+        let member = Member { uid_hash, version_hash: hasher.finish(), verdict, size };
         if self.remove(&key).is_none_or(|earlier| earlier.uid_hash != uid_hash) {
             self.arrivals += 1;
         }
-        if member.verdict == Verdict::Ready {
+        if verdict == Verdict::Ready {
+            self.holding += 1;
             self.captured = judgement.captured;
         } else {
-            self.stragglers.insert((Reverse(member.verdict), key.clone()), (judgement.why, judgement.message.into()));
+            self.stragglers
+                .insert((Reverse(verdict), key.clone()), Shortfall { why, message: message.into(), uid_hash });
         }
+        self.count += 1;
         self.depends_on_time |= judgement.depends_on_time;
+        self.uids ^= uid_hash;
         self.fingerprint ^= member.version_hash;
-        self.all.insert(key, member);
+        if self.is_summary {
+            self.summarize();
+        } else {
+            self.size += size;
+            self.all.insert(key, member);
+        }
     }
 
     fn remove(&mut self, key: &ObjectKey) -> Option<Member> {
         let member = self.all.remove(key)?;
+        self.count -= 1;
+        self.size -= member.size;
+        self.uids ^= member.uid_hash;
         self.fingerprint ^= member.version_hash;
-        if member.verdict != Verdict::Ready {
+        if member.verdict == Verdict::Ready {
+            self.holding -= 1;
+        } else {
             self.stragglers.remove(&(Reverse(member.verdict), key.clone()));
         }
         Some(member)
+    }
+
+    /// Keeps only the counts and the first stragglers, to save memory. The rest of a list can still be added, but
+    /// no change can be applied.
+    pub fn summarize(&mut self) {
+        (self.is_summary, self.size, self.all) = (true, 0, HashMap::new());
+        while self.stragglers.len() > STRAGGLERS_NAMED {
+            self.stragglers.pop_last();
+        }
+    }
+
+    pub fn is_summary(&self) -> bool {
+        self.is_summary
+    }
+
+    /// The memory that `summarize` would save, roughly.
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     /// Makes a new list go on with the count of arrivals of the one that it replaces.
     pub fn continue_from(&mut self, earlier: &Self) {
         let is_new =
             |(key, new): (&ObjectKey, &Member)| earlier.all.get(key).is_none_or(|old| old.uid_hash != new.uid_hash);
-        self.arrivals = earlier.arrivals + u64::from(self.all.iter().any(is_new));
+        // A summary cannot tell an arrival from a departure.
+        let has_arrival = self.uids != earlier.uids && (self.is_summary || self.all.iter().any(is_new));
+        self.arrivals = earlier.arrivals + u64::from(has_arrival);
     }
 
     pub fn count(&self) -> usize {
-        self.all.len()
+        self.count
     }
 
     pub fn holding(&self) -> usize {
-        self.all.len() - self.stragglers.len()
+        self.holding
     }
 
     /// Goes up whenever an object joins with a UID that was not there just before.
@@ -130,12 +165,11 @@ impl Members {
 
     /// The verdict of the first straggler, and a hash of its UID.
     pub(super) fn worst(&self) -> Option<(Verdict, u64)> {
-        let (_, key) = self.stragglers.keys().next()?;
-        self.all.get(key).map(|member| (member.verdict, member.uid_hash))
+        self.stragglers.first_key_value().map(|((Reverse(verdict), _), shortfall)| (*verdict, shortfall.uid_hash))
     }
 
     pub(super) fn stragglers(&self, collection: &Arc<Collection>) -> impl Iterator<Item = Straggler> {
-        self.stragglers.iter().map(|((_, key), (why, message))| Straggler {
+        self.stragglers.iter().take(STRAGGLERS_NAMED).map(|((_, key), Shortfall { why, message, .. })| Straggler {
             collection: collection.clone(),
             key: key.clone(),
             why: *why,

@@ -8,6 +8,6 @@ mod state;
 mod tests;
 
 pub use link::LinkState;
-pub use members::{Members, ObjectKey};
+pub use members::Members;
 pub use objects::{Reading, UnservedKind};
 pub use state::{Collection, Progress, Straggler, TargetState};

@@ -8,8 +8,6 @@ use crate::{
     health::Why,
 };
 
-const STRAGGLERS_KEPT: usize = 10;
-
 /// What a look at a target's objects gave.
 pub enum Reading {
     Listed {
@@ -65,7 +63,7 @@ fn of_members(target: &Target, collection: &Arc<Collection>, members: &Members) 
         return TargetState::new(Why::TooManyMembers, message);
     }
     let Some((verdict, identity)) = members.worst() else { return by_count(target, collection, members) };
-    let stragglers: Vec<_> = members.stragglers(collection).take(STRAGGLERS_KEPT).collect();
+    let stragglers: Vec<_> = members.stragglers(collection).collect();
     let message = with_straggler(target, members, &stragglers[0]);
     let state = TargetState::new(stragglers[0].why, message);
     TargetState { verdict, identity, stragglers, ..state }

@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use super::ObjectKey;
-use crate::health::{Verdict, Why};
+use crate::{
+    health::{Verdict, Why},
+    object::ObjectKey,
+};
 
 /// What an observer reports. The link's verdict, its message and the search for a cause all start from this.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::{Collection, LinkState, Members, ObjectKey, Progress, Reading, TargetState, UnservedKind};
+use super::{Collection, LinkState, Members, Progress, Reading, TargetState, UnservedKind};
 use crate::{
     api::{Target, limits},
     health::{
@@ -8,6 +8,7 @@ use crate::{
         Verdict::{self, Degraded, Failed, Progressing, Ready},
         Why,
     },
+    object::ObjectKey,
 };
 
 fn target(fields: &str) -> Target {
@@ -166,5 +167,33 @@ fn a_replaced_object_gives_the_link_a_new_identity() {
         let first = link(&[("a", "1", verdict)]);
         assert!(first.decides_like(&link(&[("a", "1", verdict), ("a", "1", verdict)])));
         assert!(!first.decides_like(&link(&[("a", "1", verdict), ("a", "2", verdict)])));
+    }
+}
+
+#[test]
+fn a_summary_gives_the_same_state_as_all_the_members() {
+    let names: Vec<_> = (0..100).map(|number| format!("{}", number * 37 % 100)).collect();
+    let verdicts = [Ready, Progressing, Ready, Degraded].into_iter().cycle();
+    let objects: Vec<_> = names.iter().zip(verdicts).map(|(name, it)| (name.as_str(), name.as_str(), it)).collect();
+    let mut summary = members(&objects[..30]);
+    summary.summarize();
+    for &(name, uid, verdict) in &objects[30..] {
+        summary.insert(ObjectKey::new("web", name), uid, "", Judgement::new(verdict, &format!("{verdict:?}")));
+    }
+    assert_eq!(summary.size(), 0);
+    assert_eq!(listed(&target("all: true"), summary), listed(&target("all: true"), members(&objects)));
+}
+
+#[test]
+fn a_summary_notices_a_replaced_member() {
+    let summary = |uid| {
+        let mut members = members(&[("a", uid, Ready)]);
+        members.summarize();
+        members
+    };
+    for (uid, arrivals) in [("1", 1), ("2", 2)] {
+        let mut later = summary(uid);
+        later.continue_from(&summary("1"));
+        assert_eq!(later.arrivals(), arrivals);
     }
 }

@@ -1,6 +1,6 @@
 //! Streams one list through the selections of all who asked for it, holding one page at a time.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
 
 use jiff::Timestamp;
 use serde_json::value::RawValue;
@@ -11,6 +11,9 @@ use crate::{
     concurrency::RateLimiter,
     diagnose::{Event, EvidenceError, ReadResult, Sample, Selection, Subset, slim},
 };
+
+/// How much of an object is looked at. Every gate that waits for it decodes that much at each step of its search.
+const OBJECT_BYTES: usize = 128 * 1024;
 
 /// What one caller wants of a list, and where to send it.
 pub type Waiter = (Subset, watch::Sender<ReadResult<Sample>>);
@@ -66,9 +69,9 @@ impl SharedList<'_> {
             if let Some(rate) = self.rate.filter(|_| page > 0 || !self.is_counted) {
                 rate.acquire(1).await;
             }
-            let objects = pages.next_where(|raw| sift(&mut selections, raw, is_events)).await?;
+            let read = pages.next_where(|raw| sift(&mut selections, raw, is_events)).await?;
             let now = Timestamp::now();
-            for object in objects.into_iter().flatten().map(|object| slim(Arc::unwrap_or_clone(object))) {
+            for object in read.iter().flat_map(|page| &page.objects).map(|it| slim(it.decode_pruned(OBJECT_BYTES))) {
                 for selection in &mut selections {
                     selection.offer(&object, now);
                 }
@@ -76,7 +79,9 @@ impl SharedList<'_> {
             let is_whole = pages.is_finished();
             for (selection, senders) in selections.iter().zip(&senders).filter(|_| is_whole || merged_reads.is_none()) {
                 let sample = selection.sample(is_whole, resource.has_status_subresource);
-                senders.iter().for_each(|sender| drop(sender.send_replace(Ok(sample.clone()))));
+                for sender in senders {
+                    drop(sender.send_replace(Ok(sample.clone())));
+                }
             }
             if is_whole {
                 return Ok(true);

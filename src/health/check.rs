@@ -46,6 +46,18 @@ impl Check<'_> {
         Evaluation { check: self, object, starting, variables: OnceCell::new(), script: OnceCell::new() }.membership()
     }
 
+    /// For an object that does not decode, of which only the type and metadata are known. It blocks the target,
+    /// unless those are enough for `where` to leave it out.
+    pub fn judge_undecodable(self, head: &Value, error: &str, starting: &dyn Fn(&str)) -> Membership {
+        if let Some(filter) = self.target.filter.as_deref() {
+            starting("where");
+            if cel::reads_only_metadata(filter) && cel::Variables::new(head, self.facts).boolean(filter) == Ok(false) {
+                return Membership::Excluded;
+            }
+        }
+        Membership::Member(Finding::progressing(format!("cannot decode the object: {error}")).into())
+    }
+
     /// The Lua that applies, and what messages call it.
     fn script(&self) -> Option<(&'static str, &str)> {
         let own = self.target.lua.as_deref().map(|source| ("lua", source));

@@ -11,6 +11,11 @@ pub fn is_gate(object: Object<'_>) -> bool {
     object.group_kind() == (api::GROUP, api::KIND)
 }
 
+/// As after a restore from a backup.
+pub fn has_foreign_status(object: Object<'_>) -> bool {
+    is_gate(object) && !["", object.text("metadata.uid")].contains(&object.text("status.gateUid"))
+}
+
 pub fn judge(gate: Object<'_>) -> Finding {
     let verdict = match gate.text("status.phase") {
         "Passed" => Verdict::Ready,

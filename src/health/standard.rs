@@ -15,6 +15,9 @@ pub fn not_yet_judgeable(object: Object<'_>) -> Option<Finding> {
     if object.is_terminating() {
         return Some(terminating(object));
     }
+    if gate::has_foreign_status(object) {
+        return Some(Finding::progressing("its status was made for another gate"));
+    }
     let generation = object.generation?;
     generation::behind("status", object.number("status.observedGeneration")?, generation).map(|behind| {
         // Flux moves the status's generation only once an attempt has ended, and meanwhile explains itself here.

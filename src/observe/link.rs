@@ -122,7 +122,7 @@ impl LinkObserver {
 
     /// What the status should keep of all that was seen.
     pub fn remembered(&self, gate: &GateContext) -> Remembered {
-        let mut remembered = Remembered { jobs: Vec::new(), served_kinds: gate.status.served_kinds.clone() };
+        let mut remembered = Remembered { jobs: Vec::new(), ..Remembered::of(&gate.status) };
         for target in self.current.iter().chain(&self.ahead) {
             target.observer.remember(gate, &mut remembered);
         }

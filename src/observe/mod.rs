@@ -17,13 +17,15 @@ use crate::{
     api::{Gate, Spec, Status, Target, TargetIndex},
     chain::{GapReason, Remembered},
     cluster::{Cluster, Reader, Tenancy},
-    concurrency::RateLimiter,
+    concurrency::{ByteBudget, RateLimiter, StallDetector},
     evaluate::TargetState,
     sandbox::Sandbox,
 };
 
 /// Between the routine polls of all gates, so that many refused ones cannot flood the API server.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// For the verdicts on the members of all sets. A set that does not fit is polled, and not watched.
+const MEMBER_BYTES: usize = 48 * 1024 * 1024;
 
 /// Reports the state of one target.
 ///
@@ -74,16 +76,20 @@ pub struct Observers {
     tenancy: Tenancy,
     pub sandbox: Sandbox,
     polls: Arc<RateLimiter>,
+    member_budget: Arc<ByteBudget>,
+    stalls: StallDetector,
 }
 
 impl Observers {
     pub fn new(cluster: Arc<Cluster>, tenancy: Tenancy, sandbox: Sandbox) -> Arc<Self> {
-        Arc::new(Self { cluster, tenancy, sandbox, polls: Arc::new(RateLimiter::new(POLL_INTERVAL, 0)) })
+        let (polls, member_budget) = (Arc::new(RateLimiter::new(POLL_INTERVAL, 0)), ByteBudget::new(MEMBER_BYTES));
+        Arc::new(Self { cluster, tenancy, sandbox, polls, member_budget, stalls: StallDetector::start() })
     }
 
     /// Reads with the gate's rights.
     pub fn reader(&self, gate: &GateContext) -> Reader {
-        self.cluster.reader(self.tenancy.principal(&gate.gate.namespace, gate.spec.service_account_name.as_deref()))
+        let namespace = &gate.gate.namespace;
+        self.cluster.reader(self.tenancy.principal(namespace, gate.spec.service_account_name.as_deref()), namespace)
     }
 
     pub fn observer(self: &Arc<Self>, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer> {

@@ -47,7 +47,7 @@ impl Controller {
     }
 
     /// Leads whenever it may. Each term starts from a new list, and remembers nothing of the last.
-    pub async fn run(mut self, api: &Api, shard: Option<String>, leadership: &Leadership) -> OperatorError {
+    pub async fn run(&mut self, api: &Api, shard: Option<String>, leadership: &Leadership) -> OperatorError {
         loop {
             let leads = leadership.is_valid();
             self.metrics.leader.set(leads.into());
@@ -60,6 +60,13 @@ impl Controller {
             self.tasks.shutdown().await;
             self.retain(|_| false);
         }
+    }
+
+    /// Lets every gate finish the write that it has begun, so that its Events follow it.
+    pub async fn stop(mut self) {
+        self.engine.stop();
+        self.gates.clear();
+        while self.tasks.join_next().await.is_some() {}
     }
 
     /// A standby follows the gates too, without acting, so that being ready means that it could.

@@ -8,7 +8,10 @@ use std::{
     time::Duration,
 };
 
-use futures::StreamExt;
+use futures::{
+    StreamExt,
+    stream::{self, PollNext},
+};
 use jiff::Timestamp;
 use k8s_openapi::{
     api::{core::v1::ObjectReference, events::v1::Event},
@@ -17,7 +20,7 @@ use k8s_openapi::{
 use tokio::sync::mpsc;
 
 use crate::{
-    api::{API_VERSION, Gate, GateEvent, KIND},
+    api::{API_VERSION, EventReason, Gate, GateEvent, KIND},
     cluster::Api,
     concurrency::Backoff,
     text,
@@ -32,7 +35,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 /// An Event's name must leave room for its suffix.
 const NAME_BYTES: usize = 230;
 
-pub struct QueuedEvent {
+struct QueuedEvent {
     namespace: Box<str>,
     gate: Box<str>,
     uid: Box<str>,
@@ -43,34 +46,41 @@ pub struct QueuedEvent {
 }
 
 pub struct EventRecorder {
-    queue: mpsc::Sender<Box<QueuedEvent>>,
+    /// `LinkFailed` Events, which go first.
+    failures: mpsc::Sender<Box<QueuedEvent>>,
+    others: mpsc::Sender<Box<QueuedEvent>>,
     instance: Arc<str>,
     last_time: AtomicI64,
 }
 
 impl EventRecorder {
-    pub fn new(instance: String) -> (Self, mpsc::Receiver<Box<QueuedEvent>>) {
-        let (queue, outgoing) = mpsc::channel(QUEUE);
-        (Self { queue, instance: text::truncate(instance, 128).into(), last_time: AtomicI64::new(0) }, outgoing)
+    /// Also gives the task that sends the Events. It ends once the recorder is dropped and all are sent.
+    pub fn new(api: Api, instance: String) -> (Self, impl Future<Output = ()>) {
+        let ((failures, mut first), (others, mut second)) = (mpsc::channel(QUEUE), mpsc::channel(QUEUE));
+        let first = stream::poll_fn(move |context| first.poll_recv(context));
+        let second = stream::poll_fn(move |context| second.poll_recv(context));
+        let events = stream::select_with_strategy(first, second, prefer_first);
+        let sending = async move { events.for_each_concurrent(IN_FLIGHT, |event| send(&api, event)).await };
+        let instance = text::truncate(instance, 128).into();
+        (Self { failures, others, instance, last_time: AtomicI64::new(0) }, sending)
     }
 
     pub fn publish(&self, gate: &Gate, event: GateEvent) {
         self.last_time.fetch_max(Timestamp::now().as_microsecond(), Ordering::Relaxed);
         let time = self.last_time.fetch_add(1, Ordering::Relaxed);
-        let has_room = event.reason.is_warning() || self.queue.capacity() > RESERVED_FOR_WARNINGS;
+        let queue = if event.reason == EventReason::LinkFailed { &self.failures } else { &self.others };
+        let has_room = event.reason.is_warning() || queue.capacity() > RESERVED_FOR_WARNINGS;
         let (namespace, name, uid) =
             (gate.namespace.as_str().into(), gate.name.as_str().into(), gate.uid.as_str().into());
         let event = QueuedEvent { namespace, gate: name, uid, event, time, instance: self.instance.clone() };
-        if !has_room || self.queue.try_send(Box::new(event)).is_err() {
+        if !has_room || queue.try_send(Box::new(event)).is_err() {
             tracing::warn!(namespace = gate.namespace, gate = gate.name, "dropped an Event, as too many are waiting");
         }
     }
 }
 
-/// Returns once every publisher is gone and the queue is empty.
-pub async fn send_all(api: Api, mut outgoing: mpsc::Receiver<Box<QueuedEvent>>) {
-    let events = futures::stream::poll_fn(|context| outgoing.poll_recv(context));
-    events.for_each_concurrent(IN_FLIGHT, |event| send(&api, event)).await;
+fn prefer_first((): &mut ()) -> PollNext {
+    PollNext::Left
 }
 
 async fn send(api: &Api, event: Box<QueuedEvent>) {

@@ -6,16 +6,29 @@ mod heap;
 mod http;
 mod leadership;
 mod lease;
+mod lease_thread;
 mod metrics;
 mod output;
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    net::{SocketAddr, TcpListener},
+    sync::Arc,
+    time::Duration,
+};
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    time::timeout,
+};
 
 use self::{
-    controller::Controller, events::EventRecorder, http::HealthChecks, leadership::Leadership, lease::Elector,
-    metrics::Metrics, output::ClusterOutput,
+    controller::Controller,
+    events::EventRecorder,
+    http::HealthChecks,
+    leadership::Leadership,
+    lease_thread::{LeaseThread, LeaseThreadSettings},
+    metrics::Metrics,
+    output::ClusterOutput,
 };
 use crate::{
     cluster::{Api, Cluster, Tenancy, Watches},
@@ -24,8 +37,9 @@ use crate::{
     sandbox::Sandbox,
 };
 
-/// How long Events that are queued at shutdown may still take.
-const EVENT_DRAIN: Duration = Duration::from_secs(1);
+/// At shutdown, how long the writes in flight may take, and then the Events that are queued.
+const WRITE_DRAIN: Duration = Duration::from_secs(3);
+const EVENT_DRAIN: Duration = Duration::from_secs(10);
 
 pub struct Settings {
     pub listen: SocketAddr,
@@ -47,23 +61,25 @@ pub enum OperatorError {
     TaskEnded(&'static str),
 }
 
+impl OperatorError {
+    fn start(error: impl std::error::Error) -> Self {
+        Self::Start(error.to_string())
+    }
+}
+
 /// Runs until SIGTERM or SIGINT, or until a core task ends.
 pub async fn run(api: Api, sandbox: Sandbox, mut settings: Settings) -> Result<(), OperatorError> {
-    let start_error = |error: &dyn std::error::Error| OperatorError::Start(error.to_string());
-    let mut terminate = signal(SignalKind::terminate()).map_err(|error| start_error(&error))?;
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(|error| start_error(&error))?;
-    let listener = tokio::net::TcpListener::bind(settings.listen)
-        .await
-        .map_err(|error| OperatorError::Listen(settings.listen, error))?;
-    let metrics = Arc::new(Metrics::new(&api).map_err(|error| start_error(&error))?);
+    let mut terminate = signal(SignalKind::terminate()).map_err(OperatorError::start)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(OperatorError::start)?;
+    let listener = TcpListener::bind(settings.listen).map_err(|error| OperatorError::Listen(settings.listen, error))?;
+    let metrics = Arc::new(Metrics::new(&api).map_err(OperatorError::start)?);
     let health = Arc::new(HealthChecks::default());
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = api.default_namespace(), listen = %settings.listen, "starting");
 
     let identity = lease::identity();
     let leadership = if settings.leader_elect { Leadership::awaited() } else { Leadership::permanent() };
-    let mut elector = settings
-        .leader_elect
-        .then(|| Elector::new(api.clone(), settings.shard.as_deref(), identity.clone(), leadership.clone()));
-    let (recorder, outgoing) = EventRecorder::new(identity);
+    let (recorder, sending) = EventRecorder::new(api.clone(), identity.clone());
+    let mut events = tokio::spawn(sending);
     let output = ClusterOutput {
         api: api.clone(),
         leadership: leadership.clone(),
@@ -74,34 +90,35 @@ pub async fn run(api: Api, sandbox: Sandbox, mut settings: Settings) -> Result<(
     };
     settings.tenancy.trusted_namespaces.push(api.default_namespace().to_owned());
     // A connection keeps the buffer of its largest answer, and a watch would keep that of a list for as long as it lasts.
-    let for_watches = api.with_own_connections().map_err(|error| start_error(&error))?;
+    let for_watches = api.with_own_connections().map_err(OperatorError::start)?;
     let cluster = Cluster::new(api.clone(), Watches::new(for_watches, Some(metrics.watches.clone())));
     let engine = Engine::new(Observers::new(cluster, settings.tenancy, sandbox), output);
-    let controller = Controller::new(engine, metrics.clone(), health.clone());
-    let mut events = tokio::spawn(events::send_all(api.clone(), outgoing));
-
+    let mut controller = Controller::new(engine, metrics.clone(), health.clone());
+    let lease_thread = LeaseThread::spawn(LeaseThreadSettings {
+        api: api.clone(),
+        identity: settings.leader_elect.then_some(identity),
+        shard: settings.shard.clone(),
+        leadership: leadership.clone(),
+        listener,
+        metrics,
+        health,
+    });
+    let mut lease_thread = lease_thread.map_err(OperatorError::start)?;
     tokio::spawn(heap::trim_regularly());
 
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = api.default_namespace(), listen = %settings.listen, "starting");
-    let election = async {
-        match &mut elector {
-            Some(elector) => elector.campaign(&health).await,
-            None => std::future::pending().await,
-        }
-    };
     let result = tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
         error = controller.run(&api, settings.shard, &leadership) => Err(error),
-        () = election => Err(OperatorError::TaskEnded("leader election")),
-        () = http::serve(listener, metrics, health.clone()) => Err(OperatorError::TaskEnded("HTTP server")),
+        error = lease_thread.failed() => Err(error),
         _ = &mut events => return Err(OperatorError::TaskEnded("Event publisher")),
     };
     tracing::info!("stopping");
-    leadership.revoke();
-    if let Some(elector) = &mut elector {
-        elector.vacate().await;
+    // The Lease is held meanwhile. The next leader will not publish the Events of a status that it finds written.
+    let _ = timeout(WRITE_DRAIN, controller.stop()).await;
+    if timeout(EVENT_DRAIN, events).await.is_err() {
+        tracing::warn!("stopping with Events unsent");
     }
-    let _ = tokio::time::timeout(EVENT_DRAIN, events).await;
+    lease_thread.stop().await;
     result
 }

@@ -73,7 +73,7 @@ impl Output for ClusterOutput {
         status: &'a Arc<Status>,
     ) -> BoxFuture<'a, Result<WriteResult, ApiError>> {
         async move {
-            let _permit = self.writes.acquire().await;
+            let Ok(_permit) = self.writes.acquire().await else { return Ok(WriteResult::Gone) };
             let stored = Box::pin(self.write(gate, version, status)).await;
             self.metrics.count_write(&stored);
             stored
@@ -96,6 +96,10 @@ impl Output for ClusterOutput {
 
     fn quiet_period(&self) -> Duration {
         QUIET_PERIOD
+    }
+
+    fn stop(&self) {
+        self.writes.close();
     }
 
     fn evaluated(&self) {

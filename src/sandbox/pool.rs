@@ -3,19 +3,19 @@
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use serde::Serialize;
 use tokio::{
     sync::{Mutex as AsyncMutex, Semaphore},
     time::{Instant, sleep},
 };
 
 use super::{
+    Owner,
     protocol::{ItemResult, Operation, Tier, WorkerRequest},
     worker::{Worker, WorkerFailure},
 };
 use crate::concurrency::KeyedSemaphore;
 
-/// With the lanes' limits, all workers together add at most 160 MiB to what they hold at rest.
+/// With the tiers' limits, all workers together add at most 160 MiB to what they hold at rest.
 const WORKERS_PER_TIER: usize = 2;
 const IDLE: Duration = Duration::from_secs(4);
 const REQUEST_ITEMS: usize = 128;
@@ -30,7 +30,9 @@ pub struct WorkerPool {
     idle: Arc<Idle>,
     /// Held while the task that ends idle workers lives.
     reaping: Arc<AsyncMutex<()>>,
-    owners: KeyedSemaphore<String, 1>,
+    gates: KeyedSemaphore<String, 1>,
+    /// A tenant has one worker of a tier at a time, so another tenant waits for one turn at most.
+    tenants: KeyedSemaphore<(String, Tier), 1>,
 }
 
 /// The answers for the first items, and why the next has none, if not all have.
@@ -43,24 +45,26 @@ impl Default for WorkerPool {
             full: Semaphore::new(WORKERS_PER_TIER),
             idle: Arc::default(),
             reaping: Arc::default(),
-            owners: KeyedSemaphore::default(),
+            gates: KeyedSemaphore::default(),
+            tenants: KeyedSemaphore::default(),
         }
     }
 }
 
 impl WorkerPool {
-    /// Answers `items` in order, up to the first that fails in the full lane.
+    /// Answers `items`, each a line of JSON, in order, up to the first that fails in the full tier.
     pub async fn run(
         &self,
-        owner: &str,
+        owner: Owner<'_>,
         operation: &Operation<'_>,
-        items: &[impl Serialize + Sync],
+        items: &[&str],
         mut tier: Tier,
     ) -> ItemResults {
         let mut answers = Vec::with_capacity(items.len());
         while answers.len() < items.len() {
-            // Every queue is first come, first served, and an owner has one place at a time.
-            let _permit = self.owners.acquire(owner.to_owned()).await;
+            // Every queue is first come, first served.
+            let _of_gate = self.gates.acquire(owner.gate.to_owned()).await;
+            let _of_tenant = self.tenants.acquire((owner.tenant.to_owned(), tier)).await;
             match (self.take_turn(operation, &items[answers.len()..], tier, &mut answers).await, tier) {
                 (Ok(()), _) => {}
                 (Err(_), Tier::Trial) => tier = Tier::Full,
@@ -73,7 +77,7 @@ impl WorkerPool {
     async fn take_turn(
         &self,
         operation: &Operation<'_>,
-        items: &[impl Serialize + Sync],
+        items: &[&str],
         tier: Tier,
         answers: &mut Vec<ItemResult>,
     ) -> Result<(), WorkerFailure> {
@@ -109,10 +113,10 @@ impl WorkerPool {
 }
 
 /// A request for as many of the first items as make a modest one, and at least one.
-fn encode(operation: &Operation<'_>, items: &[impl Serialize], tier: Tier) -> serde_json::Result<Vec<u8>> {
+fn encode(operation: &Operation<'_>, items: &[&str], tier: Tier) -> serde_json::Result<Vec<u8>> {
     let (mut lines, mut count) = (Vec::new(), 0);
     while count < items.len().min(REQUEST_ITEMS) && lines.len() < REQUEST_BYTES {
-        serde_json::to_writer(&mut lines, &items[count])?;
+        lines.extend_from_slice(items[count].as_bytes());
         lines.push(b'\n');
         count += 1;
     }

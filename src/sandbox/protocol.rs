@@ -19,9 +19,9 @@ pub const EXIT_OUT_OF_MEMORY: u8 = 71;
 
 /// Nearly every expression needs microseconds. Trying each under small limits first keeps those from queueing behind
 /// the few that use up the full ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Tier {
-    /// Its limits are for a whole item, and to overrun them only moves the item to the other lane.
+    /// Its limits are for a whole item, and to overrun them only moves the item to the other tier.
     Trial,
     /// Its limits are for each expression, and to overrun them is to run away.
     Full,
@@ -59,7 +59,7 @@ pub enum Operation<'a> {
     Parse,
 }
 
-#[derive(Hash, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub enum Code<'a> {
     Cel(Cow<'a, str>),
     Lua(Cow<'a, str>),

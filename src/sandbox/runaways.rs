@@ -3,13 +3,12 @@
 use std::{
     collections::HashMap,
     hash::{BuildHasher, Hash, RandomState},
-    mem,
     time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
 
-use super::worker::WorkerFailure;
+use super::{recent::RecentMap, worker::WorkerFailure};
 
 /// At least this many of the latest are remembered, and at most twice as many.
 const GENERATION: usize = 4096;
@@ -21,21 +20,17 @@ const BLOCK: Duration = Duration::from_secs(3);
 pub struct Runaways {
     /// Randomly keyed, so that nobody can craft an input that is taken for another's.
     hasher: RandomState,
-    generations: Mutex<[HashMap<u64, WorkerFailure>; 2]>,
+    failures: RecentMap<WorkerFailure, GENERATION>,
     blocked_sets: Mutex<HashMap<u64, (Instant, WorkerFailure)>>,
 }
 
 impl Runaways {
-    pub fn is_empty(&self) -> bool {
-        self.generations.lock().iter().all(HashMap::is_empty)
-    }
-
     pub fn key(&self, input: impl Hash) -> u64 {
         self.hasher.hash_one(input)
     }
 
     pub fn get(&self, key: u64) -> Option<WorkerFailure> {
-        self.generations.lock().iter().find_map(|generation| generation.get(&key)).cloned()
+        self.failures.get(key)
     }
 
     pub fn block_set(&self, key: u64, failure: &WorkerFailure, now: Instant) {
@@ -51,11 +46,7 @@ impl Runaways {
     /// Keeps `failure` only if it would happen again.
     pub fn note(&self, key: u64, failure: &WorkerFailure) {
         if matches!(failure, WorkerFailure::Runaway { .. }) {
-            let [young, old] = &mut *self.generations.lock();
-            if young.len() >= GENERATION {
-                *old = mem::take(young);
-            }
-            young.insert(key, failure.clone());
+            self.failures.insert(key, failure.clone(), 1);
         }
     }
 }
@@ -68,7 +59,7 @@ mod tests {
     fn only_the_latest_runaways_are_kept() {
         let runaways = Runaways::default();
         runaways.note(0, &WorkerFailure::Unavailable("no process".into()));
-        assert!(runaways.is_empty());
+        assert_eq!(runaways.get(0), None);
 
         let failure = WorkerFailure::Runaway { field: "cel".into(), what: "too long".into() };
         let count = 2 * GENERATION as u64 + 1;

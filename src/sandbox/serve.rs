@@ -8,6 +8,7 @@ use std::{
 };
 
 use super::{
+    judge::judge_json,
     limits::{Watchdog, processor_time},
     protocol::{Code, ItemResult, Operation, Tier, WorkerReply, WorkerRequest},
 };
@@ -72,7 +73,7 @@ fn answer(operation: &Operation<'_>, item: &str, starting: &dyn Fn(&str)) -> ser
     Ok(match operation {
         Operation::Judge { target, kind_script, facts } => {
             let check = Check { target, kind_script: kind_script.as_deref(), facts };
-            ItemResult::Judged(check.judge(&serde_json::from_str(item)?, starting))
+            ItemResult::Judged(judge_json(check, item, starting))
         }
         Operation::Parse => ItemResult::Parsed(match serde_json::from_str(item)? {
             Code::Cel(source) => health::parse_cel(&source),

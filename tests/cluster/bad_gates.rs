@@ -96,3 +96,38 @@ fn an_object_that_cannot_be_decoded_holds_up_only_the_gate_that_names_it() {
     let is_another = |write: &Request| write.is_status_write() && write.name.as_deref() != Some("pool-0");
     assert_eq!(proxy.count(|write| is_another(write) && blames_decoding(write)), 0);
 }
+
+#[test]
+fn an_object_that_cannot_be_decoded_is_named_by_the_sets_that_need_it_and_spares_the_others() {
+    let ns = Namespace::new();
+    let api = ns.own_api();
+    Kind::new(&api, "Pool").install(&ns.cluster);
+    let pool = |name: &str| {
+        ns.apply(&format!("{{apiVersion: {api}, kind: Pool, metadata: {{name: {name}, labels: {{is: {name}}}}}}}"))
+    };
+    let (plain, _) = (pool("plain"), pool("deep"));
+    let deep = format!("pools.{}/deep", api.trim_end_matches("/v1"));
+    merge(&ns, &deep, &format!(r#"{{"spec": {}}}"#, deeply_nested()));
+    let _operator = ns.operator().start();
+    let gate_on = |name, fields: &str| ns.gate_on(name, "1h", &format!("{{apiVersion: {api}, kind: Pool, {fields}}}"));
+    let spared = [
+        gate_on("by-label", "selector: {matchLabels: {is: plain}}"),
+        gate_on("by-name", "all: true, where: \"metadata.name != 'deep'\""),
+    ];
+    let needing = [gate_on("all", "all: true"), gate_on("by-spec", "all: true, where: 'size(spec) == 0'")];
+    spared[0].wait_for_phase("Waiting");
+
+    // Now it comes by the watch that they share.
+    merge(&ns, &deep, r#"{"status": {"changed": true}, "metadata": {"labels": {"changed": "yes"}}}"#);
+    plain.set_ready(true);
+
+    for gate in &spared {
+        gate.wait_for_phase("Passed");
+    }
+    for gate in needing {
+        gate.wait_for_message(
+            "it",
+            "1 of 2 ready; Pool/deep: cannot decode the object: it is nested more than 127 levels",
+        );
+    }
+}

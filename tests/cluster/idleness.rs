@@ -74,7 +74,9 @@ fn gates_on_unserved_groups_share_one_poll() {
         ns.gate_on(&format!("gate-{number}"), "1h", &target)
     };
     let gates: Vec<_> = (0..30).map(gate_on).collect();
-    gates.iter().for_each(|gate| drop(gate.wait_for_cause("KindNotServed")));
+    for gate in &gates {
+        gate.wait_for_cause("KindNotServed");
+    }
 
     let (before, start) = (proxy.requests().len(), std::time::Instant::now());
     holds_for(10, "there are at most 5 requests a second", || {
@@ -97,7 +99,9 @@ fn a_change_to_an_object_that_no_selector_picks_wakes_no_gate() {
         ns.gate_on(&format!("gate-{number}"), "1h", &target)
     };
     let gates: Vec<_> = (0..50).map(gate_on).collect();
-    gates.iter().for_each(|gate| drop(gate.wait_for_cause("NotFound")));
+    for gate in &gates {
+        gate.wait_for_cause("NotFound");
+    }
     let (evaluations, start) = (|| operator.metric("installgate_reconciles_total", &[]), std::time::Instant::now());
     let before = evaluations();
 

@@ -1,6 +1,8 @@
 //! Jobs that are gone before their link looks at them.
 
-use crate::support::{Gate, Namespace, Object, Proxy, WatchFault, json, text, wait_for, wait_until};
+use crate::support::{
+    Cluster, Fault, Gate, Namespace, Object, Operator, Proxy, Value, WatchFault, json, text, wait_for, wait_until,
+};
 
 fn create_job(ns: &Namespace, ttl: u32) -> Object {
     ns.apply(&format!(
@@ -107,4 +109,109 @@ fn one_that_fails_behind_a_dead_watch_replaces_an_earlier_success() {
     first.set_ready(true);
 
     assert_eq!(gate.wait_for_status("a verdict", |status| status["phase"] != "Waiting")["phase"], "Failed");
+}
+
+/// The gate has seen the Job succeed and go, and waits for the widget that is returned.
+fn remembering(ns: &Namespace) -> (Object, Gate) {
+    let (first, job) = (ns.widget("first"), create_job(ns, 0));
+    let gate = gate(ns, "");
+    gate.wait_for_status("the Job to be watched", |status| status["jobsWatchedFrom"].is_string());
+    end_pod(ns, &job, "Succeeded");
+    job.wait_until_gone();
+    wait_for_outcome(&gate, "Ready");
+    (first, gate)
+}
+
+fn run_job(ns: &Namespace, phase: &str) {
+    let job = create_job(ns, 0);
+    end_pod(ns, &job, phase);
+    job.wait_until_gone();
+}
+
+fn while_down(operator: &mut Operator, happens: impl FnOnce()) {
+    operator.kill();
+    happens();
+    operator.restart();
+}
+
+#[test]
+fn one_that_fails_while_no_operator_runs_replaces_an_earlier_success() {
+    let ns = Namespace::new();
+    let mut operator = ns.operator().start();
+    let (first, gate) = remembering(&ns);
+
+    while_down(&mut operator, || {
+        run_job(&ns, "Failed");
+        first.set_ready(true);
+    });
+
+    assert_eq!(gate.wait_for_link("migrate", "Failed")["links"][2]["reason"], "TargetFailed");
+}
+
+#[test]
+fn one_that_succeeds_and_goes_while_no_operator_runs_passes() {
+    let ns = Namespace::new();
+    let mut operator = ns.operator().start();
+    let (first, gate) = (ns.widget("first"), gate(&ns, ""));
+    gate.wait_for_status("the Job to be watched", |status| status["jobsWatchedFrom"].is_string());
+
+    while_down(&mut operator, || run_job(&ns, "Succeeded"));
+    first.set_ready(true);
+
+    gate.wait_for_phase("Passed");
+}
+
+#[test]
+fn a_success_does_not_count_after_a_gap_that_cannot_be_replayed() {
+    let ns = Cluster::private().namespace();
+    let mut operator = ns.operator().start();
+    let (first, gate) = remembering(&ns);
+
+    while_down(&mut operator, || {
+        run_job(&ns, "Failed");
+        // It comes back with no history.
+        ns.cluster.stop_apiserver();
+        ns.cluster.start_apiserver();
+        first.set_ready(true);
+    });
+
+    assert_eq!(gate.wait_for_message("migrate", "cannot be replayed")["jobs"][0]["unverified"], true);
+    operator.restart();
+    gate.stays("Waiting", 3);
+    run_job(&ns, "Succeeded");
+    gate.wait_for_phase("Passed");
+}
+
+#[test]
+fn a_watch_that_expires_loses_no_success_that_a_replay_confirms() {
+    let ns = Namespace::new();
+    let proxy = Proxy::start(&ns.cluster);
+    let _operator = ns.operator().through(&proxy).start();
+    let (first, gate) = remembering(&ns);
+
+    wait_until("a watch to break", || proxy.break_watches(WatchFault::Expire, |it| it.resource == "jobs") > 0);
+    first.set_ready(true);
+
+    gate.wait_for_phase("Passed");
+}
+
+#[test]
+fn a_checkpoint_that_the_server_has_forgotten_is_moved_on_before_a_restart_needs_it() {
+    let ns = Namespace::new();
+    let proxy = Proxy::start(&ns.cluster);
+    let mut operator = ns.operator().through(&proxy).start();
+    let (first, gate) = remembering(&ns);
+    // The server's own history lasts until 100 Jobs have changed and 75 s have passed.
+    let forgotten: u64 = text(&ns.widget("marker").get()["metadata"]["resourceVersion"]).parse().unwrap();
+    let mut has_refused = false;
+    let _history = proxy.inject(Fault::Refuse(410), move |request| {
+        let is_replay = request.is("watch", "jobs") && request.query["timeoutSeconds"] == "1";
+        is_replay && !std::mem::replace(&mut has_refused, true)
+    });
+
+    let checkpoint = |status: &Value| text(&status["jobs"][0]["resourceVersion"]).parse::<u64>().unwrap();
+    gate.wait_for_status("a new checkpoint", |status| checkpoint(status) >= forgotten);
+    operator.restart();
+    first.set_ready(true);
+    gate.wait_for_phase("Passed");
 }

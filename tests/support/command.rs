@@ -84,7 +84,7 @@ impl Process {
 
     #[track_caller]
     pub fn signal(&mut self, signal: Signal) {
-        assert!(self.is_running(), "{} has already ended", self.line);
+        assert_eq!(self.child.try_wait().unwrap(), None, "{} has already ended", self.line);
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 

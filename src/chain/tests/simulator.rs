@@ -76,7 +76,12 @@ impl Simulator {
 
     pub fn unread(links: &[Value], timelines: &[&[(i64, Is)]]) -> Self {
         Self {
-            desired: Desired { plan: Ok(Plan::new(Arc::new(spec(links)))), generation: 1, retry: None },
+            desired: Desired {
+                plan: Ok(Plan::new(Arc::new(spec(links)))),
+                uid: "uid".into(),
+                generation: 1,
+                retry: None,
+            },
             status: Status::default(),
             tracker: LinkTracker::default(),
             step: Step::default(),

@@ -47,7 +47,7 @@ fn only_watched_time_counts() {
 }
 
 #[test]
-fn a_window_that_the_operator_broke_may_finish_past_the_deadline_once() {
+fn a_window_that_the_operator_broke_may_finish_past_the_deadline() {
     let mut gate = stable(&[(60, READY)]);
     assert_eq!(gate.run_until(80).restart(5).run_until(999).link(0), (Passed, Some(0), Some(115)));
     assert_eq!(gate.verdict(), (Phase::Passed, "Passed"));
@@ -55,7 +55,7 @@ fn a_window_that_the_operator_broke_may_finish_past_the_deadline_once() {
     let mut gate = stable(&[(60, READY)]);
     assert_eq!(
         gate.run_until(80).relist().run_until(105).restart(1).run_until(999).link(0),
-        (Failed, Some(0), Some(106))
+        (Passed, Some(0), Some(136))
     );
 
     let mut gate = stable(&[(60, READY), (104, Is::Waiting), (105, READY)]);
@@ -67,6 +67,24 @@ fn a_window_that_the_operator_broke_may_finish_past_the_deadline_once() {
         (Failed, Some(0), Some(100)),
         "the target broke this one"
     );
+}
+
+#[test]
+fn interruptions_keep_a_link_waiting_for_ten_minutes_past_its_deadline_and_no_longer() {
+    let mut gate = stable(&[(0, READY)]);
+    for second in (20..=700).step_by(20) {
+        gate.run_until(second).restart(0);
+    }
+    assert_eq!(gate.link(0), (Failed, Some(0), Some(700)));
+}
+
+#[test]
+fn an_outage_of_any_length_is_not_held_against_a_target() {
+    for back_at in [90, 100, 101, 5000] {
+        let mut gate = stable(&[(0, READY), (20, Is::Unreachable), (back_at, READY)]);
+        let link = gate.run_until(back_at + 2).relist().run_until(9999).link(0);
+        assert_eq!(link, (Passed, Some(0), Some(back_at + 32)));
+    }
 }
 
 #[test]

@@ -31,7 +31,7 @@ enum Contact {
     Connecting,
     Present { not_yet: Option<String> },
     Missing { has_crd: bool },
-    OutOfContact(ApiError),
+    Lost(ApiError),
 }
 
 pub struct WaitDeadline {
@@ -69,9 +69,9 @@ impl WaitDeadline {
             GateUpdate::Missing => Contact::Missing { has_crd: true },
             // An API server that is starting denies for a moment that it has CRDs.
             GateUpdate::Error(error) if error.code() == Some(404) && is_absent => Contact::Missing { has_crd: false },
-            GateUpdate::Error(error) => Contact::OutOfContact(error),
+            GateUpdate::Error(error) => Contact::Lost(error),
         };
-        self.has_had_contact |= !matches!(state, Contact::OutOfContact(_));
+        self.has_had_contact |= !matches!(state, Contact::Lost(_));
         let is_same = match (&self.state, &state) {
             (Contact::Present { .. }, _) => self.state == state && !has_changed,
             (old, new) => std::mem::discriminant(old) == std::mem::discriminant(new),
@@ -88,9 +88,9 @@ impl WaitDeadline {
         match &self.state {
             Contact::Connecting => timeout.unwrap_or(SILENCE).max(FIRST_REPLY),
             Contact::Missing { .. } => or_timeout(self.since + appear_within),
-            Contact::OutOfContact(_) if self.has_had_contact => timeout.unwrap_or(self.since + SILENCE),
-            Contact::OutOfContact(error) if error.code() == Some(403) => or_timeout(appear_within),
-            Contact::OutOfContact(_) => or_timeout(FIRST_CONTACT),
+            Contact::Lost(_) if self.has_had_contact => timeout.unwrap_or(self.since + SILENCE),
+            Contact::Lost(error) if error.code() == Some(403) => or_timeout(appear_within),
+            Contact::Lost(_) => or_timeout(FIRST_CONTACT),
             Contact::Present { not_yet: Some(_) } => timeout.unwrap_or(self.since + SILENCE),
             Contact::Present { not_yet: None } => {
                 let budget = self.current_link().and_then(LinkStatus::budget).unwrap_or_default();
@@ -107,7 +107,7 @@ impl WaitDeadline {
             Contact::Present { not_yet } => not_yet.as_ref().map(|why| format!("gate {name}: {why}")),
             Contact::Missing { .. } if self.last_seen.is_some() => Some(format!("gate {name} was deleted")),
             Contact::Missing { .. } => Some(format!("gate {name} does not exist yet")),
-            Contact::OutOfContact(error) => Some(format!("{error}; trying again")),
+            Contact::Lost(error) => Some(format!("{error}; trying again")),
         }
     }
 
@@ -119,7 +119,7 @@ impl WaitDeadline {
         };
         match &self.state {
             Contact::Connecting => Error::Unreachable(ApiError::TimedOut(self.gives_up_at()).to_string()),
-            Contact::OutOfContact(error) => Error::Unreachable(error.to_string()),
+            Contact::Lost(error) => Error::Unreachable(error.to_string()),
             Contact::Missing { .. } if self.last_seen.is_some() => {
                 Error::Failed(format!("gate {name} was deleted before it had a verdict"))
             }

@@ -1,6 +1,7 @@
 //! Reads the files that `-f` names into Kubernetes objects, as kubectl would send them.
 
 mod encoding;
+mod list;
 mod outline;
 mod scalar;
 mod stream;
@@ -24,8 +25,8 @@ use super::Error;
 const MIB: u64 = 1024 * 1024;
 /// The largest file of gates that is read. It leaves room for a whole rendered chart.
 pub const GATES_BYTES: u64 = 32 * MIB;
-/// The largest file of objects that `health` reads. It leaves room for a dump of a cluster.
-pub const OBJECTS_BYTES: u64 = 512 * MIB;
+/// The largest file of objects that `health` reads. Its text is held whole, and decoded an object at a time.
+pub const OBJECTS_BYTES: u64 = 128 * MIB;
 
 #[derive(Debug, clap::Args)]
 pub struct Files {

@@ -4,13 +4,14 @@
 
 use std::{cell::OnceCell, ops::Range, rc::Rc};
 
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::{
     Error, Outline,
     encoding::{self, BOM, DecodedText},
+    list::{List, ListMember, Parsed},
     outline::FieldLines,
-    scalar, yaml,
+    yaml,
 };
 
 /// How many bytes the aliases of any file may expand to. Four times the file's size is added.
@@ -87,8 +88,15 @@ pub struct DocumentStream {
     lines: usize,
     /// How many more bytes aliases may expand to. It spans the file, so many small documents cannot evade it.
     copy_allowance: usize,
-    /// Values that are parsed but not yet returned, the next one last.
-    pending: Vec<(Value, DocumentLocation)>,
+    /// The next one last.
+    pending: Vec<PendingMember>,
+}
+
+/// A member of a list that has not been returned yet.
+struct PendingMember {
+    member: ListMember,
+    location: DocumentLocation,
+    api_version_and_kind: Option<Rc<(Value, String)>>,
 }
 
 impl DocumentStream {
@@ -100,38 +108,58 @@ impl DocumentStream {
 
     fn next_object(&mut self) -> Result<Option<Document>, Error> {
         loop {
-            let Some((mut value, location)) = self.pending.pop() else {
-                if self.offset == self.file.text.content.len() {
-                    return Ok(None);
-                }
-                self.parse_document()?;
-                continue;
+            let (mut parsed, location) = match self.pending.pop() {
+                Some(member) => self.decode(member)?,
+                None if self.offset == self.file.text.content.len() => return Ok(None),
+                None => match self.parse_document()? {
+                    Some(document) => document,
+                    None => continue,
+                },
             };
-            if let Some((field, items)) = take_items(&mut value) {
+            if let Some(List { field, members, api_version_and_kind }) = parsed.take_list() {
                 let dot = if location.path.is_empty() || field.is_empty() { "" } else { "." };
-                let at = |index| DocumentLocation {
-                    path: format!("{}{dot}{field}[{index}]", location.path),
-                    ..location.clone()
-                };
-                self.pending.extend(items.into_iter().enumerate().rev().map(|(index, item)| (item, at(index))));
-            } else if !value.is_object() {
+                let api_version_and_kind = api_version_and_kind.map(Rc::new);
+                self.pending.extend(members.into_iter().enumerate().rev().map(|(index, member)| PendingMember {
+                    member,
+                    location: DocumentLocation {
+                        path: format!("{}{dot}{field}[{index}]", location.path),
+                        ..location.clone()
+                    },
+                    api_version_and_kind: api_version_and_kind.clone(),
+                }));
+                continue;
+            }
+            let value =
+                parsed.into_value(&self.file.text.content).map_err(|error| location.error(&error.to_string()))?;
+            if !value.is_object() {
                 return Err(
                     location.error("this is not a Kubernetes object: expected fields such as apiVersion and kind")
                 );
-            } else if self.file.text.has_invalid_utf8 && value.to_string().contains(char::REPLACEMENT_CHARACTER) {
-                return Err(location.error("this object holds bytes that are not UTF-8: save the file as UTF-8"));
-            } else {
-                return Ok(Some(Document { value, location }));
             }
+            if self.file.text.has_invalid_utf8 && value.to_string().contains(char::REPLACEMENT_CHARACTER) {
+                return Err(location.error("this object holds bytes that are not UTF-8: save the file as UTF-8"));
+            }
+            return Ok(Some(Document { value, location }));
         }
     }
 
-    fn parse_document(&mut self) -> Result<(), Error> {
+    fn decode(&self, pending: PendingMember) -> Result<(Parsed, DocumentLocation), Error> {
+        let PendingMember { member, location, api_version_and_kind } = pending;
+        let mut value = member.decode(&self.file.text.content).map_err(|error| location.error(&error.to_string()))?;
+        if let (Some(fields), Some((api_version, kind))) = (value.as_object_mut(), api_version_and_kind.as_deref()) {
+            fields.entry("kind").or_insert_with(|| kind.as_str().into());
+            fields.entry("apiVersion").or_insert_with(|| api_version.clone());
+        }
+        Ok((Parsed { value, members: Vec::new() }, location))
+    }
+
+    /// `None` for an empty document.
+    fn parse_document(&mut self) -> Result<Option<(Parsed, DocumentLocation)>, Error> {
         let file = Rc::clone(&self.file);
         // Files that were joined with `cat` may each start with a byte-order mark.
         let rest = file.text.content[self.offset..].trim_start_matches(BOM);
         let start = file.text.content.len() - rest.len();
-        let (length, parsed) = if let Some((value, json)) = leading_json(rest) {
+        let (length, parsed) = if let Some((value, json)) = leading_json(rest, &file.text.content) {
             (json.end, Ok(Some((value, 1 + count_lines(&rest[..json.start])))))
         } else {
             let length = yaml_length(rest);
@@ -148,10 +176,9 @@ impl DocumentStream {
             path: String::new(),
         };
         match parsed {
-            Ok(found) => self.pending.extend(found.map(|(value, line)| (value, location(line)))),
-            Err(error) => return Err(location(error.line).error(&error.message)),
+            Ok(found) => Ok(found.map(|(parsed, line)| (parsed, location(line)))),
+            Err(error) => Err(location(error.line).error(&error.message)),
         }
-        Ok(())
     }
 }
 
@@ -172,28 +199,17 @@ fn count_lines(text: &str) -> usize {
     text.matches('\n').count()
 }
 
-/// The JSON object or array that `text` starts with, and where it is. What is not JSON may still be YAML.
-fn leading_json(text: &str) -> Option<(Value, Range<usize>)> {
+/// The JSON object or array that `text`, which is the end of `file`, starts with, and where it is in `text`. What is
+/// not JSON may still be YAML.
+fn leading_json(text: &str, file: &str) -> Option<(Parsed, Range<usize>)> {
     let json = text.trim_start();
     let json = json.strip_prefix("---\n").unwrap_or(json).trim_start();
     if !json.starts_with(['{', '[']) {
         return None;
     }
-    let mut values = serde_json::Deserializer::from_str(json).into_iter::<Value>();
-    let mut value = values.next()?.ok()?;
-    drop_empty_fractions(&mut value);
+    let raw = serde_json::Deserializer::from_str(json).into_iter::<&RawValue>().next()?.ok()?.get();
     let start = text.len() - json.len();
-    Some((value, start..start + values.byte_offset()))
-}
-
-/// Turns whole floats such as `3.0` into integers, as kubectl does.
-fn drop_empty_fractions(value: &mut Value) {
-    match value {
-        Value::Number(number) if number.is_f64() => *value = number.as_f64().and_then(scalar::from_float).into(),
-        Value::Array(items) => items.iter_mut().for_each(drop_empty_fractions),
-        Value::Object(fields) => fields.values_mut().for_each(drop_empty_fractions),
-        _ => {}
-    }
+    Some((Parsed::from_json(raw, file).ok()?, start..start + raw.len()))
 }
 
 /// The length of the first YAML document: up to the first `---` that follows anything but directives and comments.
@@ -209,24 +225,4 @@ fn yaml_length(text: &str) -> usize {
         length += line.len();
     }
     length
-}
-
-/// The members of a List or a bare array, and the field that held them.
-fn take_items(value: &mut Value) -> Option<(&'static str, Vec<Value>)> {
-    if let Value::Array(items) = value {
-        return Some(("", std::mem::take(items)));
-    }
-    let member_kind = value["kind"].as_str()?.strip_suffix("List")?.to_owned();
-    let api_version = value["apiVersion"].clone();
-    let mut items = match value.get_mut("items")? {
-        Value::Array(items) => std::mem::take(items),
-        Value::Null => Vec::new(),
-        _ => return None,
-    };
-    // The API server leaves the kind off the members of a PodList and the like.
-    for item in items.iter_mut().filter_map(Value::as_object_mut).filter(|_| !member_kind.is_empty()) {
-        item.entry("kind").or_insert_with(|| member_kind.as_str().into());
-        item.entry("apiVersion").or_insert_with(|| api_version.clone());
-    }
-    Some(("items", items))
 }

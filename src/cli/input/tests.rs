@@ -178,3 +178,28 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_large_list_reads_like_its_members_one_by_one() {
+    use serde_json::{Value, json};
+    let read = |text: String| -> Vec<Value> {
+        super::DocumentStream::new("file".into(), text.into_bytes()).unwrap().map(|it| it.unwrap().value).collect()
+    };
+    let bare: Vec<_> =
+        (0..300).map(|at| json!({"metadata": {"name": at.to_string()}, "data": "é".repeat(500)})).collect();
+    let mut typed = bare.clone();
+    for object in &mut typed {
+        (object["apiVersion"], object["kind"]) = ("v1".into(), "Pod".into());
+    }
+    let no_list = json!({"apiVersion": "v1", "kind": "Basket", "items": bare});
+    for (document, expected) in [
+        (json!({"apiVersion": "v1", "items": bare, "kind": "PodList"}), typed.clone()),
+        (json!({"apiVersion": "v1", "items": typed, "kind": "List"}), typed.clone()),
+        (json!(typed), typed.clone()),
+        (no_list.clone(), vec![no_list]),
+    ] {
+        assert!(document.to_string().len() > super::list::LARGE_DOCUMENT_BYTES);
+        assert!(read(format!("---\n{document:#}")) == expected);
+        assert!(read(serde_saphyr::to_string(&document).unwrap()) == expected);
+    }
+}

@@ -7,7 +7,10 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, Span, StrInput, Tag};
 
-use super::scalar;
+use super::{
+    list::{LARGE_DOCUMENT_BYTES, ListMember, Parsed},
+    scalar,
+};
 
 /// The deepest nesting that is read. The parser's own limits count block and flow separately, and ignore aliases.
 const MAX_DEPTH: usize = 127;
@@ -32,7 +35,7 @@ pub fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
 
 /// The document in `text` and the line that it starts on, unless it is empty. The copies that anchors and aliases
 /// make are taken out of `copy_allowance`, in bytes.
-pub fn parse(text: &str, copy_allowance: &mut usize) -> Result<Option<(Value, usize)>, SyntaxError> {
+pub fn parse(text: &str, copy_allowance: &mut usize) -> Result<Option<(Parsed, usize)>, SyntaxError> {
     build(text, copy_allowance).map_err(|error| with_hint(text, error))
 }
 
@@ -62,8 +65,10 @@ pub fn is_odd_space(character: char) -> bool {
     !character.is_ascii() && (character.is_whitespace() || character == '\u{200b}')
 }
 
-fn build(text: &str, copy_allowance: &mut usize) -> Result<Option<(Value, usize)>, SyntaxError> {
-    let mut builder = ValueBuilder { parser: parser(text), anchors: HashMap::new(), copy_allowance };
+fn build(text: &str, copy_allowance: &mut usize) -> Result<Option<(Parsed, usize)>, SyntaxError> {
+    let is_large = text.len() > LARGE_DOCUMENT_BYTES;
+    let mut builder =
+        ValueBuilder { parser: parser(text), anchors: HashMap::new(), copy_allowance, is_large, members: Vec::new() };
     let mut found = None;
     loop {
         match builder.event()? {
@@ -73,7 +78,8 @@ fn build(text: &str, copy_allowance: &mut usize) -> Result<Option<(Value, usize)
                 if value.is_null() {
                     continue;
                 }
-                if found.replace((value, span.start.line())).is_some() {
+                let parsed = Parsed { value, members: std::mem::take(&mut builder.members) };
+                if found.replace((parsed, span.start.line())).is_some() {
                     return Err(error_at(span, "write --- on a line of its own between documents"));
                 }
             }
@@ -109,6 +115,9 @@ struct ValueBuilder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, MeasuredValue>,
     copy_allowance: &'a mut usize,
+    is_large: bool,
+    /// The items of a large document, which are left out of its value.
+    members: Vec<ListMember>,
 }
 
 impl<'a> ValueBuilder<'a> {
@@ -123,6 +132,7 @@ impl<'a> ValueBuilder<'a> {
         let node = match event {
             _ if depth > MAX_DEPTH => return Err(too_deep()),
             Event::Scalar(text, style, _, tag) => MeasuredValue::new(scalar_value(&text, style, tag.as_deref(), span)?),
+            Event::SequenceStart(..) if depth == 0 && self.is_large => self.set_aside(depth)?,
             Event::SequenceStart(..) => self.sequence(depth)?,
             Event::MappingStart(..) => self.mapping(depth)?,
             Event::Alias(id) => {
@@ -150,6 +160,20 @@ impl<'a> ValueBuilder<'a> {
         }
     }
 
+    /// Reads a sequence into `members`, and gives an empty one.
+    fn set_aside(&mut self, depth: usize) -> Result<MeasuredValue, SyntaxError> {
+        self.members.clear();
+        loop {
+            match self.event()? {
+                (Event::SequenceEnd, _) => return Ok(MeasuredValue::new(Value::Array(Vec::new()))),
+                (event, span) => {
+                    let json = self.node(event, span, depth + 1)?.value.to_string();
+                    self.members.push(ListMember::Json(json.into()));
+                }
+            }
+        }
+    }
+
     fn mapping(&mut self, depth: usize) -> Result<MeasuredValue, SyntaxError> {
         let (mut node, mut fields) = (MeasuredValue::new(Value::Null), Map::new());
         loop {
@@ -160,7 +184,13 @@ impl<'a> ValueBuilder<'a> {
             let is_merge = event.scalar() == Some(("<<", ScalarStyle::Plain));
             let key = node.adopt(self.node(event, key_span, depth + 1)?);
             let (event, span) = self.event()?;
-            let value = node.adopt(self.node(event, span, depth + 1)?);
+            let is_items = depth == 0 && key == "items" && matches!(event, Event::SequenceStart(..));
+            let value = if is_items && self.is_large && event.anchor_id().is_none() {
+                self.set_aside(depth + 1)?
+            } else {
+                self.node(event, span, depth + 1)?
+            };
+            let value = node.adopt(value);
             if is_merge {
                 merge(&mut fields, value, span)?;
             } else {

@@ -12,7 +12,7 @@ pub use envelope::{is_name, is_namespace};
 use super::input::{Document, Outline};
 use crate::{
     api::{self, Problem, Spec, Target, limits},
-    sandbox::Sandbox,
+    sandbox::{Owner, Sandbox},
     text,
 };
 
@@ -86,7 +86,7 @@ impl Manifest {
                 problems.extend(api::validate(spec, namespace.as_deref().unwrap_or(default_namespace), &name));
                 // Thousands of expressions would only put off the refusal.
                 if !problems.iter().any(|problem| problem.path == "spec") {
-                    problems.extend(sandbox.problems(&name, spec).await);
+                    problems.extend(sandbox.problems(Owner::COMMAND, spec).await);
                 }
             }
             Err(problem) => problems.push(problem.clone()),

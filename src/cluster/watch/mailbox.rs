@@ -1,12 +1,12 @@
 //! The queue between a shared watch and one subscriber.
 
 use std::{
-    collections::{HashSet, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     sync::Arc,
+    time::Instant,
 };
 
 use parking_lot::Mutex;
-use serde_json::Value;
 use tokio::sync::Notify;
 
 use super::{
@@ -14,20 +14,49 @@ use super::{
     position::Position,
 };
 use crate::{
-    cluster::{Filter, ListVersion, Query},
-    evaluate::ObjectKey,
+    cluster::{ApiError, Filter, ListVersion, Query, object},
+    concurrency::{ByteAccount, Charge},
+    object::{ObjectKey, RawObject},
 };
 
 /// A subscriber this far behind is better off listing again.
 const BACKLOG: usize = 2000;
 
 pub struct Change {
-    pub object: Arc<Value>,
+    pub object: Arc<RawObject>,
     /// It was deleted, or is no longer selected.
     pub is_gone: bool,
     /// It happened while the watch was not working.
     pub is_late: bool,
+    pub received: Instant,
+    pub version: u64,
+    _charge: Arc<Charge>,
+}
+
+/// One event on its way to the mailboxes. Its object is shared, so each tenant is charged for it once.
+pub struct Delivery {
+    object: Arc<RawObject>,
+    is_deleted: bool,
+    is_late: bool,
     version: u64,
+    /// `None` for a tenant that has no room.
+    charges: HashMap<String, Option<Arc<Charge>>>,
+}
+
+impl Delivery {
+    pub fn new(query: &Query, event: &WatchEvent, is_late: bool) -> Result<Self, ApiError> {
+        let (object, is_deleted) =
+            (object::redact(&query.resource, event.object)?, event.kind == WatchEventType::Deleted);
+        Ok(Self { object, is_deleted, is_late, version: event.version, charges: HashMap::new() })
+    }
+
+    fn charge(&mut self, account: &Arc<ByteAccount>) -> Option<Arc<Charge>> {
+        let new = || {
+            let mut charge = account.charge();
+            charge.try_resize(self.object.size()).then(|| Arc::new(charge))
+        };
+        self.charges.entry(account.tenant().to_owned()).or_insert_with(new).clone()
+    }
 }
 
 /// Why a subscriber does not have every change.
@@ -51,15 +80,17 @@ struct MailboxState {
 
 pub struct Mailbox {
     query: Query,
+    account: Arc<ByteAccount>,
     state: Mutex<MailboxState>,
     wake: Notify,
 }
 
 impl Mailbox {
-    pub fn new(list: &ListVersion) -> Arc<Self> {
-        let (position, selected) = (Position::new(list.resource_version), list.selected.clone());
+    /// For the changes after `since` to the objects of `list`.
+    pub fn new(list: &ListVersion, since: u64, account: Arc<ByteAccount>) -> Arc<Self> {
+        let (position, selected) = (Position::new(since), list.selected.clone());
         let state = Mutex::new(MailboxState { changes: VecDeque::new(), position, selected, loss: None });
-        Arc::new(Self { query: list.query.clone(), state, wake: Notify::new() })
+        Arc::new(Self { query: list.query.clone(), account, state, wake: Notify::new() })
     }
 
     pub fn query(&self) -> &Query {
@@ -74,23 +105,25 @@ impl Mailbox {
         self.state.lock().loss
     }
 
-    pub fn put(&self, event: &WatchEvent, object: &Arc<Value>, is_late: bool) {
-        let mut state = self.state.lock();
-        if state.loss.is_some_and(|loss| loss != WatchLoss::Behind) || !state.position.advance_to(event.version) {
+    pub fn put(&self, delivery: &mut Delivery) {
+        let (mut state, object, version) = (self.state.lock(), delivery.object.clone(), delivery.version);
+        if state.loss.is_some_and(|loss| loss != WatchLoss::Behind) || !state.position.advance_to(version) {
             return;
         }
-        let is_gone = event.kind == WatchEventType::Deleted || !self.query.selects(object);
+        let is_gone = delivery.is_deleted || !self.query.selects(&object);
         if matches!(self.query.filter, Filter::Labels(_)) {
             if !is_gone {
-                state.selected.insert(ObjectKey::of(object));
+                state.selected.insert(object.key.clone());
             // A subscriber that is behind does not know all that is selected.
-            } else if !state.selected.remove(&ObjectKey::of(object)) && state.loss.is_none() {
+            } else if !state.selected.remove(&object.key) && state.loss.is_none() {
                 return;
             }
         }
-        if state.changes.len() < BACKLOG {
-            state.changes.push_back(Change { object: object.clone(), is_gone, is_late, version: event.version });
+        if let Some(charge) = delivery.charge(&self.account).filter(|_| state.changes.len() < BACKLOG) {
+            let (is_late, received) = (delivery.is_late, Instant::now());
+            state.changes.push_back(Change { object, is_gone, is_late, received, version, _charge: charge });
         } else {
+            // A watch cannot wait for one subscriber, and a list can.
             state.loss = Some(WatchLoss::Expired);
         }
         self.wake.notify_one();

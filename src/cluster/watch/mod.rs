@@ -7,6 +7,7 @@
 mod events;
 mod mailbox;
 mod position;
+mod replay;
 mod shared;
 mod subscription;
 
@@ -22,10 +23,12 @@ use mailbox::Mailbox;
 pub use mailbox::{Change, WatchLoss};
 use parking_lot::Mutex;
 use prometheus::IntGauge;
+pub(super) use replay::{changes_between, has_expired};
 use shared::SharedWatch;
 pub use subscription::Subscription;
 
 use super::{Api, Filter, ListVersion, Query};
+use crate::concurrency::ByteAccount;
 
 const FILTERED_WATCHES: usize = 2;
 
@@ -56,8 +59,9 @@ impl Watches {
         Arc::new(Self { api, groups: Mutex::default(), open: AtomicUsize::new(0), gauges })
     }
 
-    pub(super) fn subscribe(self: &Arc<Self>, list: &ListVersion) -> Subscription {
-        let (query, version, mailbox) = (&list.query, list.resource_version, Mailbox::new(list));
+    pub(super) fn subscribe(self: &Arc<Self>, list: &ListVersion, account: Arc<ByteAccount>) -> Subscription {
+        let (query, version) = (&list.query, list.resource_version);
+        let mailbox = Mailbox::new(list, version, account);
         self.expire_undone(list);
         self.edit(query, |WatchGroup { watches, must_filter }| {
             let covers = |watch: &&mut SharedWatch| {

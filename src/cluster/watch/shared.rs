@@ -12,10 +12,11 @@ use tokio::task::AbortHandle;
 use super::{
     Mailbox, WatchLoss, Watches,
     events::{self, WatchEvent, WatchEventType},
+    mailbox::Delivery,
     position::Position,
 };
 use crate::{
-    cluster::{ApiError, Filter, ListVersion, Query, object},
+    cluster::{ApiError, Filter, ListVersion, Query},
     concurrency::Backoff,
 };
 
@@ -122,8 +123,8 @@ impl Subscribers {
             let keys = [None, Some(event.name.clone())];
             let mut interested = keys.iter().filter_map(|key| self.mailboxes.get(key)).flatten().peekable();
             if interested.peek().is_some() {
-                let object = object::decode_and_redact(&query.resource, event.object)?;
-                interested.for_each(|mailbox| mailbox.put(event, &object, is_late));
+                let mut delivery = Delivery::new(query, event, is_late)?;
+                interested.for_each(|mailbox| mailbox.put(&mut delivery));
             }
             self.last_change = self.last_change.max(event.version);
         }

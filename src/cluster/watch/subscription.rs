@@ -1,18 +1,9 @@
 //! One target's share of a watch: every change after its last list, in order, or the news that some were lost.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
 
-use super::{
-    Change, Mailbox, WatchLoss, Watches,
-    events::{self, WatchEvent, WatchEventType},
-};
-use crate::cluster::{ApiError, ListVersion, Query, object};
-
-/// The shortest watch that the server offers.
-const REPLAY: Duration = Duration::from_secs(1);
+use super::{Change, Mailbox, WatchLoss, Watches, replay::replay};
+use crate::cluster::{ApiError, ListVersion, Query};
 
 /// Its changes are taken through `Reader`, which checks access. The watch closes with its last subscription.
 pub struct Subscription {
@@ -48,18 +39,7 @@ impl Subscription {
     /// list cannot show what came and went, so this replays the recent past over a new connection.
     pub async fn replay(&self) -> Result<(), ApiError> {
         let shared = self.watches.position_of(&self.mailbox).unwrap_or_default();
-        let (position, opened) = (shared.max(self.mailbox.position()), Instant::now());
-        let deliver = |event: &WatchEvent| {
-            if event.kind != WatchEventType::Bookmark && self.query().name().is_none_or(|name| name == event.name) {
-                self.mailbox.put(event, &object::decode_and_redact(&self.query().resource, event.object)?, true);
-            }
-            Ok(())
-        };
-        events::watch(&self.watches.api, self.query(), position, REPLAY, deliver).await?;
-        if opened.elapsed() < REPLAY / 2 {
-            return Err(ApiError::Unreachable("the watch was closed early".into()));
-        }
-        Ok(())
+        replay(&self.watches.api, &self.mailbox, shared.max(self.mailbox.position())).await
     }
 }
 

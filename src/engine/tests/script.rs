@@ -90,7 +90,7 @@ impl Script {
 
     pub fn start(self) -> Run {
         let script = Arc::new(self);
-        let engine = Engine { backend: Box::new(script.clone()), output: script.clone() };
+        let engine = Engine { backend: Box::new(script.clone()), output: script.clone(), is_stopping: false.into() };
         Run { driver: Some(tokio::spawn(drive(Arc::new(engine), script.gate.subscribe()))), script }
     }
 

@@ -34,6 +34,14 @@ pub fn parse(source: &str) -> Result<(), String> {
     compile(source).map(drop)
 }
 
+/// Whether it can be evaluated with no more of an object than its type and metadata.
+pub fn reads_only_metadata(source: &str) -> bool {
+    compile(source).is_ok_and(|program| {
+        let is_body = |name: &&str| ["self", "spec", "status", "data"].contains(&name.trim_start_matches('.'));
+        !program.references().variables().iter().any(is_body)
+    })
+}
+
 fn compile(source: &str) -> Result<Rc<Program>, String> {
     if let Some(program) = PROGRAMS.with_borrow(|programs| programs.get(source).cloned()) {
         return Ok(program);

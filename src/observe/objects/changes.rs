@@ -1,18 +1,20 @@
 //! Applies what a watch brings.
 
-use std::sync::Arc;
+use std::time::Duration;
 
-use jiff::Timestamp;
-use serde_json::Value;
+use tokio::time::Instant;
 
-use super::{Coverage, ObjectObserver};
+use super::{Coverage, ObjectObserver, fetch::charge_or_summarize};
 use crate::{
     chain::GapReason,
-    cluster::{Change, ListVersion, ReadError, Resource, WatchLoss},
+    cluster::{Change, ListVersion, Query, ReadError, WatchLoss},
     evaluate::Reading,
     health::Membership,
     observe::{GateContext, Update},
 };
+
+/// A change that waited longer than this for its verdict was seen late.
+const LONGEST_DELAY: Duration = Duration::from_millis(500);
 
 impl ObjectObserver {
     /// Applies the watch's changes: all of them, or those that led up to a newer list. A loss makes a list due.
@@ -23,7 +25,7 @@ impl ObjectObserver {
         updates: &mut Vec<Update>,
     ) {
         let Coverage::Watch(subscription) = &mut self.coverage else { return };
-        let (earlier_loss, resource) = (subscription.loss(), subscription.query().resource.clone());
+        let (earlier_loss, query) = (subscription.loss(), subscription.query().clone());
         let changes = match (earlier_loss, up_to) {
             // Only a list can stand in for what it missed.
             (Some(WatchLoss::Behind), None) => Ok(Vec::new()),
@@ -33,7 +35,7 @@ impl ObjectObserver {
         let loss = if up_to.is_some() { subscription.loss().or(earlier_loss) } else { earlier_loss };
         let applied = match changes {
             Ok(changes) if changes.is_empty() => Ok(()),
-            Ok(changes) => Box::pin(self.apply(gate, &resource, changes, updates)).await,
+            Ok(changes) => Box::pin(self.apply(gate, &query, changes, updates)).await,
             Err(error) => Err(error),
         };
         if let Err(error) = applied {
@@ -44,29 +46,25 @@ impl ObjectObserver {
         }
     }
 
-    async fn apply(
+    pub(super) async fn apply(
         &mut self,
         gate: &GateContext,
-        resource: &Arc<Resource>,
+        query: &Query,
         mut changes: Vec<Change>,
         updates: &mut Vec<Update>,
     ) -> Result<(), ReadError> {
-        if let Some(record) = &mut self.job {
-            for change in &mut changes {
-                if !change.is_gone {
-                    change.object = record.present(change.object.clone());
-                } else if let Some(kept) = record.absent(Some(&change.object), Timestamp::now()) {
-                    (change.object, change.is_gone) = (kept, false);
-                }
-            }
+        let is_catching_up = self.shared.stalls.is_catching_up();
+        if let Some(job) = &mut self.job {
+            job.rewrite(&mut changes);
         }
-        let present: Vec<Arc<Value>> = changes.iter().filter(|it| !it.is_gone).map(|it| it.object.clone()).collect();
-        let mut memberships = self.fetcher(gate).judge(resource, &present).await?.into_iter();
+        let present: Vec<_> = changes.iter().filter(|it| !it.is_gone).map(|it| it.object.clone()).collect();
+        let mut memberships = self.fetcher(gate).judge(&query.resource, &present).await?.into_iter();
         let mut held = self.state(gate).holds();
-        for Change { object, is_gone, is_late, .. } in changes {
+        for Change { object, is_gone, is_late, received, .. } in changes {
+            let is_late = is_late || is_catching_up || received.elapsed() > LONGEST_DELAY;
             let membership = if is_gone { None } else { memberships.next() }.unwrap_or(Membership::Excluded);
-            if let Some(record) = self.job.as_mut().filter(|_| !is_gone) {
-                record.judged(gate, self.index, &object, &membership);
+            if let Some(job) = self.job.as_mut().filter(|_| !is_gone) {
+                job.record.judged(gate, self.index, &object, &membership);
             }
             if let Some(Reading::Listed { members, .. }) = &mut self.reading {
                 members.put(&object, membership);
@@ -80,6 +78,13 @@ impl ObjectObserver {
             updates.pop_if(|last| matches!(last, Update::State(last) if last.decides_like(&state)));
             updates.push(Update::State(state));
         }
+        if let Some(Reading::Listed { members, .. }) = &mut self.reading {
+            charge_or_summarize(members, self.charge.as_mut());
+            if members.is_summary() {
+                (self.coverage, self.looked_at) = (Coverage::None, Instant::now());
+            }
+        }
+        self.watch_checkpoint(query);
         if !self.poll.is_set() {
             self.plan_poll_of_members();
         }

@@ -3,19 +3,20 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde_json::Value;
 
 use crate::{
     api::{self, State, Target, limits},
     cluster::{ApiError, Filter, ListVersion, Query, ReadError, Reader, Resolution, Resource},
+    concurrency::Charge,
     evaluate::Members,
-    health::{Facts, Fields, Membership},
-    observe::GateContext,
-    sandbox::Sandbox,
+    health::{Facts, Membership},
+    object::{ObjectKey, RawObject},
+    observe::{GateContext, Observers},
+    sandbox::Owner,
 };
 
 pub enum Fetched {
-    Listed(Listed),
+    Listed(Box<Listed>),
     /// Any resolution but `Served`.
     Unserved(Resolution),
 }
@@ -25,15 +26,17 @@ pub struct Listed {
     /// `None` if no watch can start from it.
     pub version: Option<ListVersion>,
     pub members: Members,
+    /// For the memory that the members of a set take.
+    pub charge: Option<Charge>,
     /// The object itself, for a named Job.
-    pub job: Option<Arc<Value>>,
+    pub job: Option<Arc<RawObject>>,
     /// Members or not.
     count: usize,
 }
 
 pub struct Fetcher<'a> {
     pub reader: &'a Reader,
-    pub sandbox: &'a Sandbox,
+    pub shared: &'a Observers,
     pub gate: &'a GateContext,
     pub target: &'a Target,
 }
@@ -42,20 +45,29 @@ impl Fetcher<'_> {
     /// A consistent read.
     pub async fn fetch(&self) -> Result<Fetched, ReadError> {
         let mut fetched = self.fetch_once().await;
-        // The resource has gone since it was discovered, or the list expired between two pages.
-        if matches!(&fetched, Err(ReadError::Api(error)) if matches!(error.code(), Some(404 | 410))) {
+        let is_doubtful = |error: &ReadError| match error {
+            // The resource has gone since it was discovered, or the list expired between two pages.
+            ReadError::Api(error) => matches!(error.code(), Some(404 | 410)),
+            // The server may have finished starting only just after it refused.
+            ReadError::Forbidden(_) => true,
+        };
+        if fetched.as_ref().is_err_and(is_doubtful) {
             fetched = self.fetch_once().await;
         }
         fetched
     }
 
     /// One membership for each object, in order.
-    pub async fn judge(&self, resource: &Arc<Resource>, objects: &[Arc<Value>]) -> Result<Vec<Membership>, ApiError> {
+    pub async fn judge(
+        &self,
+        resource: &Arc<Resource>,
+        objects: &[Arc<RawObject>],
+    ) -> Result<Vec<Membership>, ApiError> {
         if objects.is_empty() {
             return Ok(Vec::new());
         }
-        let lacks_status = |object: &Arc<Value>| object["status"].as_object().is_none_or(serde_json::Map::is_empty);
-        let kind_has_status = if self.target.state() == State::Ready && objects.iter().any(lacks_status) {
+        let kind_has_status = if self.target.state() == State::Ready && objects.iter().any(|object| !object.has_status)
+        {
             self.reader.kind_has_status(resource).await?
         } else {
             resource.has_status_subresource.then_some(true)
@@ -63,14 +75,15 @@ impl Fetcher<'_> {
         let GateContext { gate, spec, status } = self.gate;
         let revision = spec.revision.clone().unwrap_or_default();
         let facts = Facts { kind_has_status, revision, captured: status.captured.clone(), now: Timestamp::now() };
-        let mut memberships = self.sandbox.judge(&gate.uid, self.target, &facts, objects).await;
+        let owner = Owner { tenant: &gate.namespace, gate: &gate.uid };
+        let mut memberships = self.shared.sandbox.judge(owner, self.target, &facts, objects).await;
         if memberships.len() != objects.len() {
             return Err(ApiError::Malformed("an object was not judged".into()));
         }
         // A gate that waits for a set of gates does not wait for itself.
         if (resource.group(), resource.kind.as_str()) == (api::GROUP, api::KIND) {
             for (object, membership) in objects.iter().zip(&mut memberships) {
-                if object.text("metadata.name") == gate.name && object.text("metadata.namespace") == gate.namespace {
+                if object.key == ObjectKey::new(&gate.namespace, &gate.name) {
                     *membership = Membership::Excluded;
                 }
             }
@@ -97,14 +110,17 @@ impl Fetcher<'_> {
         Ok(Fetched::Listed(listed))
     }
 
-    async fn list(&self, resource: Arc<Resource>) -> Result<Listed, ReadError> {
+    async fn list(&self, resource: Arc<Resource>) -> Result<Box<Listed>, ReadError> {
         let filter = match (&self.target.name, &self.target.selector) {
             (Some(name), _) => Filter::Name(name.clone()),
             (None, Some(selector)) => Filter::Labels(selector.as_ref().clone()),
             (None, None) => Filter::All,
         };
         let query = Query::new(resource, self.target.namespace_or(&self.gate.gate.namespace), filter);
-        let mut listed = Listed { query, version: None, members: Members::default(), job: None, count: 0 };
+        let is_many = self.target.is_set() || self.target.all_namespaces == Some(true);
+        let charge = is_many.then(|| self.shared.member_budget.account(&self.gate.gate.namespace).charge());
+        let mut listed =
+            Box::new(Listed { query, version: None, members: Members::default(), charge, job: None, count: 0 });
         match self.read_pages(&mut listed).await {
             Ok(()) => Ok(listed),
             Err(error) => Err(self.reader.explain(&listed.query, error).await),
@@ -113,13 +129,18 @@ impl Fetcher<'_> {
 
     async fn read_pages(&self, listed: &mut Listed) -> Result<(), ReadError> {
         let mut pages = self.reader.list(&listed.query).await?;
-        while let Some(mut objects) = pages.next().await? {
+        while let Some(mut page) = pages.next().await? {
+            let objects = &mut page.objects;
             listed.count += objects.len();
             if self.target.is_named_job() {
                 listed.job = objects.pop().or(listed.job.take());
             }
-            for (object, membership) in objects.iter().zip(self.judge(&listed.query.resource, &objects).await?) {
+            for (object, membership) in objects.iter().zip(self.judge(&listed.query.resource, objects).await?) {
                 listed.members.put(object, membership);
+            }
+            charge_or_summarize(&mut listed.members, listed.charge.as_mut());
+            if listed.members.is_summary() {
+                pages.forgo_version();
             }
             if listed.members.count() > limits::SET_MEMBERS {
                 // The rest is unread, so no watch may build on it.
@@ -128,5 +149,14 @@ impl Fetcher<'_> {
         }
         listed.version = pages.into_version();
         Ok(())
+    }
+}
+
+pub fn charge_or_summarize(members: &mut Members, charge: Option<&mut Charge>) {
+    if let Some(charge) = charge
+        && !charge.try_resize(members.size())
+    {
+        members.summarize();
+        charge.try_resize(0);
     }
 }

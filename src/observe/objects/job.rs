@@ -1,169 +1,152 @@
-//! Keeps a finished Job in sight after its TTL has deleted it.
+//! Follows a named Job past its deletion.
+//!
+//! A Job that its TTL has deleted is judged from memory. That is sound only if no other Job has taken its name and
+//! gone since, so every change to the name must have been seen: by the watch, or by a replay.
 
-use std::sync::Arc;
+use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use serde_json::Value;
+use jiff::Timestamp;
+use tokio::time::sleep;
 
+use super::{Coverage, ObjectObserver, fetch::Listed, job_record::JobRecord};
 use crate::{
-    api::{JobOutcome, TargetIndex},
-    health::{Judgement, Membership, Verdict},
-    observe::GateContext,
-    text,
+    api::TargetIndex,
+    chain::Remembered,
+    cluster::{ApiError, Change, ListVersion, Query, ReadError, WatchLoss},
+    concurrency::Task,
+    object::ObjectKey,
+    observe::{GateContext, Update},
 };
 
-/// The values of `status.jobs[].verdict`.
-const READY: &str = "Ready";
-const FAILED: &str = "Failed";
-/// The Job's times are whole seconds from two components' clocks.
-const CLOCK_TOLERANCE: SignedDuration = SignedDuration::from_secs(2);
-const MESSAGE_BYTES: usize = 200;
+/// The API server keeps at least 75 s of changes, which must cover this and a failover.
+const CHECKPOINT_CHECK: Duration = Duration::from_secs(30);
 
-#[derive(Default)]
-pub struct JobRecord {
-    /// The finished Job itself, so that it can be judged with what earlier links capture later.
-    finished: Option<Arc<Value>>,
-    /// What survives a restart.
-    pub outcome: Option<JobOutcome>,
+pub struct FollowedJob {
+    pub record: JobRecord,
+    /// Every change up to this resource version has been seen.
+    seen_through: Option<u64>,
+    /// Ends when a restart could no longer replay from the record's checkpoint.
+    expiry_check: Option<Task<()>>,
+    is_checkpoint_expired: bool,
 }
 
-impl JobRecord {
-    /// With the outcome that the status has for this target.
+impl FollowedJob {
     pub fn restored(gate: &GateContext, index: TargetIndex) -> Self {
-        let is_own =
-            |job: &&JobOutcome| job.link == gate.spec.links[index.link].name && usize::from(job.target) == index.target;
-        Self { finished: None, outcome: gate.status.jobs.iter().find(is_own).cloned() }
+        let record = JobRecord::restored(gate, index);
+        let start_of_run = gate.status.jobs_watched_from.as_ref().and_then(|version| version.parse().ok());
+        let seen_through = if record.outcome().is_some() { record.checkpoint() } else { start_of_run };
+        Self { record, seen_through, expiry_check: None, is_checkpoint_expired: false }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.finished.is_none() && self.outcome.is_none()
-    }
-
-    /// The object to judge for a Job that exists. One that its TTL is deleting is not held to be terminating.
-    pub fn present(&mut self, mut job: Arc<Value>) -> Arc<Value> {
-        let deleted_at = time_at(&job["metadata"]["deletionTimestamp"]);
-        let expires_at = expiry(&job).filter(|expiry| deleted_at.is_none_or(|time| has_expired(*expiry, time)));
-        if expires_at.is_some() && deleted_at.is_some() {
-            Arc::make_mut(&mut job)["metadata"].as_object_mut().map(|metadata| metadata.remove("deletionTimestamp"));
+    /// Makes a deletion by the TTL a change to the Job as it last was, and drops the changes that were seen before.
+    pub fn rewrite(&mut self, changes: &mut Vec<Change>) {
+        changes.retain(|change| Some(change.version) > self.seen_through);
+        for change in changes {
+            self.seen_through = Some(change.version);
+            let object = change.object.clone();
+            if !change.is_gone {
+                change.object = self.record.present(object);
+            } else if let Some(kept) = self.record.deleted(object, (!change.is_late).then(Timestamp::now)) {
+                (change.object, change.is_gone) = (kept, false);
+            }
         }
-        *self = Self { finished: expires_at.map(|_| job.clone()), outcome: None };
-        job
     }
 
-    /// The object to judge for a Job that is gone. `last` is its final state, if a watch showed it.
-    pub fn absent(&mut self, last: Option<&Value>, now: Timestamp) -> Option<Arc<Value>> {
-        let deleted_at = last.and_then(|job| time_at(&job["metadata"]["deletionTimestamp"])).unwrap_or(now);
-        let expires_at =
-            self.finished.as_deref().and_then(expiry).or(self.outcome.as_ref().map(|outcome| outcome.expires_at.0));
-        if !expires_at.is_some_and(|expiry| has_expired(expiry, deleted_at)) {
-            *self = Self::default();
-        }
-        self.finished.clone()
+    /// Returns when the checkpoint should be moved, which takes a list. Cancel-safe.
+    pub async fn checkpoint_expired(&mut self) {
+        Task::join(&mut self.expiry_check).await;
+        self.is_checkpoint_expired = true;
     }
 
-    /// Notes the verdict on the object that `present` or `absent` gave.
-    pub fn judged(&mut self, gate: &GateContext, index: TargetIndex, job: &Arc<Value>, membership: &Membership) {
-        if !self.finished.as_ref().is_some_and(|finished| Arc::ptr_eq(finished, job)) {
-            return;
+    pub fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
+        remembered.jobs.extend(self.record.outcome());
+        // A run that 0.1.0 began has no UID, and is resumed with no write.
+        if remembered.jobs_watched_from.is_none() && gate.status.gate_uid.is_some() {
+            remembered.jobs_watched_from = self.seen_through.map(|version| version.to_string());
         }
-        self.outcome = match membership {
-            // Such a verdict is not final.
-            Membership::Member(judgement) if judgement.depends_on_captures && awaits_captures(gate, index) => None,
-            Membership::Member(judgement) => outcome(gate, index, job, judgement),
-            Membership::Excluded => None,
+    }
+}
+
+impl ObjectObserver {
+    /// For a list that lacks the Job: finds out what happened to its name since it was last seen.
+    pub(super) async fn account_for_missing_job(
+        &mut self,
+        gate: &GateContext,
+        listed: &Listed,
+        updates: &mut Vec<Update>,
+    ) -> Result<(), ReadError> {
+        let (Some(job), Some(list)) = (&self.job, &listed.version) else { return Ok(()) };
+        if let Coverage::Watch(subscription) = &self.coverage
+            && subscription.loss().is_none()
+        {
+            if job.record.is_trusted() {
+                subscription.replay().await?;
+            }
+            if subscription.loss().is_none() {
+                return Ok(());
+            }
+        }
+        // What an unbroken watch brought before it was lost need not be replayed.
+        if matches!(&self.coverage, Coverage::Watch(it) if it.loss() != Some(WatchLoss::Behind)) {
+            self.take_changes(gate, Some(list), updates).await;
+        }
+        let replayed = match self.job.as_ref().and_then(|job| job.seen_through) {
+            None => return Ok(()),
+            // Where no watch is allowed, polls are all there is.
+            Some(_) if self.is_unwatchable && !self.has_lapsed() => return Ok(()),
+            Some(since) => self.reader.changes_since(since, list).await,
         };
-    }
-
-    /// The UID and verdict of a Job that only an earlier process saw.
-    pub fn recalled(&self) -> Option<(&str, Judgement)> {
-        let outcome = self.outcome.as_ref()?;
-        let verdict = match outcome.verdict.as_str() {
-            READY => Verdict::Ready,
-            FAILED => Verdict::Failed,
-            _ => return None,
-        };
-        Some((
-            &outcome.uid,
-            Judgement { captured: outcome.captured.clone(), ..Judgement::new(verdict, &outcome.message) },
-        ))
-    }
-}
-
-/// Whether a link before the target's has yet to capture a value.
-fn awaits_captures(gate: &GateContext, index: TargetIndex) -> bool {
-    let unfinished = gate.spec.links[..index.link].iter().skip(gate.status.current_index().unwrap_or_default());
-    unfinished.flat_map(|link| &link.wait_for).any(|target| target.capture.is_some())
-}
-
-fn outcome(gate: &GateContext, index: TargetIndex, job: &Value, judgement: &Judgement) -> Option<JobOutcome> {
-    Some(JobOutcome {
-        link: gate.spec.links[index.link].name.clone(),
-        target: index.target.try_into().ok()?,
-        uid: job["metadata"]["uid"].as_str()?.to_owned(),
-        expires_at: MicroTime(expiry(job)?),
-        verdict: match judgement.verdict {
-            Verdict::Ready => READY.into(),
-            Verdict::Failed => FAILED.into(),
-            Verdict::Progressing | Verdict::Degraded => return None,
-        },
-        message: text::line(&judgement.message, MESSAGE_BYTES),
-        captured: judgement.captured.clone(),
-    })
-}
-
-/// As the TTL controller works it out: from the condition that finished the Job.
-fn expiry(job: &Value) -> Option<Timestamp> {
-    let is_final = |condition: &&Value| {
-        (condition["type"] == "Complete" || condition["type"] == "Failed") && condition["status"] == "True"
-    };
-    let finished = time_at(&job["status"]["conditions"].as_array()?.iter().find(is_final)?["lastTransitionTime"])?;
-    finished.checked_add(SignedDuration::from_secs(job["spec"]["ttlSecondsAfterFinished"].as_i64()?)).ok()
-}
-
-fn has_expired(expiry: Timestamp, at: Timestamp) -> bool {
-    expiry.duration_since(at) <= CLOCK_TOLERANCE
-}
-
-fn time_at(field: &Value) -> Option<Timestamp> {
-    field.as_str()?.parse().ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    const EXPIRY: &str = "2026-01-01T00:01:00Z";
-    const EARLY: &str = "2026-01-01T00:00:30Z";
-
-    fn finished(deleted_at: Option<&str>) -> Arc<Value> {
-        Arc::new(json!({
-            "metadata": {"uid": "1", "deletionTimestamp": deleted_at},
-            "spec": {"ttlSecondsAfterFinished": 60},
-            "status": {"conditions": [{"type": "Complete", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"}]},
-        }))
-    }
-
-    #[test]
-    fn only_a_deletion_at_or_after_expiry_keeps_the_job() {
-        for (deleted_at, kept) in [(EXPIRY, true), (EARLY, false)] {
-            let mut record = JobRecord::default();
-            let shown = record.present(finished(Some(deleted_at)));
-            assert_eq!(shown["metadata"]["deletionTimestamp"].is_null(), kept);
-            assert_eq!(record.absent(Some(&finished(Some(deleted_at))), Timestamp::MAX).is_some(), kept);
-
-            record.present(finished(None));
-            assert_eq!(record.absent(None, deleted_at.parse().unwrap()).is_some(), kept);
+        match (replayed, &mut self.job) {
+            (Ok(Some(changes)), _) => self.apply(gate, &listed.query, changes, updates).await?,
+            (Err(error), Some(job)) if job.record.is_trusted() => return Err(error.into()),
+            (_, job) => job.iter_mut().for_each(|job| job.record.distrust()),
         }
+        Ok(())
     }
 
-    #[test]
-    fn a_new_job_of_the_same_name_replaces_the_outcome() {
-        let mut record = JobRecord::default();
-        record.present(finished(None));
-        record.present(Arc::new(json!({"metadata": {"uid": "2"}, "spec": {"ttlSecondsAfterFinished": 0}})));
-        assert_eq!(record.absent(None, Timestamp::MAX), None);
+    /// Makes the Job the list's member: the one that was listed, or else one that its TTL has deleted.
+    pub(super) async fn adopt_job(&mut self, gate: &GateContext, listed: &mut Listed) -> Result<(), ApiError> {
+        let Some(job) = &mut self.job else { return Ok(()) };
+        let object = match listed.job.take() {
+            Some(object) => Some(job.record.present(object)),
+            None => job.record.absent(Timestamp::now()),
+        };
+        let Listed { query, members, version, .. } = listed;
+        let membership = self.fetcher(gate).judge(&query.resource, object.as_slice()).await?.pop();
+        let Some(job) = &mut self.job else { return Ok(()) };
+        if let Some((object, membership)) = object.zip(membership) {
+            job.record.judged(gate, self.index, &object, &membership);
+            members.put(&object, membership);
+        } else if let Some((uid, judgement)) = job.record.recalled() {
+            let key = ObjectKey::new(query.namespace.as_deref().unwrap_or_default(), query.name().unwrap_or_default());
+            members.insert(key, uid, "", judgement);
+        }
+        job.seen_through = version.as_ref().map(ListVersion::resource_version);
+        if let Some(version) = job.seen_through.filter(|_| std::mem::take(&mut job.is_checkpoint_expired)) {
+            job.record.move_checkpoint(version);
+        }
+        self.watch_checkpoint(query);
+        Ok(())
+    }
+
+    /// Keeps the stored checkpoint within the API server's history, from shortly before the TTL deletes the Job.
+    /// Moving it is a write, so on a cluster where few Jobs change it stays where it is.
+    pub(super) fn watch_checkpoint(&mut self, query: &Query) {
+        let Some(job) = &mut self.job else { return };
+        let checkpoint = job.record.checkpoint().filter(|_| job.record.is_trusted() && !self.is_unwatchable);
+        job.expiry_check = checkpoint.zip(job.record.outcome()).map(|(version, outcome)| {
+            let (reader, query, polls) = (self.reader.clone(), query.clone(), self.shared.polls.clone());
+            let until_deletion = Duration::try_from(outcome.expires_at.0.duration_since(Timestamp::now()));
+            Task::spawn(async move {
+                sleep(until_deletion.unwrap_or_default().saturating_sub(2 * CHECKPOINT_CHECK)).await;
+                loop {
+                    sleep(CHECKPOINT_CHECK).await;
+                    polls.acquire(1).await;
+                    if Box::pin(reader.has_expired(&query, version)).await {
+                        return;
+                    }
+                }
+            })
+        });
     }
 }

@@ -3,14 +3,15 @@
 mod changes;
 mod fetch;
 mod job;
+mod job_record;
 mod relist;
 mod served;
 
 use std::{sync::Arc, time::Duration};
 
 use fetch::Fetcher;
-use futures::future::BoxFuture;
-use job::JobRecord;
+use futures::future::{BoxFuture, OptionFuture};
+use job::FollowedJob;
 use served::KindWatch;
 use tokio::time::{Instant, timeout_at};
 
@@ -22,6 +23,7 @@ use crate::{
     api::{State, Target, TargetIndex},
     chain::Remembered,
     cluster::{ListVersion, Reader, Resolution, Subscription},
+    concurrency::Charge,
     evaluate::{Reading, TargetState},
 };
 
@@ -51,6 +53,8 @@ pub struct ObjectObserver {
     index: TargetIndex,
     /// `None` until the first read.
     reading: Option<Reading>,
+    /// For the memory that the members of a set take.
+    charge: Option<Charge>,
     coverage: Coverage,
     poll: PollTimer,
     /// When it was last known to be up to date, if it is not watched.
@@ -59,7 +63,7 @@ pub struct ObjectObserver {
     is_unwatchable: bool,
     /// The kind was served at some point in this run.
     was_served: bool,
-    job: Option<Box<JobRecord>>,
+    job: Option<Box<FollowedJob>>,
 }
 
 impl ObjectObserver {
@@ -71,17 +75,18 @@ impl ObjectObserver {
             shared,
             index,
             reading: None,
+            charge: None,
             coverage: Coverage::None,
             poll,
             looked_at: Instant::now(),
             is_unwatchable: false,
             was_served: gate.status.served_kinds.contains(&target.group_kind()),
-            job: target.is_named_job().then(|| Box::new(JobRecord::restored(gate, index))),
+            job: target.is_named_job().then(|| Box::new(FollowedJob::restored(gate, index))),
         }
     }
 
     fn fetcher<'a>(&'a self, gate: &'a GateContext) -> Fetcher<'a> {
-        Fetcher { reader: &self.reader, sandbox: &self.shared.sandbox, gate, target: gate.spec.target(self.index) }
+        Fetcher { reader: &self.reader, shared: &self.shared, gate, target: gate.spec.target(self.index) }
     }
 
     fn state(&self, gate: &GateContext) -> TargetState {
@@ -105,9 +110,9 @@ impl ObjectObserver {
         self.subscribe();
         self.take_changes(gate, None, &mut updates).await;
         if self.poll.take_due() {
-            let fetcher = self.fetcher(gate);
-            let fetch = Box::pin(fetcher.fetch());
-            let fetched = if let Some(until) = until { timeout_at(until, fetch).await.ok() } else { Some(fetch.await) };
+            let lister = self.fetcher(gate);
+            let list = Box::pin(lister.fetch());
+            let fetched = if let Some(until) = until { timeout_at(until, list).await.ok() } else { Some(list.await) };
             match fetched {
                 Some(fetched) => Box::pin(self.adopt(gate, fetched, is_window_open, &mut updates)).await,
                 None => self.poll.make_due(),
@@ -156,6 +161,9 @@ impl Observer for ObjectObserver {
                 Coverage::Watch(subscription) => tokio::select! {
                     () = subscription.changed() => {}
                     () = self.poll.due() => {}
+                    Some(()) = OptionFuture::from(self.job.as_mut().map(|job| job.checkpoint_expired())) => {
+                        self.poll.make_due();
+                    }
                 },
                 Coverage::Discovery(watch) => {
                     watch.changed().await;
@@ -184,7 +192,9 @@ impl Observer for ObjectObserver {
     }
 
     fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
-        remembered.jobs.extend(self.job.as_ref().and_then(|job| job.outcome.clone()));
+        if let Some(job) = &self.job {
+            job.remember(gate, remembered);
+        }
         let target = gate.spec.target(self.index);
         if self.was_served && target.state() == State::Absent && !remembered.served_kinds.contains(&target.group_kind())
         {

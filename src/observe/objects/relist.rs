@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
@@ -13,8 +12,8 @@ use super::{
 use crate::{
     api::{Target, limits},
     chain::GapReason,
-    cluster::{ApiError, ReadError, Resolution},
-    evaluate::{Collection, ObjectKey, Reading, UnservedKind},
+    cluster::{ReadError, Resolution},
+    evaluate::{Collection, Reading, UnservedKind},
     observe::{GateContext, Update},
 };
 
@@ -42,18 +41,20 @@ impl ObjectObserver {
         if is_window_open && self.has_lapsed() {
             updates.push(Update::Gap(GapReason::PollsLapsed));
         }
-        if matches!(&fetched, Ok(Fetched::Listed(Listed { job: None, .. })))
-            && let Err(error) = self.verify_job_record().await
+        if let Ok(Fetched::Listed(listed)) = &fetched
+            && self.job.is_some()
+            && listed.job.is_none()
+            && let Err(error) = Box::pin(self.account_for_missing_job(gate, listed, updates)).await
         {
-            fetched = Err(error.into());
+            fetched = Err(error);
         }
         let version = if let Ok(Fetched::Listed(listed)) = &fetched { listed.version.as_ref() } else { None };
         self.take_changes(gate, version, updates).await;
-        let watched =
-            matches!(self.coverage, Coverage::Watch(_)).then(|| (self.state(gate).holds(), self.fingerprint()));
+        let (held, was_read) = (self.state(gate).holds(), self.reading.is_some());
+        let watched = matches!(self.coverage, Coverage::Watch(_)).then(|| self.fingerprint());
 
         let adopted = match fetched {
-            Ok(Fetched::Listed(listed)) => self.adopt_list(gate, listed, updates).await,
+            Ok(Fetched::Listed(listed)) => self.adopt_list(gate, *listed, updates).await,
             Ok(Fetched::Unserved(resolution)) => {
                 self.adopt_unserved(gate.spec.target(self.index), resolution);
                 Ok(())
@@ -66,17 +67,16 @@ impl ObjectObserver {
         self.looked_at = Instant::now();
 
         let state = self.state(gate);
-        // A list that shows what the watch did not means that a window opens late, or may have been broken unseen.
-        if let Some((held, fingerprint)) = watched
-            && ((!held && state.holds()) || (is_window_open && fingerprint != self.fingerprint()))
-        {
+        if is_window_open && watched.is_some_and(|fingerprint| fingerprint != self.fingerprint()) {
             updates.push(Update::Gap(GapReason::WatchMissedChange));
+        } else if was_read && !held && state.holds() {
+            updates.push(Update::Gap(GapReason::LateChange));
         }
         updates.push(Update::State(state));
     }
 
     pub(super) async fn fail(&mut self, error: ReadError) {
-        self.coverage = Coverage::None;
+        (self.coverage, self.charge) = (Coverage::None, None);
         self.reading = Some(match error {
             ReadError::Forbidden(message) => {
                 self.start_poll(15, None, true);
@@ -111,7 +111,7 @@ impl ObjectObserver {
         self.adopt_job(gate, &mut listed).await?;
         // The list may have outlasted the review that allowed it.
         self.reader.authorize(&listed.query).await?;
-        let Listed { query, version, mut members, .. } = listed;
+        let Listed { query, version, mut members, charge, .. } = listed;
         if let Some(version) = version.as_ref().filter(|_| self.is_unwatchable)
             && self.reader.can_watch(version).await
         {
@@ -129,29 +129,9 @@ impl ObjectObserver {
         let (api_version, kind) = (query.resource.api_version.clone(), query.resource.kind.clone());
         let collection = Arc::new(Collection { api_version, kind, namespace: query.namespace });
         self.reading = Some(Reading::Listed { collection, members });
+        self.charge = charge;
         self.was_served = true;
         self.plan_poll_of_members();
-        Ok(())
-    }
-
-    /// Makes a named Job the list's member: the one that was listed, or else one that its TTL has deleted.
-    async fn adopt_job(&mut self, gate: &GateContext, listed: &mut Listed) -> Result<(), ApiError> {
-        let Some(record) = &mut self.job else { return Ok(()) };
-        let job = match listed.job.take() {
-            Some(job) => Some(record.present(job)),
-            None => record.absent(None, Timestamp::now()),
-        };
-        let Listed { query, members, .. } = listed;
-        if let Some(job) = job {
-            let membership = self.fetcher(gate).judge(&query.resource, std::slice::from_ref(&job)).await?.pop();
-            if let (Some(record), Some(membership)) = (&mut self.job, membership) {
-                record.judged(gate, self.index, &job, &membership);
-                members.put(&job, membership);
-            }
-        } else if let Some((uid, judgement)) = record.recalled() {
-            let key = ObjectKey::new(query.namespace.as_deref().unwrap_or_default(), query.name().unwrap_or_default());
-            members.insert(key, uid, "", judgement);
-        }
         Ok(())
     }
 
@@ -165,19 +145,12 @@ impl ObjectObserver {
         };
         self.reading = Some(Reading::Unserved { kind, was_served: self.was_served });
         self.coverage = Coverage::Discovery(KindWatch::start(self.reader.clone(), target, resolution));
+        self.charge = None;
         self.poll.stop();
     }
 
-    /// A Job that is gone is judged from memory, which is stale if another took its name behind a dead watch.
-    async fn verify_job_record(&mut self) -> Result<(), ApiError> {
-        match (&self.job, &self.coverage) {
-            (Some(record), Coverage::Watch(subscription)) if !record.is_empty() => subscription.replay().await,
-            _ => Ok(()),
-        }
-    }
-
     /// Whether a target that no watch covers has been out of sight for too long.
-    fn has_lapsed(&self) -> bool {
+    pub(super) fn has_lapsed(&self) -> bool {
         match &self.coverage {
             Coverage::Listed(_) | Coverage::Watch(_) => false,
             Coverage::Discovery(watch) => watch.confirmed_at().elapsed() > LONGEST_POLL_GAP,

@@ -11,10 +11,13 @@ use super::{
     timeline::Terms,
     witness::Statuses,
 };
-use crate::support::{Value, items, timestamp};
+use crate::support::{Value, items, text, timestamp};
 
-/// A stability window opens when the operator has seen the target, which a read may take this long to show.
-const SLOW_READ: SignedDuration = SignedDuration::from_secs(12);
+/// A busy API server may take this long to send a change, which the operator cannot tell from a later change.
+const SLOW_WATCH: SignedDuration = SignedDuration::from_secs(2);
+
+/// From when the API server was stopped until it was back, without its history.
+pub type Restart = std::ops::Range<Timestamp>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wrong {
@@ -26,11 +29,11 @@ pub enum Wrong {
     OldResult,
 }
 
-pub fn check(record: &Record, statuses: &Statuses) -> BTreeSet<Wrong> {
+pub fn check(record: &Record, statuses: &Statuses, restart: &Restart) -> BTreeSet<Wrong> {
     let mut wrongs = BTreeSet::new();
     for life in &record.lives {
         let statuses = statuses.get(&life.uid).map_or(&[][..], Vec::as_slice);
-        wrongs.extend(statuses.iter().flat_map(|status| check_status(record, life, status)));
+        wrongs.extend(statuses.iter().flat_map(|status| check_status(record, life, status, restart)));
         wrongs.extend(statuses.windows(2).any(|pair| has_moved(&pair[0], &pair[1])).then_some(Wrong::MovedDeadline));
     }
     wrongs.extend((!has_verdict(record, statuses)).then_some(Wrong::NoVerdict));
@@ -56,7 +59,7 @@ fn has_moved(before: &Value, after: &Value) -> bool {
     started.any(|(at, link)| ["startedAt", "deadline"].iter().any(|field| link[field] != after["links"][at][field]))
 }
 
-fn check_status(record: &Record, life: &Life, status: &Value) -> Vec<Wrong> {
+fn check_status(record: &Record, life: &Life, status: &Value, restart: &Restart) -> Vec<Wrong> {
     let (links, mut wrongs) = (items(&status["links"]), Vec::new());
     if status["phase"] == "Passed" && links.iter().filter(|link| link["phase"] == "Passed").count() != 2 {
         wrongs.push(Wrong::FalsePass);
@@ -68,9 +71,27 @@ fn check_status(record: &Record, life: &Life, status: &Value) -> Vec<Wrong> {
         if at > 0 && (links[at - 1]["phase"] != "Passed" || links[at - 1]["finishedAt"] != link["startedAt"]) {
             wrongs.push(Wrong::MovedDeadline);
         }
-        wrongs.extend(check_link(link, record.timeline.links[at], &record.targets[at]));
+        if at == 0 || !has_lost_its_job(record, status, restart) {
+            wrongs.extend(check_link(link, record.timeline.links[at], &record.targets[at]));
+        }
     }
     wrongs
+}
+
+/// Whether it failed at its deadline for a Job whose end nobody could know: one that was gone before an operator first
+/// looked, or whose history went with the API server.
+pub fn has_lost_its_job(record: &Record, status: &Value, restart: &Restart) -> bool {
+    let link = &status["links"][1];
+    if !record.timeline.has_job
+        || link["phase"] != "Failed"
+        || timestamp(&link["finishedAt"]) < timestamp(&link["deadline"])
+    {
+        return false;
+    }
+    let spans_restart = record.lives[0].not_before < restart.end && restart.start < timestamp(&link["finishedAt"]);
+    let came_late = text(&status["jobsWatchedFrom"]).parse::<u64>().is_ok_and(|from| from >= record.job_ended_at);
+    let says = |part| text(&link["message"]).contains(part);
+    (says("cannot be replayed") && spans_restart) || (says("does not exist") && (spans_restart || came_late))
 }
 
 fn check_link(link: &Value, terms: Terms, changes: &[Change]) -> Option<Wrong> {
@@ -87,11 +108,10 @@ fn check_link(link: &Value, terms: Terms, changes: &[Change]) -> Option<Wrong> {
         let may_have_held = maybe_ready.any(|(from, to)| to.min(end).duration_since(from.max(start)) >= window);
         return (!may_have_held).then_some(Wrong::FalsePass);
     }
-    let needed_from = if window.is_zero() { deadline } else { deadline - window - SLOW_READ };
+    let needed_from = if window.is_zero() { deadline } else { deadline - window - SLOW_WATCH };
     let mut surely_ready = ready_spans(changes, |rise| rise.confirmed, |fall| fall.sent);
     let held = surely_ready.any(|(from, to)| from <= needed_from && end <= to);
-    // A window is made good only once, however often the operator loses sight of it.
-    (end < deadline || (held && link["windowExtended"] != true)).then_some(Wrong::FailedWithinBudget)
+    (end < deadline || held).then_some(Wrong::FailedWithinBudget)
 }
 
 fn ready_spans(
@@ -116,9 +136,17 @@ mod tests {
         let change = |&(second, ready): &(i64, bool)| Change { sent: at(second), confirmed: at(second), ready };
         let links = [Terms { budget: 10, stable_for }; 2];
         let record = Record {
-            timeline: Timeline { name: "g".into(), links, recovers: false, acts: vec![] },
+            timeline: Timeline {
+                name: "g".into(),
+                links,
+                recovers: false,
+                has_job: false,
+                has_expression: false,
+                acts: vec![],
+            },
             targets: [changes.iter().map(change).collect(), vec![]],
             lives: vec![Life { uid: "uid".into(), not_before: at(100) }],
+            job_ended_at: 0,
         };
         let link = |phase: &str, start: i64, end: i64| json!({"phase": phase, "startedAt": at(start), "deadline": at(start + 10), "finishedAt": at(end)});
         let status = |&(phase, start, end): &(&str, i64, i64)| match phase {
@@ -127,7 +155,9 @@ mod tests {
             }
             _ => json!({"run": 1, "phase": phase, "links": [link(phase, start, end)]}),
         };
-        check(&record, &[("uid".into(), stages.iter().map(status).collect())].into()).into_iter().collect()
+        check(&record, &[("uid".into(), stages.iter().map(status).collect())].into(), &(at(0)..at(1)))
+            .into_iter()
+            .collect()
     }
 
     #[test]
@@ -141,6 +171,7 @@ mod tests {
         assert_eq!(wrongs(0, &[(90, true), (99, false)], &[("Passed", 100, 104)]), [Wrong::FalsePass]);
         assert_eq!(wrongs(0, &[], &[("Failed", 100, 109)]), [Wrong::FailedWithinBudget]);
         assert_eq!(wrongs(0, &[(109, true)], &[("Failed", 100, 111)]), [Wrong::FailedWithinBudget]);
+        assert_eq!(wrongs(5, &[(102, true)], &[("Failed", 100, 111)]), [Wrong::FailedWithinBudget]);
         assert_eq!(wrongs(0, &[], &[("Waiting", 100, 0), ("Failed", 105, 115)]), [Wrong::MovedDeadline]);
         assert_eq!(wrongs(0, &[], &[("Waiting", 100, 0)]), [Wrong::NoVerdict]);
         assert_eq!(wrongs(0, &[], &[("Failed", 80, 90)]), [Wrong::OldResult]);

@@ -1,6 +1,7 @@
 //! The faults: those of the processes one after another, and meanwhile those of the wire.
 
 use std::{
+    cell::Cell,
     collections::BTreeMap,
     sync::{
         Arc,
@@ -11,7 +12,9 @@ use std::{
 };
 
 use fastrand::Rng;
+use jiff::Timestamp;
 
+use super::checker::Restart;
 use crate::{
     failover::leader_among,
     support::{Cluster, Fault, Operator, PATIENCE, Proxy, WatchFault},
@@ -23,7 +26,8 @@ fn pause(rng: &mut Rng, milliseconds: std::ops::Range<u64>) {
     sleep(Duration::from_millis(rng.u64(milliseconds)));
 }
 
-pub fn disturb_processes(cluster: &Cluster, replicas: &mut Replicas, rng: &mut Rng) {
+pub fn disturb_processes(cluster: &Cluster, replicas: &mut Replicas, rng: &mut Rng) -> Restart {
+    let restarted = Cell::new((Timestamp::MIN, Timestamp::MIN));
     let kill = |replicas: &mut Replicas| replicas[leader_among(replicas)].restart();
     let freeze = |replicas: &mut Replicas| {
         let leader = leader_among(replicas);
@@ -34,16 +38,25 @@ pub fn disturb_processes(cluster: &Cluster, replicas: &mut Replicas, rng: &mut R
         replicas[leader].thaw();
     };
     let restart = |_: &mut Replicas| {
+        let began = Timestamp::now();
         cluster.stop_apiserver();
         cluster.start_apiserver();
+        restarted.set((began, Timestamp::now()));
     };
     let mut faults: [&dyn Fn(&mut Replicas); 3] = [&kill, &freeze, &restart];
     rng.shuffle(&mut faults);
     for fault in faults {
-        pause(rng, 8_000..14_000);
+        pause(rng, 2_000..4_000);
+        // Too short for a failover.
+        let leader = leader_among(replicas);
+        replicas[leader].freeze();
+        pause(rng, 2_000..6_000);
+        replicas[leader].thaw();
+        pause(rng, 4_000..6_000);
         fault(replicas);
         leader_among(replicas);
     }
+    restarted.get().0..restarted.get().1
 }
 
 #[derive(Clone, Copy)]

@@ -1,9 +1,10 @@
-//! Drives 200 gates with known timelines through every fault at once, and checks each status that is stored.
+//! Drives hundreds of gates with known timelines through every fault at once, and checks each status that is stored.
 //!
 //! A seed fixes the timelines and the order and timing of the faults, but not how they interleave with the operator.
 
 mod checker;
 mod faults;
+mod heavy_tenant;
 mod player;
 mod timeline;
 mod witness;
@@ -11,6 +12,7 @@ mod witness;
 use std::{
     env,
     fmt::Write,
+    path::PathBuf,
     thread,
     time::{Duration, Instant},
 };
@@ -19,23 +21,24 @@ use fastrand::Rng;
 use parking_lot::Mutex;
 
 use self::{
+    checker::Restart,
+    heavy_tenant::HeavyTenant,
     player::{Player, Record},
     timeline::Timeline,
     witness::{Statuses, Witness},
 };
 use crate::{
     access::{ACCOUNT, create_account, grant},
-    support::{Cluster, Kind, Operator, OperatorBuilder, PATIENCE, Proxy, WIDGET_API},
+    support::{BINARY, Cluster, Kind, Operator, OperatorBuilder, PATIENCE, Proxy, WIDGET_API},
 };
 
-const GATES: usize = 200;
 const NAMESPACES: usize = 8;
 /// Gates in the other namespaces name a ServiceAccount, so that access reviews meet the faults too.
 const TRUSTED: usize = 5;
 
 #[test]
 fn short_form() {
-    let wrongs = run(1);
+    let wrongs = run(1, 200);
     assert!(wrongs.is_empty(), "{wrongs}");
 }
 
@@ -43,8 +46,9 @@ fn short_form() {
 #[ignore = "part of make faults"]
 fn long_form() {
     let setting = |name, default| env::var(name).map_or(default, |value| value.parse::<u64>().expect(name));
-    let first = setting("FIRST_SEED", 1);
-    let (seeds, wrongs) = (Mutex::new(first..first + setting("SEEDS", 10)), Mutex::new(String::new()));
+    let (first, gates) = (setting("FIRST_SEED", 1), setting("GATES", 400).try_into().unwrap());
+    let run = |seed| run(seed, gates);
+    let (seeds, wrongs) = (Mutex::new(first..first + setting("SEEDS", 25)), Mutex::new(String::new()));
     let next_seed = || seeds.lock().next();
     thread::scope(|scope| {
         for _ in 0..setting("AT_ONCE", 2) {
@@ -56,30 +60,36 @@ fn long_form() {
 }
 
 /// Prints a line of figures, and describes the gates that went wrong.
-fn run(seed: u64) -> String {
+fn run(seed: u64, gates: usize) -> String {
     let (cluster, mut rng) = (Cluster::private(), Rng::with_seed(seed));
     Kind::new(WIDGET_API, "Widget").install(&cluster);
     let namespaces: Vec<_> = (0..NAMESPACES).map(|_| cluster.namespace()).collect();
     for ns in &namespaces[TRUSTED..] {
         create_account(ns);
-        grant(ns, ns, "{apiGroups: ['', example.com], resources: [widgets, pods, events], verbs: [list]}");
+        grant(ns, ns, "{apiGroups: ['', batch, example.com], resources: [widgets, jobs, pods, events], verbs: [list]}");
     }
-    let timelines: Vec<_> = (0..GATES).map(|number| Timeline::draw(number, &mut rng)).collect();
-    let players = namespaces.iter().zip(timelines.chunks(GATES / NAMESPACES)).enumerate();
+    let timelines: Vec<_> = (0..gates).map(|number| Timeline::draw(number, &mut rng)).collect();
+    let players = namespaces.iter().zip(timelines.chunks(gates.div_ceil(NAMESPACES))).enumerate();
     let players: Vec<_> =
         players.map(|(at, (ns, timelines))| Player::new(ns, (at >= TRUSTED).then_some(ACCOUNT), timelines)).collect();
 
     let (proxy, witness) = (Proxy::start(&cluster), Witness::start(&cluster));
     let trusted: Vec<_> = namespaces[..TRUSTED].iter().map(|ns| ns.name.as_str()).collect();
     let operator = OperatorBuilder::new(&cluster).trusting(&trusted).through(&proxy).args(&["--leader-elect"]);
+    let operator = operator.binary(&env::var_os("INSTALLGATE_BINARY").map_or(BINARY.into(), PathBuf::from));
+    let heavy = HeavyTenant::new(&cluster);
     let mut replicas = [operator.start(), operator.start()];
 
     let (start, mut process_rng) = (Instant::now(), rng.fork());
-    let (records, struck) = thread::scope(|scope| {
+    let (records, struck, restart) = thread::scope(|scope| {
         let playing: Vec<_> = players.into_iter().map(|player| scope.spawn(move || player.play(start))).collect();
         let processes = scope.spawn(|| faults::disturb_processes(&cluster, &mut replicas, &mut process_rng));
-        let struck = faults::disturb_wire(&proxy, &mut rng, || processes.is_finished());
-        (playing.into_iter().flat_map(|player| player.join().unwrap()).collect::<Vec<_>>(), struck)
+        let struck = thread::scope(|scope| {
+            scope.spawn(|| heavy.churn(&cluster, || processes.is_finished()));
+            faults::disturb_wire(&proxy, &mut rng, || processes.is_finished())
+        });
+        let records: Vec<_> = playing.into_iter().flat_map(|player| player.join().unwrap()).collect();
+        (records, struck, processes.join().unwrap())
     });
 
     let calm = Instant::now();
@@ -89,21 +99,25 @@ fn run(seed: u64) -> String {
     }
     let statuses = witness.statuses();
     let ended = |phase: &str| records.iter().filter(|it| checker::last_status(it, &statuses)["phase"] == phase).count();
-    let wrong = records.iter().filter(|record| !checker::check(record, &statuses).is_empty()).count();
+    let wrong = records.iter().filter(|record| !checker::check(record, &statuses, &restart).is_empty()).count();
+    let lost = records.iter().filter(|it| checker::has_lost_its_job(it, checker::last_status(it, &statuses), &restart));
+    let is_extended = |it: &&Record| checker::last_status(it, &statuses)["links"][0]["windowExtended"] == true;
+    let (lost, extended) = (lost.count(), records.iter().filter(is_extended).count());
     println!(
-        "seed {seed}: {} passed, {} failed, {wrong} wrong; {} statuses checked in {} s; struck {struck:?}",
+        "seed {seed}: {} passed, {} failed, {wrong} wrong; {lost} Jobs lost, {extended} windows extended; \
+         {} statuses checked in {} s; struck {struck:?}",
         ended("Passed"),
         ended("Failed"),
         statuses.values().map(Vec::len).sum::<usize>(),
         start.elapsed().as_secs(),
     );
     assert!(replicas.iter_mut().all(Operator::is_running), "seed {seed}: an operator ended by itself");
-    describe_wrongs(seed, &records, &statuses)
+    describe_wrongs(seed, &records, &statuses, &restart)
 }
 
-fn describe_wrongs(seed: u64, records: &[Record], statuses: &Statuses) -> String {
+fn describe_wrongs(seed: u64, records: &[Record], statuses: &Statuses, restart: &Restart) -> String {
     let mut report = String::new();
-    let checked = records.iter().map(|record| (record, checker::check(record, statuses)));
+    let checked = records.iter().map(|record| (record, checker::check(record, statuses, restart)));
     for (record, wrongs) in checked.filter(|(_, wrongs)| !wrongs.is_empty()).take(5) {
         writeln!(report, "seed {seed}, gate {}: {wrongs:?}\n  {record:?}", record.timeline.name).unwrap();
         for status in record.lives.iter().filter_map(|life| statuses.get(&life.uid)).flatten() {

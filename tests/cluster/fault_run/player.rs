@@ -30,6 +30,8 @@ pub struct Record {
     pub timeline: Timeline,
     pub targets: [Vec<Change>; 2],
     pub lives: Vec<Life>,
+    /// The resource version at which its last Job ended.
+    pub job_ended_at: u64,
 }
 
 pub struct Player<'a> {
@@ -46,7 +48,12 @@ impl<'a> Player<'a> {
             let widget = json!({"apiVersion": WIDGET_API, "kind": "Widget", "metadata": {"name": name}});
             ns.cluster.api().post(&widgets, &widget).unwrap();
         }
-        let record = |it: &Timeline| Record { timeline: it.clone(), targets: Default::default(), lives: vec![] };
+        let record = |it: &Timeline| Record {
+            timeline: it.clone(),
+            targets: Default::default(),
+            lives: vec![],
+            job_ended_at: 0,
+        };
         Self { ns, account, records: timelines.iter().map(record).collect() }
     }
 
@@ -87,8 +94,63 @@ impl<'a> Player<'a> {
                 insist(|| api.merge_patch(&path, &json!({"status": {"conditions": [condition]}})));
                 record.targets[link].push(Change { sent, confirmed: Timestamp::now(), ready });
             }
+            Act::StartJob => {
+                start_job(self.ns, &record.timeline.target(1), record.targets[1].len());
+                record.targets[1].push(Change { sent, confirmed: Timestamp::now(), ready: false });
+            }
+            Act::EndJob(ready) => {
+                record.job_ended_at = end_job(self.ns, &record.timeline.target(1), ready);
+                record.targets[1].push(Change { sent, confirmed: Timestamp::now(), ready });
+            }
         }
     }
+}
+
+/// It has no pods, and the test ends it.
+fn start_job(ns: &Namespace, name: &str, attempt: usize) {
+    let (api, path) = (ns.cluster.api(), format!("/apis/batch/v1/namespaces/{}/jobs", ns.name));
+    let template = json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "main", "image": "none"}]}});
+    let job = json!({
+        "apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name, "labels": {"attempt": attempt.to_string()}},
+        "spec": {"parallelism": 0, "ttlSecondsAfterFinished": 0, "template": template},
+    });
+    insist(|| {
+        api.post(&path, &job).or_else(|error| {
+            let (path, found) = (format!("{path}/{name}"), api.get(&format!("{path}/{name}"))?);
+            if found["metadata"]["labels"]["attempt"] == job["metadata"]["labels"]["attempt"] {
+                return Ok(found);
+            }
+            // After an outage the real controllers take long to remove the last one.
+            api.merge_patch(&path, &json!({"metadata": {"finalizers": null}}))?;
+            api.delete(&format!("{path}?propagationPolicy=Background"))?;
+            Err(error)
+        })
+    });
+}
+
+/// Gives a resource version at which it had ended.
+fn end_job(ns: &Namespace, name: &str, succeeds: bool) -> u64 {
+    let (api, path) = (ns.cluster.api(), format!("/apis/batch/v1/namespaces/{}/jobs/{name}", ns.name));
+    let kinds = if succeeds { ["SuccessCriteriaMet", "Complete"] } else { ["FailureTarget", "Failed"] };
+    let ended = insist(|| {
+        let job = match api.get(&path) {
+            // An answer was lost, and the TTL has removed it since.
+            Err(ApiError { code: 404, .. }) => return api.get(&format!("/api/v1/namespaces/{}/pods?limit=1", ns.name)),
+            job => job?,
+        };
+        if job["status"]["conditions"].is_array() {
+            return Ok(job);
+        }
+        let now = json!(format!("{:.0}", Timestamp::now()));
+        let status = json!({
+            "startTime": job["status"].get("startTime").unwrap_or(&now),
+            "completionTime": succeeds.then_some(&now),
+            "conditions": kinds.map(|kind| json!({"type": kind, "status": "True", "lastTransitionTime": now})),
+        });
+        let metadata = json!({"resourceVersion": job["metadata"]["resourceVersion"]});
+        api.merge_patch(&format!("{path}/status"), &json!({"metadata": metadata, "status": status}))
+    });
+    text(&ended["metadata"]["resourceVersion"]).parse().unwrap()
 }
 
 fn insist(call: impl Fn() -> Result<Value, ApiError>) -> Value {
