@@ -113,7 +113,9 @@ impl Pages {
     }
 
     pub(super) fn already_read(self, page: Page, resource_version: Option<u64>) -> Self {
-        Self { cursor: Cursor::Read(page), resource_version, ..self }
+        let is_by_labels = matches!(self.query.filter, Filter::Labels(_));
+        let selected = page.objects.iter().filter(|_| is_by_labels).map(|object| object.key.clone()).collect();
+        Self { cursor: Cursor::Read(page), resource_version, selected: Some(selected), ..self }
     }
 
     /// Makes the list fail with `TooLarge` once it has read this much, or when its tenant has no room.
@@ -215,6 +217,11 @@ impl Pages {
 
     pub(super) fn resource_version(&self) -> Option<u64> {
         self.resource_version
+    }
+
+    /// How many names it keeps for a watch by labels.
+    pub fn selected(&self) -> usize {
+        self.selected.as_ref().map_or(0, HashSet::len)
     }
 
     /// Saves the memory that `into_version` would need.

@@ -3,13 +3,17 @@
 //! Reads gather in a batch while they wait for their turn. The list begins after each of them asked, so it is as
 //! consistent as their own would be. Reads for verdicts and for evidence both merge by these rules.
 
-use std::{collections::HashMap, hash::Hash, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    hash::Hash,
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 
-use super::{Api, ApiError, Filter, Page, Pages, PartialObject, Query, list_queue::ListQueue};
+use super::{Api, ApiError, Page, Pages, PartialObject, Query, list_queue::ListQueue};
 use crate::concurrency::ByteAccount;
 
 const SMALLEST_MERGE: usize = 5;
@@ -54,26 +58,26 @@ pub fn should_split(error: &ApiError) -> bool {
     matches!(error, ApiError::TooLarge | ApiError::Refused { code: 403, .. } | ApiError::Malformed(_))
 }
 
-/// The objects of one name, and the resource version of the list.
-type NamedResult = Result<(Page, Option<u64>), ApiError>;
-type NamedWaiters = HashMap<String, Vec<oneshot::Sender<NamedResult>>>;
+/// The objects of one filter, and the resource version of the list.
+type MergedResult = Result<(Page, Option<u64>), ApiError>;
+type Waiters = HashMap<Query, Vec<oneshot::Sender<MergedResult>>>;
 
-/// Merges the reads by name that one tenant's verdicts need.
-pub(super) struct NamedReads {
+/// Merges the reads by name or by labels that one tenant's verdicts need.
+pub(super) struct MergedReads {
     api: Api,
     queue: Arc<ListQueue>,
-    batches: Batches<(String, Query), (String, oneshot::Sender<NamedResult>)>,
+    batches: Batches<(String, Query), (Query, oneshot::Sender<MergedResult>)>,
 }
 
-impl NamedReads {
+impl MergedReads {
     pub fn new(api: Api, queue: Arc<ListQueue>) -> Arc<Self> {
         Arc::new(Self { api, queue, batches: Batches::default() })
     }
 
     /// `None` if the caller should list for itself.
-    pub async fn read(self: &Arc<Self>, account: &Arc<ByteAccount>, query: &Query, name: &str) -> Option<NamedResult> {
+    pub async fn read(self: &Arc<Self>, account: &Arc<ByteAccount>, query: &Query) -> Option<MergedResult> {
         let (sender, result) = oneshot::channel();
-        if self.batches.join((account.tenant().to_owned(), query.widened()), (name.to_owned(), sender)) {
+        if self.batches.join((account.tenant().to_owned(), query.widened()), (query.clone(), sender)) {
             tokio::spawn(self.clone().serve(account.clone(), query.widened()));
         }
         result.await.ok()
@@ -81,14 +85,14 @@ impl NamedReads {
 
     async fn serve(self: Arc<Self>, account: Arc<ByteAccount>, unfiltered: Query) {
         let permits = self.queue.acquire(&account, &unfiltered.resource, 0).await;
-        let mut waiters = NamedWaiters::new();
-        for (name, sender) in self.batches.take(&(account.tenant().to_owned(), unfiltered.clone())) {
-            waiters.entry(name).or_default().push(sender);
+        let mut waiters = Waiters::new();
+        for (query, sender) in self.batches.take(&(account.tenant().to_owned(), unfiltered.clone())) {
+            waiters.entry(query).or_default().push(sender);
         }
         let pages = |query| Pages::new(self.api.clone(), query).charged_to(account.clone());
         if is_worthwhile(waiters.len()) {
             let listed = match &permits {
-                Ok(_) => Box::pin(pick(&waiters, in_place_of(waiters.len(), pages(unfiltered.clone())))).await,
+                Ok(_) => Box::pin(pick(&waiters, in_place_of(waiters.len(), pages(unfiltered)))).await,
                 Err(error) => Err(error.clone()),
             };
             if !listed.as_ref().is_err_and(should_split) {
@@ -96,23 +100,26 @@ impl NamedReads {
             }
         }
         // Those who want the same object still share one read of it.
-        for (name, senders) in waiters.into_iter().filter(|(_, senders)| senders.len() > 1) {
-            let query = Query { filter: Filter::Name(name.clone()), ..unfiltered.clone() };
-            let mut pages = pages(query).queueing_in(self.queue.clone());
+        for (query, senders) in
+            waiters.into_iter().filter(|(query, senders)| query.name().is_some() && senders.len() > 1)
+        {
+            let mut pages = pages(query.clone()).queueing_in(self.queue.clone());
             tokio::spawn(async move {
                 let read = pages.next().await.map(|page| (page.unwrap_or_default(), pages.resource_version()));
                 if read.is_err() || pages.is_finished() {
-                    answer([(name, senders)].into(), &read);
+                    answer([(query, senders)].into(), &read);
                 }
             });
         }
     }
 }
 
-/// The objects of a list that someone waits for, and its resource version.
-async fn pick(waiters: &NamedWaiters, mut pages: Pages) -> NamedResult {
+/// The objects of a list that someone may wait for, and its resource version.
+async fn pick(waiters: &Waiters, mut pages: Pages) -> MergedResult {
+    let names: Option<HashSet<_>> = waiters.keys().map(Query::name).collect();
     let is_wanted = |raw: &RawValue| {
-        serde_json::from_str::<PartialObject>(raw.get()).map_or(true, |it| waiters.contains_key(&it.metadata.name))
+        let Some(names) = &names else { return true };
+        serde_json::from_str::<PartialObject>(raw.get()).map_or(true, |it| names.contains(it.metadata.name.as_str()))
     };
     let mut picked = Page::default();
     while let Some(page) = pages.next_where(is_wanted).await? {
@@ -122,14 +129,17 @@ async fn pick(waiters: &NamedWaiters, mut pages: Pages) -> NamedResult {
     Ok((picked, pages.resource_version()))
 }
 
-fn answer(waiters: NamedWaiters, listed: &NamedResult) {
+fn answer(waiters: Waiters, listed: &MergedResult) {
     let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
     for object in listed.iter().flat_map(|(page, _)| &page.objects) {
         by_name.entry(object.key.name()).or_default().push(object.clone());
     }
-    for (name, senders) in waiters {
+    for (query, senders) in waiters {
         let own = listed.as_ref().map_err(Clone::clone).map(|(page, resource_version)| {
-            let objects = by_name.get(name.as_str()).cloned().unwrap_or_default();
+            let objects = match query.name() {
+                Some(name) => by_name.get(name).cloned().unwrap_or_default(),
+                None => page.objects.iter().filter(|object| query.selects(object)).cloned().collect(),
+            };
             (Page { objects, charges: page.charges.clone() }, *resource_version)
         });
         for sender in senders {

@@ -18,7 +18,7 @@ use super::{
     discovery::Discovery,
     group_index::GroupIndex,
     list_queue::ListQueue,
-    merge::NamedReads,
+    merge::MergedReads,
     query::escape_segment,
     watch::{self, Watches},
 };
@@ -27,8 +27,10 @@ use crate::{
     health,
 };
 
-/// For all that has been read, from lists and watches, and is not yet judged.
-const UNJUDGED_BYTES: usize = 64 * 1024 * 1024;
+/// The budget for what has been read and is not yet judged. It has two parts, or a gate that waits for room for a
+/// page could be waiting for changes that only it can take.
+const PAGE_BYTES: usize = 48 * 1024 * 1024;
+const CHANGE_BYTES: usize = 24 * 1024 * 1024;
 const SCHEMA_LIFETIME: Duration = Duration::from_secs(5);
 
 /// What all gates share.
@@ -37,9 +39,10 @@ pub struct Cluster {
     discovery: Discovery,
     access: Access,
     groups: GroupIndex,
-    unjudged: Arc<ByteBudget>,
+    page_budget: Arc<ByteBudget>,
+    change_budget: Arc<ByteBudget>,
     list_queue: Arc<ListQueue>,
-    named_reads: Arc<NamedReads>,
+    merged_reads: Arc<MergedReads>,
     watches: Arc<Watches>,
     schemas: SingleFlightCache<Arc<Resource>, Option<bool>>,
 }
@@ -48,21 +51,22 @@ impl Cluster {
     pub fn new(api: Api, watches: Arc<Watches>) -> Arc<Self> {
         let list_queue = Arc::<ListQueue>::default();
         Arc::new(Self {
-            named_reads: NamedReads::new(api.clone(), list_queue.clone()),
+            merged_reads: MergedReads::new(api.clone(), list_queue.clone()),
             list_queue,
             watches,
             api,
             discovery: Discovery::default(),
             access: Access::default(),
             groups: GroupIndex::default(),
-            unjudged: ByteBudget::new(UNJUDGED_BYTES),
+            page_budget: ByteBudget::new(PAGE_BYTES),
+            change_budget: ByteBudget::new(CHANGE_BYTES),
             schemas: SingleFlightCache::default(),
         })
     }
 
     /// What it reads is charged to `tenant`, which is the gate's namespace.
     pub fn reader(self: &Arc<Self>, principal: Principal, tenant: &str) -> Reader {
-        Reader { cluster: self.clone(), principal, account: self.unjudged.account(tenant) }
+        Reader { cluster: self.clone(), principal, pages: self.page_budget.account(tenant) }
     }
 }
 
@@ -71,12 +75,20 @@ impl Cluster {
 pub struct Reader {
     cluster: Arc<Cluster>,
     principal: Principal,
-    account: Arc<ByteAccount>,
+    pages: Arc<ByteAccount>,
 }
 
 impl Reader {
     pub fn principal(&self) -> &Principal {
         &self.principal
+    }
+
+    pub fn tenant(&self) -> &str {
+        self.pages.tenant()
+    }
+
+    fn changes(&self) -> Arc<ByteAccount> {
+        self.cluster.change_budget.account(self.tenant())
     }
 
     /// Any answer but `Served` comes from discovery begun after this call.
@@ -115,12 +127,13 @@ impl Reader {
     /// A consistent list, begun after this call, for a verdict. Pass its errors through `explain`.
     pub async fn list(&self, query: &Query) -> Result<Pages, ReadError> {
         self.authorize(query).await?;
-        let Cluster { api, list_queue, named_reads, .. } = &*self.cluster;
-        let merged = match query.name() {
-            Some(name) => named_reads.read(&self.account, query, name).await.transpose()?,
-            None => None,
+        let Cluster { api, list_queue, merged_reads, .. } = &*self.cluster;
+        // First, since it notes when the list began.
+        let pages = Pages::new(api.clone(), query.clone()).charged_to(self.pages.clone());
+        let merged = match query.filter {
+            Filter::Name(_) | Filter::Labels(_) => merged_reads.read(&self.pages, query).await.transpose()?,
+            Filter::All | Filter::Fields(_) => None,
         };
-        let pages = Pages::new(api.clone(), query.clone()).charged_to(self.account.clone());
         Ok(match merged {
             Some((page, version)) => pages.already_read(page, version),
             None => pages.queueing_in(list_queue.clone()),
@@ -130,7 +143,7 @@ impl Reader {
     /// A list for evidence, which neither waits for the lists for verdicts nor holds them up.
     pub async fn list_for_evidence(&self, query: &Query) -> Result<Pages, ReadError> {
         self.authorize(query).await?;
-        Ok(Pages::new(self.cluster.api.clone(), query.clone()).charged_to(self.account.clone()))
+        Ok(Pages::new(self.cluster.api.clone(), query.clone()).charged_to(self.pages.clone()))
     }
 
     /// `parameters` are those of the log subresource, such as `container` and `tailLines`.
@@ -144,7 +157,7 @@ impl Reader {
 
     /// Collects every change after a list.
     pub fn subscribe(&self, list: &ListVersion) -> Subscription {
-        self.cluster.watches.subscribe(list, self.account.clone())
+        self.cluster.watches.subscribe(list, self.changes())
     }
 
     /// Takes what a subscription has collected: all of it, or the changes that led up to a newer list.
@@ -168,7 +181,7 @@ impl Reader {
         if since > list.resource_version {
             return Ok(None);
         }
-        let replay = || watch::changes_between(&self.cluster.api, self.account.clone(), since, list);
+        let replay = || watch::changes_between(&self.cluster.api, self.changes(), since, list);
         let mut replayed = replay().await;
         // Of several API servers, another may have a longer history.
         if matches!(replayed, Err(ApiError::Refused { code: 410, .. })) {
@@ -179,11 +192,6 @@ impl Reader {
             Err(ApiError::Refused { code: 400 | 405 | 410, .. }) => Ok(None),
             result => result.map(Some),
         }
-    }
-
-    /// Whether the server says that a watch can no longer start from `version`.
-    pub async fn has_expired(&self, query: &Query, version: u64) -> bool {
-        watch::has_expired(&self.cluster.api, query, version).await
     }
 
     /// Whether the kind can have a status, if the cluster says. It reveals only a CRD, which every gate may see.

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{GateContext, Observer, Update, needs_lookahead};
+use super::{GateContext, LONGEST_DELAY, Observer, Update, needs_lookahead};
 use crate::{
     api::TargetIndex,
-    chain::{Attempt, Observation, Remembered},
+    chain::{Attempt, GapReason, Observation, Remembered},
     evaluate::{LinkState, TargetState},
 };
 
@@ -98,7 +98,7 @@ impl LinkObserver {
             if ended.elapsed() > LONGEST_READ_SKEW {
                 updates.extend(target.observer.read(gate, false).await);
             }
-            updates
+            (updates, ended)
         });
         let updates = join_all(rereads).await;
         let mut observations = self.apply(gate, updates);
@@ -115,7 +115,11 @@ impl LinkObserver {
 
     /// Takes in what has changed. Looking ahead stops at `until`.
     pub async fn refresh(&mut self, gate: &GateContext, is_window_open: bool, until: Instant) -> Vec<Observation> {
-        let updates = join_all(self.current.iter_mut().map(|it| it.observer.refresh(gate, is_window_open))).await;
+        let refreshes = self
+            .current
+            .iter_mut()
+            .map(|it| async { (it.observer.refresh(gate, is_window_open).await, Instant::now()) });
+        let updates = join_all(refreshes).await;
         join_all(self.ahead.iter_mut().map(|target| target.observer.look_ahead(gate, until))).await;
         self.apply(gate, updates)
     }
@@ -129,21 +133,29 @@ impl LinkObserver {
         remembered
     }
 
-    /// Takes each target's updates in turn, and gives the link's state after each that could matter.
-    fn apply(&mut self, gate: &GateContext, updates: Vec<Vec<Update>>) -> Vec<Observation> {
+    /// Takes each target's updates, with the time when it had them ready. Gives the link's state after each that
+    /// could matter.
+    fn apply(&mut self, gate: &GateContext, updates: Vec<(Vec<Update>, Instant)>) -> Vec<Observation> {
         let mut observations = Vec::new();
-        for (position, update) in
-            updates.into_iter().enumerate().flat_map(|(at, it)| it.into_iter().map(move |it| (at, it)))
-        {
-            self.current[position].is_stale = matches!(update, Update::Gap(_));
-            match update {
-                Update::Gap(reason) => observations.push(Observation::Gap(reason)),
-                Update::State(state) => self.states.lock()[position] = state,
-            }
-            if !self.current.iter().any(|target| target.is_stale) {
-                let state = self.link_state(gate);
-                observations.pop_if(|last| matches!(last, Observation::Change(last) if last.decides_like(&state)));
-                observations.push(Observation::Change(state));
+        for (position, (updates, ready_at)) in updates.into_iter().enumerate() {
+            for update in updates {
+                self.current[position].is_stale = matches!(update, Update::Gap(_));
+                match update {
+                    Update::Gap(reason) => observations.push(Observation::Gap(reason)),
+                    Update::State(state) => {
+                        let known = &mut self.states.lock()[position];
+                        // It had to wait for a slow neighbour.
+                        if state.holds() && !known.holds() && ready_at.elapsed() > LONGEST_DELAY {
+                            observations.push(Observation::Gap(GapReason::LateChange));
+                        }
+                        *known = state;
+                    }
+                }
+                if !self.current.iter().any(|target| target.is_stale) {
+                    let state = self.link_state(gate);
+                    observations.pop_if(|last| matches!(last, Observation::Change(last) if last.decides_like(&state)));
+                    observations.push(Observation::Change(state));
+                }
             }
         }
         observations

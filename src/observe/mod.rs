@@ -11,19 +11,20 @@ use std::{sync::Arc, time::Duration};
 use futures::future::BoxFuture;
 pub use link::{LinkObserver, Mode, SharedStates};
 use objects::ObjectObserver;
+use poll::PollLimiter;
 use tokio::time::Instant;
 
 use crate::{
     api::{Gate, Spec, Status, Target, TargetIndex},
     chain::{GapReason, Remembered},
     cluster::{Cluster, Reader, Tenancy},
-    concurrency::{ByteBudget, RateLimiter, StallDetector},
+    concurrency::{ByteBudget, StallDetector},
     evaluate::TargetState,
     sandbox::Sandbox,
 };
 
-/// Between the routine polls of all gates, so that many refused ones cannot flood the API server.
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// A change that takes longer than this to reach the chain was seen late.
+const LONGEST_DELAY: Duration = Duration::from_millis(500);
 /// For the verdicts on the members of all sets. A set that does not fit is polled, and not watched.
 const MEMBER_BYTES: usize = 48 * 1024 * 1024;
 
@@ -75,14 +76,14 @@ pub struct Observers {
     cluster: Arc<Cluster>,
     tenancy: Tenancy,
     pub sandbox: Sandbox,
-    polls: Arc<RateLimiter>,
+    polls: Arc<PollLimiter>,
     member_budget: Arc<ByteBudget>,
     stalls: StallDetector,
 }
 
 impl Observers {
     pub fn new(cluster: Arc<Cluster>, tenancy: Tenancy, sandbox: Sandbox) -> Arc<Self> {
-        let (polls, member_budget) = (Arc::new(RateLimiter::new(POLL_INTERVAL, 0)), ByteBudget::new(MEMBER_BYTES));
+        let (polls, member_budget) = (Arc::default(), ByteBudget::new(MEMBER_BYTES));
         Arc::new(Self { cluster, tenancy, sandbox, polls, member_budget, stalls: StallDetector::start() })
     }
 

@@ -4,10 +4,25 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep};
 
-use crate::concurrency::{Backoff, RateLimiter, Task};
+use crate::concurrency::{Backoff, KeyedSemaphore, RateLimiter, Task};
 
 /// Backoff starts afresh after this long without a poll.
 const CALM: Duration = Duration::from_secs(30);
+
+/// Between the routine polls of all gates, so that many refused ones cannot flood the API server.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The rate that all gates' polls share. Tenants take turns.
+pub struct PollLimiter {
+    tenants: KeyedSemaphore<String, 1>,
+    rate: RateLimiter,
+}
+
+impl Default for PollLimiter {
+    fn default() -> Self {
+        Self { tenants: KeyedSemaphore::default(), rate: RateLimiter::new(POLL_INTERVAL, 0) }
+    }
+}
 
 /// How often to poll.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,17 +45,18 @@ pub struct PollTimer {
 
 impl PollTimer {
     /// Starts the wait for the next poll, in place of any other.
-    pub fn start(&mut self, rate: PollRate, limiter: &Arc<RateLimiter>) {
+    pub fn start(&mut self, rate: PollRate, limiter: &Arc<PollLimiter>, tenant: &str) {
         if self.is_calm() {
             self.backoff.reset();
         }
         let wait = self.backoff.next_wait(rate.longest_wait, rate.shortest_wait);
-        let limiter = rate.is_rate_limited.then(|| limiter.clone());
+        let limiter = rate.is_rate_limited.then(|| (limiter.clone(), tenant.to_owned()));
         self.is_due = false;
         self.waiting = Some(Task::spawn(async move {
             sleep(wait).await;
-            if let Some(limiter) = limiter {
-                limiter.acquire(1).await;
+            if let Some((limiter, tenant)) = limiter {
+                let _turn = limiter.tenants.acquire(tenant).await;
+                limiter.rate.acquire(1).await;
             }
         }));
     }
@@ -77,5 +93,29 @@ impl PollTimer {
             self.last_poll = Some(Instant::now());
         }
         is_due
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_tenant_with_thousands_of_polls_delays_another_by_one() {
+        let (limiter, began) = (Arc::default(), Instant::now());
+        let started = |tenant| {
+            let mut timer = PollTimer::default();
+            timer.start(
+                PollRate { longest_wait: Duration::ZERO, shortest_wait: None, is_rate_limited: true },
+                &limiter,
+                tenant,
+            );
+            timer
+        };
+        let mut crowd: Vec<_> = (0..2000).map(|_| started("crowded")).collect();
+        sleep(Duration::from_secs(1)).await;
+        started("quiet").due().await;
+        assert!(began.elapsed() <= Duration::from_secs(1) + 2 * POLL_INTERVAL);
+        assert!(crowd.iter_mut().filter_map(|timer| timer.take_due().then_some(())).count() <= 23);
     }
 }

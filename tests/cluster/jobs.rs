@@ -196,22 +196,48 @@ fn a_watch_that_expires_loses_no_success_that_a_replay_confirms() {
 }
 
 #[test]
-fn a_checkpoint_that_the_server_has_forgotten_is_moved_on_before_a_restart_needs_it() {
+fn the_checkpoint_is_moved_on_while_the_gate_waits() {
     let ns = Namespace::new();
-    let proxy = Proxy::start(&ns.cluster);
-    let mut operator = ns.operator().through(&proxy).start();
+    let mut operator = ns.operator().start();
     let (first, gate) = remembering(&ns);
-    // The server's own history lasts until 100 Jobs have changed and 75 s have passed.
-    let forgotten: u64 = text(&ns.widget("marker").get()["metadata"]["resourceVersion"]).parse().unwrap();
-    let mut has_refused = false;
-    let _history = proxy.inject(Fault::Refuse(410), move |request| {
-        let is_replay = request.is("watch", "jobs") && request.query["timeoutSeconds"] == "1";
-        is_replay && !std::mem::replace(&mut has_refused, true)
-    });
+    let later: u64 = text(&ns.widget("marker").get()["metadata"]["resourceVersion"]).parse().unwrap();
 
     let checkpoint = |status: &Value| text(&status["jobs"][0]["resourceVersion"]).parse::<u64>().unwrap();
-    gate.wait_for_status("a new checkpoint", |status| checkpoint(status) >= forgotten);
+    gate.wait_for_status("a new checkpoint", |status| checkpoint(status) >= later);
+
     operator.restart();
     first.set_ready(true);
+    gate.wait_for_phase("Passed");
+}
+
+#[test]
+fn one_that_succeeds_and_goes_behind_a_dead_watch_passes() {
+    let ns = Namespace::new();
+    let (first, proxy) = (ns.widget("first"), Proxy::start(&ns.cluster));
+    let _operator = ns.operator().through(&proxy).start();
+    let gate = gate(&ns, "");
+    wait_until("a watch to break", || proxy.break_watches(WatchFault::BlackHole, |it| it.resource == "jobs") > 0);
+
+    run_job(&ns, "Succeeded");
+    first.set_ready(true);
+
+    gate.wait_for_phase("Passed");
+}
+
+#[test]
+fn a_replay_that_fails_is_tried_again() {
+    let ns = Namespace::new();
+    let (first, proxy) = (ns.widget("first"), Proxy::start(&ns.cluster));
+    let mut operator = ns.operator().through(&proxy).start();
+    let gate = gate(&ns, "");
+    gate.wait_for_status("the Job to be watched", |status| status["jobsWatchedFrom"].is_string());
+    operator.kill();
+    run_job(&ns, "Succeeded");
+    first.set_ready(true);
+
+    let mut refusals = 0..2;
+    let _busy = proxy.inject(Fault::Refuse(503), move |it| it.is("watch", "jobs") && refusals.next().is_some());
+    operator.restart();
+
     gate.wait_for_phase("Passed");
 }

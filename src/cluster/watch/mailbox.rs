@@ -101,6 +101,10 @@ impl Mailbox {
         self.state.lock().position.get()
     }
 
+    pub fn selected(&self) -> usize {
+        self.state.lock().selected.len()
+    }
+
     pub fn loss(&self) -> Option<WatchLoss> {
         self.state.lock().loss
     }

@@ -23,7 +23,7 @@ use mailbox::Mailbox;
 pub use mailbox::{Change, WatchLoss};
 use parking_lot::Mutex;
 use prometheus::IntGauge;
-pub(super) use replay::{changes_between, has_expired};
+pub(super) use replay::changes_between;
 use shared::SharedWatch;
 pub use subscription::Subscription;
 

@@ -11,7 +11,7 @@ use super::{
     mailbox::Delivery,
 };
 use crate::{
-    cluster::{Api, ApiError, ListVersion, Query},
+    cluster::{Api, ApiError, ListVersion},
     concurrency::ByteAccount,
 };
 
@@ -46,8 +46,4 @@ pub async fn changes_between(
         None => Ok(mailbox.take_up_to(list)),
         Some(_) => Err(ApiError::Malformed("it sent more changes than there is room for".into())),
     }
-}
-
-pub async fn has_expired(api: &Api, query: &Query, version: u64) -> bool {
-    events::watch(api, query, version, REPLAY, |_| Ok(())).await.is_err_and(|error| error.code() == Some(410))
 }

@@ -20,6 +20,11 @@ impl Subscription {
         self.mailbox.query()
     }
 
+    /// How many names it keeps, under a label selector.
+    pub fn selected(&self) -> usize {
+        self.mailbox.selected()
+    }
+
     pub fn loss(&self) -> Option<WatchLoss> {
         self.mailbox.loss()
     }

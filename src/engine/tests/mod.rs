@@ -85,6 +85,13 @@ async fn a_target_that_was_read_long_before_the_slowest_is_read_again() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_change_that_waits_for_a_slow_neighbour_is_not_held_against_the_window() {
+    let run = Script::new("[{budget: 30s, stableFor: 20s, onFailure: Stop, waitFor: [a, b]}]");
+    let run = run.target("a", &[(0, WAITS), (5, HOLDS)]).target("b", &[(0, HOLDS), (5, Cue::SlowPoll(10))]);
+    assert_eq!(run.start().finish().await.phases().last(), Some(&(35, Phase::Passed)));
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_outage_at_the_deadline_is_decided_as_soon_as_it_ends() {
     for (after, phase) in [(HOLDS, Phase::Passed), (WAITS, Phase::Failed)] {
         let cues = [(0, WAITS), (5, Cue::Is(Why::Unreachable)), (207, after)];

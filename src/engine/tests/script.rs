@@ -34,6 +34,8 @@ pub enum Cue {
     /// Its observer reports a change that did not happen.
     Claims(Why),
     Gap(GapReason),
+    /// Its observer takes this many seconds to find that nothing has changed.
+    SlowPoll(u64),
 }
 
 pub struct Script {
@@ -227,7 +229,7 @@ impl Observer for ScriptedObserver {
             self.delivered = cues.len();
             let truth = cues.into_iter().rev().find_map(|cue| match cue {
                 Cue::Is(why) | Cue::Silently(why) => Some(state(why)),
-                Cue::Claims(_) | Cue::Gap(_) => None,
+                Cue::Claims(_) | Cue::Gap(_) | Cue::SlowPoll(_) => None,
             });
             if let Some(seconds) = self.script.read_seconds.get(&self.name) {
                 sleep(Duration::from_secs(*seconds)).await;
@@ -244,11 +246,16 @@ impl Observer for ScriptedObserver {
     fn refresh<'a>(&'a mut self, _: &'a GateContext, _: bool) -> BoxFuture<'a, Vec<Update>> {
         let new = self.past_cues().split_off(self.delivered);
         self.delivered += new.len();
+        let seconds = new.iter().map(|cue| if let Cue::SlowPoll(seconds) = cue { *seconds } else { 0 }).sum();
         let updates = new.into_iter().filter_map(|cue| match cue {
             Cue::Is(why) | Cue::Claims(why) => Some(state(why)),
             Cue::Gap(reason) => Some(Update::Gap(reason)),
-            Cue::Silently(_) => None,
+            Cue::Silently(_) | Cue::SlowPoll(_) => None,
         });
-        Box::pin(std::future::ready(updates.collect()))
+        let ready_at = Instant::now() + Duration::from_secs(seconds);
+        Box::pin(async move {
+            sleep_until(Some(ready_at)).await;
+            updates.collect()
+        })
     }
 }

@@ -1,7 +1,5 @@
 //! Applies what a watch brings.
 
-use std::time::Duration;
-
 use tokio::time::Instant;
 
 use super::{Coverage, ObjectObserver, fetch::charge_or_summarize};
@@ -10,11 +8,8 @@ use crate::{
     cluster::{Change, ListVersion, Query, ReadError, WatchLoss},
     evaluate::Reading,
     health::Membership,
-    observe::{GateContext, Update},
+    observe::{GateContext, LONGEST_DELAY, Update},
 };
-
-/// A change that waited longer than this for its verdict was seen late.
-const LONGEST_DELAY: Duration = Duration::from_millis(500);
 
 impl ObjectObserver {
     /// Applies the watch's changes: all of them, or those that led up to a newer list. A loss makes a list due.
@@ -64,7 +59,7 @@ impl ObjectObserver {
             let is_late = is_late || is_catching_up || received.elapsed() > LONGEST_DELAY;
             let membership = if is_gone { None } else { memberships.next() }.unwrap_or(Membership::Excluded);
             if let Some(job) = self.job.as_mut().filter(|_| !is_gone) {
-                job.record.judged(gate, self.index, &object, &membership);
+                job.judged(gate, self.index, &object, &membership);
             }
             if let Some(Reading::Listed { members, .. }) = &mut self.reading {
                 members.put(&object, membership);
@@ -79,14 +74,14 @@ impl ObjectObserver {
             updates.push(Update::State(state));
         }
         if let Some(Reading::Listed { members, .. }) = &mut self.reading {
-            charge_or_summarize(members, self.charge.as_mut());
+            let selected = if let Coverage::Watch(subscription) = &self.coverage { subscription.selected() } else { 0 };
+            charge_or_summarize(members, selected, self.charge.as_mut());
             if members.is_summary() {
                 (self.coverage, self.looked_at) = (Coverage::None, Instant::now());
             }
         }
-        self.watch_checkpoint(query);
         if !self.poll.is_set() {
-            self.plan_poll_of_members();
+            self.plan_poll_of_members(gate);
         }
         Ok(())
     }

@@ -15,6 +15,8 @@ use crate::{
     sandbox::Owner,
 };
 
+const SELECTED_BYTES: usize = 96;
+
 pub enum Fetched {
     Listed(Box<Listed>),
     /// Any resolution but `Served`.
@@ -138,7 +140,7 @@ impl Fetcher<'_> {
             for (object, membership) in objects.iter().zip(self.judge(&listed.query.resource, objects).await?) {
                 listed.members.put(object, membership);
             }
-            charge_or_summarize(&mut listed.members, listed.charge.as_mut());
+            charge_or_summarize(&mut listed.members, pages.selected(), listed.charge.as_mut());
             if listed.members.is_summary() {
                 pages.forgo_version();
             }
@@ -152,9 +154,10 @@ impl Fetcher<'_> {
     }
 }
 
-pub fn charge_or_summarize(members: &mut Members, charge: Option<&mut Charge>) {
+/// Charges for the members, and for the names of all that their labels select, which their watch keeps.
+pub fn charge_or_summarize(members: &mut Members, selected: usize, charge: Option<&mut Charge>) {
     if let Some(charge) = charge
-        && !charge.try_resize(members.size())
+        && !charge.try_resize(members.size() + selected * SELECTED_BYTES)
     {
         members.summarize();
         charge.try_resize(0);

@@ -3,39 +3,40 @@
 //! A Job that its TTL has deleted is judged from memory. That is sound only if no other Job has taken its name and
 //! gone since, so every change to the name must have been seen: by the watch, or by a replay.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use tokio::time::sleep;
+use tokio::time::Instant;
 
 use super::{Coverage, ObjectObserver, fetch::Listed, job_record::JobRecord};
 use crate::{
-    api::TargetIndex,
+    api::{Phase, TargetIndex},
     chain::Remembered,
-    cluster::{ApiError, Change, ListVersion, Query, ReadError, WatchLoss},
-    concurrency::Task,
-    object::ObjectKey,
+    cluster::{ApiError, Change, ListVersion, ReadError, WatchLoss},
+    concurrency::Charge,
+    health::Membership,
+    object::{ObjectKey, RawObject},
     observe::{GateContext, Update},
 };
 
 /// The API server keeps at least 75 s of changes, which must cover this and a failover.
-const CHECKPOINT_CHECK: Duration = Duration::from_secs(30);
+const CHECKPOINT_EVERY: Duration = Duration::from_secs(45);
 
 pub struct FollowedJob {
-    pub record: JobRecord,
+    record: JobRecord,
+    /// For the Job that the record keeps.
+    charge: Charge,
     /// Every change up to this resource version has been seen.
     seen_through: Option<u64>,
-    /// Ends when a restart could no longer replay from the record's checkpoint.
-    expiry_check: Option<Task<()>>,
-    is_checkpoint_expired: bool,
+    checkpoint_moved: Instant,
 }
 
 impl FollowedJob {
-    pub fn restored(gate: &GateContext, index: TargetIndex) -> Self {
+    pub fn restored(gate: &GateContext, index: TargetIndex, charge: Charge) -> Self {
         let record = JobRecord::restored(gate, index);
         let start_of_run = gate.status.jobs_watched_from.as_ref().and_then(|version| version.parse().ok());
         let seen_through = if record.outcome().is_some() { record.checkpoint() } else { start_of_run };
-        Self { record, seen_through, expiry_check: None, is_checkpoint_expired: false }
+        Self { record, charge, seen_through, checkpoint_moved: Instant::now() }
     }
 
     /// Makes a deletion by the TTL a change to the Job as it last was, and drops the changes that were seen before.
@@ -52,10 +53,30 @@ impl FollowedJob {
         }
     }
 
-    /// Returns when the checkpoint should be moved, which takes a list. Cancel-safe.
-    pub async fn checkpoint_expired(&mut self) {
-        Task::join(&mut self.expiry_check).await;
-        self.is_checkpoint_expired = true;
+    /// Notes the verdict on an object that the record gave.
+    pub fn judged(&mut self, gate: &GateContext, index: TargetIndex, job: &Arc<RawObject>, membership: &Membership) {
+        let earlier = self.record.checkpoint();
+        self.record.judged(gate, index, job, membership);
+        if self.record.checkpoint() != earlier {
+            self.checkpoint_moved = Instant::now();
+        }
+        if !self.charge.try_resize(self.record.size()) {
+            self.record.keep_only_outcome();
+        }
+    }
+
+    /// The checkpoint must stay within the API server's history from shortly before the TTL deletes the Job. To move
+    /// it is a write, so that is done only while the gate waits.
+    pub fn until_next_checkpoint(&self, gate: &GateContext) -> Option<Duration> {
+        let is_needed = self.record.is_trusted() && gate.status.phase == Some(Phase::Waiting);
+        let outcome = self.record.outcome().filter(|outcome| is_needed && outcome.resource_version.is_some())?;
+        let until_deletion =
+            Duration::try_from(outcome.expires_at.0.duration_since(Timestamp::now())).unwrap_or_default();
+        Some(
+            CHECKPOINT_EVERY
+                .saturating_sub(self.checkpoint_moved.elapsed())
+                .max(until_deletion.saturating_sub(CHECKPOINT_EVERY)),
+        )
     }
 
     pub fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
@@ -75,13 +96,11 @@ impl ObjectObserver {
         listed: &Listed,
         updates: &mut Vec<Update>,
     ) -> Result<(), ReadError> {
-        let (Some(job), Some(list)) = (&self.job, &listed.version) else { return Ok(()) };
+        let Some(list) = &listed.version else { return Ok(()) };
         if let Coverage::Watch(subscription) = &self.coverage
             && subscription.loss().is_none()
         {
-            if job.record.is_trusted() {
-                subscription.replay().await?;
-            }
+            subscription.replay().await?;
             if subscription.loss().is_none() {
                 return Ok(());
             }
@@ -94,12 +113,11 @@ impl ObjectObserver {
             None => return Ok(()),
             // Where no watch is allowed, polls are all there is.
             Some(_) if self.is_unwatchable && !self.has_lapsed() => return Ok(()),
-            Some(since) => self.reader.changes_since(since, list).await,
+            Some(since) => self.reader.changes_since(since, list).await?,
         };
-        match (replayed, &mut self.job) {
-            (Ok(Some(changes)), _) => self.apply(gate, &listed.query, changes, updates).await?,
-            (Err(error), Some(job)) if job.record.is_trusted() => return Err(error.into()),
-            (_, job) => job.iter_mut().for_each(|job| job.record.distrust()),
+        match replayed {
+            Some(changes) => self.apply(gate, &listed.query, changes, updates).await?,
+            None => self.job.iter_mut().for_each(|job| job.record.distrust()),
         }
         Ok(())
     }
@@ -115,38 +133,17 @@ impl ObjectObserver {
         let membership = self.fetcher(gate).judge(&query.resource, object.as_slice()).await?.pop();
         let Some(job) = &mut self.job else { return Ok(()) };
         if let Some((object, membership)) = object.zip(membership) {
-            job.record.judged(gate, self.index, &object, &membership);
+            job.judged(gate, self.index, &object, &membership);
             members.put(&object, membership);
         } else if let Some((uid, judgement)) = job.record.recalled() {
             let key = ObjectKey::new(query.namespace.as_deref().unwrap_or_default(), query.name().unwrap_or_default());
             members.insert(key, uid, "", judgement);
         }
         job.seen_through = version.as_ref().map(ListVersion::resource_version);
-        if let Some(version) = job.seen_through.filter(|_| std::mem::take(&mut job.is_checkpoint_expired)) {
+        if let Some(version) = job.seen_through.filter(|_| job.until_next_checkpoint(gate) == Some(Duration::ZERO)) {
             job.record.move_checkpoint(version);
+            job.checkpoint_moved = Instant::now();
         }
-        self.watch_checkpoint(query);
         Ok(())
-    }
-
-    /// Keeps the stored checkpoint within the API server's history, from shortly before the TTL deletes the Job.
-    /// Moving it is a write, so on a cluster where few Jobs change it stays where it is.
-    pub(super) fn watch_checkpoint(&mut self, query: &Query) {
-        let Some(job) = &mut self.job else { return };
-        let checkpoint = job.record.checkpoint().filter(|_| job.record.is_trusted() && !self.is_unwatchable);
-        job.expiry_check = checkpoint.zip(job.record.outcome()).map(|(version, outcome)| {
-            let (reader, query, polls) = (self.reader.clone(), query.clone(), self.shared.polls.clone());
-            let until_deletion = Duration::try_from(outcome.expires_at.0.duration_since(Timestamp::now()));
-            Task::spawn(async move {
-                sleep(until_deletion.unwrap_or_default().saturating_sub(2 * CHECKPOINT_CHECK)).await;
-                loop {
-                    sleep(CHECKPOINT_CHECK).await;
-                    polls.acquire(1).await;
-                    if Box::pin(reader.has_expired(&query, version)).await {
-                        return;
-                    }
-                }
-            })
-        });
     }
 }

@@ -51,6 +51,14 @@ impl JobRecord {
         (self.finished.is_some() || self.outcome.is_some()) && !self.is_unverified
     }
 
+    pub fn size(&self) -> usize {
+        self.finished.as_ref().map_or(0, |job| job.size())
+    }
+
+    pub fn keep_only_outcome(&mut self) {
+        self.finished = None;
+    }
+
     /// For when changes may have been missed for good.
     pub fn distrust(&mut self) {
         self.is_unverified |= self.is_trusted();

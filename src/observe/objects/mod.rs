@@ -10,7 +10,7 @@ mod served;
 use std::{sync::Arc, time::Duration};
 
 use fetch::Fetcher;
-use futures::future::{BoxFuture, OptionFuture};
+use futures::future::BoxFuture;
 use job::FollowedJob;
 use served::KindWatch;
 use tokio::time::{Instant, timeout_at};
@@ -70,6 +70,8 @@ impl ObjectObserver {
     pub fn new(shared: Arc<Observers>, gate: &GateContext, index: TargetIndex) -> Self {
         let (target, mut poll) = (gate.spec.target(index), PollTimer::default());
         poll.make_due();
+        let charge = || shared.member_budget.account(&gate.gate.namespace).charge();
+        let job = target.is_named_job().then(|| Box::new(FollowedJob::restored(gate, index, charge())));
         Self {
             reader: shared.reader(gate),
             shared,
@@ -81,7 +83,7 @@ impl ObjectObserver {
             looked_at: Instant::now(),
             is_unwatchable: false,
             was_served: gate.status.served_kinds.contains(&target.group_kind()),
-            job: target.is_named_job().then(|| Box::new(FollowedJob::restored(gate, index))),
+            job,
         }
     }
 
@@ -101,7 +103,7 @@ impl ObjectObserver {
 
     fn start_poll(&mut self, longest_wait_seconds: u64, shortest_wait: Option<Duration>, is_rate_limited: bool) {
         let rate = PollRate { longest_wait: Duration::from_secs(longest_wait_seconds), shortest_wait, is_rate_limited };
-        self.poll.start(rate, &self.shared.polls);
+        self.poll.start(rate, &self.shared.polls, self.reader.tenant());
     }
 
     /// Takes in the watch's changes, and lists again if that is due. A list that is not done by `until` stays due.
@@ -109,6 +111,10 @@ impl ObjectObserver {
         let mut updates = Vec::new();
         self.subscribe();
         self.take_changes(gate, None, &mut updates).await;
+        // A retry makes the gate wait again.
+        if self.job.is_some() && !self.poll.is_set() {
+            self.plan_poll_of_members(gate);
+        }
         if self.poll.take_due() {
             let lister = self.fetcher(gate);
             let list = Box::pin(lister.fetch());
@@ -161,9 +167,6 @@ impl Observer for ObjectObserver {
                 Coverage::Watch(subscription) => tokio::select! {
                     () = subscription.changed() => {}
                     () = self.poll.due() => {}
-                    Some(()) = OptionFuture::from(self.job.as_mut().map(|job| job.checkpoint_expired())) => {
-                        self.poll.make_due();
-                    }
                 },
                 Coverage::Discovery(watch) => {
                     watch.changed().await;

@@ -61,10 +61,10 @@ impl ObjectObserver {
             }
             Err(error) => Err(error),
         };
-        if let Err(error) = adopted {
-            self.fail(error).await;
+        match adopted {
+            Ok(()) => self.looked_at = Instant::now(),
+            Err(error) => self.fail(error).await,
         }
-        self.looked_at = Instant::now();
 
         let state = self.state(gate);
         if is_window_open && watched.is_some_and(|fingerprint| fingerprint != self.fingerprint()) {
@@ -91,13 +91,18 @@ impl ObjectObserver {
     }
 
     /// Sets the timer, if the watch alone will not keep the members up to date.
-    pub(super) fn plan_poll_of_members(&mut self) {
+    pub(super) fn plan_poll_of_members(&mut self, gate: &GateContext) {
         let Some(Reading::Listed { members, .. }) = &self.reading else { return };
         let seconds = match self.coverage {
             _ if members.count() > limits::SET_MEMBERS => 300,
             Coverage::None => 2,
             _ if members.depends_on_time() => 5,
-            _ => return self.poll.stop(),
+            _ => {
+                return match self.job.as_ref().and_then(|job| job.until_next_checkpoint(gate)) {
+                    Some(wait) => self.start_poll(0, Some(wait), true),
+                    None => self.poll.stop(),
+                };
+            }
         };
         self.start_poll(seconds, Some(Duration::from_secs(seconds / 2)), true);
     }
@@ -131,7 +136,7 @@ impl ObjectObserver {
         self.reading = Some(Reading::Listed { collection, members });
         self.charge = charge;
         self.was_served = true;
-        self.plan_poll_of_members();
+        self.plan_poll_of_members(gate);
         Ok(())
     }
 
