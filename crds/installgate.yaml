@@ -110,6 +110,15 @@ spec:
                       description: A DNS label, unique in the gate.
                       maxLength: 63
                       type: string
+                    noProgressFor:
+                      description: "Fails the link ahead of its deadline once nothing has advanced for this long: no more objects exist or hold, no more replicas are updated or ready, and no pod has reached a later stage. Default 0s, which never does."
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a duration with a unit, from 0s to 720h, such as 900s, 15m or 1h30m
+                        rule: >-
+                          self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                          duration(self) <= duration('720h')
                     onFailure:
                       description: >-
                         Recover (the default) reports the failure and goes on if the link holds later.
@@ -188,13 +197,17 @@ spec:
                             minimum: 0.0
                             type: integer
                           minCount:
-                            description: >-
-                              The fewest members that the set may have. Default 1; 0 lets an empty set pass.
-                              Every member must hold.
+                            description: The fewest members that the set may have. Default 1; 0 lets an empty set pass.
                             format: int32
                             maximum: 50000.0
                             minimum: 0.0
                             type: integer
+                          minReady:
+                            description: "How many members must hold: a count, or a percentage such as \"75%\", which is rounded up. Default: all."
+                            maximum: 50000.0
+                            minimum: 1.0
+                            pattern: ^(100|[1-9][0-9]?)%$
+                            x-kubernetes-int-or-string: true
                           name:
                             description: The object's name. Give exactly one of name, selector and all.
                             maxLength: 253
@@ -248,11 +261,16 @@ spec:
                                 type: object
                             type: object
                           state:
-                            description: Ready (the default), Exists or Absent.
+                            description: >-
+                              Ready (the default), Exists, Absent, Serving (ready, with a ready endpoint
+                              behind each Service that it is or routes to) or Succeeded (a Pod or Job that has run
+                              to a successful end).
                             enum:
                             - Ready
                             - Exists
                             - Absent
+                            - Serving
+                            - Succeeded
                             type: string
                           where:
                             description: CEL that keeps an object in the set when it is true.
@@ -283,6 +301,9 @@ spec:
                           rule: "!(has(self.__namespace__) && has(self.allNamespaces) && self.allNamespaces)"
                         - message: "where, minCount and maxCount are for a set: remove them, or write selector or all: true in place of name"
                           rule: "!has(self.name) || !(has(self.where) || has(self.minCount) || has(self.maxCount))"
+                        - fieldPath: .minReady
+                          message: "minReady is for a set that should exist: remove it, or write selector or all: true and no state: Absent"
+                          rule: "!has(self.minReady) || !has(self.name) && !(has(self.state) && self.state == 'Absent')"
                         - fieldPath: .maxCount
                           message: "maxCount must be at least minCount, which defaults to 1: to wait for none, write state: Absent"
                           rule: "!has(self.maxCount) || self.maxCount >= (has(self.minCount) ? self.minCount : 1)"
@@ -336,8 +357,8 @@ spec:
               message: "link names must be unique: rename the duplicate"
               rule: "!has(self.links) || self.links.all(l, !has(l.name) || self.links.exists_one(m, has(m.name) && m.name == l.name))"
             - fieldPath: .links
-              message: "a precondition (budget 0s) is judged once: remove stableFor, failAfter and onFailure: Recover, or give it a budget"
-              rule: "!has(self.links) || self.links.all(l, (has(l.budget) ? !l.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') : has(self.budget) && !self.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')) || duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : '5m')) > duration('0s') || !(has(l.stableFor) || has(l.failAfter) || has(l.onFailure) && l.onFailure == 'Recover'))"
+              message: "a precondition (budget 0s) is judged once: remove stableFor, failAfter, noProgressFor and onFailure: Recover, or give it a budget"
+              rule: "!has(self.links) || self.links.all(l, (has(l.budget) ? !l.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') : has(self.budget) && !self.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')) || duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : '5m')) > duration('0s') || !(has(l.stableFor) || has(l.failAfter) || has(l.noProgressFor) || has(l.onFailure) && l.onFailure == 'Recover'))"
             - fieldPath: .links
               message: "stableFor must be less than its link's budget: shorten it or raise the budget"
               rule: "!has(self.links) || self.links.all(l, !has(l.stableFor) || !l.stableFor.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') || (has(l.budget) ? !l.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') : has(self.budget) && !self.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')) || duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : '5m')) == duration('0s') || duration(l.stableFor) < duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : '5m')))"
@@ -739,6 +760,12 @@ spec:
                       type: string
                     name:
                       description: The link's name.
+                      type: string
+                    noProgress:
+                      description: It exceeded its noProgressFor, and not its budget.
+                      type: boolean
+                    noProgressFor:
+                      description: The noProgressFor that it exceeded.
                       type: string
                     overran:
                       description: It failed, and then passed after its deadline.

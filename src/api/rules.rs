@@ -73,15 +73,16 @@ pub static SPEC: LazyLock<Vec<ValidationRule<Spec>>> = LazyLock::new(|| {
         ),
         rule(
             "links",
-            "a precondition (budget 0s) is judged once: remove stableFor, failAfter and onFailure: Recover, or give it a budget",
+            "a precondition (budget 0s) is judged once: remove stableFor, failAfter, noProgressFor and onFailure: Recover, or give it a budget",
             format!(
                 "!has(self.links) || self.links.all(l, {no_budget} || duration({budget}) > duration('0s') || \
-                 !(has(l.stableFor) || has(l.failAfter) || has(l.onFailure) && l.onFailure == 'Recover'))"
+                 !(has(l.stableFor) || has(l.failAfter) || has(l.noProgressFor) || has(l.onFailure) && l.onFailure == 'Recover'))"
             ),
             |spec| {
                 spec.links.iter().filter(|link| spec.is_precondition(link)).all(|link| {
                     link.stable_for.is_none()
                         && link.fail_after.is_none()
+                        && link.no_progress_for.is_none()
                         && link.on_failure != Some(OnFailure::Recover)
                 })
             },
@@ -190,6 +191,12 @@ fn identity_rules() -> Vec<ValidationRule<Target>> {
             "where, minCount and maxCount are for a set: remove them, or write selector or all: true in place of name",
             "!has(self.name) || !(has(self.where) || has(self.minCount) || has(self.maxCount))",
             |t| t.is_set() || (t.filter.is_none() && t.min_count.is_none() && t.max_count.is_none()),
+        ),
+        rule(
+            "minReady",
+            "minReady is for a set that should exist: remove it, or write selector or all: true and no state: Absent",
+            "!has(self.minReady) || !has(self.name) && !(has(self.state) && self.state == 'Absent')",
+            |target| target.min_ready.is_none() || (target.is_set() && target.state() != State::Absent),
         ),
         rule(
             "maxCount",

@@ -66,6 +66,10 @@ pub struct Link {
     /// How long a target must stay Failed before the link ends ahead of its deadline. Default 30s.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fail_after: Option<Span>,
+    /// Fails the link ahead of its deadline once nothing has advanced for this long: no more objects exist or hold,
+    /// no more replicas are updated or ready, and no pod has reached a later stage. Default 0s, which never does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_progress_for: Option<Span>,
     /// Recover (the default) reports the failure and goes on if the link holds later. Stop (the default of a
     /// precondition) needs a retry or a new run. Continue records the failure and starts the next link.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -150,6 +154,10 @@ impl Link {
 
     pub fn fail_after(&self) -> SignedDuration {
         self.fail_after.as_ref().and_then(Span::get).unwrap_or(DEFAULT_FAIL_AFTER)
+    }
+
+    pub fn no_progress_for(&self) -> Option<SignedDuration> {
+        self.no_progress_for.as_ref().and_then(Span::get).filter(|limit| !limit.is_zero())
     }
 }
 

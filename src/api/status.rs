@@ -118,6 +118,12 @@ pub struct LinkStatus {
     /// Why it failed: BudgetExceeded, TargetFailed or PreconditionFailed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<FailureReason>,
+    /// It exceeded its noProgressFor, and not its budget.
+    #[serde(skip_serializing_if = "is_default")]
+    pub no_progress: bool,
+    /// The noProgressFor that it exceeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_progress_for: Option<String>,
     /// What was seen of its targets.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Selector, limits};
+use super::{MinReady, Quorum, Selector, limits};
 
 /// An object, or a set of objects, and what must be true of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -40,7 +40,7 @@ pub struct Target {
     #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::CEL_BYTES))]
     pub filter: Option<Box<str>>,
-    /// The fewest members that the set may have. Default 1; 0 lets an empty set pass. Every member must hold.
+    /// The fewest members that the set may have. Default 1; 0 lets an empty set pass.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = limits::SET_MEMBERS))]
     pub min_count: Option<i32>,
@@ -48,7 +48,11 @@ pub struct Target {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = limits::SET_MEMBERS))]
     pub max_count: Option<i32>,
-    /// Ready (the default), Exists or Absent.
+    /// How many members must hold: a count, or a percentage such as "75%", which is rounded up. Default: all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_ready: Option<MinReady>,
+    /// Ready (the default), Exists, Absent, Serving (ready, with a ready endpoint behind each Service that it is or
+    /// routes to) or Succeeded (a Pod or Job that has run to a successful end).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<State>,
     /// A condition to wait for in place of the kind's own rule: Available, or Ready=False. Letter case is ignored.
@@ -92,6 +96,26 @@ pub enum State {
     Ready,
     Exists,
     Absent,
+    Serving,
+    Succeeded,
+}
+
+impl State {
+    /// Whether objects of this group and kind can be in the state.
+    pub fn applies_to(self, group: &str, kind: &str) -> bool {
+        match (self, group, kind) {
+            (Self::Serving, "gateway.networking.k8s.io", _) => kind.ends_with("Route"),
+            (Self::Serving, "admissionregistration.k8s.io", _) => kind.ends_with("WebhookConfiguration"),
+            (Self::Serving, "", "Service")
+            | (Self::Serving, "networking.k8s.io", "Ingress")
+            | (Self::Serving, "apiregistration.k8s.io", "APIService")
+            | (Self::Serving, "apiextensions.k8s.io", "CustomResourceDefinition")
+            | (Self::Succeeded, "", "Pod")
+            | (Self::Succeeded, "batch", "Job")
+            | (Self::Ready | Self::Exists | Self::Absent, ..) => true,
+            (Self::Serving | Self::Succeeded, ..) => false,
+        }
+    }
 }
 
 impl fmt::Display for State {
@@ -100,6 +124,8 @@ impl fmt::Display for State {
             Self::Ready => "Ready",
             Self::Exists => "Exists",
             Self::Absent => "Absent",
+            Self::Serving => "Serving",
+            Self::Succeeded => "Succeeded",
         })
     }
 }
@@ -146,6 +172,10 @@ impl Target {
         self.max_count.and_then(|count| count.try_into().ok())
     }
 
+    pub fn quorum(&self) -> Quorum {
+        self.min_ready.as_ref().and_then(MinReady::get).unwrap_or_default()
+    }
+
     /// Whether the kind's own rule is replaced.
     pub fn has_own_check(&self) -> bool {
         self.condition.is_some() || self.cel.is_some() || self.lua.is_some()
@@ -176,8 +206,8 @@ impl Target {
         let checks = checks.into_iter().flatten().collect::<Vec<_>>().join(" and ");
         match (self.is_set() && self.state() != State::Absent, self.max_count()) {
             (false, _) => checks,
-            (true, None) => format!("at least {}, all {checks}", self.min_count()),
-            (true, Some(max)) => format!("{} to {max}, all {checks}", self.min_count()),
+            (true, None) => format!("at least {}, {} {checks}", self.min_count(), self.quorum()),
+            (true, Some(max)) => format!("{} to {max}, {} {checks}", self.min_count(), self.quorum()),
         }
     }
 

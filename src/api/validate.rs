@@ -4,7 +4,7 @@ use std::{collections::HashSet, fmt};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{GROUP, KIND, Link, Span, Spec, Target, limits, rules, rules::ValidationRule};
+use super::{GROUP, KIND, Link, MinReady, Quorum, Span, Spec, State, Target, limits, rules, rules::ValidationRule};
 
 /// A mistake in a gate, and what to write instead.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -112,9 +112,12 @@ impl Problems {
         self.rules(path, &rules::LINK, link);
         self.length(path, "name", Some(&link.name), limits::LABEL_CHARS);
         self.at_most(path, "waitFor", link.wait_for.len(), limits::TARGETS_PER_LINK, "targets");
-        for (field, span) in
-            [("budget", &link.budget), ("stableFor", &link.stable_for), ("failAfter", &link.fail_after)]
-        {
+        for (field, span) in [
+            ("budget", &link.budget),
+            ("stableFor", &link.stable_for),
+            ("failAfter", &link.fail_after),
+            ("noProgressFor", &link.no_progress_for),
+        ] {
             self.duration(path, field, span.as_ref());
         }
     }
@@ -128,12 +131,47 @@ impl Problems {
         self.length(path, "condition", target.condition.as_ref(), limits::NAME_CHARS);
         self.range(path, "minCount", target.min_count, limits::SET_MEMBERS);
         self.range(path, "maxCount", target.max_count, limits::SET_MEMBERS);
+        self.min_ready(path, target);
+        self.state(path, target);
         if let Some(mistake) = target.selector.as_deref().and_then(super::Selector::mistake) {
             self.add(path, "selector", mistake);
         }
         self.at_most(path, "lua", target.lua.as_deref().map_or(0, str::len), limits::LUA_BYTES, "bytes");
         for (field, source) in target.expressions() {
             self.at_most(path, &field, source.len(), limits::CEL_BYTES, "bytes");
+        }
+    }
+
+    fn min_ready(&mut self, path: &str, target: &Target) {
+        match target.min_ready.as_ref().map(MinReady::get) {
+            Some(None) => {
+                let limit = limits::SET_MEMBERS;
+                self.add(
+                    path,
+                    "minReady",
+                    format!("write a number from 1 to {limit}, or a percentage from 1% to 100%"),
+                );
+            }
+            Some(Some(Quorum::Count(count))) if target.max_count().is_some_and(|max| max < count) => {
+                self.add(path, "minReady", "minReady must be at most maxCount: lower it, or raise maxCount");
+            }
+            _ => {}
+        }
+    }
+
+    fn state(&mut self, path: &str, target: &Target) {
+        let (state, kind) = (target.state(), &target.kind);
+        if !state.applies_to(target.group(), kind) {
+            let kinds = if state == State::Succeeded {
+                "Pods and Jobs"
+            } else {
+                "Services, Ingresses, Gateway API routes, webhook configurations, APIServices and CRDs"
+            };
+            self.add(
+                path,
+                "state",
+                format!("state: {state} is for {kinds}: remove it to wait for this {kind} to be ready"),
+            );
         }
     }
 

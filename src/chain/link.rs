@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::{
         Cause, Diagnostics, EventReason, FailureReason, GateEvent, LinkEnd, LinkPhase, OnFailure, ReadOutcome,
-        ReadReport, limits,
+        ReadReport, format_duration, limits,
     },
     evaluate::LinkState,
     health::Why,
@@ -55,7 +55,8 @@ impl Chain<'_> {
             Observation::Gap(_) => self.tracker.interrupt(),
             Observation::Cause(cause) => {
                 self.end_search();
-                self.set_cause(cause.filter(|_| self.tracker.stable.is_none()));
+                let is_recovering = self.tracker.stable.is_some() && self.tracker.hold.end() <= self.now;
+                self.set_cause(cause.filter(|_| !is_recovering));
             }
             Observation::SearchInconclusive => self.end_search(),
         }
@@ -64,14 +65,19 @@ impl Chain<'_> {
     fn note(&mut self, index: usize, state: &LinkState) {
         self.tracker.track(state, self.now);
         let (link, stable_for) = (&mut self.status.links[index], self.spec.links[index].stable_for());
+        let is_held = self.tracker.hold.end() > self.now;
         let message = match state.why {
             // What a failed link last saw says more than an outage does.
             why if why.is_read_failure() && link.phase == LinkPhase::Failed => return,
+            // It may be between two crashes, so the cause stands.
+            Why::Holds if let Some(hold) = state.hold.as_ref().filter(|_| is_held && stable_for.is_zero()) => {
+                text::line(&format!("holds, but {}", hold.message), limits::MESSAGE_BYTES)
+            }
             // A read is about to pass the link, and writes its own message.
             Why::Holds if stable_for.is_zero() => return,
             Why::Holds => {
-                self.status.cause = None;
-                report::stabilising(&state.message, stable_for)
+                self.status.cause.take_if(|_| !is_held);
+                report::stabilising(&state.message, stable_for, self.tracker.last_break.as_deref())
             }
             _ => text::line(&state.message, limits::MESSAGE_BYTES),
         };
@@ -86,14 +92,24 @@ impl Chain<'_> {
         let outage = self.tracker.outage.take();
         let is_stable = self.tracker.stable.is_some_and(|window| window.is_complete(link.stable_for(), began));
         let has_failed = self.tracker.failing.is_some_and(|window| window.is_complete(link.fail_after(), began));
-        let is_late = began >= self.last_chance(index);
+        let deadline = self.last_chance(index);
+        let is_late = began >= deadline;
+        let idle_end = link.no_progress_for().and_then(|limit| self.tracker.idle.end(limit));
+        self.tracker.has_stalled = !is_late && !has_failed && idle_end.is_some_and(|end| began >= end);
+        // Without a stability window, a link that has held at all would have passed.
+        let has_earned_grace = is_stable || link.stable_for().is_zero();
         self.tracker.failure = match state.why {
-            Why::Holds if is_stable => return self.pass(index, state.captured, &state.message),
+            Why::Holds if is_stable && began >= self.tracker.hold.end() => {
+                return self.pass(index, state.captured, &state.message);
+            }
             _ if self.status.links[index].phase == LinkPhase::Failed => None,
             why if why.is_unknown() && self.spec.is_precondition(link) && self.now < self.last_chance(index) => None,
             _ if self.spec.is_precondition(link) => Some(FailureReason::PreconditionFailed),
             _ if has_failed => Some(FailureReason::TargetFailed),
-            _ if !is_late || self.extend_window(index) => None,
+            _ if self.tracker.has_stalled => Some(FailureReason::BudgetExceeded),
+            _ if !is_late => None,
+            _ if has_earned_grace && self.tracker.hold.grant_grace(deadline, began) => None,
+            _ if self.extend_window(index) => None,
             why if why.is_read_failure() => {
                 let server_answers = why != Why::Unreachable;
                 let since = outage.and_then(|outage| outage.answering_since).unwrap_or(self.now);
@@ -125,6 +141,7 @@ impl Chain<'_> {
         let recovered = link.phase == LinkPhase::Failed;
         link.overran = recovered && link.deadline < Some(MicroTime(self.now));
         (link.phase, link.reason, link.finished_at) = (LinkPhase::Passed, None, Some(MicroTime(self.now)));
+        (link.no_progress, link.no_progress_for) = (false, None);
         self.status.captured.extend(captured);
         let reason = if recovered { EventReason::LinkRecovered } else { EventReason::LinkPassed };
         self.announce_end(index, reason);
@@ -134,6 +151,9 @@ impl Chain<'_> {
     fn fail(&mut self, index: usize, reason: FailureReason, cause: Option<Cause>, diagnostics: Box<Diagnostics>) {
         let link = &mut self.status.links[index];
         (link.phase, link.reason, link.finished_at) = (LinkPhase::Failed, Some(reason), Some(MicroTime(self.now)));
+        link.no_progress = self.tracker.has_stalled;
+        link.no_progress_for =
+            self.spec.links[index].no_progress_for().filter(|_| link.no_progress).map(format_duration);
         self.tracker.failure = None;
         self.end_search();
         // Evidence that could not be read now does not erase what was found while the link waited.

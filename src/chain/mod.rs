@@ -1,7 +1,9 @@
 //! A gate's progress through its links, as a function of its spec, its status, what was observed and the time.
 
+mod hold;
 mod link;
 mod observation;
+mod progress;
 mod report;
 mod run;
 mod size_limit;

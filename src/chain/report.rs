@@ -15,6 +15,7 @@ use crate::{
 };
 
 const PROBLEMS_SHOWN: usize = 5;
+const BREAK_BYTES: usize = 300;
 const SUMMARY_BYTES: usize = 200;
 
 pub(super) fn valid(status: &mut Status, spec: &Spec, generation: i64, now: Timestamp) {
@@ -84,6 +85,9 @@ pub(super) fn link(status: &Status, index: usize) -> String {
     let outcome = match (&link.phase, &link.reason) {
         (LinkPhase::Passed, _) if link.overran => format!("passed late, after {} on a budget of {budget}", spent()),
         (LinkPhase::Passed, _) => format!("passed after {} of its {budget} budget", spent()),
+        _ if let Some(limit) = &link.no_progress_for => {
+            format!("made no progress for {limit} (noProgressFor), after {} of its {budget} budget", spent())
+        }
         (_, Some(FailureReason::BudgetExceeded)) => format!("exceeded its {budget} budget"),
         (_, Some(FailureReason::TargetFailed | FailureReason::Other(_))) => {
             format!("failed after {} of its {budget} budget", spent())
@@ -131,8 +135,10 @@ pub(super) fn run_started(status: &Status, spec: &Spec) -> String {
     format!("run {} started{}: {count}, {total} at most", status.run, revision.unwrap_or_default())
 }
 
-pub(super) fn stabilising(seen: &str, stable_for: SignedDuration) -> String {
-    let prefix = format!("holds, but has not yet held for {}: ", format_duration(stable_for));
+pub(super) fn stabilising(seen: &str, stable_for: SignedDuration, last_break: Option<&str>) -> String {
+    let last_break = last_break.map(|what| format!(" since its last break ({})", text::line(what, BREAK_BYTES)));
+    let prefix =
+        format!("holds, but has not yet held for {}{}: ", format_duration(stable_for), last_break.unwrap_or_default());
     text::line(&(prefix + seen), limits::MESSAGE_BYTES)
 }
 

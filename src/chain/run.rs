@@ -7,7 +7,7 @@ use super::{Attempt, Chain, LinkTracker, after, report};
 use crate::{
     api::{
         EventReason, FailureReason, GateEvent, LinkPhase, LinkStatus, OnFailure, PastLink, PastRun, RunOutcome, Status,
-        format_duration, limits,
+        format_duration, limits, parse_duration,
     },
     text,
 };
@@ -113,9 +113,14 @@ impl Chain<'_> {
             (LinkPhase::Failed, OnFailure::Continue) => self.move_past(index),
             (LinkPhase::Failed, OnFailure::Recover) => {
                 // Only a raise reopens it: a clock that is behind the last leader's must not.
-                let is_raised = deadline > link.deadline && deadline > Some(MicroTime(self.now));
-                if is_raised && link.reason != Some(FailureReason::TargetFailed) {
+                let has_time = deadline > Some(MicroTime(self.now));
+                let is_reopened = match link.no_progress_for.as_deref().and_then(parse_duration) {
+                    Some(exceeded) => has_time && wanted.no_progress_for().is_none_or(|limit| limit > exceeded),
+                    None => has_time && deadline > link.deadline && link.reason != Some(FailureReason::TargetFailed),
+                };
+                if is_reopened {
                     (link.phase, link.reason, link.finished_at) = (LinkPhase::Waiting, None, None);
+                    (link.no_progress, link.no_progress_for) = (false, None);
                 }
                 link.deadline = deadline;
             }

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Action, Attempt, Chain, after};
+use super::{Action, Attempt, Chain, after, hold::HoldTimer, progress::IdleTimer};
 use crate::{
     api::{CauseReason, FailureReason, LinkPhase},
     evaluate::LinkState,
@@ -30,11 +30,17 @@ pub struct LinkTracker {
     interrupted: bool,
     pub(super) stable: Option<Window>,
     pub(super) failing: Option<Window>,
+    /// What last closed the stability window, or started it again.
+    pub(super) last_break: Option<Box<str>>,
+    pub(super) hold: HoldTimer,
+    pub(super) idle: IdleTimer,
     pub(super) outage: Option<Outage>,
     /// When a stability window was first allowed past the deadline.
     pub(super) first_extended: Option<Timestamp>,
     /// A failure that is decided and waits for its evidence.
     pub(super) failure: Option<FailureReason>,
+    /// That failure is for want of progress.
+    pub(super) has_stalled: bool,
     pub(super) search: SearchSchedule,
 }
 
@@ -44,6 +50,7 @@ pub(super) struct Window {
     since: Timestamp,
     /// That of the link's state. Another one starts a new window.
     identity: u64,
+    breaking_restarts: u64,
     pub follows_interruption: bool,
     pub extended: bool,
 }
@@ -99,7 +106,11 @@ impl LinkTracker {
     }
 
     pub(super) fn interrupt(&mut self) {
+        if self.stable.is_some() {
+            self.last_break = Some("the targets could not be watched".into());
+        }
         (self.stable, self.failing, self.interrupted) = (None, None, true);
+        (self.hold, self.idle) = Default::default();
     }
 
     /// Opens, keeps or closes the windows.
@@ -107,9 +118,24 @@ impl LinkTracker {
         if state.why.is_read_failure() {
             return self.interrupt();
         }
+        self.idle.track(state, now);
+        if state.holds() {
+            self.hold.track(state, now);
+        }
+        if let Some(window) = self.stable.filter(|window| !state.holds() || window.identity != state.identity) {
+            let restart = state.last_restart.as_deref().filter(|_| window.breaking_restarts != state.breaking_restarts);
+            let otherwise = if state.holds() { "an object was added or replaced" } else { &state.message };
+            self.last_break = Some(restart.unwrap_or(otherwise).into());
+        }
         let follows_interruption = std::mem::take(&mut self.interrupted);
         let keep = |window: Option<Window>| {
-            let new = Window { since: now, identity: state.identity, follows_interruption, extended: false };
+            let new = Window {
+                since: now,
+                identity: state.identity,
+                breaking_restarts: state.breaking_restarts,
+                follows_interruption,
+                extended: false,
+            };
             Some(window.filter(|window| window.identity == state.identity).unwrap_or(new))
         };
         (self.stable, self.failing) = match state.verdict {
@@ -161,13 +187,14 @@ impl Chain<'_> {
     fn next_read(&self, index: usize) -> Timestamp {
         let (link, tracker) = (&self.spec.links[index], &*self.tracker);
         let Some((last_read, _)) = tracker.last_read else { return self.now };
-        let stable = tracker.stable.map(|window| window.end(link.stable_for()));
+        let stable = tracker.stable.map(|window| window.end(link.stable_for()).max(tracker.hold.end()));
         if self.status.links[index].phase == LinkPhase::Failed {
             return stable.unwrap_or(after(last_read, FAILED_RECHECK));
         }
         let last_chance = self.last_chance(index);
         let decisive = match (tracker.stable, tracker.outage) {
             (Some(window), _) if window.extended => Timestamp::MAX,
+            _ if let Some(grace) = tracker.hold.grace().filter(|grace| last_read < *grace) => grace.max(last_chance),
             (_, Some(Outage { answering_since })) if last_read >= last_chance => {
                 let give_up = answering_since.map_or(Timestamp::MAX, |since| after(since, DEADLINE_RETRIES));
                 give_up.min(after(last_read, OUTAGE_RECHECK))
@@ -175,7 +202,8 @@ impl Chain<'_> {
             _ => last_chance,
         };
         let failing = tracker.failing.map(|window| window.end(link.fail_after()));
-        [stable, failing].into_iter().flatten().fold(decisive, Timestamp::min)
+        let stalled = link.no_progress_for().and_then(|limit| tracker.idle.end(limit));
+        [stable, failing, stalled].into_iter().flatten().fold(decisive, Timestamp::min)
     }
 
     fn next_search(&self, index: usize) -> Option<Timestamp> {

@@ -57,6 +57,9 @@ impl StuckLink {
                 unmet.push(UnmetTarget::whole(target, state, namespace.clone()));
             }
             unmet.extend(state.stragglers.iter().take(STRAGGLERS_FOLLOWED).map(|it| UnmetTarget::member(target, it)));
+            // It may be up between two crashes.
+            unmet
+                .extend(state.restarts.last.iter().filter(|_| state.holds()).map(|it| UnmetTarget::member(target, it)));
             targets.push(report(target, state, namespace));
         }
         let namespaces = targets.iter().map(|it| &it.namespace).chain(unmet.iter().map(|it| &it.namespace));

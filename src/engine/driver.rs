@@ -15,7 +15,7 @@ use crate::{
     chain::{self, Action, Attempt, Desired, LinkTracker, Observation, Remembered, Step},
     concurrency::{Task, sleep_until},
     evidence::{EvidenceRequest, SearchResult},
-    observe::{GateContext, LinkObserver, Mode},
+    observe::{self, GateContext, LinkObserver, Mode},
 };
 
 /// Deadlines are wall-clock times and timers are not, so a long sleep is checked against the clock.
@@ -229,8 +229,7 @@ impl Driver {
 
         let plans = earlier.as_ref().zip(self.desired.plan.as_ref().ok());
         let keeps_run = earlier.as_ref().map(|it| &it.digest) == self.desired.plan.as_ref().ok().map(|it| &it.digest);
-        let keeps_account =
-            plans.is_some_and(|(old, new)| old.spec.service_account_name == new.spec.service_account_name);
+        let keeps_observers = plans.is_some_and(|(old, new)| observe::is_observed_alike(&old.spec, &new.spec));
         // What was decided but not yet stored stands only if the edit cannot have changed it. A new run keeps it,
         // as history.
         let is_ahead = || !chain::differs_only_in_messages(self.writer.stored(), &self.status);
@@ -239,7 +238,7 @@ impl Driver {
             self.status = self.gate.status.clone();
             self.writer.discard();
         }
-        if is_undone || !keeps_run || !keeps_account {
+        if is_undone || !keeps_run || !keeps_observers {
             tracing::debug!(is_edited, is_ours, keeps_run, "the gate has changed, so any window starts again");
             self.observer = None;
             self.search = None;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Write};
 use super::{Progress, TargetState};
 use crate::{
     api::Target,
-    health::{Verdict, Why},
+    health::{Hold, Verdict, Why},
 };
 
 const TARGETS_NAMED: usize = 3;
@@ -22,13 +22,20 @@ pub struct LinkState {
     pub identity: u64,
     /// Empty unless the link holds.
     pub captured: BTreeMap<String, String>,
+    /// While it holds: the container that will be the last to show that it stays up.
+    pub hold: Option<Box<Hold>>,
+    /// Changes when other containers run for its targets, which starts the hold again.
+    pub instances: u64,
+    /// The restarts that break a stability window, and the latest of them in words.
+    pub breaking_restarts: u64,
+    pub last_restart: Option<String>,
 }
 
 impl LinkState {
     /// `states` has one entry for each of `targets`.
     pub fn of(targets: &[Target], states: &[TargetState]) -> Self {
         let mut worst_first: Vec<_> = targets.iter().zip(states).collect();
-        worst_first.sort_by_key(|(_, state)| rank(state));
+        worst_first.sort_by_key(|(_, state)| (rank(state), state.note.is_none()));
         let unread = TargetState::unread();
         let worst = worst_first.first().map_or(&unread, |(_, state)| state);
         let relevant = worst_first.iter().take_while(|(_, state)| worst.holds() || !state.holds()).count();
@@ -38,13 +45,24 @@ impl LinkState {
             progress: Progress {
                 existing: states.iter().map(|state| state.progress.existing).sum(),
                 holding: states.iter().map(|state| state.progress.holding).sum(),
+                advances: states.iter().map(|state| state.progress.advances).fold(0, u64::wrapping_add),
             },
             message: message(&worst_first[..relevant]),
             identity: worst.identity,
             captured: BTreeMap::new(),
+            hold: None,
+            instances: 0,
+            breaking_restarts: states.iter().map(|state| state.restarts.breaking).sum(),
+            last_restart: states.iter().find_map(|state| state.restarts.last.as_ref()).map(ToString::to_string),
         };
         if link.holds() {
-            link.identity = states.iter().fold(0, |sum, state| sum.wrapping_add(state.identity));
+            link.identity = states.iter().fold(link.breaking_restarts, |sum, state| sum.wrapping_add(state.identity));
+            link.hold = states.iter().filter_map(|state| state.hold.as_ref()).max_by_key(|hold| hold.until).cloned();
+            // A pod that joins a set is not held, but one that replaces a named object is.
+            let replacements =
+                worst_first.iter().filter(|(target, _)| !target.is_set()).map(|(_, state)| state.identity);
+            link.instances =
+                states.iter().map(|state| state.restarts.all).chain(replacements).fold(0, u64::wrapping_add);
             link.captured = states.iter().flat_map(|state| state.captured.clone()).collect();
         }
         link
@@ -61,7 +79,7 @@ impl LinkState {
 }
 
 /// Lowest is worst. A failure is final whatever else is unknown, and what is unknown may hide anything else.
-fn rank(state: &TargetState) -> u8 {
+pub(super) fn rank(state: &TargetState) -> u8 {
     match (state.verdict, state.why) {
         (Verdict::Failed, _) => 0,
         (_, Why::Unreachable) => 1,
@@ -74,7 +92,10 @@ fn rank(state: &TargetState) -> u8 {
 }
 
 fn message(targets: &[(&Target, &TargetState)]) -> String {
-    let named = targets.iter().take(TARGETS_NAMED).map(|(target, state)| format!("{target}: {}", state.message));
+    let named = targets.iter().take(TARGETS_NAMED).map(|(target, state)| match &state.note {
+        Some(note) => format!("{target}: {} ({note})", state.message),
+        None => format!("{target}: {}", state.message),
+    });
     let mut message = named.collect::<Vec<_>>().join("; ");
     if targets.len() > TARGETS_NAMED {
         let _ = write!(message, "; and {} more", targets.len() - TARGETS_NAMED);

@@ -3,6 +3,7 @@
 mod link;
 mod members;
 mod objects;
+mod related;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -10,4 +11,5 @@ mod tests;
 pub use link::LinkState;
 pub use members::Members;
 pub use objects::{Reading, UnservedKind};
-pub use state::{Collection, Progress, Straggler, TargetState};
+pub use related::Related;
+pub use state::{Collection, Progress, Restarts, Straggler, TargetState};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Collection, Members, Progress, Straggler, TargetState};
 use crate::{
     api::{State, Target, limits},
-    health::Why,
+    health::{Hold, Verdict, Why},
 };
 
 /// What a look at a target's objects gave.
@@ -43,7 +43,12 @@ impl Reading {
     pub fn state(&self, target: &Target) -> TargetState {
         match self {
             Self::Listed { collection, members } => TargetState {
-                progress: Progress { existing: members.count(), holding: members.holding() },
+                progress: Progress {
+                    existing: members.count(),
+                    holding: members.holding(),
+                    advances: members.advances(),
+                },
+                restarts: members.restarts(collection),
                 collection: Some(collection.clone()),
                 ..of_members(target, collection, members)
             },
@@ -57,31 +62,66 @@ impl Reading {
     }
 }
 
+/// How many of a target's members there are, hold and have failed.
+#[derive(Clone, Copy)]
+pub(super) struct Tally {
+    pub count: usize,
+    pub needed: usize,
+    pub holding: usize,
+    pub failed: usize,
+}
+
+impl Tally {
+    pub fn of(members: &Members) -> Self {
+        Self { count: members.count(), needed: members.needed(), holding: members.holding(), failed: members.failed() }
+    }
+}
+
 fn of_members(target: &Target, collection: &Arc<Collection>, members: &Members) -> TargetState {
     if members.count() > limits::SET_MEMBERS {
         let message = format!("has more than {} members, which is the limit: narrow the selector", limits::SET_MEMBERS);
         return TargetState::new(Why::TooManyMembers, message);
     }
-    let Some((verdict, identity)) = members.worst() else { return by_count(target, collection, members) };
-    let stragglers: Vec<_> = members.stragglers(collection).collect();
-    let message = with_straggler(target, members, &stragglers[0]);
-    let state = TargetState::new(stragglers[0].why, message);
+    let tally = Tally::of(members);
+    if let Some(worst) = members.worst().filter(|_| tally.holding < tally.needed) {
+        return with_stragglers(target, tally, worst, members.stragglers(collection).collect());
+    }
+    let mut state = by_count(target, collection, tally, members.finished());
+    if state.holds() {
+        // Under `minReady` members may come and go, so long as enough hold.
+        state.identity = if target.min_ready.is_some() { 0 } else { members.arrivals() };
+        state.captured = members.captured().clone();
+        state.hold = members.hold().map(|(key, hold)| {
+            Box::new(Hold { message: format!("{}: {}", collection.label(key), hold.message), ..hold.clone() })
+        });
+    }
+    state
+}
+
+/// Too few members hold. `worst` is the verdict and identity of the first straggler.
+pub(super) fn with_stragglers(
+    target: &Target,
+    tally: Tally,
+    (verdict, identity): (Verdict, u64),
+    stragglers: Vec<Straggler>,
+) -> TargetState {
+    let (Tally { count, needed, holding, failed }, worst, adjective) = (tally, &stragglers[0], adjective(target));
+    let min = if count < target.min_count() { target.min_count().max(needed) } else { needed };
+    let message = match target.state() {
+        _ if !target.is_set() && target.all_namespaces != Some(true) => worst.message.clone(),
+        State::Absent => format!("{count} left; {worst}"),
+        _ if min != count => format!("{holding} of {count} {adjective}, at least {min} needed; {worst}"),
+        _ => format!("{holding} of {count} {adjective}; {worst}"),
+    };
+    let state = TargetState::new(worst.why, message);
+    let verdict = if count - failed >= needed { verdict.min(Verdict::Degraded) } else { verdict };
     TargetState { verdict, identity, stragglers, ..state }
 }
 
-fn with_straggler(target: &Target, members: &Members, worst: &Straggler) -> String {
-    let (count, holding, min, adjective) = (members.count(), members.holding(), target.min_count(), adjective(target));
-    match target.state() {
-        _ if !target.is_set() && target.all_namespaces != Some(true) => worst.message.clone(),
-        State::Absent => format!("{count} left; {worst}"),
-        _ if count < min => format!("{holding} of {count} {adjective}, at least {min} needed; {worst}"),
-        _ => format!("{holding} of {count} {adjective}; {worst}"),
-    }
-}
-
-/// Every member holds, so only their number can be wrong.
-fn by_count(target: &Target, collection: &Collection, members: &Members) -> TargetState {
-    let (count, min, max) = (members.count(), target.min_count(), target.max_count().unwrap_or(usize::MAX));
+/// No member stands in the way, so only their number can be wrong.
+pub(super) fn by_count(target: &Target, collection: &Collection, tally: Tally, finished: usize) -> TargetState {
+    let Tally { count, needed, holding, .. } = tally;
+    let (min, max) = (target.min_count().max(needed), target.max_count().unwrap_or(usize::MAX));
     let adjective = adjective(target);
     let place = collection.namespace.as_ref().map(|name| format!(" in namespace {name}")).unwrap_or_default();
     let (why, message) = match (target.state(), target.is_set()) {
@@ -89,17 +129,16 @@ fn by_count(target: &Target, collection: &Collection, members: &Members) -> Targ
         (State::Absent, _) => (Why::StillPresent, format!("{count} left")),
         (_, false) if count == 0 => (Why::Missing, format!("does not exist{place}")),
         (_, false) => (Why::Holds, adjective.into()),
+        _ if count == 0 && min > 0 && finished > 0 => (
+            Why::AllFinished,
+            format!("every pod that matches{place} has finished: write state: Succeeded if that is what should happen"),
+        ),
         _ if count == 0 && min > 0 => (Why::Missing, format!("no object matches{place}, 0 of at least {min} needed")),
-        _ if count < min => (Why::WrongCount, format!("{count} of {min} {adjective}: too few match{place}")),
+        _ if count < min => (Why::WrongCount, format!("{holding} of {min} {adjective}: too few match{place}")),
         _ if count > max => (Why::WrongCount, format!("{count} match{place}, and at most {max} may")),
-        _ => (Why::Holds, format!("{count} of {count} {adjective}")),
+        _ => (Why::Holds, format!("{holding} of {count} {adjective}")),
     };
-    let mut state = TargetState::new(why, message);
-    if state.holds() {
-        state.identity = members.arrivals();
-        state.captured = members.captured().clone();
-    }
-    state
+    TargetState::new(why, message)
 }
 
 fn adjective(target: &Target) -> &'static str {
@@ -107,6 +146,8 @@ fn adjective(target: &Target) -> &'static str {
         State::Ready => "ready",
         State::Exists => "present",
         State::Absent => "absent",
+        State::Serving => "serving",
+        State::Succeeded => "succeeded",
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use crate::{
-    health::{Verdict, Why},
+    health::{Hold, Verdict, Why},
     object::ObjectKey,
 };
 
@@ -23,6 +23,11 @@ pub struct TargetState {
     pub collection: Option<Arc<Collection>>,
     /// The first few objects that do not hold, worst first.
     pub stragglers: Vec<Straggler>,
+    /// While it holds: a container that has yet to show that it stays up.
+    pub hold: Option<Box<Hold>>,
+    pub restarts: Restarts,
+    /// While it holds: what could not be checked.
+    pub note: Option<Box<str>>,
 }
 
 impl TargetState {
@@ -37,6 +42,9 @@ impl TargetState {
             captured: BTreeMap::new(),
             collection: None,
             stragglers: Vec::new(),
+            hold: None,
+            restarts: Restarts::default(),
+            note: None,
         }
     }
 
@@ -59,6 +67,19 @@ impl TargetState {
 pub struct Progress {
     pub existing: usize,
     pub holding: usize,
+    /// Changes each time that it gets further than ever before. Only for a link with `noProgressFor`.
+    pub advances: u64,
+}
+
+/// Counts the times that other containers began to run for a target.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Restarts {
+    /// Each starts the hold again.
+    pub all: u64,
+    /// Those of members that the target could not spare. Each breaks a stability window.
+    pub breaking: u64,
+    /// The latest of those.
+    pub last: Option<Box<Straggler>>,
 }
 
 /// One kind in one place, as it is served.
@@ -79,13 +100,19 @@ pub struct Straggler {
     pub message: String,
 }
 
-/// `Pod/web-0: phase is Pending`, with the namespace if several were listed.
+impl Collection {
+    /// `Pod/web-0`, with the namespace if several were listed.
+    pub(super) fn label(&self, key: &ObjectKey) -> String {
+        match (key.namespace(), &self.namespace) {
+            (Some(namespace), None) => format!("{}/{} in {namespace}", self.kind, key.name()),
+            _ => format!("{}/{}", self.kind, key.name()),
+        }
+    }
+}
+
+/// `Pod/web-0: phase is Pending`.
 impl fmt::Display for Straggler {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}/{}", self.collection.kind, self.key.name())?;
-        if let (Some(namespace), None) = (self.key.namespace(), &self.collection.namespace) {
-            write!(out, " in {namespace}")?;
-        }
-        write!(out, ": {}", self.message)
+        write!(out, "{}: {}", self.collection.label(&self.key), self.message)
     }
 }

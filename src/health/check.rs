@@ -5,7 +5,11 @@ use std::{cell::OnceCell, collections::BTreeMap};
 use serde_json::Value;
 
 use super::{
-    Facts, Judgement, Membership, Verdict, Why, cel, finding::Finding, gate, kubernetes, lua, object::Object, standard,
+    Facts, Judgement, Membership, Verdict, Why, cel,
+    finding::Finding,
+    gate, kubernetes, lua,
+    object::{Fields, Object},
+    standard,
 };
 use crate::{
     api::{ConditionCheck, State, Target, limits},
@@ -28,7 +32,7 @@ pub struct Check<'a> {
 
 /// Whether the target leaves the verdict to the rule for its kind.
 pub fn uses_kind_rule(target: &Target) -> bool {
-    target.state() == State::Ready && !target.has_own_check()
+    matches!(target.state(), State::Ready | State::Serving) && !target.has_own_check()
 }
 
 impl Check<'_> {
@@ -40,6 +44,9 @@ impl Check<'_> {
     /// `starting` is told the field of each expression, just before it runs.
     pub fn judge(self, object: &Value, starting: &dyn Fn(&str)) -> Membership {
         let mut object = Object::new(object, self.facts.now);
+        if let Some(membership) = self.facts.relative.as_ref().and_then(|it| self.judge_relative(it, object)) {
+            return membership;
+        }
         if self.target.ignore_generation == Some(true) {
             object.generation = None;
         }
@@ -76,14 +83,15 @@ struct Evaluation<'a> {
 impl<'a> Evaluation<'a> {
     fn membership(&self) -> Membership {
         let Check { target, kind_script, .. } = self.check;
-        if target.is_set()
+        let is_left_out = target.is_set()
             && uses_kind_rule(target)
             && kind_script.is_none()
-            && kubernetes::is_finished_pod(self.object)
-        {
-            return Membership::Excluded;
-        }
+            && kubernetes::is_leaving_pod(self.object);
         let finding = match self.test("where", target.filter.as_deref()) {
+            Some(Ok(true)) | None if is_left_out && !self.object.is_terminating() => {
+                return Membership::Finished { has_failed: self.object.text("status.phase") == "Failed" };
+            }
+            _ if is_left_out => return Membership::Excluded,
             Some(Ok(false)) => return Membership::Excluded,
             Some(Err(error)) => error,
             Some(Ok(true)) | None => self.finding(),
@@ -100,7 +108,8 @@ impl<'a> Evaluation<'a> {
             judgement.depends_on_time = result.read_clock;
         }
         judgement.depends_on_captures = self.variables.get().is_some_and(cel::Variables::read_captures);
-        Membership::Member(judgement)
+        let details = self.check.details(self.object.json, judgement.verdict);
+        Membership::Member(judgement.with_details(details))
     }
 
     fn finding(&self) -> Finding {
@@ -111,7 +120,7 @@ impl<'a> Evaluation<'a> {
             }
             State::Absent => return Finding::progressing("still exists").with_why(Why::StillPresent),
             State::Exists => {}
-            State::Ready => {
+            State::Ready | State::Serving | State::Succeeded => {
                 if let Some(not_yet_judgeable) = standard::not_yet_judgeable(object) {
                     return not_yet_judgeable;
                 }
@@ -148,10 +157,11 @@ impl<'a> Evaluation<'a> {
         ];
         let rule = || standard::rule(self.object, self.check.facts.kind_has_status);
         match Finding::worst(own.into_iter().flatten()) {
+            None if target.state() == State::Succeeded => kubernetes::to_succeed(self.object, rule()),
             None => rule(),
             Some(own) if own.is_ready() || !target.has_own_check() => own,
             // A failed pod in a set is one that its workload will replace.
-            Some(own) if target.is_set() && kubernetes::is_finished_pod(self.object) => own,
+            Some(own) if target.is_set() && kubernetes::is_leaving_pod(self.object) => own,
             Some(own) => Some(rule()).filter(|rule| rule.verdict == Verdict::Failed).unwrap_or(own),
         }
     }

@@ -76,6 +76,7 @@ impl From<Finding> for Judgement {
             depends_on_time: false,
             depends_on_captures: false,
             lua_status: None,
+            details: None,
         }
     }
 }

@@ -3,6 +3,7 @@
 mod cel;
 mod check;
 mod condition;
+mod details;
 mod failure;
 mod finding;
 mod gate;
@@ -12,13 +13,17 @@ mod glob;
 mod image;
 mod kubernetes;
 mod lua;
+mod milestones;
 mod object;
 mod outdated;
 mod pause;
+pub mod relation;
 mod rules;
+mod serving;
 mod standard;
 #[cfg(test)]
 mod tests;
+mod uptime;
 mod verdict;
 mod words;
 
@@ -27,15 +32,19 @@ use std::collections::BTreeMap;
 pub use cel::parse as parse_cel;
 pub use check::{Check, uses_kind_rule};
 pub use condition::{Condition, Conditions};
+pub use details::{Details, Tracking};
 pub use generation::is_unreconciled;
 pub use glob::glob;
 use jiff::Timestamp;
 pub use kubernetes::{crd_has_status, misspelt_kind};
 pub use lua::parse as parse_lua;
+pub use milestones::Milestone;
 pub use object::{Fields, group_kind};
 pub use pause::Pause;
+pub use relation::{Relation, Relative};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub use uptime::Hold;
 pub use verdict::{Verdict, Why};
 
 /// What a judgement needs to know beside the object.
@@ -46,12 +55,22 @@ pub struct Facts {
     pub revision: String,
     pub captured: BTreeMap<String, String>,
     pub now: Timestamp,
+    pub tracking: Tracking,
+    /// Set if the object is judged for another's sake.
+    pub relative: Option<Relative>,
 }
 
 impl Facts {
     /// What is known with no cluster and no gate.
     pub fn at(now: Timestamp) -> Self {
-        Self { kind_has_status: None, revision: String::new(), captured: BTreeMap::new(), now }
+        Self {
+            kind_has_status: None,
+            revision: String::new(),
+            captured: BTreeMap::new(),
+            now,
+            tracking: Tracking::default(),
+            relative: None,
+        }
     }
 }
 
@@ -70,6 +89,7 @@ pub struct Judgement {
     pub depends_on_captures: bool,
     /// The status that a Lua script returned, if one applies.
     pub lua_status: Option<String>,
+    pub details: Option<Box<Details>>,
 }
 
 impl Judgement {
@@ -81,13 +101,19 @@ impl Judgement {
     pub fn error(field: &str, error: &str) -> Self {
         finding::Finding::error(field, error).into()
     }
+
+    fn with_details(self, details: Details) -> Self {
+        Self { details: (details != Details::default()).then(|| Box::new(details)), ..self }
+    }
 }
 
 /// An object's part in its target.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Membership {
-    /// Left out of the set, by `where` or as a finished pod.
+    /// Left out of the set, by `where` or as a terminating pod.
     Excluded,
+    /// Left out of the set, as a pod that has ended.
+    Finished { has_failed: bool },
     /// A member. One whose `where` errors is Progressing, so it blocks the target.
     Member(Judgement),
 }

@@ -25,6 +25,10 @@ pub enum Why {
     StillPresent,
     /// A named object does not exist, or a set has no members.
     Missing,
+    /// A set has no members, because all its pods have finished.
+    AllFinished,
+    /// A Service has no ready endpoint for a port, or lacks the port.
+    NoEndpoint,
     /// A set has too few or too many members.
     WrongCount,
     /// A set is too large to be read.

@@ -10,7 +10,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
 pub use link::{LinkObserver, Mode, SharedStates};
-use objects::ObjectObserver;
+use objects::{GraphObserver, ObjectObserver};
 use poll::PollLimiter;
 use tokio::time::Instant;
 
@@ -20,6 +20,7 @@ use crate::{
     cluster::{Cluster, Reader, Tenancy},
     concurrency::{ByteBudget, StallDetector},
     evaluate::TargetState,
+    health::Tracking,
     sandbox::Sandbox,
 };
 
@@ -94,11 +95,17 @@ impl Observers {
     }
 
     pub fn observer(self: &Arc<Self>, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer> {
-        Box::new(ObjectObserver::new(self.clone(), gate, index))
+        Box::new(GraphObserver::new(ObjectObserver::new(self.clone(), gate, index)))
     }
 }
 
 /// Whether a target must be followed before its link starts.
 fn needs_lookahead(target: &Target) -> bool {
     objects::needs_lookahead(target)
+}
+
+/// Whether the observers of one spec will do for another that has the same targets.
+pub fn is_observed_alike(old: &Spec, new: &Spec) -> bool {
+    let tracking = |spec: &Spec| spec.links.iter().map(|link| Tracking::of(spec, link)).collect::<Vec<_>>();
+    old.service_account_name == new.service_account_name && tracking(old) == tracking(new)
 }

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::Target,
-    health::{self, Check, Facts, Judgement, Membership},
+    health::{self, Check, Details, Facts, Judgement, Membership},
     object::RawObject,
 };
 
@@ -80,14 +80,23 @@ impl Sandbox {
         let checks =
             Target { name, namespace: None, all_namespaces: None, selector: None, all: None, ..target.clone() };
         let gate = target.expressions().next().map(|_| (&facts.revision, &facts.captured));
-        self.runaways.key((owner.tenant, serde_json::to_vec(&checks).ok(), kind_script, facts.kind_has_status, gate))
+        self.runaways.key((
+            owner.tenant,
+            serde_json::to_vec(&checks).ok(),
+            kind_script,
+            (facts.kind_has_status, facts.tracking, &facts.relative),
+            gate,
+        ))
     }
 
     fn remember(&self, key: u64, membership: &Membership) {
         let text_bytes = match membership {
             Membership::Member(judgement) if judgement.depends_on_time => return,
-            Membership::Member(it) => it.message.len() + it.captured.values().map(String::len).sum::<usize>(),
-            Membership::Excluded => 0,
+            Membership::Member(it) => {
+                let details = it.details.as_deref().map_or(0, Details::size);
+                it.message.len() + it.captured.values().map(String::len).sum::<usize>() + details
+            }
+            Membership::Excluded | Membership::Finished { .. } => 0,
         };
         self.verdicts.insert(key, (Instant::now(), membership.clone()), 2 * size_of::<Membership>() + text_bytes);
     }
@@ -125,7 +134,7 @@ impl Sandbox {
         let operation = Operation::Judge {
             target: Box::new(Cow::Borrowed(target)),
             kind_script: kind_script.map(Cow::Borrowed),
-            facts: Cow::Borrowed(facts),
+            facts: Box::new(Cow::Borrowed(facts)),
         };
         let before_known = &objects[..known.as_ref().map_or(objects.len(), |(at, _)| *at)];
         let items: Vec<_> = before_known.iter().map(|(_, json)| *json).collect();

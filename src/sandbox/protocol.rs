@@ -54,7 +54,7 @@ pub struct WorkerRequest<'a> {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Operation<'a> {
     /// The items are objects.
-    Judge { target: Box<Cow<'a, Target>>, kind_script: Option<Cow<'a, str>>, facts: Cow<'a, Facts> },
+    Judge { target: Box<Cow<'a, Target>>, kind_script: Option<Cow<'a, str>>, facts: Box<Cow<'a, Facts>> },
     /// The items are `Code`s.
     Parse,
 }

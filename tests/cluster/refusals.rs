@@ -65,3 +65,15 @@ fn a_name_that_a_template_lost_or_both_name_and_selector() {
 fn an_empty_selector() {
     assert_contains(&apply(&with_link("", "selector: {}")).fails(), &["write matchLabels or matchExpressions"]);
 }
+
+#[test]
+fn min_ready_is_a_count_or_a_percentage_of_a_set() {
+    for accepted in ["3", "75%", "100%"] {
+        apply(&with_link("", &format!("all: true, minReady: {accepted}"))).succeeds();
+    }
+    for refused in
+        ["all: true, minReady: 0", "all: true, minReady: 101%", "all: true, minReady: most", "name: web, minReady: 1"]
+    {
+        assert_contains(&apply(&with_link("", refused)).fails(), &["spec.links[0].waitFor[0].minReady"]);
+    }
+}

@@ -109,3 +109,16 @@ fn all_targets_of_a_link_must_hold_at_the_same_time() {
     a.set_ready(true);
     gate.wait_for_phase("Passed");
 }
+
+#[test]
+fn min_ready_passes_without_the_stragglers() {
+    let ns = Namespace::new();
+    let members = [("a", true), ("b", false), ("c", false)].map(|(name, ready)| member(&ns, name, "blue", ready));
+    members[2].set_condition("Stalled", "True", "Broken", "for good");
+    let _operator = ns.operator().start();
+    let gate = gate_on_set(&ns, "all: true, minReady: 50%");
+    gate.wait_for_message("set", "1 of 3 ready, at least 2 needed");
+
+    members[1].set_ready(true);
+    assert_eq!(gate.wait_for_phase("Passed")["links"][0]["message"], "Widget[all]: 2 of 3 ready");
+}

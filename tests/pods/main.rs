@@ -10,4 +10,5 @@ mod image;
 mod in_pod;
 mod logs;
 mod smoke;
+mod uptime;
 mod workloads;

@@ -1,5 +1,7 @@
 mod causes;
 mod edits;
+mod holds;
+mod progress;
 mod properties;
 mod simulator;
 mod stories;

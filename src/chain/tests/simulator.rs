@@ -9,7 +9,7 @@ use crate::{
     api::{self, Cause, Diagnostics, EventReason, GateEvent, LinkPhase, Phase, Spec, Status},
     chain::{Action, Attempt, Desired, GapReason, LinkTracker, Observation, Plan, Step, advance},
     evaluate::{LinkState, Progress},
-    health::{Verdict, Why},
+    health::{Hold, Verdict, Why},
 };
 
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -19,6 +19,10 @@ const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
 pub enum Is {
     /// With a stand-in for the UID.
     Ready(u64),
+    /// It holds, with a container that must run until this second and has restarted this often.
+    Held(i64, u64),
+    /// It waits, and has advanced this often.
+    Advanced(u64),
     Waiting,
     Degraded,
     Failed,
@@ -179,7 +183,8 @@ impl Simulator {
         let state = self.state(link, self.now);
         let (verdict, why, identity) = match state {
             Is::Ready(identity) => (Verdict::Ready, Why::Holds, identity),
-            Is::Waiting => (Verdict::Progressing, Why::Unhealthy, 0),
+            Is::Held(_, restarts) => (Verdict::Ready, Why::Holds, restarts),
+            Is::Waiting | Is::Advanced(_) => (Verdict::Progressing, Why::Unhealthy, 0),
             Is::Degraded => (Verdict::Degraded, Why::Unhealthy, 0),
             Is::Failed => (Verdict::Failed, Why::Unhealthy, 1),
             Is::Forbidden => (Verdict::Progressing, Why::Forbidden, 0),
@@ -188,7 +193,28 @@ impl Simulator {
         };
         let captured = BTreeMap::from([(format!("c{link}"), self.now.to_string())]);
         let message = format!("Pod/p{link}: {state:?}");
-        LinkState { verdict, why, progress: Progress::default(), message, identity, captured }
+        let (hold, restarts) = match state {
+            Is::Held(until, restarts) => {
+                let length = SignedDuration::from_secs(60);
+                (Some(Box::new(Hold { until: at(until), length, message: "it is young".into() })), restarts)
+            }
+            _ => (None, 0),
+        };
+        let history = self.timelines.get(link).into_iter().flatten().filter(|(from, _)| *from <= self.now);
+        let advances =
+            history.filter_map(|(_, it)| if let Is::Advanced(count) = it { Some(*count) } else { None }).max();
+        LinkState {
+            verdict,
+            why,
+            message,
+            identity,
+            captured,
+            hold,
+            progress: Progress { advances: advances.unwrap_or(0), ..Progress::default() },
+            instances: restarts,
+            breaking_restarts: restarts,
+            last_restart: (restarts > 0).then(|| "it restarted".into()),
+        }
     }
 
     /// A link's phase, and the seconds at which it started and finished.

@@ -1,6 +1,7 @@
 //! Finds the gates in files, and everything that is wrong with them.
 
 mod envelope;
+mod pitfalls;
 mod shape;
 mod suggest;
 
@@ -11,7 +12,7 @@ pub use envelope::{is_name, is_namespace};
 
 use super::input::{Document, Outline};
 use crate::{
-    api::{self, Problem, Spec, Target, limits},
+    api::{self, Problem, Spec, limits},
     sandbox::{Owner, Sandbox},
     text,
 };
@@ -97,7 +98,7 @@ impl Manifest {
         problems.extend(repeated.map(|path| problem(path, "is written twice, and only the last would count")));
 
         let spec = spec.ok().filter(|_| problems.is_empty());
-        let warnings = shape.warnings.into_iter().chain(spec.as_ref().and_then(revision_warning)).collect();
+        let warnings = shape.warnings.into_iter().chain(spec.iter().flat_map(pitfalls::warnings)).collect();
         let (problems, warnings) = (locate(problems, &outline), locate(warnings, &outline));
         Self { file, line: outline.line_of(""), name, namespace, object, spec, problems, warnings }
     }
@@ -127,20 +128,4 @@ fn locate(problems: Vec<Problem>, outline: &Outline) -> Vec<LintMessage> {
     let mut findings: Vec<_> = located.collect();
     findings.sort_by_key(|finding| finding.line);
     findings
-}
-
-fn revision_warning(spec: &Spec) -> Option<Problem> {
-    let targets = || spec.links.iter().flat_map(|link| &link.wait_for);
-    let is_read = targets().flat_map(Target::expressions).any(|(_, source)| source.contains("gate.revision"));
-    let is_pinned = is_read || targets().any(|target| target.require.is_some());
-    let message = match spec.revision.as_deref().unwrap_or_default() {
-        "" if is_read => "is not set, so the expressions that read gate.revision get an empty string",
-        "" => return None,
-        _ if is_pinned => return None,
-        _ => {
-            "nothing is pinned to it, so the gate can pass on the previous version's objects: \
-             give a target a require that compares its version with gate.revision"
-        }
-    };
-    Some(problem("spec.revision", message))
 }

@@ -34,6 +34,11 @@ impl Walk<'_> {
                 self.definition_of(target).or_else(|| Some(candidate(CauseReason::KindNotServed, &target.message)))
             }
             (Why::Unreadable | Why::Unreachable, _) => self.api_service_of(target),
+            (Why::AllFinished, _) => Some(candidate(CauseReason::NotFound, &target.message)),
+            (Why::NoEndpoint, Some(name)) => {
+                let service = self.get("v1", "Service", namespace, name).ok()??;
+                self.selected_pods(&service)
+            }
             (Why::Missing, None) => Some(candidate(CauseReason::NotFound, "nothing matches")),
             (Why::Missing, Some(name)) => {
                 let is_secret = (target.api_version.as_str(), target.kind.as_str()) == ("v1", "Secret");

@@ -1,16 +1,15 @@
 //! From a kind that is not served to its CustomResourceDefinition or APIService.
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Walk, object::condition};
 use crate::{
-    api::{CauseReason, Selector},
+    api::CauseReason,
     diagnose::{
         Subset, UnmetTarget,
         candidate::{CandidateCause, because},
     },
-    health::Fields,
+    health::{Fields, relation::pod_selector},
 };
 
 impl Walk<'_> {
@@ -50,9 +49,12 @@ impl Walk<'_> {
     fn backends(&mut self, api_service: &Value) -> Option<CandidateCause> {
         let namespace = api_service.text("spec.service.namespace");
         let service = self.get("v1", "Service", namespace, api_service.text("spec.service.name")).ok()??;
-        let selector = Selector::deserialize(json!({"matchLabels": service.at("spec.selector")})).ok();
-        let selector = selector.filter(|selector| !selector.is_empty() && selector.mistake().is_none())?;
-        let mut pods = self.list("v1", "Pod", namespace, Subset::Labelled(selector, None)).ok()?;
+        self.selected_pods(&service)
+    }
+
+    pub(super) fn selected_pods(&mut self, service: &Value) -> Option<CandidateCause> {
+        let subset = Subset::Labelled(pod_selector(service)?, None);
+        let mut pods = self.list("v1", "Pod", service.text("metadata.namespace"), subset).ok()?;
         pods.retain(|pod| !["Succeeded", "Failed"].contains(&pod.text("status.phase")));
         // While one pod is ready, the others' trouble is not why the API is down.
         if pods.iter().any(|pod| self.is_ready(pod)) { None } else { self.pods(pods) }

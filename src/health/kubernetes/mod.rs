@@ -7,7 +7,7 @@ mod populated;
 mod statusless;
 mod workloads;
 
-pub use pod::is_finished_pod;
+pub use pod::{is_leaving_pod, to_succeed};
 #[cfg(test)]
 pub use statusless::STATUSLESS;
 pub use statusless::{crd_has_status, has_no_status};

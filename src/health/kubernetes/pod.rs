@@ -46,8 +46,14 @@ pub fn pod(pod: Object<'_>) -> Finding {
     }
 }
 
+/// For `state: Succeeded`, given what the kind's rule says. A pod that is ready has only begun.
+pub fn to_succeed(object: Object<'_>, by_rule: Finding) -> Finding {
+    let is_running = object.group_kind() == ("", "Pod") && object.text("status.phase") != "Succeeded";
+    if is_running && by_rule.is_ready() { Finding::progressing("still running") } else { by_rule }
+}
+
 /// A pod that has finished or is going away says nothing about the workload that it belonged to.
-pub fn is_finished_pod(object: Object<'_>) -> bool {
+pub fn is_leaving_pod(object: Object<'_>) -> bool {
     object.group_kind() == ("", "Pod")
         && (object.is_terminating() || matches!(object.text("status.phase"), "Succeeded" | "Failed"))
 }

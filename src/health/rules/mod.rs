@@ -21,8 +21,9 @@ use super::{
     failure,
     finding::Finding,
     glob,
-    object::{Fields, Object},
+    object::{Fields, Object, group_kind},
     outdated,
+    relation::{Relation, Relative},
 };
 
 static RULES: LazyLock<Result<Vec<Rule>, String>> =
@@ -43,12 +44,24 @@ pub struct Rule {
     #[serde(default)]
     pub ready: Vec<Predicate>,
     pub parts: Option<Parts>,
+    #[serde(rename = "standsFor")]
+    pub stands_for: Option<StandIn>,
     /// Conditions that may report an error on an object that is ready.
     #[serde(default)]
     pub advisory: Vec<String>,
     /// Where the controller explains itself, if not in `.status.message`.
     #[serde(default)]
     message: Vec<FieldPath>,
+}
+
+/// An object in the same namespace that must be ready too.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct StandIn {
+    pub api_version: String,
+    pub kind: String,
+    /// The parts of its name, which are joined by `-`.
+    pub name: Vec<FieldPath>,
 }
 
 /// Tests for each entry of a list in the status. An entry's paths and conditions are its own.
@@ -77,6 +90,15 @@ pub fn all() -> Result<&'static [Rule], &'static str> {
 /// None for a kind that has no rule.
 pub fn judge(object: Object<'_>) -> Option<Finding> {
     configuration::judge(object).or_else(|| flux::routine_reconcile(object)).or_else(|| by_first_rule(object))
+}
+
+/// What the object stands for, if its rule says so and the object names it.
+pub fn stand_in(object: &Value) -> Option<Relation> {
+    let rule = all().ok()?.iter().find(|rule| rule.covers(group_kind(object)))?;
+    let StandIn { api_version, kind, name } = rule.stands_for.as_ref()?;
+    let parts: Vec<_> = name.iter().map(|path| path.text(object)).collect();
+    let to = Relative::StandIn { api_version: api_version.clone(), kind: kind.clone(), name: parts.join("-") };
+    (!parts.contains(&"")).then(|| Relation { namespace: object.text("metadata.namespace").into(), to })
 }
 
 fn by_first_rule(object: Object<'_>) -> Option<Finding> {

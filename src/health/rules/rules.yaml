@@ -349,6 +349,7 @@
   degraded: [.status.phase = failed, .status.error]
   waiting: [.status.phase != active|]
   ready: [.status.instances >= .spec.instances|1] # It counts pods, ready or not.
+  standsFor: {apiVersion: apps/v1, kind: Deployment, name: [.metadata.name]}
   message: [.status.phaseReason]
 - groups: [postgresql.cnpg.io]
   kinds: [ScheduledBackup, "*ImageCatalog"]
@@ -398,6 +399,10 @@
 - groups: [kafka.strimzi.io]
   kinds: [KafkaNodePool]
   ready: [.status.replicas >= .spec.replicas|1] # It counts the node IDs that were given out, not pods.
+  standsFor:
+    apiVersion: core.strimzi.io/v1beta2
+    kind: StrimziPodSet
+    name: [".metadata.labels[strimzi.io/cluster]", .metadata.name]
 - groups: [kafka.strimzi.io]
   kinds: ["*"]
   degraded: [NotReady, .status.connectorStatus.connector.state = FAILED, .status.connectorStatus.tasks.*.state = FAILED]
@@ -520,6 +525,7 @@
   degraded: [CatalogSourcesUnhealthy, InstallPlanFailed, ResolutionFailed, BundleUnpackFailed]
   waiting: [InstallPlanPending, BundleUnpacking]
   ready: [.status.state = AtLatestKnown, .status.installedCSV, .status.installedCSV follows .status.currentCSV]
+  standsFor: {apiVersion: operators.coreos.com/v1alpha1, kind: ClusterServiceVersion, name: [.status.installedCSV]}
 - groups: [operators.coreos.com]
   kinds: [ClusterServiceVersion]
   ready: [.status.phase = Succeeded] # OLM tries again after Failed.

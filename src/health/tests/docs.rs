@@ -62,6 +62,10 @@ fn the_rules_page_lists_every_rule() {
         "| Groups | Kinds | Ready if all of | Waits if any of | Degraded if any of | Failed if any of | Advisory |";
     assert_table("rules.md", header, rules::all().unwrap().iter().map(row));
 
+    let stand_ins = rules::all().unwrap().iter().filter_map(|rule| Some((rule, rule.stands_for.as_ref()?)));
+    let rows = stand_ins.map(|(rule, it)| vec![code(&rule.kinds, ", "), code([&it.kind], ""), code(&it.name, "-")]);
+    assert_table("rules.md", "| Kind | Stands for | Named |", rows);
+
     let configuration = rules::configuration::all().unwrap().iter();
     let rows = configuration.map(|(group, kinds)| vec![format!("`{group}`"), code(kinds, ", ")]);
     assert_table("rules.md", "| Group | Kinds that are only configuration |", rows);

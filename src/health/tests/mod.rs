@@ -1,6 +1,7 @@
 mod cases;
 mod cel;
 mod checks;
+mod details;
 mod docs;
 mod lua;
 mod properties;
@@ -61,7 +62,7 @@ fn membership(target: &Target, object: &Value) -> Membership {
 fn counted(membership: Membership) -> Judgement {
     match membership {
         Membership::Member(judgement) => judgement,
-        Membership::Excluded => panic!("the object was left out"),
+        Membership::Excluded | Membership::Finished { .. } => panic!("the object was left out"),
     }
 }
 

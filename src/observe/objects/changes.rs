@@ -63,6 +63,7 @@ impl ObjectObserver {
             }
             if let Some(Reading::Listed { members, .. }) = &mut self.reading {
                 members.put(&object, membership);
+                members.note_progress();
             }
             let state = self.state(gate);
             // A window should have opened earlier, and the time lost is not the target's fault.

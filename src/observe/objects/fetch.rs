@@ -9,7 +9,7 @@ use crate::{
     cluster::{ApiError, Filter, ListVersion, Query, ReadError, Reader, Resolution, Resource},
     concurrency::Charge,
     evaluate::Members,
-    health::{Facts, Membership},
+    health::{Facts, Membership, Relative, Tracking},
     object::{ObjectKey, RawObject},
     observe::{GateContext, Observers},
     sandbox::Owner,
@@ -41,6 +41,8 @@ pub struct Fetcher<'a> {
     pub shared: &'a Observers,
     pub gate: &'a GateContext,
     pub target: &'a Target,
+    pub tracking: Tracking,
+    pub relative: Option<&'a Relative>,
 }
 
 impl Fetcher<'_> {
@@ -68,7 +70,8 @@ impl Fetcher<'_> {
         if objects.is_empty() {
             return Ok(Vec::new());
         }
-        let kind_has_status = if self.target.state() == State::Ready && objects.iter().any(|object| !object.has_status)
+        let kind_has_status = if matches!(self.target.state(), State::Ready | State::Serving)
+            && objects.iter().any(|object| !object.has_status)
         {
             self.reader.kind_has_status(resource).await?
         } else {
@@ -76,7 +79,14 @@ impl Fetcher<'_> {
         };
         let GateContext { gate, spec, status } = self.gate;
         let revision = spec.revision.clone().unwrap_or_default();
-        let facts = Facts { kind_has_status, revision, captured: status.captured.clone(), now: Timestamp::now() };
+        let facts = Facts {
+            kind_has_status,
+            revision,
+            captured: status.captured.clone(),
+            now: Timestamp::now(),
+            tracking: self.tracking,
+            relative: self.relative.cloned(),
+        };
         let owner = Owner { tenant: &gate.namespace, gate: &gate.uid };
         let mut memberships = self.shared.sandbox.judge(owner, self.target, &facts, objects).await;
         if memberships.len() != objects.len() {
@@ -97,7 +107,7 @@ impl Fetcher<'_> {
         let wants_absence = self.target.state() == State::Absent;
         let resource = match self.reader.resolve(&self.target.api_version, &self.target.kind).await? {
             Resolution::Served(resource) => resource,
-            Resolution::OtherVersion(resource) if wants_absence => resource,
+            Resolution::OtherVersion(resource) if wants_absence || self.relative.is_some() => resource,
             other => return self.reader.authorize_principal().await.map(|()| Fetched::Unserved(other)),
         };
         let listed = self.list(resource.clone()).await?;
@@ -121,8 +131,14 @@ impl Fetcher<'_> {
         let query = Query::new(resource, self.target.namespace_or(&self.gate.gate.namespace), filter);
         let is_many = self.target.is_set() || self.target.all_namespaces == Some(true);
         let charge = is_many.then(|| self.shared.member_budget.account(&self.gate.gate.namespace).charge());
-        let mut listed =
-            Box::new(Listed { query, version: None, members: Members::default(), charge, job: None, count: 0 });
+        let mut listed = Box::new(Listed {
+            query,
+            version: None,
+            members: Members::new(self.target.quorum()),
+            charge,
+            job: None,
+            count: 0,
+        });
         match self.read_pages(&mut listed).await {
             Ok(()) => Ok(listed),
             Err(error) => Err(self.reader.explain(&listed.query, error).await),

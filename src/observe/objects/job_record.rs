@@ -117,7 +117,7 @@ impl JobRecord {
             // Such a verdict is not final.
             Membership::Member(judgement) if judgement.depends_on_captures && awaits_captures(gate, index) => None,
             Membership::Member(judgement) => outcome(gate, index, job, judgement, checkpoint),
-            Membership::Excluded => None,
+            Membership::Excluded | Membership::Finished { .. } => None,
         };
     }
 

@@ -2,6 +2,7 @@
 
 mod changes;
 mod fetch;
+mod graph;
 mod job;
 mod job_record;
 mod relist;
@@ -11,6 +12,7 @@ use std::{sync::Arc, time::Duration};
 
 use fetch::Fetcher;
 use futures::future::BoxFuture;
+pub use graph::GraphObserver;
 use job::FollowedJob;
 use served::KindWatch;
 use tokio::time::{Instant, timeout_at};
@@ -25,6 +27,7 @@ use crate::{
     cluster::{ListVersion, Reader, Resolution, Subscription},
     concurrency::Charge,
     evaluate::{Reading, TargetState},
+    health::{Relation, Relative, Tracking},
 };
 
 /// How old discovery may be when looking ahead.
@@ -51,6 +54,8 @@ pub struct ObjectObserver {
     shared: Arc<Observers>,
     reader: Reader,
     index: TargetIndex,
+    /// Set if it observes the objects of a relation, for the sake of the target at `index`.
+    relative: Option<Box<(Target, Relative)>>,
     /// `None` until the first read.
     reading: Option<Reading>,
     /// For the memory that the members of a set take.
@@ -68,31 +73,58 @@ pub struct ObjectObserver {
 
 impl ObjectObserver {
     pub fn new(shared: Arc<Observers>, gate: &GateContext, index: TargetIndex) -> Self {
-        let (target, mut poll) = (gate.spec.target(index), PollTimer::default());
-        poll.make_due();
+        let target = gate.spec.target(index);
         let charge = || shared.member_budget.account(&gate.gate.namespace).charge();
         let job = target.is_named_job().then(|| Box::new(FollowedJob::restored(gate, index, charge())));
+        let was_served = gate.status.served_kinds.contains(&target.group_kind());
+        Self { was_served, job, ..Self::unread(shared.reader(gate), shared, index) }
+    }
+
+    fn of_relation(&self, relation: &Relation) -> Self {
+        let relative = Some(Box::new((relation.target(), relation.to.clone())));
+        Self { relative, ..Self::unread(self.reader.clone(), self.shared.clone(), self.index) }
+    }
+
+    fn unread(reader: Reader, shared: Arc<Observers>, index: TargetIndex) -> Self {
+        let mut poll = PollTimer::default();
+        poll.make_due();
         Self {
-            reader: shared.reader(gate),
+            reader,
             shared,
             index,
+            relative: None,
             reading: None,
             charge: None,
             coverage: Coverage::None,
             poll,
             looked_at: Instant::now(),
             is_unwatchable: false,
-            was_served: gate.status.served_kinds.contains(&target.group_kind()),
-            job,
+            was_served: false,
+            job: None,
         }
     }
 
+    fn target<'a>(&'a self, gate: &'a GateContext) -> &'a Target {
+        self.relative.as_ref().map_or_else(|| gate.spec.target(self.index), |relative| &relative.0)
+    }
+
+    fn tracking(&self, gate: &GateContext) -> Tracking {
+        Tracking::of(&gate.spec, &gate.spec.links[self.index.link])
+    }
+
     fn fetcher<'a>(&'a self, gate: &'a GateContext) -> Fetcher<'a> {
-        Fetcher { reader: &self.reader, shared: &self.shared, gate, target: gate.spec.target(self.index) }
+        Fetcher {
+            reader: &self.reader,
+            shared: &self.shared,
+            gate,
+            target: self.target(gate),
+            tracking: self.tracking(gate),
+            relative: self.relative.as_ref().map(|relative| &relative.1),
+        }
     }
 
     fn state(&self, gate: &GateContext) -> TargetState {
-        self.reading.as_ref().map_or_else(TargetState::unread, |it| it.state(gate.spec.target(self.index)))
+        self.reading.as_ref().map_or_else(TargetState::unread, |it| it.state(self.target(gate)))
     }
 
     fn subscribe(&mut self) {

@@ -10,7 +10,7 @@ use super::{
     served::KindWatch,
 };
 use crate::{
-    api::{Target, limits},
+    api::limits,
     chain::GapReason,
     cluster::{ReadError, Resolution},
     evaluate::{Collection, Reading, UnservedKind},
@@ -56,7 +56,7 @@ impl ObjectObserver {
         let adopted = match fetched {
             Ok(Fetched::Listed(listed)) => self.adopt_list(gate, *listed, updates).await,
             Ok(Fetched::Unserved(resolution)) => {
-                self.adopt_unserved(gate.spec.target(self.index), resolution);
+                self.adopt_unserved(gate, resolution);
                 Ok(())
             }
             Err(error) => Err(error),
@@ -131,6 +131,7 @@ impl ObjectObserver {
         if let Some(Reading::Listed { members: earlier, .. }) = &self.reading {
             members.continue_from(earlier);
         }
+        members.note_progress();
         let (api_version, kind) = (query.resource.api_version.clone(), query.resource.kind.clone());
         let collection = Arc::new(Collection { api_version, kind, namespace: query.namespace });
         self.reading = Some(Reading::Listed { collection, members });
@@ -140,7 +141,7 @@ impl ObjectObserver {
         Ok(())
     }
 
-    fn adopt_unserved(&mut self, target: &Target, resolution: Resolution) {
+    fn adopt_unserved(&mut self, gate: &GateContext, resolution: Resolution) {
         let kind = match &resolution {
             Resolution::Unserved => UnservedKind::NotInstalled,
             Resolution::NotListable => UnservedKind::NotListable,
@@ -149,7 +150,7 @@ impl ObjectObserver {
             }
         };
         self.reading = Some(Reading::Unserved { kind, was_served: self.was_served });
-        self.coverage = Coverage::Discovery(KindWatch::start(self.reader.clone(), target, resolution));
+        self.coverage = Coverage::Discovery(KindWatch::start(self.reader.clone(), self.target(gate), resolution));
         self.charge = None;
         self.poll.stop();
     }

@@ -1,3 +1,5 @@
+mod beneath;
+
 use std::sync::Arc;
 
 use super::{Collection, LinkState, Members, Progress, Reading, TargetState, UnservedKind};
@@ -17,7 +19,10 @@ fn target(fields: &str) -> Target {
 
 /// Each object's name, UID and verdict.
 fn members(objects: &[(&str, &str, Verdict)]) -> Members {
-    let mut members = Members::default();
+    add(Members::default(), objects)
+}
+
+fn add(mut members: Members, objects: &[(&str, &str, Verdict)]) -> Members {
     for &(name, uid, verdict) in objects {
         let word = format!("{verdict:?}");
         let judgement = Judgement { captured: [("uid".into(), uid.into())].into(), ..Judgement::new(verdict, &word) };
@@ -35,7 +40,7 @@ fn listed(target: &Target, members: Members) -> TargetState {
 /// Of pods named a, b and so on.
 fn state(fields: &str, verdicts: &[Verdict]) -> TargetState {
     let objects: Vec<_> = ["a", "b", "c"].into_iter().zip(verdicts).map(|(name, it)| (name, name, *it)).collect();
-    listed(&target(fields), members(&objects))
+    listed(&target(fields), add(Members::new(target(fields).quorum()), &objects))
 }
 
 #[test]
@@ -52,6 +57,15 @@ fn a_target_holds_only_with_the_right_number_of_members_that_all_hold() {
         ("all: true, maxCount: 1", &[Ready, Ready], Why::WrongCount, "2 match in namespace web, and at most 1 may"),
         ("all: true, minCount: 1", &[Ready, Progressing], Why::Unhealthy, "1 of 2 ready; Pod/b: Progressing"),
         ("all: true, minCount: 3", &[Failed], Why::Unhealthy, "0 of 1 ready, at least 3 needed; Pod/a: Failed"),
+        ("all: true, minReady: 2", &[Ready, Failed, Ready], Why::Holds, "2 of 3 ready"),
+        ("all: true, minReady: 2", &[Ready], Why::WrongCount, "1 of 2 ready: too few match in namespace web"),
+        ("all: true, minReady: 50%", &[Ready, Failed], Why::Holds, "1 of 2 ready"),
+        (
+            "all: true, minReady: 50%",
+            &[Ready, Failed, Failed],
+            Why::Unhealthy,
+            "1 of 3 ready, at least 2 needed; Pod/b: Failed",
+        ),
         ("all: true, state: Exists", &[Ready, Ready], Why::Holds, "2 of 2 present"),
     ] {
         let state = state(fields, verdicts);
@@ -105,7 +119,7 @@ fn the_worst_straggler_comes_first_and_a_new_verdict_replaces_the_old() {
     assert_eq!(members.arrivals(), 3);
     let state = listed(&target("all: true"), members);
     assert_eq!(state.stragglers.iter().map(|straggler| straggler.key.name()).collect::<Vec<_>>(), ["c", "a"]);
-    assert_eq!((state.verdict, state.progress), (Failed, Progress { existing: 3, holding: 1 }));
+    assert_eq!((state.verdict, state.progress), (Failed, Progress { existing: 3, holding: 1, advances: 0 }));
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! The judged objects of one target. A change costs the same however large the set is.
 
+mod extras;
+mod high_water;
+
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashMap},
@@ -7,9 +10,12 @@ use std::{
     sync::Arc,
 };
 
+use extras::Extras;
+
 use super::{Collection, Straggler};
 use crate::{
-    health::{Judgement, Membership, Verdict, Why},
+    api::Quorum,
+    health::{Details, Judgement, Membership, Verdict, Why},
     object::{ObjectKey, RawObject},
 };
 
@@ -41,9 +47,11 @@ pub struct Members {
     all: HashMap<ObjectKey, Member>,
     /// Those that do not hold, worst first. A summary has only the first few.
     stragglers: BTreeMap<(Reverse<Verdict>, ObjectKey), Shortfall>,
+    quorum: Quorum,
     is_summary: bool,
     count: usize,
     holding: usize,
+    failed: usize,
     size: usize,
     arrivals: u64,
     /// All the members' `uid_hash`, combined.
@@ -51,12 +59,19 @@ pub struct Members {
     fingerprint: u64,
     captured: BTreeMap<String, String>,
     depends_on_time: bool,
+    /// Made on first use, since most targets need none of it.
+    extras: Option<Box<Extras>>,
 }
 
 impl Members {
+    pub fn new(quorum: Quorum) -> Self {
+        Self { quorum, ..Self::default() }
+    }
+
     pub fn put(&mut self, object: &RawObject, membership: Membership) {
         match membership {
             Membership::Excluded => drop(self.remove(&object.key)),
+            Membership::Finished { has_failed } => self.finish(&object.key, has_failed),
             Membership::Member(judgement) => {
                 self.insert(object.key.clone(), &object.uid, &object.resource_version, judgement);
             }
@@ -71,10 +86,18 @@ impl Members {
         let Judgement { verdict, why, message, .. } = judgement;
         let entry = ENTRY_BYTES + key.name().len();
         let size = if verdict == Verdict::Ready { entry } else { 2 * entry + message.len() };
+        let size = size + judgement.details.as_deref().map_or(0, Details::size);
         let member = Member { uid_hash, version_hash: hasher.finish(), verdict, size };
-        if self.remove(&key).is_none_or(|earlier| earlier.uid_hash != uid_hash) {
-            self.arrivals += 1;
+        match self.remove(&key).filter(|(earlier, _)| earlier.uid_hash == uid_hash) {
+            Some((_, earlier)) => {
+                self.note_restart(&key, &earlier, judgement.details.as_deref(), verdict, self.holding);
+            }
+            None => self.arrivals += 1,
         }
+        if let Some(details) = judgement.details {
+            self.add_details(&key, *details, verdict);
+        }
+        self.failed += usize::from(verdict == Verdict::Failed);
         if verdict == Verdict::Ready {
             self.holding += 1;
             self.captured = judgement.captured;
@@ -94,8 +117,10 @@ impl Members {
         }
     }
 
-    fn remove(&mut self, key: &ObjectKey) -> Option<Member> {
+    fn remove(&mut self, key: &ObjectKey) -> Option<(Member, Details)> {
+        let details = self.extras.as_mut().and_then(|extras| extras.remove(key)).unwrap_or_default();
         let member = self.all.remove(key)?;
+        self.failed -= usize::from(member.verdict == Verdict::Failed);
         self.count -= 1;
         self.size -= member.size;
         self.uids ^= member.uid_hash;
@@ -105,7 +130,7 @@ impl Members {
         } else {
             self.stragglers.remove(&(Reverse(member.verdict), key.clone()));
         }
-        Some(member)
+        Some((member, details))
     }
 
     /// Keeps only the counts and the first stragglers, to save memory. The rest of a list can still be added, but
@@ -115,6 +140,9 @@ impl Members {
         while self.stragglers.len() > STRAGGLERS_NAMED {
             self.stragglers.pop_last();
         }
+        if let Some(extras) = &mut self.extras {
+            extras.summarize();
+        }
     }
 
     pub fn is_summary(&self) -> bool {
@@ -123,16 +151,28 @@ impl Members {
 
     /// The memory that `summarize` would save, roughly.
     pub fn size(&self) -> usize {
-        self.size
+        self.size + self.finished() * ENTRY_BYTES
     }
 
-    /// Makes a new list go on with the count of arrivals of the one that it replaces.
+    /// Makes a new list go on with the arrivals, restarts and progress of the one that it replaces.
     pub fn continue_from(&mut self, earlier: &Self) {
         let is_new =
             |(key, new): (&ObjectKey, &Member)| earlier.all.get(key).is_none_or(|old| old.uid_hash != new.uid_hash);
         // A summary cannot tell an arrival from a departure.
         let has_arrival = self.uids != earlier.uids && (self.is_summary || self.all.iter().any(is_new));
         self.arrivals = earlier.arrivals + u64::from(has_arrival);
+        if earlier.extras.is_some() || self.extras.is_some() {
+            self.continue_extras(earlier);
+        }
+    }
+
+    /// How many members must hold.
+    pub fn needed(&self) -> usize {
+        self.quorum.of(self.count)
+    }
+
+    pub fn failed(&self) -> usize {
+        self.failed
     }
 
     pub fn count(&self) -> usize {

@@ -1,0 +1,45 @@
+//! Keeps a link from passing until its containers have shown that they stay up.
+
+use jiff::Timestamp;
+
+use super::after;
+use crate::evaluate::LinkState;
+
+/// The hold as it was when the link first held. Pods that appear later do not lengthen it; a restart starts it again.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct HoldTimer {
+    /// The `instances` of the state that it was taken from, and its end.
+    first: Option<(u64, Timestamp)>,
+    /// Its end by the latest state that held. `None` if no container is held any more.
+    latest: Option<Timestamp>,
+    /// How far past the deadline the link may go for it. That is granted once.
+    grace: Option<Timestamp>,
+}
+
+impl HoldTimer {
+    /// Takes a state that holds.
+    pub fn track(&mut self, state: &LinkState, now: Timestamp) {
+        self.latest = state.hold.as_ref().map(|hold| hold.until);
+        if self.first.is_none_or(|(instances, _)| instances != state.instances) {
+            let end = state.hold.as_ref().map_or(now, |hold| hold.until.min(after(now, hold.length)));
+            self.first = Some((state.instances, end));
+        }
+    }
+
+    /// A read that begins before this cannot pass the link.
+    pub fn end(&self) -> Timestamp {
+        self.first.zip(self.latest).map_or(Timestamp::MIN, |((_, first), latest)| first.min(latest))
+    }
+
+    /// For a link that only the hold has kept from passing. Says whether it may go on past its deadline.
+    pub fn grant_grace(&mut self, deadline: Timestamp, began: Timestamp) -> bool {
+        // The deadline may have been raised since the last time.
+        let granted = self.grace.filter(|grace| *grace > deadline);
+        self.grace = granted.or(Some(self.end()).filter(|end| *end > began));
+        self.grace.is_some_and(|grace| began < grace)
+    }
+
+    pub fn grace(&self) -> Option<Timestamp> {
+        self.grace
+    }
+}

@@ -1,0 +1,161 @@
+//! Quorums, restarts, progress and relations.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+
+use super::{listed, state, target};
+use crate::{
+    api::Target,
+    evaluate::{Collection, Members, Reading, Related, Restarts, TargetState},
+    health::{
+        Details, Hold, Judgement, Membership, Milestone, Relation, Relative,
+        Verdict::{self, Degraded, Failed, Progressing, Ready},
+        Why,
+    },
+    object::{ObjectKey, RawObject},
+};
+
+fn put(members: &mut Members, name: &str, verdict: Verdict, details: Details) {
+    let judgement = Judgement { details: Some(Box::new(details)), ..Judgement::new(verdict, "seen") };
+    members.insert(ObjectKey::new("web", name), name, "", judgement);
+    members.note_progress();
+}
+
+fn restarted(instance: u64) -> Details {
+    Details { instance, restart: Some("restarted".into()), ..Details::default() }
+}
+
+fn hold(second: i64) -> Hold {
+    Hold { until: Timestamp::constant(second, 0), length: SignedDuration::ZERO, message: "young".into() }
+}
+
+fn stand_in(name: &str) -> Relation {
+    let to = Relative::StandIn { api_version: "apps/v1".into(), kind: "Deployment".into(), name: name.into() };
+    Relation { namespace: "web".into(), to }
+}
+
+/// Members that hold by themselves, each with this relation.
+fn reading(target: &Target, relations: &[Relation]) -> Reading {
+    let mut members = Members::new(target.quorum());
+    for (name, relation) in ["a", "b", "c"].into_iter().zip(relations) {
+        put(&mut members, name, Ready, Details { relations: vec![relation.clone()], ..Details::default() });
+    }
+    let collection = Collection { api_version: "v1".into(), kind: "Pod".into(), namespace: Some("web".into()) };
+    Reading::Listed { collection: Arc::new(collection), members }
+}
+
+#[test]
+fn a_failed_member_fails_the_set_only_when_too_few_are_left() {
+    assert_eq!(state("all: true, minReady: 2", &[Ready, Failed, Progressing]).verdict, Degraded);
+    assert_eq!(state("all: true, minReady: 2", &[Ready, Failed, Failed]).verdict, Failed);
+    assert_eq!(state("all: true", &[Ready, Failed, Progressing]).verdict, Failed);
+}
+
+#[test]
+fn a_restart_breaks_the_window_unless_the_member_can_be_spared() {
+    for (fields, breaking) in [("all: true", 1), ("all: true, minReady: 2", 1), ("all: true, minReady: 1", 0)] {
+        let target = target(fields);
+        let list = |instance| {
+            let mut members = Members::new(target.quorum());
+            put(&mut members, "a", Ready, restarted(instance));
+            put(&mut members, "b", Ready, restarted(7));
+            members
+        };
+        let (mut watched, mut relisted) = (list(0), list(1));
+        put(&mut watched, "a", Ready, restarted(1));
+        relisted.continue_from(&list(0));
+        for members in [watched, relisted] {
+            let Restarts { all, breaking: seen, last } = listed(&target, members).restarts;
+            assert_eq!((all, seen), (1, breaking), "{fields}");
+            assert_eq!(last.map(|it| it.to_string()), (breaking > 0).then(|| "Pod/a: restarted".into()));
+        }
+    }
+}
+
+#[test]
+fn a_set_is_held_until_enough_of_its_members_count() {
+    for (fields, until) in
+        [("all: true", Some(30)), ("all: true, minReady: 2", Some(20)), ("all: true, minReady: 1", None)]
+    {
+        let mut members = Members::new(target(fields).quorum());
+        for (name, second) in [("a", None), ("b", Some(30)), ("c", Some(20))] {
+            put(&mut members, name, Ready, Details { hold: second.map(hold), ..Details::default() });
+        }
+        assert_eq!(listed(&target(fields), members).hold.map(|hold| hold.until.as_second()), until, "{fields}");
+    }
+}
+
+#[test]
+fn a_set_whose_pods_have_all_finished_says_so_until_they_are_gone() {
+    let pod = RawObject::from_value(&json!({"metadata": {"name": "a"}})).unwrap();
+    for (last, why) in
+        [(Membership::Finished { has_failed: false }, Why::AllFinished), (Membership::Excluded, Why::Missing)]
+    {
+        let mut members = Members::default();
+        members.put(&pod, Membership::Finished { has_failed: false });
+        members.put(&pod, last);
+        assert_eq!(listed(&target("all: true"), members).why, why);
+    }
+}
+
+#[test]
+fn only_a_total_that_is_higher_than_ever_is_an_advance() {
+    let at = |amount| Details { milestones: vec![Milestone { measure: 1, amount }], ..Details::default() };
+    let mut members = Members::default();
+    let advances = [("a", 2), ("a", 1), ("a", 2), ("b", 1), ("a", 0), ("c", 2)].map(|(name, amount)| {
+        put(&mut members, name, Progressing, at(amount));
+        members.advances()
+    });
+    assert_eq!(advances, [1, 1, 1, 2, 2, 2]);
+
+    for (amount, advances) in [(3, 2), (4, 3)] {
+        let mut relisted = Members::default();
+        put(&mut relisted, "a", Progressing, at(amount));
+        relisted.continue_from(&members);
+        relisted.note_progress();
+        assert_eq!(relisted.advances(), advances);
+    }
+}
+
+#[test]
+fn an_object_holds_only_with_its_relations_or_if_it_may_not_see_them() {
+    let endpoints = Relation { namespace: "web".into(), to: Relative::Endpoints { service: "a".into(), port: None } };
+    for (relation, related_why, why, says) in [
+        (stand_in("a"), Some(Why::Holds), Why::Holds, "ready"),
+        (stand_in("a"), None, Why::Unreadable, "Deployment/a: not read yet"),
+        (stand_in("a"), Some(Why::Missing), Why::Missing, "Deployment/a: seen"),
+        (stand_in("a"), Some(Why::Unreachable), Why::Unreachable, "Deployment/a: seen"),
+        (
+            stand_in("a"),
+            Some(Why::Forbidden),
+            Why::Holds,
+            "judged alone, as the gate may not list Deployments in namespace web",
+        ),
+        (endpoints.clone(), Some(Why::Missing), Why::NoEndpoint, "has no ready endpoint"),
+        (endpoints, Some(Why::Forbidden), Why::Forbidden, "its EndpointSlices: seen"),
+    ] {
+        let (target, mut related) = (target("name: a"), Related::default());
+        related_why.into_iter().for_each(|why| related.set(&relation, TargetState::new(why, "seen")));
+        let state = related.state(&target, &reading(&target, &[relation]));
+        assert_eq!((state.why, state.note.as_deref().unwrap_or(&state.message)), (why, says));
+    }
+}
+
+#[test]
+fn the_quorum_counts_only_members_whose_relations_hold() {
+    let relations = ["a", "b", "c"].map(stand_in);
+    let holding = |second| TargetState { hold: Some(Box::new(hold(second))), ..TargetState::new(Why::Holds, "") };
+    for (min_ready, until, breaking) in [(1, Some(10), 0), (2, Some(20), 1), (3, None, 1)] {
+        let (target, mut related) = (target(&format!("all: true, minReady: {min_ready}")), Related::default());
+        related.set(&relations[0], holding(10));
+        related.set(&relations[1], holding(20));
+        related.set(&relations[2], TargetState::new(Why::Missing, "seen"));
+        related
+            .set(&relations[0], TargetState { restarts: Restarts { all: 1, breaking: 1, last: None }, ..holding(10) });
+        let state = related.state(&target, &reading(&target, &relations));
+        assert_eq!((state.holds(), state.restarts.breaking), (until.is_some(), breaking), "{min_ready}");
+        assert_eq!(state.hold.map(|hold| hold.until.as_second()), until);
+    }
+}

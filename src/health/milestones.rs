@@ -1,0 +1,71 @@
+//! How far an object has got, for `noProgressFor`.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::object::{Fields, group_kind};
+
+const READY_COUNTS: [&str; 6] =
+    ["readyReplicas", "availableReplicas", "numberReady", "numberAvailable", "readyInstances", "succeeded"];
+const UPDATED_COUNTS: [&str; 2] = ["updatedReplicas", "updatedNumberScheduled"];
+/// Where workloads and pods name the revision of their template.
+const REVISIONS: [&str; 7] = [
+    "/status/updateRevision",
+    "/status/currentPodHash",
+    "/metadata/annotations/deployment.kubernetes.io~1revision",
+    "/metadata/annotations/deprecated.daemonset.template.generation",
+    "/metadata/labels/pod-template-hash",
+    "/metadata/labels/rollouts-pod-template-hash",
+    "/metadata/labels/controller-revision-hash",
+];
+
+/// An object's share of one measure. A target advances when a measure's total is higher than ever before, so neither
+/// a flap nor a pod that replaces its like does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Milestone {
+    pub measure: u64,
+    pub amount: i64,
+}
+
+impl Milestone {
+    fn new(measure: impl Hash, amount: i64) -> Self {
+        let mut hasher = DefaultHasher::new();
+        measure.hash(&mut hasher);
+        Self { measure: hasher.finish(), amount }
+    }
+}
+
+/// Of an object that should be absent.
+pub fn of_leftover() -> Vec<Milestone> {
+    vec![Milestone::new("gone", -1)]
+}
+
+pub fn of(object: &Value, holds: bool) -> Vec<Milestone> {
+    // Each revision is measured apart, or the old one's replicas would hide the new one's progress.
+    let revision = REVISIONS.iter().find_map(|at| object.pointer(at)?.as_str());
+    let count = |field: &str| object["status"].count(field).clamp(0, i32::MAX.into());
+    let mut milestones = vec![Milestone::new("exists", 1), Milestone::new("holds", holds.into())];
+    milestones.extend(READY_COUNTS.map(|field| Milestone::new(field, count(field))));
+    milestones.extend(UPDATED_COUNTS.map(|field| Milestone::new((field, revision), count(field))));
+    if group_kind(object) == ("", "Pod") {
+        milestones.extend(pod_stages(object).map(|stage| Milestone::new((stage, revision), 1)));
+    }
+    milestones.retain(|milestone| milestone.amount != 0);
+    milestones
+}
+
+/// The stages that a pod has reached, each with the container that it is about.
+fn pod_stages(pod: &Value) -> impl Iterator<Item = (&str, &str)> {
+    let conditions = pod.items("status.conditions").iter().filter(|condition| condition.text("status") == "True");
+    let statuses = pod.items("status.initContainerStatuses").iter().chain(pod.items("status.containerStatuses"));
+    let of_containers = statuses.flat_map(|status| {
+        let has_run = ["state.running", "state.terminated", "lastState.terminated"].map(|at| status.at(at).is_object());
+        let stages =
+            [("ran", has_run.contains(&true)), ("started", status.flag("started")), ("ready", status.flag("ready"))];
+        stages.into_iter().filter(|(_, is_reached)| *is_reached).map(|(stage, _)| (stage, status.text("name")))
+    });
+    let stages = conditions.map(|condition| condition.text("type")).filter(|kind| *kind != "DisruptionTarget");
+    stages.chain(["created"]).map(|stage| (stage, "")).chain(of_containers)
+}
