@@ -60,7 +60,7 @@ spec:
                   logLines:
                     description: >-
                       How many of a failing container's last log lines to keep. Default 20; 0 reads
-                      no logs.
+                      no logs. If it is set, a container that is only slow shows its log too.
                     format: int32
                     maximum: 500.0
                     minimum: 0.0
@@ -379,8 +379,13 @@ spec:
                 description: The values captured by the links that have passed.
                 type: object
               cause:
-                description: Why the current link is stuck. Absent when there is no evidence.
+                description: What has gone wrong with the current link. Absent when there is no evidence.
                 properties:
+                  log:
+                    description: >-
+                      The last lines of the container in question, as they were when the cause was
+                      found.
+                    type: string
                   message:
                     description: One sentence to act on. It begins with the object.
                     type: string
@@ -630,6 +635,11 @@ spec:
                     cause:
                       description: Why it was stuck.
                       properties:
+                        log:
+                          description: >-
+                            The last lines of the container in question, as they were when the cause was
+                            found.
+                          type: string
                         message:
                           description: One sentence to act on. It begins with the object.
                           type: string
@@ -819,11 +829,29 @@ spec:
                   a new run.
                 type: string
               summary:
-                description: "One line for people: the cause if it is known, else what was last seen."
+                description: "One line for people: the cause if it is known, else what is waited on."
                 type: string
               totalBudget:
                 description: "The sum of all budgets: the longest that a run can take."
                 type: string
+              waitingOn:
+                description: Where the current link stands, while there is no cause.
+                properties:
+                  log:
+                    description: >-
+                      The last lines of the container in question, if the gate sets
+                      diagnostics.logLines.
+                    type: string
+                  message:
+                    description: One sentence. It begins with the object.
+                    type: string
+                  object:
+                    description: The object, as Kind/name.
+                    type: string
+                required:
+                - message
+                - object
+                type: object
             type: object
         required:
         - spec

@@ -15,6 +15,40 @@ pub struct Cause {
     pub object: String,
     /// One sentence to act on. It begins with the object.
     pub message: String,
+    /// The last lines of the container in question, as they were when the cause was found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
+}
+
+/// Where the least advanced thing stands. It may only be slow.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct WaitingOn {
+    /// The object, as Kind/name.
+    pub object: String,
+    /// One sentence. It begins with the object.
+    pub message: String,
+    /// The last lines of the container in question, if the gate sets diagnostics.logLines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
+}
+
+/// What is said of a link that does not hold. At most one of the two is set.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Explanation {
+    pub cause: Option<Cause>,
+    pub waiting_on: Option<WaitingOn>,
+}
+
+impl Explanation {
+    pub fn log_mut(&mut self) -> Option<&mut Option<String>> {
+        self.cause.as_mut().map(|it| &mut it.log).or(self.waiting_on.as_mut().map(|it| &mut it.log))
+    }
+}
+
+impl From<Cause> for Explanation {
+    fn from(cause: Cause) -> Self {
+        Self { cause: Some(cause), waiting_on: None }
+    }
 }
 
 open_enum! {
@@ -40,6 +74,11 @@ open_enum! {
         EarlierLinkRegressed = "EarlierLinkRegressed",
         WaitsOnItself = "WaitsOnItself",
         VersionNotArrived = "VersionNotArrived",
+        OutdatedPod = "OutdatedPod",
+        NoEndpoints = "NoEndpoints",
+        ControllerDown = "ControllerDown",
+        ConditionFailing = "ConditionFailing",
+        WarningEvent = "WarningEvent",
     }
 }
 

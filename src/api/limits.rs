@@ -26,3 +26,5 @@ pub const HISTORY: usize = 5;
 pub const MESSAGE_BYTES: usize = 512;
 /// The server rejects an Event with a longer note.
 pub const NOTE_BYTES: usize = 1024;
+/// The log beside a cause.
+pub const CAUSE_LOG_BYTES: usize = 1024;

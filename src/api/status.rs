@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Diagnostics, open_enum::open_enum};
+use super::{Cause, Diagnostics, WaitingOn, open_enum::open_enum};
 
 /// Where the current run stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -52,7 +52,7 @@ pub struct Status {
     /// The sum of all budgets: the longest that a run can take.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub total_budget: Option<String>,
-    /// One line for people: the cause if it is known, else what was last seen.
+    /// One line for people: the cause if it is known, else what is waited on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
     /// The values captured by the links that have passed.
@@ -61,9 +61,12 @@ pub struct Status {
     /// Each link of this run, in order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub links: Vec<LinkStatus>,
-    /// Why the current link is stuck. Absent when there is no evidence.
+    /// What has gone wrong with the current link. Absent when there is no evidence.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
+    /// Where the current link stands, while there is no cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_on: Option<WaitingOn>,
     /// The evidence gathered at this run's latest failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diagnostics: Option<Box<Diagnostics>>,
@@ -223,6 +226,12 @@ pub struct JobOutcome {
 impl Status {
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+
+    /// The message and log of the cause, or else of what is waited on.
+    pub fn explanation(&self) -> Option<(&String, Option<&String>)> {
+        let of_cause = self.cause.as_ref().map(|it| (&it.message, it.log.as_ref()));
+        of_cause.or(self.waiting_on.as_ref().map(|it| (&it.message, it.log.as_ref())))
     }
 
     /// The position of the link that is waited for or that failed: the last one started, unless the gate passed.

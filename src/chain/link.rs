@@ -6,13 +6,13 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::{
-    Attempt, Chain, Observation, after, report,
+    Attempt, Chain, Observation, Priority, after, report,
     tracker::{DEADLINE_RETRIES, Outage},
 };
 use crate::{
     api::{
-        Cause, Diagnostics, EventReason, FailureReason, GateEvent, LinkEnd, LinkPhase, OnFailure, ReadOutcome,
-        ReadReport, format_duration, limits,
+        Diagnostics, EventReason, Explanation, FailureReason, GateEvent, LinkEnd, LinkPhase, LinkStatus, OnFailure,
+        ReadOutcome, ReadReport, format_duration, limits,
     },
     evaluate::LinkState,
     health::Why,
@@ -27,10 +27,12 @@ impl Chain<'_> {
         let is_current = self.open_attempt() == Some(attempt);
         let index = attempt.link;
         match observation {
-            Observation::Evidence { cause, diagnostics } => match self.tracker.failure.clone().filter(|_| is_current) {
-                Some(reason) => self.fail(index, reason, cause, diagnostics),
-                None => self.complete_evidence(cause, diagnostics),
-            },
+            Observation::Evidence { explanation, diagnostics } => {
+                match self.tracker.failure.clone().filter(|_| is_current) {
+                    Some(reason) => self.fail(index, reason, explanation, diagnostics),
+                    None => self.complete_evidence(explanation, diagnostics),
+                }
+            }
             Observation::Remembered(remembered) => {
                 if self.current_attempt() == Some(attempt) {
                     self.status.jobs = remembered.jobs;
@@ -53,18 +55,22 @@ impl Chain<'_> {
                 }
             }
             Observation::Gap(_) => self.tracker.interrupt(),
-            Observation::Cause(cause) => {
-                self.end_search();
-                let is_recovering = self.tracker.stable.is_some() && self.tracker.hold.end() <= self.now;
-                self.set_cause(cause.filter(|_| !is_recovering));
+            Observation::Searched { explanation, recheck_at } => {
+                self.tracker.search.end(self.now, recheck_at);
+                // While the targets hold, what was found is out of date.
+                if let Some(explanation) = explanation.filter(|_| self.tracker.stable.is_none()) {
+                    self.explain(index, explanation);
+                }
             }
-            Observation::SearchInconclusive => self.end_search(),
+            // Until there is a cause, any step of a loop may be the one that shows it.
+            Observation::Clue(_) if self.status.cause.is_none() => self.tracker.search.wake(Priority::Prompt),
+            Observation::Clue(priority) => self.tracker.search.wake(priority),
         }
     }
 
     fn note(&mut self, index: usize, state: &LinkState) {
         self.tracker.track(state, self.now);
-        let (link, stable_for) = (&mut self.status.links[index], self.spec.links[index].stable_for());
+        let (link, stable_for) = (&self.status.links[index], self.spec.links[index].stable_for());
         let is_held = self.tracker.hold.end() > self.now;
         let message = match state.why {
             // What a failed link last saw says more than an outage does.
@@ -82,8 +88,7 @@ impl Chain<'_> {
             _ => text::line(&state.message, limits::MESSAGE_BYTES),
         };
         if link.message != message {
-            link.message = message;
-            self.tracker.search.changed_at = Some(self.now);
+            self.set_message(index, message, state);
         }
     }
 
@@ -148,18 +153,18 @@ impl Chain<'_> {
         self.move_past(index);
     }
 
-    fn fail(&mut self, index: usize, reason: FailureReason, cause: Option<Cause>, diagnostics: Box<Diagnostics>) {
+    fn fail(&mut self, index: usize, reason: FailureReason, explanation: Explanation, diagnostics: Box<Diagnostics>) {
         let link = &mut self.status.links[index];
         (link.phase, link.reason, link.finished_at) = (LinkPhase::Failed, Some(reason), Some(MicroTime(self.now)));
         link.no_progress = self.tracker.has_stalled;
         link.no_progress_for =
             self.spec.links[index].no_progress_for().filter(|_| link.no_progress).map(format_duration);
         self.tracker.failure = None;
-        self.end_search();
+        self.tracker.search.end(self.now, None);
         // Evidence that could not be read now does not erase what was found while the link waited.
         let is_unread = |read: &ReadReport| matches!(read.outcome, ReadOutcome::TimedOut | ReadOutcome::Error);
-        if cause.is_some() || !diagnostics.reads.iter().any(is_unread) {
-            self.set_cause(cause);
+        if explanation.cause.is_some() || !diagnostics.reads.iter().any(is_unread) {
+            self.explain(index, explanation);
         }
         self.status.diagnostics = Some(diagnostics);
         self.announce_end(index, EventReason::LinkFailed);
@@ -182,36 +187,16 @@ impl Chain<'_> {
         });
     }
 
-    fn complete_evidence(&mut self, cause: Option<Cause>, diagnostics: Box<Diagnostics>) {
+    fn complete_evidence(&mut self, explanation: Explanation, diagnostics: Box<Diagnostics>) {
         let same_capture =
             |stored: &Diagnostics| (&stored.link, &stored.captured_at) == (&diagnostics.link, &diagnostics.captured_at);
         if self.status.diagnostics.as_deref().is_some_and(same_capture) {
-            let current = self.status.current_index().map(|index| &self.status.links[index]);
-            if cause.is_some()
-                && current.is_some_and(|link| link.name == diagnostics.link && link.phase == LinkPhase::Failed)
-            {
-                self.set_cause(cause);
+            let has_failed = |link: &LinkStatus| link.name == diagnostics.link && link.phase == LinkPhase::Failed;
+            let current = self.status.current_index().filter(|index| has_failed(&self.status.links[*index]));
+            if let Some(index) = current.filter(|_| explanation.cause.is_some()) {
+                self.explain(index, explanation);
             }
             self.status.diagnostics = Some(diagnostics);
         }
-    }
-
-    fn end_search(&mut self) {
-        (self.tracker.search.running, self.tracker.search.last_ended) = (false, Some(self.now));
-    }
-
-    fn set_cause(&mut self, cause: Option<Cause>) {
-        let identity = |cause: &Cause| (cause.reason.clone(), cause.object.clone());
-        let search = &mut self.tracker.search;
-        if let Some(found) = &cause {
-            let known = self.status.cause.as_ref().map(identity).or(search.announced.take());
-            if known != Some(identity(found)) {
-                let link = self.status.current_link.as_deref().unwrap_or_default();
-                self.events.push(GateEvent::new(EventReason::CauseFound, &report::cause_found(link, found)));
-                search.changed_at = Some(self.now);
-            }
-            search.announced = Some(identity(found));
-        }
-        self.status.cause = cause;
     }
 }

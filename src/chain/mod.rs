@@ -1,11 +1,13 @@
 //! A gate's progress through its links, as a function of its spec, its status, what was observed and the time.
 
+mod explanation;
 mod hold;
 mod link;
 mod observation;
 mod progress;
 mod report;
 mod run;
+mod search;
 mod size_limit;
 #[cfg(test)]
 mod tests;
@@ -16,6 +18,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 pub use observation::{Attempt, GapReason, Observation, Remembered};
 pub use report::differs_only_in_messages;
+pub use search::Priority;
 pub use tracker::{LinkTracker, OpenWindow};
 
 use crate::api::{GateEvent, Problem, Spec, Status};
@@ -51,7 +54,7 @@ pub enum Action {
     /// Gather evidence: a failure is decided, and is reported when the evidence comes.
     Evidence,
     /// Look for the cause, without holding up anything else.
-    Cause,
+    Search(Priority),
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -78,7 +81,7 @@ pub fn advance(
     now: Timestamp,
 ) -> Step {
     let now = as_stored(now);
-    let may_grow = !matches!(observed, Some((_, Observation::Change(_))));
+    let may_grow = !matches!(observed, Some((_, Observation::Change(_) | Observation::Clue(_))));
     let mut step = Step::default();
     match &desired.plan {
         Err(problems) => {

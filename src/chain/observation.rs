@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 
+use super::Priority;
 use crate::{
-    api::{Cause, Diagnostics, JobOutcome, Status},
+    api::{Diagnostics, Explanation, JobOutcome, Status},
     evaluate::LinkState,
 };
 
@@ -26,13 +27,16 @@ pub enum Observation {
     /// What watches and polls show after one change.
     Change(LinkState),
     Gap(GapReason),
-    /// The result of a search. `None` withdraws the cause.
-    Cause(Option<Cause>),
-    /// A search ended without a result.
-    SearchInconclusive,
+    /// A search has ended. Without an explanation it was inconclusive, and an empty one withdraws the last.
+    Searched {
+        explanation: Option<Explanation>,
+        recheck_at: Option<Timestamp>,
+    },
+    /// A pod or a Warning Event may have changed what the last search found.
+    Clue(Priority),
     /// The evidence for a failure. It comes a second time if it was incomplete at first.
     Evidence {
-        cause: Option<Cause>,
+        explanation: Explanation,
         diagnostics: Box<Diagnostics>,
     },
     Remembered(Remembered),

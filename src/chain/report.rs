@@ -32,7 +32,7 @@ pub(super) fn valid(status: &mut Status, spec: &Spec, generation: i64, now: Time
         },
     };
     let seen = link_status.map(|link| &link.message).filter(|seen| !seen.is_empty());
-    let summary = status.cause.as_ref().map(|cause| &cause.message).or(seen).unwrap_or(&message);
+    let summary = status.explanation().map(|(message, _)| message).or(seen).unwrap_or(&message);
     status.summary = Some(text::line(summary, SUMMARY_BYTES));
     status.current_link_started_at = link_status.and_then(|link| link.started_at.clone());
     status.current_link_budget = link_status.and_then(LinkStatus::budget).map(format_duration);
@@ -105,6 +105,11 @@ pub(super) fn link(status: &Status, index: usize) -> String {
             let _ = write!(message, ": {}", cause.message);
         }
     }
+    if let Some(slow) =
+        status.waiting_on.as_ref().filter(|it| link.phase != LinkPhase::Passed && !link.message.ends_with(&it.message))
+    {
+        let _ = write!(message, "; waiting on {}", slow.message);
+    }
     message
 }
 
@@ -153,7 +158,7 @@ fn links(count: usize) -> String {
 /// Whether two statuses differ in nothing but messages and the cause, which need not be written at once.
 pub fn differs_only_in_messages(old: &Status, new: &Status) -> bool {
     let without_messages = |status: &Status| {
-        let mut status = Status { summary: None, cause: None, ..status.clone() };
+        let mut status = Status { summary: None, cause: None, waiting_on: None, ..status.clone() };
         status.links.iter_mut().for_each(|link| link.message.clear());
         status.conditions.iter_mut().for_each(|condition| condition.message.clear());
         status

@@ -6,8 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use super::{Attempt, Chain, LinkTracker, after, report};
 use crate::{
     api::{
-        EventReason, FailureReason, GateEvent, LinkPhase, LinkStatus, OnFailure, PastLink, PastRun, RunOutcome, Status,
-        format_duration, limits, parse_duration,
+        Cause, EventReason, FailureReason, GateEvent, LinkPhase, LinkStatus, OnFailure, PastLink, PastRun, RunOutcome,
+        Status, format_duration, limits, parse_duration,
     },
     text,
 };
@@ -53,7 +53,7 @@ impl Chain<'_> {
             return self.start_link(index + 1);
         }
         *self.tracker = LinkTracker::default();
-        (self.status.current_link, self.status.cause) = (None, None);
+        (self.status.current_link, self.status.cause, self.status.waiting_on) = (None, None, None);
         self.status.jobs_watched_from = None;
         self.events.push(GateEvent::new(EventReason::GatePassed, &report::passed(self.status).1));
     }
@@ -100,7 +100,7 @@ impl Chain<'_> {
             deadline: Some(MicroTime(after(self.now, self.spec.budget_of(link)))),
             ..LinkStatus::default()
         };
-        (self.status.current_link, self.status.cause) = (Some(link.name.clone()), None);
+        (self.status.current_link, self.status.cause, self.status.waiting_on) = (Some(link.name.clone()), None, None);
         *self.tracker = LinkTracker::starting(Attempt { run: self.status.run, link: index, started: self.now });
     }
 
@@ -149,7 +149,7 @@ pub(super) fn archive(status: &mut Status, now: Timestamp) {
             revision: status.revision.take().map(|revision| text::truncate(revision, PAST_REVISION_BYTES)),
             outcome,
             started_at: status.links[0].started_at.clone(),
-            cause: status.cause.take(),
+            cause: status.cause.take().map(|cause| Cause { log: None, ..cause }),
             links: links.collect(),
         };
         status.history.insert(0, past);

@@ -2,9 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Action, Attempt, Chain, after, hold::HoldTimer, progress::IdleTimer};
+use super::{Action, Attempt, Chain, after, hold::HoldTimer, progress::IdleTimer, search::SearchSchedule};
 use crate::{
-    api::{CauseReason, FailureReason, LinkPhase},
+    api::{FailureReason, LinkPhase},
     evaluate::LinkState,
     health::{Verdict, Why},
 };
@@ -16,9 +16,6 @@ const PRECONDITION_TIMEOUT: SignedDuration = SignedDuration::from_secs(30);
 /// The caller retries failed reads sooner than this; it is here so that no link is left without a wake-up.
 const OUTAGE_RECHECK: SignedDuration = SignedDuration::from_secs(30);
 const FAILED_RECHECK: SignedDuration = SignedDuration::from_mins(30);
-const FIRST_SEARCH: SignedDuration = SignedDuration::from_secs(10);
-const SHORTEST_SEARCH_GAP: SignedDuration = SignedDuration::from_secs(4);
-const LONGEST_SEARCH_GAP: SignedDuration = SignedDuration::from_mins(5);
 
 /// The windows and timers of the current link. It is kept in memory only: after a restart the windows start again.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -79,18 +76,6 @@ pub(super) struct Outage {
     pub answering_since: Option<Timestamp>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct SearchSchedule {
-    pub running: bool,
-    pub last_ended: Option<Timestamp>,
-    /// When what is seen of the targets last changed. Searches thin out from then on.
-    pub changed_at: Option<Timestamp>,
-    alarmed: bool,
-    /// The targets became Degraded or Failed since the last search began.
-    urgent: bool,
-    pub announced: Option<(CauseReason, String)>,
-}
-
 impl LinkTracker {
     /// The time that the first read takes is not the targets' to lose either.
     pub(super) fn starting(attempt: Attempt) -> Self {
@@ -101,7 +86,7 @@ impl LinkTracker {
     pub(super) fn resume(&mut self, attempt: Attempt, now: Timestamp) {
         if self.attempt != Some(attempt) {
             *self = Self::starting(attempt);
-            self.search.changed_at = Some(now);
+            self.search = SearchSchedule::resumed(attempt.started, now);
         }
     }
 
@@ -143,9 +128,7 @@ impl LinkTracker {
             Verdict::Failed => (None, keep(self.failing)),
             Verdict::Progressing | Verdict::Degraded => (None, None),
         };
-        let alarming = state.verdict >= Verdict::Degraded;
-        self.search.urgent |= alarming && !self.search.alarmed;
-        self.search.alarmed = alarming;
+        self.search.track(state.verdict);
     }
 }
 
@@ -176,11 +159,11 @@ impl Chain<'_> {
             return (Some(Action::Read), Some(self.now));
         }
         match self.next_search(index) {
-            Some(search) if search <= self.now => {
-                (self.tracker.search.running, self.tracker.search.urgent) = (true, false);
-                (Some(Action::Cause), Some(read))
+            Some((search, priority)) if search <= self.now => {
+                self.tracker.search.begin(priority);
+                (Some(Action::Search(priority)), Some(read))
             }
-            search => (None, Some(search.map_or(read, |search| search.min(read)))),
+            search => (None, Some(search.map_or(read, |(search, _)| search.min(read)))),
         }
     }
 
@@ -204,22 +187,5 @@ impl Chain<'_> {
         let failing = tracker.failing.map(|window| window.end(link.fail_after()));
         let stalled = link.no_progress_for().and_then(|limit| tracker.idle.end(limit));
         [stable, failing, stalled].into_iter().flatten().fold(decisive, Timestamp::min)
-    }
-
-    fn next_search(&self, index: usize) -> Option<Timestamp> {
-        let (search, link) = (&self.tracker.search, &self.spec.links[index]);
-        if search.running || self.tracker.stable.is_some() || self.spec.is_precondition(link) {
-            return None;
-        }
-        let started = self.status.links[index].started_at.as_ref()?.0;
-        Some(match search.last_ended {
-            None if search.urgent => self.now,
-            None => after(started, FIRST_SEARCH.min(self.spec.budget_of(link) / 2)),
-            Some(last) if search.urgent => after(last, SignedDuration::from_secs(1)),
-            Some(last) => {
-                let quiet = last.duration_since(search.changed_at.unwrap_or(started));
-                after(last, (quiet / 4).clamp(SHORTEST_SEARCH_GAP, LONGEST_SEARCH_GAP))
-            }
-        })
     }
 }

@@ -1,7 +1,11 @@
 //! The kinds of every API group, from aggregated discovery: one request, which the server answers with 304 while
 //! nothing changes. Gates that wait for a kind to be served poll this, and not their own groups.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Instant,
+};
 
 use http::{HeaderValue, header};
 use kube::core::discovery::v2::APIGroupDiscoveryList;
@@ -46,6 +50,22 @@ impl GroupIndex {
         }
         let document = self.fetches.get((), not_before, || self.fetch(api)).await?;
         Ok(document.groups.as_ref().map(|groups| groups.get(&group.to_ascii_lowercase()).cloned().unwrap_or_default()))
+    }
+
+    /// One `apiVersion` for each kind of each group in a domain. Empty if the index cannot say.
+    pub async fn kinds_in_domain(
+        &self,
+        api: &Api,
+        domain: &str,
+        not_before: Instant,
+    ) -> Result<Vec<(String, String)>, ApiError> {
+        let document = self.fetches.get((), not_before, || self.fetch(api)).await?;
+        let is_in_domain =
+            |group: &str| group.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+        let groups = document.groups.iter().flatten().filter(|(group, _)| is_in_domain(group));
+        let by_kind: BTreeMap<_, _> =
+            groups.flat_map(|(group, kinds)| kinds.0.iter().map(move |served| ((group, &served.1), served))).collect();
+        Ok(by_kind.into_values().cloned().collect())
     }
 
     async fn fetch(&self, api: &Api) -> Result<Arc<IndexDocument>, ApiError> {

@@ -69,7 +69,7 @@ pub enum Filter {
     Name(String),
     /// A selector without mistakes.
     Labels(Selector),
-    /// Fields that must equal these values. For lists only.
+    /// Fields that must equal these values. A wider watch may bring other objects too.
     Fields(Vec<(&'static str, String)>),
 }
 

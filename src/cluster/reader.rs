@@ -119,6 +119,11 @@ impl Reader {
         }
     }
 
+    /// The `apiVersion` and kind of all that is served in a domain, such as `cert-manager.io`, at most `age` ago.
+    pub async fn kinds_in_domain(&self, domain: &str, age: Duration) -> Result<Vec<(String, String)>, ApiError> {
+        self.cluster.groups.kinds_in_domain(&self.cluster.api, domain, ago(age)).await
+    }
+
     /// Whether the gate may list these objects now. For data that has been held for a while since it was read.
     pub async fn authorize(&self, query: &Query) -> Result<(), ReadError> {
         self.check(query, false).await
@@ -157,7 +162,17 @@ impl Reader {
 
     /// Collects every change after a list.
     pub fn subscribe(&self, list: &ListVersion) -> Subscription {
-        self.cluster.watches.subscribe(list, self.changes())
+        self.cluster.watches.subscribe(list, self.changes(), true)
+    }
+
+    /// Collects every change from now on, for no target. It lists one name that nothing has, to learn what "now" is.
+    pub async fn subscribe_from_now(&self, query: &Query) -> Result<Option<Subscription>, ReadError> {
+        self.authorize(query).await?;
+        let mut pages =
+            Pages::new(self.cluster.api.clone(), Query { filter: Filter::Name("-".into()), ..query.clone() });
+        pages.next().await?;
+        let now = pages.into_version().map(|version| ListVersion { query: query.clone(), ..version });
+        Ok(now.map(|now| self.cluster.watches.subscribe(&now, self.changes(), false)))
     }
 
     /// Takes what a subscription has collected: all of it, or the changes that led up to a newer list.

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Lead;
 use crate::api;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -58,6 +59,12 @@ impl Event {
 
     pub(super) fn is_about_a_gate(&self) -> bool {
         self.involved_object.kind == api::KIND
+    }
+
+    /// The object that a Warning is about, and its reason.
+    pub fn warning(&self) -> Option<(Lead, &str)> {
+        let InvolvedObject { kind, name, .. } = &self.involved_object;
+        (self.severity == "Warning" && !self.is_about_a_gate()).then(|| (Lead::new(kind, name), self.reason.as_str()))
     }
 
     /// An event that names no container may be about any.

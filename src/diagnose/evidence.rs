@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use serde::de::DeserializeOwned;
 
 use super::{EvidenceQuery, LogQuery};
+use crate::api::limits;
 
 /// A query that is not here has not been asked for.
 #[derive(Debug, Default)]
@@ -33,6 +34,8 @@ pub struct Sample {
     pub kept: Vec<Arc<str>>,
     /// How many were wanted, kept or not.
     pub matched: usize,
+    /// The first of the names that were asked for that does not exist.
+    pub missing: Option<String>,
     /// The list was read to its end.
     pub whole: bool,
     /// A controller is expected to report on objects of this kind.
@@ -54,6 +57,7 @@ impl Sample {
 }
 
 impl LogTail {
+    pub const EXCERPT_LINES: usize = 10;
     const BYTES: usize = 16 * 1024;
 
     pub fn new(log: &[u8], cut: bool) -> Self {
@@ -61,6 +65,14 @@ impl LogTail {
         let text = crate::text::block(&String::from_utf8_lossy(end));
         let kept = last_bytes(&text, Self::BYTES);
         Self { cut: cut || kept.len() < text.len(), text: kept.into() }
+    }
+
+    /// Its last few lines, to stand beside a cause.
+    pub fn excerpt(&self) -> Option<String> {
+        let lines: Vec<_> = self.text.trim_end().lines().rev().take(Self::EXCERPT_LINES).collect();
+        let text = lines.into_iter().rev().collect::<Vec<_>>().join("\n");
+        Some(last_bytes(text.trim_start_matches('\n'), limits::CAUSE_LOG_BYTES).to_owned())
+            .filter(|text| !text.is_empty())
     }
 }
 

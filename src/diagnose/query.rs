@@ -20,8 +20,18 @@ pub struct EvidenceQuery {
 pub enum Subset {
     Named(String),
     Among(BTreeSet<String>),
+    /// Those whose names are among these words, most of which are no names.
+    Mentioned(BTreeSet<String>),
     /// Those with these labels and, if a UID is given, that owner.
     Labelled(Selector, Option<String>),
+    /// Those that have the object of this UID as an owner.
+    Owned(String),
+    /// Those that are named like an operator of a kind that has these words in its name or group.
+    Operators(Vec<String>),
+    /// The pods that are in trouble.
+    Troubled,
+    /// No objects, but the `apiVersion` and `kind` of all that is served in this domain, such as `cert-manager.io`.
+    KindsIn(String),
     Released(Release),
     /// Those that should produce the Secret of this name.
     Producing(String),
@@ -60,20 +70,42 @@ impl EvidenceQuery {
 }
 
 impl Subset {
-    /// Whether an object may be wanted, when only its name is known.
-    pub fn allows_name(&self, name: &str) -> bool {
+    /// Whether an object may be wanted, before it is decoded.
+    pub fn may_match(&self, name: &str, json: &str) -> bool {
+        match self {
+            Self::Owned(uid) => json.contains(uid),
+            _ => self.allows_name(name),
+        }
+    }
+
+    /// Whether it is read on the chance that something is there, so that its absence or refusal is no news.
+    pub fn is_speculative(&self) -> bool {
+        matches!(self, Self::Mentioned(_) | Self::Owned(_) | Self::Operators(_) | Self::Troubled | Self::KindsIn(_))
+    }
+
+    /// Whether it may come to lead to pods that cannot be told from their names or owners.
+    pub fn is_open_ended(&self) -> bool {
+        !matches!(
+            self,
+            Self::Named(_) | Self::Mentioned(_) | Self::Labelled(_, Some(_)) | Self::About { .. } | Self::Producing(_)
+        )
+    }
+
+    fn allows_name(&self, name: &str) -> bool {
         match self {
             Self::Named(wanted) => wanted == name,
-            Self::Among(wanted) => wanted.contains(name),
+            Self::Among(wanted) | Self::Mentioned(wanted) => wanted.contains(name),
+            Self::Operators(words) => is_named_like_operator(name, words),
             _ => true,
         }
     }
 
     pub(super) fn matches(&self, object: &Value) -> bool {
         let name = object.text("metadata.name");
+        let owned_by = |uid: &str| object.items("metadata.ownerReferences").iter().any(|it| it.text("uid") == uid);
         match self {
+            Self::Owned(uid) => owned_by(uid),
             Self::Labelled(selector, owner) => {
-                let owned_by = |uid| object.items("metadata.ownerReferences").iter().any(|it| it.text("uid") == uid);
                 selector.matches(object.at("metadata.labels")) && owner.as_deref().is_none_or(owned_by)
             }
             Self::Released(release) => release.holds(|key| mark(object, key)),
@@ -89,8 +121,9 @@ impl Subset {
     pub(super) fn size_limit(&self) -> usize {
         match self {
             Self::Named(_) | Self::Producing(_) => 1,
-            Self::Labelled(_, Some(_)) => 3,
-            Self::Labelled(_, None) | Self::Among(_) | Self::Released(_) => 6,
+            Self::Labelled(_, Some(_)) | Self::Mentioned(_) | Self::Owned(_) | Self::Operators(_) => 4,
+            Self::Labelled(_, None) | Self::Among(_) | Self::Released(_) | Self::Troubled => 6,
+            Self::KindsIn(_) => usize::MAX,
             Self::About { .. } => 24,
             Self::Survey(count) => *count,
         }
@@ -112,6 +145,20 @@ impl Release {
     }
 }
 
+/// `postgres-operator` is, for the word `postgresql`, and so is `cert-manager` for `cert-manager`.
+fn is_named_like_operator(name: &str, words: &[String]) -> bool {
+    const SHORTEST_STEM: usize = 4;
+    let parts = || name.split('-');
+    let shares_stem = |part: &str, word: &str| {
+        part == word
+            || (part.len().min(word.len()) >= SHORTEST_STEM && (word.starts_with(part) || part.starts_with(word)))
+    };
+    let is_related = words.iter().any(|word| name.contains(word) || parts().any(|part| shares_stem(part, word)));
+    is_related
+        && (parts().any(|part| ["operator", "controller", "manager"].contains(&part))
+            || words.iter().any(|word| word == name && word.contains('-')))
+}
+
 /// A label, or else an annotation.
 pub(super) fn mark<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["metadata"]["labels"][key].as_str().or_else(|| object["metadata"]["annotations"][key].as_str())
@@ -123,7 +170,11 @@ impl fmt::Display for EvidenceQuery {
         let kind = &self.kind;
         match &self.subset {
             Subset::Named(name) => write!(out, "{kind}/{name}"),
-            Subset::Among(_) => write!(out, "{kind} in an inventory"),
+            Subset::Among(_) | Subset::Mentioned(_) => write!(out, "{kind} by name"),
+            Subset::Owned(_) => write!(out, "{kind} by owner"),
+            Subset::Operators(_) => write!(out, "{kind} of an operator"),
+            Subset::Troubled => write!(out, "{kind} in trouble"),
+            Subset::KindsIn(domain) => write!(out, "kinds in {domain}"),
             Subset::Labelled(selector, _) => write!(out, "{kind}[{}]", selector.query()),
             Subset::Released(release) => write!(out, "{kind} of release {}", release.helm.1),
             Subset::Producing(secret) => write!(out, "{kind} for Secret/{secret}"),

@@ -1,6 +1,9 @@
 //! Keeps the most telling few of a list of any length, as it streams by.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -19,11 +22,18 @@ pub struct Selection {
     subset: Subset,
     kept: BTreeMap<Rank, Arc<str>>,
     matched: usize,
+    /// Of the names that are asked for, those that have not come by.
+    missing: BTreeSet<String>,
 }
 
 impl Selection {
     pub fn new(subset: Subset) -> Self {
-        Self { subset, kept: BTreeMap::new(), matched: 0 }
+        let missing = match &subset {
+            Subset::Among(names) => names.clone(),
+            Subset::Named(name) => [name.clone()].into(),
+            _ => BTreeSet::new(),
+        };
+        Self { subset, kept: BTreeMap::new(), matched: 0, missing }
     }
 
     pub fn subset(&self) -> &Subset {
@@ -31,9 +41,20 @@ impl Selection {
     }
 
     pub fn offer(&mut self, object: &Value, now: Timestamp) {
-        if self.subset.matches(object) {
-            let created = object.time("metadata.creationTimestamp").map_or(0, Timestamp::as_second);
-            self.keep((urgency(object, now), created, object.text("metadata.name").into()), || object.to_string());
+        if !self.subset.matches(object) {
+            return;
+        }
+        let (name, urgency) = (object.text("metadata.name"), urgency(object, now));
+        let created = object.time("metadata.creationTimestamp").map_or(0, Timestamp::as_second);
+        // Of pods that have failed, the latest says most.
+        let age = if object.text("status.phase") == "Failed" && !object.text("status.reason").is_empty() {
+            -created
+        } else {
+            created
+        };
+        self.missing.remove(name);
+        if self.subset != Subset::Troubled || urgency == 0 {
+            self.keep((urgency, age, name.into()), || object.to_string());
         }
     }
 
@@ -54,7 +75,8 @@ impl Selection {
     }
 
     pub fn sample(&self, whole: bool, kind_has_status: bool) -> Sample {
-        Sample { kept: self.kept.values().cloned().collect(), matched: self.matched, whole, kind_has_status }
+        let missing = self.missing.first().filter(|_| whole).cloned();
+        Sample { kept: self.kept.values().cloned().collect(), matched: self.matched, missing, whole, kind_has_status }
     }
 
     fn keep(&mut self, rank: Rank, json: impl FnOnce() -> String) {
@@ -77,7 +99,11 @@ pub(super) fn urgency(object: &Value, now: Timestamp) -> i64 {
             keys.iter().find_map(|key| mark(object, key)?.parse::<u32>().ok()).map_or(0, |it| -i64::from(it))
         }
         "Pod" => pod_urgency(object, health::standard(object, now).verdict),
-        _ => i64::from(health::standard(object, now).verdict == Verdict::Ready),
+        _ => match health::standard(object, now).verdict {
+            Verdict::Failed | Verdict::Degraded => 0,
+            Verdict::Progressing => 1,
+            Verdict::Ready => 2,
+        },
     }
 }
 
@@ -97,6 +123,11 @@ fn pod_urgency(pod: &Value, verdict: Verdict) -> i64 {
 
 /// Drops the fields that can be large and that explain nothing.
 pub fn slim(mut object: Value) -> Value {
+    // Of a definition's schema, the names of its spec's fields tell which release of a controller it came with.
+    let schema = object.pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties");
+    if let Some(fields) = schema.and_then(Value::as_object).map(|fields| fields.keys().cloned().collect::<Value>()) {
+        object["specFields"] = fields;
+    }
     let bulky = [
         "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration",
         "/spec/values",

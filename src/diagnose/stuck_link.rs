@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use jiff::Timestamp;
+
 use crate::{
-    api::{DiagnosticsSettings, Gate, Spec, Target, TargetReport, limits},
+    api::{CauseReason, DiagnosticsSettings, Gate, LinkPhase, Spec, Status, Target, TargetReport, limits},
     evaluate::{Straggler, TargetState},
     health::Why,
     text,
@@ -18,6 +20,11 @@ pub struct StuckLink {
     /// The gate's labels and annotations that name the Helm release or Flux object that applied it.
     pub owner_marks: Vec<(String, String)>,
     pub link: String,
+    pub started: Timestamp,
+    /// It has failed, so whatever may be wrong is the cause.
+    pub has_failed: bool,
+    /// The cause that is reported now. It does not go back to being only waited on.
+    pub known_cause: Option<(CauseReason, String)>,
     /// What does not hold, in the order of the link's targets; of a set, its first few stragglers.
     pub unmet: Vec<UnmetTarget>,
     /// Every target of the link, for `status.diagnostics`.
@@ -46,7 +53,7 @@ pub struct UnmetTarget {
 
 impl StuckLink {
     /// `states` has one entry for each target of the link.
-    pub fn of(gate: &Gate, spec: &Spec, link: usize, states: &[TargetState]) -> Self {
+    pub fn of(gate: &Gate, spec: &Spec, progress: &Status, link: usize, states: &[TargetState]) -> Self {
         let (mut unmet, mut targets) = (Vec::new(), Vec::new());
         for (target, state) in spec.links[link].wait_for.iter().zip(states) {
             let namespace = match &state.collection {
@@ -69,6 +76,9 @@ impl StuckLink {
             gate_name: gate.name.clone(),
             owner_marks: gate.owner_marks.clone(),
             link: spec.links[link].name.clone(),
+            started: progress.links[link].started_at.as_ref().map(|time| time.0).unwrap_or_default(),
+            has_failed: progress.links[link].phase == LinkPhase::Failed,
+            known_cause: progress.cause.as_ref().map(|cause| (cause.reason.clone(), cause.object.clone())),
             namespaces: namespaces.flatten().filter(|namespace| distinct.insert(*namespace)).cloned().collect(),
             unmet,
             targets,

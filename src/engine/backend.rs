@@ -8,7 +8,8 @@ use tokio::sync::watch;
 
 use crate::{
     api::{Gate, Problem, Spec, TargetIndex},
-    evidence::{Collector, Diagnosis, EvidenceRequest, SearchResult},
+    chain::Priority,
+    evidence::{Audience, Collector, Diagnosis, EvidenceRequest, SearchResult},
     observe::{GateContext, Observer, Observers},
     sandbox::Owner,
 };
@@ -22,7 +23,7 @@ pub trait Backend: Send + Sync {
     fn observer(&self, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer>;
 
     /// See `Collector::search`.
-    fn search(&self, request: EvidenceRequest) -> BoxFuture<'static, SearchResult>;
+    fn search(&self, request: EvidenceRequest, priority: Priority) -> BoxFuture<'static, SearchResult>;
 
     /// See `Collector::capture`.
     fn capture(&self, request: EvidenceRequest) -> watch::Receiver<Diagnosis>;
@@ -34,8 +35,8 @@ pub struct ClusterBackend {
 }
 
 impl ClusterBackend {
-    pub fn new(observers: Arc<Observers>) -> Self {
-        Self { collector: Collector::new(observers.clone()), observers }
+    pub fn new(observers: Arc<Observers>, audience: Audience) -> Self {
+        Self { collector: Collector::new(observers.clone(), audience), observers }
     }
 }
 
@@ -52,8 +53,8 @@ impl Backend for ClusterBackend {
         self.observers.observer(gate, index)
     }
 
-    fn search(&self, request: EvidenceRequest) -> BoxFuture<'static, SearchResult> {
-        Box::pin(self.collector.clone().search(request))
+    fn search(&self, request: EvidenceRequest, priority: Priority) -> BoxFuture<'static, SearchResult> {
+        Box::pin(self.collector.clone().search(request, priority))
     }
 
     fn capture(&self, request: EvidenceRequest) -> watch::Receiver<Diagnosis> {

@@ -12,9 +12,9 @@ use tracing::Instrument;
 use super::{Engine, WriteResult, desired, failure::PendingEvidence, log, status_writer::StatusWriter};
 use crate::{
     api::{Gate, Status},
-    chain::{self, Action, Attempt, Desired, LinkTracker, Observation, Remembered, Step},
+    chain::{self, Action, Attempt, Desired, LinkTracker, Observation, Priority, Remembered, Step},
     concurrency::{Task, sleep_until},
-    evidence::{EvidenceRequest, SearchResult},
+    evidence::{ClueSubscription, EvidenceRequest, SearchResult},
     observe::{self, GateContext, LinkObserver, Mode},
 };
 
@@ -32,12 +32,13 @@ pub async fn drive(engine: Arc<Engine>, mut updates: watch::Receiver<Arc<Gate>>)
     let gate = updates.borrow_and_update().clone();
     let span = tracing::debug_span!("gate", namespace = gate.namespace, name = gate.name);
     let mut driver = Driver {
-        desired: desired::of(&engine, &gate).await,
+        desired: Box::pin(desired::of(&engine, &gate)).await,
         status: gate.status.clone(),
         tracker: LinkTracker::default(),
         step: Step::default(),
         observer: None,
         search: None,
+        clues: None,
         late_evidence: None,
         writer: StatusWriter::new(engine.output.clone(), &gate),
         engine,
@@ -64,7 +65,9 @@ struct Driver {
     /// The chain's latest answer.
     step: Step,
     observer: Option<LinkObserver>,
-    search: Option<Task<(Attempt, Observation)>>,
+    search: Option<Task<(Attempt, SearchResult)>>,
+    /// Tells when what the last search found may have changed.
+    clues: Option<(Attempt, ClueSubscription)>,
     /// The rest of the evidence for a failure that was reported without it.
     late_evidence: Option<Task<(Attempt, Observation)>>,
     writer: StatusWriter,
@@ -85,26 +88,32 @@ impl Driver {
                         .filter(|gate| gate.compare_version(self.writer.version()).is_ge()),
                 };
                 if let Some(gate) = update {
-                    self.take_update(gate).await;
+                    Box::pin(self.take_update(gate)).await;
                     continue;
                 }
             }
             self.engine.output.evaluated();
             self.advance(None);
-            if self.act().await {
+            // Boxed, since thousands of gates sleep at once, and each would keep the room for it.
+            if Box::pin(self.act()).await {
                 continue;
             }
-            if self.writer.has_stored(&self.status) {
-                // Thousands of gates wait at once, so equal copies are not kept.
-                self.status = self.writer.stored().clone();
-                if self.observer.is_none() && self.late_evidence.is_none() {
-                    return;
-                }
+            if self.share_stored_status() && self.observer.is_none() && self.late_evidence.is_none() {
+                return;
             }
             if let Some(observed) = self.sleep(updates).await {
                 self.advance(Some(observed));
             }
         }
+    }
+
+    /// Says whether the status is stored. Thousands of gates wait at once, so equal copies are not kept.
+    fn share_stored_status(&mut self) -> bool {
+        let is_stored = self.writer.has_stored(&self.status);
+        if is_stored {
+            self.status = self.writer.stored().clone();
+        }
+        is_stored
     }
 
     /// Calls the chain, and starts or stops the observer and the search to match its answer.
@@ -119,14 +128,14 @@ impl Driver {
         let wanted = self.step.attempt.map(|it| (it, Mode::Open)).or(self.step.stopped.map(|it| (it, Mode::Stopped)));
         if self.observer.as_ref().map(|it| (it.attempt(), it.mode())) != wanted {
             let earlier = self.observer.take().filter(|it| it.attempt().run == self.status.run);
-            self.search = None;
+            (self.search, self.clues) = (None, None);
             if let (Some((attempt, mode)), Some(gate)) = (wanted, self.context()) {
                 let new_observer = |index| self.engine.backend.observer(&gate, index);
                 self.observer = LinkObserver::new(&gate, attempt, mode, earlier, new_observer);
             }
         }
-        if self.step.action == Some(Action::Cause) {
-            self.start_search();
+        if let Some(Action::Search(priority)) = self.step.action {
+            self.start_search(priority);
         }
     }
 
@@ -134,7 +143,7 @@ impl Driver {
     async fn act(&mut self) -> bool {
         let (action, is_window_open, until) = (self.step.action, self.step.window.is_some(), self.wake_time());
         if action == Some(Action::Evidence) {
-            return Box::pin(self.gather_evidence()).await;
+            return self.gather_evidence().await;
         }
         let (Some(gate), Some(observer)) = (self.context(), &mut self.observer) else { return false };
         let (attempt, now) = (observer.attempt(), self.engine.backend.now());
@@ -145,7 +154,7 @@ impl Driver {
                 observer.refresh(&gate, is_window_open, until).await
             }
         };
-        let observations = self.writer.flush_during(&self.gate, &self.status, Box::pin(work)).await;
+        let observations = self.writer.flush_during(&self.gate, &self.status, work).await;
         let remembered = Some(observer.remembered(&gate)).filter(|it| *it != Remembered::of(&self.status));
         drop(gate);
         for observation in remembered.map(Observation::Remembered).into_iter().chain(observations) {
@@ -175,17 +184,12 @@ impl Driver {
         true
     }
 
-    fn start_search(&mut self) {
+    fn start_search(&mut self, priority: Priority) {
+        // The search may queue for minutes with the status that it is given.
+        self.share_stored_status();
         let Some((attempt, request)) = self.evidence_request() else { return };
-        let search = self.engine.backend.search(request);
-        self.search = Some(Task::spawn(async move {
-            let observation = match search.await {
-                SearchResult::Found(cause) => Observation::Cause(Some(cause)),
-                SearchResult::Nothing => Observation::Cause(None),
-                SearchResult::Inconclusive => Observation::SearchInconclusive,
-            };
-            (attempt, observation)
-        }));
+        let search = self.engine.backend.search(request, priority);
+        self.search = Some(Task::spawn(async move { (attempt, search.await) }));
     }
 
     /// Waits for anything that could change the status.
@@ -200,6 +204,12 @@ impl Driver {
                 None => std::future::pending().await,
             }
         };
+        let clue = async {
+            match &self.clues {
+                Some((attempt, clues)) => (*attempt, Observation::Clue(clues.next().await)),
+                None => std::future::pending().await,
+            }
+        };
         tokio::select! {
             biased;
             () = self.writer.flush(&self.gate, &self.status) => {}
@@ -208,9 +218,13 @@ impl Driver {
                     updates.mark_changed();
                 }
             }
-            observed = Task::join(&mut self.search) => return Some(observed),
+            (attempt, SearchResult { explanation, recheck_at, clues }) = Task::join(&mut self.search) => {
+                self.clues = clues.map(|clues| (attempt, clues));
+                return Some((attempt, Observation::Searched { explanation, recheck_at }));
+            }
             observed = Task::join(&mut self.late_evidence) => return Some(observed),
             () = target_changed => {}
+            observed = clue => return Some(observed),
             () = sleep_until(wake) => {}
         }
         None
@@ -240,8 +254,7 @@ impl Driver {
         }
         if is_undone || !keeps_run || !keeps_observers {
             tracing::debug!(is_edited, is_ours, keeps_run, "the gate has changed, so any window starts again");
-            self.observer = None;
-            self.search = None;
+            (self.observer, self.search, self.clues) = (None, None, None);
             self.tracker = LinkTracker::default();
         }
     }

@@ -45,7 +45,7 @@ impl PendingEvidence {
     }
 
     pub fn so_far(&self) -> Observation {
-        let Diagnosis { cause, diagnostics } = self.0.borrow().clone();
-        Observation::Evidence { cause, diagnostics: Box::new(diagnostics) }
+        let Diagnosis { explanation, diagnostics } = self.0.borrow().clone();
+        Observation::Evidence { explanation, diagnostics: Box::new(diagnostics) }
     }
 }

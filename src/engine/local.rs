@@ -10,6 +10,7 @@ use super::{Engine, Output, WriteResult, drive};
 use crate::{
     api::{Gate, GateEvent, Phase, Status},
     cluster::{Api, ApiError, Cluster, Tenancy, Watches},
+    evidence::Audience,
     observe::Observers,
     sandbox::Sandbox,
 };
@@ -96,5 +97,9 @@ impl Output for ChannelOutput {
 
     fn quiet_period(&self) -> Duration {
         Duration::from_secs(1)
+    }
+
+    fn audience(&self) -> Audience {
+        Audience::Caller
     }
 }

@@ -27,8 +27,11 @@ pub fn observation(observation: &Observation) -> ChainInput {
             debug!(?reason, "changes may have been missed");
             return ChainInput::Gap(*reason);
         }
-        Observation::Cause(cause) => debug!(cause = cause.as_ref().map(|it| it.reason.as_str()), "the search ended"),
-        Observation::SearchInconclusive => debug!("the search was inconclusive"),
+        Observation::Searched { explanation: Some(found), .. } => {
+            debug!(cause = found.cause.as_ref().map(|it| it.reason.as_str()), "the search ended");
+        }
+        Observation::Searched { explanation: None, .. } => debug!("the search was inconclusive"),
+        Observation::Clue(priority) => debug!(?priority, "a pod or a Warning Event may have changed the cause"),
         Observation::Evidence { .. } => debug!("gathered the evidence"),
         Observation::Remembered(it) => debug!(jobs = it.jobs.len(), served_kinds = it.served_kinds.len(), "remembered"),
     }

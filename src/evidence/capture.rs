@@ -32,14 +32,15 @@ struct Capture {
 }
 
 pub fn spawn(collector: Arc<Collector>, request: EvidenceRequest) -> watch::Receiver<Diagnosis> {
-    let (reader, link) = (collector.observers.reader(&request.gate), request.stuck_link());
+    let (reader, link) =
+        (collector.observers.reader(&request.gate), StuckLink { has_failed: true, ..request.stuck_link() });
     let capture =
         Capture { collector, reader, link, captured_at: as_stored(Timestamp::now()), evidence: Mutex::default() };
     let (sender, receiver) = watch::channel(capture.diagnosis());
     tokio::spawn(async move {
         capture.run(&sender).await;
         let mut diagnosis = capture.diagnosis();
-        diagnosis.cause = capture.collector.or_regression_at_failure(&request, diagnosis.cause).await;
+        diagnosis.explanation = capture.collector.or_regression_at_failure(&request, diagnosis.explanation).await;
         sender.send_replace(diagnosis);
     });
     receiver
@@ -67,7 +68,11 @@ impl Capture {
     fn diagnosis(&self) -> Diagnosis {
         let evidence = self.evidence.lock();
         let report = Report::new(&self.link, &evidence, Timestamp::now());
-        Diagnosis { cause: report.cause(), diagnostics: report.diagnostics(self.captured_at) }
+        let mut explanation = report.explanation();
+        if let Some(slow) = explanation.waiting_on.as_mut().filter(|_| !self.collector.shows_slow_logs(&self.link)) {
+            slow.log = None;
+        }
+        Diagnosis { explanation, diagnostics: report.diagnostics(self.captured_at) }
     }
 
     fn next_reads(&self) -> Vec<BoxFuture<'_, ()>> {

@@ -3,12 +3,13 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
+use serde_json::json;
 use tokio::sync::watch;
 
 use super::shared_list::{SharedList, Waiter};
 use crate::{
     cluster::{
-        Filter, Principal, Query, Reader, Resolution, Resource, SingleFlightCache, ago,
+        Filter, Principal, Query, ReadError, Reader, Resolution, Resource, SingleFlightCache, ago,
         merge::{self, Batches},
     },
     concurrency::{KeyedSemaphore, RateLimiter},
@@ -47,6 +48,7 @@ pub struct Lists {
     of_resource: KeyedSemaphore<Arc<Resource>, 8>,
     /// The lookups that were lately counted against the rate.
     counted: SingleFlightCache<Lookup, ()>,
+    refusals: SingleFlightCache<(Principal, Query), Option<String>>,
 }
 
 impl Lists {
@@ -57,6 +59,7 @@ impl Lists {
             of_key: KeyedSemaphore::default(),
             of_resource: KeyedSemaphore::default(),
             counted: SingleFlightCache::default(),
+            refusals: SingleFlightCache::default(),
         }
     }
 
@@ -67,6 +70,12 @@ impl Lists {
         query: &EvidenceQuery,
         progress: impl Fn(&Sample),
     ) -> ReadResult<Sample> {
+        if let Subset::KindsIn(domain) = &query.subset {
+            let kinds = reader.kinds_in_domain(domain, LOOKUP_LIFETIME).await?.into_iter();
+            let kept =
+                kinds.map(|(api_version, kind)| json!({"apiVersion": api_version, "kind": kind}).to_string().into());
+            return Ok(Sample { kept: kept.collect(), whole: true, ..Sample::default() });
+        }
         let narrowest = self.authorized(reader, query).await?;
         let mut answer = self.join(reader, &narrowest, &query.subset);
         while answer.changed().await.is_ok() {
@@ -88,11 +97,34 @@ impl Lists {
             return Err(EvidenceError::Unserved);
         };
         let query = Query::new(resource, query.namespace.as_deref(), filter(&query.subset));
-        if matches!(reader.principal(), Principal::Account { .. }) {
-            self.count(Lookup::Review(reader.principal().clone(), query.widened())).await;
+        if self.rate.is_some() && query.name().is_none() {
+            self.check_recent_refusal(reader, query.widened()).await?;
+        } else {
+            self.count_review(reader, &query).await;
         }
         reader.authorize(&query).await?;
         Ok(query)
+    }
+
+    /// A verdict asks again every 2 s whether it is still refused. Searches try too many kinds for that.
+    async fn check_recent_refusal(&self, reader: &Reader, query: Query) -> ReadResult<()> {
+        let review = || async {
+            self.count_review(reader, &query).await;
+            match reader.authorize(&query).await {
+                Ok(()) => Ok(None),
+                Err(ReadError::Forbidden(why)) => Ok(Some(why)),
+                Err(ReadError::Api(error)) => Err(error),
+            }
+        };
+        let refusal =
+            self.refusals.get((reader.principal().clone(), query.clone()), ago(LOOKUP_LIFETIME), review).await?;
+        refusal.map_or(Ok(()), |why| Err(EvidenceError::Forbidden(why)))
+    }
+
+    async fn count_review(&self, reader: &Reader, query: &Query) {
+        if matches!(reader.principal(), Principal::Account { .. }) {
+            self.count(Lookup::Review(reader.principal().clone(), query.widened())).await;
+        }
     }
 
     fn join(self: &Arc<Self>, reader: &Reader, query: &Query, subset: &Subset) -> watch::Receiver<ReadResult<Sample>> {
@@ -154,6 +186,6 @@ fn filter(subset: &Subset) -> Filter {
         Subset::About { kind, name } => {
             Filter::Fields(vec![("involvedObject.kind", kind.clone()), ("involvedObject.name", name.clone())])
         }
-        Subset::Among(_) | Subset::Released(_) | Subset::Producing(_) | Subset::Survey(_) => Filter::All,
+        _ => Filter::All,
     }
 }

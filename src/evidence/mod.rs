@@ -4,6 +4,7 @@
 //! question, and only gates with the same rights share one.
 
 mod capture;
+mod clues;
 mod lists;
 mod logs;
 mod regression;
@@ -13,21 +14,27 @@ mod shared_list;
 
 use std::{sync::Arc, time::Duration};
 
+pub use clues::ClueSubscription;
+use jiff::Timestamp;
 use tokio::sync::{Mutex, watch};
 
-use self::{lists::Lists, logs::Logs, search_queue::SearchQueue};
+use self::{clues::ClueWatches, lists::Lists, logs::Logs, search_queue::SearchQueue};
 use crate::{
-    api::{Cause, Diagnostics},
+    api::{Diagnostics, Explanation},
+    chain::Priority,
     cluster::{ApiError, ReadError},
     concurrency::RateLimiter,
     diagnose::{EvidenceError, StuckLink},
     observe::{GateContext, Observers, SharedStates},
 };
 
-/// The request rate that all searches share.
-const SEARCH_INTERVAL: Duration = Duration::from_millis(400);
+/// The request rate that routine searches share, which is all that a settled fleet makes.
+const ROUTINE_INTERVAL: Duration = Duration::from_millis(600);
 /// So that a handful of gates need not wait at all.
-const SEARCH_BURST: u32 = 50;
+const ROUTINE_BURST: u32 = 50;
+/// The same for first searches, and for those that news has woken.
+const PROMPT_INTERVAL: Duration = Duration::from_millis(20);
+const PROMPT_BURST: u32 = 300;
 
 /// The link that evidence is wanted for.
 pub struct EvidenceRequest {
@@ -39,61 +46,93 @@ pub struct EvidenceRequest {
 impl EvidenceRequest {
     /// The link as it stands now.
     fn stuck_link(&self) -> StuckLink {
-        StuckLink::of(&self.gate.gate, &self.gate.spec, self.link, &self.states.lock())
+        StuckLink::of(&self.gate.gate, &self.gate.spec, &self.gate.status, self.link, &self.states.lock())
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum SearchResult {
-    Found(Cause),
-    /// The evidence was read and shows no cause, so an earlier one is withdrawn.
-    Nothing,
-    /// A read failed in passing, so an earlier cause stands.
-    Inconclusive,
+#[derive(Default)]
+pub struct SearchResult {
+    /// An empty one withdraws the last. `None` if a read failed in passing, so that the last one stands.
+    pub explanation: Option<Explanation>,
+    /// When time alone may change it.
+    pub recheck_at: Option<Timestamp>,
+    /// Tells when something else may have.
+    pub clues: Option<ClueSubscription>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Diagnosis {
-    pub cause: Option<Cause>,
+    pub explanation: Explanation,
     pub diagnostics: Diagnostics,
+}
+
+/// Who reads the status, which sets how freely logs go into it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Audience {
+    /// Only the one whose rights read the logs, and to write the status costs nothing.
+    Caller,
+    /// Whoever may read the gate.
+    Cluster,
+}
+
+/// The searches of one priority. They never wait for those of the other.
+struct Lane {
+    rate: Arc<RateLimiter>,
+    queue: SearchQueue,
+    lists: Arc<Lists>,
+    /// Held while waiting on `rate` to read earlier links, so that thousands of gates take one place in its queue.
+    regression_turn: Mutex<()>,
+}
+
+impl Lane {
+    fn new(interval: Duration, burst: u32, groups_at_once: usize) -> Self {
+        let rate = Arc::new(RateLimiter::new(interval, burst));
+        let (lists, queue) = (Arc::new(Lists::new(Some(rate.clone()))), SearchQueue::new(groups_at_once));
+        Self { rate, queue, lists, regression_turn: Mutex::default() }
+    }
 }
 
 /// One for the whole process.
 pub struct Collector {
     observers: Arc<Observers>,
-    search_rate: Arc<RateLimiter>,
-    /// Held while waiting on `search_rate` to read earlier links, so that thousands of gates take one place in its
-    /// queue.
-    regression_turn: Mutex<()>,
-    queue: SearchQueue,
-    for_searches: Arc<Lists>,
+    audience: Audience,
+    prompt: Lane,
+    routine: Lane,
     for_captures: Arc<Lists>,
     logs: Logs,
+    clues: ClueWatches,
 }
 
 impl Collector {
-    pub fn new(observers: Arc<Observers>) -> Arc<Self> {
-        let search_rate = Arc::new(RateLimiter::new(SEARCH_INTERVAL, SEARCH_BURST));
+    pub fn new(observers: Arc<Observers>, audience: Audience) -> Arc<Self> {
         Arc::new(Self {
             observers,
-            for_searches: Arc::new(Lists::new(Some(search_rate.clone()))),
+            audience,
+            prompt: Lane::new(PROMPT_INTERVAL, PROMPT_BURST, 12),
+            routine: Lane::new(ROUTINE_INTERVAL, ROUTINE_BURST, 4),
             for_captures: Arc::new(Lists::new(None)),
-            search_rate,
-            regression_turn: Mutex::default(),
-            queue: SearchQueue::default(),
             logs: Logs::default(),
+            clues: ClueWatches::default(),
         })
     }
 
     /// Looks for the cause of a link that is still waiting.
-    pub async fn search(self: Arc<Self>, request: EvidenceRequest) -> SearchResult {
+    pub async fn search(self: Arc<Self>, request: EvidenceRequest, priority: Priority) -> SearchResult {
+        let lane = if priority == Priority::Prompt { &self.prompt } else { &self.routine };
         let needs_reads = search::needs_reads(&request.stuck_link());
-        let admission = if needs_reads { Some(self.queue.admit(&request.gate.gate.namespace).await) } else { None };
-        let reader = self.observers.reader(&request.gate);
+        let admission = if needs_reads { Some(lane.queue.admit(&request.gate.gate.namespace).await) } else { None };
         // Boxed, since thousands of searches may be queueing above.
-        let found = Box::pin(async { search::run(&self.for_searches, &reader, &request.stuck_link()).await }).await;
+        let mut found = Box::pin(self.search_now(lane, &request)).await;
         drop(admission);
-        Box::pin(self.or_regression(&request, found)).await
+        if let Some(explanation) = found.explanation {
+            found.explanation = Box::pin(self.or_regression(lane, &request, explanation)).await;
+        }
+        found
+    }
+
+    /// Whether the log of a container that is only slow may be shown.
+    fn shows_slow_logs(&self, link: &StuckLink) -> bool {
+        self.audience == Audience::Caller || link.settings.log_lines.is_some()
     }
 
     /// Gathers a failure's evidence in a task of its own, which goes on whatever happens to the gate. The receiver

@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::time::timeout;
 
-use super::{Collector, EvidenceRequest, SearchResult};
+use super::{Collector, EvidenceRequest, Lane};
 use crate::{
-    api::{Cause, CauseReason, LinkPhase, Target, TargetIndex, limits},
+    api::{Cause, CauseReason, Explanation, LinkPhase, Target, TargetIndex, limits},
     observe::{GateContext, Update},
     text,
 };
@@ -18,41 +18,37 @@ const CAPTURE_TIMEOUT: Duration = Duration::from_millis(400);
 const MOST_TARGETS: usize = 8;
 
 impl Collector {
-    /// The result of a search, unless a regression explains more.
-    pub(super) async fn or_regression(&self, request: &EvidenceRequest, found: SearchResult) -> SearchResult {
-        let earlier = match &found {
-            SearchResult::Found(cause) => suspects(request, Some(cause)),
-            SearchResult::Nothing => suspects(request, None),
-            SearchResult::Inconclusive => Vec::new(),
-        };
+    /// What a search found, unless a regression explains more. `None` if that cannot be told now.
+    pub(super) async fn or_regression(
+        &self,
+        lane: &Lane,
+        request: &EvidenceRequest,
+        found: Explanation,
+    ) -> Option<Explanation> {
+        let earlier = suspects(request, found.cause.as_ref());
         if earlier.is_empty() {
-            return found;
+            return Some(found);
         }
         let regression = async {
-            let turn = self.regression_turn.lock().await;
-            self.search_rate.acquire(earlier.len()).await;
+            let turn = lane.regression_turn.lock().await;
+            lane.rate.acquire(earlier.len()).await;
             drop(turn);
             self.regression(&request.gate, &earlier).await
         };
         let known = request.gate.status.cause.as_ref();
         match timeout(SEARCH_TIMEOUT, regression).await {
-            Ok(regression) => regression.map_or(found, SearchResult::Found),
-            Err(_) if known.is_some_and(|it| it.reason == CauseReason::EarlierLinkRegressed) => {
-                SearchResult::Inconclusive
-            }
+            Ok(regression) => Some(regression.map_or(found, Explanation::from)),
+            Err(_) if known.is_some_and(|it| it.reason == CauseReason::EarlierLinkRegressed) => None,
             // Under load the plain cause is better than none.
-            Err(_) => found,
+            Err(_) => Some(found),
         }
     }
 
-    /// The cause that a capture found, unless a regression explains more.
-    pub(super) async fn or_regression_at_failure(
-        &self,
-        request: &EvidenceRequest,
-        found: Option<Cause>,
-    ) -> Option<Cause> {
-        let earlier = suspects(request, found.as_ref());
-        timeout(CAPTURE_TIMEOUT, self.regression(&request.gate, &earlier)).await.ok().flatten().or(found)
+    /// What a capture found, unless a regression explains more.
+    pub(super) async fn or_regression_at_failure(&self, request: &EvidenceRequest, found: Explanation) -> Explanation {
+        let earlier = suspects(request, found.cause.as_ref());
+        let regression = timeout(CAPTURE_TIMEOUT, self.regression(&request.gate, &earlier)).await;
+        regression.ok().flatten().map_or(found, Explanation::from)
     }
 
     async fn regression(&self, gate: &GateContext, earlier: &[TargetIndex]) -> Option<Cause> {
@@ -71,13 +67,20 @@ impl Collector {
             reason: CauseReason::EarlierLinkRegressed,
             object,
             message: text::line(&message, limits::MESSAGE_BYTES),
+            log: None,
         })
     }
 }
 
 /// Targets of passed links that should still hold, latest first. There are none if `found` says enough.
 fn suspects(EvidenceRequest { gate, link, .. }: &EvidenceRequest, found: Option<&Cause>) -> Vec<TargetIndex> {
-    let shallow = [CauseReason::NotFound, CauseReason::NotReconciled, CauseReason::VersionNotArrived];
+    let shallow = [
+        CauseReason::NotFound,
+        CauseReason::NotReconciled,
+        CauseReason::VersionNotArrived,
+        CauseReason::ConditionFailing,
+        CauseReason::NoEndpoints,
+    ];
     if found.is_some_and(|cause| !shallow.contains(&cause.reason)) {
         return Vec::new();
     }

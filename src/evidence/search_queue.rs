@@ -3,33 +3,40 @@
 
 use std::sync::Arc;
 
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
 use crate::concurrency::{KeyedSemaphore, Permit, WeakMap};
 
 const SEARCHES_PER_GROUP: usize = 128;
-const GROUPS_AT_ONCE: usize = 4;
 /// Less than all, so that a namespace with thousands of gates leaves room for the others.
 const GROUPS_PER_NAMESPACE: usize = 2;
 
 /// Holds its permits until its last search has ended.
 #[derive(Default)]
-pub struct SearchGroup(OnceCell<[Permit; 2]>);
+pub struct SearchGroup(OnceCell<(Permit, Option<OwnedSemaphorePermit>)>);
 
-#[derive(Default)]
 pub struct SearchQueue {
     latest: WeakMap<String, SearchGroup>,
     of_namespace: KeyedSemaphore<String, GROUPS_PER_NAMESPACE>,
-    of_all: KeyedSemaphore<(), GROUPS_AT_ONCE>,
+    of_all: Arc<Semaphore>,
 }
 
 impl SearchQueue {
+    pub fn new(groups_at_once: usize) -> Self {
+        Self {
+            latest: WeakMap::default(),
+            of_namespace: KeyedSemaphore::default(),
+            of_all: Arc::new(Semaphore::new(groups_at_once)),
+        }
+    }
+
     pub async fn admit(&self, namespace: &str) -> Arc<SearchGroup> {
         let is_open =
             |group: &Arc<SearchGroup>| !group.0.initialized() && Arc::strong_count(group) <= SEARCHES_PER_GROUP;
         let group = self.latest.get_or_insert(namespace.to_owned(), is_open, SearchGroup::default);
-        let permits =
-            || async { [self.of_namespace.acquire(namespace.to_owned()).await, self.of_all.acquire(()).await] };
+        let permits = || async {
+            (self.of_namespace.acquire(namespace.to_owned()).await, self.of_all.clone().acquire_owned().await.ok())
+        };
         group.0.get_or_init(permits).await;
         group
     }
@@ -48,7 +55,7 @@ mod tests {
 
     #[test]
     fn a_crowded_namespace_goes_in_bounded_groups_and_leaves_room_for_others() {
-        let queue = SearchQueue::default();
+        let queue = SearchQueue::new(4);
         let mut crowd: FuturesUnordered<_> = (0..1000).map(|_| queue.admit("crowded")).collect();
         let first = admitted(&mut crowd);
         assert_eq!(first.len(), GROUPS_PER_NAMESPACE);

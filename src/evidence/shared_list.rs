@@ -102,7 +102,7 @@ fn sift(selections: &mut [Selection], raw: &RawValue, is_event: bool) -> bool {
         return false;
     }
     let Ok(head) = serde_json::from_str::<PartialObject>(raw.get()) else { return true };
-    selections.iter().any(|selection| selection.subset().allows_name(&head.metadata.name))
+    selections.iter().any(|selection| selection.subset().may_match(&head.metadata.name, raw.get()))
 }
 
 /// Those who have part of the list keep it.

@@ -1,5 +1,7 @@
 //! Conditions whose reason is an error. They may stand beside a good summary, or explain a bad one.
 
+use serde_json::Value;
+
 use super::{
     Verdict,
     condition::{Condition, Conditions},
@@ -12,6 +14,8 @@ use super::{
 pub const ADVISORY: &str = "backup backups deprecated last migratable updates upgradeable warning warnings";
 /// Last words of types that are False on an object that is idle or has finished.
 pub const ACTIVITIES: &str = "active running";
+/// Bad words that healthy objects also show on their way up.
+const SYMPTOMS: &str = "critical degraded disconnected missing offline red unavailable unhealthy unreachable unready";
 /// How many errors a message may gain.
 const MOST_ERRORS: usize = 3;
 
@@ -39,6 +43,18 @@ pub fn explain(mut finding: Finding, conditions: Conditions<'_>) -> Finding {
         }
     }
     finding
+}
+
+/// Whether an unready object's conditions or phase name an error, and not only that it is not up yet.
+pub fn names_an_error(object: &Value) -> bool {
+    let is_error = |text: &str| {
+        let is_fault = |word: &&str| words::is_in(words::BAD, word) && !words::is_in(SYMPTOMS, word);
+        words::classify(text) == WordClass::Bad && words::split(text).iter().any(is_fault)
+    };
+    let conditions = Conditions::of(object.at("status"), object.number("metadata.generation")).latest();
+    let mut conditions = conditions.filter(|condition| !is_advisory(*condition));
+    conditions.any(|it| if it.is("True") { is_error(it.kind) } else { reports_error(it) && is_error(it.reason()) })
+        || ["status.phase", "status.state", "status.status"].iter().any(|field| is_error(object.text(field)))
 }
 
 /// `Configured=False` for the reason `Error` does. `Degraded=False` is good news, whatever its reason.

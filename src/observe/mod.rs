@@ -17,7 +17,7 @@ use tokio::time::Instant;
 use crate::{
     api::{Gate, Spec, Status, Target, TargetIndex},
     chain::{GapReason, Remembered},
-    cluster::{Cluster, Reader, Tenancy},
+    cluster::{Cluster, Principal, Reader, Tenancy},
     concurrency::{ByteBudget, StallDetector},
     evaluate::TargetState,
     health::Tracking,
@@ -92,6 +92,11 @@ impl Observers {
     pub fn reader(&self, gate: &GateContext) -> Reader {
         let namespace = &gate.gate.namespace;
         self.cluster.reader(self.tenancy.principal(namespace, gate.spec.service_account_name.as_deref()), namespace)
+    }
+
+    /// Reads with the process's own rights, for what no gate is shown.
+    pub fn own_reader(&self, tenant: &str) -> Reader {
+        self.cluster.reader(Principal::Unrestricted, tenant)
     }
 
     pub fn observer(self: &Arc<Self>, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer> {

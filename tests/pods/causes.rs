@@ -12,7 +12,7 @@ const PROMISED: Duration = Duration::from_secs(30);
 /// Starts a gate with a long budget on each target of a fault that is already there, and checks that each says so
 /// everywhere that people look.
 #[track_caller]
-fn assert_cause(ns: &Namespace, targets: &[&str], reason: &str, parts: &[&str]) -> Vec<Gate> {
+pub fn assert_cause(ns: &Namespace, targets: &[&str], reason: &str, parts: &[&str]) -> Vec<Gate> {
     let began = Instant::now();
     let gates = targets.iter().enumerate().map(|(number, target)| ns.gate_on(&format!("gate-{number}"), "15m", target));
     let gates: Vec<_> = gates.collect();
@@ -36,7 +36,7 @@ fn assert_pod_cause(ns: &Namespace, pod: Value, sign: &str, reason: &str, detail
     assert_cause(ns, &[WEB], reason, &[&format!("Pod/{}: ", pod_showing(ns, sign)), detail]);
 }
 
-fn namespace() -> Namespace {
+pub fn namespace() -> Namespace {
     Cluster::with_node().namespace()
 }
 

@@ -41,6 +41,7 @@ fn helm_prints_the_cause_and_status_alone_holds_the_last_lines() {
 
     let gate = ns.gate_named("gate");
     let mut status = with_logs(&gate);
+    assert!(text(&status["cause"]["log"].take()).ends_with("100\ncolumn 42 exists"));
     let log = status["diagnostics"]["logs"].take()[0].take();
     assert_eq!(log["container"], "run-migration");
     let lines: Vec<_> = text(&log["text"]).lines().collect();

@@ -6,9 +6,11 @@
 mod support;
 
 mod causes;
+mod graph;
 mod image;
 mod in_pod;
 mod logs;
 mod smoke;
 mod uptime;
+mod waiting;
 mod workloads;

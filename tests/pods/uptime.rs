@@ -7,7 +7,7 @@ use crate::{
     workloads::{WEB, container, deploy, pod_showing, script},
 };
 
-fn workload(ns: &Namespace, kind: &str, name: &str, container: &Value) -> Object {
+pub fn workload(ns: &Namespace, kind: &str, name: &str, container: &Value) -> Object {
     let labels = json!({"app": name});
     let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [container], "terminationGracePeriodSeconds": 0}});
     let spec = json!({"selector": {"matchLabels": labels}, "template": template});

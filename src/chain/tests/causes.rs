@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::simulator::{Is, READY, Simulator};
+use super::simulator::{Is, READY, Simulator, at};
 use crate::{
-    api::{Cause, CauseReason, EventReason, Phase},
-    chain::differs_only_in_messages,
+    api::{Cause, CauseReason, EventReason, Phase, WaitingOn},
+    chain::{Priority, differs_only_in_messages},
 };
 
 fn missing_secret() -> Cause {
@@ -13,13 +13,14 @@ fn missing_secret() -> Cause {
         reason: CauseReason::MissingSecret,
         object: "Pod/p".into(),
         message: "Pod/p: Secret tls does not exist".into(),
+        log: None,
     }
 }
 
 #[test]
-fn the_first_search_is_after_ten_seconds_or_half_the_budget_or_at_once_when_degraded() {
+fn the_first_search_is_after_three_seconds_or_half_the_budget_or_at_once_when_degraded() {
     for (budget, timeline, first) in
-        [("15m", &[][..], 10), ("8s", &[], 4), ("15m", &[(3, Is::Degraded)], 3), ("15m", &[(0, Is::Failed)], 0)]
+        [("15m", &[][..], 3), ("4s", &[], 2), ("15m", &[(2, Is::Degraded)], 2), ("15m", &[(0, Is::Failed)], 0)]
     {
         assert_eq!(Simulator::new(&[json!({"budget": budget})], &[timeline]).run_until(20).searches[0], first);
     }
@@ -39,7 +40,7 @@ fn a_cause_is_announced_once_shown_while_it_lasts_and_never_fails_the_link() {
     let before = gate.status.clone();
     gate.cause = Some(missing_secret());
     gate.run_until(50).restart(0).run_until(100);
-    assert_eq!((gate.verdict().0, gate.times_of(EventReason::CauseFound)), (Phase::Waiting, vec![10]));
+    assert_eq!((gate.verdict().0, gate.times_of(EventReason::CauseFound)), (Phase::Waiting, vec![3]));
     assert_eq!(gate.status.summary.as_deref(), Some("Pod/p: Secret tls does not exist"));
     assert_eq!(
         gate.status.condition("Reconciling").unwrap().message,
@@ -59,4 +60,65 @@ fn the_verdict_and_the_history_carry_the_cause() {
     assert!(gate.run_until(1).status.condition("Stalled").unwrap().message.ends_with("Secret tls does not exist"));
     gate.edit(|spec| spec.revision = Some("2".into()));
     assert_eq!((&gate.status.cause, &gate.status.history[0].cause), (&None, &Some(missing_secret())));
+}
+
+#[test]
+fn only_a_first_search_and_one_that_news_has_woken_are_prompt() {
+    let mut gate = Simulator::new(&[json!({"budget": "1h"})], &[]);
+    gate.run_until(400).clue(Priority::Routine).run_until(500);
+    assert_eq!(gate.prompt_searches, [3, 400], "with no cause yet, any clue may be the one");
+
+    gate.cause = Some(missing_secret());
+    gate.clue(Priority::Prompt).run_until(2000).clue(Priority::Routine);
+    assert_eq!(gate.searches.last(), Some(&2000));
+    gate.restart(5).run_until(3000);
+    assert!(gate.searches.contains(&500));
+    assert_eq!(gate.prompt_searches, [3, 400, 501], "a second after the routine one");
+}
+
+#[test]
+fn a_search_is_made_when_time_alone_may_change_the_answer() {
+    let mut gate = Simulator::new(&[json!({"budget": "1h"})], &[]);
+    gate.run_until(1000).recheck_at = Some(at(1030));
+    assert_eq!(gate.clue(Priority::Prompt).run_until(2000).prompt_searches, [3, 1000, 1030]);
+}
+
+#[test]
+fn what_is_only_slow_is_shown_with_no_event_and_gives_way_to_a_cause() {
+    let mut gate = Simulator::new(&[json!({})], &[&[(200, READY)]]);
+    assert_eq!(gate.status.waiting_on.as_ref().map(|it| it.object.as_str()), Some("Pod/p0"));
+    gate.waiting_on =
+        Some(WaitingOn { object: "Pod/q".into(), message: "Pod/q: slow".into(), log: Some("step 1".into()) });
+    assert_eq!(gate.run_until(10).status.summary.as_deref(), Some("Pod/q: slow"));
+    assert!(gate.status.condition("Ready").unwrap().message.ends_with("Waiting; waiting on Pod/q: slow"));
+    assert!(gate.times_of(EventReason::CauseFound).is_empty());
+
+    (gate.cause, gate.waiting_on) = (Some(missing_secret()), None);
+    assert_eq!((gate.run_until(50).status.waiting_on.is_some(), gate.status.cause.is_some()), (false, true));
+    assert_eq!((gate.run_until(200).status.waiting_on.is_some(), gate.status.cause.is_some()), (false, false));
+}
+
+#[test]
+fn a_log_stays_out_of_events_conditions_and_history() {
+    let mut gate = Simulator::new(&[json!({"budget": "10s"})], &[]);
+    gate.cause = Some(Cause { log: Some("hunter2".into()), ..missing_secret() });
+    let told = |gate: &Simulator| {
+        format!("{:?} {:?} {:?} {:?}", gate.events, gate.status.conditions, gate.status.summary, gate.status.history)
+    };
+    gate.run_until(20);
+    assert_eq!(gate.status.cause, gate.cause);
+    assert!(!told(&gate).contains("hunter2"));
+    assert!(!told(gate.edit(|spec| spec.revision = Some("2".into()))).contains("hunter2"));
+}
+
+#[test]
+fn a_quote_that_differs_only_in_its_numbers_is_not_written_again() {
+    let quote =
+        |words: &str| Some(Cause { reason: CauseReason::WarningEvent, message: words.into(), ..missing_secret() });
+    let mut gate = Simulator::new(&[json!({})], &[]);
+    gate.cause = quote("Pod/p: dial 10.0.0.1:4711 refused");
+    gate.run_until(10).cause = quote("Pod/p: dial 10.0.0.2:815 refused");
+    assert_eq!(gate.run_until(50).status.cause, quote("Pod/p: dial 10.0.0.1:4711 refused"));
+    gate.cause = quote("Pod/p: no address left");
+    assert_eq!(gate.run_until(100).status.cause, quote("Pod/p: no address left"));
 }

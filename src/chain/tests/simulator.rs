@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{self, Cause, Diagnostics, EventReason, GateEvent, LinkPhase, Phase, Spec, Status},
-    chain::{Action, Attempt, Desired, GapReason, LinkTracker, Observation, Plan, Step, advance},
+    api::{self, Cause, Diagnostics, EventReason, Explanation, GateEvent, LinkPhase, Phase, Spec, Status, WaitingOn},
+    chain::{Action, Attempt, Desired, GapReason, LinkTracker, Observation, Plan, Priority, Step, advance},
     evaluate::{LinkState, Progress},
     health::{Hold, Verdict, Why},
 };
@@ -46,7 +46,10 @@ pub struct Simulator {
     /// Each read's time, link and result.
     pub reads: Vec<(i64, usize, Is)>,
     pub searches: Vec<i64>,
+    pub prompt_searches: Vec<i64>,
     pub cause: Option<Cause>,
+    pub waiting_on: Option<WaitingOn>,
+    pub recheck_at: Option<Timestamp>,
 }
 
 /// A valid spec whose links, named l0, l1 and so on, have these further fields.
@@ -94,7 +97,10 @@ impl Simulator {
             events: Vec::new(),
             reads: Vec::new(),
             searches: Vec::new(),
+            prompt_searches: Vec::new(),
             cause: None,
+            waiting_on: None,
+            recheck_at: None,
         }
     }
 
@@ -149,10 +155,21 @@ impl Simulator {
     pub fn feed(&mut self, observed: Option<(Attempt, Observation)>) {
         self.step = advance(&self.desired, &mut self.status, &mut self.tracker, observed, at(self.now));
         self.events.extend(self.step.events.drain(..).map(|event| (self.now, event)));
-        if let (Some(Action::Cause), Some(attempt)) = (self.step.action, self.step.attempt) {
+        if let (Some(Action::Search(priority)), Some(attempt)) = (self.step.action, self.step.attempt) {
             self.searches.push(self.now);
-            self.feed(Some((attempt, Observation::Cause(self.cause.clone()))));
+            self.prompt_searches.extend((priority == Priority::Prompt).then_some(self.now));
+            let (explanation, recheck_at) = (Some(self.explanation()), self.recheck_at.take());
+            self.feed(Some((attempt, Observation::Searched { explanation, recheck_at })));
         }
+    }
+
+    fn explanation(&self) -> Explanation {
+        Explanation { cause: self.cause.clone(), waiting_on: self.waiting_on.clone() }
+    }
+
+    pub fn clue(&mut self, priority: Priority) -> &mut Self {
+        self.feed(Some((self.step.attempt.unwrap(), Observation::Clue(priority))));
+        self.settle()
     }
 
     pub fn settle(&mut self) -> &mut Self {
@@ -163,7 +180,7 @@ impl Simulator {
                 (Some(Action::Evidence), Some(attempt)) => {
                     let diagnostics =
                         Box::new(Diagnostics { link: format!("l{}", attempt.link), ..Diagnostics::default() });
-                    self.feed(Some((attempt, Observation::Evidence { cause: self.cause.clone(), diagnostics })));
+                    self.feed(Some((attempt, Observation::Evidence { explanation: self.explanation(), diagnostics })));
                 }
                 _ => {
                     assert!(self.step.wake.is_none_or(|wake| wake > at(self.now)), "a wake-up in the past would spin");

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{
     ChainLink, chain_links, full_name,
     page::{Cell, Style, TextPage, Tone, cells_of, column_widths, row_width},
-    run_facts,
+    quoted_log, run_facts, waiting_on,
 };
 use crate::api::{Gate, LinkPhase, Phase};
 
@@ -13,6 +13,7 @@ const NAME: usize = 0;
 const BAR: usize = 1;
 const CLOCK: usize = 2;
 const TARGETS: usize = 3;
+const LOG_LINES: usize = 3;
 
 /// At most `height` lines, none wider than the screen. `notice` is what holds up the command itself.
 pub fn frame(gate: Option<&Gate>, notice: Option<&str>, now: Timestamp, style: Style, height: usize) -> Vec<String> {
@@ -39,6 +40,12 @@ fn links(page: &mut TextPage, gate: &Gate, now: Timestamp, room: usize) {
         details.paragraph(4, &chain_links[index].status.message, Tone::Plain);
         if let Some(cause) = &gate.status.cause {
             details.paragraph(4, &format!("{}: {}", cause.reason, cause.message), Tone::Warning);
+        } else if let Some(slow) = waiting_on(&gate.status) {
+            details.paragraph(4, &slow.message, Tone::Plain);
+        }
+        let log = quoted_log(&gate.status);
+        for line in &log[log.len().saturating_sub(LOG_LINES)..] {
+            details.paragraph(4, line, Tone::Faint);
         }
     }
     let (rows, widths) = table(&chain_links, now, page.style);

@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 
-use super::{ChainLink, chain_links, full_name, run_facts};
-use crate::api::{Gate, LinkPhase, LinkStatus};
+use super::{ChainLink, chain_links, full_name, quoted_log, run_facts, waiting_on};
+use crate::api::{Gate, LinkPhase, LinkStatus, Status};
 
 /// What is new in `gate` since `before`.
 pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp) -> Vec<String> {
-    let before = before.filter(|old| old.uid == gate.uid && old.status.run == gate.status.run).map(|old| &old.status);
+    let before = before.filter(|old| old.uid == gate.uid && old.status.run == gate.status.run).map(|old| &*old.status);
     let mut lines = Vec::new();
     if before.is_none() && !gate.status.links.is_empty() {
         lines.push(format!("gate {}: {}", full_name(gate), run_facts(gate)));
@@ -17,9 +17,13 @@ pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp) -> Vec<String
         let news = link_changes(before.and_then(|status| status.links.get(index)), step, now);
         lines.extend(news.into_iter().map(|news| format!("{} {news}", label(&chain_links, index))));
     }
-    let cause = gate.status.cause.as_ref().filter(|cause| before.is_none_or(|old| old.cause.as_ref() != Some(cause)));
-    if let (Some(cause), Some(index)) = (cause, gate.status.current_index()) {
-        lines.push(format!("{} cause {}: {}", label(&chain_links, index), cause.reason, cause.message));
+    if let Some(index) = gate.status.current_index() {
+        let (status, earlier) = (&gate.status, before.and_then(explanation));
+        let news = explanation(status).filter(|it| earlier.as_ref() != Some(it));
+        // Of a log that moves on under the same words, only the new lines.
+        let shown = before.filter(|_| news.is_none()).map(quoted_log).unwrap_or_default();
+        let log = quoted_log(status).into_iter().filter(|line| !shown.contains(line));
+        lines.extend(news.into_iter().chain(log).map(|line| format!("{} {line}", label(&chain_links, index))));
     }
     lines
 }
@@ -28,8 +32,13 @@ pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp) -> Vec<String
 pub fn heartbeat(gate: &Gate, now: Timestamp) -> Option<String> {
     let (chain_links, index) = (chain_links(gate), gate.status.current_index()?);
     let step = &chain_links[index];
-    let seen = gate.status.cause.as_ref().map_or(&step.status.message, |cause| &cause.message);
+    let seen = gate.status.explanation().map_or(&step.status.message, |(message, _)| message);
     Some(with_detail(format!("{} still waiting after {}", label(&chain_links, index), clock(step, now)), seen))
+}
+
+fn explanation(status: &Status) -> Option<String> {
+    let cause = status.cause.as_ref().map(|cause| format!("cause {}: {}", cause.reason, cause.message));
+    cause.or(waiting_on(status).map(|slow| format!("waiting on {}", slow.message)))
 }
 
 fn link_changes(before: Option<&LinkStatus>, step: &ChainLink, now: Timestamp) -> Vec<String> {

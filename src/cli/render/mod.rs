@@ -18,7 +18,10 @@ use page::Tone;
 pub use timeline::status;
 pub use verdict::outcome;
 
-use crate::api::{Gate, Link, LinkPhase, LinkStatus, State, Target, format_duration};
+use crate::{
+    api::{Gate, Link, LinkPhase, LinkStatus, State, Status, Target, WaitingOn, format_duration, limits},
+    text,
+};
 
 /// `namespace/name`.
 pub fn full_name(gate: &Gate) -> String {
@@ -124,3 +127,20 @@ pub fn staleness(gate: &Gate) -> Option<String> {
 pub mod fixtures;
 #[cfg(test)]
 mod tests;
+
+/// What the link waits on, if that says more than the link's own message.
+fn waiting_on(status: &Status) -> Option<&WaitingOn> {
+    status
+        .waiting_on
+        .as_ref()
+        .filter(|slow| status.current_index().is_some_and(|at| !status.links[at].message.ends_with(&slow.message)))
+}
+
+/// The lines of the log beside the cause. Each is marked, so that none can pass for the command's own.
+fn quoted_log(status: &Status) -> Vec<String> {
+    let log = status.explanation().and_then(|(_, log)| log);
+    log.iter()
+        .flat_map(|log| log.lines())
+        .map(|line| format!("| {}", text::line(line, limits::CAUSE_LOG_BYTES)))
+        .collect()
+}

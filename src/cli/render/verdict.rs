@@ -6,7 +6,7 @@ use super::{
     evidence::evidence,
     full_name,
     page::{Style, TextPage, Tone},
-    rounded,
+    quoted_log, rounded, waiting_on,
 };
 use crate::api::{Gate, LinkPhase, Phase};
 
@@ -58,7 +58,10 @@ pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp) {
     }
     if let Some(cause) = &status.cause {
         page.paragraph(0, &format!("Cause ({}): {}", cause.reason, cause.message), Tone::Warning);
+    } else if let Some(slow) = waiting_on(status) {
+        page.paragraph(0, &format!("Waiting on {}", slow.message), Tone::Plain);
     }
+    page.verbatim(2, &quoted_log(status).join("\n"));
     for link in status.links.iter().filter(|link| current.is_none_or(|current| current.name != link.name)) {
         if link.phase == LinkPhase::Failed {
             page.paragraph(

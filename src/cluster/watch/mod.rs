@@ -59,7 +59,12 @@ impl Watches {
         Arc::new(Self { api, groups: Mutex::default(), open: AtomicUsize::new(0), gauges })
     }
 
-    pub(super) fn subscribe(self: &Arc<Self>, list: &ListVersion, account: Arc<ByteAccount>) -> Subscription {
+    pub(super) fn subscribe(
+        self: &Arc<Self>,
+        list: &ListVersion,
+        account: Arc<ByteAccount>,
+        is_for_target: bool,
+    ) -> Subscription {
         let (query, version) = (&list.query, list.resource_version);
         let mailbox = Mailbox::new(list, version, account);
         self.expire_undone(list);
@@ -80,13 +85,13 @@ impl Watches {
             };
             watches.push(watch);
         });
-        self.count_subscriptions(1);
-        Subscription::new(self.clone(), mailbox)
+        self.count_targets(is_for_target.into());
+        Subscription::new(self.clone(), mailbox, is_for_target)
     }
 
-    fn unsubscribe(&self, mailbox: &Arc<Mailbox>) {
+    fn unsubscribe(&self, mailbox: &Arc<Mailbox>, is_for_target: bool) {
         self.edit(mailbox.query(), |group| group.watches.retain_mut(|watch| watch.leave(mailbox)));
-        self.count_subscriptions(-1);
+        self.count_targets(-i64::from(is_for_target));
     }
 
     /// Ends the watches that wait for a history which an etcd restore has undone. They would stay silent.
@@ -109,7 +114,7 @@ impl Watches {
         group.must_filter = true;
     }
 
-    fn count_subscriptions(&self, change: i64) {
+    fn count_targets(&self, change: i64) {
         if let Some(gauges) = &self.gauges {
             gauges.subscriptions.add(change);
         }

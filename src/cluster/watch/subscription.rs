@@ -9,11 +9,12 @@ use crate::cluster::{ApiError, ListVersion, Query};
 pub struct Subscription {
     watches: Arc<Watches>,
     mailbox: Arc<Mailbox>,
+    is_for_target: bool,
 }
 
 impl Subscription {
-    pub(super) fn new(watches: Arc<Watches>, mailbox: Arc<Mailbox>) -> Self {
-        Self { watches, mailbox }
+    pub(super) fn new(watches: Arc<Watches>, mailbox: Arc<Mailbox>, is_for_target: bool) -> Self {
+        Self { watches, mailbox, is_for_target }
     }
 
     pub fn query(&self) -> &Query {
@@ -50,6 +51,6 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        self.watches.unsubscribe(&self.mailbox);
+        self.watches.unsubscribe(&self.mailbox, self.is_for_target);
     }
 }

@@ -14,7 +14,7 @@ use super::{
     walk::{Container, WalkResult, find_cause},
 };
 use crate::{
-    api::{Cause, Diagnostics, LogReport},
+    api::{CauseReason, Diagnostics, Explanation, LogReport},
     health::Fields,
 };
 
@@ -55,8 +55,16 @@ impl<'a> Report<'a> {
     }
 
     /// None that a failed read puts in doubt, so that it does not replace one that was found earlier.
-    pub fn cause(&self) -> Option<Cause> {
-        self.walked.cause.clone().filter(|_| !self.walked.is_inconclusive)
+    pub fn explanation(&self) -> Explanation {
+        let mut explanation =
+            if self.walked.is_inconclusive { Explanation::default() } else { self.walked.explanation.clone() };
+        let wanted = self.walked.log.clone().map(|query| LogQuery { lines: self.link.settings.log_lines(), ..query });
+        if let (Some(log), Some(Ok(tail))) =
+            (explanation.log_mut(), wanted.and_then(|query| self.evidence.logs.get(&query)))
+        {
+            *log = tail.excerpt();
+        }
+        explanation
     }
 
     pub fn diagnostics(&self, captured_at: Timestamp) -> Diagnostics {
@@ -98,7 +106,14 @@ impl<'a> Report<'a> {
     /// Those of the targets' own containers. Where the walk reaches none, as under a custom resource, those that
     /// crash nearby.
     fn failing_logs(&self) -> Vec<LogQuery> {
-        let has_own = !self.walked.pods.is_empty() || self.walked.is_pending || self.walked.cause.is_some();
+        let has_own = !self.walked.pods.is_empty()
+            || self.walked.is_pending
+            || self
+                .walked
+                .explanation
+                .cause
+                .as_ref()
+                .is_some_and(|cause| cause.reason != CauseReason::ConditionFailing);
         let nearby_pods = if has_own { Vec::new() } else { self.nearby_pods() };
         let own = self.walked.pods.iter().flat_map(|pod| {
             // Between its crashes a container may read as ready.
@@ -133,8 +148,9 @@ impl<'a> Report<'a> {
 fn surveys(link: &StuckLink, walked: &WalkResult) -> Vec<EvidenceQuery> {
     let of_suspects = link.unmet.iter().filter_map(|target| target.namespace.as_deref());
     // A release's workloads may be somewhere else than the release.
-    let reached =
-        walked.queries.iter().filter(|query| query.kind == "Pod" || matches!(query.subset, Subset::Released(_)));
+    let reached = walked.queries.iter().filter(|query| {
+        (query.kind == "Pod" && !query.subset.is_speculative()) || matches!(query.subset, Subset::Released(_))
+    });
     let named = link.namespaces.iter().chain(link.settings.namespaces.iter().flatten()).map(String::as_str);
     let fallback = link.namespaces.is_empty().then_some(link.gate_namespace.as_str());
     let mut namespaces = Vec::new();

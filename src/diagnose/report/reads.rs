@@ -25,7 +25,9 @@ pub fn all(report: &Report<'_>, kept: &Diagnostics) -> Vec<ReadReport> {
         Some(row(query, Some(query.namespace.clone()), outcome))
     };
     let surveys = report.surveys.iter().filter_map(|query| list(query, !matches!(query.subset, Subset::Survey(_))));
-    let walked = report.walked.queries.iter().filter_map(|query| list(query, query.namespace.is_none()));
+    let walked = report.walked.queries.iter().filter(|query| !query.subset.is_speculative());
+    let walked = walked
+        .filter_map(|query| list(query, query.namespace.is_none() || matches!(query.subset, Subset::About { .. })));
     surveys.chain(report.logs.iter().filter_map(log)).chain(walked).collect()
 }
 

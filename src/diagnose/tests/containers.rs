@@ -112,8 +112,10 @@ fn a_probe_is_blamed_only_once_it_has_run_and_its_output_is_not_quoted() {
         |seconds| pod("a", "readinessProbe: {exec: {command: [check]}, initialDelaySeconds: 60}", &running(seconds));
     let expected = "ProbeFailing Pod/a: container main fails its readiness probe (command check)";
     assert_eq!((cause(probed(20)), cause(probed(100))), (String::new(), expected.to_owned()));
-    let after =
-        |age| World::of([probed(70), event(&probed(70), "Unhealthy", "Readiness probe failed: hunter2", age)]).cause();
+    let after = |age| {
+        World::of([probed(70), event(&probed(70), "Unhealthy", "Readiness probe failed: hunter2", age)])
+            .cause_at_failure()
+    };
     assert_eq!((after(5), after(80)), (expected.to_owned(), String::new()));
 }
 
@@ -162,7 +164,10 @@ fn an_evicted_pod_is_not_taken_for_a_crash() {
         cause(pod)
     };
     assert_eq!(evicted("memory"), "OutOfMemory Pod/a: was evicted because its node ran low on memory");
-    assert_eq!(evicted("ephemeral-storage"), "");
+    assert_eq!(
+        evicted("ephemeral-storage"),
+        "ConditionFailing Pod/a: has failed (Evicted): The node was low on resource: ephemeral-storage."
+    );
 }
 
 proptest! {
@@ -179,5 +184,40 @@ proptest! {
         prop_assert!(message.starts_with("Pod/a: ") && message.len() <= limits::MESSAGE_BYTES);
         prop_assert!(!message.chars().any(char::is_control));
         prop_assert_eq!(message.ends_with(" (in namespace other)"), is_elsewhere);
+    }
+}
+
+#[test]
+fn a_pull_error_is_known_by_the_error_and_not_by_the_images_name() {
+    let unreachable = "the node cannot reach the registry";
+    for (image, error, expected) in [
+        (
+            "nginx-tls:1",
+            "failed to resolve reference \"docker.io/library/nginx-tls:1\": dial tcp: lookup x: no such host",
+            unreachable,
+        ),
+        (
+            "unauthorized:1",
+            "Back-off pulling image \"unauthorized:1\": dial tcp 10.0.0.1:443: i/o timeout",
+            unreachable,
+        ),
+        (
+            "q.io/a:denied",
+            "initializing source docker://q.io/a:denied: reading manifest denied in q.io/a: manifest unknown",
+            "no such image",
+        ),
+        ("q.io/a", "reading manifest latest in q.io/a: requested access to the resource is denied", "denies access"),
+        ("q.io/a", "choosing image instance: no image found in image index for architecture arm64", "node's platform"),
+        ("a", "short-name \"a\" did not resolve to an alias", "name of its registry"),
+        (
+            "q.io/a",
+            "pinging container registry q.io: Get \"https://q.io/v2/\": tls: failed to verify certificate",
+            "does not trust",
+        ),
+    ] {
+        let mut stuck = pod("a", "", "state: {waiting: {reason: ErrImagePull}}");
+        stuck["spec"]["containers"][0]["image"] = image.into();
+        stuck["status"]["containerStatuses"][0]["state"]["waiting"]["message"] = error.into();
+        assert!(cause(stuck.clone()).contains(expected), "{error}: {}", cause(stuck));
     }
 }

@@ -1,6 +1,8 @@
 //! Runs the walk and the report over objects in memory, at a fixed time.
 
 mod containers;
+mod edges;
+mod grades;
 mod reports;
 mod walks;
 
@@ -8,8 +10,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{
-    Evidence, EvidenceError, EvidenceQuery, LogTail, ReadResult, Report, Sample, Selection, StuckLink, UnmetTarget,
-    candidate::label,
+    Evidence, EvidenceError, EvidenceQuery, LogTail, ReadResult, Report, Sample, Selection, StuckLink, Subset,
+    UnmetTarget, candidate::label,
 };
 use crate::health::{Fields, Why, group_kind};
 
@@ -98,6 +100,11 @@ impl World {
         if let Some((_, failure)) = self.failing_kind.as_ref().filter(|(kind, _)| *kind == query.kind) {
             return Err(failure.clone());
         }
+        if let Subset::KindsIn(domain) = &query.subset {
+            let kinds = self.objects.iter().filter(|object| group_kind(object).0.ends_with(domain));
+            let kept = kinds.map(|it| json!({"apiVersion": it["apiVersion"], "kind": it["kind"]}).to_string().into());
+            return Ok(Sample { kept: kept.collect(), whole: true, ..Sample::default() });
+        }
         let mut selection = Selection::new(query.subset.clone());
         for object in self.objects.iter().filter(|object| group_kind(object).1 == query.kind) {
             match query.kind.as_str() {
@@ -126,8 +133,21 @@ impl World {
 
     /// `Reason message`, or nothing.
     fn cause_of(&self, link: &StuckLink) -> String {
-        let found = super::find_cause(link, &self.gather(link), NOW).cause;
+        let found = super::find_cause(link, &self.gather(link), NOW).explanation.cause;
         found.map(|it| format!("{} {}", it.reason, it.message)).unwrap_or_default()
+    }
+
+    fn cause_at_failure(&self) -> String {
+        self.cause_of(&StuckLink { has_failed: true, ..self.link(1) })
+    }
+
+    fn walk(&self) -> super::WalkResult {
+        super::find_cause(&self.link(1), &self.gather(&self.link(1)), NOW)
+    }
+
+    /// The cause, or else `Waiting message`.
+    fn answer_in_words(&self) -> String {
+        self.walk().explanation.waiting_on.map_or_else(|| self.cause(), |it| format!("Waiting {}", it.message))
     }
 
     fn cause(&self) -> String {

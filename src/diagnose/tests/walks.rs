@@ -11,21 +11,21 @@ use crate::{
     },
 };
 
-const CRASH: &str = "container main keeps exiting with code 1";
+pub(super) const CRASH: &str = "container main keeps exiting with code 1";
 
-fn workload(api_version: &str, kind: &str, name: &str) -> Value {
+pub(super) fn workload(api_version: &str, kind: &str, name: &str) -> Value {
     let fields =
         "metadata: {generation: 1}, spec: {selector: {matchLabels: {app: a}}}, status: {observedGeneration: 1}";
     object(api_version, kind, name, fields)
 }
 
-fn owned_by(owner: &str, mut object: Value) -> Value {
+pub(super) fn owned_by(owner: &str, mut object: Value) -> Value {
     object["metadata"]["ownerReferences"] = json!([{"uid": owner}]);
     object["metadata"]["labels"] = json!({"app": "a", "pod-template-hash": owner.rsplit('-').next()});
     object
 }
 
-fn release(name: &str, reason: &str, spec: &str) -> Value {
+pub(super) fn release(name: &str, reason: &str, spec: &str) -> Value {
     let status = format!("status: {{conditions: [{{type: Ready, status: 'False', reason: {reason}}}]}}");
     object("helm.toolkit.fluxcd.io/v2", "HelmRelease", name, &format!("spec: {{{spec}}}, {status}"))
 }
@@ -118,9 +118,12 @@ fn workloads_are_blamed_only_where_their_release_waits_for_them() {
         json!({"meta.helm.sh/release-name": "db", "meta.helm.sh/release-namespace": "web"});
     let under = |release| World::of([release, member.clone(), owned_by("db", crashing("db-0"))]).cause();
     assert_eq!(under(release("db", "UpgradeFailed", "")), format!("ContainerCrashing Pod/db-0: {CRASH}"));
-    assert_eq!(under(release("db", "UpgradeFailed", "releaseName: another")), "");
-    assert_eq!(under(release("db", "InstallFailed", "install: {disableWait: true}")), "");
-    assert_eq!(under(release("db", "InstallFailed", "kubeConfig: {secretRef: {name: remote}}")), "");
+    for spec in ["releaseName: another", "install: {disableWait: true}", "kubeConfig: {secretRef: {name: remote}}"] {
+        assert_eq!(
+            under(release("db", "InstallFailed", spec)),
+            "ConditionFailing HelmRelease/db: Ready is False (InstallFailed)"
+        );
+    }
     let values = release("db", "ValuesError", "valuesFrom: [{kind: ConfigMap, name: values}]");
     assert_eq!(under(values), "MissingConfigMap HelmRelease/db: ConfigMap values does not exist");
 }
@@ -176,7 +179,7 @@ fn a_read_that_fails_is_not_a_missing_object() {
     let world = World::of([pod("a", "envFrom: [{secretRef: {name: tls}}]", "")])
         .failing("Secret", EvidenceError::Error("500".into()));
     let walked = find_cause(&world.link(1), &world.gather(&world.link(1)), NOW);
-    assert_eq!((walked.cause, walked.is_inconclusive), (None, true));
+    assert_eq!((walked.explanation.cause, walked.is_inconclusive), (None, true));
 }
 
 #[test]
@@ -209,7 +212,7 @@ fn an_ignored_generation_is_never_the_cause_whatever_the_message_says() {
     link.unmet[0].message = "key generation failed".into();
     assert!(world.cause_of(&link).starts_with("NotReconciled "));
     link.unmet[0].ignores_generation = true;
-    assert_eq!(world.cause_of(&link), "");
+    assert_eq!(world.cause_of(&link), "ConditionFailing Key/a: Ready is False");
 }
 
 #[test]
@@ -238,5 +241,5 @@ fn while_require_is_false_only_what_holds_up_the_version_is_blamed() {
 fn a_reason_that_has_no_rank_of_its_own_is_the_shallowest() {
     let candidate = |reason| CandidateCause::new(reason, &crashing("a"), "");
     let found = deepest([CauseReason::Other("New".into()), CauseReason::NotReconciled].map(candidate));
-    assert_eq!(found.unwrap().reason, CauseReason::NotReconciled);
+    assert_eq!(found.unwrap().reason(), Some(&CauseReason::NotReconciled));
 }

@@ -3,10 +3,13 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::Walk;
+use super::{Walk, pull::PULL_FAILURES};
 use crate::{
     api::CauseReason,
-    diagnose::candidate::{CandidateCause, because},
+    diagnose::{
+        LogQuery, LogTail,
+        candidate::{CandidateCause, Grade, Stage, because, deepest},
+    },
     health::Fields,
 };
 
@@ -15,27 +18,7 @@ const RECOVERY: SignedDuration = SignedDuration::from_secs(30);
 /// An instance that lived longer was not in a crash loop.
 const LONGEST_LOOP: SignedDuration = SignedDuration::from_mins(10);
 
-const PULL_FAILURES: [&str; 7] = [
-    "ErrImagePull",
-    "ImagePullBackOff",
-    "ErrImageNeverPull",
-    "InvalidImageName",
-    "ImageInspectError",
-    "RegistryUnavailable",
-    "SignatureValidationFailed",
-];
-const DENIED: &str = "the registry denies access, or has no such repository";
-/// The runtime's own words hold addresses and ports that change with each attempt.
-const PULL_ERRORS: [(&[&str], &str); 8] = [
-    (&["pull policy of never"], "it is not on the node, and imagePullPolicy is Never"),
-    (&["invalid reference format", "couldn't parse image"], "that is not a valid image name"),
-    (&["no match for platform", "no matching manifest"], "it is not built for the node's platform"),
-    (&["toomanyrequests", "too many requests"], "the registry's rate limit is reached"),
-    (&["unauthorized", "access denied", "403 forbidden", "authorization failed", "no basic auth"], DENIED),
-    (&["not found", "manifest unknown"], "the registry has no such image"),
-    (&["x509:", "tls:"], "the node does not trust the registry's certificate"),
-    (&["dial tcp", "no such host", "i/o timeout"], "the node cannot reach the registry"),
-];
+const HOOK_FAILS: &str = "is killed because its postStart hook fails";
 
 #[derive(Clone, Copy)]
 pub struct Container<'a> {
@@ -116,8 +99,23 @@ impl<'a> Container<'a> {
     }
 
     pub(super) fn candidate(self, reason: CauseReason, predicate: &str) -> CandidateCause {
+        CandidateCause { grade: Grade::Fault(reason), ..self.slow(Stage::Running, predicate) }
+    }
+
+    pub(super) fn slow(self, stage: Stage, predicate: &str) -> CandidateCause {
         let role = if self.is_init { "init container" } else { "container" };
-        CandidateCause::new(reason, self.pod, format!("{role} {} {predicate}", self.name()))
+        let log = self.is_running().then(|| self.log(false));
+        CandidateCause { log, ..CandidateCause::slow(stage, self.pod, format!("{role} {} {predicate}", self.name())) }
+    }
+
+    fn log(self, previous: bool) -> LogQuery {
+        LogQuery {
+            namespace: self.pod.text("metadata.namespace").into(),
+            pod: self.pod.text("metadata.name").into(),
+            container: self.name().into(),
+            previous,
+            lines: LogTail::EXCERPT_LINES,
+        }
     }
 
     fn restart_policy(self) -> &'a str {
@@ -172,12 +170,34 @@ impl Walk<'_> {
                         .then(|| container.cannot_start(complaint))
                 },
             ),
+            // The kubelet's message quotes the hook's output, which is as private as a log.
+            "PostStartHookError" => Some(container.candidate(container.crash_reason(), HOOK_FAILS)),
+            "RunContainerError" if container.last_exit().is_none() => Some(container.cannot_start(complaint)),
             "CreateContainerError" => Some(container.cannot_start(complaint)),
-            _ if let Some(exit) = container.crash(self.now) => Some(self.crashed(container, exit)),
+            _ if let Some(exit) = container.crash(self.now) => {
+                let log = Container::start_error(exit)
+                    .is_none()
+                    .then(|| container.log(!container.status.at("state.terminated").is_object()));
+                let crashed = CandidateCause { log, ..self.crashed(container, exit) };
+                self.or_service_it_needs(container, crashed)
+            }
             "CrashLoopBackOff" => Some(container.candidate(container.crash_reason(), "keeps exiting")),
             _ if !container.has_begun() => self.environment(container),
-            _ => self.unready(container),
+            _ if container.is_running() && (container.blocks_the_next() || !container.is_ready()) => {
+                let stage = if container.is_init { Stage::Initializing } else { Stage::Running };
+                let step = if container.is_init { "is still running" } else { "runs, and is not ready yet" };
+                let unready = self.unready(container).unwrap_or_else(|| container.slow(stage, step));
+                self.or_service_it_needs(container, unready)
+            }
+            _ => None,
         }
+    }
+
+    /// A Service's pod that cannot start explains more. One that crashes explains only what does not crash itself.
+    fn or_service_it_needs(&mut self, container: Container<'_>, own: CandidateCause) -> Option<CandidateCause> {
+        let is_programs_doing = own.reason() != Some(&CauseReason::OutOfMemory);
+        let needed = is_programs_doing.then(|| self.service_it_needs(container)).flatten();
+        deepest([own].into_iter().chain(needed))
     }
 
     fn crashed(&mut self, container: Container<'_>, exit: &Value) -> CandidateCause {
@@ -193,30 +213,15 @@ impl Walk<'_> {
         if let Some(why) = Container::start_error(exit) {
             return container.cannot_start(why);
         }
+        if container.spec.at("lifecycle.postStart").is_object() {
+            let events = self.events(container.pod);
+            if events.iter().any(|it| it.reason == "FailedPostStartHook" && it.concerns_container(container.name())) {
+                return container.candidate(container.crash_reason(), HOOK_FAILS);
+            }
+        }
         self.killed_by_probe(container, exit).unwrap_or_else(|| {
             let exits = if repeats { "keeps exiting" } else { "exited" };
             container.candidate(container.crash_reason(), &format!("{exits} with code {}", exit.count("exitCode")))
         })
     }
-
-    fn pull_failure(&mut self, container: Container<'_>, complaint: &str) -> CandidateCause {
-        let why = pull_error(complaint).or_else(|| {
-            // Before Kubernetes 1.32, a back-off does not repeat the error that led to it.
-            let events = self.events(container.pod);
-            let mut failures =
-                events.iter().filter(|it| it.reason == "Failed" && it.concerns_container(container.name()));
-            failures.find_map(|event| pull_error(&event.message))
-        });
-        let cannot_pull = format!("cannot pull image {}", container.spec.text("image"));
-        let credentials = (why == Some(DENIED)).then(|| self.pull_secrets(container.pod)).flatten();
-        match credentials {
-            Some(missing) => container.candidate(missing.reason, &because(cannot_pull, &missing.detail)),
-            None => container.candidate(CauseReason::ImagePullFailed, &because(cannot_pull, why.unwrap_or_default())),
-        }
-    }
-}
-
-fn pull_error(message: &str) -> Option<&'static str> {
-    let message = message.to_lowercase();
-    PULL_ERRORS.iter().find(|(signs, _)| signs.iter().any(|sign| message.contains(sign))).map(|(_, why)| *why)
 }

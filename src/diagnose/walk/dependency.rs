@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::Walk;
+use super::{TO_BE_APPLIED, TO_BE_RECONCILED, Walk, created, quote::unready_since};
 use crate::{
     api::CauseReason,
-    diagnose::candidate::{CandidateCause, because, mention},
+    diagnose::candidate::{CandidateCause, Grade, because, mention},
 };
 
 impl Walk<'_> {
@@ -17,16 +17,17 @@ impl Walk<'_> {
         kind: &str,
         at: (&str, &str),
     ) -> Option<CandidateCause> {
-        let (namespace, name) = at;
-        match self.get(api_version, kind, namespace, name).ok()? {
+        match self.get(api_version, kind, at.0, at.1).ok()? {
             Some(found) => self.needed(user, &found),
-            None => Some(CandidateCause {
-                reason: CauseReason::DependencyNotReady,
-                object: format!("{kind}/{name}"),
-                namespace: namespace.into(),
-                detail: format!("does not exist, and {} needs it", mention(user)),
-            }),
+            None => Some(self.missing(user, kind, at)),
         }
+    }
+
+    pub(super) fn missing(&mut self, user: &Value, kind: &str, (namespace, name): (&str, &str)) -> CandidateCause {
+        let detail = format!("does not exist, and {} needs it", mention(user));
+        let missing =
+            CandidateCause::named(CauseReason::DependencyNotReady, format!("{kind}/{name}"), namespace, detail);
+        self.patiently(missing, created(user), TO_BE_APPLIED)
     }
 
     /// The cause below `needed`, or else its own account.
@@ -34,18 +35,21 @@ impl Walk<'_> {
         if self.is_ready(needed) {
             return None;
         }
-        let candidate = |detail| Some(CandidateCause::new(CauseReason::DependencyNotReady, needed, detail));
+        let candidate = |detail| CandidateCause::new(CauseReason::DependencyNotReady, needed, detail);
         if self.is_following(needed) {
-            return candidate(format!("waits for itself, through {}", mention(user)));
+            return Some(candidate(format!("waits for itself, through {}", mention(user))));
         }
-        self.first_of(
-            |walk| walk.follow(needed),
-            |walk| {
-                candidate(because(
-                    format!("is not ready, and {} needs it", mention(user)),
-                    &walk.own_explanation(needed),
-                ))
-            },
-        )
+        let unready =
+            candidate(because(format!("is not ready, and {} needs it", mention(user)), &self.own_explanation(needed)));
+        let is_own_account = |it: &CandidateCause| {
+            it.is_about(needed) && it.reason().is_none_or(|it| *it == CauseReason::ConditionFailing)
+        };
+        match self.follow(needed) {
+            Some(found) if is_own_account(&found) && matches!(found.grade, Grade::Fault(_)) => Some(unready),
+            beneath => self.first_of(
+                |_| beneath.filter(|found| !is_own_account(found)),
+                |walk| Some(walk.patiently(unready, unready_since(needed), TO_BE_RECONCILED)),
+            ),
+        }
     }
 }

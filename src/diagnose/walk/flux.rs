@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Walk, inputs::Input, object::condition};
+use super::{TO_BE_RECONCILED, Walk, inputs::Input, object::condition, quote::unready_since};
 use crate::{
     api::CauseReason,
     diagnose::candidate::{CandidateCause, deepest},
@@ -30,10 +30,13 @@ const APPLIED: [&str; 6] =
 impl Walk<'_> {
     pub(super) fn release(&mut self, release: &Value) -> Option<CandidateCause> {
         // Flux does not look at a new spec while it is still waiting for the workloads of the last one.
-        if is_unreconciled(release) {
+        let ready = condition(release, "Ready");
+        let is_current =
+            ready.is_some_and(|it| it.json.number("observedGeneration") >= release.number("metadata.generation"));
+        if is_unreconciled(release) && !is_current {
             return self.applied(release);
         }
-        match condition(release, "Ready").map(Condition::reason).unwrap_or_default() {
+        match ready.map(Condition::reason).unwrap_or_default() {
             reason if WAITING.contains(&reason) || NOT_APPLIED.contains(&reason) => self.before_applying(release),
             reason if APPLIED.contains(&reason) => self.applied(release),
             reason => self.first_of(|walk| walk.applied(release), |walk| walk.prerequisites(release, reason)),
@@ -59,9 +62,9 @@ impl Walk<'_> {
     }
 
     /// Its own word that it waits, for when what it waits for may not be seen.
-    fn is_kept_from(&self, release: &Value, reason: &str) -> Option<CandidateCause> {
-        (reason != "ArtifactFailed")
-            .then(|| CandidateCause::new(CauseReason::DependencyNotReady, release, self.own_explanation(release)))
+    fn is_kept_from(&mut self, release: &Value, reason: &str) -> Option<CandidateCause> {
+        let waiting = CandidateCause::new(CauseReason::DependencyNotReady, release, self.own_explanation(release));
+        (reason != "ArtifactFailed").then(|| self.patiently(waiting, unready_since(release), TO_BE_RECONCILED))
     }
 
     fn prerequisites(&mut self, release: &Value, reason: &str) -> Option<CandidateCause> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Container, Unreadable, Walk};
+use super::{Container, TO_BE_APPLIED, TO_BE_RECONCILED, Unreadable, Walk, created};
 use crate::{
     api::CauseReason,
     diagnose::{
@@ -96,11 +96,16 @@ impl Walk<'_> {
             .filter_map(|input| Some((input, self.fault(user, input, &complaints)?)))
             .collect();
         let (input, fault) = faults.into_iter().next()?;
-        if input.kind == "ConfigMap" {
-            return Some(CandidateCause::new(CauseReason::MissingConfigMap, user, fault));
-        }
-        let producer = self.producer(namespace, input.name).map(|producer| format!("; {producer}"));
-        Some(CandidateCause::new(CauseReason::MissingSecret, user, fault + &producer.unwrap_or_default()))
+        let is_secret = input.kind == "Secret";
+        let missing = CandidateCause::new(
+            if is_secret { CauseReason::MissingSecret } else { CauseReason::MissingConfigMap },
+            user,
+            fault,
+        );
+        Some(match is_secret.then(|| self.producer(namespace, input.name)).flatten() {
+            Some(producer) => self.patiently(missing.and(&producer), created(user), TO_BE_RECONCILED),
+            None => self.patiently(missing, created(user), TO_BE_APPLIED),
+        })
     }
 
     fn fault(&mut self, user: &Value, input: &Input<'_>, complaints: &[&str]) -> Option<String> {
@@ -125,10 +130,13 @@ impl Walk<'_> {
             .map(|(api_version, kind)| self.list(api_version, kind, namespace, Subset::Producing(secret.into())));
         let producer = found.into_iter().flatten().flatten().next()?;
         let own_explanation = format!("{} should produce it: {}", mention(&producer), self.own_explanation(&producer));
-        let provider = self.follow(&producer).filter(|candidate| !candidate.is_about(&producer));
-        Some(provider.map_or(own_explanation.clone(), |candidate| {
-            format!("{own_explanation}; {}: {}", candidate.object, candidate.detail)
-        }))
+        Some(
+            match (self.follow(&producer).filter(|candidate| !candidate.is_about(&producer)), self.warning(&producer)) {
+                (Some(beneath), _) => format!("{own_explanation}; {}: {}", beneath.object, beneath.detail),
+                (None, Some(warning)) => format!("{own_explanation}; {}", warning.detail),
+                (None, None) => own_explanation,
+            },
+        )
     }
 
     /// The issuer of a Certificate, or the store of an ExternalSecret.

@@ -1,28 +1,31 @@
-//! What a HelmRelease or Kustomization applied and now waits for, which may be this very gate.
+//! What a HelmRelease, a Kustomization or an Application applied and now waits for, which may be this very gate.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::Walk;
+use super::{
+    TO_BE_RECONCILED, Walk,
+    object::condition,
+    owned::{OTHERS, WORKLOADS},
+    quote::unready_since,
+};
 use crate::{
     api::{self, CauseReason, Selector},
     diagnose::{
-        EvidenceQuery, Sample, Subset,
+        EvidenceQuery, Subset,
         candidate::{CandidateCause, deepest},
         query::Release,
     },
-    health::{Fields, Verdict},
+    health::{Fields, Verdict, has_no_status},
 };
 
-const WORKLOADS: [(&str, &str); 4] =
-    [("apps/v1", "Deployment"), ("apps/v1", "StatefulSet"), ("apps/v1", "DaemonSet"), ("batch/v1", "Job")];
-/// Beside workloads, the kinds of an inventory that the walk can say something about.
-const FOLLOWED: [&str; 7] =
-    ["HelmRelease", "Kustomization", "Rollout", "Pod", "PersistentVolumeClaim", "Certificate", "ExternalSecret"];
 const KUSTOMIZE_MARKS: [&str; 2] = ["kustomize.toolkit.fluxcd.io/namespace", "kustomize.toolkit.fluxcd.io/name"];
-const MOST_LISTS: usize = 12;
+const MOST_LISTS: usize = 24;
 const MOST_FOLLOWED: usize = 6;
 /// Helm's limit, past which Flux shortens a release's name.
 const RELEASE_NAME_CHARS: usize = 53;
@@ -35,45 +38,127 @@ struct InventoryEntry<'a> {
     name: &'a str,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
     pub(super) fn applied(&mut self, release: &Value) -> Option<CandidateCause> {
         // What it applies to another cluster is not here, whatever has the same name.
         if release.at("spec.kubeConfig").is_object() {
             return None;
         }
-        if self.waits_for_this_gate(release) {
-            let detail = format!(
-                "waits for InstallGate {}, which waits for it; take the gate out of it, or wait for its workloads instead",
-                self.link.gate_name
-            );
-            return Some(CandidateCause::new(CauseReason::WaitsOnItself, release, detail));
+        let detail = format!(
+            "waits for InstallGate {}, which waits for it; take the gate out of it, or wait for its workloads instead",
+            self.link.gate_name
+        );
+        let waits_on_itself = CandidateCause::new(CauseReason::WaitsOnItself, release, detail);
+        if release.text("kind") == "Kustomization" {
+            return if self.checks_this_gate(release) {
+                Some(waits_on_itself)
+            } else {
+                self.members(release, &of_kustomization(release))
+            };
         }
-        let queries =
-            if release.text("kind") == "HelmRelease" { of_helm_release(release) } else { of_kustomization(release) };
-        let samples: Vec<_> = queries.iter().take(MOST_LISTS).filter_map(|query| self.sample(query).ok()).collect();
-        let mut members: Vec<Value> = samples.into_iter().flat_map(Sample::decode).collect();
-        members.retain(|member| !self.is_ready(member));
-        deepest(members.iter().take(MOST_FOLLOWED).filter_map(|member| {
-            // One that is merely on its way is no cause.
-            let is_stuck = matches!(self.verdict(member), Verdict::Degraded | Verdict::Failed);
-            if is_stuck { self.needed(release, member) } else { self.follow(member) }
-        }))
+        let has_this_gate = helm_waits(release) && helm_release(release).holds(|key| self.own_mark(key));
+        match release.text("spec.waitStrategy.name") {
+            "poller" if has_this_gate => Some(waits_on_itself),
+            // A feature gate can still make it wait as Helm 3 did, so that is claimed only if nothing else holds it.
+            "" if has_this_gate => self.first_of(
+                |walk| walk.members(release, &of_helm_release(release)),
+                |walk| {
+                    let is_waiting = condition(release, "Ready")
+                        .is_some_and(|it| !it.is("False") || it.json.text("message").contains(api::KIND));
+                    (is_waiting && walk.waits_for_any_kind(release))
+                        .then(|| walk.patiently(waits_on_itself, Some(walk.link.started), TO_BE_RECONCILED))
+                },
+            ),
+            _ => self.members(release, &of_helm_release(release)),
+        }
     }
 
-    fn waits_for_this_gate(&self, release: &Value) -> bool {
-        let link = self.link;
-        let mark = |key: &str| link.owner_marks.iter().find(|(it, _)| it == key).map(|(_, value)| value.as_str());
-        if release.text("kind") == "HelmRelease" {
-            let reads_any_kind = release.text("spec.waitStrategy.name") != "legacy";
-            return helm_waits(release) && reads_any_kind && helm_release(release).holds(mark);
+    /// An Argo CD Application.
+    pub(super) fn application(&mut self, application: &Value) -> Option<CandidateCause> {
+        let destination = application.at("spec.destination");
+        let is_here = destination.text("name") == "in-cluster"
+            || destination.text("server").starts_with("https://kubernetes.default.svc");
+        let resources =
+            application.items("status.resources").iter().filter(|it| is_here && !it.flag("requiresPruning"));
+        let entries = resources.filter(|it| it.text("health.status") != "Healthy").map(|it| InventoryEntry {
+            api_version: api_version(it.text("group"), it.text("version")),
+            kind: it.text("kind"),
+            namespace: it.text("namespace"),
+            name: it.text("name"),
+        });
+        // Its own status says why an object was not applied.
+        let applied = self.members(application, &by_name(entries.collect()));
+        let is_missing = |it: &CandidateCause| it.reason() == Some(&CauseReason::DependencyNotReady);
+        if applied.as_ref().is_some_and(is_missing) && application.text("status.sync.status") != "Synced" {
+            return applied.map(|it| it.and(&self.own_explanation(application)));
         }
+        applied
+    }
+
+    /// Workloads come first, since they are what most installs wait for.
+    fn members(&mut self, applier: &Value, queries: &[EvidenceQuery]) -> Option<CandidateCause> {
+        let (workloads, others): (Vec<_>, Vec<_>) =
+            queries.iter().take(MOST_LISTS).partition(|query| is_workload(&query.kind));
+        let before = self.unanswered;
+        let of_workloads = self.members_in(applier, &workloads);
+        if self.unanswered > before || of_workloads.as_ref().is_some_and(CandidateCause::is_cause) {
+            return of_workloads;
+        }
+        deepest(of_workloads.into_iter().chain(self.members_in(applier, &others)))
+    }
+
+    fn members_in(&mut self, applier: &Value, queries: &[&EvidenceQuery]) -> Option<CandidateCause> {
+        let (mut members, mut candidates) = (Vec::<Value>::new(), Vec::new());
+        for query in queries {
+            let Ok(sample) = self.sample(query) else { continue };
+            members.extend(sample.decode());
+            // A Job's TTL may have removed it.
+            if let Some(name) = sample.missing.as_ref().filter(|_| query.kind != "Job") {
+                let at = (query.namespace.as_deref().unwrap_or_default(), name.as_str());
+                let missing = self.missing(applier, &query.kind, at);
+                candidates.push(self.patiently(missing, unready_since(applier), TO_BE_RECONCILED));
+            }
+        }
+        let link = self.link;
+        let is_this_gate = |it: &Value| {
+            (it.text("kind"), it.text("metadata.namespace"), it.text("metadata.name"))
+                == (api::KIND, &link.gate_namespace, &link.gate_name)
+        };
+        members.retain(|member| !self.is_ready(member) && !is_this_gate(member));
+        members.sort_by_cached_key(|member| Reverse(self.verdict(member)));
+        for member in members.iter().take(MOST_FOLLOWED) {
+            // One that is merely on its way is no cause.
+            let is_stuck = matches!(self.verdict(member), Verdict::Degraded | Verdict::Failed);
+            candidates.extend(if is_stuck { self.needed(applier, member) } else { self.follow(member) });
+        }
+        deepest(candidates)
+    }
+
+    fn own_mark(&self, key: &str) -> Option<&'a str> {
+        self.link.owner_marks.iter().find(|(it, _)| it == key).map(|(_, value)| value.as_str())
+    }
+
+    /// Helm 3 waits only for Kubernetes' own kinds. Flux took up Helm 4 along with inventories and `waitStrategy`.
+    fn waits_for_any_kind(&mut self, release: &Value) -> bool {
+        release.at("status.inventory").is_object()
+            || self
+                .get("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "helmreleases.helm.toolkit.fluxcd.io")
+                .is_ok_and(|found| found.is_some_and(|it| it.items("specFields").contains(&"waitStrategy".into())))
+    }
+
+    fn checks_this_gate(&self, kustomization: &Value) -> bool {
+        let link = self.link;
         let is_gate = |entry: &InventoryEntry<'_>| {
             (entry.kind, entry.namespace, entry.name) == (api::KIND, &link.gate_namespace, &link.gate_name)
         };
-        let has_applied_it =
-            KUSTOMIZE_MARKS.map(mark) == identity(release).map(Some) || inventory(release).iter().any(is_gate);
-        if release.flag("spec.wait") { has_applied_it } else { health_checks(release).iter().any(is_gate) }
+        let has_applied_it = KUSTOMIZE_MARKS.map(|key| self.own_mark(key)) == identity(kustomization).map(Some)
+            || inventory(kustomization).iter().any(is_gate);
+        if kustomization.flag("spec.wait") { has_applied_it } else { health_checks(kustomization).iter().any(is_gate) }
     }
+}
+
+fn api_version(group: &str, version: &str) -> String {
+    format!("{group}/{version}").trim_start_matches('/').to_owned()
 }
 
 fn identity(release: &Value) -> [&str; 2] {
@@ -114,7 +199,7 @@ fn of_helm_release(release: &Value) -> Vec<EvidenceQuery> {
     // An inventory is as old as the last release that ended, so it only adds what the marks cannot find.
     let mut others = inventory(release);
     others.retain(|entry| entry.namespace != target_namespace(release) || !is_workload(entry.kind));
-    WORKLOADS.iter().map(marked).chain(by_name(others)).collect()
+    WORKLOADS.iter().chain(&OTHERS).map(marked).chain(by_name(others)).collect()
 }
 
 fn of_kustomization(release: &Value) -> Vec<EvidenceQuery> {
@@ -142,11 +227,17 @@ fn is_workload(kind: &str) -> bool {
     WORKLOADS.iter().any(|(_, workload)| *workload == kind)
 }
 
-/// One read for each kind and namespace.
+/// One read for each kind and namespace. Those that can only be missing come last.
 fn by_name(entries: Vec<InventoryEntry<'_>>) -> Vec<EvidenceQuery> {
     let mut groups: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
     for InventoryEntry { api_version, kind, namespace, name } in entries {
-        groups.entry((!is_workload(kind), api_version, kind, namespace)).or_default().insert(name.into());
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        // Listing every definition would take megabytes.
+        if kind == "CustomResourceDefinition" {
+            continue;
+        }
+        let order = (!is_workload(kind), has_no_status((group, kind)) || kind == "Secret");
+        groups.entry((order, api_version, kind, namespace)).or_default().insert(name.into());
     }
     let queries = groups.into_iter().map(|((_, api_version, kind, namespace), names)| {
         let only = names.first().filter(|_| names.len() == 1).cloned();
@@ -161,9 +252,13 @@ fn inventory(release: &Value) -> Vec<InventoryEntry<'_>> {
         let (namespace, rest) = entry.text("id").split_once('_')?;
         let mut parts = rest.rsplitn(3, '_');
         let (kind, group, name) = (parts.next()?, parts.next()?, parts.next()?);
-        let api_version = format!("{group}/{}", entry.text("v")).trim_start_matches('/').to_owned();
-        let is_followed = is_workload(kind) || FOLLOWED.contains(&kind) || kind == api::KIND;
-        is_followed.then_some(InventoryEntry { api_version, kind, namespace, name })
+        // The colons in the names of roles are written as `__`, and would not be found.
+        (!name.contains("__")).then(|| InventoryEntry {
+            api_version: api_version(group, entry.text("v")),
+            kind,
+            namespace,
+            name,
+        })
     });
     entries.collect()
 }

@@ -6,8 +6,14 @@ mod flux;
 mod inputs;
 mod inventory;
 mod object;
+mod operator;
+mod owned;
 mod pod;
 mod probe;
+mod pull;
+mod quote;
+mod references;
+mod service;
 mod serving;
 mod volume;
 mod workload;
@@ -15,29 +21,49 @@ mod workload;
 use std::collections::HashMap;
 
 pub(super) use container::Container;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{
-    Event, Evidence, EvidenceError, EvidenceQuery, Sample, StuckLink, Subset,
-    candidate::{CandidateCause, deepest, label},
+    Event, Evidence, EvidenceError, EvidenceQuery, Lead, Leads, LogQuery, Sample, StuckLink, Subset,
+    candidate::{CandidateCause, Grade, deepest, label},
 };
 use crate::{
-    api::{Cause, CauseReason},
+    api::{CauseReason, Explanation},
     health::Fields,
 };
 
 /// Reads for one search.
 const MOST_READS: usize = 64;
+/// Further ones, made on the chance that something is there.
+const MOST_SPECULATIVE_READS: usize = 96;
 /// Objects on the way from a target to its cause.
 const MOST_DEPTH: usize = 10;
 /// Targets that are followed. Those past it can still give a cause that needs no read.
 const MOST_TARGETS: usize = 8;
 
+/// The namespaces whose pods and Events can wake the next search.
+const MOST_WATCHED_NAMESPACES: usize = 4;
+
+// How long what healthy installs also pass through may last before it is a cause.
+/// For an object that is applied along with the one that needs it.
+const TO_BE_APPLIED: SignedDuration = SignedDuration::from_secs(10);
+/// For a controller to act.
+const TO_BE_RECONCILED: SignedDuration = SignedDuration::from_secs(20);
+/// For a program to start, or a volume to be provisioned.
+const TO_COME_UP: SignedDuration = SignedDuration::from_secs(60);
+/// For a cloud to provide a node or a load balancer.
+const TO_BE_PROVIDED: SignedDuration = SignedDuration::from_mins(5);
+
 /// What the evidence so far shows.
 #[derive(Debug, Default)]
 pub struct WalkResult {
-    pub cause: Option<Cause>,
+    pub explanation: Explanation,
+    /// The container that the explanation is about.
+    pub log: Option<LogQuery>,
+    /// When time alone may change the explanation.
+    pub recheck_at: Option<Timestamp>,
+    pub leads: Leads,
     /// Everything that was looked at or should be, in order.
     pub queries: Vec<EvidenceQuery>,
     /// The unhealthy pods of the targets, the one that is the cause first.
@@ -56,7 +82,9 @@ pub fn find_cause(link: &StuckLink, evidence: &Evidence, now: Timestamp) -> Walk
         may_read: true,
         queries: Vec::new(),
         unanswered: 0,
-        has_failed: false,
+        has_failed_read: false,
+        recheck_at: None,
+        leads: Vec::new(),
         path: Vec::new(),
         visited: HashMap::new(),
         pods: Vec::new(),
@@ -69,17 +97,26 @@ pub fn find_cause(link: &StuckLink, evidence: &Evidence, now: Timestamp) -> Walk
         followed += usize::from(walk.queries.len() > before);
         candidate
     }));
-    let Walk { queries, unanswered, has_failed, mut pods, .. } = walk;
+    let leads = walk.leads();
+    let Walk { queries, unanswered, has_failed_read, recheck_at, mut pods, .. } = walk;
     pods.sort_by_key(|pod| !candidate.as_ref().is_some_and(|candidate| candidate.is_about(pod)));
-    let last_resorts = [CauseReason::NotReconciled, CauseReason::DependencyNotReady, CauseReason::VersionNotArrived];
-    let is_inconclusive =
-        has_failed && candidate.as_ref().is_none_or(|candidate| last_resorts.contains(&candidate.reason));
+    let last_resorts = [
+        CauseReason::NotReconciled,
+        CauseReason::DependencyNotReady,
+        CauseReason::VersionNotArrived,
+        CauseReason::ConditionFailing,
+    ];
+    let is_certain =
+        |it: &CandidateCause| it.is_cause() && it.reason().is_some_and(|reason| !last_resorts.contains(reason));
     WalkResult {
-        cause: candidate.map(|candidate| candidate.into_cause(&link.gate_namespace)),
+        is_inconclusive: has_failed_read && !candidate.as_ref().is_some_and(is_certain),
+        log: candidate.as_ref().and_then(|candidate| candidate.log.clone()),
+        explanation: candidate.map(|candidate| candidate.into_explanation(&link.gate_namespace)).unwrap_or_default(),
+        recheck_at,
+        leads,
         queries,
         pods,
         is_pending: unanswered > 0,
-        is_inconclusive,
     }
 }
 
@@ -98,7 +135,9 @@ struct Walk<'a> {
     queries: Vec<EvidenceQuery>,
     /// Goes up whenever a step meets a read that has yet to answer.
     unanswered: usize,
-    has_failed: bool,
+    has_failed_read: bool,
+    recheck_at: Option<Timestamp>,
+    leads: Vec<Lead>,
     /// The objects that are being followed, from the target down.
     path: Vec<String>,
     /// What each object gave, and whether it met an unanswered read.
@@ -109,7 +148,9 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     fn sample(&mut self, query: &EvidenceQuery) -> Result<&'a Sample, Unreadable> {
         if !self.queries.contains(query) {
-            if !self.may_read || self.queries.len() >= MOST_READS {
+            let is_speculative = query.subset.is_speculative();
+            let alike = self.queries.iter().filter(|other| other.subset.is_speculative() == is_speculative).count();
+            if !self.may_read || alike >= if is_speculative { MOST_SPECULATIVE_READS } else { MOST_READS } {
                 return Err(Unreadable::Unknown);
             }
             self.queries.push(query.clone());
@@ -119,7 +160,9 @@ impl<'a> Walk<'a> {
             Some(Err(EvidenceError::Forbidden(_))) => return Err(Unreadable::Forbidden),
             Some(Err(EvidenceError::Unserved)) => {}
             None | Some(Err(EvidenceError::Pending)) => self.unanswered += 1,
-            Some(Ok(_) | Err(EvidenceError::TimedOut(_) | EvidenceError::Error(_))) => self.has_failed = true,
+            Some(Ok(_) | Err(EvidenceError::TimedOut(_) | EvidenceError::Error(_))) => {
+                self.has_failed_read |= !query.subset.is_speculative();
+            }
         }
         Err(Unreadable::Unknown)
     }
@@ -145,20 +188,68 @@ impl<'a> Walk<'a> {
     /// The latest first, without those of an earlier object of the same name.
     fn events(&mut self, object: &Value) -> Vec<Event> {
         let subset = Subset::About { kind: object.text("kind").into(), name: object.text("metadata.name").into() };
-        let sample = self.sample(&EvidenceQuery::new("v1", "Event", object.text("metadata.namespace"), subset));
+        // Those of a cluster-scoped object are kept in the default namespace.
+        let namespace = object["metadata"]["namespace"].as_str().unwrap_or("default");
+        let sample = self.sample(&EvidenceQuery::new("v1", "Event", namespace, subset));
         let mut events: Vec<Event> = sample.map(Sample::decode).unwrap_or_default();
         events.retain(|event| ["", object.text("metadata.uid")].contains(&event.involved_object.uid.as_str()));
         events
     }
 
-    /// Tries `second` only once `first` is known to give nothing, so that no read is wasted.
+    /// The deeper answer, unless the shallower one is surer. That is tried only once the deeper is known to be no
+    /// cause, so that no read is wasted.
     fn first_of(
         &mut self,
-        first: impl FnOnce(&mut Self) -> Option<CandidateCause>,
-        second: impl FnOnce(&mut Self) -> Option<CandidateCause>,
+        deeper: impl FnOnce(&mut Self) -> Option<CandidateCause>,
+        shallower: impl FnOnce(&mut Self) -> Option<CandidateCause>,
     ) -> Option<CandidateCause> {
         let before = self.unanswered;
-        first(self).or_else(|| if self.unanswered == before { second(self) } else { None })
+        let deep = deeper(self);
+        if self.unanswered > before || deep.as_ref().is_some_and(CandidateCause::is_cause) {
+            return deep;
+        }
+        let shallow = shallower(self);
+        let is_surer =
+            |it: &CandidateCause| matches!(it.grade, Grade::Fault(_)) || (it.is_cause() && self.link.has_failed);
+        if shallow.as_ref().is_some_and(is_surer) { shallow } else { deep.or(shallow) }
+    }
+
+    /// Grades a fault that healthy installs pass through too. It has gone on `since` then, if that is known.
+    fn patiently(
+        &mut self,
+        candidate: CandidateCause,
+        since: Option<Timestamp>,
+        patience: SignedDuration,
+    ) -> CandidateCause {
+        let Some(reason) = candidate.reason().cloned() else { return candidate };
+        let is_known =
+            self.link.known_cause.as_ref().is_some_and(|known| (&known.0, &known.1) == (&reason, &candidate.object));
+        let until = since.and_then(|since| since.checked_add(patience).ok());
+        let grade = match until.filter(|until| *until > self.now && !self.link.has_failed && !is_known) {
+            Some(until) => {
+                self.recheck_at(until);
+                Grade::Suspect(reason)
+            }
+            None => Grade::Lasting(reason),
+        };
+        CandidateCause { grade, ..candidate }
+    }
+
+    fn recheck_at(&mut self, time: Timestamp) {
+        self.recheck_at = Some(self.recheck_at.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    fn leads(&mut self) -> Leads {
+        let was_read = |query: &&EvidenceQuery| matches!(self.evidence.lists.get(query), Some(Ok(_)));
+        let read = self.queries.iter().filter(was_read).filter(|query| ["Pod", "Event"].contains(&query.kind.as_str()));
+        let mut namespaces = Vec::new();
+        for namespace in read.filter_map(|query| query.namespace.as_ref()) {
+            if !namespaces.contains(namespace) && namespaces.len() < MOST_WATCHED_NAMESPACES {
+                namespaces.push(namespace.clone());
+            }
+        }
+        let is_open_ended = self.queries.iter().any(|query| query.subset.is_open_ended());
+        Leads { namespaces, objects: std::mem::take(&mut self.leads), is_open_ended }
     }
 
     /// Looks into an object once, however many ways lead to it.
@@ -173,6 +264,7 @@ impl<'a> Walk<'a> {
         }
         let before = self.unanswered;
         self.path.push(key.clone());
+        self.leads.push(Lead::of(object));
         let candidate = self.object(object);
         self.path.pop();
         self.visited.insert(key, (candidate.clone(), self.unanswered > before));
@@ -186,4 +278,8 @@ impl<'a> Walk<'a> {
 
 fn key(object: &Value) -> String {
     format!("{} {} {}", object.text("apiVersion"), object.text("metadata.namespace"), label(object))
+}
+
+fn created(object: &Value) -> Option<Timestamp> {
+    object.time("metadata.creationTimestamp")
 }

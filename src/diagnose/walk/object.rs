@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::{Walk, flux::is_flux_release};
+use super::{TO_BE_APPLIED, Walk, flux::is_flux_release};
 use crate::{
     api::{self, CauseReason},
     diagnose::{
         EvidenceQuery, Subset, UnmetTarget,
-        candidate::{CandidateCause, because},
+        candidate::{CandidateCause, Grade, Stage, because},
     },
-    health::{self, Condition, Conditions, Fields, Pause, Verdict, Why, group_kind, is_unreconciled},
+    health::{self, Condition, Conditions, Fields, Pause, Verdict, Why, group_kind},
 };
 
 /// What Kubernetes' own finalizers wait for.
@@ -22,36 +22,39 @@ const FINALIZER_HINTS: [(&str, &str); 3] = [
 impl Walk<'_> {
     pub(super) fn target(&mut self, target: &UnmetTarget) -> Option<CandidateCause> {
         let namespace = target.namespace.as_deref().unwrap_or_default();
-        let candidate = |reason, detail: &str| CandidateCause {
-            reason,
-            object: target.label.clone(),
-            namespace: namespace.into(),
-            detail: detail.into(),
+        let candidate = |reason, detail: &str| CandidateCause::named(reason, target.label.clone(), namespace, detail);
+        let absent = |walk: &mut Self, reason: CauseReason, detail: &str| {
+            // Until then, the link's own message says as much.
+            let says_more = reason == CauseReason::MissingSecret;
+            Some(walk.patiently(candidate(reason, detail), Some(walk.link.started), TO_BE_APPLIED))
+                .filter(|it| it.is_cause() || says_more)
         };
-        match (target.why, target.name.as_deref()) {
+        let found = match (target.why, target.name.as_deref()) {
             (Why::Forbidden, _) => Some(candidate(CauseReason::Forbidden, &target.message)),
             (Why::Unserved, _) => {
-                self.definition_of(target).or_else(|| Some(candidate(CauseReason::KindNotServed, &target.message)))
+                self.definition_of(target).or_else(|| absent(self, CauseReason::KindNotServed, &target.message))
             }
             (Why::Unreadable | Why::Unreachable, _) => self.api_service_of(target),
-            (Why::AllFinished, _) => Some(candidate(CauseReason::NotFound, &target.message)),
+            (Why::AllFinished, _) => absent(self, CauseReason::NotFound, &target.message),
             (Why::NoEndpoint, Some(name)) => {
                 let service = self.get("v1", "Service", namespace, name).ok()??;
-                self.selected_pods(&service)
+                self.without_endpoint(&service, &target.message)
             }
-            (Why::Missing, None) => Some(candidate(CauseReason::NotFound, "nothing matches")),
+            (Why::Missing, None) => absent(self, CauseReason::NotFound, "nothing matches"),
             (Why::Missing, Some(name)) => {
                 let is_secret = (target.api_version.as_str(), target.kind.as_str()) == ("v1", "Secret");
-                Some(match is_secret.then(|| self.producer(namespace, name)).flatten() {
-                    Some(producer) => candidate(CauseReason::MissingSecret, &format!("does not exist; {producer}")),
-                    None => candidate(CauseReason::NotFound, "does not exist"),
-                })
+                match is_secret.then(|| self.producer(namespace, name)).flatten() {
+                    Some(producer) => absent(self, CauseReason::MissingSecret, &format!("does not exist; {producer}")),
+                    None => absent(self, CauseReason::NotFound, "does not exist"),
+                }
             }
             (Why::Unhealthy | Why::StaleGeneration | Why::RequireUnmet | Why::StillPresent, Some(name)) => {
                 self.present(target, namespace, name)
             }
             (Why::Holds | Why::WrongCount | Why::TooManyMembers, _) | (_, None) => None,
-        }
+        };
+        // The link's own message says that already.
+        found.filter(|it| !(it.grade == Grade::Slow(Stage::Unknown) && it.object == target.label))
     }
 
     fn present(&mut self, target: &UnmetTarget, namespace: &str, name: &str) -> Option<CandidateCause> {
@@ -66,12 +69,15 @@ impl Walk<'_> {
             Why::StillPresent if !is_terminating(&object) => None,
             Why::RequireUnmet if !is_terminating(&object) => self.first_of(
                 |walk| walk.holds_up_version(&object, sample.kind_has_status),
-                |_| Some(version_not_arrived(target, &object)),
+                |walk| {
+                    Some(walk.patiently(version_not_arrived(target, &object), Some(walk.link.started), TO_BE_APPLIED))
+                },
             ),
-            _ => self.first_of(
-                |walk| walk.follow(&object),
-                |walk| (!walk.is_ready(&object)).then(|| unreconciled(&object, sample.kind_has_status)).flatten(),
-            ),
+            _ => {
+                let beneath =
+                    self.follow(&object).filter(|it| it.grade != Grade::Slow(Stage::Unknown) || !it.is_about(&object));
+                self.first_of(|_| beneath, |walk| walk.unreconciled(&object, sample.kind_has_status))
+            }
         }
     }
 
@@ -80,23 +86,32 @@ impl Walk<'_> {
         if is_flux_release(object) {
             return suspended(object).or_else(|| self.before_applying(object));
         }
-        (is_blank(object) && !self.is_ready(object)).then(|| unreconciled(object, kind_has_status)).flatten()
+        is_blank(object).then(|| self.unreconciled(object, kind_has_status)).flatten()
     }
 
     pub(super) fn object(&mut self, object: &Value) -> Option<CandidateCause> {
-        let kind = group_kind(object);
-        match kind {
+        match group_kind(object) {
             ("", "Pod") => return self.pod(object),
             // Its status holds what only that gate may see.
             (api::GROUP, api::KIND) if !is_terminating(object) => return None,
             _ if is_terminating(object) => return held_by_finalizers(object),
-            _ if self.is_ready(object) => return None,
+            _ if self.is_ready(object) => return self.stand_in(object),
             _ => {}
         }
-        match kind {
+        self.first_of(|walk| walk.beneath(object), |walk| walk.quote(object))
+    }
+
+    /// What holds up an unready object, by what its kind is known to wait for.
+    fn beneath(&mut self, object: &Value) -> Option<CandidateCause> {
+        match group_kind(object) {
             ("apps", "Deployment") | ("argoproj.io", "Rollout") => self.deployment(object),
-            ("apps", "ReplicaSet" | "StatefulSet" | "DaemonSet") => self.pod_controller(object),
-            ("", "PersistentVolumeClaim") => self.claim_target(object),
+            ("apps", "ReplicaSet" | "StatefulSet" | "DaemonSet") | ("", "ReplicationController") => {
+                self.pod_controller(object)
+            }
+            ("", "Service") | ("networking.k8s.io", "Ingress") => self.without_address(object),
+            ("", "Endpoints") | ("discovery.k8s.io", "EndpointSlice") => self.endpoints(object),
+            ("policy", "PodDisruptionBudget") => self.disruption_budget(object),
+            ("", "PersistentVolumeClaim") => self.claim_fault(object, true),
             ("", "Node") => {
                 node_fault(object).map(|fault| CandidateCause::new(CauseReason::NodeNotReady, object, fault))
             }
@@ -106,8 +121,14 @@ impl Walk<'_> {
             ("batch", "Job") => self.pod_controller(object),
             _ if is_flux_release(object) => self.release(object),
             ("source.toolkit.fluxcd.io", _) => self.source(object),
-            ("cert-manager.io", "Certificate") | ("external-secrets.io", "ExternalSecret") => self.provider(object),
-            _ => None,
+            ("argoproj.io", "Application") => self.application(object),
+            ("cert-manager.io", "Certificate") | ("external-secrets.io", "ExternalSecret") => {
+                self.first_of(|walk| walk.provider(object), |walk| walk.owned_objects(object))
+            }
+            (group, _) if group.contains('.') => {
+                self.first_of(|walk| walk.owned_objects(object), |walk| walk.references(object))
+            }
+            _ => self.references(object),
         }
     }
 
@@ -182,19 +203,8 @@ fn version_not_arrived(target: &UnmetTarget, object: &Value) -> CandidateCause {
     CandidateCause::new(CauseReason::VersionNotArrived, object, detail)
 }
 
-pub(super) fn unreconciled(object: &Value, kind_has_status: bool) -> Option<CandidateCause> {
-    let is_unseen = kind_has_status && is_blank(object);
-    let what = match object.number("metadata.generation") {
-        Some(generation) if is_unreconciled(object) => format!("generation {generation}"),
-        _ if is_unseen => "it".to_owned(),
-        _ => return None,
-    };
-    let detail = format!("no controller has acted on {what} yet; check that its controller is running");
-    Some(CandidateCause::new(CauseReason::NotReconciled, object, detail))
-}
-
 /// The API server fills in zero counts where no controller has written.
-fn is_blank(object: &Value) -> bool {
+pub(super) fn is_blank(object: &Value) -> bool {
     let status = object.at("status");
     status.is_null() || status.as_object().is_some_and(|fields| fields.values().all(|value| value == 0))
 }

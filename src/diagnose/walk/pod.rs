@@ -4,14 +4,15 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::{
-    Container, Unreadable, Walk,
+    Container, TO_BE_PROVIDED, TO_BE_RECONCILED, TO_COME_UP, Unreadable, Walk, created,
     object::{condition, held_by_finalizers, is_terminating, node_fault},
+    quote::unready_since,
 };
 use crate::{
     api::CauseReason,
     diagnose::{
         Event,
-        candidate::{CandidateCause, because, deepest},
+        candidate::{CandidateCause, Stage, because, deepest},
     },
     health::Fields,
 };
@@ -23,15 +24,9 @@ impl Walk<'_> {
     pub(super) fn pod(&mut self, pod: &Value) -> Option<CandidateCause> {
         let is_ready = self.is_ready(pod);
         let candidate = if is_terminating(pod) {
-            // The timestamp is the end of its grace period.
-            let is_overdue = pod.time("metadata.deletionTimestamp").is_some_and(|end| end <= self.now);
-            is_overdue.then(|| self.node(pod).or_else(|| held_by_finalizers(pod))).flatten()
-        } else if pod.text("status.reason") == "Evicted" {
-            // Its containers' exit codes are the eviction's doing.
-            let is_for_memory = pod.text("status.message").contains("low on resource: memory");
-            is_for_memory.then(|| {
-                CandidateCause::new(CauseReason::OutOfMemory, pod, "was evicted because its node ran low on memory")
-            })
+            self.terminating(pod)
+        } else if pod.text("status.phase") == "Failed" && !pod.text("status.reason").is_empty() {
+            Some(ended_by_node(pod))
         } else if is_ready || pod.text("status.phase") == "Failed" {
             self.containers(pod)
         } else if pod.text("spec.nodeName").is_empty()
@@ -41,12 +36,68 @@ impl Walk<'_> {
         } else {
             let has_begun = Container::all(pod).any(Container::has_begun);
             let mounts = if has_begun { None } else { self.volumes(pod) };
-            deepest([self.node(pod), mounts, self.containers(pod)].into_iter().flatten())
+            self.first_of(
+                |walk| deepest([walk.node(pod), mounts, walk.containers(pod)].into_iter().flatten()),
+                |walk| walk.held_as_a_whole(pod),
+            )
         };
         if !is_ready || candidate.is_some() {
             self.pods.push(pod.clone());
         }
         candidate
+    }
+
+    fn terminating(&mut self, pod: &Value) -> Option<CandidateCause> {
+        // The timestamp is the end of its grace period.
+        let end = pod.time("metadata.deletionTimestamp")?;
+        let stuck =
+            (end <= self.now).then(|| self.node(pod).or_else(|| held_by_finalizers(pod)).or_else(|| self.warning(pod)));
+        if stuck.is_none() {
+            self.recheck_at(end);
+        }
+        stuck.flatten().or_else(|| Some(CandidateCause::slow(Stage::Terminating, pod, "is still shutting down")))
+    }
+
+    /// What holds up a pod when none of its containers does.
+    fn held_as_a_whole(&mut self, pod: &Value) -> Option<CandidateCause> {
+        if pod.text("spec.nodeName").is_empty() {
+            return Some(match pod.text("spec.schedulerName") {
+                "" | "default-scheduler" => CandidateCause::slow(Stage::Unscheduled, pod, "waits to be scheduled"),
+                name => {
+                    let unseen = CandidateCause::new(
+                        CauseReason::Unschedulable,
+                        pod,
+                        format!("its scheduler {name} has not acted on it"),
+                    );
+                    self.patiently(unseen, created(pod), TO_BE_RECONCILED)
+                }
+            });
+        }
+        // A kubelet reports on a pod as soon as it takes it up.
+        if Container::all(pod).all(|container| container.status.is_null()) {
+            let detail = format!("the kubelet of its node {} has not taken it up", pod.text("spec.nodeName"));
+            let unseen = CandidateCause::new(CauseReason::NodeNotReady, pod, detail);
+            return Some(self.patiently(unseen, unready_since(pod), TO_BE_RECONCILED));
+        }
+        if let Some(next) = Container::all(pod).find(|it| !it.has_begun()) {
+            let is_pulling = self.events(pod).first().is_some_and(|event| event.reason == "Pulling");
+            let step = if is_pulling {
+                format!("is pulling image {}", next.spec.text("image"))
+            } else {
+                "has yet to start".into()
+            };
+            return self.warning(pod).or(Some(next.slow(Stage::Creating, &step)));
+        }
+        let gates = pod.items("spec.readinessGates").iter().map(|gate| gate.text("conditionType"));
+        let mut unmet = gates.filter(|gate| !condition(pod, gate).is_some_and(|it| it.is("True")));
+        let gate = unmet.next().filter(|_| Container::all(pod).all(|it| it.is_ready() || it.is_done()))?;
+        let seen = condition(pod, gate).map_or("nothing has set that condition".to_owned(), |it| it.to_string());
+        let held = CandidateCause::new(
+            CauseReason::ConditionFailing,
+            pod,
+            format!("waits for its readiness gate {gate}: {seen}"),
+        );
+        Some(self.patiently(held, unready_since(pod), TO_COME_UP))
     }
 
     fn containers(&mut self, pod: &Value) -> Option<CandidateCause> {
@@ -77,9 +128,20 @@ impl Walk<'_> {
         if ["persistentvolumeclaim", "volumebinding", "persistent volumes"].iter().any(|word| lower.contains(word)) {
             let of_scheduler =
                 CandidateCause::new(CauseReason::VolumeNotReady, pod, because("waits for a volume", words));
-            return self.claims(pod).or(Some(of_scheduler));
+            // The scheduler's word outlasts the binding of a claim.
+            let may_be_stale = lower.contains("persistentvolumeclaim");
+            let of_scheduler =
+                if may_be_stale { self.patiently(of_scheduler, created(pod), TO_COME_UP) } else { of_scheduler };
+            return self.first_of(|walk| walk.claims(pod), |_| Some(of_scheduler));
         }
-        Some(CandidateCause::new(CauseReason::Unschedulable, pod, because("fits no node", words)))
+        let unschedulable = CandidateCause::new(CauseReason::Unschedulable, pod, because("fits no node", words));
+        // As the cluster autoscaler and Karpenter say it.
+        let scale_up =
+            self.events(pod).into_iter().find(|it| ["TriggeredScaleUp", "Nominated"].contains(&it.reason.as_str()));
+        Some(match scale_up {
+            Some(_) => self.patiently(unschedulable.and("a node is being added"), created(pod), TO_BE_PROVIDED),
+            None => unschedulable,
+        })
     }
 
     fn node(&mut self, pod: &Value) -> Option<CandidateCause> {
@@ -107,4 +169,24 @@ impl Walk<'_> {
         let marked = events.iter().find(|event| event.reason == "NodeNotReady").and_then(Event::last_seen);
         marked.is_some_and(|marked| since.duration_since(marked) <= MARKING)
     }
+}
+
+/// It was evicted, or its node refused it. Its containers' exit codes are the node's doing.
+fn ended_by_node(pod: &Value) -> CandidateCause {
+    let (reason, message) = (pod.text("status.reason"), pod.text("status.message"));
+    if reason == "Evicted" && message.contains("low on resource: memory") {
+        return CandidateCause::new(CauseReason::OutOfMemory, pod, "was evicted because its node ran low on memory");
+    }
+    CandidateCause::new(CauseReason::ConditionFailing, pod, because(format!("has failed ({reason})"), message))
+}
+
+/// Where a Job's pod stands. A sidecar that never ends shows as one container that has finished and one that has not.
+pub(super) fn still_running(pod: &Value) -> Option<CandidateCause> {
+    let main = || Container::all(pod).filter(|container| !container.is_init);
+    let after = main().find(|it| it.is_done()).map(|done| format!(", though container {} has finished", done.name()));
+    Some(
+        main()
+            .find(|it| it.is_running())?
+            .slow(Stage::Running, &format!("is still running{}", after.unwrap_or_default())),
+    )
 }

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::{Container, Walk};
+use super::{Container, TO_COME_UP, Walk};
 use crate::{
     api::CauseReason,
     diagnose::{
@@ -15,6 +15,7 @@ use crate::{
 
 /// A clean shutdown, SIGKILL and SIGTERM.
 const EXITS_WHEN_KILLED: [i64; 3] = [0, 137, 143];
+const READINESS_TRIES: i64 = 20;
 
 impl Walk<'_> {
     pub(super) fn unready(&mut self, container: Container<'_>) -> Option<CandidateCause> {
@@ -28,8 +29,19 @@ impl Walk<'_> {
         let rounds = probe.number("successThreshold").unwrap_or(1).saturating_add(2);
         let probing = probe.number("periodSeconds").unwrap_or(10).saturating_mul(rounds);
         let due = SignedDuration::from_secs(probe.count("initialDelaySeconds").saturating_add(probing));
-        (failure.is_some() || container.running_for(self.now)? > due)
-            .then(|| failing(container, kind, probe, "", failure))
+        if failure.is_none() && container.running_for(self.now)? <= due {
+            self.recheck_at(started?.checked_add(due).ok()?);
+            return None;
+        }
+        let failing = failing(container, kind, probe, "", failure);
+        // A server that is starting refuses, stalls or says 5xx. One that says 4xx is up, and is asked wrongly.
+        let is_answered =
+            failure.and_then(|event| status_code(&event.message)).is_some_and(|code| (400..500).contains(&code));
+        Some(if is_answered && !is_starting {
+            failing
+        } else {
+            self.patiently(failing, started, allowance(probe, is_starting))
+        })
     }
 
     pub(super) fn killed_by_probe(&mut self, container: Container<'_>, exit: &Value) -> Option<CandidateCause> {
@@ -51,6 +63,20 @@ impl Walk<'_> {
 
 fn probe<'a>(container: Container<'a>, kind: &str) -> Option<&'a Value> {
     container.spec.get(format!("{kind}Probe")).filter(|probe| probe.is_object())
+}
+
+/// How long its author expects it to fail. A readiness probe has no such setting, so it gets some tries.
+fn allowance(probe: &Value, is_startup: bool) -> SignedDuration {
+    let period = probe.number("periodSeconds").unwrap_or(10);
+    let own = period
+        .saturating_mul(probe.number("failureThreshold").unwrap_or(3))
+        .saturating_add(probe.count("initialDelaySeconds"));
+    let tries = SignedDuration::from_secs(period.saturating_mul(READINESS_TRIES)).min(TO_COME_UP);
+    SignedDuration::from_secs(own).max(if is_startup { SignedDuration::ZERO } else { tries })
+}
+
+fn status_code(message: &str) -> Option<u16> {
+    message.split_once("statuscode: ")?.1.get(..3)?.parse().ok()
 }
 
 fn failure<'a>(events: &'a [Event], container: Container<'_>, kind: &str) -> Option<&'a Event> {
@@ -85,7 +111,7 @@ fn failing(
 
 /// The gist of a failure. The whole can be a command's output, which is as private and as changeable as a log.
 fn answer(message: &str) -> Option<String> {
-    if let Some(code) = message.split_once("statuscode: ").and_then(|(_, rest)| rest.get(..3)?.parse::<u16>().ok()) {
+    if let Some(code) = status_code(message) {
         return Some(format!("HTTP status {code}"));
     }
     let signs = [

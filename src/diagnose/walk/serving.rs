@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::{Walk, object::condition};
+use super::{TO_BE_APPLIED, Walk, created, object::condition};
 use crate::{
     api::CauseReason,
     diagnose::{
-        Subset, UnmetTarget,
+        UnmetTarget,
         candidate::{CandidateCause, because},
     },
-    health::{Fields, relation::pod_selector},
+    health::Fields,
 };
 
 impl Walk<'_> {
@@ -43,21 +43,17 @@ impl Walk<'_> {
     pub(super) fn api_service(&mut self, api_service: &Value) -> Option<CandidateCause> {
         let unavailable = condition(api_service, "Available").filter(|available| available.is("False"))?;
         let detail = because("is not served", &unavailable.to_string());
-        self.backends(api_service).or(Some(CandidateCause::new(CauseReason::KindNotServed, api_service, detail)))
+        let unserved = CandidateCause::new(CauseReason::KindNotServed, api_service, detail);
+        self.first_of(
+            |walk| walk.backends(api_service),
+            |walk| Some(walk.patiently(unserved, created(api_service), TO_BE_APPLIED)),
+        )
     }
 
     fn backends(&mut self, api_service: &Value) -> Option<CandidateCause> {
         let namespace = api_service.text("spec.service.namespace");
         let service = self.get("v1", "Service", namespace, api_service.text("spec.service.name")).ok()??;
-        self.selected_pods(&service)
-    }
-
-    pub(super) fn selected_pods(&mut self, service: &Value) -> Option<CandidateCause> {
-        let subset = Subset::Labelled(pod_selector(service)?, None);
-        let mut pods = self.list("v1", "Pod", service.text("metadata.namespace"), subset).ok()?;
-        pods.retain(|pod| !["Succeeded", "Failed"].contains(&pod.text("status.phase")));
-        // While one pod is ready, the others' trouble is not why the API is down.
-        if pods.iter().any(|pod| self.is_ready(pod)) { None } else { self.pods(pods) }
+        self.pods_behind(&service)
     }
 }
 

@@ -3,13 +3,14 @@
 use serde_json::Value;
 
 use super::{
-    Walk,
+    TO_BE_APPLIED, TO_BE_RECONCILED, TO_COME_UP, Walk, created,
     inputs::Input,
     object::{condition, held_by_finalizers, is_terminating},
 };
 use crate::{
     api::CauseReason,
     diagnose::{
+        Lead,
         candidate::{CandidateCause, because, deepest},
         query::mark,
     },
@@ -17,6 +18,7 @@ use crate::{
 };
 
 const MOST_CLAIMS: usize = 8;
+const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
 impl Walk<'_> {
     pub(super) fn volumes(&mut self, pod: &Value) -> Option<CandidateCause> {
@@ -41,51 +43,56 @@ impl Walk<'_> {
         deepest(names.take(MOST_CLAIMS).filter_map(|name| {
             let fault = match self.get("v1", "PersistentVolumeClaim", pod.text("metadata.namespace"), &name).ok()? {
                 Some(claim) => self.claim_fault(&claim, false)?,
-                None => "does not exist".to_owned(),
+                None => self.patiently(
+                    CandidateCause::new(CauseReason::VolumeNotReady, pod, "does not exist"),
+                    created(pod),
+                    TO_BE_APPLIED,
+                ),
             };
-            Some(CandidateCause::new(CauseReason::VolumeNotReady, pod, format!("PersistentVolumeClaim {name} {fault}")))
+            let detail = format!("PersistentVolumeClaim {name} {}", fault.detail);
+            Some(CandidateCause { grade: fault.grade, ..CandidateCause::new(CauseReason::VolumeNotReady, pod, detail) })
         }))
     }
 
-    pub(super) fn claim_target(&mut self, claim: &Value) -> Option<CandidateCause> {
-        Some(CandidateCause::new(CauseReason::VolumeNotReady, claim, self.claim_fault(claim, true)?))
-    }
-
-    fn claim_fault(&mut self, claim: &Value, is_target: bool) -> Option<String> {
+    pub(super) fn claim_fault(&mut self, claim: &Value, is_target: bool) -> Option<CandidateCause> {
+        let fault = |detail: String| CandidateCause::new(CauseReason::VolumeNotReady, claim, detail);
+        let unbound = |why: &str| fault(because("is not bound", why));
         if is_terminating(claim) {
-            return Some(because("is being deleted", &held_by_finalizers(claim)?.detail));
+            return Some(fault(because("is being deleted", &held_by_finalizers(claim)?.detail)));
         }
         let volume = claim.text("spec.volumeName");
         match claim.text("status.phase") {
             "Bound" => return None,
-            "Lost" => return Some(format!("has lost its volume {volume}")),
+            "Lost" => return Some(fault(format!("has lost its volume {volume}"))),
             _ => {}
         }
         let class_name = claim.text("spec.storageClassName");
-        let why = match self.get("storage.k8s.io/v1", "StorageClass", "", class_name) {
-            _ if !volume.is_empty() => format!("it waits for PersistentVolume {volume}"),
-            _ if class_name.is_empty() => "it has no StorageClass, and no volume matches it".to_owned(),
-            Ok(None) => format!("StorageClass {class_name} does not exist"),
-            Ok(Some(class))
-                if awaits_a_pod(claim, &class)
-                    && class["provisioner"] != "kubernetes.io/no-provisioner"
-                    && !is_target =>
-            {
-                return None;
-            }
+        let (why, patience) = match self.get("storage.k8s.io/v1", "StorageClass", "", class_name) {
+            _ if !volume.is_empty() => (format!("it waits for PersistentVolume {volume}"), TO_BE_RECONCILED),
+            _ if class_name.is_empty() => ("it has no StorageClass, and no volume matches it".into(), TO_BE_APPLIED),
+            Ok(None) => (format!("StorageClass {class_name} does not exist"), TO_BE_APPLIED),
             Ok(Some(class)) if awaits_a_pod(claim, &class) => {
-                format!("StorageClass {class_name} binds it only when a pod that uses it is scheduled")
+                if class["provisioner"] != "kubernetes.io/no-provisioner" && !is_target {
+                    return None;
+                }
+                (
+                    format!("StorageClass {class_name} binds it only when a pod that uses it is scheduled"),
+                    TO_BE_RECONCILED,
+                )
             }
             class => {
-                let events = self.events(claim);
-                let failure =
-                    events.iter().find(|event| event.severity == "Warning").map(|event| event.message.clone());
+                self.leads.push(Lead::of(claim));
+                if let Some(failure) = self.events(claim).iter().find(|event| event.severity == "Warning") {
+                    return Some(unbound(&failure.message));
+                }
                 let provisioner =
                     class.ok().flatten().map(|class| format!("it waits for provisioner {}", class.text("provisioner")));
-                failure.or(provisioner).unwrap_or_default()
+                (provisioner.unwrap_or_default(), TO_COME_UP)
             }
         };
-        Some(because("is not bound", &why))
+        // One that waited for its first consumer has been with its provisioner only since then.
+        let was_delayed = mark(claim, SELECTED_NODE).is_some();
+        Some(self.patiently(unbound(&why), created(claim).max(was_delayed.then_some(self.link.started)), patience))
     }
 
     fn mount_failure(&mut self, pod: &Value) -> Option<CandidateCause> {
@@ -108,5 +115,5 @@ impl Walk<'_> {
 }
 
 fn awaits_a_pod(claim: &Value, class: &Value) -> bool {
-    class["volumeBindingMode"] == "WaitForFirstConsumer" && mark(claim, "volume.kubernetes.io/selected-node").is_none()
+    class["volumeBindingMode"] == "WaitForFirstConsumer" && mark(claim, SELECTED_NODE).is_none()
 }

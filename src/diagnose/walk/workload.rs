@@ -1,25 +1,30 @@
 //! From a workload to its own, current pods.
 
 use jiff::SignedDuration;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
     Unreadable, Walk,
-    object::{condition, suspended},
+    object::{condition, is_terminating, suspended},
+    pod::still_running,
+    quote::unready_since,
 };
 use crate::{
-    api::{CauseReason, Selector},
+    api::CauseReason,
     diagnose::{
         Subset,
-        candidate::{CandidateCause, because, deepest},
+        candidate::{CandidateCause, Grade, Stage, because, deepest, mention},
         query::mark,
     },
-    health::{Fields, Verdict, is_unreconciled},
+    health::{
+        Fields, Verdict, is_unreconciled,
+        relation::{PodOwner, pod_selector},
+    },
 };
 
 /// A Job's earlier failures are history once another attempt has run this long.
 const JOB_RECOVERY: SignedDuration = SignedDuration::from_secs(60);
+const EVICTION_LIFETIME: SignedDuration = SignedDuration::from_mins(2);
 
 impl Walk<'_> {
     pub(super) fn deployment(&mut self, deployment: &Value) -> Option<CandidateCause> {
@@ -35,7 +40,10 @@ impl Walk<'_> {
         self.first_of(
             |walk| match walk.owned(deployment, "apps/v1", "ReplicaSet") {
                 // The latest revision comes first. The others' pods are on their way out.
-                Ok(sets) => walk.follow(sets.first()?),
+                Ok(sets) => walk.first_of(
+                    |walk| walk.follow(sets.first()?).filter(|it| it.grade != Grade::Slow(Stage::Unknown)),
+                    |walk| walk.old_pods(deployment),
+                ),
                 Err(Unreadable::Forbidden) => walk.pods_past_replica_set(deployment),
                 Err(Unreadable::Unknown) => None,
             },
@@ -54,10 +62,35 @@ impl Walk<'_> {
         }
         let mut pods = self.owned(owner, "v1", "Pod").unwrap_or_default();
         if !self.counts_failed_pods(owner, &pods) {
-            pods.retain(|pod| pod.text("status.phase") != "Failed");
+            // One that its node threw out says why the next may be too.
+            let is_recent = |pod: &Value| {
+                unready_since(pod).is_some_and(|since| self.now.duration_since(since) < EVICTION_LIFETIME)
+            };
+            pods.retain(|pod| {
+                pod.text("status.phase") != "Failed" || (!pod.text("status.reason").is_empty() && is_recent(pod))
+            });
         }
+        let held = pods.iter().filter(|pod| is_kept_though_outdated(owner, pod)).find_map(|pod| {
+            let fault = self.follow(pod).filter(|it| it.is_cause() && it.is_about(pod))?;
+            let detail = format!("is of an old revision, and {} does not replace it: delete the pod", mention(owner));
+            Some(
+                CandidateCause::new(CauseReason::OutdatedPod, pod, detail)
+                    .and(&format!("its own trouble: {}", fault.detail)),
+            )
+        });
+        let running = pods.iter().filter(|_| owner.text("kind") == "Job").find_map(still_running);
         let of_pods = self.pods(pods);
-        deepest(of_pods.into_iter().chain(self.refusal(owner)))
+        deepest([held, of_pods, running, self.refusal(owner)].into_iter().flatten())
+    }
+
+    /// A rollout is not over, and under `Recreate` does not begin, until the old pods have gone.
+    fn old_pods(&mut self, deployment: &Value) -> Option<CandidateCause> {
+        let is_waiting = deployment.text("spec.strategy.type") == "Recreate"
+            || deployment.count("status.replicas") > deployment.count("status.updatedReplicas");
+        let subset = Subset::Labelled(pod_selector(deployment).filter(|_| is_waiting)?, None);
+        let mut pods = self.list("v1", "Pod", deployment.text("metadata.namespace"), subset).ok()?;
+        pods.retain(|pod| is_terminating(pod) && PodOwner::of(deployment).owns(pod));
+        self.pods(pods)
     }
 
     /// The oldest of equally stuck pods is named, so that the same one is each time.
@@ -68,7 +101,7 @@ impl Walk<'_> {
 
     fn owned(&mut self, owner: &Value, api_version: &str, kind: &str) -> Result<Vec<Value>, Unreadable> {
         let subset =
-            Subset::Labelled(selector(owner).ok_or(Unreadable::Unknown)?, Some(owner.text("metadata.uid").into()));
+            Subset::Labelled(pod_selector(owner).ok_or(Unreadable::Unknown)?, Some(owner.text("metadata.uid").into()));
         self.list(api_version, kind, owner.text("metadata.namespace"), subset)
     }
 
@@ -76,7 +109,7 @@ impl Walk<'_> {
     fn pods_past_replica_set(&mut self, deployment: &Value) -> Option<CandidateCause> {
         let current = condition(deployment, "Progressing")?.json.text("message").split('"').nth(1)?;
         let hash = current.strip_prefix(deployment.text("metadata.name"))?.strip_prefix('-')?;
-        let subset = Subset::Labelled(selector(deployment)?, None);
+        let subset = Subset::Labelled(pod_selector(deployment)?, None);
         let mut pods = self.list("v1", "Pod", deployment.text("metadata.namespace"), subset).ok()?;
         pods.retain(|pod| mark(pod, "pod-template-hash") == Some(hash) && pod.text("status.phase") != "Failed");
         self.pods(pods)
@@ -93,7 +126,7 @@ impl Walk<'_> {
 
     fn refusal(&mut self, owner: &Value) -> Option<CandidateCause> {
         let lacks_pods = match owner.text("kind") {
-            "ReplicaSet" => {
+            "ReplicaSet" | "ReplicationController" => {
                 let failure = condition(owner, "ReplicaFailure")?;
                 let is_refused = failure.is("True") && failure.reason() != "FailedDelete";
                 return is_refused.then(|| refused(owner, failure.json.text("message")));
@@ -119,6 +152,19 @@ fn refused(owner: &Value, message: &str) -> CandidateCause {
     CandidateCause::new(CauseReason::PodsRefused, owner, because("its pods are refused", why))
 }
 
-fn selector(owner: &Value) -> Option<Selector> {
-    Selector::deserialize(owner.at("spec.selector")).ok().filter(|selector| selector.mistake().is_none())
+/// A StatefulSet that starts its pods in order waits for a broken one to be ready before it updates any, even that one.
+fn is_kept_though_outdated(owner: &Value, pod: &Value) -> bool {
+    let is_on_delete = owner.text("spec.updateStrategy.type") == "OnDelete";
+    let (wanted, own) = match owner.text("kind") {
+        "StatefulSet" => (owner["status"]["updateRevision"].as_str(), mark(pod, "controller-revision-hash")),
+        "DaemonSet" if is_on_delete => {
+            (mark(owner, "deprecated.daemonset.template.generation"), mark(pod, "pod-template-generation"))
+        }
+        _ => return false,
+    };
+    let ordinal = pod.text("metadata.name").rsplit('-').next().and_then(|ordinal| ordinal.parse::<i64>().ok());
+    let is_due = is_on_delete
+        || (owner.text("spec.podManagementPolicy") != "Parallel"
+            && ordinal >= Some(owner.count("spec.updateStrategy.rollingUpdate.partition")));
+    is_due && !is_terminating(pod) && wanted.zip(own).is_some_and(|(wanted, own)| wanted != own)
 }

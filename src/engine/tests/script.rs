@@ -14,7 +14,7 @@ use tokio::{
 
 use crate::{
     api::{EventReason, Gate, GateEvent, Phase, Problem, Spec, Status, TargetIndex},
-    chain::GapReason,
+    chain::{GapReason, Priority},
     cluster::ApiError,
     concurrency::sleep_until,
     engine::{Backend, Engine, Finished, Output, WriteResult, drive},
@@ -167,8 +167,8 @@ impl Backend for Arc<Script> {
         Box::new(ScriptedObserver { script: self.clone(), name, delivered: 0 })
     }
 
-    fn search(&self, _: EvidenceRequest) -> BoxFuture<'static, SearchResult> {
-        Box::pin(async { SearchResult::Nothing })
+    fn search(&self, _: EvidenceRequest, _: Priority) -> BoxFuture<'static, SearchResult> {
+        Box::pin(async { SearchResult::default() })
     }
 
     fn capture(&self, _: EvidenceRequest) -> watch::Receiver<Diagnosis> {

@@ -1,0 +1,67 @@
+//! Keeps `cause` and `waitingOn` in status, and writes them only when there is news.
+
+use super::{Chain, report};
+use crate::{
+    api::{Cause, CauseReason, EventReason, Explanation, GateEvent, WaitingOn, limits},
+    evaluate::LinkState,
+    health::{Verdict, Why},
+    text,
+};
+
+impl Chain<'_> {
+    /// Takes what a search or a capture found. With nothing found, the link waits on what its own message names.
+    pub(super) fn explain(&mut self, index: usize, Explanation { cause, waiting_on }: Explanation) {
+        let identity = |cause: &Cause| (cause.reason.clone(), cause.object.clone());
+        let Some(found) = cause else {
+            let had_any = self.status.cause.take().is_some() || self.status.waiting_on.is_some();
+            self.status.waiting_on = waiting_on.or_else(|| self.own_standing(index).filter(|_| had_any));
+            return;
+        };
+        let search = &mut self.tracker.search;
+        if self.status.cause.as_ref().map(identity).or(search.announced.take()) != Some(identity(&found)) {
+            let link = self.status.current_link.as_deref().unwrap_or_default();
+            self.events.push(GateEvent::new(EventReason::CauseFound, &report::cause_found(link, &found)));
+            search.note_new_cause(self.now);
+        }
+        search.announced = Some(identity(&found));
+        let known = self.status.cause.take().filter(|known| is_same_quote(known, &found));
+        (self.status.cause, self.status.waiting_on) = (known.or(Some(found)), None);
+    }
+
+    /// Sets the link's message, and `waitingOn` with it unless a search has found more. That costs no write of its own.
+    pub(super) fn set_message(&mut self, index: usize, message: String, state: &LinkState) {
+        let earlier = std::mem::replace(&mut self.status.links[index].message, message);
+        let is_own = self.status.waiting_on.as_ref().is_none_or(|waiting| earlier.ends_with(&waiting.message));
+        if self.status.cause.is_none() && (is_own || state.holds()) {
+            self.status.waiting_on = match &state.hold {
+                Some(hold) if self.tracker.hold.end() > self.now => standing(&hold.message),
+                // Anything worse is for the search to grade.
+                _ => self
+                    .own_standing(index)
+                    .filter(|_| state.verdict == Verdict::Progressing && state.why != Why::Forbidden),
+            };
+        }
+        self.tracker.search.note_new_message(self.now);
+    }
+
+    fn own_standing(&self, index: usize) -> Option<WaitingOn> {
+        standing(&self.status.links[index].message).filter(|_| self.tracker.stable.is_none())
+    }
+}
+
+/// From the message of a hold, or of a link that does not hold. Both begin with their object.
+fn standing(message: &str) -> Option<WaitingOn> {
+    let message = text::line(message, limits::MESSAGE_BYTES);
+    Some(WaitingOn { object: message.split_once(": ")?.0.into(), message, log: None })
+}
+
+/// The cluster's own words may hold an address, a time or a count that is new at each attempt.
+fn is_same_quote(known: &Cause, found: &Cause) -> bool {
+    let words = |cause: &'_ Cause| -> Vec<String> {
+        let words = cause.message.split_whitespace().filter(|word| !word.contains(|it: char| it.is_ascii_digit()));
+        words.map(str::to_owned).collect()
+    };
+    matches!(found.reason, CauseReason::WarningEvent | CauseReason::ConditionFailing)
+        && (&known.reason, &known.object) == (&found.reason, &found.object)
+        && words(known) == words(found)
+}

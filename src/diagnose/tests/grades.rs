@@ -1,0 +1,152 @@
+//! What is only slow, what is wrong, and when the one becomes the other.
+
+use serde_json::Value;
+
+use super::{
+    NOW, World, ago, crashing, event, object, pod,
+    walks::{owned_by, workload},
+    yaml,
+};
+use crate::diagnose::{Clue, LogTail};
+
+fn aged(seconds: i64, mut object: Value) -> Value {
+    object["metadata"]["creationTimestamp"] = ago(seconds).into();
+    object
+}
+
+fn running(seconds: i64) -> String {
+    format!("state: {{running: {{startedAt: {}}}}}", ago(seconds))
+}
+
+fn warning(about: &Value, reason: &str, message: &str, age: i64) -> Value {
+    let mut warning = event(about, reason, message, age);
+    warning["type"] = "Warning".into();
+    warning
+}
+
+#[track_caller]
+fn assert_begins(world: &World, start: &str) {
+    assert!(world.answer_in_words().starts_with(start), "{:?} is not {start:?}", world.answer_in_words());
+}
+
+#[test]
+fn a_probe_is_only_waited_on_within_its_allowance_unless_the_server_turns_it_down() {
+    let (startup, readiness) = ("startupProbe: {tcpSocket: {}, failureThreshold: 30}", "readinessProbe: {httpGet: {}}");
+    for (probe, failure, seconds, seconds_left) in [
+        (startup, "Startup probe failed: connection refused", 100, Some(200)),
+        (startup, "Startup probe failed: connection refused", 301, None),
+        (readiness, "Readiness probe failed: statuscode: 503", 20, Some(40)),
+        (readiness, "Readiness probe failed: statuscode: 503", 61, None),
+        (readiness, "Readiness probe failed: statuscode: 404", 2, None),
+    ] {
+        let pod = pod("a", probe, &format!("started: false, {}", running(seconds)));
+        let world = World::of([pod.clone(), event(&pod, "Unhealthy", failure, 1)]);
+        assert_begins(
+            &world,
+            if seconds_left.is_some() { "Waiting Pod/a: container main fails" } else { "ProbeFailing" },
+        );
+        assert_eq!(world.walk().recheck_at.map(|time| time.duration_since(NOW).as_secs()), seconds_left);
+        assert!(world.cause_at_failure().starts_with("ProbeFailing"));
+    }
+}
+
+#[test]
+fn a_claim_has_a_minute_with_its_provisioner_unless_that_reports_a_failure() {
+    let claim = |age| aged(age, object("v1", "PersistentVolumeClaim", "data", "spec: {storageClassName: fast}"));
+    let class = object("storage.k8s.io/v1", "StorageClass", "fast", "provisioner: csi.example.com");
+    assert_begins(&World::of([claim(59), class.clone()]), "Waiting PersistentVolumeClaim/data: is not bound");
+    assert_begins(&World::of([claim(60), class.clone()]), "VolumeNotReady");
+    assert_begins(
+        &World::of([claim(5), class, warning(&claim(5), "ProvisioningFailed", "quota", 1)]),
+        "VolumeNotReady",
+    );
+}
+
+#[test]
+fn the_least_advanced_pod_is_waited_on_and_never_becomes_a_cause() {
+    let spec = "spec: {nodeName: node, initContainers: [{name: migrate}], containers: [{name: main}]}";
+    let status = format!("status: {{phase: Pending, initContainerStatuses: [{{name: migrate, {}}}]}}", running(900));
+    let pods = [pod("db-0", "", &running(9)), object("v1", "Pod", "db-1", &format!("{spec}, {status}"))];
+    let world =
+        World::of([workload("apps/v1", "StatefulSet", "db")].into_iter().chain(pods.map(|it| owned_by("db", it))));
+    assert_eq!(world.answer_in_words(), "Waiting Pod/db-1: init container migrate is still running");
+    assert_eq!(world.walk().log.map(|log| (log.container, log.previous)), Some(("migrate".into(), false)));
+    assert_eq!(world.cause_at_failure(), "");
+}
+
+#[test]
+fn an_error_in_a_status_is_a_cause_at_once_and_mere_unreadiness_after_a_minute() {
+    for (reason, age, grade) in [
+        ("InvalidSpec", 1, "ConditionFailing"),
+        ("NotReady", 1, "Waiting"),
+        ("Unavailable", 1, "Waiting"),
+        ("NotReady", 60, "ConditionFailing"),
+    ] {
+        let status =
+            format!("status: {{conditions: [{{type: Ready, status: 'False', reason: {reason}, message: words}}]}}");
+        let world = World::of([aged(age, object("example.test/v1", "Database", "a", &status))]);
+        assert_eq!(world.answer_in_words(), format!("{grade} Database/a: Ready is False ({reason}): words"));
+    }
+}
+
+#[test]
+fn the_latest_warning_is_quoted_until_the_object_moves_on() {
+    let creating = pod("a", "", "state: {waiting: {reason: ContainerCreating}}");
+    let failure = warning(
+        &creating,
+        "FailedCreatePodSandBox",
+        &format!("no network for sandbox \"{}\": no IP", "a1".repeat(32)),
+        30,
+    );
+    let mut pulling = event(&creating, "Pulling", "", 10);
+    pulling["type"] = "Normal".into();
+    assert_eq!(
+        World::of([creating.clone(), failure.clone()]).cause(),
+        "WarningEvent Pod/a: FailedCreatePodSandBox: no network for sandbox: no IP"
+    );
+    assert_begins(&World::of([creating, failure, pulling]), "Waiting Pod/a: container main is pulling image app");
+}
+
+#[test]
+fn a_readiness_gate_a_silent_kubelet_and_a_missing_address_are_named() {
+    let mut gated = pod("a", "", &format!("ready: true, {}", running(99)));
+    gated["spec"]["readinessGates"] = yaml("[{conditionType: example.test/registered}]");
+    assert_begins(&World::of([gated]), "ConditionFailing Pod/a: waits for its readiness gate example.test/registered");
+    let unseen = object("v1", "Pod", "a", "spec: {nodeName: down, containers: [{name: main}]}");
+    assert_begins(&World::of([unseen]), "NodeNotReady Pod/a: the kubelet of its node down has not taken it up");
+    let balancer = aged(9, object("v1", "Service", "a", "spec: {type: LoadBalancer}"));
+    assert_begins(&World::of([balancer.clone()]), "Waiting Service/a: no load balancer controller");
+    let refusal = warning(&balancer, "SyncLoadBalancerFailed", "no subnet", 1);
+    assert_begins(&World::of([balancer, refusal]), "WarningEvent Service/a: SyncLoadBalancerFailed: no subnet");
+}
+
+#[test]
+fn a_controller_is_not_doubted_over_an_object_one_second_old() {
+    let blank = |age| World::of([aged(age, object("example.test/v1", "Database", "a", ""))]);
+    assert_eq!(blank(1).answer_in_words(), "Waiting Database/a: no controller has acted on it yet");
+    assert_eq!(blank(1).cause_at_failure(), "NotReconciled Database/a: no controller has acted on it yet");
+    assert!(blank(20).cause().ends_with("check that its controller is running"));
+}
+
+#[test]
+fn a_crash_has_the_log_of_the_instance_that_ended() {
+    assert!(World::of([crashing("a")]).walk().log.unwrap().previous);
+    assert!(!World::of([pod("a", "", "state: {terminated: {exitCode: 1}}")]).walk().log.unwrap().previous);
+    let excerpt = |log: &str| LogTail::new(log.as_bytes(), false).excerpt();
+    assert_eq!(excerpt(&"line\n".repeat(99)).unwrap().lines().count(), 10);
+    assert_eq!((excerpt(&"é".repeat(9999)).unwrap().len(), excerpt("\n")), (1024, None));
+}
+
+#[test]
+fn a_search_is_woken_by_its_own_pods_and_by_others_only_if_they_could_be_its_own() {
+    let touches =
+        |world: &World, pod: &Value, is_new| world.walk().leads.are_touched_by(&Clue::of_pod(pod, false, NOW), is_new);
+    let mut own = pod("db-0", "", &running(1));
+    own["metadata"]["ownerReferences"] = yaml("[{kind: StatefulSet, name: db}]");
+    let set = World::of([workload("apps/v1", "StatefulSet", "db")]);
+    assert!(touches(&set, &own, false) && !touches(&set, &crashing("other"), true));
+
+    let resource = World::of([object("example.test/v1", "Database", "a", "status: {phase: Creating}")]);
+    assert!(touches(&resource, &crashing("other"), true));
+    assert!(!touches(&resource, &crashing("other"), false) && !touches(&resource, &own, true));
+}

@@ -1,0 +1,114 @@
+//! Where no specific reason fits: what the cluster itself says of an object, in its status or its Warning Events.
+
+use std::sync::LazyLock;
+
+use jiff::{SignedDuration, Timestamp};
+use regex::Regex;
+use serde_json::Value;
+
+use super::{TO_COME_UP, Walk, created};
+use crate::{
+    api::CauseReason,
+    diagnose::{
+        Event,
+        candidate::{CandidateCause, Stage, because},
+    },
+    health::{self, Fields, Verdict, Why, group_kind},
+};
+
+/// Longer than controllers back off between two attempts, so an older Warning is history.
+const WARNING_LIFETIME: SignedDuration = SignedDuration::from_mins(20);
+/// Reasons whose subject is looked at directly, so that a complaint may be out of date. Probes and hooks may also quote a
+/// command's output, which is as private as a log.
+const LOOKED_AT: [&str; 10] = [
+    "BackOff",
+    "Failed",
+    "FailedCreate",
+    "FailedMount",
+    "FailedPostStartHook",
+    "FailedPreStopHook",
+    "FailedScheduling",
+    "FailedToRetrieveImagePullSecret",
+    "ProbeWarning",
+    "Unhealthy",
+];
+/// Warnings that hold nothing up.
+const HARMLESS: [&str; 5] = [
+    "DNSConfigForming",
+    "FailedToUpdateEndpoint",
+    "FailedToUpdateEndpointSlices",
+    "MissingClusterDNS",
+    "PolicyViolation",
+];
+
+impl Walk<'_> {
+    /// An error in its status, else its latest Warning, else how its status says that it stands.
+    pub(super) fn quote(&mut self, object: &Value) -> Option<CandidateCause> {
+        let judgement = health::standard(object, self.now);
+        let words = self.own_explanation(object);
+        let words = if judgement.message.contains(&words) { judgement.message } else { words };
+        let words =
+            ["status.reason", "status.message"].iter().fold(words, |words, field| with_more(words, object.text(field)));
+        let is_error = judgement.verdict == Verdict::Failed || health::names_an_error(object);
+        let mut warning = self.warning(object);
+        // An autoscaler has no metrics until its pods have run for a while.
+        if group_kind(object).0 == "autoscaling" {
+            warning = None;
+        } else if is_error {
+            // A status often keeps the details back, and an Event has them.
+            let words = with_more(
+                words,
+                warning.as_ref().and_then(|it| it.detail.split_once(": ")).map_or("", |(_, message)| message),
+            );
+            return Some(CandidateCause::new(CauseReason::ConditionFailing, object, words));
+        }
+        match (judgement.verdict, warning) {
+            (_, Some(warning)) => Some(warning),
+            _ if judgement.why == Why::StaleGeneration => None,
+            (Verdict::Degraded, None) => {
+                let failing = CandidateCause::new(CauseReason::ConditionFailing, object, words);
+                Some(self.patiently(failing, unready_since(object), TO_COME_UP))
+            }
+            _ => Some(CandidateCause::slow(Stage::Unknown, object, words)),
+        }
+    }
+
+    /// Its latest Warning Event, unless it has moved on since.
+    pub(super) fn warning(&mut self, object: &Value) -> Option<CandidateCause> {
+        let events = self.events(object);
+        let is_built_in = !group_kind(object).0.contains('.');
+        let is_telling = |event: &&Event| {
+            let reason = event.reason.as_str();
+            let is_noise = HARMLESS.contains(&reason) || event.message.contains("the object has been modified");
+            event.severity == "Warning" && !(is_noise || is_built_in && LOOKED_AT.contains(&reason))
+        };
+        let warning = events.iter().find(is_telling)?;
+        // A step that repeats is the start of another attempt, and no sign that one has worked.
+        let is_step_forward = |event: &Event| event.severity == "Normal" && event.times_seen() == 1;
+        let has_moved_on = events.iter().any(|event| is_step_forward(event) && event.last_seen() > warning.last_seen());
+        let is_old = warning.last_seen().is_some_and(|seen| self.now.duration_since(seen) > WARNING_LIFETIME);
+        (!has_moved_on && !is_old).then(|| {
+            CandidateCause::new(
+                CauseReason::WarningEvent,
+                object,
+                because(&warning.reason, &without_ids(&warning.message)),
+            )
+        })
+    }
+}
+
+fn with_more(words: String, more: &str) -> String {
+    if words.contains(more.trim()) { words } else { format!("{words}; {}", more.trim()) }
+}
+
+/// When one of its conditions last changed, or else when it was made.
+pub(super) fn unready_since(object: &Value) -> Option<Timestamp> {
+    let changes = object.items("status.conditions").iter().filter_map(|condition| condition.time("lastTransitionTime"));
+    changes.chain(created(object)).max()
+}
+
+/// The ID of a sandbox or a container is long, says nothing, and is new at each attempt.
+fn without_ids(message: &str) -> String {
+    static ID: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#" ?"[0-9a-f]{64}""#).ok());
+    ID.as_ref().map_or(message.into(), |id| id.replace_all(message, "").into_owned())
+}

@@ -1,0 +1,118 @@
+//! Objects that select pods, and those that wait for an address.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{Container, TO_BE_PROVIDED, TO_BE_RECONCILED, Unreadable, Walk, created};
+use crate::{
+    api::CauseReason,
+    diagnose::{
+        Subset,
+        candidate::{CandidateCause, deepest, mention},
+        query::mark,
+    },
+    health::{Fields, relation::pod_selector},
+};
+
+/// The words of a container's settings that are tried as names of Services.
+const MOST_WORDS: usize = 200;
+
+impl Walk<'_> {
+    /// `seen` is what the verdict says of its endpoints.
+    pub(super) fn without_endpoint(&mut self, service: &Value, seen: &str) -> Option<CandidateCause> {
+        let why = match self.live_pods(service) {
+            Ok(pods) if pods.is_empty() => format!("its selector {} matches no pod", pod_selector(service)?.query()),
+            Ok(pods) if pods.iter().all(|pod| !self.is_ready(pod)) => return self.pods(pods),
+            Ok(pods) => {
+                let ports = || pods.iter().flat_map(Container::all).flat_map(|container| container.spec.items("ports"));
+                let mut names = service.items("spec.ports").iter().filter_map(|port| port["targetPort"].as_str());
+                match names.find(|name| ports().all(|port| port.text("name") != *name)) {
+                    Some(name) => format!("its pods have no port named {name}"),
+                    None => String::new(),
+                }
+            }
+            Err(_) if pod_selector(service).is_none() => "it has no selector, so something else must add them".into(),
+            Err(_) => String::new(),
+        };
+        let lacking = CandidateCause::new(CauseReason::NoEndpoints, service, seen);
+        let lacking = if why.is_empty() { lacking } else { lacking.and(&why) };
+        Some(self.patiently(lacking, created(service).max(Some(self.link.started)), TO_BE_RECONCILED))
+    }
+
+    pub(super) fn endpoints(&mut self, endpoints: &Value) -> Option<CandidateCause> {
+        let name = mark(endpoints, "kubernetes.io/service-name").unwrap_or(endpoints.text("metadata.name"));
+        let service = self.get("v1", "Service", endpoints.text("metadata.namespace"), name).ok()??;
+        self.without_endpoint(&service, "has no ready endpoint")
+    }
+
+    /// While one pod is ready, the others' trouble is not why a Service is down.
+    pub(super) fn pods_behind(&mut self, service: &Value) -> Option<CandidateCause> {
+        let pods = self.live_pods(service).ok()?;
+        if pods.iter().any(|pod| self.is_ready(pod)) { None } else { self.pods(pods) }
+    }
+
+    pub(super) fn disruption_budget(&mut self, budget: &Value) -> Option<CandidateCause> {
+        let pods = self.live_pods(budget).ok()?;
+        if pods.iter().any(|pod| !self.is_ready(pod)) {
+            return self.pods(pods);
+        }
+        let (healthy, wanted) = (budget.count("status.currentHealthy"), budget.count("status.desiredHealthy"));
+        let detail = format!(
+            "needs {wanted} healthy pods, and its selector {} matches {healthy}",
+            pod_selector(budget)?.query()
+        );
+        let too_few = (healthy < wanted).then(|| CandidateCause::new(CauseReason::ConditionFailing, budget, detail))?;
+        Some(self.patiently(too_few, created(budget), TO_BE_RECONCILED))
+    }
+
+    /// A LoadBalancer Service or an Ingress.
+    pub(super) fn without_address(&mut self, object: &Value) -> Option<CandidateCause> {
+        let class = object["spec"]["ingressClassName"].as_str();
+        let controller = match (object.text("kind"), class.or(mark(object, "kubernetes.io/ingress.class"))) {
+            ("Service", _) => "load balancer controller".to_owned(),
+            (_, Some(class)) => format!("ingress controller of class {class}"),
+            (_, None) => "ingress controller, as it names no class and none is the default,".to_owned(),
+        };
+        self.first_of(
+            |walk| walk.dependency(object, "networking.k8s.io/v1", "IngressClass", ("", class?)),
+            |walk| {
+                walk.warning(object).or_else(|| {
+                    let detail = format!("no {controller} has given it an address yet");
+                    let unserved = CandidateCause::new(CauseReason::NotReconciled, object, detail);
+                    Some(walk.patiently(unserved, created(object), TO_BE_PROVIDED))
+                })
+            },
+        )
+    }
+
+    /// A program often crashes or waits for want of another. This is what is wrong with the pods of a Service that
+    /// its environment or arguments name.
+    pub(super) fn service_it_needs(&mut self, container: Container<'_>) -> Option<CandidateCause> {
+        let values = container.spec.items("env").iter().map(|variable| &variable["value"]);
+        let texts = values.chain(container.spec.items("command")).chain(container.spec.items("args"));
+        let words = texts
+            .filter_map(Value::as_str)
+            .flat_map(|text| text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-'));
+        let could_be_name =
+            |word: &&str| (2..=63).contains(&word.len()) && word.starts_with(|it: char| it.is_ascii_lowercase());
+        let names: BTreeSet<_> = words.filter(could_be_name).take(MOST_WORDS).map(str::to_owned).collect();
+        let (pod, namespace) = (container.pod, container.pod.text("metadata.namespace"));
+        let services =
+            (!names.is_empty()).then(|| self.list("v1", "Service", namespace, Subset::Mentioned(names)))?.ok()?;
+        let is_another =
+            |service: &&Value| pod_selector(service).is_some_and(|it| !it.matches(pod.at("metadata.labels")));
+        let faults = services.iter().filter(is_another).filter_map(|service| {
+            let fault = self.pods_behind(service).filter(CandidateCause::is_cause)?;
+            Some(fault.and(&format!("{} names its {}", mention(pod), mention(service))))
+        });
+        deepest(faults.collect::<Vec<_>>())
+    }
+
+    fn live_pods(&mut self, selecting: &Value) -> Result<Vec<Value>, Unreadable> {
+        let subset = Subset::Labelled(pod_selector(selecting).ok_or(Unreadable::Unknown)?, None);
+        let mut pods = self.list("v1", "Pod", selecting.text("metadata.namespace"), subset)?;
+        pods.retain(|pod| !["Succeeded", "Failed"].contains(&pod.text("status.phase")));
+        Ok(pods)
+    }
+}
