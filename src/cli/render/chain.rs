@@ -37,6 +37,7 @@ fn settings(spec: &Spec, link: &Link) -> Option<String> {
         spec.is_precondition(link).then(|| "precondition".to_owned()),
         link.stable_for.as_ref().map(|_| format!("stableFor {}", format_duration(link.stable_for()))),
         link.fail_after.as_ref().map(|_| format!("failAfter {}", format_duration(link.fail_after()))),
+        link.no_progress_for().map(|limit| format!("noProgressFor {}", format_duration(limit))),
         (on_failure != OnFailure::Recover).then(|| format!("onFailure {on_failure:?}")),
     ];
     let settings: Vec<_> = settings.into_iter().flatten().collect();

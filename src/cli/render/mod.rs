@@ -123,11 +123,6 @@ pub fn staleness(gate: &Gate) -> Option<String> {
     }
 }
 
-#[cfg(test)]
-pub mod fixtures;
-#[cfg(test)]
-mod tests;
-
 /// What the link waits on, if that says more than the link's own message.
 fn waiting_on(status: &Status) -> Option<&WaitingOn> {
     status
@@ -144,3 +139,8 @@ fn quoted_log(status: &Status) -> Vec<String> {
         .map(|line| format!("| {}", text::line(line, limits::CAUSE_LOG_BYTES)))
         .collect()
 }
+
+#[cfg(test)]
+pub mod fixtures;
+#[cfg(test)]
+mod tests;
