@@ -1,5 +1,9 @@
 //! Keeps `cause` and `waitingOn` in status, and writes them only when there is news.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::{Chain, report};
 use crate::{
     api::{Cause, CauseReason, EventReason, Explanation, GateEvent, WaitingOn, limits},
@@ -34,7 +38,7 @@ impl Chain<'_> {
         let is_own = self.status.waiting_on.as_ref().is_none_or(|waiting| earlier.ends_with(&waiting.message));
         if self.status.cause.is_none() && (is_own || state.holds()) {
             self.status.waiting_on = match &state.hold {
-                Some(hold) if self.tracker.hold.end() > self.now => standing(&hold.message),
+                Some(hold) if self.tracker.hold.is_held(self.now) => standing(&hold.message),
                 // Anything worse is for the search to grade.
                 _ => self
                     .own_standing(index)
@@ -55,13 +59,23 @@ fn standing(message: &str) -> Option<WaitingOn> {
     Some(WaitingOn { object: message.split_once(": ")?.0.into(), message, log: None })
 }
 
-/// The cluster's own words may hold an address, a time or a count that is new at each attempt.
+/// The cluster's own words may hold an address, a time, a duration or an ID that is new at each attempt.
 fn is_same_quote(known: &Cause, found: &Cause) -> bool {
-    let words = |cause: &'_ Cause| -> Vec<String> {
-        let words = cause.message.split_whitespace().filter(|word| !word.contains(|it: char| it.is_ascii_digit()));
-        words.map(str::to_owned).collect()
-    };
-    matches!(found.reason, CauseReason::WarningEvent | CauseReason::ConditionFailing)
+    static VOLATILE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let address = r"\d+(\.\d+){3}(:\d+)?|\[[0-9a-f:]+\]:\d+";
+        let time = r"[\d/-]*[T ]?\d\d:\d\d:\d\d[\d.]*|\b(\d[\d.]*(h|ms|m|s))+\b";
+        let id = r"\b[0-9a-f]{8}[0-9a-f-]{8,}\b|(?i:request ?id)\W+[\w=+/-]+|(?i:attempt|retry) \d+";
+        Regex::new(&format!("{address}|{time}|{id}")).ok()
+    });
+    let words = |message| VOLATILE.as_ref().map(|volatile| volatile.replace_all(message, ""));
+    let quotes = [
+        CauseReason::WarningEvent,
+        CauseReason::ConditionFailing,
+        CauseReason::MissingSecret,
+        CauseReason::DependencyNotReady,
+        CauseReason::VolumeNotReady,
+    ];
+    quotes.contains(&found.reason)
         && (&known.reason, &known.object) == (&found.reason, &found.object)
-        && words(known) == words(found)
+        && words(&known.message) == words(&found.message)
 }

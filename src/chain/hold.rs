@@ -18,9 +18,14 @@ pub(super) struct HoldTimer {
 
 impl HoldTimer {
     /// Takes a state that holds.
-    pub fn track(&mut self, state: &LinkState, now: Timestamp) {
+    pub fn track(&mut self, state: &LinkState) {
         self.latest = state.hold.as_ref().map(|hold| hold.until);
-        if self.first.is_none_or(|(instances, _)| instances != state.instances) {
+        self.first.take_if(|(instances, _)| *instances != state.instances);
+    }
+
+    /// Starts the hold, unless it is running. Only a read may: the watch of the pods can be behind their workload's.
+    pub fn start(&mut self, state: &LinkState, now: Timestamp) {
+        if self.first.is_none() {
             let end = state.hold.as_ref().map_or(now, |hold| hold.until.min(after(now, hold.length)));
             self.first = Some((state.instances, end));
         }
@@ -29,6 +34,11 @@ impl HoldTimer {
     /// A read that begins before this cannot pass the link.
     pub fn end(&self) -> Timestamp {
         self.first.zip(self.latest).map_or(Timestamp::MIN, |((_, first), latest)| first.min(latest))
+    }
+
+    /// Also before the read that starts it.
+    pub fn is_held(&self, now: Timestamp) -> bool {
+        self.first.map_or(self.latest, |_| Some(self.end())) > Some(now)
     }
 
     /// For a link that only the hold has kept from passing. Says whether it may go on past its deadline.

@@ -43,6 +43,10 @@ impl Chain<'_> {
             _ if !is_current || self.tracker.failure.is_some() => {}
             Observation::Read { began, state } => {
                 self.tracker.last_read = Some((began, state.why));
+                if state.holds() {
+                    self.tracker.hold.track(&state);
+                    self.tracker.hold.start(&state, self.now);
+                }
                 self.note(index, &state);
                 self.decide(index, began, state);
             }
@@ -71,7 +75,7 @@ impl Chain<'_> {
     fn note(&mut self, index: usize, state: &LinkState) {
         self.tracker.track(state, self.now);
         let (link, stable_for) = (&self.status.links[index], self.spec.links[index].stable_for());
-        let is_held = self.tracker.hold.end() > self.now;
+        let is_held = self.tracker.hold.is_held(self.now);
         let message = match state.why {
             // What a failed link last saw says more than an outage does.
             why if why.is_read_failure() && link.phase == LinkPhase::Failed => return,
@@ -163,7 +167,9 @@ impl Chain<'_> {
         self.tracker.search.end(self.now, None);
         // Evidence that could not be read now does not erase what was found while the link waited.
         let is_unread = |read: &ReadReport| matches!(read.outcome, ReadOutcome::TimedOut | ReadOutcome::Error);
-        if explanation.cause.is_some() || !diagnostics.reads.iter().any(is_unread) {
+        // Nor does a container that is up between two crashes.
+        let may_miss_cause = diagnostics.reads.iter().any(is_unread) || self.tracker.stable.is_some();
+        if explanation.cause.is_some() || !may_miss_cause {
             self.explain(index, explanation);
         }
         self.status.diagnostics = Some(diagnostics);

@@ -115,7 +115,9 @@ impl Chain<'_> {
                 // Only a raise reopens it: a clock that is behind the last leader's must not.
                 let has_time = deadline > Some(MicroTime(self.now));
                 let is_reopened = match link.no_progress_for.as_deref().and_then(parse_duration) {
-                    Some(exceeded) => has_time && wanted.no_progress_for().is_none_or(|limit| limit > exceeded),
+                    Some(exceeded) => {
+                        has_time && wanted.no_progress_for().is_none_or(|it| it.as_millis() > exceeded.as_millis())
+                    }
                     None => has_time && deadline > link.deadline && link.reason != Some(FailureReason::TargetFailed),
                 };
                 if is_reopened {

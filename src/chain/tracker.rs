@@ -105,7 +105,7 @@ impl LinkTracker {
         }
         self.idle.track(state, now);
         if state.holds() {
-            self.hold.track(state, now);
+            self.hold.track(state);
         }
         if let Some(window) = self.stable.filter(|window| !state.holds() || window.identity != state.identity) {
             let restart = state.last_restart.as_deref().filter(|_| window.breaking_restarts != state.breaking_restarts);

@@ -190,6 +190,8 @@ impl Pages {
                 Err(ApiError::TooLarge) if length > largest && can_shrink => {
                     self.page_size = self.page_size.div_ceil(8);
                 }
+                // The connection is too slow for this many.
+                Err(ApiError::TimedOut(_)) if length > 0 && can_shrink => self.page_size = self.page_size.div_ceil(8),
                 Err(ApiError::TooLarge) if length <= largest && self.bytes_left.is_none() => {
                     // Fewer objects too: the room that is kept for light tenants does not hold a large page.
                     self.page_size = self.page_size.div_ceil(4);

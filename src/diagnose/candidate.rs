@@ -97,9 +97,11 @@ impl CandidateCause {
 /// What is wrong before what may be, and that before what is slow. Of equally deep candidates, the first.
 pub fn deepest(candidates: impl IntoIterator<Item = CandidateCause>) -> Option<CandidateCause> {
     candidates.into_iter().min_by_key(|candidate| match &candidate.grade {
-        Grade::Fault(reason) | Grade::Lasting(reason) => (0, rank(reason)),
-        Grade::Suspect(reason) => (1, rank(reason)),
-        Grade::Slow(stage) => (2, *stage as u8),
+        // A status that names no error says less than an object that is missing.
+        Grade::Lasting(CauseReason::ConditionFailing) => (0, rank(&CauseReason::NotFound), 1),
+        Grade::Fault(reason) | Grade::Lasting(reason) => (0, rank(reason), 0),
+        Grade::Suspect(reason) => (1, rank(reason), 0),
+        Grade::Slow(stage) => (2, *stage as u8, 0),
     })
 }
 

@@ -12,7 +12,7 @@ use super::{
     objects::{Tally, by_count, with_stragglers},
 };
 use crate::{
-    api::{State, Target},
+    api::Target,
     health::{Details, Hold, Relation, Relative, Verdict, Why},
     object::ObjectKey,
 };
@@ -61,11 +61,15 @@ impl Related {
         progress.advances =
             self.states.values().map(|it| it.progress.advances).fold(progress.advances, u64::wrapping_add);
         let mut state = match own.holds() {
-            true if members.is_summary() => without_relations(target, own),
+            true if members.is_summary() => {
+                TargetState::new(Why::TooManyMembers, "has too many members to look beneath each: narrow the selector")
+            }
             true => self.with_relations(target, collection, members, own),
             false => own,
         };
-        self.restarted.clear();
+        if let Some(last) = self.restarted.drain().find_map(|it| self.states.get(&it)?.restarts.last.clone()) {
+            self.restarts.last = Some(last);
+        }
         state.restarts = Restarts {
             all: own_restarts.all + self.restarts.all,
             breaking: own_restarts.breaking + self.restarts.breaking,
@@ -93,7 +97,6 @@ impl Related {
         let restarted = restarted.filter(|(key, ..)| unsupported.iter().all(|(other, _)| other != key));
         if !self.restarted.is_empty() && (restarted.count() > spare || tally.holding < tally.needed) {
             self.restarts.breaking += 1;
-            self.restarts.last = self.restarted.iter().find_map(|it| self.states.get(it)?.restarts.last.clone());
         }
         if tally.holding < tally.needed {
             let objections = unsupported.drain(..).filter_map(|(key, support)| Some((key, support.objection?)));
@@ -181,15 +184,4 @@ fn with_objections(
     let state = with_stragglers(target, tally, (worst.verdict, worst.identity), vec![member]);
     let beneath = objections.into_iter().flat_map(|(_, objection)| objection.stragglers);
     TargetState { stragglers: beneath.take(STRAGGLERS_KEPT).collect(), ..state }
-}
-
-/// For a set so large that its members' relations were not kept.
-fn without_relations(target: &Target, own: TargetState) -> TargetState {
-    if target.state() == State::Serving {
-        return TargetState::new(
-            Why::TooManyMembers,
-            "has too many members to check their endpoints: narrow the selector",
-        );
-    }
-    TargetState { note: Some("judged alone, as the set is too large to look beneath each member".into()), ..own }
 }

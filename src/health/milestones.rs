@@ -5,7 +5,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::object::{Fields, group_kind};
+use super::{
+    is_unreconciled,
+    object::{Fields, group_kind},
+};
 
 const READY_COUNTS: [&str; 6] =
     ["readyReplicas", "availableReplicas", "numberReady", "numberAvailable", "readyInstances", "succeeded"];
@@ -48,7 +51,10 @@ pub fn of(object: &Value, holds: bool) -> Vec<Milestone> {
     let count = |field: &str| object["status"].count(field).clamp(0, i32::MAX.into());
     let mut milestones = vec![Milestone::new("exists", 1), Milestone::new("holds", holds.into())];
     milestones.extend(READY_COUNTS.map(|field| Milestone::new(field, count(field))));
-    milestones.extend(UPDATED_COUNTS.map(|field| Milestone::new((field, revision), count(field))));
+    // Until then these count the revision before.
+    if !is_unreconciled(object) {
+        milestones.extend(UPDATED_COUNTS.map(|field| Milestone::new((field, revision), count(field))));
+    }
     if group_kind(object) == ("", "Pod") {
         milestones.extend(pod_stages(object).map(|stage| Milestone::new((stage, revision), 1)));
     }

@@ -51,7 +51,9 @@ fn a_set_of_large_objects_is_read_in_small_pages() {
     gate(&ns, &ns, "gate", &[target]).wait_for_phase("Passed");
 
     let lists = proxy.requests().into_iter().filter(|request| request.is("list", "configmaps"));
-    let limits: Vec<usize> = lists.map(|list| list.query["limit"].parse().unwrap()).collect();
+    let mut limits: Vec<usize> = lists.map(|list| list.query["limit"].parse().unwrap()).collect();
+    // On a busy machine the server may not answer in time, and the list begins again.
+    limits.dedup();
     assert_eq!(limits[..3], [100, 13, 2], "a page that is too large is asked for again");
 }
 

@@ -55,7 +55,7 @@ fn an_account_that_may_list_only_the_object_still_passes_and_is_told_what_was_no
     let gate = ns.gate(
         "gate",
         &format!(
-            "{{serviceAccountName: narrow, links: [{{name: it, stableFor: 1s,
+            "{{serviceAccountName: narrow, links: [{{name: it, stableFor: 15s,
            waitFor: [{subscription}, {{apiVersion: apps/v1, kind: Deployment, name: web}}]}}]}}"
         ),
     );

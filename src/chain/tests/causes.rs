@@ -112,7 +112,7 @@ fn a_log_stays_out_of_events_conditions_and_history() {
 }
 
 #[test]
-fn a_quote_that_differs_only_in_its_numbers_is_not_written_again() {
+fn a_quote_that_differs_only_in_an_address_is_not_written_again() {
     let quote =
         |words: &str| Some(Cause { reason: CauseReason::WarningEvent, message: words.into(), ..missing_secret() });
     let mut gate = Simulator::new(&[json!({})], &[]);
@@ -121,4 +121,30 @@ fn a_quote_that_differs_only_in_its_numbers_is_not_written_again() {
     assert_eq!(gate.run_until(50).status.cause, quote("Pod/p: dial 10.0.0.1:4711 refused"));
     gate.cause = quote("Pod/p: no address left");
     assert_eq!(gate.run_until(100).status.cause, quote("Pod/p: no address left"));
+}
+
+#[test]
+fn a_quote_is_written_again_for_a_new_error_and_not_for_a_new_attempt() {
+    for (first, second, is_news) in [
+        ("status code 403", "status code 500", true),
+        ("no chart app-1.2.3", "no chart app-1.2.4", true),
+        ("RequestID: 7HJ2K9, denied", "RequestID: 0PLM11, denied", false),
+        ("4be0643f-1d98-573b-97cd-ca98a65347dd failed", "0b1c2d3e-aaaa-573b-97cd-ca98a6534700 failed", false),
+        ("at 2026-01-02T03:04:05Z, after 1m2.5s", "at 2026-01-02T03:09:15Z, after 40s", false),
+    ] {
+        let quote = |words: &str| Some(Cause { message: format!("Pod/p: {words}"), ..missing_secret() });
+        let mut gate = Simulator::new(&[json!({})], &[]);
+        gate.cause = quote(first);
+        gate.run_until(10).cause = quote(second);
+        assert_eq!(gate.run_until(100).status.cause, quote(if is_news { second } else { first }));
+    }
+}
+
+#[test]
+fn a_link_that_fails_between_two_crashes_keeps_its_cause() {
+    let looping = [(1, Is::Held(20, 0)), (3, Is::Degraded), (15, Is::Held(40, 1))];
+    let mut gate = Simulator::new(&[json!({"budget": "2s", "onFailure": "Stop"})], &[&looping]);
+    gate.cause = Some(missing_secret());
+    gate.run_until(14).cause = None;
+    assert_eq!((gate.run_until(99).verdict().0, &gate.status.cause), (Phase::Failed, &Some(missing_secret())));
 }

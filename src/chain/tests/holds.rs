@@ -3,7 +3,11 @@
 use serde_json::json;
 
 use super::simulator::{Is, READY, Simulator};
-use crate::api::LinkPhase::{Failed, Passed};
+use crate::{
+    api::LinkPhase::{Failed, Passed},
+    chain::Observation,
+    evaluate::LinkState,
+};
 
 fn held(budget: &str, timeline: &[(i64, Is)]) -> Simulator {
     Simulator::new(&[json!({"budget": budget, "onFailure": "Stop"})], &[timeline])
@@ -54,4 +58,13 @@ fn a_link_that_fails_for_want_of_stability_names_the_last_break() {
         let message = &gate.status.links[0].message;
         assert!(message.contains(&format!("for 30s since its last break ({last_break})")), "{message}");
     }
+}
+
+#[test]
+fn a_watch_that_has_yet_to_show_the_container_does_not_skip_the_hold() {
+    let mut gate = held("100s", &[(10, Is::Held(16, 0))]);
+    gate.run_until(9).now = 10;
+    let stale = Observation::Change(LinkState { hold: None, ..gate.link_state(0) });
+    gate.feed(Some((gate.step.attempt.unwrap(), stale)));
+    assert_eq!(gate.settle().run_until(999).link(0), (Passed, Some(0), Some(16)));
 }

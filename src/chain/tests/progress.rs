@@ -45,3 +45,12 @@ fn it_is_a_timing_and_only_its_own_raise_reopens_the_link() {
     assert_eq!(gate.edit(|spec| spec.links[0].no_progress_for = Some("60s".into())).link(0).0, Waiting);
     assert_eq!((gate.run_until(999).link(0), gate.status.run), ((Failed, Some(0), Some(60)), 1));
 }
+
+#[test]
+fn a_limit_finer_than_its_stored_form_is_not_taken_for_a_raise() {
+    let mut gate = watched(&[]);
+    assert_eq!(
+        gate.run_until(40).edit(|spec| spec.links[0].no_progress_for = Some("30.0005s".into())).link(0).0,
+        Failed
+    );
+}

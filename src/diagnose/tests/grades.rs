@@ -7,7 +7,10 @@ use super::{
     walks::{owned_by, workload},
     yaml,
 };
-use crate::diagnose::{Clue, LogTail};
+use crate::{
+    api::CauseReason,
+    diagnose::{Clue, LogTail, StuckLink},
+};
 
 fn aged(seconds: i64, mut object: Value) -> Value {
     object["metadata"]["creationTimestamp"] = ago(seconds).into();
@@ -149,4 +152,36 @@ fn a_search_is_woken_by_its_own_pods_and_by_others_only_if_they_could_be_its_own
     let resource = World::of([object("example.test/v1", "Database", "a", "status: {phase: Creating}")]);
     assert!(touches(&resource, &crashing("other"), true));
     assert!(!touches(&resource, &crashing("other"), false) && !touches(&resource, &own, true));
+}
+
+#[test]
+fn a_pod_that_fits_no_node_is_waited_on_while_one_is_being_added() {
+    let status = "status: {conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable, message: full}]}";
+    let pending = |age| aged(age, object("v1", "Pod", "a", status));
+    assert_begins(&World::of([pending(3)]), "Waiting Pod/a: fits no node");
+    assert_begins(&World::of([pending(10)]), "Unschedulable");
+    for (age, cause) in [(20, ""), (300, "Unschedulable Pod/a: fits no node: full; a node is being added")] {
+        let world = World::of([pending(age), event(&pending(age), "TriggeredScaleUp", "", 1)]);
+        let known_cause = Some((CauseReason::Unschedulable, "Pod/a".into()));
+        assert_eq!(world.cause_of(&StuckLink { known_cause, ..world.link(1) }), cause);
+    }
+}
+
+#[test]
+fn a_warning_from_long_before_the_link_is_no_cause_at_first() {
+    let database = object("example.test/v1", "Database", "a", "status: {phase: Creating}");
+    for (age, cause) in [(900, ""), (30, "WarningEvent Database/a: Refused: bad spec")] {
+        let world = World::of([database.clone(), warning(&database, "Refused", "bad spec", age)]);
+        assert_eq!(world.cause_of(&StuckLink { started: NOW, ..world.link(1) }), cause);
+    }
+}
+
+#[test]
+fn a_stopped_namesake_of_an_operator_that_runs_is_not_blamed_at_first() {
+    let [mut running, mut stopped] =
+        ["", "-ui"].map(|end| workload("apps/v1", "Deployment", &format!("postgres-operator{end}")));
+    (running["status"]["readyReplicas"], stopped["spec"]["replicas"]) = (1.into(), 0.into());
+    let new = aged(3, object("acid.zalan.do/v1", "postgresql", "orders", ""));
+    assert_eq!(World::of([new.clone(), running, stopped.clone()]).cause(), "");
+    assert_begins(&World::of([new, stopped]), "ControllerDown");
 }

@@ -3,6 +3,7 @@
 mod container;
 mod dependency;
 mod flux;
+mod hosts;
 mod inputs;
 mod inventory;
 mod object;
@@ -221,11 +222,21 @@ impl<'a> Walk<'a> {
         since: Option<Timestamp>,
         patience: SignedDuration,
     ) -> CandidateCause {
+        let is_this = |(reason, object): &(_, _)| (Some(reason), object) == (candidate.reason(), &candidate.object);
+        let is_known = self.link.known_cause.as_ref().is_some_and(is_this);
+        self.within(candidate, since.filter(|_| !is_known), patience)
+    }
+
+    /// The same, even if it is the cause by now. For a fault that is seen to be on the mend.
+    fn within(
+        &mut self,
+        candidate: CandidateCause,
+        since: Option<Timestamp>,
+        patience: SignedDuration,
+    ) -> CandidateCause {
         let Some(reason) = candidate.reason().cloned() else { return candidate };
-        let is_known =
-            self.link.known_cause.as_ref().is_some_and(|known| (&known.0, &known.1) == (&reason, &candidate.object));
         let until = since.and_then(|since| since.checked_add(patience).ok());
-        let grade = match until.filter(|until| *until > self.now && !self.link.has_failed && !is_known) {
+        let grade = match until.filter(|until| *until > self.now && !self.link.has_failed) {
             Some(until) => {
                 self.recheck_at(until);
                 Grade::Suspect(reason)

@@ -1,5 +1,6 @@
 //! An object that no controller has acted on, and the operator that probably should have.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{TO_BE_RECONCILED, Walk, created, object::is_blank};
@@ -27,7 +28,7 @@ impl Walk<'_> {
             _ => return None,
         };
         self.first_of(
-            |walk| walk.broken_operator(object),
+            |walk| walk.broken_operator(object, since),
             |walk| {
                 let is_overdue = since.is_none_or(|since| walk.now.duration_since(since) >= TO_BE_RECONCILED);
                 let advice = if is_overdue { "; check that its controller is running" } else { "" };
@@ -42,7 +43,7 @@ impl Walk<'_> {
     }
 
     /// Nothing ties an operator to its kinds, so it is known by its name, and is only a likely cause.
-    fn broken_operator(&mut self, object: &Value) -> Option<CandidateCause> {
+    fn broken_operator(&mut self, object: &Value, since: Option<Timestamp>) -> Option<CandidateCause> {
         let (group, kind) = group_kind(object);
         let (owner, _top_level) = group.rsplit_once('.')?;
         let labels = owner.split('.').filter(|label| label.len() > 2 && !COMMON_LABELS.contains(label));
@@ -62,6 +63,10 @@ impl Walk<'_> {
         }))?;
         let fault = fault
             .and(&format!("this is likely, but not proven, to be why no controller has acted on {}", mention(object)));
-        fault.is_cause().then_some(CandidateCause { grade: Grade::Fault(CauseReason::ControllerDown), ..fault })
+        let down =
+            fault.is_cause().then_some(CandidateCause { grade: Grade::Fault(CauseReason::ControllerDown), ..fault })?;
+        // The one that runs may be the operator, and the other its dashboard or an old copy.
+        let has_running = workloads.iter().any(|workload| workload.count("status.readyReplicas") > 0);
+        Some(if has_running { self.patiently(down, since, TO_BE_RECONCILED) } else { down })
     }
 }

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::{
-    Container, TO_BE_PROVIDED, TO_BE_RECONCILED, TO_COME_UP, Unreadable, Walk, created,
+    Container, TO_BE_APPLIED, TO_BE_PROVIDED, TO_BE_RECONCILED, TO_COME_UP, Unreadable, Walk, created,
     object::{condition, held_by_finalizers, is_terminating, node_fault},
     quote::unready_since,
 };
@@ -139,8 +139,9 @@ impl Walk<'_> {
         let scale_up =
             self.events(pod).into_iter().find(|it| ["TriggeredScaleUp", "Nominated"].contains(&it.reason.as_str()));
         Some(match scale_up {
-            Some(_) => self.patiently(unschedulable.and("a node is being added"), created(pod), TO_BE_PROVIDED),
-            None => unschedulable,
+            Some(_) => self.within(unschedulable.and("a node is being added"), created(pod), TO_BE_PROVIDED),
+            // An autoscaler looks for such pods about this often.
+            None => self.patiently(unschedulable, created(pod), TO_BE_APPLIED),
         })
     }
 

@@ -87,13 +87,14 @@ impl Walk<'_> {
         let is_step_forward = |event: &Event| event.severity == "Normal" && event.times_seen() == 1;
         let has_moved_on = events.iter().any(|event| is_step_forward(event) && event.last_seen() > warning.last_seen());
         let is_old = warning.last_seen().is_some_and(|seen| self.now.duration_since(seen) > WARNING_LIFETIME);
-        (!has_moved_on && !is_old).then(|| {
-            CandidateCause::new(
-                CauseReason::WarningEvent,
-                object,
-                because(&warning.reason, &without_ids(&warning.message)),
-            )
-        })
+        if has_moved_on || is_old {
+            return None;
+        }
+        let detail = because(&warning.reason, &without_ids(&warning.message));
+        let quoted = CandidateCause::new(CauseReason::WarningEvent, object, detail);
+        // This very install may be the one that mends it.
+        let is_earlier = warning.last_seen().is_some_and(|seen| self.link.started.duration_since(seen) > TO_COME_UP);
+        Some(if is_earlier { self.patiently(quoted, Some(self.link.started), TO_COME_UP) } else { quoted })
     }
 }
 

@@ -1,10 +1,8 @@
 //! Objects that select pods, and those that wait for an address.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 
-use super::{Container, TO_BE_PROVIDED, TO_BE_RECONCILED, Unreadable, Walk, created};
+use super::{Container, TO_BE_PROVIDED, TO_BE_RECONCILED, Unreadable, Walk, created, hosts::services_named};
 use crate::{
     api::CauseReason,
     diagnose::{
@@ -14,9 +12,6 @@ use crate::{
     },
     health::{Fields, relation::pod_selector},
 };
-
-/// The words of a container's settings that are tried as names of Services.
-const MOST_WORDS: usize = 200;
 
 impl Walk<'_> {
     /// `seen` is what the verdict says of its endpoints.
@@ -89,15 +84,8 @@ impl Walk<'_> {
     /// A program often crashes or waits for want of another. This is what is wrong with the pods of a Service that
     /// its environment or arguments name.
     pub(super) fn service_it_needs(&mut self, container: Container<'_>) -> Option<CandidateCause> {
-        let values = container.spec.items("env").iter().map(|variable| &variable["value"]);
-        let texts = values.chain(container.spec.items("command")).chain(container.spec.items("args"));
-        let words = texts
-            .filter_map(Value::as_str)
-            .flat_map(|text| text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-'));
-        let could_be_name =
-            |word: &&str| (2..=63).contains(&word.len()) && word.starts_with(|it: char| it.is_ascii_lowercase());
-        let names: BTreeSet<_> = words.filter(could_be_name).take(MOST_WORDS).map(str::to_owned).collect();
         let (pod, namespace) = (container.pod, container.pod.text("metadata.namespace"));
+        let names = services_named(container.spec, namespace);
         let services =
             (!names.is_empty()).then(|| self.list("v1", "Service", namespace, Subset::Mentioned(names)))?.ok()?;
         let is_another =

@@ -395,7 +395,7 @@
   message: [.status.error]
 - groups: [core.strimzi.io]
   kinds: [StrimziPodSet]
-  ready: [.status.pods, .status.readyPods >= .status.pods, .status.currentPods >= .status.pods]
+  ready: [.status.pods = *, .status.readyPods >= .status.pods, .status.currentPods >= .status.pods]
 - groups: [kafka.strimzi.io]
   kinds: [KafkaNodePool]
   ready: [.status.replicas >= .spec.replicas|1] # It counts the node IDs that were given out, not pods.

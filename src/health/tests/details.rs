@@ -240,3 +240,12 @@ fn succeeded_wants_the_end_and_keeps_finished_members() {
         assert_says(&counted(judge(&yaml("{all: true, state: Succeeded}"), HOLDS, None, &pod)), verdict, says);
     }
 }
+
+#[test]
+fn replicas_count_as_updated_only_once_the_controller_has_seen_the_new_template() {
+    let milestones = |seen: i64| {
+        let status = json!({"observedGeneration": seen, "updatedNumberScheduled": 10});
+        crate::health::milestones::of(&json!({"metadata": {"generation": 2}, "status": status}), false)
+    };
+    assert_eq!([1, 2].map(|seen| milestones(seen).iter().any(|it| it.amount == 10)), [false, true]);
+}

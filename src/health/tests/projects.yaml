@@ -235,6 +235,8 @@ clickhouse.altinity.com/v1 ClickHouseInstallation:
 - [Degraded, a host was down, {status: {status: Aborted, error: a host was down}}]
 core.strimzi.io/v1 StrimziPodSet:
 - [Ready, "", {status: {pods: 3, readyPods: 3, currentPods: 3}}]
+- [Ready, "", {status: {pods: 0, readyPods: 0, currentPods: 0}}]
+- [Progressing, no status.pods, {status: {observedGeneration: 2}}]
 - [Progressing, 1 of 3 current pods, {status: {pods: 3, readyPods: 3, currentPods: 1}}]
 kafka.strimzi.io/v1beta2 KafkaNodePool: [[Ready, "", {spec: {replicas: 3}, status: {replicas: 3}}]]
 kafka.strimzi.io/v1beta2 Kafka:

@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::{Coverage, ObjectObserver, fetch::Listed, job_record::JobRecord};
+use super::{Coverage, ObjectObserver, fetch::Listed, job_record::JobRecord, relist::LONGEST_POLL_GAP};
 use crate::{
     api::{Phase, TargetIndex},
     chain::Remembered,
@@ -112,7 +112,7 @@ impl ObjectObserver {
         let replayed = match self.job.as_ref().and_then(|job| job.seen_through) {
             None => return Ok(()),
             // Where no watch is allowed, polls are all there is.
-            Some(_) if self.is_unwatchable && !self.has_lapsed() => return Ok(()),
+            Some(_) if self.is_unwatchable && self.looked_at.elapsed() <= LONGEST_POLL_GAP => return Ok(()),
             Some(since) => self.reader.changes_since(since, list).await?,
         };
         match replayed {

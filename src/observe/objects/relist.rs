@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Polls stand in for a watch only while they come at least this often.
-const LONGEST_POLL_GAP: Duration = Duration::from_secs(10);
+pub(super) const LONGEST_POLL_GAP: Duration = Duration::from_secs(10);
 
 impl ObjectObserver {
     /// Makes the watch show that it has missed nothing until now.
@@ -156,8 +156,10 @@ impl ObjectObserver {
     }
 
     /// Whether a target that no watch covers has been out of sight for too long.
-    pub(super) fn has_lapsed(&self) -> bool {
+    fn has_lapsed(&self) -> bool {
         match &self.coverage {
+            // A link may hold without what it is forbidden to see.
+            _ if matches!(self.reading, Some(Reading::Forbidden(_))) => false,
             Coverage::Listed(_) | Coverage::Watch(_) => false,
             Coverage::Discovery(watch) => watch.confirmed_at().elapsed() > LONGEST_POLL_GAP,
             Coverage::None => self.looked_at.elapsed() > LONGEST_POLL_GAP,
