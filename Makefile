@@ -9,7 +9,7 @@ endif
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-13s %s\n", $$1, $$2 }'
 
-demo: ## Watch one gate pass and one fail, on a throwaway cluster
+demo: ## Watch a release and two gates, on a throwaway cluster
 	@scripts/demo/run
 
 test: ## Run every test but the release check; those with real pods need root

@@ -141,7 +141,9 @@ spec:
                     waitFor:
                       description: 1 to 32 targets, which must all hold at the same time.
                       items:
-                        description: An object, or a set of objects, and what must be true of it.
+                        description: >-
+                          An object or a set of objects, and what must be true of it, or else a whole
+                          install.
                         properties:
                           all:
                             description: Wait for the set of all objects of the kind.
@@ -173,10 +175,43 @@ spec:
                             description: "A condition to wait for in place of the kind's own rule: Available, or Ready=False. Letter case is ignored."
                             maxLength: 253
                             type: string
+                          contents:
+                            description: "On a named Flux Kustomization or HelmRelease, or an Argo CD Application: all that it applied must hold too."
+                            type: boolean
+                          except:
+                            description: >-
+                              Members of contents, helmRelease or objects to leave out, as Kind or Kind/name.
+                              * stands for any text.
+                            items:
+                              maxLength: 253
+                              pattern: ^[-A-Za-z0-9*]+(/[^/ \t\n\r]+)?$
+                              type: string
+                            maxItems: 64
+                            type: array
+                            x-kubernetes-list-type: atomic
                           failWhen:
                             description: CEL that is true when the object has failed for good. It outranks success.
                             maxLength: 4096
                             type: string
+                          helmRelease:
+                            description: >-
+                              Wait for a Helm release to be deployed, and for all its objects. In place of
+                              apiVersion and kind.
+                            properties:
+                              name:
+                                description: The release's name, as `helm list` shows it.
+                                maxLength: 53
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              revision:
+                                description: "The revision that must be deployed. Default: the latest."
+                                format: int32
+                                maximum: 2147483647.0
+                                minimum: 1.0
+                                type: integer
+                            required:
+                            - name
+                            type: object
                           ignoreGeneration:
                             description: >-
                               Trust the status whatever generation it names. For controllers that never
@@ -216,6 +251,40 @@ spec:
                             description: "Where to look. Default: the gate's namespace. Ignored for cluster-scoped kinds."
                             maxLength: 63
                             type: string
+                          objects:
+                            description: "Wait for these objects, each by its kind's rule: up to 1,000 in a gate. In place of apiVersion and kind."
+                            items:
+                              description: One object, by name.
+                              properties:
+                                apiVersion:
+                                  description: The kind's group and version, such as apps/v1.
+                                  maxLength: 253
+                                  pattern: ^([A-Za-z0-9][-A-Za-z0-9.]*/)?[A-Za-z0-9][-A-Za-z0-9]*$
+                                  type: string
+                                kind:
+                                  description: Its kind, such as Deployment.
+                                  maxLength: 63
+                                  pattern: ^[A-Za-z][-A-Za-z0-9]*$
+                                  type: string
+                                name:
+                                  description: Its name.
+                                  maxLength: 253
+                                  pattern: ^[^/ \t\n\r]+$
+                                  type: string
+                                namespace:
+                                  description: "Default: the target's namespace. Ignored for cluster-scoped kinds."
+                                  maxLength: 63
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - apiVersion
+                              - kind
+                              - name
+                              type: object
+                            maxItems: 1000
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: atomic
                           require:
                             description: >-
                               CEL that is evaluated first. Until it is true the object is neither ready nor
@@ -281,13 +350,15 @@ spec:
                         - fieldPath: .apiVersion
                           message: write the target's apiVersion, such as v1 or apps/v1
                           rule: >-
-                            has(self.apiVersion) &&
+                            has(self.helmRelease) || has(self.objects) || has(self.apiVersion) &&
                             self.apiVersion.matches('^([A-Za-z0-9][-A-Za-z0-9.]*/)?[A-Za-z0-9][-A-Za-z0-9]*$')
                         - fieldPath: .kind
                           message: write the target's kind, such as Deployment
-                          rule: has(self.kind) && self.kind.matches('^[A-Za-z][-A-Za-z0-9]*$')
+                          rule: >-
+                            has(self.helmRelease) || has(self.objects) || has(self.kind) &&
+                            self.kind.matches('^[A-Za-z][-A-Za-z0-9]*$')
                         - message: "write exactly one of name, selector and all: true"
-                          rule: "(has(self.name) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.all) && self.all ? 1 : 0) == 1"
+                          rule: "has(self.helmRelease) || has(self.objects) || (has(self.name) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.all) && self.all ? 1 : 0) == 1"
                         - fieldPath: .name
                           message: "name must not be empty or hold '/' or white space: write the object's name, or all: true in its place for every object"
                           rule: "!has(self.name) || self.name.matches('^[^/ \\\\t\\\\n\\\\r]+$')"
@@ -307,6 +378,16 @@ spec:
                         - fieldPath: .maxCount
                           message: "maxCount must be at least minCount, which defaults to 1: to wait for none, write state: Absent"
                           rule: "!has(self.maxCount) || self.maxCount >= (has(self.minCount) ? self.minCount : 1)"
+                        - message: >-
+                            helmRelease and objects are each a target of their own, and take only namespace
+                            and except beside them
+                          rule: "!(has(self.helmRelease) || has(self.objects)) || !(has(self.helmRelease) && has(self.objects) || has(self.apiVersion) || has(self.kind) || has(self.allNamespaces) || has(self.name) || has(self.selector) || has(self.all) || has(self.where) || has(self.minCount) || has(self.maxCount) || has(self.minReady) || has(self.state) || has(self.condition) || has(self.cel) || has(self.lua) || has(self.require) || has(self.failWhen) || has(self.capture) || has(self.ignoreGeneration) || has(self.allowUnserved) || has(self.contents))"
+                        - fieldPath: .contents
+                          message: "contents is for one object that should be ready: write name, and no state or allNamespaces"
+                          rule: "!has(self.contents) || !self.contents || has(self.name) && !(has(self.state) && self.state != 'Ready') && !(has(self.allNamespaces) && self.allNamespaces)"
+                        - fieldPath: .except
+                          message: "except is for contents: true, helmRelease and objects: to leave members out of a set, write where"
+                          rule: "!has(self.except) || has(self.helmRelease) || has(self.objects) || has(self.contents) && self.contents"
                         - fieldPath: .condition
                           message: >-
                             write a condition's type, such as Available, or a type and status, such as
@@ -605,6 +686,10 @@ spec:
                         expected:
                           description: What the link asks of it.
                           type: string
+                        moreStragglers:
+                          description: How many more do not hold.
+                          minimum: 0.0
+                          type: integer
                         namespace:
                           description: Where it was looked for.
                           type: string
@@ -612,7 +697,7 @@ spec:
                           description: What was seen.
                           type: string
                         stragglers:
-                          description: The first members of a set that do not hold, and why.
+                          description: The first members of a set or an install that do not hold, and why.
                           items:
                             type: string
                           type: array
@@ -795,6 +880,24 @@ spec:
                         Its stability window was allowed to run past the deadline, because the operator
                         had not been able to watch.
                       type: boolean
+                  type: object
+                type: array
+              memberJobs:
+                description: >-
+                  How Jobs of the current link's whole installs ended, since they may be deleted
+                  before the link holds.
+                items:
+                  description: A Job that has ended.
+                  properties:
+                    failure:
+                      description: Why it failed. Unset if it succeeded.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace.
+                      type: string
                   type: object
                 type: array
               observedGeneration:

@@ -53,7 +53,7 @@ pub fn measure(stage: &Stage, report: &mut Report) {
     report.at_least("chain: kubectl / installgate run", script.median() / run.median(), 15.0);
 }
 
-fn time(mut command: Command) -> Duration {
+pub fn time(mut command: Command) -> Duration {
     let began = Instant::now();
     let output = command.stdin(Stdio::null()).output().unwrap();
     assert!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));

@@ -11,6 +11,7 @@ mod feed;
 mod fleet;
 mod greedy;
 mod haystack;
+mod install;
 mod large_file;
 mod neighbours;
 mod reaction;
@@ -28,11 +29,12 @@ use stage::Stage;
 
 type Scenario = (&'static str, fn(&Stage, &mut Report));
 
-const USUAL: [Scenario; 10] = [
+const USUAL: [Scenario; 11] = [
     ("reaction", reaction::measure),
     ("chain", chain::measure),
     ("deadline", deadline::measure),
     ("set", set::measure),
+    ("install", install::measure),
     ("haystack", haystack::measure),
     ("greedy", greedy::measure),
     ("neighbours", neighbours::measure),

@@ -2,3 +2,4 @@ status:
   phase: Running
   conditions:
   - {type: Ready, status: "True"}
+  containerStatuses: null

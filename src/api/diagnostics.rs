@@ -110,7 +110,7 @@ pub struct Diagnostics {
 
 /// One target of the failed link.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 pub struct TargetReport {
     /// The target, such as Deployment/web or Pod[app=web].
     pub target: String,
@@ -121,9 +121,12 @@ pub struct TargetReport {
     pub expected: String,
     /// What was seen.
     pub seen: String,
-    /// The first members of a set that do not hold, and why.
+    /// The first members of a set or an install that do not hold, and why.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stragglers: Vec<String>,
+    /// How many more do not hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub more_stragglers: Option<u32>,
 }
 
 /// A pod.

@@ -97,6 +97,32 @@ impl Gate {
         }
     }
 
+    /// A gate as the API server would first store it, but with no UID.
+    pub fn unstored(namespace: String, name: String, spec: Spec) -> Self {
+        Self {
+            namespace,
+            name,
+            uid: String::new(),
+            resource_version: String::new(),
+            generation: 1,
+            retry: None,
+            owner_marks: Vec::new(),
+            spec: Ok(Arc::new(spec)),
+            status: Arc::default(),
+        }
+    }
+
+    /// False under `run`.
+    pub fn is_stored(&self) -> bool {
+        !self.uid.is_empty()
+    }
+
+    /// The namespace and name of the Helm release that applied it.
+    pub fn helm_release(&self) -> Option<(&str, &str)> {
+        let mark = |wanted| self.owner_marks.iter().find(|(key, _)| key == wanted).map(|(_, value)| value.as_str());
+        mark("meta.helm.sh/release-namespace").zip(mark("meta.helm.sh/release-name"))
+    }
+
     /// Whether the retry annotation has a value that no status write has acted on.
     pub fn has_pending_retry(&self) -> bool {
         self.retry.is_some() && self.retry != self.status.last_handled_retry

@@ -4,6 +4,21 @@ use jiff::SignedDuration;
 
 pub const LINKS: usize = 64;
 pub const TARGETS_PER_LINK: usize = 32;
+/// For a gate that is not stored. `status.jobs` numbers targets in one byte.
+pub const UNSTORED_TARGETS_PER_LINK: usize = 256;
+/// The entries of all a gate's `objects`.
+pub const OBJECTS: usize = 1000;
+pub const EXCEPTIONS: usize = 64;
+/// What a whole install may expand to: members, levels of appliers, and pairs of kind and namespace.
+pub const INSTALL_MEMBERS: usize = 5000;
+pub const INSTALL_LEVELS: usize = 8;
+pub const INSTALL_COLLECTIONS: usize = 256;
+/// Entries of `status.memberJobs`.
+pub const MEMBER_JOBS: usize = 64;
+/// A Helm release record, unpacked.
+pub const RELEASE_BYTES: usize = 32 * 1024 * 1024;
+/// Helm's own limit.
+pub const RELEASE_NAME_CHARS: usize = 53;
 pub const CEL_BYTES: usize = 4 * 1024;
 pub const LUA_BYTES: usize = 32 * 1024;
 pub const CAPTURES: usize = 32;

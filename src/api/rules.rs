@@ -6,16 +6,20 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{ConditionCheck, Link, OnFailure, Selector, Spec, State, Target};
+use super::{ConditionCheck, HelmRelease, Link, ObjectRef, OnFailure, Selector, Spec, State, Target};
 
 pub const DURATION_PATTERN: &str = "^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$";
 pub const DURATION_MESSAGE: &str = "write a duration with a unit, from 0s to 720h, such as 900s, 15m or 1h30m";
 pub const CONDITION_PATTERN: &str = r"^[^= \t\n\r\f]+(=[^= \t\n\r\f]+)?$";
-const LABEL_PATTERN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
-const SUBDOMAIN_PATTERN: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
+pub const LABEL_PATTERN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+pub const SUBDOMAIN_PATTERN: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
 // Letter case is let through, so that the link's message can give the right spelling.
-const API_VERSION_PATTERN: &str = "^([A-Za-z0-9][-A-Za-z0-9.]*/)?[A-Za-z0-9][-A-Za-z0-9]*$";
-const KIND_PATTERN: &str = "^[A-Za-z][-A-Za-z0-9]*$";
+pub const API_VERSION_PATTERN: &str = "^([A-Za-z0-9][-A-Za-z0-9.]*/)?[A-Za-z0-9][-A-Za-z0-9]*$";
+pub const KIND_PATTERN: &str = "^[A-Za-z][-A-Za-z0-9]*$";
+pub const NAME_PATTERN: &str = r"^[^/ \t\n\r]+$";
+pub const EXCEPTION_PATTERN: &str = r"^[-A-Za-z0-9*]+(/[^/ \t\n\r]+)?$";
+/// CEL for a target that has no `apiVersion` and no `kind`.
+const NAMES_NO_KIND: &str = "has(self.helmRelease) || has(self.objects)";
 
 pub struct ValidationRule<T> {
     /// The field that the message is reported on; empty for the object itself.
@@ -138,7 +142,7 @@ pub static LINK: LazyLock<Vec<ValidationRule<Link>>> = LazyLock::new(|| {
 });
 
 pub static TARGET: LazyLock<Vec<ValidationRule<Target>>> =
-    LazyLock::new(|| identity_rules().into_iter().chain(check_rules()).collect());
+    LazyLock::new(|| identity_rules().into_iter().chain(install_rules()).chain(check_rules()).collect());
 
 /// Which objects a target means.
 fn identity_rules() -> Vec<ValidationRule<Target>> {
@@ -146,20 +150,26 @@ fn identity_rules() -> Vec<ValidationRule<Target>> {
         rule(
             "apiVersion",
             "write the target's apiVersion, such as v1 or apps/v1",
-            format!("has(self.apiVersion) && self.apiVersion.matches('{API_VERSION_PATTERN}')"),
-            |target| matches_pattern!(API_VERSION_PATTERN, &target.api_version),
+            format!("{NAMES_NO_KIND} || has(self.apiVersion) && self.apiVersion.matches('{API_VERSION_PATTERN}')"),
+            |target| !target.names_kind() || matches_pattern!(API_VERSION_PATTERN, &target.api_version),
         ),
         rule(
             "kind",
             "write the target's kind, such as Deployment",
-            format!("has(self.kind) && self.kind.matches('{KIND_PATTERN}')"),
-            |target| matches_pattern!(KIND_PATTERN, &target.kind),
+            format!("{NAMES_NO_KIND} || has(self.kind) && self.kind.matches('{KIND_PATTERN}')"),
+            |target| !target.names_kind() || matches_pattern!(KIND_PATTERN, &target.kind),
         ),
         rule(
             "",
             "write exactly one of name, selector and all: true",
-            "(has(self.name) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.all) && self.all ? 1 : 0) == 1",
-            |t| u8::from(t.name.is_some()) + u8::from(t.selector.is_some()) + u8::from(t.all == Some(true)) == 1,
+            format!(
+                "{NAMES_NO_KIND} || \
+                 (has(self.name) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.all) && self.all ? 1 : 0) == 1"
+            ),
+            |t| {
+                !t.names_kind()
+                    || u8::from(t.name.is_some()) + u8::from(t.selector.is_some()) + u8::from(t.all == Some(true)) == 1
+            },
         ),
         rule(
             "name",
@@ -190,13 +200,13 @@ fn identity_rules() -> Vec<ValidationRule<Target>> {
             "",
             "where, minCount and maxCount are for a set: remove them, or write selector or all: true in place of name",
             "!has(self.name) || !(has(self.where) || has(self.minCount) || has(self.maxCount))",
-            |t| t.is_set() || (t.filter.is_none() && t.min_count.is_none() && t.max_count.is_none()),
+            |t| t.name.is_none() || (t.filter.is_none() && t.min_count.is_none() && t.max_count.is_none()),
         ),
         rule(
             "minReady",
             "minReady is for a set that should exist: remove it, or write selector or all: true and no state: Absent",
             "!has(self.minReady) || !has(self.name) && !(has(self.state) && self.state == 'Absent')",
-            |target| target.min_ready.is_none() || (target.is_set() && target.state() != State::Absent),
+            |target| target.min_ready.is_none() || (target.name.is_none() && target.state() != State::Absent),
         ),
         rule(
             "maxCount",
@@ -205,6 +215,68 @@ fn identity_rules() -> Vec<ValidationRule<Target>> {
             |target| target.max_count().is_none_or(|max| max >= target.min_count()),
         ),
     ]
+}
+
+/// The targets that are whole installs.
+fn install_rules() -> Vec<ValidationRule<Target>> {
+    let of_objects = "apiVersion kind allNamespaces name selector all where minCount maxCount minReady state condition \
+                      cel lua require failWhen capture ignoreGeneration allowUnserved contents";
+    let of_objects = of_objects.split_whitespace().map(|field| format!("has(self.{field})")).collect::<Vec<_>>();
+    vec![
+        rule(
+            "",
+            "helmRelease and objects are each a target of their own, and take only namespace and except beside them",
+            format!(
+                "!({NAMES_NO_KIND}) || !(has(self.helmRelease) && has(self.objects) || {})",
+                of_objects.join(" || ")
+            ),
+            |target| {
+                let rest =
+                    Target { namespace: None, helm_release: None, objects: None, except: None, ..target.clone() };
+                target.names_kind()
+                    || (target.helm_release.is_some() != target.objects.is_some() && rest == Target::default())
+            },
+        ),
+        rule(
+            "contents",
+            "contents is for one object that should be ready: write name, and no state or allNamespaces",
+            "!has(self.contents) || !self.contents || has(self.name) && !(has(self.state) && self.state != 'Ready') && \
+             !(has(self.allNamespaces) && self.allNamespaces)",
+            |t| {
+                t.contents != Some(true)
+                    || (t.name.is_some() && t.state() == State::Ready && t.all_namespaces != Some(true))
+            },
+        ),
+        rule(
+            "except",
+            "except is for contents: true, helmRelease and objects: to leave members out of a set, write where",
+            format!("!has(self.except) || {NAMES_NO_KIND} || has(self.contents) && self.contents"),
+            |target| target.except.is_none() || target.is_install(),
+        ),
+    ]
+}
+
+/// The field of an entry of `objects` that the schema's patterns refuse, and what to write. CEL would cost too much.
+pub fn object_mistake(object: &ObjectRef) -> Option<(&'static str, &'static str)> {
+    let checks = [
+        (matches_pattern!(API_VERSION_PATTERN, &object.api_version), "apiVersion", "write one such as v1 or apps/v1"),
+        (matches_pattern!(KIND_PATTERN, &object.kind), "kind", "write one such as Deployment"),
+        (matches_pattern!(NAME_PATTERN, &object.name), "name", "write the object's name, with no '/' or white space"),
+        (
+            object.namespace.as_deref().is_none_or(is_label),
+            "namespace",
+            "write a namespace's name, or remove the field",
+        ),
+    ];
+    checks.into_iter().find(|(holds, ..)| !holds).map(|(_, field, message)| (field, message))
+}
+
+pub fn is_exception(text: &str) -> bool {
+    matches_pattern!(EXCEPTION_PATTERN, text)
+}
+
+pub fn has_valid_name(release: &HelmRelease) -> bool {
+    matches_pattern!(SUBDOMAIN_PATTERN, &release.name)
 }
 
 /// What must be true of them.

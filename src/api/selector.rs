@@ -44,7 +44,47 @@ pub enum SelectorOperator {
     DoesNotExist,
 }
 
+impl Requirement {
+    /// What is malformed ends up in the key or a value, where `Selector::mistake` finds it.
+    fn parse(term: &str) -> Self {
+        let listed = term.strip_suffix(')').and_then(|term| term.split_once('('));
+        let listed = listed.and_then(|(head, values)| Some((head.trim_end().rsplit_once(' ')?, values)));
+        let (key, operator, values) = match listed {
+            Some(((key, "in"), values)) => (key, SelectorOperator::In, Some(values)),
+            Some(((key, "notin"), values)) => (key, SelectorOperator::NotIn, Some(values)),
+            _ if let Some((key, value)) = term.split_once("!=") => (key, SelectorOperator::NotIn, Some(value)),
+            _ if let Some((key, value)) = term.split_once("==").or(term.split_once('=')) => {
+                (key, SelectorOperator::In, Some(value))
+            }
+            _ if let Some(key) = term.strip_prefix('!') => (key, SelectorOperator::DoesNotExist, None),
+            _ => (term, SelectorOperator::Exists, None),
+        };
+        let values = values.map(|values| values.split(',').map(|value| value.trim().to_owned()).collect());
+        Self { key: key.trim().into(), operator, values }
+    }
+}
+
 impl Selector {
+    /// Reads kubectl's `-l`, such as `app=web,tier in (a,b),!canary`.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (mut selector, mut is_in_list) = (Self::default(), false);
+        let is_separator = |character| {
+            is_in_list = (is_in_list || character == '(') && character != ')';
+            character == ',' && !is_in_list
+        };
+        for term in text.split(is_separator).map(str::trim) {
+            let Requirement { key, operator, values } = Requirement::parse(term);
+            let is_taken = selector.match_labels.as_ref().is_some_and(|labels| labels.contains_key(&key));
+            match (operator, values.as_deref()) {
+                (SelectorOperator::In, Some([value])) if !is_taken => {
+                    selector.match_labels.get_or_insert_default().insert(key, value.clone());
+                }
+                _ => selector.match_expressions.get_or_insert_default().push(Requirement { key, operator, values }),
+            }
+        }
+        selector.mistake().map_or(Ok(selector), Err)
+    }
+
     fn labels(&self) -> impl Iterator<Item = (&String, &String)> {
         self.match_labels.iter().flatten()
     }
@@ -161,6 +201,15 @@ mod tests {
             assert!(!selector.matches(&other), "{key}");
         }
         assert!(!selector.matches(&Value::Null));
+    }
+
+    #[test]
+    fn kubectls_syntax_is_read() {
+        let parsed = Selector::parse("app=db, tier in (a, b),zone!=x,example.com/on,!off,app==web").unwrap();
+        assert_eq!(parsed.query(), "app=db,tier in (a,b),zone notin (x),example.com/on,!off,app in (web)");
+        for malformed in ["", "a=b,", "a in (b", "a b", "a=b=c", "a>1"] {
+            assert!(Selector::parse(malformed).is_err(), "{malformed}");
+        }
     }
 
     proptest! {

@@ -87,6 +87,22 @@ pub struct Status {
     /// once they are no longer served.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub served_kinds: Vec<String>,
+    /// How Jobs of the current link's whole installs ended, since they may be deleted before the link holds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub member_jobs: Vec<MemberJob>,
+}
+
+/// A Job that has ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct MemberJob {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// Why it failed. Unset if it succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
 }
 
 open_enum! {

@@ -5,18 +5,18 @@ use std::{collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MinReady, Quorum, Selector, limits};
+use super::{HelmRelease, MinReady, ObjectRef, Quorum, Selector, group_of, limits, rules};
 
-/// An object, or a set of objects, and what must be true of it.
+/// An object or a set of objects, and what must be true of it, or else a whole install.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Target {
     /// The kind's group and version, such as apps/v1. It need not be served yet.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(max = limits::NAME_CHARS))]
     pub api_version: String,
     /// Any kind that can be listed, such as Deployment.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(max = limits::LABEL_CHARS))]
     pub kind: String,
     /// Where to look. Default: the gate's namespace. Ignored for cluster-scoped kinds.
@@ -88,6 +88,21 @@ pub struct Target {
     /// With state Absent: a kind that the cluster does not have counts as absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_unserved: Option<bool>,
+    /// On a named Flux Kustomization or HelmRelease, or an Argo CD Application: all that it applied must hold too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub contents: Option<bool>,
+    /// Wait for a Helm release to be deployed, and for all its objects. In place of apiVersion and kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub helm_release: Option<Box<HelmRelease>>,
+    /// Wait for these objects, each by its kind's rule: up to 1,000 in a gate. In place of apiVersion and kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = limits::OBJECTS), extend("x-kubernetes-list-type" = "atomic"))]
+    pub objects: Option<Box<[ObjectRef]>>,
+    /// Members of contents, helmRelease or objects to leave out, as Kind or Kind/name. * stands for any text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = limits::EXCEPTIONS), extend("x-kubernetes-list-type" = "atomic"))]
+    #[schemars(inner(length(max = limits::NAME_CHARS), pattern(rules::EXCEPTION_PATTERN)))]
+    pub except: Option<Box<[String]>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -151,12 +166,22 @@ impl Target {
     }
 
     pub fn is_set(&self) -> bool {
-        self.name.is_none()
+        self.name.is_none() && !self.is_install()
+    }
+
+    /// Whether it stands for all the members of an install.
+    pub fn is_install(&self) -> bool {
+        self.contents == Some(true) || !self.names_kind()
+    }
+
+    /// Whether it is of the sort that has an `apiVersion` and a `kind`.
+    pub fn names_kind(&self) -> bool {
+        self.helm_release.is_none() && self.objects.is_none()
     }
 
     /// The API group, empty for the core one.
     pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        group_of(&self.api_version)
     }
 
     /// Where a namespaced kind is looked for. `None` is everywhere.
@@ -196,6 +221,18 @@ impl Target {
 
     /// What must be true of it, for people: `at least 2, all Ready`.
     pub fn expectation(&self) -> String {
+        let except = self.except.iter().flatten().map(String::as_str).collect::<Vec<_>>().join(", ");
+        let except = if except.is_empty() { except } else { format!(" except {except}") };
+        match self.helm_release.as_ref().map(|release| release.revision) {
+            Some(Some(revision)) => format!("revision {revision} deployed, and all its objects Ready{except}"),
+            Some(None) => format!("deployed, and all its objects Ready{except}"),
+            None if self.objects.is_some() => format!("all Ready{except}"),
+            None if self.is_install() => format!("{}, and all that it applied Ready{except}", self.own_expectation()),
+            None => self.own_expectation(),
+        }
+    }
+
+    fn own_expectation(&self) -> String {
         let checks = [
             self.condition.as_ref().map(|condition| format!("condition {condition}")),
             self.cel.as_deref().map(str::to_owned),
@@ -220,10 +257,14 @@ impl Target {
     }
 }
 
-/// `Deployment/web`, `Pod[app=web]` or `Node[all]`.
+/// `Deployment/web`, `Pod[app=web]`, `Node[all]`, `Helm release shop` or `12 objects`.
 impl fmt::Display for Target {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.name, &self.selector) {
+            _ if let Some(release) = &self.helm_release => write!(out, "Helm release {}", release.name),
+            _ if let Some(objects) = &self.objects => {
+                write!(out, "{} object{}", objects.len(), if objects.len() == 1 { "" } else { "s" })
+            }
             (Some(name), _) => write!(out, "{}/{name}", self.kind),
             (None, Some(selector)) => write!(out, "{}[{}]", self.kind, selector.query()),
             (None, None) => write!(out, "{}[all]", self.kind),
@@ -236,7 +277,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::api::rules;
 
     #[test]
     fn a_bare_condition_wants_true() {

@@ -4,7 +4,9 @@ use std::{collections::HashSet, fmt};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{GROUP, KIND, Link, MinReady, Quorum, Span, Spec, State, Target, limits, rules, rules::ValidationRule};
+use super::{
+    GROUP, KIND, Link, MinReady, Quorum, Span, Spec, State, Target, is_applier, limits, rules, rules::ValidationRule,
+};
 
 /// A mistake in a gate, and what to write instead.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,11 +34,30 @@ pub fn decode_spec<'de>(spec: impl Deserializer<'de>) -> Result<Spec, Problem> {
 /// The problems of the gate called `name` in `namespace`.
 pub fn validate(spec: &Spec, namespace: &str, name: &str) -> Vec<Problem> {
     let mut found = Problems::default();
+    let bytes = serde_json::to_vec(spec).map_or(0, |json| json.len());
+    found.at_most("spec", "", bytes, limits::SPEC_BYTES, "bytes");
+    let objects = spec.links.iter().flat_map(|link| &link.wait_for).filter_map(|target| target.objects.as_ref());
+    found.at_most("spec", "links", objects.map(|it| it.len()).sum(), limits::OBJECTS, "entries under objects");
+    validate_within(found, spec, (namespace, name), limits::TARGETS_PER_LINK)
+}
+
+/// The same, without the limits that only storing a gate sets.
+pub fn validate_unstored(spec: &Spec, namespace: &str, name: &str) -> Vec<Problem> {
+    validate_within(Problems::default(), spec, (namespace, name), limits::UNSTORED_TARGETS_PER_LINK)
+}
+
+fn validate_within(
+    mut found: Problems,
+    spec: &Spec,
+    (namespace, name): (&str, &str),
+    most_targets: usize,
+) -> Vec<Problem> {
     found.gate(spec);
     let mut captures = HashSet::new();
     for (index, link) in spec.links.iter().enumerate() {
         let path = format!("spec.links[{index}]");
         found.link(&path, link);
+        found.at_most(&path, "waitFor", link.wait_for.len(), most_targets, "targets");
         for (index, target) in link.wait_for.iter().enumerate() {
             let path = format!("{path}.waitFor[{index}]");
             found.target(&path, target);
@@ -89,8 +110,6 @@ impl Problems {
     }
 
     fn gate(&mut self, spec: &Spec) {
-        let bytes = serde_json::to_vec(spec).map_or(0, |json| json.len());
-        self.at_most("spec", "", bytes, limits::SPEC_BYTES, "bytes");
         self.rules("spec", &rules::SPEC, spec);
         self.at_most("spec", "links", spec.links.len(), limits::LINKS, "links");
         self.duration("spec", "budget", spec.budget.as_ref());
@@ -111,7 +130,6 @@ impl Problems {
     fn link(&mut self, path: &str, link: &Link) {
         self.rules(path, &rules::LINK, link);
         self.length(path, "name", Some(&link.name), limits::LABEL_CHARS);
-        self.at_most(path, "waitFor", link.wait_for.len(), limits::TARGETS_PER_LINK, "targets");
         for (field, span) in [
             ("budget", &link.budget),
             ("stableFor", &link.stable_for),
@@ -133,12 +151,54 @@ impl Problems {
         self.range(path, "maxCount", target.max_count, limits::SET_MEMBERS);
         self.min_ready(path, target);
         self.state(path, target);
+        self.install(path, target);
         if let Some(mistake) = target.selector.as_deref().and_then(super::Selector::mistake) {
             self.add(path, "selector", mistake);
         }
         self.at_most(path, "lua", target.lua.as_deref().map_or(0, str::len), limits::LUA_BYTES, "bytes");
         for (field, source) in target.expressions() {
             self.at_most(path, &field, source.len(), limits::CEL_BYTES, "bytes");
+        }
+    }
+
+    fn install(&mut self, path: &str, target: &Target) {
+        if target.contents == Some(true) && !is_applier(target.group(), &target.kind) {
+            self.add(
+                path,
+                "contents",
+                "contents is for a Flux Kustomization or HelmRelease, or an Argo CD Application",
+            );
+        }
+        if let Some(release) = &target.helm_release {
+            if !rules::has_valid_name(release) {
+                self.add(path, "helmRelease.name", "write the release's name: lower-case letters, digits, '-' and '.'");
+            }
+            self.length(path, "helmRelease.name", Some(&release.name), limits::RELEASE_NAME_CHARS);
+            if release.revision.is_some_and(|revision| revision < 1) {
+                self.add(path, "helmRelease.revision", "write a number from 1, or remove the field for the latest");
+            }
+        }
+        if target.objects.as_ref().is_some_and(|objects| objects.is_empty()) {
+            self.add(path, "objects", "list at least one, such as {apiVersion: apps/v1, kind: Deployment, name: app}");
+        }
+        for (index, object) in target.objects.iter().flatten().enumerate() {
+            let path = format!("{path}.objects[{index}]");
+            if let Some((field, message)) = object.mistake() {
+                self.add(&path, field, message);
+            }
+            self.length(&path, "apiVersion", Some(&object.api_version), limits::NAME_CHARS);
+            self.length(&path, "kind", Some(&object.kind), limits::LABEL_CHARS);
+            self.length(&path, "name", Some(&object.name), limits::NAME_CHARS);
+            self.length(&path, "namespace", object.namespace.as_ref(), limits::LABEL_CHARS);
+        }
+        let except = target.except.as_deref().unwrap_or_default();
+        self.at_most(path, "except", except.len(), limits::EXCEPTIONS, "entries");
+        for (index, pattern) in except.iter().enumerate() {
+            let field = format!("except[{index}]");
+            if !rules::is_exception(pattern) {
+                self.add(path, &field, "write Kind or Kind/name, such as Ingress or Job/optional-*");
+            }
+            self.length(path, &field, Some(pattern), limits::NAME_CHARS);
         }
     }
 

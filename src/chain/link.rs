@@ -38,6 +38,12 @@ impl Chain<'_> {
                     self.status.jobs = remembered.jobs;
                     self.status.jobs_watched_from = remembered.jobs_watched_from;
                     self.status.served_kinds = remembered.served_kinds;
+                    self.status.member_jobs = remembered.member_jobs;
+                }
+            }
+            Observation::Preflight(found) => {
+                if attempt.run == self.status.run {
+                    self.report_preflight(&found);
                 }
             }
             _ if !is_current || self.tracker.failure.is_some() => {}

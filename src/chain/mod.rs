@@ -4,6 +4,7 @@ mod explanation;
 mod hold;
 mod link;
 mod observation;
+mod preflight;
 mod progress;
 mod report;
 mod run;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 pub use observation::{Attempt, GapReason, Observation, Remembered};
+pub use preflight::{Preflight, Refusal};
 pub use report::differs_only_in_messages;
 pub use search::Priority;
 pub use tracker::{LinkTracker, OpenWindow};

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::Priority;
+use super::{Preflight, Priority};
 use crate::{
-    api::{Diagnostics, Explanation, JobOutcome, Status},
+    api::{Diagnostics, Explanation, JobOutcome, MemberJob, Status},
     evaluate::LinkState,
 };
 
@@ -40,6 +40,7 @@ pub enum Observation {
         diagnostics: Box<Diagnostics>,
     },
     Remembered(Remembered),
+    Preflight(Box<Preflight>),
 }
 
 /// Why changes may have been missed, or were seen late.
@@ -69,6 +70,7 @@ pub struct Remembered {
     pub jobs: Vec<JobOutcome>,
     pub jobs_watched_from: Option<String>,
     pub served_kinds: Vec<String>,
+    pub member_jobs: Vec<MemberJob>,
 }
 
 impl Remembered {
@@ -77,6 +79,7 @@ impl Remembered {
             jobs: status.jobs.clone(),
             jobs_watched_from: status.jobs_watched_from.clone(),
             served_kinds: status.served_kinds.clone(),
+            member_jobs: status.member_jobs.clone(),
         }
     }
 }

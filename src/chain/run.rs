@@ -47,6 +47,7 @@ impl Chain<'_> {
     pub(super) fn move_past(&mut self, index: usize) {
         let name = &self.spec.links[index].name;
         self.status.jobs.retain(|job| job.link != *name);
+        self.status.member_jobs.clear();
         // A run that 0.1.0 began has no owner yet.
         self.claim_status();
         if index + 1 < self.spec.links.len() {

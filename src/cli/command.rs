@@ -5,14 +5,15 @@ use std::path::Path;
 use clap::{CommandFactory, FromArgMatches};
 use clap_complete::Shell;
 
-use super::{Connection, health, lint, operator, retry, run, status, wait};
+use super::{Connection, health, lint, operator, rbac, retry, run, status, wait};
 
 const AFTER_HELP: &str = "\
 Examples:
-  installgate lint -f gate.yaml     Check a gate and print its worst case
-  installgate run -f gate.yaml      Run it from here, with nothing installed
-  installgate wait storage          Wait for a gate that the operator runs
-  installgate status storage        See where its time went
+  installgate run --helm-release cm   Wait for a whole release, with nothing installed
+  installgate lint -f gate.yaml       Check a gate and print its worst case
+  installgate run -f gate.yaml        Run it from here
+  installgate wait storage            Wait for a gate that the operator runs
+  installgate status storage          See where its time went
 
 Exit codes:
   0  passed, or valid
@@ -32,16 +33,18 @@ pub struct Cli {
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Run a gate from a file with your own rights, with nothing installed in the cluster
-    Run(run::Args),
+    /// Wait for objects, a Helm release or a gate in a file, with nothing installed in the cluster
+    Run(Box<run::Args>),
     /// Wait until a gate in the cluster passes or fails
     Wait(wait::Args),
-    /// Show a gate's timeline, its cause and its evidence
+    /// Show a gate's timeline, its cause and its evidence, or list the gates
     Status(status::Args),
     /// Give a gate's failed link a fresh budget
     Retry(retry::Args),
     /// Check gates offline, and print each one's chain and worst case
     Lint(lint::Args),
+    /// Print the account and the roles that a gate needs
+    Rbac(rbac::Args),
     /// Print the verdict on each object in a file, offline
     Health(health::Args),
     /// Run the controller

@@ -27,6 +27,7 @@ Exits 0 if every object is Ready, and 1 if not.
 
 Examples:
   kubectl get deployments -o yaml | installgate health -f -
+  kubectl get pvc data -o yaml | installgate health -f - --cel \"status.phase == 'Bound'\"
   installgate health -f broker.yaml --lua health.lua -o json";
 
 #[derive(Debug, clap::Args)]
@@ -37,6 +38,9 @@ pub struct Args {
     /// A file with an Argo CD health script, by which to judge every object
     #[arg(long, value_name = "SCRIPT")]
     lua: Option<PathBuf>,
+    /// A CEL expression by which to judge every object, as a target's `cel` would
+    #[arg(long, value_name = "EXPRESSION")]
+    cel: Option<String>,
     /// A directory of Argo CD health scripts, laid out as GROUP/KIND/health.lua
     #[arg(long, value_name = "DIR")]
     health_dir: Option<PathBuf>,
@@ -67,6 +71,10 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
         if let Some(path) = &args.lua {
             target.lua = Some(read_script(path, &sandbox).await?.into());
         }
+        if let Some(source) = &args.cel {
+            target.cel = Some(source.as_str().into());
+            check_code("--cel", Target { cel: target.cel.clone(), ..Target::default() }, &sandbox).await?;
+        }
         let facts = Facts::at(Timestamp::now());
         let mut worst = None;
         for document in args.files.documents(input::OBJECTS_BYTES) {
@@ -89,12 +97,18 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
 async fn read_script(path: &Path, sandbox: &Sandbox) -> Result<String, Error> {
     let name = path.display();
     let script = fs::read_to_string(path).map_err(|error| Error::BadInput(format!("cannot read {name}: {error}")))?;
-    let target = Target { lua: Some(script.as_str().into()), ..Target::default() };
+    check_code(&name.to_string(), Target { lua: Some(script.as_str().into()), ..Target::default() }, sandbox).await?;
+    Ok(script)
+}
+
+/// `name` is what errors call the target's one expression or script.
+async fn check_code(name: &str, target: Target, sandbox: &Sandbox) -> Result<(), Error> {
     let spec = Spec { links: vec![Link { wait_for: vec![target], ..Link::default() }], ..Spec::default() };
-    match sandbox.problems(Owner::COMMAND, &spec).await.first() {
-        Some(problem) => Err(Error::BadInput(format!("{name} {}", problem.message))),
-        None => Ok(script),
+    if let Some(problem) = sandbox.problems(Owner::COMMAND, &spec).await.first() {
+        return Err(Error::BadInput(format!("{name} {}", problem.message)));
     }
+    let mistake = sandbox.mistakes(Owner::COMMAND, &spec).await.into_iter().find(|mistake| mistake.is_fatal);
+    mistake.map_or(Ok(()), |mistake| Err(Error::BadInput(format!("{name}: {}", mistake.problem.message))))
 }
 
 /// Points `target` at the document's kind, and returns its object.

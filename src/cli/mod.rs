@@ -13,8 +13,10 @@ mod manifest;
 mod operator;
 mod output;
 mod progress;
+mod rbac;
 mod remote;
 mod render;
+mod reports;
 mod retry;
 mod run;
 mod status;
@@ -39,6 +41,7 @@ pub fn main() -> ExitCode {
         Command::Status(args) => status::run(&args, &connection),
         Command::Retry(args) => retry::run(&args, &connection),
         Command::Lint(args) => lint::run(&args, &connection),
+        Command::Rbac(args) => rbac::run(&args, &connection),
         Command::Health(args) => health::run(&args),
         Command::Operator(args) => operator::run(&args, &connection),
         Command::Crd => print_crd(),

@@ -49,3 +49,7 @@ pub fn style_of(terminal: &Term) -> Style {
 pub fn print_json(value: &Value) -> Result<(), Error> {
     print(&format!("{value:#}\n"))
 }
+
+pub fn print_yaml(value: &impl serde::Serialize) -> Result<(), Error> {
+    print(&serde_saphyr::to_string(value).map_err(|error| Error::Failed(format!("cannot write YAML: {error}")))?)
+}

@@ -43,6 +43,11 @@ impl ProgressView {
         self.gate = Some(gate.clone());
     }
 
+    /// The gate as it was last shown.
+    pub fn gate(&self) -> Option<&Gate> {
+        self.gate.as_ref()
+    }
+
     pub fn set_notice(&mut self, notice: Option<String>) {
         if !self.is_live && notice != self.notice {
             self.log(notice.as_slice());

@@ -11,6 +11,8 @@ use crate::{
     cluster::{Api, ApiError, collection},
 };
 
+pub const NO_CRD: &str = "the cluster has no InstallGate CRD, so install the operator or use `run`";
+
 pub struct RemoteGate {
     pub api: Api,
     pub namespace: String,
@@ -54,6 +56,6 @@ impl RemoteGate {
 }
 
 pub fn missing(full_name: &str, has_crd: bool) -> Error {
-    let hint = if has_crd { "" } else { ": the cluster has no InstallGate CRD, so install the operator or use `run`" };
+    let hint = if has_crd { String::new() } else { format!(": {NO_CRD}") };
     Error::BadInput(format!("gate {full_name} does not exist{hint}"))
 }

@@ -13,6 +13,7 @@ use super::{
     progress::ProgressView,
     remote::RemoteGate,
     render,
+    reports::{ReportFiles, Reports},
 };
 use crate::api::{self, Gate, LinkPhase, Phase};
 
@@ -43,16 +44,20 @@ pub struct Args {
     /// With json, the gate is printed once it has answered, and progress goes to standard error
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
+    #[command(flatten)]
+    reports: ReportFiles,
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
-    super::block_on(async {
+    let (reports, mut last_seen) = (Reports::open(&args.reports)?, None);
+    let result = super::block_on(async {
         let remote = unless_signalled(RemoteGate::open(connection, &args.name, args.timeout)).await?;
         let timeouts = Timeouts { timeout: args.timeout, appear_within: args.appear_within };
         let mut goal =
             Goal { link: args.link.as_deref(), revision: args.revision.as_deref(), has_seen_revision: false };
         let mut progress = ProgressView::new(args.output);
         let result = unless_signalled(follow(&remote, timeouts, Some(&mut progress), |gate| goal.judge(gate))).await;
+        last_seen = progress.gate().cloned();
         progress.finish();
         let (exit, gate) = result?;
         match (args.output, &args.link) {
@@ -63,7 +68,9 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
             _ => {}
         }
         Ok(exit)
-    })
+    });
+    reports.write(last_seen.as_ref(), &result);
+    result
 }
 
 struct Goal<'a> {

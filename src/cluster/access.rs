@@ -12,13 +12,15 @@ use super::{
     cache::{SingleFlightCache, ago},
     view_role::ViewRole,
 };
+use crate::chain::Refusal;
 
 /// Short of 30 s by the time that a read may then take.
 const GRANT_LIFETIME: Duration = Duration::from_secs(20);
 /// A refusal is asked again sooner, so that a new grant is noticed.
 const REFUSAL_LIFETIME: Duration = Duration::from_secs(2);
 
-const NAME_AN_ACCOUNT: &str = "set spec.serviceAccountName to a ServiceAccount that may";
+const NAME_AN_ACCOUNT: &str = "set spec.serviceAccountName to a ServiceAccount that may, whose rights replace the \
+                               default ones (`installgate rbac -f FILE` prints all that it needs)";
 
 /// Cluster-scoped kinds that installs wait for and that hold nothing of a tenant's.
 const PUBLIC: [(&str, &str); 5] = [
@@ -93,12 +95,20 @@ pub struct Access {
 
 impl Access {
     pub async fn check(&self, api: &Api, principal: &Principal, permission: &Permission) -> Result<(), ReadError> {
+        let refusal = self.current_refusal(api, principal, permission).await?;
+        refusal.map_or(Ok(()), |refusal| Err(ReadError::Forbidden(refusal.to_string())))
+    }
+
+    pub async fn current_refusal(
+        &self,
+        api: &Api,
+        principal: &Principal,
+        permission: &Permission,
+    ) -> Result<Option<Refusal>, ApiError> {
         if self.refusal(api, principal, permission, GRANT_LIFETIME).await?.is_none() {
-            return Ok(());
+            return Ok(None);
         }
-        self.refusal(api, principal, permission, REFUSAL_LIFETIME)
-            .await?
-            .map_or(Ok(()), |why| Err(ReadError::Forbidden(why)))
+        self.refusal(api, principal, permission, REFUSAL_LIFETIME).await
     }
 
     pub async fn check_principal(&self, api: &Api, principal: &Principal) -> Result<(), ReadError> {
@@ -130,8 +140,8 @@ impl Access {
         principal: &Principal,
         permission: &Permission,
         age: Duration,
-    ) -> Result<Option<String>, ApiError> {
-        let refused = |remedy| Ok(Some(format!("forbidden to {}: {remedy}", permission.describe())));
+    ) -> Result<Option<Refusal>, ApiError> {
+        let refused = |remedy| Ok(Some(Refusal { action: permission.describe(), remedy }));
         if let Some(remedy) = self.blanket_refusal(api, principal, age).await? {
             return refused(remedy);
         }
@@ -140,7 +150,10 @@ impl Access {
             Principal::Tenant { namespace } if self.tenant_may(api, namespace, permission, age).await? => {
                 return Ok(None);
             }
-            Principal::Tenant { namespace } if permission.query.namespace.as_ref() == Some(namespace) => {
+            Principal::Tenant { namespace }
+                if permission.query.namespace.as_ref() == Some(namespace)
+                    && !permission.query.resource.is_release_record =>
+            {
                 format!("{NAME_AN_ACCOUNT}, or aggregate a ClusterRole that may to the view role")
             }
             Principal::Tenant { .. } | Principal::Nobody => NAME_AN_ACCOUNT.to_owned(),
@@ -155,7 +168,9 @@ impl Access {
                 } else {
                     ("ClusterRole", "ClusterRoleBinding")
                 };
-                format!("grant it to ServiceAccount {name} with a {role} and a {binding}")
+                format!(
+                    "grant it to ServiceAccount {name} with a {role} and a {binding} (`installgate rbac -f FILE` prints them)"
+                )
             }
         };
         refused(remedy)
@@ -176,7 +191,8 @@ impl Access {
             return Ok(false);
         }
         if (group, resource) == ("", "secrets") {
-            return Ok(true);
+            // Their values are blanked, but a release's are read.
+            return Ok(!permission.query.resource.is_release_record);
         }
         let view = self.view.get((), ago(age), || async { ViewRole::read(api).await.map(Arc::new) }).await?;
         Ok(view.allows(verb, group, resource, permission.query.name()))

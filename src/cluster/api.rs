@@ -64,13 +64,16 @@ impl Api {
     }
 
     pub async fn get(&self, path: &str) -> Result<Bytes, ApiError> {
-        self.get_while(path, |_| true).await
+        self.get_while(get_request(path)?, |_| true).await
     }
 
     /// Asks `is_allowed` about the length of the answer as it grows, and stops with `TooLarge` at the first no.
-    pub(super) async fn get_while(&self, path: &str, is_allowed: impl FnMut(usize) -> bool) -> Result<Bytes, ApiError> {
-        within(CALL_TIMEOUT, async { collect(self.open(get_request(path)?).await?.into_body(), is_allowed).await })
-            .await
+    pub(super) async fn get_while(
+        &self,
+        request: Request<Vec<u8>>,
+        is_allowed: impl FnMut(usize) -> bool,
+    ) -> Result<Bytes, ApiError> {
+        within(CALL_TIMEOUT, async { collect(self.open(request).await?.into_body(), is_allowed).await }).await
     }
 
     pub async fn get_json<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
@@ -140,8 +143,8 @@ impl Api {
     }
 
     /// The body of a watch, which the caller must bound.
-    pub(super) async fn stream(&self, path: &str) -> Result<Body, ApiError> {
-        within(CALL_TIMEOUT, self.open(get_request(path)?)).await.map(Response::into_body)
+    pub(super) async fn stream(&self, request: Request<Vec<u8>>) -> Result<Body, ApiError> {
+        within(CALL_TIMEOUT, self.open(request)).await.map(Response::into_body)
     }
 
     async fn open(&self, mut request: Request<Vec<u8>>) -> Result<Response<Body>, ApiError> {
@@ -161,8 +164,15 @@ pub fn collection<K: kube::Resource<DynamicType = ()>>(namespace: Option<&str>) 
 }
 
 /// Asks for an answer that is only the object's metadata.
-pub fn metadata_only(mut request: Request<Vec<u8>>) -> Request<Vec<u8>> {
-    let accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+pub fn metadata_only(request: Request<Vec<u8>>) -> Request<Vec<u8>> {
+    accepting("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json", request)
+}
+
+pub(super) fn metadata_list_only(request: Request<Vec<u8>>) -> Request<Vec<u8>> {
+    accepting("application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json", request)
+}
+
+pub(super) fn accepting(accept: &'static str, mut request: Request<Vec<u8>>) -> Request<Vec<u8>> {
     request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static(accept));
     request
 }

@@ -151,6 +151,7 @@ fn entries_of(api_version: &str, list: &APIResourceList) -> Arc<[DiscoveredKind]
             plural: found.name.clone(),
             namespaced: found.namespaced,
             watchable: allows("watch"),
+            is_release_record: false,
             has_status_subresource: list
                 .resources
                 .iter()

@@ -7,11 +7,14 @@ use std::{
     time::Instant,
 };
 
-use http::{HeaderValue, header};
+use http::{HeaderValue, Request, Response, header};
 use kube::core::discovery::v2::APIGroupDiscoveryList;
 use parking_lot::Mutex;
 
-use super::{Api, ApiError, SingleFlightCache, api::get_request};
+use super::{
+    Api, ApiError, SingleFlightCache,
+    api::{accepting, get_request},
+};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 
@@ -69,8 +72,7 @@ impl GroupIndex {
     }
 
     async fn fetch(&self, api: &Api) -> Result<Arc<IndexDocument>, ApiError> {
-        let (latest, mut request) = (self.latest.lock().clone(), get_request("/apis")?);
-        request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static(AGGREGATED));
+        let (latest, mut request) = (self.latest.lock().clone(), aggregated(get_request("/apis")?));
         if let Some(etag) = latest.as_ref().and_then(|latest| latest.etag.clone()) {
             request.headers_mut().insert(header::IF_NONE_MATCH, etag);
         }
@@ -78,13 +80,21 @@ impl GroupIndex {
             (Err(ApiError::Refused { code: 304, .. }), Some(latest)) => return Ok(latest),
             (response, _) => response?,
         };
-        let content_type = response.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        let is_aggregated = content_type.is_some_and(|value| value.contains("as=APIGroupDiscoveryList"));
-        let groups = is_aggregated.then(|| serde_json::from_slice(response.body())).transpose()?.map(by_group);
+        let groups =
+            is_aggregated(&response).then(|| serde_json::from_slice(response.body())).transpose()?.map(by_group);
         let document = Arc::new(IndexDocument { etag: response.headers().get(header::ETAG).cloned(), groups });
         *self.latest.lock() = Some(document.clone());
         Ok(document)
     }
+}
+
+pub(super) fn aggregated(request: Request<Vec<u8>>) -> Request<Vec<u8>> {
+    accepting(AGGREGATED, request)
+}
+
+pub(super) fn is_aggregated<T>(response: &Response<T>) -> bool {
+    let content_type = response.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    content_type.is_some_and(|value| value.contains("as=APIGroupDiscoveryList"))
 }
 
 fn by_group(list: APIGroupDiscoveryList) -> HashMap<String, GroupKinds> {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{Api, ApiError, Filter, Query, list_queue::ListQueue, object};
+use super::{Api, ApiError, Filter, PartialObject, Query, list_queue::ListQueue, object};
 use crate::{
     concurrency::{ByteAccount, Charge, GUARANTEED_BYTES},
     object::{ObjectKey, RawObject},
@@ -146,7 +146,16 @@ impl Pages {
         if !items.is_empty() {
             self.page_size = (items.len() * PAGE_BYTES / body.len()).clamp(1, LARGEST_PAGE);
         }
-        let objects = items.into_iter().filter(|raw| wanted(raw)).map(|raw| object::redact(&self.query.resource, raw));
+        let is_named = |raw: &RawValue| match &self.query.filter {
+            Filter::Names(names) => {
+                serde_json::from_str::<PartialObject>(raw.get()).map_or(true, |it| names.contains(&it.metadata.name))
+            }
+            _ => true,
+        };
+        let objects = items
+            .into_iter()
+            .filter(|raw| is_named(raw) && wanted(raw))
+            .map(|raw| object::redact(&self.query.resource, raw));
         let mut objects = objects.collect::<Result<Vec<_>, _>>()?;
         // An aggregated API may ignore selectors.
         objects.retain(|object| self.query.selects(object));
@@ -177,7 +186,7 @@ impl Pages {
             };
             let limit = self.page_size.to_string();
             let parameters = [("limit", limit.as_str()), ("continue", token)];
-            let path = self.query.path(&parameters[..if token.is_empty() { 1 } else { 2 }]);
+            let request = self.query.request(&parameters[..if token.is_empty() { 1 } else { 2 }])?;
             let can_shrink = self.page_size > 1 && !is_one;
             let largest = if can_shrink { LARGEST_PAGE_BYTES } else { LARGEST_ANSWER_BYTES };
             let (mut charge, mut length) = (self.account.as_ref().map(ByteAccount::charge), 0);
@@ -186,7 +195,7 @@ impl Pages {
                 bytes <= self.bytes_left.map_or(largest, |left| left.min(largest))
                     && charge.as_mut().is_none_or(|charge| charge.try_resize(bytes))
             };
-            match self.api.get_while(&path, is_allowed).await {
+            match self.api.get_while(request, is_allowed).await {
                 Err(ApiError::TooLarge) if length > largest && can_shrink => {
                     self.page_size = self.page_size.div_ceil(8);
                 }
@@ -200,6 +209,14 @@ impl Pages {
                 result => return result.map(|body| (body, charge)),
             }
         }
+    }
+
+    /// The `data.release` of the one Secret that the list names, which `next` would blank, and its charge.
+    pub(super) async fn release_data(mut self) -> Result<Option<(String, Option<Charge>)>, ApiError> {
+        let (body, charge) = self.download("").await?;
+        let secrets = serde_json::from_slice::<ListPage>(&body)?.items.unwrap_or_default();
+        let secret = secrets.first().map(|secret| serde_json::from_str::<Value>(secret.get())).transpose()?;
+        Ok(secret.map(|secret| (secret["data"]["release"].as_str().unwrap_or_default().to_owned(), charge)))
     }
 
     /// Every remaining object, decoded. Only for lists that are known to be small.

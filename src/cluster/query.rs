@@ -1,11 +1,18 @@
 //! Names what to list or watch.
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
+use http::Request;
+
+use super::{
+    ApiError,
+    api::{get_request, metadata_list_only, metadata_only},
+};
 use crate::{api::Selector, object::RawObject};
 
 /// A kind at one version, as discovery describes it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Resource {
     pub api_version: String,
     pub kind: String,
@@ -13,6 +20,8 @@ pub struct Resource {
     pub namespaced: bool,
     pub watchable: bool,
     pub has_status_subresource: bool,
+    /// Secrets that are taken for Helm's records. Only their metadata is listed, and a tenant may not see them.
+    pub is_release_record: bool,
 }
 
 impl Resource {
@@ -26,7 +35,12 @@ impl Resource {
             namespaced: TypeId::of::<K::Scope>() == TypeId::of::<k8s_openapi::NamespaceResourceScope>(),
             watchable: true,
             has_status_subresource: false,
+            is_release_record: false,
         })
+    }
+
+    pub fn release_records() -> Arc<Self> {
+        Arc::new(Self { is_release_record: true, ..Self::clone(&Self::of::<k8s_openapi::api::core::v1::Secret>()) })
     }
 
     pub fn group(&self) -> &str {
@@ -67,6 +81,8 @@ pub(super) fn escape_segment(segment: &str) -> String {
 pub enum Filter {
     All,
     Name(String),
+    /// The server cannot select these, so it sends all.
+    Names(Arc<BTreeSet<String>>),
     /// A selector without mistakes.
     Labels(Selector),
     /// Fields that must equal these values. A wider watch may bring other objects too.
@@ -104,15 +120,25 @@ impl Query {
         match &self.filter {
             Filter::All | Filter::Fields(_) => true,
             Filter::Name(name) => object.key.name() == name,
+            Filter::Names(names) => names.contains(object.key.name()),
             Filter::Labels(selector) => selector.matches(&object.labels),
         }
+    }
+
+    pub(super) fn request(&self, parameters: &[(&str, &str)]) -> Result<Request<Vec<u8>>, ApiError> {
+        let mut request = get_request(&self.path(parameters))?;
+        if self.resource.is_release_record {
+            let is_watch = parameters.iter().any(|(name, _)| *name == "watch");
+            request = if is_watch { metadata_only(request) } else { metadata_list_only(request) };
+        }
+        Ok(request)
     }
 
     pub(super) fn path(&self, parameters: &[(&str, &str)]) -> String {
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(parameters);
         match &self.filter {
-            Filter::All => &mut query,
+            Filter::All | Filter::Names(_) => &mut query,
             Filter::Name(name) => query.append_pair("fieldSelector", &field_term("metadata.name", name)),
             Filter::Labels(selector) => query.append_pair("labelSelector", &selector.query()),
             Filter::Fields(fields) => {

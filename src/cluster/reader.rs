@@ -7,7 +7,8 @@ use std::{
 
 use bytes::Bytes;
 use k8s_openapi::{
-    api::core::v1::Pod, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+    api::core::v1::{Pod, Secret},
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 
 use super::{
@@ -19,12 +20,14 @@ use super::{
     group_index::GroupIndex,
     list_queue::ListQueue,
     merge::MergedReads,
+    openapi,
     query::escape_segment,
     watch::{self, Watches},
 };
 use crate::{
-    concurrency::{ByteAccount, ByteBudget},
-    health,
+    chain::Refusal,
+    concurrency::{ByteAccount, ByteBudget, Charge},
+    health::{self, StatusSchema},
 };
 
 /// The budget for what has been read and is not yet judged. It has two parts, or a gate that waits for room for a
@@ -44,7 +47,7 @@ pub struct Cluster {
     list_queue: Arc<ListQueue>,
     merged_reads: Arc<MergedReads>,
     watches: Arc<Watches>,
-    schemas: SingleFlightCache<Arc<Resource>, Option<bool>>,
+    schemas: SingleFlightCache<(Arc<Resource>, bool), Option<StatusSchema>>,
 }
 
 impl Cluster {
@@ -137,7 +140,7 @@ impl Reader {
         let pages = Pages::new(api.clone(), query.clone()).charged_to(self.pages.clone());
         let merged = match query.filter {
             Filter::Name(_) | Filter::Labels(_) => merged_reads.read(&self.pages, query).await.transpose()?,
-            Filter::All | Filter::Fields(_) => None,
+            Filter::All | Filter::Names(_) | Filter::Fields(_) => None,
         };
         Ok(match merged {
             Some((page, version)) => pages.already_read(page, version),
@@ -149,6 +152,24 @@ impl Reader {
     pub async fn list_for_evidence(&self, query: &Query) -> Result<Pages, ReadError> {
         self.authorize(query).await?;
         Ok(Pages::new(self.cluster.api.clone(), query.clone()).charged_to(self.pages.clone()))
+    }
+
+    /// The packed release in one of Helm's Secrets. This is the only value of a Secret that is ever kept.
+    pub async fn release_data(
+        &self,
+        namespace: &str,
+        secret: &str,
+    ) -> Result<Option<(String, Option<Charge>)>, ReadError> {
+        self.authorize(&Query::new(Resource::release_records(), Some(namespace), Filter::All)).await?;
+        let query = Query::new(Resource::of::<Secret>(), Some(namespace), Filter::Name(secret.into()));
+        let pages = Pages::new(self.cluster.api.clone(), query).charged_to(self.pages.clone());
+        Ok(pages.queueing_in(self.cluster.list_queue.clone()).release_data().await?)
+    }
+
+    /// What keeps the gate from listing these objects, if anything does.
+    pub async fn refusal(&self, query: &Query) -> Result<Option<Refusal>, ApiError> {
+        let permission = Permission { query: query.clone(), logs: false };
+        self.cluster.access.current_refusal(&self.cluster.api, &self.principal, &permission).await
     }
 
     /// `parameters` are those of the log subresource, such as `container` and `tailLines`.
@@ -209,22 +230,31 @@ impl Reader {
         }
     }
 
-    /// Whether the kind can have a status, if the cluster says. It reveals only a CRD, which every gate may see.
-    pub async fn kind_has_status(&self, resource: &Arc<Resource>) -> Result<Option<bool>, ApiError> {
-        let by_discovery = resource.has_status_subresource.then_some(true);
-        if !resource.group().contains('.') {
-            return Ok(by_discovery);
+    /// It reveals only a CRD, which every gate may see. For a caller who may not list those, `is_thorough` turns to the
+    /// OpenAPI document, which is far larger.
+    pub async fn status_schema(&self, resource: &Arc<Resource>, is_thorough: bool) -> Result<StatusSchema, ApiError> {
+        let (api, unknown) = (&self.cluster.api, StatusSchema::unknown(resource.has_status_subresource));
+        if !resource.group().contains('.') || health::is_built_in((resource.group(), &resource.kind)) {
+            return Ok(unknown);
         }
         let fetch = || async {
             let query =
                 Query::new(Resource::of::<CustomResourceDefinition>(), None, Filter::Name(resource.to_string()));
-            match Pages::new(self.cluster.api.clone(), query).collect().await {
-                Ok(found) => Ok(found.first().map(|crd| health::crd_has_status(crd, resource.version()))),
+            match Pages::new(api.clone(), query).collect().await {
+                Ok(found) => Ok(found.first().map(|crd| StatusSchema::of(crd, resource.version()))),
+                Err(ApiError::Refused { code: 403, .. }) if is_thorough => {
+                    Box::pin(openapi::status_schema(api, resource)).await
+                }
                 Err(ApiError::Refused { code: 403, .. }) => Ok(None),
                 Err(error) => Err(error),
             }
         };
-        Ok(self.cluster.schemas.get(resource.clone(), ago(SCHEMA_LIFETIME), fetch).await?.or(by_discovery))
+        Ok(self
+            .cluster
+            .schemas
+            .get((resource.clone(), is_thorough), ago(SCHEMA_LIFETIME), fetch)
+            .await?
+            .unwrap_or(unknown))
     }
 
     /// Turns the server's own refusal of a list into `Forbidden`, and forgets a resource that has gone.
@@ -252,8 +282,9 @@ impl Reader {
 
     /// Whether the server now allows a watch that it refused.
     pub async fn can_watch(&self, list: &ListVersion) -> bool {
-        let path = list.query.path(&[("watch", "true"), ("resourceVersion", &list.resource_version.to_string())]);
-        self.cluster.api.stream(&path).await.is_ok()
+        let parameters = [("watch", "true"), ("resourceVersion", &list.resource_version.to_string())];
+        let Ok(request) = list.query.request(&parameters) else { return false };
+        self.cluster.api.stream(request).await.is_ok()
     }
 
     /// For a verdict that rests on no list, which still takes a gate that may see something.

@@ -12,6 +12,8 @@ use crate::{
 };
 
 const STRAGGLERS_FOLLOWED: usize = 3;
+/// The members of an install are less alike than those of a set.
+const MEMBERS_FOLLOWED: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StuckLink {
@@ -41,7 +43,7 @@ pub struct UnmetTarget {
     pub api_version: String,
     pub kind: String,
     pub namespace: Option<String>,
-    /// `None` for a set as a whole.
+    /// `None` for a set or an install as a whole.
     pub name: Option<String>,
     /// `Deployment/web`, or `Pod[app=web]` for a set as a whole.
     pub label: String,
@@ -63,7 +65,8 @@ impl StuckLink {
             if !state.holds() && state.stragglers.is_empty() {
                 unmet.push(UnmetTarget::whole(target, state, namespace.clone()));
             }
-            unmet.extend(state.stragglers.iter().take(STRAGGLERS_FOLLOWED).map(|it| UnmetTarget::member(target, it)));
+            let followed = if target.is_install() { MEMBERS_FOLLOWED } else { STRAGGLERS_FOLLOWED };
+            unmet.extend(state.stragglers.iter().take(followed).map(|it| UnmetTarget::member(target, it)));
             // It may be up between two crashes.
             unmet
                 .extend(state.restarts.last.iter().filter(|_| state.holds()).map(|it| UnmetTarget::member(target, it)));
@@ -117,11 +120,14 @@ impl UnmetTarget {
 
 fn report(target: &Target, state: &TargetState, namespace: Option<String>) -> TargetReport {
     let line = |text: &str| text::line(text, limits::MESSAGE_BYTES);
+    let stragglers = if target.is_set() || target.is_install() { &state.stragglers[..] } else { &[] };
+    let more = (state.progress.existing - state.progress.holding).saturating_sub(stragglers.len());
     TargetReport {
+        more_stragglers: u32::try_from(more).ok().filter(|more| *more > 0 && !stragglers.is_empty()),
         target: line(&target.to_string()),
         namespace,
         expected: line(&target.expectation()),
         seen: line(&state.message),
-        stragglers: state.stragglers.iter().filter(|_| target.is_set()).map(|it| line(&it.to_string())).collect(),
+        stragglers: stragglers.iter().map(|it| line(&it.to_string())).collect(),
     }
 }

@@ -6,9 +6,11 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
+use super::preflight;
 use crate::{
     api::{Gate, Problem, Spec, TargetIndex},
-    chain::Priority,
+    chain::{Preflight, Priority},
+    cluster::ApiError,
     evidence::{Audience, Collector, Diagnosis, EvidenceRequest, SearchResult},
     observe::{GateContext, Observer, Observers},
     sandbox::Owner,
@@ -21,6 +23,9 @@ pub trait Backend: Send + Sync {
     fn expression_problems<'a>(&'a self, gate: &'a Gate, spec: &'a Spec) -> BoxFuture<'a, Vec<Problem>>;
 
     fn observer(&self, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer>;
+
+    /// What will keep the links from `first` on from holding.
+    fn preflight(&self, gate: GateContext, first: usize) -> BoxFuture<'static, Result<Preflight, ApiError>>;
 
     /// See `Collector::search`.
     fn search(&self, request: EvidenceRequest, priority: Priority) -> BoxFuture<'static, SearchResult>;
@@ -51,6 +56,10 @@ impl Backend for ClusterBackend {
 
     fn observer(&self, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer> {
         self.observers.observer(gate, index)
+    }
+
+    fn preflight(&self, gate: GateContext, first: usize) -> BoxFuture<'static, Result<Preflight, ApiError>> {
+        Box::pin(preflight::check(self.observers.clone(), gate, first))
     }
 
     fn search(&self, request: EvidenceRequest, priority: Priority) -> BoxFuture<'static, SearchResult> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Engine;
 use crate::{
-    api::{self, Gate, Phase, Problem, Spec},
+    api::{self, Gate, Phase, Problem, Spec, Target},
     chain::{Desired, Plan},
 };
 
@@ -18,11 +18,28 @@ pub async fn of(engine: &Engine, gate: &Gate) -> Desired {
 
 async fn plan(engine: &Engine, gate: &Gate, spec: &Arc<Spec>) -> Result<Plan, Vec<Problem>> {
     let (plan, status) = (Plan::new(spec.clone()), &gate.status);
-    let mut problems = api::validate(spec, &gate.namespace, &gate.name);
+    let validate = if gate.is_stored() { api::validate } else { api::validate_unstored };
+    let mut problems = validate(spec, &gate.namespace, &gate.name);
+    problems.extend(own_release(gate, spec));
     // Parsing expressions needs a worker, and a run that has started has been through it.
     let has_started = status.phase != Some(Phase::Invalid) && status.spec_digest.as_ref() == Some(&plan.digest);
     if problems.is_empty() && !has_started {
         problems = engine.backend.expression_problems(gate, spec).await;
     }
     if problems.is_empty() { Ok(plan) } else { Err(problems) }
+}
+
+/// Helm may be waiting for the gate before it calls the release deployed.
+fn own_release(gate: &Gate, spec: &Spec) -> Option<Problem> {
+    let own = gate.helm_release()?;
+    let is_own = |target: &Target| {
+        target.namespace_or(&gate.namespace).zip(target.helm_release.as_ref().map(|it| it.name.as_str())) == Some(own)
+    };
+    let index =
+        (0..spec.links.len()).flat_map(|link| spec.targets_of(link)).find(|index| is_own(spec.target(*index)))?;
+    Some(Problem {
+        path: format!("spec.links[{}].waitFor[{}].helmRelease", index.link, index.target),
+        message: "the gate is part of this release, so each would wait for the other: list its members under objects"
+            .into(),
+    })
 }

@@ -9,9 +9,11 @@ use tokio::{
 };
 use tracing::Instrument;
 
-use super::{Engine, WriteResult, desired, failure::PendingEvidence, log, status_writer::StatusWriter};
+use super::{
+    Engine, WriteResult, desired, failure::PendingEvidence, log, preflight::PreflightTimer, status_writer::StatusWriter,
+};
 use crate::{
-    api::{Gate, Status},
+    api::{EventReason, Gate, Status},
     chain::{self, Action, Attempt, Desired, LinkTracker, Observation, Priority, Remembered, Step},
     concurrency::{Task, sleep_until},
     evidence::{ClueSubscription, EvidenceRequest, SearchResult},
@@ -40,6 +42,7 @@ pub async fn drive(engine: Arc<Engine>, mut updates: watch::Receiver<Arc<Gate>>)
         search: None,
         clues: None,
         late_evidence: None,
+        preflight: PreflightTimer::resumed(&gate.status),
         writer: StatusWriter::new(engine.output.clone(), &gate),
         engine,
         gate,
@@ -70,6 +73,7 @@ struct Driver {
     clues: Option<(Attempt, ClueSubscription)>,
     /// The rest of the evidence for a failure that was reported without it.
     late_evidence: Option<Task<(Attempt, Observation)>>,
+    preflight: PreflightTimer,
     writer: StatusWriter,
 }
 
@@ -101,6 +105,7 @@ impl Driver {
             if self.share_stored_status() && self.observer.is_none() && self.late_evidence.is_none() {
                 return;
             }
+            self.start_preflight();
             if let Some(observed) = self.sleep(updates).await {
                 self.advance(Some(observed));
             }
@@ -123,6 +128,13 @@ impl Driver {
         let step = chain::advance(&self.desired, status, &mut self.tracker, observed, now);
         log::decision(&self.step, &step, input);
         self.step = step;
+        for event in &self.step.events {
+            match event.reason {
+                EventReason::RunStarted => self.preflight.restart(),
+                EventReason::AccessMissing | EventReason::SpecMistake => self.writer.hurry(),
+                _ => {}
+            }
+        }
         self.writer.queue(std::mem::take(&mut self.step.events));
 
         let wanted = self.step.attempt.map(|it| (it, Mode::Open)).or(self.step.stopped.map(|it| (it, Mode::Stopped)));
@@ -192,6 +204,16 @@ impl Driver {
         self.search = Some(Task::spawn(async move { (attempt, search.await) }));
     }
 
+    /// Under `run` the rights are the caller's, and the gate has been through `lint`.
+    fn start_preflight(&mut self) {
+        if self.preflight.is_due()
+            && self.gate.is_stored()
+            && let Some((gate, attempt)) = self.context().zip(self.step.attempt)
+        {
+            self.preflight.start(&self.engine, gate, attempt);
+        }
+    }
+
     /// Waits for anything that could change the status.
     async fn sleep(&mut self, updates: &mut watch::Receiver<Arc<Gate>>) -> Option<(Attempt, Observation)> {
         if self.writer.has_refusal() {
@@ -223,6 +245,7 @@ impl Driver {
                 return Some((attempt, Observation::Searched { explanation, recheck_at }));
             }
             observed = Task::join(&mut self.late_evidence) => return Some(observed),
+            observed = self.preflight.ended() => return observed,
             () = target_changed => {}
             observed = clue => return Some(observed),
             () = sleep_until(wake) => {}
@@ -244,6 +267,9 @@ impl Driver {
         let plans = earlier.as_ref().zip(self.desired.plan.as_ref().ok());
         let keeps_run = earlier.as_ref().map(|it| &it.digest) == self.desired.plan.as_ref().ok().map(|it| &it.digest);
         let keeps_observers = plans.is_some_and(|(old, new)| observe::is_observed_alike(&old.spec, &new.spec));
+        if plans.is_some_and(|(old, new)| old.spec.service_account_name != new.spec.service_account_name) {
+            self.preflight.restart();
+        }
         // What was decided but not yet stored stands only if the edit cannot have changed it. A new run keeps it,
         // as history.
         let is_ahead = || !chain::differs_only_in_messages(self.writer.stored(), &self.status);

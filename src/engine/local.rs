@@ -4,14 +4,18 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use jiff::{SignedDuration, Timestamp};
-use tokio::sync::{mpsc, watch};
+use tokio::{
+    sync::{mpsc, watch},
+    time::{Instant, timeout_at},
+};
 
 use super::{Engine, Output, WriteResult, drive};
 use crate::{
     api::{Gate, GateEvent, Phase, Status},
+    chain::Attempt,
     cluster::{Api, ApiError, Cluster, Tenancy, Watches},
-    evidence::Audience,
-    observe::Observers,
+    evidence::{Audience, Collector, EvidenceRequest},
+    observe::{GateContext, LinkObserver, Mode, Observers},
     sandbox::Sandbox,
 };
 
@@ -25,17 +29,31 @@ pub enum RunUpdate {
     Unreachable(String),
 }
 
+/// Observers that let a gate in `namespace` see all that the caller may, unless it names an account.
+pub fn local_observers(api: &Api, sandbox: Sandbox, namespace: &str) -> Arc<Observers> {
+    let tenancy = Tenancy { trusted_namespaces: vec![namespace.into()], require_service_account: false };
+    Observers::new(Cluster::new(api.clone(), Watches::new(api.clone(), None)), tenancy, sandbox)
+}
+
+/// The gate with the evidence for its current link, as far as that can be gathered within `limit`.
+pub async fn evidence_now(observers: Arc<Observers>, gate: &Gate, limit: Duration) -> Option<Gate> {
+    let (context, link, end) = (GateContext::of(gate)?, gate.status.current_index()?, Instant::now() + limit);
+    let attempt = Attempt { run: gate.status.run, link, started: Timestamp::now() };
+    let mut observer = LinkObserver::new(&context, attempt, Mode::Open, None, |at| observers.observer(&context, at))?;
+    timeout_at(end, observer.read(&context, false, attempt.started)).await.ok()?;
+    let request = EvidenceRequest { gate: context, link, states: observer.states() };
+    let mut capture = Collector::new(observers, Audience::Caller).capture(request);
+    let _ = timeout_at(end, async { while capture.changed().await.is_ok() {} }).await;
+    // Its explanation is that of a link that has failed, which would blame what is only slow.
+    let diagnostics = Some(Box::new(capture.borrow().diagnostics.clone()));
+    Some(Gate { status: Arc::new(Status { diagnostics, ..Status::clone(&gate.status) }), ..gate.clone() })
+}
+
 /// Every status as it changes, until the gate passes, is invalid or first fails. Dropping the receiver stops it.
-pub fn run_locally(api: Api, sandbox: Sandbox, gate: Gate) -> mpsc::UnboundedReceiver<RunUpdate> {
+pub fn run_locally(api: Api, observers: Arc<Observers>, gate: Gate) -> mpsc::UnboundedReceiver<RunUpdate> {
     let (progress, receiver) = mpsc::unbounded_channel();
     let (statuses, stored) = mpsc::unbounded_channel();
-    let mut gate = gate;
-    if let Ok(spec) = &mut gate.spec {
-        Arc::make_mut(spec).service_account_name = None;
-    }
-    let tenancy = Tenancy { trusted_namespaces: vec![gate.namespace.clone()], require_service_account: false };
-    let cluster = Cluster::new(api.clone(), Watches::new(api.clone(), None));
-    let engine = Engine::new(Observers::new(cluster, tenancy, sandbox), ChannelOutput(statuses));
+    let engine = Engine::new(observers, ChannelOutput(statuses));
     tokio::spawn(async move {
         let (_keeps_it_open, updates) = watch::channel(Arc::new(gate));
         let driving = drive(engine, updates).then(|_| std::future::pending::<()>());

@@ -33,6 +33,9 @@ pub fn observation(observation: &Observation) -> ChainInput {
         Observation::Searched { explanation: None, .. } => debug!("the search was inconclusive"),
         Observation::Clue(priority) => debug!(?priority, "a pod or a Warning Event may have changed the cause"),
         Observation::Evidence { .. } => debug!("gathered the evidence"),
+        Observation::Preflight(it) => {
+            debug!(refusals = it.refusals.len(), mistakes = it.mistakes.len(), "checked every link");
+        }
         Observation::Remembered(it) => debug!(jobs = it.jobs.len(), served_kinds = it.served_kinds.len(), "remembered"),
     }
     ChainInput::Other

@@ -6,6 +6,7 @@ mod driver;
 mod failure;
 mod local;
 mod log;
+mod preflight;
 mod status_writer;
 #[cfg(test)]
 mod tests;
@@ -21,7 +22,7 @@ use std::{
 use backend::{Backend, ClusterBackend};
 pub use driver::{Finished, drive};
 use futures::future::BoxFuture;
-pub use local::{RunUpdate, run_locally};
+pub use local::{RunUpdate, evidence_now, local_observers, run_locally};
 
 use crate::{
     api::{Gate, GateEvent, Status},

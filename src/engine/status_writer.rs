@@ -178,6 +178,11 @@ impl StatusWriter {
     }
 
     /// When to write `status`, if at all.
+    /// Lets the next change of messages be written without the quiet period.
+    pub fn hurry(&mut self) {
+        self.last_message_write = None;
+    }
+
     fn due(&mut self, status: &Arc<Status>, delay: Duration) -> Option<Instant> {
         if self.refusal.is_some() {
             return None;

@@ -1,5 +1,6 @@
 //! Decides whether a target holds from its objects' verdicts, and whether a link holds from its targets' states.
 
+pub mod install;
 mod link;
 mod members;
 mod objects;

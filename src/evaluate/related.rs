@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    Collection, Members, Reading, Restarts, Straggler, TargetState,
+    Collection, Members, Progress, Reading, Restarts, Straggler, TargetState,
     link::rank,
     objects::{Tally, by_count, with_stragglers},
 };
@@ -17,7 +17,7 @@ use crate::{
     object::ObjectKey,
 };
 
-const STRAGGLERS_KEPT: usize = 10;
+pub(super) const STRAGGLERS_KEPT: usize = 10;
 
 /// The latest state of each relation of one target's members.
 #[derive(Default)]
@@ -70,6 +70,7 @@ impl Related {
         if let Some(last) = self.restarted.drain().find_map(|it| self.states.get(&it)?.restarts.last.clone()) {
             self.restarts.last = Some(last);
         }
+        progress.holding = state.progress.holding;
         state.restarts = Restarts {
             all: own_restarts.all + self.restarts.all,
             breaking: own_restarts.breaking + self.restarts.breaking,
@@ -153,6 +154,10 @@ fn objection(relation: &Relation, state: &TargetState) -> TargetState {
             (objection.why, objection.message) = (Why::NoEndpoint, format!("has no ready endpoint{port}"));
             objection.stragglers = named("v1", "Service", service, Why::NoEndpoint, &objection.message);
         }
+        (Relative::DelayingClass { claim, .. }, ..) if !state.why.is_unknown() => {
+            (objection.why, objection.message) = (Why::Unhealthy, "phase is Pending, not Bound".into());
+            objection.stragglers = named("v1", "PersistentVolumeClaim", claim, Why::Unhealthy, &objection.message);
+        }
         (_, Some(name), _) => {
             objection.message = format!("{target}: {}", state.message);
             if state.why == Why::Missing && state.stragglers.is_empty() {
@@ -183,5 +188,6 @@ fn with_objections(
     };
     let state = with_stragglers(target, tally, (worst.verdict, worst.identity), vec![member]);
     let beneath = objections.into_iter().flat_map(|(_, objection)| objection.stragglers);
-    TargetState { stragglers: beneath.take(STRAGGLERS_KEPT).collect(), ..state }
+    let progress = Progress { holding: tally.holding, ..Progress::default() };
+    TargetState { stragglers: beneath.take(STRAGGLERS_KEPT).collect(), progress, ..state }
 }

@@ -93,7 +93,12 @@ fn suspects(EvidenceRequest { gate, link, .. }: &EvidenceRequest, found: Option<
     let has_passed =
         |link: &usize| status.links[*link].phase == LinkPhase::Passed && !spec.is_precondition(&spec.links[*link]);
     let targets = (0..*link).rev().filter(has_passed).flat_map(|link| spec.targets_of(link));
-    targets.filter(|index| !spec.target(*index).is_named_job() && !is_superseded(*index)).take(MOST_TARGETS).collect()
+    // To read a whole install again would cost too much for a guess.
+    let is_cheap_and_lasting = |target: &Target| !target.is_install() && !target.is_named_job();
+    targets
+        .filter(|index| is_cheap_and_lasting(spec.target(*index)) && !is_superseded(*index))
+        .take(MOST_TARGETS)
+        .collect()
 }
 
 fn names_the_same(a: &Target, b: &Target) -> bool {

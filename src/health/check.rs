@@ -5,7 +5,7 @@ use std::{cell::OnceCell, collections::BTreeMap};
 use serde_json::Value;
 
 use super::{
-    Facts, Judgement, Membership, Verdict, Why, cel,
+    Facts, InstallRole, Judgement, Membership, Verdict, Why, cel,
     finding::Finding,
     gate, kubernetes, lua,
     object::{Fields, Object},
@@ -47,6 +47,9 @@ impl Check<'_> {
         if let Some(membership) = self.facts.relative.as_ref().and_then(|it| self.judge_relative(it, object)) {
             return membership;
         }
+        if let Some(membership) = self.judge_by_role(object) {
+            return membership;
+        }
         if self.target.ignore_generation == Some(true) {
             object.generation = None;
         }
@@ -84,6 +87,7 @@ impl<'a> Evaluation<'a> {
     fn membership(&self) -> Membership {
         let Check { target, kind_script, .. } = self.check;
         let is_left_out = target.is_set()
+            && self.check.facts.role.is_none()
             && uses_kind_rule(target)
             && kind_script.is_none()
             && kubernetes::is_leaving_pod(self.object);
@@ -109,7 +113,12 @@ impl<'a> Evaluation<'a> {
         }
         judgement.depends_on_captures = self.variables.get().is_some_and(cel::Variables::read_captures);
         let details = self.check.details(self.object.json, judgement.verdict);
-        Membership::Member(judgement.with_details(details))
+        let judgement = judgement.with_details(details);
+        Membership::Member(match self.check.facts.role {
+            Some(InstallRole::Member) => self.check.as_member(self.object, judgement),
+            None if target.contents == Some(true) => Check::with_contents(self.object, judgement),
+            _ => judgement,
+        })
     }
 
     fn finding(&self) -> Finding {
@@ -180,7 +189,7 @@ impl<'a> Evaluation<'a> {
     fn captures(&self) -> Result<BTreeMap<String, String>, Finding> {
         let capture = |(name, source): (&String, &String)| {
             let field = format!("capture.{name}");
-            let value = self.variables(&field).text(source).map_err(|error| Finding::error(&field, &error))?;
+            let value = self.variables(&field).text(source).map_err(|error| error.finding(&field))?;
             let flaw = if value.is_empty() {
                 "has no value".to_owned()
             } else if value.len() > limits::CAPTURE_BYTES {
@@ -213,7 +222,7 @@ impl<'a> Evaluation<'a> {
     }
 
     fn test(&self, field: &str, source: Option<&str>) -> Option<Result<bool, Finding>> {
-        source.map(|source| self.variables(field).boolean(source).map_err(|error| Finding::error(field, &error)))
+        source.map(|source| self.variables(field).boolean(source).map_err(|error| error.finding(field)))
     }
 
     /// `cel is false: status.phase == 'Done' (status.phase is "Running")`.

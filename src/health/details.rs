@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Check, Judgement, Membership, Milestone, Verdict,
+    Check, InstallDetails, Judgement, Membership, Milestone, Verdict,
     finding::Finding,
     kubernetes, milestones,
     object::{Fields, Object, group_kind},
@@ -48,13 +48,18 @@ pub struct Details {
     pub milestones: Vec<Milestone>,
     /// What could not be checked.
     pub note: Option<String>,
+    pub install: Option<Box<InstallDetails>>,
 }
 
 impl Details {
     /// The memory that it takes, roughly.
     pub fn size(&self) -> usize {
         // A relation's figure covers its observer.
-        size_of::<Self>() + 128 + self.relations.len() * 2048 + self.milestones.len() * 64
+        size_of::<Self>()
+            + 128
+            + self.relations.len() * 2048
+            + self.milestones.len() * 64
+            + self.install.as_deref().map_or(0, InstallDetails::size)
     }
 }
 
@@ -86,6 +91,10 @@ impl Check<'_> {
         let (json, tracking) = (object.json, self.facts.tracking);
         let mut membership = match relative {
             Relative::StandIn { .. } => return None,
+            Relative::DelayingClass { .. } if json.text("volumeBindingMode") == "WaitForFirstConsumer" => {
+                Membership::Member(Finding::ready("waits for a consumer").into())
+            }
+            Relative::DelayingClass { .. } => Membership::Member(Finding::progressing("binds at once").into()),
             Relative::Backend { port, .. } => Membership::Member(serving::backend(json, port.as_deref())),
             Relative::Endpoints { port, .. } => serving::endpoint_slice(json, port.as_ref()),
             Relative::Pods { owner, .. } if !owner.owns(json) || kubernetes::is_leaving_pod(object) => {

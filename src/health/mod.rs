@@ -11,13 +11,16 @@ mod generation;
 mod generic;
 mod glob;
 mod image;
+pub mod inventory;
 mod kubernetes;
 mod lua;
+mod member;
 mod milestones;
 mod object;
 mod outdated;
 mod pause;
 pub mod relation;
+pub mod release;
 mod rules;
 mod serving;
 mod standard;
@@ -29,7 +32,7 @@ mod words;
 
 use std::collections::BTreeMap;
 
-pub use cel::parse as parse_cel;
+pub use cel::{CelMistake, find_mistake as find_cel_mistake, parse as parse_cel};
 pub use check::{Check, uses_kind_rule};
 pub use condition::{Condition, Conditions};
 pub use details::{Details, Tracking};
@@ -37,8 +40,9 @@ pub use failure::names_an_error;
 pub use generation::is_unreconciled;
 pub use glob::glob;
 use jiff::Timestamp;
-pub use kubernetes::{crd_has_status, has_no_status, misspelt_kind};
+pub use kubernetes::{StatusSchema, built_in_kind, has_no_status, is_built_in, lacks_status, misspelt_kind};
 pub use lua::parse as parse_lua;
+pub use member::{InstallDetails, InstallRole, ReleaseRecord};
 pub use milestones::Milestone;
 pub use object::{Fields, group_kind};
 pub use pause::Pause;
@@ -54,12 +58,16 @@ pub use verdict::{Verdict, Why};
 pub struct Facts {
     /// Whether the object's kind can have a status, if the cluster has said.
     pub kind_has_status: Option<bool>,
+    /// Whether its schema has room for anything that a rule reads. True when in doubt.
+    pub has_readable_status: bool,
     pub revision: String,
     pub captured: BTreeMap<String, String>,
     pub now: Timestamp,
     pub tracking: Tracking,
     /// Set if the object is judged for another's sake.
     pub relative: Option<Relative>,
+    /// Set if it is judged for a whole install.
+    pub role: Option<InstallRole>,
 }
 
 impl Facts {
@@ -72,6 +80,8 @@ impl Facts {
             now,
             tracking: Tracking::default(),
             relative: None,
+            role: None,
+            has_readable_status: true,
         }
     }
 }

@@ -21,6 +21,8 @@ pub enum Relative {
     Pods { selector: Selector, owner: PodOwner, are_held: bool },
     /// What the object stands for, which must be ready too.
     StandIn { api_version: String, kind: String, name: String },
+    /// The StorageClass of a claim that is not bound, which is as it should be if the class waits for a consumer.
+    DelayingClass { class: String, claim: String },
     /// A Service that the object routes to, with the number or the name of a port.
     Backend { name: String, port: Option<String> },
     /// The EndpointSlices of a Service, with the name of one of its ports. An only port may have an empty name.
@@ -55,6 +57,9 @@ impl Relation {
             }
             Relative::StandIn { api_version, kind, name } => {
                 Target { name: Some(name.clone()), state: None, ..of(api_version, kind) }
+            }
+            Relative::DelayingClass { class, .. } => {
+                Target { name: Some(class.clone()), ..of("storage.k8s.io/v1", "StorageClass") }
             }
             Relative::Backend { name, .. } => Target { name: Some(name.clone()), ..of("v1", "Service") },
             Relative::Endpoints { service, .. } => {

@@ -21,6 +21,8 @@ pub enum Why {
     RequireUnmet,
     /// Its rule or check does not hold.
     Unhealthy,
+    /// Its status, if it has one, shows nothing that a rule can read.
+    NoRule,
     /// It should be absent.
     StillPresent,
     /// A named object does not exist, or a set has no members.
@@ -31,7 +33,7 @@ pub enum Why {
     NoEndpoint,
     /// A set has too few or too many members.
     WrongCount,
-    /// A set is too large to be read.
+    /// A set or an install is too large to be read.
     TooManyMembers,
     /// The kind is not served, or not as it was written.
     Unserved,

@@ -2,14 +2,18 @@
 //!
 //! A new sort of target is an `Observer` in a file of its own here, and an arm in `Observers::observer`.
 
+mod install;
 mod link;
+mod needs;
 mod objects;
 mod poll;
 
 use std::{sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
+use install::InstallObserver;
 pub use link::{LinkObserver, Mode, SharedStates};
+pub use needs::{Need, Purpose};
 use objects::{GraphObserver, ObjectObserver};
 use poll::PollLimiter;
 use tokio::time::Instant;
@@ -53,6 +57,11 @@ pub trait Observer: Send {
 
     /// Adds what it has seen that cannot be read again, for the status to keep.
     fn remember(&self, _gate: &GateContext, _remembered: &mut Remembered) {}
+
+    /// What its last read led to, beyond what the target names.
+    fn needs(&self) -> Vec<Need> {
+        Vec::new()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,6 +79,13 @@ pub struct GateContext {
     pub spec: Arc<Spec>,
     /// Ahead of `gate.status`, which is what was last stored.
     pub status: Arc<Status>,
+}
+
+impl GateContext {
+    /// For a look at a gate from outside its driver. `None` if its spec does not decode.
+    pub fn of(gate: &Gate) -> Option<Self> {
+        Some(Self { spec: gate.spec.clone().ok()?, status: gate.status.clone(), gate: Arc::new(gate.clone()) })
+    }
 }
 
 /// Makes observers, and holds what they share.
@@ -100,7 +116,11 @@ impl Observers {
     }
 
     pub fn observer(self: &Arc<Self>, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer> {
-        Box::new(GraphObserver::new(ObjectObserver::new(self.clone(), gate, index)))
+        if gate.spec.target(index).is_install() {
+            Box::new(InstallObserver::new(self.clone(), gate, index))
+        } else {
+            Box::new(GraphObserver::new(ObjectObserver::new(self.clone(), gate, index)))
+        }
     }
 }
 

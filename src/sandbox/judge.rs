@@ -84,7 +84,7 @@ impl Sandbox {
             owner.tenant,
             serde_json::to_vec(&checks).ok(),
             kind_script,
-            (facts.kind_has_status, facts.tracking, &facts.relative),
+            (facts.kind_has_status, facts.has_readable_status, facts.tracking, &facts.relative, &facts.role),
             gate,
         ))
     }
@@ -181,7 +181,7 @@ fn membership(answer: ItemResult) -> Membership {
     match answer {
         ItemResult::Judged(membership) => membership,
         ItemResult::Unreadable(error) => Membership::Member(Judgement::error("the object", &error)),
-        ItemResult::Parsed(_) => {
+        ItemResult::Parsed(_) | ItemResult::Mistake(_) | ItemResult::Unpacked(_) => {
             Membership::Member(Judgement::error("a worker process", "it answered another question"))
         }
     }

@@ -4,10 +4,12 @@
 
 mod judge;
 mod limits;
+mod mistakes;
 mod parse;
 mod pool;
 mod protocol;
 mod recent;
+mod release;
 mod runaways;
 mod scripts;
 mod serve;

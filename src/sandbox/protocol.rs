@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     api::Target,
-    health::{Facts, Membership},
+    health::{
+        CelMistake, Facts, Membership,
+        release::{RecordError, ReleaseContents},
+    },
 };
 
 pub const MIB: u64 = 1024 * 1024;
@@ -57,6 +60,10 @@ pub enum Operation<'a> {
     Judge { target: Box<Cow<'a, Target>>, kind_script: Option<Cow<'a, str>>, facts: Box<Cow<'a, Facts>> },
     /// The items are `Code`s.
     Parse,
+    /// The items are pairs of a CEL expression and whether it must be true for its target to hold.
+    FindMistakes,
+    /// The items are the `data.release` of Helm's Secrets, as JSON strings.
+    UnpackRelease,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,6 +86,8 @@ pub enum WorkerReply {
 pub enum ItemResult {
     Judged(Membership),
     Parsed(Result<(), String>),
+    Mistake(Option<CelMistake>),
+    Unpacked(Result<ReleaseContents, RecordError>),
     /// The item's line could not be decoded.
     Unreadable(String),
 }

@@ -75,6 +75,13 @@ fn answer(operation: &Operation<'_>, item: &str, starting: &dyn Fn(&str)) -> ser
             let check = Check { target, kind_script: kind_script.as_deref(), facts };
             ItemResult::Judged(judge_json(check, item, starting))
         }
+        Operation::FindMistakes => {
+            let (source, must_be_true): (String, bool) = serde_json::from_str(item)?;
+            ItemResult::Mistake(health::find_cel_mistake(&source, must_be_true))
+        }
+        Operation::UnpackRelease => {
+            ItemResult::Unpacked(health::release::unpack(item.trim_matches('"'), &|| starting("helmRelease")))
+        }
         Operation::Parse => ItemResult::Parsed(match serde_json::from_str(item)? {
             Code::Cel(source) => health::parse_cel(&source),
             Code::Lua(source) => health::parse_lua(&source),

@@ -13,7 +13,8 @@ use super::protocol::{EXIT_OUT_OF_MEMORY, EXIT_OUT_OF_TIME, ItemResult, MIB, Tie
 
 /// For a worker that gets no processor time at all, which its own clock cannot notice.
 const SILENCE: Duration = Duration::from_secs(30);
-const REPLY_BYTES: u64 = MIB;
+/// Enough for the largest inventory.
+const REPLY_BYTES: u64 = 16 * MIB;
 const LAST_WORDS_BYTES: u64 = 4096;
 
 /// Why an item has no answer.

@@ -1,10 +1,6 @@
 //! The real Helm's `--wait` on a chart that holds a gate.
 
-use std::fs;
-
-use tempfile::TempDir;
-
-use crate::support::{Namespace, Process, Run, assert_contains, holds_for};
+use crate::support::{Chart, Namespace, Process, Run, assert_contains, holds_for};
 
 const GATE_TEMPLATE: &str = "
 apiVersion: installgate.io/v1alpha1
@@ -20,23 +16,15 @@ spec:
     waitFor: [{apiVersion: example.com/v1, kind: Widget, name: postgres}]
 ";
 
-fn chart() -> TempDir {
-    let chart = TempDir::new().unwrap();
-    fs::create_dir(chart.path().join("templates")).unwrap();
-    fs::write(chart.path().join("Chart.yaml"), "{apiVersion: v2, name: shop, version: 1.0.0}").unwrap();
-    fs::write(chart.path().join("templates/gate.yaml"), GATE_TEMPLATE).unwrap();
-    chart
-}
-
 /// Helm's own timeout is far beyond the test's patience, so only the gate can end the wait.
-fn install(ns: &Namespace, chart: &TempDir, budget: &str) -> Process {
+fn install(ns: &Namespace, chart: &Chart, budget: &str) -> Process {
     let budget = format!("--set=budget={budget}");
-    ns.helm(&["install", "--wait", "--timeout=1h", &budget, "shop"]).arg(chart.path()).start()
+    chart.upgrade(ns, &["--wait", "--timeout=1h", &budget]).start()
 }
 
 #[test]
 fn helm_blocks_with_no_operator_and_while_the_gate_waits_and_succeeds_when_it_passes() {
-    let (ns, chart) = (Namespace::new(), chart());
+    let (ns, chart) = (Namespace::new(), Chart::new(GATE_TEMPLATE));
     let widget = ns.widget("postgres");
     let mut helm = install(&ns, &chart, "10m");
     let gate = ns.gate_named("shop");
@@ -54,7 +42,7 @@ fn helm_blocks_with_no_operator_and_while_the_gate_waits_and_succeeds_when_it_pa
 
 #[test]
 fn helm_fails_as_soon_as_the_gate_does_and_names_the_link() {
-    let (ns, chart) = (Namespace::new(), chart());
+    let (ns, chart) = (Namespace::new(), Chart::new(GATE_TEMPLATE));
     ns.widget("postgres");
     let _operator = ns.operator().start();
 

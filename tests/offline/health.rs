@@ -92,3 +92,18 @@ fn a_runaway_is_an_error_on_its_object_alone() {
 fn a_script_that_outgrows_its_trial_gets_the_full_limits() {
     with_script("local s = string.rep('x', 20 * 2^20) return {status = 'Healthy'}", WIDGET).succeeds();
 }
+
+#[test]
+fn an_expression_is_tried_on_each_object() {
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a}, status: {phase: Pending}}";
+    for (source, code, said) in [
+        ("status.phase == 'Pending'", 0, "cel is true"),
+        ("status.phase == 'Bound'", 1, "status.phase is \"Pending\""),
+        ("status.capacity.storage != ''", 1, "waiting for status.capacity.storage"),
+        ("status.phase == Bound", 2, "Bound is no variable"),
+        ("status.phase ==", 2, "--cel does not parse"),
+    ] {
+        let output = installgate(&["health", "-f", "-", "--cel", source]).run_with_input(claim).exits_with(code);
+        assert_contains(&(output.stdout + &output.stderr), &[said]);
+    }
+}

@@ -19,8 +19,8 @@ fn prints_the_chain_and_its_worst_case() {
     let expected = "\
 Gate shop is valid: 2 links, worst case 11m30s
 LINK      BUDGET  ENDS BY  WAITS FOR
-database  10m     10m      StatefulSet/postgres
-web       1m30s   11m30s   Pod[app=web]
+database  10m     10m      StatefulSet/postgres: Ready
+web       1m30s   11m30s   Pod[app=web]: at least 3, all Ready and metadata.labels.version == gate.revision
                            (stableFor 10s)
 ";
     assert_eq!((output.stdout.as_str(), output.stderr.as_str()), (expected, ""));
@@ -144,4 +144,28 @@ fn oversized_input_is_refused() {
 fn a_files_text_cannot_steer_the_terminal() {
     let errors = lint(edited("minCount", "\"\\e[2J\\nx\""), &[]).exits_with(2).stderr;
     assert_contains(&errors, &["\\x1b[2J x: unknown field"]);
+}
+
+#[test]
+fn what_can_never_hold_is_refused_with_what_to_write() {
+    let gate = |target: &str| {
+        json!({"apiVersion": "installgate.io/v1alpha1", "kind": "InstallGate", "metadata": {"name": "a"},
+               "spec": {"links": [{"name": "a", "waitFor": [yaml(target)]}]}})
+        .to_string()
+    };
+    let checked = |cel: &str| format!("{{apiVersion: v1, kind: Namespace, name: a, cel: \"{cel}\"}}");
+    for (target, advice) in [
+        (checked("status.phase == Active"), "write 'Active' for text"),
+        (checked("size(subsets) > 0"), "self.subsets"),
+        (checked("metadata.name.startswith('d')"), "did you mean startsWith?"),
+        ("{apiVersion: v1, kind: Deployment, name: a}".into(), "write apiVersion: apps/v1, kind: Deployment"),
+        ("objects: [{apiVersion: v1, kind: Job, name: a}]".into(), "objects[0].apiVersion: v1 has no kind Job"),
+        ("objects: [{apiVersion: v1, kind: Pod}]".into(), "name"),
+        ("{apiVersion: v1, kind: Pod, name: a, contents: true}".into(), "contents is for a Flux"),
+        ("{helmRelease: {name: a}, except: ['a/b/c']}".into(), "write Kind or Kind/name"),
+    ] {
+        assert_contains(&lint(gate(&target), &[]).exits_with(2).stderr, &[advice]);
+    }
+    let skippable = lint(gate(&checked("true || status.phase == Active")), &[]).exits_with(0);
+    assert_contains(&skippable.stderr, &["warning: ", "Active is no variable"]);
 }

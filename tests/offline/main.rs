@@ -8,6 +8,7 @@ mod support;
 mod health;
 mod layers;
 mod lint;
+mod print_gate;
 mod usage;
 
 use std::process::Command;

@@ -8,6 +8,8 @@ use crate::{
 };
 
 const PROMISED: Duration = Duration::from_secs(30);
+/// A longer message is cut there.
+const STATUS_COLUMN_BYTES: usize = 197;
 
 /// Starts a gate with a long budget on each target of a fault that is already there, and checks that each says so
 /// everywhere that people look.
@@ -22,7 +24,8 @@ pub fn assert_cause(ns: &Namespace, targets: &[&str], reason: &str, parts: &[&st
     assert!(took < PROMISED, "the cause took {took:?}");
     for (gate, message) in gates.iter().zip(&messages) {
         assert_contains(message, parts);
-        assert_contains(&ns.kubectl(&["get", "installgate", &gate.name]).run().succeeds(), &["Waiting", message]);
+        let in_column = &message[..message.floor_char_boundary(STATUS_COLUMN_BYTES)];
+        assert_contains(&ns.kubectl(&["get", "installgate", &gate.name]).run().succeeds(), &["Waiting", in_column]);
         assert_contains(&gate.wait_for_event("CauseFound").note, &[message]);
     }
     gates

@@ -10,6 +10,7 @@ mod graph;
 mod image;
 mod in_pod;
 mod logs;
+mod releases;
 mod smoke;
 mod uptime;
 mod waiting;

@@ -9,6 +9,7 @@
 mod api;
 mod build;
 mod causes;
+mod chart;
 mod cluster;
 mod command;
 mod gate;
@@ -25,6 +26,7 @@ mod wait;
 pub use api::{Api, ApiError, block_on};
 pub use build::Build;
 pub use causes::{HELM_RELEASE, KUSTOMIZATION, read_named};
+pub use chart::Chart;
 pub use cluster::Cluster;
 pub use command::{BINARY, Output, Process, ROOT, Run, has_program};
 pub use gate::{Event, Gate, condition, link, seconds_between, timestamp};

@@ -79,6 +79,26 @@ impl Connection {
         self.namespace.as_deref().unwrap_or(default)
     }
 
+    /// Whether no kubeconfig has been written yet. A pod has its own account, unless a file `is_expected` and named.
+    pub fn lacks_kubeconfig(&self, is_expected: bool) -> bool {
+        let environment = Environment::of_process();
+        let is_named = self.named_kubeconfig().is_some() || (is_expected && environment.get("KUBECONFIG").is_some());
+        let is_written = |path: &PathBuf| path.metadata().is_ok_and(|file| !file.is_file() || file.len() > 0);
+        (is_named || environment.pod.is_none()) && !self.paths(&environment).iter().any(is_written)
+    }
+
+    fn named_kubeconfig(&self) -> Option<&Path> {
+        self.kubeconfig.as_deref().filter(|path| !path.is_empty()).map(Path::new)
+    }
+
+    fn paths(&self, environment: &Environment) -> Vec<PathBuf> {
+        match (self.named_kubeconfig(), environment.get("KUBECONFIG")) {
+            (Some(path), _) => vec![path.to_owned()],
+            (None, Some(list)) => list.split(':').filter(|path| !path.is_empty()).map(PathBuf::from).collect(),
+            (None, None) => vec![Path::new(environment.get("HOME").unwrap_or_default()).join(".kube/config")],
+        }
+    }
+
     /// What a flag named is bad input. A bad default counts as having no way to the cluster.
     fn config_error(&self, message: String) -> Error {
         let is_named =
@@ -92,12 +112,7 @@ impl Connection {
         default_namespace: DefaultNamespace,
         warn: &mut impl FnMut(&str),
     ) -> Result<ClientConfig, String> {
-        let named = self.kubeconfig.as_deref().filter(|path| !path.is_empty()).map(Path::new);
-        let paths: Vec<PathBuf> = match (named, environment.get("KUBECONFIG")) {
-            (Some(path), _) => vec![path.to_owned()],
-            (None, Some(list)) => list.split(':').filter(|path| !path.is_empty()).map(PathBuf::from).collect(),
-            (None, None) => vec![Path::new(environment.get("HOME").unwrap_or_default()).join(".kube/config")],
-        };
+        let (named, paths) = (self.named_kubeconfig(), self.paths(environment));
         let (mut kubeconfig, mut has_file) = (Kubeconfig::default(), false);
         for path in &paths {
             has_file |= kubeconfig.merge_file(path)?;

@@ -35,6 +35,12 @@ pub struct Files {
     paths: Vec<PathBuf>,
 }
 
+impl From<Vec<PathBuf>> for Files {
+    fn from(paths: Vec<PathBuf>) -> Self {
+        Self { paths }
+    }
+}
+
 impl Files {
     /// Every object, in order, parsed one document at a time. Lists are flattened and empty documents skipped.
     /// An error ends its file. `max_bytes` bounds each file.

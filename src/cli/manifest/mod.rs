@@ -12,7 +12,7 @@ pub use envelope::{is_name, is_namespace};
 
 use super::input::{Document, Outline};
 use crate::{
-    api::{self, Problem, Spec, limits},
+    api::{self, Gate, Problem, Spec, limits},
     sandbox::{Owner, Sandbox},
     text,
 };
@@ -32,6 +32,9 @@ pub struct Manifest {
     pub spec: Option<Spec>,
     pub problems: Vec<LintMessage>,
     pub warnings: Vec<LintMessage>,
+    /// What the cluster lacks for it.
+    pub of_cluster: Vec<LintMessage>,
+    outline: Option<Outline>,
 }
 
 /// A problem or a warning, and its line.
@@ -75,6 +78,8 @@ impl Manifest {
                 spec: None,
                 problems,
                 warnings: Vec::new(),
+                of_cluster: Vec::new(),
+                outline: None,
             };
         }
         let (outline, mut object) = (document.outline(), document.value);
@@ -97,17 +102,50 @@ impl Manifest {
         let repeated = outline.repeated().filter(|path| !path.starts_with("status."));
         problems.extend(repeated.map(|path| problem(path, "is written twice, and only the last would count")));
 
+        let mut warnings = shape.warnings;
+        if let Some(spec) = spec.as_ref().ok().filter(|_| problems.is_empty()) {
+            for mistake in sandbox.mistakes(Owner::COMMAND, spec).await {
+                if mistake.is_fatal { &mut problems } else { &mut warnings }.push(mistake.problem);
+            }
+            warnings.extend(pitfalls::warnings(spec));
+        }
         let spec = spec.ok().filter(|_| problems.is_empty());
-        let warnings = shape.warnings.into_iter().chain(spec.iter().flat_map(pitfalls::warnings)).collect();
         let (problems, warnings) = (locate(problems, &outline), locate(warnings, &outline));
-        Self { file, line: outline.line_of(""), name, namespace, object, spec, problems, warnings }
+        Self {
+            file,
+            line: outline.line_of(""),
+            name,
+            namespace,
+            object,
+            spec,
+            problems,
+            warnings,
+            of_cluster: Vec::new(),
+            outline: Some(outline),
+        }
+    }
+
+    /// Adds what `lint --cluster` found.
+    pub fn add_cluster_findings(&mut self, errors: Vec<Problem>, warnings: Vec<Problem>) {
+        if let Some(outline) = &self.outline {
+            self.of_cluster = locate(errors, outline);
+            self.warnings.extend(locate(warnings, outline));
+        }
+    }
+
+    /// As it would be stored. `None` if it has problems.
+    pub fn gate(&self, default_namespace: &str) -> Option<Gate> {
+        let namespace = self.namespace.as_deref().unwrap_or(default_namespace);
+        Some(Gate::unstored(namespace.into(), self.name.clone(), self.spec.clone()?))
     }
 
     /// The problems and warnings, a line each, in the form that editors can jump to.
     pub fn report(&self) -> String {
         const SHOWN: usize = 50;
         let mut lines = Vec::new();
-        for (severity, findings) in [("error", &self.problems), ("warning", &self.warnings)] {
+        for (severity, findings) in
+            [("error", &self.problems), ("error", &self.of_cluster), ("warning", &self.warnings)]
+        {
             for LintMessage { line, problem } in findings.iter().take(SHOWN) {
                 lines.push(format!("{}:{line}: {severity}: {problem}", self.file));
             }

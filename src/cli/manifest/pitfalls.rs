@@ -27,8 +27,19 @@ fn target_warning(target: &Target, so_far: &[Link]) -> Option<&'static str> {
             "in a rollout the old pods match this selector too, and pass it: name their Deployment, StatefulSet or \
              DaemonSet, or pin the version with require",
         ),
+        ("", "Secret") if target.expressions().any(|(_, source)| reads_a_value(source)) => Some(
+            "a Secret's values and annotations are blanked before it is judged, so this sees only empty text: \
+             test for the key, as in has(data.password) or 'tls.crt' in data",
+        ),
         _ => None,
     }
+}
+
+fn reads_a_value(source: &str) -> bool {
+    let pattern =
+        r"(has\(\s*(?:self\.)?(?:metadata\.)?)?\b(?:data|annotations)(?:\.\??\w+|\[[^\]]*\])(\(|\.hasValue\()?";
+    let is_value = |found: regex::Captures<'_>| found.get(1).is_none() && found.get(2).is_none();
+    regex::Regex::new(pattern).is_ok_and(|pattern| pattern.captures_iter(source).any(is_value))
 }
 
 fn stands_for_rollout(pods: &Target, so_far: &[Link]) -> bool {
@@ -41,7 +52,8 @@ fn stands_for_rollout(pods: &Target, so_far: &[Link]) -> bool {
 fn revision_warning(spec: &Spec) -> Option<Problem> {
     let targets = || spec.links.iter().flat_map(|link| &link.wait_for);
     let is_read = targets().flat_map(Target::expressions).any(|(_, source)| source.contains("gate.revision"));
-    let is_pinned = is_read || targets().any(|target| target.require.is_some());
+    let has_own_revision = |target: &Target| target.helm_release.as_ref().is_some_and(|it| it.revision.is_some());
+    let is_pinned = is_read || targets().any(|target| target.require.is_some() || has_own_revision(target));
     let message = match spec.revision.as_deref().unwrap_or_default() {
         "" if is_read => "is not set, so the expressions that read gate.revision get an empty string",
         "" => return None,
@@ -61,9 +73,13 @@ mod tests {
     #[test]
     fn a_default_that_is_likely_not_meant_gets_a_warning() {
         let (service, pods) = ("apiVersion: v1, kind: Service, name: web", "apiVersion: v1, kind: Pod, selector");
+        let secret = |cel: &str| format!("{{apiVersion: v1, kind: Secret, name: s, cel: \"{cel}\"}}");
         for (targets, expected) in [
             (format!("{{{service}}}"), Some("state: Serving")),
             (format!("{{{service}, state: Ready}}"), None),
+            (secret("data.password != ''"), Some("blanked")),
+            (secret("size(self.data['tls.crt']) > 0"), Some("blanked")),
+            (secret("has(self.data.password) && 'tls.crt' in data && data.size() > 1 && data.?a.hasValue()"), None),
             (format!("{{{service}, capture: {{ip: spec.clusterIP}}}}"), None),
             (format!("{{{pods}: {{matchLabels: {{app: web}}}}}}"), Some("old pods")),
             (format!("{{{pods}: {{matchLabels: {{app: web}}}}, condition: Ready}}"), Some("old pods")),

@@ -2,11 +2,8 @@
 
 use jiff::SignedDuration;
 
-use super::{
-    page::{Cell, Style, TextPage, Tone, column_widths},
-    target,
-};
-use crate::api::{Link, OnFailure, Spec, format_duration};
+use super::page::{Cell, Style, TextPage, Tone, column_widths};
+use crate::api::{Link, OnFailure, Spec, Target, format_duration};
 
 pub fn chain(name: &str, spec: &Spec, style: Style) -> String {
     let mut page = TextPage::new(style);
@@ -24,10 +21,24 @@ pub fn chain(name: &str, spec: &Spec, style: Style) -> String {
     let widths = column_widths(&rows);
     page.row_with_notes(&rows[0], &widths, &[Cell::new("WAITS FOR", Tone::Faint)]);
     for (row, link) in rows[1..].iter().zip(&spec.links) {
-        let notes = link.wait_for.iter().map(target).chain(settings(spec, link));
+        let notes = link.wait_for.iter().map(with_checks).chain(settings(spec, link));
         page.row_with_notes(row, &widths, &notes.map(|note| Cell::plain(&note)).collect::<Vec<_>>());
     }
     page.finish()
+}
+
+/// `Pod[app=web]: at least 2, all Ready`.
+fn with_checks(target: &Target) -> String {
+    let place = match (&target.namespace, target.all_namespaces) {
+        (Some(namespace), _) => format!(" in {namespace}"),
+        (None, Some(true)) => " in all namespaces".into(),
+        (None, _) => String::new(),
+    };
+    let captures = target.capture.iter().flatten().map(|(name, _)| format!("captures {name}"));
+    let filter = target.filter.iter().map(|filter| format!("where {filter}"));
+    let failure = target.fail_when.iter().map(|failure| format!("fails when {failure}"));
+    let checks: Vec<_> = [target.expectation()].into_iter().chain(filter).chain(failure).chain(captures).collect();
+    format!("{target}{place}: {}", checks.join("; ").split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
 /// What sets a link apart from the default one.

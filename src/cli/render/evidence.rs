@@ -20,6 +20,9 @@ pub fn evidence(page: &mut TextPage, status: &Status, now: Timestamp) {
         for straggler in &target.stragglers {
             page.paragraph(6, straggler, Tone::Plain);
         }
+        if let Some(more) = target.more_stragglers {
+            page.paragraph(6, &format!("and {more} more"), Tone::Plain);
+        }
     }
     if !found.pods.is_empty() {
         page.heading("Pods");

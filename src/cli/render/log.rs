@@ -58,6 +58,9 @@ fn link_changes(before: Option<&LinkStatus>, step: &ChainLink, now: Timestamp) -
             let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
             vec![with_detail(format!("failed after {}{reason}", clock(step, now)), message)]
         }
+        LinkPhase::Pending if !message.is_empty() && before.is_none_or(|old| old.message != *message) => {
+            vec![format!("will not hold as things are: {message}")]
+        }
         _ => Vec::new(),
     }
 }

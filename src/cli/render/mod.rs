@@ -2,8 +2,11 @@
 
 mod chain;
 mod evidence;
+mod junit;
+mod list;
 mod live;
 mod log;
+mod markdown;
 mod page;
 mod timeline;
 mod verdict;
@@ -11,8 +14,11 @@ mod verdict;
 use jiff::{SignedDuration, Timestamp};
 
 pub use chain::chain;
+pub use junit::junit;
+pub use list::list;
 pub use live::frame;
 pub use log::{changes, heartbeat};
+pub use markdown::markdown;
 pub use page::Style;
 use page::Tone;
 pub use timeline::status;
@@ -84,6 +90,7 @@ fn targets(link: &Link) -> String {
 fn target(target: &Target) -> String {
     let place = target.namespace.as_ref().map(|namespace| format!(" in {namespace}")).unwrap_or_default();
     match (target.state(), &target.condition) {
+        _ if target.contents == Some(true) => format!("{target}{place} and its contents"),
         (State::Ready, None) => format!("{target}{place}"),
         (State::Ready, Some(condition)) => format!("{target}{place} ({condition})"),
         (state, _) => format!("{target}{place} ({state})"),
@@ -121,6 +128,11 @@ pub fn staleness(gate: &Gate) -> Option<String> {
     } else {
         gate.has_pending_retry().then(|| "no operator has handled the retry yet".into())
     }
+}
+
+/// Whether the evidence is about the link that the gate stands at.
+fn has_fresh_evidence(status: &Status) -> bool {
+    status.diagnostics.as_ref().is_some_and(|found| Some(&found.link) == status.current_link.as_ref())
 }
 
 /// What the link waits on, if that says more than the link's own message.

@@ -81,3 +81,28 @@ proptest! {
         prop_assert!(!all.contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}'), "{all:?}");
     }
 }
+
+#[test]
+fn reports_have_each_link_and_the_evidence() {
+    assert_snapshot!([junit, markdown].map(|report| report(Some(&failed()), None, now())).join("\n"));
+}
+
+#[test]
+fn foreign_text_stays_text_in_reports() {
+    let gate = failed_with(" ``` </failure> a|b [x](https://a.test) \u{1b}[2J\u{ffff}\n# done");
+    let (xml, page) = (junit(Some(&gate), None, now()), markdown(Some(&gate), None, now()));
+    assert_eq!(xml.matches("</failure>").count(), 1);
+    assert!(!xml.contains(['\u{1b}', '\u{ffff}']) && !page.contains('\u{1b}'));
+    let rows = page.lines().filter(|line| line.starts_with('|'));
+    assert!(rows.clone().all(|row| row.replace("\\|", "").matches('|').count() == 6), "{page}");
+    assert!(rows.clone().any(|row| row.contains(r"\`\`\` \</failure\> a\|b \[x\](https\://a.test)")), "{page}");
+    assert_eq!(page.lines().filter(|line| line.starts_with("````")).count(), 4, "{page}");
+}
+
+#[test]
+fn a_run_with_no_verdict_is_never_a_clean_report() {
+    for gate in [Some(waiting()), None] {
+        assert!(junit(gate.as_ref(), Some("terminated"), now()).contains(r#"failures="0" errors="1""#));
+        assert!(markdown(gate.as_ref(), Some("terminated"), now()).contains(": no verdict\n"));
+    }
+}

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{
     evidence::evidence,
-    full_name,
+    full_name, has_fresh_evidence,
     page::{Style, TextPage, Tone},
     quoted_log, rounded, waiting_on,
 };
@@ -13,7 +13,7 @@ use crate::api::{Gate, LinkPhase, Phase};
 /// The last words of `run` and `wait`. The verdict comes last, where the reader of a log looks first.
 pub fn outcome(gate: &Gate, now: Timestamp, style: Style) -> String {
     let mut page = TextPage::new(style);
-    if gate.status.phase == Some(Phase::Failed) {
+    if gate.status.phase == Some(Phase::Failed) || has_fresh_evidence(&gate.status) {
         evidence(&mut page, &gate.status, now);
     }
     captured(&mut page, gate);
@@ -67,6 +67,12 @@ pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp) {
             page.paragraph(
                 0,
                 &format!("Link {} failed, and the gate went on: {}", link.name, link.message),
+                Tone::Warning,
+            );
+        } else if link.phase == LinkPhase::Pending && !link.message.is_empty() {
+            page.paragraph(
+                0,
+                &format!("Link {} will not hold as things are: {}", link.name, link.message),
                 Tone::Warning,
             );
         } else if link.overran {

@@ -51,7 +51,7 @@ pub async fn watch(
         ("resourceVersion", &version),
         ("timeoutSeconds", &seconds),
     ];
-    let mut body = api.stream(&query.path(&parameters)).await?;
+    let mut body = api.stream(query.request(&parameters)?).await?;
     within(lasting + SILENCE, async {
         let mut partial = Vec::new();
         while let Some(frame) = body.frame().await {

@@ -114,6 +114,9 @@ impl Mailbox {
         if state.loss.is_some_and(|loss| loss != WatchLoss::Behind) || !state.position.advance_to(version) {
             return;
         }
+        if matches!(self.query.filter, Filter::Names(_)) && !self.query.selects(&object) {
+            return;
+        }
         let is_gone = delivery.is_deleted || !self.query.selects(&object);
         if matches!(self.query.filter, Filter::Labels(_)) {
             if !is_gone {

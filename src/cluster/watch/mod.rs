@@ -75,7 +75,8 @@ impl Watches {
             if let Some(watch) = watches.iter_mut().find(covers) {
                 return watch.join(mailbox.clone(), version);
             }
-            let watch = if *must_filter || (watches.len() < FILTERED_WATCHES && query.filter != Filter::All) {
+            let is_narrow = !matches!(query.filter, Filter::All | Filter::Names(_));
+            let watch = if *must_filter || (watches.len() < FILTERED_WATCHES && is_narrow) {
                 SharedWatch::start(self, query.clone(), version, vec![mailbox.clone()], false)
             } else {
                 // Starting from the oldest position loses nothing, and mailboxes drop what they already have.

@@ -15,28 +15,18 @@ use super::{
     quote::unready_since,
 };
 use crate::{
-    api::{self, CauseReason, Selector},
+    api::{self, CauseReason, ObjectRef, Selector, limits},
     diagnose::{
         EvidenceQuery, Subset,
         candidate::{CandidateCause, deepest},
         query::Release,
     },
-    health::{Fields, Verdict, has_no_status},
+    health::{Fields, Verdict, has_no_status, inventory},
 };
 
 const KUSTOMIZE_MARKS: [&str; 2] = ["kustomize.toolkit.fluxcd.io/namespace", "kustomize.toolkit.fluxcd.io/name"];
 const MOST_LISTS: usize = 24;
 const MOST_FOLLOWED: usize = 6;
-/// Helm's limit, past which Flux shortens a release's name.
-const RELEASE_NAME_CHARS: usize = 53;
-
-/// An object by name.
-struct InventoryEntry<'a> {
-    api_version: String,
-    kind: &'a str,
-    namespace: &'a str,
-    name: &'a str,
-}
 
 impl<'a> Walk<'a> {
     pub(super) fn applied(&mut self, release: &Value) -> Option<CandidateCause> {
@@ -75,19 +65,9 @@ impl<'a> Walk<'a> {
 
     /// An Argo CD Application.
     pub(super) fn application(&mut self, application: &Value) -> Option<CandidateCause> {
-        let destination = application.at("spec.destination");
-        let is_here = destination.text("name") == "in-cluster"
-            || destination.text("server").starts_with("https://kubernetes.default.svc");
-        let resources =
-            application.items("status.resources").iter().filter(|it| is_here && !it.flag("requiresPruning"));
-        let entries = resources.filter(|it| it.text("health.status") != "Healthy").map(|it| InventoryEntry {
-            api_version: api_version(it.text("group"), it.text("version")),
-            kind: it.text("kind"),
-            namespace: it.text("namespace"),
-            name: it.text("name"),
-        });
+        let entries = inventory::of_application(application, |it| it.text("health.status") != "Healthy");
         // Its own status says why an object was not applied.
-        let applied = self.members(application, &by_name(entries.collect()));
+        let applied = self.members(application, &by_name(entries));
         let is_missing = |it: &CandidateCause| it.reason() == Some(&CauseReason::DependencyNotReady);
         if applied.as_ref().is_some_and(is_missing) && application.text("status.sync.status") != "Synced" {
             return applied.map(|it| it.and(&self.own_explanation(application)));
@@ -148,17 +128,14 @@ impl<'a> Walk<'a> {
 
     fn checks_this_gate(&self, kustomization: &Value) -> bool {
         let link = self.link;
-        let is_gate = |entry: &InventoryEntry<'_>| {
-            (entry.kind, entry.namespace, entry.name) == (api::KIND, &link.gate_namespace, &link.gate_name)
+        let is_gate = |entry: &ObjectRef| {
+            (entry.kind.as_str(), entry.namespace.as_ref(), &entry.name)
+                == (api::KIND, Some(&link.gate_namespace), &link.gate_name)
         };
         let has_applied_it = KUSTOMIZE_MARKS.map(|key| self.own_mark(key)) == identity(kustomization).map(Some)
             || inventory(kustomization).iter().any(is_gate);
         if kustomization.flag("spec.wait") { has_applied_it } else { health_checks(kustomization).iter().any(is_gate) }
     }
-}
-
-fn api_version(group: &str, version: &str) -> String {
-    format!("{group}/{version}").trim_start_matches('/').to_owned()
 }
 
 fn identity(release: &Value) -> [&str; 2] {
@@ -181,7 +158,8 @@ fn helm_release(release: &Value) -> Release {
         ("", target) => format!("{target}-{name}"),
         (given, _) => given.to_owned(),
     };
-    if helm_name.len() > RELEASE_NAME_CHARS {
+    // Flux shortens what Helm would refuse.
+    if helm_name.len() > limits::RELEASE_NAME_CHARS {
         let hash = Sha256::digest(&helm_name).iter().take(6).fold(0, |hash, byte| hash << 8 | u64::from(*byte));
         helm_name = format!("{helm_name:.40}-{hash:012x}");
     }
@@ -198,7 +176,7 @@ fn of_helm_release(release: &Value) -> Vec<EvidenceQuery> {
     }
     // An inventory is as old as the last release that ended, so it only adds what the marks cannot find.
     let mut others = inventory(release);
-    others.retain(|entry| entry.namespace != target_namespace(release) || !is_workload(entry.kind));
+    others.retain(|entry| entry.namespace.as_deref() != Some(target_namespace(release)) || !is_workload(&entry.kind));
     WORKLOADS.iter().chain(&OTHERS).map(marked).chain(by_name(others)).collect()
 }
 
@@ -228,47 +206,41 @@ fn is_workload(kind: &str) -> bool {
 }
 
 /// One read for each kind and namespace. Those that can only be missing come last.
-fn by_name(entries: Vec<InventoryEntry<'_>>) -> Vec<EvidenceQuery> {
+fn by_name(entries: Vec<ObjectRef>) -> Vec<EvidenceQuery> {
     let mut groups: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
-    for InventoryEntry { api_version, kind, namespace, name } in entries {
-        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    for ObjectRef { api_version, kind, namespace, name, .. } in entries {
         // Listing every definition would take megabytes.
         if kind == "CustomResourceDefinition" {
             continue;
         }
-        let order = (!is_workload(kind), has_no_status((group, kind)) || kind == "Secret");
-        groups.entry((order, api_version, kind, namespace)).or_default().insert(name.into());
+        let order = (!is_workload(&kind), has_no_status((api::group_of(&api_version), &kind)) || kind == "Secret");
+        groups.entry((order, api_version, kind, namespace)).or_default().insert(name);
     }
     let queries = groups.into_iter().map(|((_, api_version, kind, namespace), names)| {
         let only = names.first().filter(|_| names.len() == 1).cloned();
-        EvidenceQuery::new(&api_version, kind, namespace, only.map_or(Subset::Among(names), Subset::Named))
+        EvidenceQuery::new(
+            &api_version,
+            &kind,
+            &namespace.unwrap_or_default(),
+            only.map_or(Subset::Among(names), Subset::Named),
+        )
     });
     queries.collect()
 }
 
-/// Flux writes each as `namespace_name_group_kind`.
-fn inventory(release: &Value) -> Vec<InventoryEntry<'_>> {
-    let entries = release.items("status.inventory.entries").iter().filter_map(|entry| {
-        let (namespace, rest) = entry.text("id").split_once('_')?;
-        let mut parts = rest.rsplitn(3, '_');
-        let (kind, group, name) = (parts.next()?, parts.next()?, parts.next()?);
-        // The colons in the names of roles are written as `__`, and would not be found.
-        (!name.contains("__")).then(|| InventoryEntry {
-            api_version: api_version(group, entry.text("v")),
-            kind,
-            namespace,
-            name,
-        })
-    });
-    entries.collect()
+fn inventory(release: &Value) -> Vec<ObjectRef> {
+    inventory::of_flux(release).unwrap_or_default()
 }
 
-fn health_checks(release: &Value) -> Vec<InventoryEntry<'_>> {
-    let entries = release.items("spec.healthChecks").iter().map(|check| InventoryEntry {
-        api_version: check["apiVersion"].as_str().unwrap_or("apps/v1").to_owned(),
-        kind: check.text("kind"),
-        namespace: check["namespace"].as_str().unwrap_or(target_namespace(release)),
-        name: check.text("name"),
+fn health_checks(release: &Value) -> Vec<ObjectRef> {
+    let entries = release.items("spec.healthChecks").iter().map(|check| {
+        let namespace = check["namespace"].as_str().unwrap_or(target_namespace(release));
+        ObjectRef::new(
+            check["apiVersion"].as_str().unwrap_or("apps/v1"),
+            check.text("kind"),
+            namespace,
+            check.text("name"),
+        )
     });
     entries.collect()
 }

@@ -40,6 +40,7 @@ impl Walk<'_> {
                 let service = self.get("v1", "Service", namespace, name).ok()??;
                 self.without_endpoint(&service, &target.message)
             }
+            (Why::Missing, None) if target.kind.is_empty() => absent(self, CauseReason::NotFound, &target.message),
             (Why::Missing, None) => absent(self, CauseReason::NotFound, "nothing matches"),
             (Why::Missing, Some(name)) => {
                 let is_secret = (target.api_version.as_str(), target.kind.as_str()) == ("v1", "Secret");
@@ -48,9 +49,10 @@ impl Walk<'_> {
                     None => absent(self, CauseReason::NotFound, "does not exist"),
                 }
             }
-            (Why::Unhealthy | Why::StaleGeneration | Why::RequireUnmet | Why::StillPresent, Some(name)) => {
-                self.present(target, namespace, name)
-            }
+            (
+                Why::Unhealthy | Why::NoRule | Why::StaleGeneration | Why::RequireUnmet | Why::StillPresent,
+                Some(name),
+            ) => self.present(target, namespace, name),
             (Why::Holds | Why::WrongCount | Why::TooManyMembers, _) | (_, None) => None,
         };
         // The link's own message says that already.

@@ -16,7 +16,7 @@ impl Walk<'_> {
     /// Listing every definition would take megabytes, so only the name that the kind suggests is tried.
     pub(super) fn definition_of(&mut self, target: &UnmetTarget) -> Option<CandidateCause> {
         let (group, _) = target.api_version.split_once('/').filter(|(group, _)| group.contains('.'))?;
-        let name = format!("{}.{group}", plural(&target.kind.to_lowercase()));
+        let name = format!("{}.{group}", crate::api::guess_plural(&target.kind));
         let definition = self.get("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", &name).ok()??;
         if definition.text("spec.names.kind") == target.kind { self.follow(&definition) } else { None }
     }
@@ -54,13 +54,5 @@ impl Walk<'_> {
         let namespace = api_service.text("spec.service.namespace");
         let service = self.get("v1", "Service", namespace, api_service.text("spec.service.name")).ok()??;
         self.pods_behind(&service)
-    }
-}
-
-fn plural(kind: &str) -> String {
-    match kind.strip_suffix('y') {
-        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
-        _ if ["s", "x", "ch", "sh"].iter().any(|end| kind.ends_with(end)) => format!("{kind}es"),
-        _ => format!("{kind}s"),
     }
 }

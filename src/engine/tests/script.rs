@@ -167,6 +167,10 @@ impl Backend for Arc<Script> {
         Box::new(ScriptedObserver { script: self.clone(), name, delivered: 0 })
     }
 
+    fn preflight(&self, _: GateContext, _: usize) -> BoxFuture<'static, Result<crate::chain::Preflight, ApiError>> {
+        Box::pin(std::future::pending())
+    }
+
     fn search(&self, _: EvidenceRequest, _: Priority) -> BoxFuture<'static, SearchResult> {
         Box::pin(async { SearchResult::default() })
     }

@@ -166,6 +166,12 @@ impl Members {
         }
     }
 
+    /// A member's verdict, and its message if it does not hold.
+    pub fn verdict_of(&self, key: &ObjectKey) -> Option<(Verdict, &str)> {
+        let verdict = self.all.get(key)?.verdict;
+        Some((verdict, self.stragglers.get(&(Reverse(verdict), key.clone())).map_or("", |it| &it.message)))
+    }
+
     /// How many members must hold.
     pub fn needed(&self) -> usize {
         self.quorum.of(self.count)

@@ -137,7 +137,9 @@ fn an_object_holds_only_with_its_relations_or_if_it_may_not_see_them() {
         (endpoints, Some(Why::Forbidden), Why::Forbidden, "its EndpointSlices: seen"),
     ] {
         let (target, mut related) = (target("name: a"), Related::default());
-        related_why.into_iter().for_each(|why| related.set(&relation, TargetState::new(why, "seen")));
+        if let Some(why) = related_why {
+            related.set(&relation, TargetState::new(why, "seen"));
+        }
         let state = related.state(&target, &reading(&target, &[relation]));
         assert_eq!((state.why, state.note.as_deref().unwrap_or(&state.message)), (why, says));
     }

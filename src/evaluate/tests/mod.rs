@@ -1,4 +1,5 @@
 mod beneath;
+mod install;
 
 use std::sync::Arc;
 

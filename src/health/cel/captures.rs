@@ -13,18 +13,22 @@ pub fn reads_captures(program: &Program) -> bool {
         match &node.expr {
             _ if is_gate(node) => return true,
             Expr::Select(select) if select.field == "revision" && is_gate(&select.operand) => {}
-            Expr::Select(select) => unvisited.push(&select.operand),
-            Expr::Call(call) => unvisited.extend(call.target.as_deref().into_iter().chain(&call.args)),
-            Expr::Comprehension(it) => {
-                unvisited.extend([&it.iter_range, &it.accu_init, &it.loop_cond, &it.loop_step, &it.result]);
-            }
-            Expr::List(list) => unvisited.extend(&list.elements),
-            Expr::Map(map) => unvisited.extend(map.entries.iter().flat_map(operands)),
-            Expr::Struct(it) => unvisited.extend(it.entries.iter().flat_map(operands)),
-            Expr::Ident(_) | Expr::Literal(_) | Expr::Unspecified => {}
+            _ => unvisited.extend(children(node)),
         }
     }
     false
+}
+
+pub(super) fn children(node: &IdedExpr) -> Vec<&IdedExpr> {
+    match &node.expr {
+        Expr::Select(select) => vec![&select.operand],
+        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
+        Expr::Comprehension(it) => vec![&it.iter_range, &it.accu_init, &it.loop_cond, &it.loop_step, &it.result],
+        Expr::List(list) => list.elements.iter().collect(),
+        Expr::Map(map) => map.entries.iter().flat_map(operands).collect(),
+        Expr::Struct(it) => it.entries.iter().flat_map(operands).collect(),
+        Expr::Ident(_) | Expr::Literal(_) | Expr::Unspecified => Vec::new(),
+    }
 }
 
 fn operands(entry: &IdedEntryExpr) -> Vec<&IdedExpr> {

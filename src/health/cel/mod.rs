@@ -2,6 +2,7 @@
 
 mod captures;
 mod library;
+mod mistakes;
 mod seen;
 mod value;
 
@@ -13,10 +14,11 @@ use std::{
 };
 
 use cel::{Context, Env, ExecutionError, Program, Value};
+pub use mistakes::{CelMistake, find as find_mistake};
 pub use seen::values_read;
 use serde_json::{Value as Json, json};
 
-use super::Facts;
+use super::{Facts, finding::Finding};
 
 /// The top-level fields that have a variable of their own.
 const SHORTHANDS: [&str; 6] = ["apiVersion", "kind", "metadata", "spec", "status", "data"];
@@ -60,6 +62,32 @@ fn compile(source: &str) -> Result<Rc<Program>, String> {
     Ok(program)
 }
 
+/// Why an expression gave no answer.
+#[derive(Debug, PartialEq, Eq)]
+pub enum CelError {
+    /// It reads this field, which the object does not have.
+    Absent(String),
+    Other(String),
+}
+
+impl From<String> for CelError {
+    fn from(message: String) -> Self {
+        Self::Other(message)
+    }
+}
+
+impl CelError {
+    /// `field` is the target's field that holds the expression.
+    pub(super) fn finding(&self, field: &str) -> Finding {
+        match self {
+            Self::Absent(path) => {
+                Finding::progressing(format!("waiting for {path}, which {field} reads and is not set"))
+            }
+            Self::Other(message) => Finding::error(field, message),
+        }
+    }
+}
+
 /// The variables of one object. Each is converted when an expression first names it.
 pub struct Variables<'a> {
     object: &'a Json,
@@ -78,15 +106,15 @@ impl<'a> Variables<'a> {
         self.read_captures.get()
     }
 
-    pub fn boolean(&self, source: &str) -> Result<bool, String> {
+    pub fn boolean(&self, source: &str) -> Result<bool, CelError> {
         match self.evaluate(source)? {
             Value::Bool(answer) => Ok(answer),
-            other => Err(format!("the result is of type {}, not a boolean", value::type_name(&other))),
+            other => Err(format!("the result is of type {}, not a boolean", value::type_name(&other)).into()),
         }
     }
 
     /// The result as a string, which is empty for null and for whatever else holds nothing.
-    pub fn text(&self, source: &str) -> Result<String, String> {
+    pub fn text(&self, source: &str) -> Result<String, CelError> {
         Ok(match value::to_json(&self.evaluate(source)?)? {
             Json::String(text) => text,
             Json::Null => String::new(),
@@ -96,7 +124,7 @@ impl<'a> Variables<'a> {
         })
     }
 
-    fn evaluate(&self, source: &str) -> Result<Value, String> {
+    fn evaluate(&self, source: &str) -> Result<Value, CelError> {
         let (program, env) = (compile(source)?, ENV.clone()?);
         self.read_captures.update(|earlier| earlier || captures::reads_captures(&program));
         let mut context = self.context.borrow_mut();
@@ -109,7 +137,15 @@ impl<'a> Variables<'a> {
                 context.add_variable_from_value(name, value);
             }
         }
-        program.execute(context).map_err(|error| explain(&error))
+        let absent = |key: &str| CelError::Absent(seen::absent_path(source, key, self.object, self.facts));
+        program.execute(context).map_err(|error| match &error {
+            ExecutionError::NoSuchKey(key) => absent(key),
+            ExecutionError::UndeclaredReference(name) if SHORTHANDS.contains(&name.as_str()) => absent(name),
+            ExecutionError::UndeclaredReference(_) if let Some(mistake) = find_mistake(source, true) => {
+                mistake.message.into()
+            }
+            other => explain(other).into(),
+        })
     }
 
     fn variable(&self, name: &str) -> Option<Value> {
@@ -131,10 +167,6 @@ fn gate_variable(facts: &Facts) -> Json {
 fn explain(error: &ExecutionError) -> String {
     use value::type_name;
     match error {
-        ExecutionError::NoSuchKey(key) => format!("no such key: {key}"),
-        ExecutionError::UndeclaredReference(name) if SHORTHANDS.contains(&name.as_str()) => {
-            format!("no such key: {name} (the object has none yet)")
-        }
         ExecutionError::UndeclaredReference(name) => format!("undeclared reference to '{name}'"),
         ExecutionError::ValuesNotComparable(left, right) => {
             format!("cannot compare {} with {}", type_name(left), type_name(right))

@@ -41,3 +41,23 @@ pub fn values_read(source: &str, object: &Value, facts: &Facts) -> String {
     }
     seen.join(", ")
 }
+
+/// The path in `source` that ends short at `key`, such as `status.phase`. Failing that, the key alone.
+pub fn absent_path(source: &str, key: &str, object: &Value, facts: &Facts) -> String {
+    let gate = gate_variable(facts);
+    let mut paths = PATH.iter().flat_map(|path| path.captures_iter(source)).map(|found| {
+        let path = found[1].replace('?', "");
+        // What comes before a bracket is a method.
+        let is_call = source[found.get_match().end()..].starts_with('(');
+        path.rsplit_once('.').filter(|_| is_call).map_or(path.as_str(), |(receiver, _)| receiver).to_owned()
+    });
+    let ends_at_key = |path: &String| {
+        let (root, fields) = match path.split_once('.') {
+            Some(("self", fields)) => (object, fields),
+            Some(("gate", fields)) => (&gate, fields),
+            _ => (object, path.as_str()),
+        };
+        fields.split('.').try_fold(root, |value, field| value.get(field).ok_or(field)).err() == Some(key)
+    };
+    paths.find(ends_at_key).unwrap_or_else(|| format!("the field {}", text::truncate(key.to_owned(), VALUE_BYTES)))
+}

@@ -6,11 +6,11 @@ pub mod counts;
 pub mod fields;
 
 use super::{
-    Verdict,
+    Verdict, Why,
     condition::Conditions,
     finding::Finding,
     object::{Fields, Object},
-    outdated,
+    outdated, words,
 };
 
 const ADVICE: &str = "no rule can tell whether it is ready: use state: Exists, condition or cel";
@@ -39,15 +39,17 @@ impl Signals {
 pub fn judge(object: Object<'_>) -> Finding {
     let status = object.at("status");
     if status.is_null() || status.as_object().is_some_and(serde_json::Map::is_empty) {
-        return Finding::progressing(format!("no status yet, so {ADVICE}"));
+        return Finding::progressing(format!("no status yet, so {ADVICE}")).with_why(Why::NoRule);
     }
     let mut signals = Signals::default();
     conditions::read(present_conditions(object), &mut signals);
     fields::read(object, &mut signals);
     let finding = match signals.conclude() {
         Ok(finding) => finding,
-        Err(Some(unknown)) => return Finding::progressing(format!("{unknown}, from which {ADVICE}")),
-        Err(None) => components::verdict(object).unwrap_or_else(|| Finding::progressing(ADVICE)),
+        Err(Some(unknown)) => {
+            return Finding::progressing(format!("{unknown}, from which {ADVICE}")).with_why(Why::NoRule);
+        }
+        Err(None) => components::verdict(object).unwrap_or_else(|| Finding::progressing(ADVICE).with_why(Why::NoRule)),
     };
     match finding.verdict {
         Verdict::Ready => components::objection(object).or_else(|| outdated::objection(object)).unwrap_or(finding),
@@ -67,4 +69,12 @@ fn present_conditions(object: Object<'_>) -> Conditions<'_> {
         && fields::PHASES.split(' ').any(|field| object.at("status").text(field) == last)
         && !conditions.latest().any(|condition| condition.is("False"));
     if is_log { conditions.only_last() } else { conditions }
+}
+
+/// Whether a field of this name, anywhere in a status, could be a sign of readiness.
+pub fn reads_field(name: &str) -> bool {
+    let words = words::split(name);
+    words.iter().any(|word| word.eq_ignore_ascii_case("conditions") || words::is_in(counts::COUNTS, word))
+        || words::is_in(fields::PHASES, words::last(name))
+        || [fields::FLAGS, fields::WEAK_FLAGS].iter().any(|flags| words::is_in(flags, name))
 }

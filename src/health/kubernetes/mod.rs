@@ -8,9 +8,7 @@ mod statusless;
 mod workloads;
 
 pub use pod::{is_leaving_pod, to_succeed};
-#[cfg(test)]
-pub use statusless::STATUSLESS;
-pub use statusless::{crd_has_status, has_no_status};
+pub use statusless::{STATUSLESS, StatusSchema, has_no_status, lacks_status};
 
 use super::{finding::Finding, object::Object};
 
@@ -55,6 +53,23 @@ pub const KINDS: &[BuiltInRule] = &[
 pub fn misspelt_kind(group: &str, kind: &str) -> Option<&'static str> {
     let meant = KINDS.iter().find(|known| known.group == group && known.kind.eq_ignore_ascii_case(kind));
     meant.map(|known| known.kind).filter(|meant| *meant != kind)
+}
+
+/// Whether it is one of Kubernetes' own kinds that this module judges.
+pub fn is_built_in(group_kind: (&str, &str)) -> bool {
+    find(group_kind).is_some() || has_no_status(group_kind)
+}
+
+/// The `apiVersion` and kind that were meant, if this is one of Kubernetes' own kinds in the wrong one of its groups,
+/// or in the wrong letter case.
+pub fn built_in_kind(group: &str, kind: &str) -> Option<(String, &'static str)> {
+    let statusless = STATUSLESS.iter().flat_map(|(group, kinds)| kinds.iter().map(move |kind| (*group, *kind)));
+    let mut known = KINDS.iter().map(|known| (known.group, known.kind)).chain(statusless);
+    let is_own_group = group == "extensions" || known.clone().any(|(known, _)| known.eq_ignore_ascii_case(group));
+    let is_wrong = is_own_group && !is_built_in((group, kind));
+    let (group, kind) = known.find(|(_, known)| is_wrong && known.eq_ignore_ascii_case(kind))?;
+    let version = if group == "autoscaling" { "v2" } else { "v1" };
+    Some((format!("{group}/{version}").trim_start_matches('/').to_owned(), kind))
 }
 
 pub fn find(group_kind: (&str, &str)) -> Option<&'static BuiltInRule> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::health::object::Fields;
+use crate::health::{generic, object::Fields};
 
 pub const STATUSLESS: &[(&str, &[&str])] = &[
     ("", &["ConfigMap", "Event", "LimitRange", "PodTemplate", "ServiceAccount"]),
@@ -26,15 +26,54 @@ pub fn has_no_status((group, kind): (&str, &str)) -> bool {
     STATUSLESS.iter().any(|(known, kinds)| *known == group && kinds.contains(&kind))
 }
 
-/// Whether objects of this CustomResourceDefinition's `version` can have a status. When in doubt, they can.
-pub fn crd_has_status(crd: &Value, version: &str) -> bool {
-    let Some(version) = crd.items("spec.versions").iter().find(|served| served.text("name") == version) else {
-        return true;
-    };
-    let schema = version.at("schema.openAPIV3Schema");
-    !schema.is_object()
-        || crd.flag("spec.preserveUnknownFields")
-        || schema.flag("x-kubernetes-preserve-unknown-fields")
-        || !schema.at("properties.status").is_null()
-        || !schema.at("additionalProperties").is_null()
+/// Also the kinds that a rule judges by what a controller fills in elsewhere.
+pub fn lacks_status((group, kind): (&str, &str)) -> bool {
+    has_no_status((group, kind))
+        || matches!((group, kind), ("", "Secret" | "Endpoints") | ("discovery.k8s.io", "EndpointSlice"))
+        || (group == "admissionregistration.k8s.io" && kind.ends_with("WebhookConfiguration"))
+}
+
+/// What the cluster says of a kind's status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StatusSchema {
+    /// Whether its objects can have one, if that is known.
+    pub exists: Option<bool>,
+    /// Whether it may have a field that a rule reads.
+    pub is_readable: bool,
+}
+
+impl StatusSchema {
+    /// With no definition to go by.
+    pub fn unknown(has_subresource: bool) -> Self {
+        Self { exists: has_subresource.then_some(true), is_readable: true }
+    }
+
+    /// Of one version of a CustomResourceDefinition. When in doubt, it can have a status.
+    pub fn of(crd: &Value, version: &str) -> Self {
+        let Some(version) = crd.items("spec.versions").iter().find(|served| served.text("name") == version) else {
+            return Self::unknown(true);
+        };
+        // With that, any field is kept whatever the schema says.
+        let schema =
+            if crd.flag("spec.preserveUnknownFields") { &Value::Null } else { version.at("schema.openAPIV3Schema") };
+        Self::of_schema(schema, version.at("subresources.status").is_object())
+    }
+
+    pub fn of_schema(schema: &Value, has_subresource: bool) -> Self {
+        let is_open = !schema.is_object()
+            || schema.flag("x-kubernetes-preserve-unknown-fields")
+            || !schema.at("additionalProperties").is_null();
+        let status = schema.at("properties.status");
+        let is_readable = has_sign(status) || (is_open && has_subresource);
+        Self { exists: Some(is_open || !status.is_null()), is_readable }
+    }
+}
+
+fn has_sign(schema: &Value) -> bool {
+    let mut properties = schema["properties"].as_object().into_iter().flatten();
+    schema.flag("x-kubernetes-preserve-unknown-fields")
+        || schema["additionalProperties"] == true
+        || ["$ref", "allOf"].iter().any(|elsewhere| schema.get(elsewhere).is_some())
+        || properties.any(|(name, inner)| generic::reads_field(name) || has_sign(inner))
+        || ["items", "additionalProperties"].iter().filter_map(|inner| schema.get(inner)).any(has_sign)
 }

@@ -14,11 +14,13 @@ pub fn all() -> Result<&'static KindsByGroup, &'static str> {
     KINDS.as_ref().map_err(String::as_str)
 }
 
+pub fn is_listed((group, kind): (&str, &str)) -> bool {
+    all().ok().and_then(|kinds| kinds.get(group)).into_iter().flatten().any(|pattern| glob(pattern, '*', kind))
+}
+
 /// Ready once it exists, unless its status reports trouble.
 pub fn judge(object: Object<'_>) -> Option<Finding> {
-    let (group, kind) = object.group_kind();
-    let is_listed = all().ok()?.get(group)?.iter().any(|pattern| glob(pattern, '*', kind));
-    is_listed.then(|| match generic::judge(object) {
+    is_listed(object.group_kind()).then(|| match generic::judge(object) {
         trouble if trouble.verdict >= Verdict::Degraded => trouble,
         _ => Finding::ready("exists"),
     })

@@ -92,6 +92,10 @@ pub fn judge(object: Object<'_>) -> Option<Finding> {
     configuration::judge(object).or_else(|| flux::routine_reconcile(object)).or_else(|| by_first_rule(object))
 }
 
+pub fn has_rule(group_kind: (&str, &str)) -> bool {
+    configuration::is_listed(group_kind) || all().is_ok_and(|rules| rules.iter().any(|rule| rule.covers(group_kind)))
+}
+
 /// What the object stands for, if its rule says so and the object names it.
 pub fn stand_in(object: &Value) -> Option<Relation> {
     let rule = all().ok()?.iter().find(|rule| rule.covers(group_kind(object)))?;

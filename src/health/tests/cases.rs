@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{NOW, Verdict, object, yaml};
-use crate::health::{crd_has_status, kubernetes, object::group_kind, rules, standard};
+use crate::health::{StatusSchema, kubernetes, object::group_kind, rules, standard};
 
 pub struct Case {
     pub verdict: Verdict,
@@ -89,7 +89,7 @@ fn a_custom_kind_has_a_status_unless_its_schema_rules_one_out() {
         ("null", true),
     ] {
         let crd = yaml(&format!("spec: {{versions: [{{name: v1, schema: {{openAPIV3Schema: {schema}}}}}]}}"));
-        assert_eq!(crd_has_status(&crd, "v1"), expected, "{schema}");
-        assert!(crd_has_status(&crd, "v2"));
+        assert_eq!(StatusSchema::of(&crd, "v1").exists, Some(expected), "{schema}");
+        assert_eq!(StatusSchema::of(&crd, "v2").exists, Some(true));
     }
 }

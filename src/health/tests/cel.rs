@@ -38,8 +38,10 @@ fn kubernetes_expressions_hold() {
 #[test]
 fn an_error_waits_and_is_named_without_dumping_values() {
     for (source, error) in [
-        ("status.absent == 1", "no such key: absent"),
-        ("staus.ready", "undeclared reference to 'staus'"),
+        ("status.absent == 1", "waiting for status.absent, which cel reads and is not set"),
+        ("self.status.absent.deeper.startsWith('a')", "waiting for self.status.absent.deeper, which"),
+        ("status['absent'] == 1", "waiting for the field absent, which"),
+        ("staus.ready", "error in cel: staus is no variable"),
         ("status.revision", "the result is of type string, not a boolean"),
         ("spec.replicas / 0 == 1", "division by zero"),
         ("[].max() == 1", "the list is empty"),
@@ -54,13 +56,50 @@ fn an_error_waits_and_is_named_without_dumping_values() {
 }
 
 #[test]
-fn an_absent_status_is_an_error_and_not_an_empty_one() {
+fn an_absent_status_is_waited_for_and_is_not_an_empty_one() {
     let target = Target { cel: Some("!has(status.error)".into()), ..Target::default() };
-    assert_says(&counted(membership(&target, &widget("{}"))), Verdict::Progressing, "no such key: status");
+    assert_says(&counted(membership(&target, &widget("{}"))), Verdict::Progressing, "waiting for status.error");
 }
 
 #[test]
 fn a_syntax_error_gives_its_place() {
     assert!(parse_cel("true &&\n  == 1").unwrap_err().starts_with("line 2, column 3: "));
     assert!(parse_cel("").is_err());
+}
+
+#[test]
+fn a_name_that_no_object_can_define_is_a_mistake() {
+    for (source, expected) in [
+        ("status.phase == Active", Some((true, "write 'Active' for text"))),
+        ("size(subsets) > 0", Some((true, "or self.subsets for a field"))),
+        ("metadata.name.startswith('d')", Some((true, "did you mean startsWith?"))),
+        ("startsWith(metadata.name, 'd')", Some((true, "write VALUE.startsWith(...)"))),
+        ("len(spec.items) > 0", Some((true, "did you mean size?"))),
+        ("status.conditions.exists(c, c.type == Ready)", Some((true, "Ready is no variable"))),
+        ("status.conditions.exists(c, true) && c.type == ''", Some((true, "c is no variable"))),
+        ("!(status.phase == 'X' && foo)", Some((false, "foo is no variable"))),
+        ("has(status.ok) || status.phase == Active", Some((false, "Active is no variable"))),
+        ("status.conditions.all(c, c.items.exists_one(i, i == c.type)) && [1].map(x, x + 1)[0] == 2", None),
+        (
+            "sets.contains([1], [1]) && math.greatest(1, 2) == 2 && optional.of(1).hasValue() && base64.encode(b'a') != ''",
+            None,
+        ),
+        ("type(spec.?size.orValue(1)) == int && type(timestamp(status.at)) == google.protobuf.Timestamp", None),
+        (
+            "gate.revision in [kind, apiVersion, string(self.x)] && !has(data.key) && duration('1s') > duration('0s')",
+            None,
+        ),
+        ("spec.?a.optMap(v, v + 1).or(optional.none()).hasValue() && 'a'.matches('a') && .status.ok", None),
+    ] {
+        let found = crate::health::find_cel_mistake(source, true);
+        assert_eq!(found.as_ref().map(|it| it.is_fatal), expected.map(|it| it.0), "{source}: {found:?}");
+        assert!(found.iter().zip(expected).all(|(found, (_, part))| found.message.contains(part)), "{found:?}");
+    }
+}
+
+#[test]
+fn a_mistake_behind_a_guard_is_fatal_only_where_the_guard_must_be_true() {
+    let is_fatal =
+        |it| crate::health::find_cel_mistake("has(status.reason) && status.reason == Error", it).unwrap().is_fatal;
+    assert_eq!([true, false].map(is_fatal), [true, false]);
 }

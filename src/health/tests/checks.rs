@@ -47,7 +47,7 @@ fn an_object_that_require_refuses_is_neither_ready_nor_failed() {
         let old = widget(&format!("status: {{version: '1.0', {state}}}"));
         assert_says(&named(pinned, &old), Progressing, r#"(status.version is "1.0", gate.revision is "2.0")"#);
         let unknown = widget(&format!("status: {{{state}}}"));
-        assert_says(&named(pinned, &unknown), Progressing, "error in require: no such key: version");
+        assert_says(&named(pinned, &unknown), Progressing, "version, which require reads and is not set");
     }
     assert_says(&named(pinned, &widget("status: {version: '2.0', conditions: [Stalled]}")), Failed, "Stalled");
     assert_says(&named("state: Exists, require: 'false'", &widget("{}")), Progressing, "require is false");
@@ -57,9 +57,13 @@ fn an_object_that_require_refuses_is_neither_ready_nor_failed() {
 fn fail_when_outranks_success_and_blocks_it_while_in_error() {
     let ready = widget("status: {conditions: [Ready], errors2: 3}");
     assert_says(&named("failWhen: status.errors2 > 0", &ready), Failed, "status.errors2 is 3");
-    assert_says(&named("failWhen: status.absent > 0", &ready), Progressing, "error in failWhen");
+    assert_says(
+        &named("failWhen: status.absent > 0", &ready),
+        Progressing,
+        "waiting for status.absent, which failWhen reads",
+    );
     let stalled = widget("status: {conditions: [Stalled]}");
-    assert_says(&named("failWhen: status.absent > 0", &stalled), Failed, "Stalled is True; error in failWhen");
+    assert_says(&named("failWhen: status.absent > 0", &stalled), Failed, "Stalled is True; waiting for status.absent");
 }
 
 #[test]
@@ -89,7 +93,7 @@ fn a_where_that_errors_keeps_its_member_from_holding() {
     let ready = widget("status: {conditions: [Ready]}");
     for state in ["Ready", "Exists", "Absent"] {
         let judgement = counted(member(&format!("state: {state}, where: spec.tier == 'db'"), &ready));
-        assert_says(&judgement, Progressing, "error in where: no such key: tier");
+        assert_says(&judgement, Progressing, "tier, which where reads and is not set");
     }
 }
 
@@ -116,7 +120,7 @@ fn a_capture_is_text_and_must_have_a_modest_value() {
         ("spec.none", "capture.it has no value"),
         ("''", "has no value"),
         ("spec.?absent", "has no value"),
-        ("spec.absent", "error in capture.it"),
+        ("spec.absent", "waiting for spec.absent, which capture.it reads"),
         ("spec.fits + 'x'", "too long: 1025 bytes"),
         ("spec.controls", "too long"),
     ] {

@@ -4,7 +4,9 @@ mod checks;
 mod details;
 mod docs;
 mod lua;
+mod members;
 mod properties;
+mod release;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};

@@ -63,6 +63,9 @@ impl ObjectObserver {
             }
             if let Some(Reading::Listed { members, .. }) = &mut self.reading {
                 members.put(&object, membership);
+                if let Some(roster) = self.scope.as_mut().and_then(|scope| scope.roster.as_mut()) {
+                    roster.account_for(members, object.key.clone());
+                }
                 members.note_progress();
             }
             let state = self.state(gate);

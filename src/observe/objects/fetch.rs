@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::Scope;
 use crate::{
     api::{self, State, Target, limits},
     cluster::{ApiError, Filter, ListVersion, Query, ReadError, Reader, Resolution, Resource},
     concurrency::Charge,
-    evaluate::Members,
-    health::{Facts, Membership, Relative, Tracking},
+    evaluate::{Members, install::Roster},
+    health::{Facts, InstallRole, Membership, StatusSchema, Tracking},
     object::{ObjectKey, RawObject},
     observe::{GateContext, Observers},
     sandbox::Owner,
@@ -42,7 +43,7 @@ pub struct Fetcher<'a> {
     pub gate: &'a GateContext,
     pub target: &'a Target,
     pub tracking: Tracking,
-    pub relative: Option<&'a Relative>,
+    pub scope: Option<&'a Scope>,
 }
 
 impl Fetcher<'_> {
@@ -70,27 +71,33 @@ impl Fetcher<'_> {
         if objects.is_empty() {
             return Ok(Vec::new());
         }
-        let kind_has_status = if matches!(self.target.state(), State::Ready | State::Serving)
-            && objects.iter().any(|object| !object.has_status)
-        {
-            self.reader.kind_has_status(resource).await?
+        let role = self.scope.and_then(|scope| scope.role.clone());
+        let lacks_status =
+            matches!(self.target.state(), State::Ready | State::Serving) && objects.iter().any(|it| !it.has_status);
+        let schema = if lacks_status || role == Some(InstallRole::Member) {
+            self.reader.status_schema(resource, role.is_some()).await?
         } else {
-            resource.has_status_subresource.then_some(true)
+            StatusSchema::unknown(resource.has_status_subresource)
         };
         let GateContext { gate, spec, status } = self.gate;
         let revision = spec.revision.clone().unwrap_or_default();
         let facts = Facts {
-            kind_has_status,
+            kind_has_status: schema.exists,
+            has_readable_status: schema.is_readable,
+            role,
             revision,
             captured: status.captured.clone(),
             now: Timestamp::now(),
             tracking: self.tracking,
-            relative: self.relative.cloned(),
+            relative: self.scope.and_then(|scope| scope.relative.clone()),
         };
         let owner = Owner { tenant: &gate.namespace, gate: &gate.uid };
         let mut memberships = self.shared.sandbox.judge(owner, self.target, &facts, objects).await;
         if memberships.len() != objects.len() {
             return Err(ApiError::Malformed("an object was not judged".into()));
+        }
+        if let Some(roster) = self.roster() {
+            memberships = objects.iter().zip(memberships).map(|(object, it)| roster.admit(object, it)).collect();
         }
         // A gate that waits for a set of gates does not wait for itself.
         if (resource.group(), resource.kind.as_str()) == (api::GROUP, api::KIND) {
@@ -103,11 +110,18 @@ impl Fetcher<'_> {
         Ok(memberships)
     }
 
+    fn roster(&self) -> Option<&Roster> {
+        self.scope?.roster.as_ref()
+    }
+
     async fn fetch_once(&self) -> Result<Fetched, ReadError> {
+        if self.scope.is_some_and(|scope| scope.role == Some(InstallRole::ReleaseRecord)) {
+            return self.list(Resource::release_records()).await.map(Fetched::Listed);
+        }
         let wants_absence = self.target.state() == State::Absent;
         let resource = match self.reader.resolve(&self.target.api_version, &self.target.kind).await? {
             Resolution::Served(resource) => resource,
-            Resolution::OtherVersion(resource) if wants_absence || self.relative.is_some() => resource,
+            Resolution::OtherVersion(resource) if wants_absence || self.scope.is_some() => resource,
             other => return self.reader.authorize_principal().await.map(|()| Fetched::Unserved(other)),
         };
         let listed = self.list(resource.clone()).await?;
@@ -124,6 +138,10 @@ impl Fetcher<'_> {
 
     async fn list(&self, resource: Arc<Resource>) -> Result<Box<Listed>, ReadError> {
         let filter = match (&self.target.name, &self.target.selector) {
+            _ if let Some(Roster { names, .. }) = self.roster() => match names.first() {
+                Some(only) if names.len() == 1 => Filter::Name(only.clone()),
+                _ => Filter::Names(names.clone()),
+            },
             (Some(name), _) => Filter::Name(name.clone()),
             (None, Some(selector)) => Filter::Labels(selector.as_ref().clone()),
             (None, None) => Filter::All,

@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use futures::future::{BoxFuture, join_all, select_all};
-use tokio::time::Instant;
+use tokio::{task::coop::unconstrained, time::Instant};
 
 use super::ObjectObserver;
 use crate::{
     chain::{GapReason, Remembered},
-    evaluate::{Reading, Related},
+    evaluate::{Members, Reading, Related},
     health::Relation,
-    observe::{GateContext, LONGEST_DELAY, Observer, Update},
+    observe::{GateContext, LONGEST_DELAY, Need, Observer, Update},
 };
 
 /// A relation gets an observer of its own once the target's own objects hold, or at once if its progress counts. It
@@ -33,8 +33,9 @@ struct Relatives {
     held: bool,
 }
 
+/// One of `Observer`'s two ways to take a look.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Look {
+pub enum Look {
     Read,
     Refresh,
 }
@@ -44,14 +45,23 @@ impl GraphObserver {
         Self { own, relatives: None }
     }
 
-    fn look<'a>(&'a mut self, gate: &'a GateContext, look: Look, is_window_open: bool) -> BoxFuture<'a, Vec<Update>> {
+    /// Its own objects, if they could be listed.
+    pub fn members(&self) -> Option<&Members> {
+        self.own.members()
+    }
+
+    pub fn look<'a>(
+        &'a mut self,
+        gate: &'a GateContext,
+        look: Look,
+        is_window_open: bool,
+    ) -> BoxFuture<'a, Vec<Update>> {
         Box::pin(async move {
-            let updates = match look {
+            let updates = match if self.own.reading.is_none() { Look::Read } else { look } {
                 Look::Read => self.own.read(gate, is_window_open).await,
                 Look::Refresh => self.own.refresh(gate, is_window_open).await,
             };
-            let has_relations =
-                matches!(&self.own.reading, Some(Reading::Listed { members, .. }) if members.has_relations());
+            let has_relations = self.members().is_some_and(Members::has_relations);
             let is_due = || self.own.tracking(gate).progress || self.own.state(gate).holds();
             if self.relatives.is_none() && !(has_relations && is_due()) {
                 return without_unchecked(updates, has_relations);
@@ -83,10 +93,10 @@ impl GraphObserver {
         }
 
         let looks = relatives.observers.iter_mut().map(|(relation, observer)| async move {
-            let look = if observer.own.reading.is_none() { Look::Read } else { look };
             (relation.clone(), observer.look(gate, look, is_window_open).await)
         });
-        let changes = join_all(looks).await;
+        // Unconstrained, so that they all ask before any is served, and their reads merge.
+        let changes = unconstrained(join_all(looks)).await;
         let mut is_owed = has_news;
         for (relation, update) in
             changes.into_iter().flat_map(|(it, updates)| updates.into_iter().map(move |update| (it.clone(), update)))
@@ -175,5 +185,10 @@ impl Observer for GraphObserver {
 
     fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
         self.own.remember(gate, remembered);
+    }
+
+    fn needs(&self) -> Vec<Need> {
+        let details = self.members().into_iter().flat_map(Members::details);
+        details.flat_map(|(_, details, _)| &details.relations).flat_map(Need::of_relation).collect()
     }
 }

@@ -12,7 +12,7 @@ use std::{sync::Arc, time::Duration};
 
 use fetch::Fetcher;
 use futures::future::BoxFuture;
-pub use graph::GraphObserver;
+pub use graph::{GraphObserver, Look};
 use job::FollowedJob;
 use served::KindWatch;
 use tokio::time::{Instant, timeout_at};
@@ -26,8 +26,8 @@ use crate::{
     chain::Remembered,
     cluster::{ListVersion, Reader, Resolution, Subscription},
     concurrency::Charge,
-    evaluate::{Reading, TargetState},
-    health::{Relation, Relative, Tracking},
+    evaluate::{Members, Reading, TargetState, install::Roster},
+    health::{InstallRole, Relation, Relative, Tracking},
 };
 
 /// How old discovery may be when looking ahead.
@@ -50,12 +50,23 @@ enum Coverage {
     Discovery(KindWatch),
 }
 
+/// Objects that a target leads to: those of a relation, or a part of an install.
+#[derive(Default)]
+pub struct Scope {
+    /// Names them, as a gate would.
+    pub target: Target,
+    pub relative: Option<Relative>,
+    pub role: Option<InstallRole>,
+    /// In place of the target's name or selector.
+    pub roster: Option<Roster>,
+}
+
 pub struct ObjectObserver {
     shared: Arc<Observers>,
     reader: Reader,
     index: TargetIndex,
-    /// Set if it observes the objects of a relation, for the sake of the target at `index`.
-    relative: Option<Box<(Target, Relative)>>,
+    /// Set if it observes other objects for the sake of the target at `index`.
+    scope: Option<Box<Scope>>,
     /// `None` until the first read.
     reading: Option<Reading>,
     /// For the memory that the members of a set take.
@@ -81,8 +92,16 @@ impl ObjectObserver {
     }
 
     fn of_relation(&self, relation: &Relation) -> Self {
-        let relative = Some(Box::new((relation.target(), relation.to.clone())));
-        Self { relative, ..Self::unread(self.reader.clone(), self.shared.clone(), self.index) }
+        let scope = Scope { target: relation.target(), relative: Some(relation.to.clone()), ..Scope::default() };
+        Self::scoped(self.reader.clone(), self.shared.clone(), self.index, scope)
+    }
+
+    pub fn scoped(reader: Reader, shared: Arc<Observers>, index: TargetIndex, scope: Scope) -> Self {
+        Self { scope: Some(Box::new(scope)), ..Self::unread(reader, shared, index) }
+    }
+
+    fn members(&self) -> Option<&Members> {
+        if let Some(Reading::Listed { members, .. }) = &self.reading { Some(members) } else { None }
     }
 
     fn unread(reader: Reader, shared: Arc<Observers>, index: TargetIndex) -> Self {
@@ -92,7 +111,7 @@ impl ObjectObserver {
             reader,
             shared,
             index,
-            relative: None,
+            scope: None,
             reading: None,
             charge: None,
             coverage: Coverage::None,
@@ -105,7 +124,7 @@ impl ObjectObserver {
     }
 
     fn target<'a>(&'a self, gate: &'a GateContext) -> &'a Target {
-        self.relative.as_ref().map_or_else(|| gate.spec.target(self.index), |relative| &relative.0)
+        self.scope.as_ref().map_or_else(|| gate.spec.target(self.index), |scope| &scope.target)
     }
 
     fn tracking(&self, gate: &GateContext) -> Tracking {
@@ -119,7 +138,7 @@ impl ObjectObserver {
             gate,
             target: self.target(gate),
             tracking: self.tracking(gate),
-            relative: self.relative.as_ref().map(|relative| &relative.1),
+            scope: self.scope.as_deref(),
         }
     }
 
@@ -229,6 +248,9 @@ impl Observer for ObjectObserver {
     fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
         if let Some(job) = &self.job {
             job.remember(gate, remembered);
+        }
+        if let Some(roster) = self.scope.as_ref().and_then(|scope| scope.roster.as_ref()) {
+            roster.remember(&mut remembered.member_jobs);
         }
         let target = gate.spec.target(self.index);
         if self.was_served && target.state() == State::Absent && !remembered.served_kinds.contains(&target.group_kind())

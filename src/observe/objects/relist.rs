@@ -13,7 +13,7 @@ use crate::{
     api::limits,
     chain::GapReason,
     cluster::{ReadError, Resolution},
-    evaluate::{Collection, Reading, UnservedKind},
+    evaluate::{Collection, Members, Reading, UnservedKind},
     observe::{GateContext, Update},
 };
 
@@ -128,6 +128,11 @@ impl ObjectObserver {
             (Some(version), _) if !self.is_unwatchable => self.coverage = Coverage::Listed(Box::new(version)),
             _ => self.coverage = Coverage::None,
         }
+        if let Some(roster) =
+            self.scope.as_mut().and_then(|scope| scope.roster.as_mut()).filter(|_| !members.is_summary())
+        {
+            roster.complete(&mut members, query.namespace.as_deref());
+        }
         if let Some(Reading::Listed { members: earlier, .. }) = &self.reading {
             members.continue_from(earlier);
         }
@@ -167,6 +172,6 @@ impl ObjectObserver {
     }
 
     fn fingerprint(&self) -> Option<u64> {
-        if let Some(Reading::Listed { members, .. }) = &self.reading { Some(members.fingerprint()) } else { None }
+        self.members().map(Members::fingerprint)
     }
 }

@@ -1,4 +1,6 @@
-//! `installgate lint`: everything that can be known of a gate without a cluster.
+//! `installgate lint`: all that can be known of a gate before it runs.
+
+mod cluster;
 
 use std::time::Duration;
 
@@ -20,10 +22,12 @@ use crate::{
 };
 
 const EXAMPLES: &str = "\
-Other kinds in the input are skipped. Exits 2 if a gate is invalid or there is none, and 1 if --timeout is too short.
+Other kinds in the input are skipped. Exits 2 if a gate is invalid or there is none, and 1 if --timeout is too short or \
+--cluster finds something missing.
 
 Examples:
   installgate lint -f gate.yaml
+  installgate lint -f gate.yaml --cluster
   helm template web ./chart | installgate lint -f - --timeout 30m";
 
 #[derive(Debug, clap::Args)]
@@ -34,6 +38,8 @@ pub struct Args {
     /// The timeout of Helm, Flux or whatever else will wait for the gate. It must exceed the worst case
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     timeout: Option<Duration>,
+    #[command(flatten)]
+    cluster: cluster::Args,
     /// With json, one object reports on all gates
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
@@ -52,7 +58,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
                 Err(error) => errors.push(error.to_string()),
             }
         }
-        Ok(())
+        cluster::check(&args.cluster, connection, &mut manifests).await
     })?;
     if manifests.is_empty() && errors.is_empty() {
         errors.push(format!("there is no InstallGate in {}", args.files.describe()));
@@ -68,7 +74,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
             output::print_json(&json!({"valid": is_valid, "gates": gates, "errors": errors}))?;
         }
     }
-    Ok(match (is_valid, errors.is_empty()) {
+    Ok(match (is_valid, errors.is_empty() && manifests.iter().all(|it| it.of_cluster.is_empty())) {
         (true, true) => Exit::Success,
         (true, false) => Exit::Failure,
         (false, _) => Exit::BadInput,
@@ -102,10 +108,10 @@ fn print_text(manifests: &[Manifest], errors: &[String]) -> Result<(), Error> {
 }
 
 fn to_json(manifest: &Manifest) -> Value {
-    let Manifest { file, line, name, namespace, spec, problems, warnings, .. } = manifest;
+    let Manifest { file, line, name, namespace, spec, problems, warnings, of_cluster, .. } = manifest;
     json!({
         "file": file, "line": line, "name": name, "namespace": namespace, "valid": spec.is_some(),
-        "problems": problems, "warnings": warnings,
+        "problems": problems, "warnings": warnings, "clusterProblems": of_cluster,
         "totalBudget": spec.as_ref().map(|spec| format_duration(spec.total_budget())),
         "links": spec.as_ref().map(links).unwrap_or_default(),
     })

@@ -1,0 +1,3 @@
+apiVersion: v2
+name: storage
+version: 1.7.0

@@ -1,0 +1,132 @@
+//! `lint --cluster`: the kinds and the rights that each link needs.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::apps::v1::Deployment;
+use kube::api::ListParams;
+use serde_json::Value;
+
+use crate::{
+    api::{Problem, Spec, State, Target, TargetIndex, is_applier},
+    cli::{
+        Connection, DefaultNamespace, Error, connection::namespace, exit::unless_signalled, manifest::Manifest, output,
+    },
+    cluster::{Api, ApiError, Cluster, Resolution, Tenancy, Watches, collection},
+    health::Fields,
+    observe::{GateContext, Need, Observers, Purpose},
+    sandbox::Sandbox,
+};
+
+#[derive(Debug, clap::Args)]
+#[group(id = "ClusterArgs")]
+pub struct Args {
+    /// Also check that the cluster has every kind, and that the operator would let the gate see it
+    #[arg(long)]
+    cluster: bool,
+    /// The operator's flag of this name [default: as its Deployment has it]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = namespace, requires = "cluster")]
+    trusted_namespaces: Vec<String>,
+    /// The operator's flag of this name [default: as its Deployment has it]
+    #[arg(long, requires = "cluster")]
+    require_service_account: bool,
+}
+
+pub async fn check(args: &Args, connection: &Connection, manifests: &mut [Manifest]) -> Result<(), Error> {
+    if !args.cluster || manifests.iter().all(|manifest| manifest.spec.is_none()) {
+        return Ok(());
+    }
+    let unchecked = |error: ApiError| Error::Unreachable(format!("cannot check against the cluster: {error}"));
+    unless_signalled(async {
+        let api = connection.open(connection.config(DefaultNamespace::OfPod)?, None).await?;
+        let tenancy = tenancy(args, &api).await.map_err(unchecked)?;
+        let sandbox = Sandbox::new(None).map_err(|error| Error::Failed(error.to_string()))?;
+        let observers = Observers::new(Cluster::new(api.clone(), Watches::new(api.clone(), None)), tenancy, sandbox);
+        for manifest in manifests {
+            if let Some(gate) = manifest.gate(api.default_namespace()).as_ref().and_then(GateContext::of) {
+                let (errors, warnings) = Box::pin(findings(&observers, &gate)).await.map_err(unchecked)?;
+                manifest.add_cluster_findings(errors, warnings);
+            }
+        }
+        Ok(())
+    })
+    .await
+}
+
+async fn tenancy(args: &Args, api: &Api) -> Result<Tenancy, ApiError> {
+    let mut tenancy = Tenancy {
+        trusted_namespaces: args.trusted_namespaces.clone(),
+        require_service_account: args.require_service_account,
+    };
+    if args.require_service_account || !args.trusted_namespaces.is_empty() {
+        return Ok(tenancy);
+    }
+    let operators =
+        collection::<Deployment>(None).list(&ListParams::default().labels("app.kubernetes.io/name=installgate"));
+    let operators: Value = match api.call(operators).await {
+        Err(ApiError::Refused { code: 403, .. }) => Value::Null,
+        found => found?,
+    };
+    let Some(operator) = operators.items("items").first() else {
+        output::eprint(
+            "warning: the operator's Deployment is not to be seen, so no namespace is taken to be trusted\n",
+        );
+        return Ok(tenancy);
+    };
+    tenancy.trusted_namespaces.push(operator.text("metadata.namespace").into());
+    let arguments =
+        operator.items("spec.template.spec.containers").iter().flat_map(|container| container.items("args"));
+    let words: Vec<_> = arguments.filter_map(Value::as_str).flat_map(|argument| argument.splitn(2, '=')).collect();
+    let lists = words.windows(2).filter(|pair| pair[0] == "--trusted-namespaces").flat_map(|pair| pair[1].split(','));
+    tenancy.trusted_namespaces.extend(lists.map(|name| name.trim().to_owned()));
+    tenancy.require_service_account = words.contains(&"--require-service-account");
+    Ok(tenancy)
+}
+
+/// The errors and the warnings.
+async fn findings(observers: &Arc<Observers>, gate: &GateContext) -> Result<(Vec<Problem>, Vec<Problem>), ApiError> {
+    let (reader, spec, mut errors, mut warnings) = (observers.reader(gate), &gate.spec, Vec::new(), Vec::new());
+    for index in (0..spec.links.len()).flat_map(|link| spec.targets_of(link)) {
+        let problem =
+            |message| Problem { path: format!("spec.links[{}].waitFor[{}]", index.link, index.target), message };
+        let needs = observers.needs(gate, index).await;
+        if spec.target(index).is_install() && needs.iter().all(|need| need.purpose != Purpose::Member) {
+            warnings
+                .push(problem("its members cannot be seen yet, so the rights to list them were not checked".into()));
+        }
+        for need in needs {
+            let Need { api_version, kind, .. } = &need;
+            let unserved = format!("kind {kind} is not served at {api_version}");
+            let finding = match need.resolve(&reader).await? {
+                Resolution::OtherVersion(meant) | Resolution::NearMiss(meant)
+                    if need.purpose != Purpose::Target
+                        || spec.target(index).state() != State::Absent
+                        || meant.kind != *kind =>
+                {
+                    Some(format!("{unserved}: write apiVersion: {}, kind: {}", meant.api_version, meant.kind))
+                }
+                Resolution::NotListable => Some(format!("kind {kind} cannot be listed, so it cannot be waited for")),
+                Resolution::Unserved if spec.target(index).allow_unserved == Some(true) => None,
+                Resolution::Unserved if may_be_installed_before(spec, index) => {
+                    warnings.push(problem(format!("{unserved} yet, so the right to list it was not checked")));
+                    None
+                }
+                Resolution::Unserved => Some(format!("{unserved}, and no link so far waits for what would install it")),
+                _ => need.refusal(&reader).await?.map(|refusal| refusal.to_string()),
+            };
+            errors.extend(finding.map(problem));
+        }
+    }
+    errors.dedup();
+    warnings.dedup();
+    Ok((errors, warnings))
+}
+
+fn may_be_installed_before(spec: &Spec, index: TargetIndex) -> bool {
+    let installs = |target: &Target| {
+        let installers =
+            ["CustomResourceDefinition", "APIService", "Subscription", "ClusterServiceVersion", "Provider"];
+        target.is_install() || is_applier(target.group(), &target.kind) || installers.contains(&target.kind.as_str())
+    };
+    let targets = (0..=index.link).flat_map(|link| spec.targets_of(link));
+    targets.filter(|other| *other != index || spec.target(index).is_install()).any(|other| installs(spec.target(other)))
+}

@@ -1,0 +1,56 @@
+//! The objects that `--manifests` names. Nothing but their identity is kept.
+
+use std::path::Path;
+
+use crate::{
+    api::ObjectRef,
+    cli::{
+        Error,
+        input::{self, Document, Files},
+        output,
+    },
+    evaluate::install::pin_of,
+    health::Fields,
+    text,
+};
+
+pub fn read(path: &Path) -> Result<Vec<ObjectRef>, Error> {
+    let (files, mut objects) = (Files::from(vec![path.to_owned()]), Vec::new());
+    for document in files.documents(input::OBJECTS_BYTES) {
+        let document = document?;
+        let metadata = &document.value["metadata"];
+        // `helm template` prints hooks too, and those may never be created.
+        if metadata["annotations"]["helm.sh/hook"].is_null() || metadata["uid"].is_string() {
+            objects.push(object_of(&document)?);
+        } else {
+            output::eprint(&format!(
+                "warning: {}: skipped, as it is a Helm hook\n",
+                text::line(&document.position(), 1024)
+            ));
+        }
+    }
+    if objects.is_empty() {
+        let files = files.describe();
+        return Err(Error::BadInput(format!("there is no object in {files}: did the command before it fail?")));
+    }
+    Ok(objects)
+}
+
+fn object_of(document: &Document) -> Result<ObjectRef, Error> {
+    let (value, position) = (&document.value, document.position());
+    let fields = ["apiVersion", "kind", "metadata.name", "metadata.namespace"];
+    if let Some(field) = fields.iter().find(|field| !value.at(field).is_null() && !value.at(field).is_string()) {
+        return Err(Error::BadInput(format!("{position}: {field} must be text: put it in quotes")));
+    }
+    let [api_version, kind, name, namespace] = fields.map(|field| value.text(field));
+    if let Some(field) = fields[..3].iter().find(|field| value.text(field).is_empty()) {
+        let advice =
+            if value.at("metadata.generateName").is_string() { ": pipe in `kubectl create -o json`" } else { "" };
+        return Err(Error::BadInput(format!("{position}: it has no {field}{advice}")));
+    }
+    let object = ObjectRef { pin: pin_of(value).map(Box::new), ..ObjectRef::new(api_version, kind, namespace, name) };
+    match object.mistake() {
+        Some((field, advice)) => Err(Error::BadInput(format!("{position}: {field}: {advice}"))),
+        None => Ok(object),
+    }
+}

@@ -1,0 +1,212 @@
+//! `installgate run`: the operator's engine, with the caller's rights and no writes.
+
+mod build;
+mod connect;
+mod file;
+mod manifests;
+mod subset;
+mod words;
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use self::{
+    build::{Request, Settings},
+    words::Words,
+};
+use super::{
+    Connection, DefaultNamespace, Error, Exit,
+    exit::unless_signalled,
+    flags, logging, manifest,
+    output::{self, Format},
+    progress::ProgressView,
+    reports::{ReportFiles, Reports},
+};
+use crate::{
+    api::{self, Gate, Phase, Spec},
+    cluster::Api,
+    engine,
+    observe::Observers,
+    sandbox::Sandbox,
+};
+
+/// CI systems kill a process some 7 s after they have asked it to end.
+const EVIDENCE_AFTER_SIGNAL: Duration = Duration::from_secs(3);
+
+const EXAMPLES: &str = "\
+Only reads, and needs neither the CRD nor the operator. Ends when the gate passes or first fails.
+
+Examples:
+  helm upgrade --install cm ./chart && installgate run --helm-release cm
+  kubectl apply -k . -o json | installgate run --manifests -
+  installgate run deploy/db --then deploy/web job/migrate --budget 10m
+  installgate run pods -l app=web --min-ready 2
+  installgate run --helm-release cm --print-gate > gate.yaml
+  installgate run -f gate.yaml -o json | jq -r .status.captured.digest";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A gate in a YAML or JSON file, a directory of them, or - for standard input. May be repeated
+    #[arg(short = 'f', long = "filename", value_name = "FILE", conflicts_with_all = ["RawWords", "Settings"])]
+    files: Vec<PathBuf>,
+    /// The gate to run, if the input has several. Without -f, what to call the gate
+    #[arg(long)]
+    name: Option<String>,
+    /// Run only this link. May be repeated
+    #[arg(long = "link", value_name = "NAME")]
+    links: Vec<String>,
+    /// Print the gate, and wait for nothing
+    #[arg(long, conflicts_with_all = ["junit", "summary"])]
+    print_gate: bool,
+    /// How long the kubeconfig and the API server have to come into being [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    connect_within: Option<Duration>,
+    /// Argo CD health scripts, laid out as GROUP/KIND/health.lua
+    #[arg(long, value_name = "DIR")]
+    health_dir: Option<PathBuf>,
+    /// With json, the final gate is printed, and progress goes to standard error
+    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    reports: ReportFiles,
+    #[command(flatten)]
+    words: Words,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+/// A gate that is ready to run.
+struct Draft {
+    name: String,
+    /// `None` takes the context's.
+    namespace: Option<String>,
+    spec: Spec,
+    /// As its file has it, if it has one and all its links are to run.
+    object: Option<Value>,
+}
+
+pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
+    logging::start_if_asked();
+    let (reports, mut gate) = (Reports::open(&args.reports)?, None);
+    let result = super::block_on(Box::pin(prepare_and_run(args, connection, &mut gate)));
+    reports.write(gate.as_ref(), &result);
+    result
+}
+
+/// `last_seen` is left with the gate as it was at the end.
+async fn prepare_and_run(args: &Args, connection: &Connection, last_seen: &mut Option<Gate>) -> Result<Exit, Error> {
+    let sandbox = Sandbox::new(args.health_dir.as_deref()).map_err(|error| Error::BadInput(error.to_string()))?;
+    let connect = || unless_signalled(connect::within(connection, args.connect_within));
+    // A mistake in the input is reported even where there is no cluster.
+    let (mut draft, api) = if args.files.is_empty() {
+        let request = Request::read(&args.words, &args.settings)?;
+        let api = if request.has_type_names() { Some(connect().await?) } else { None };
+        (unless_signalled(request.into_draft(api.as_ref(), args.name.as_deref())).await?, api)
+    } else {
+        let Some(draft) = file::draft(args, connection, &sandbox).await? else { return Ok(Exit::BadInput) };
+        (draft, None)
+    };
+    if !args.links.is_empty() {
+        (draft.spec, draft.object) = (subset::of(&draft.spec, &args.links).map_err(Error::BadInput)?, None);
+    }
+    if args.print_gate {
+        return print_gate(draft, connection, args.output);
+    }
+    let api = if let Some(api) = api { api } else { connect().await? };
+    let namespace = draft.namespace.get_or_insert_with(|| api.default_namespace().to_owned()).clone();
+    let mut object = draft.object.take().unwrap_or_else(|| json!(draft.manifest()));
+    if draft.spec.service_account_name.take().is_some() {
+        output::eprint("warning: serviceAccountName is for the operator: `run` reads with your own rights\n");
+    }
+
+    let observers = engine::local_observers(&api, sandbox, &namespace);
+    let (gate, mut progress) =
+        (last_seen.insert(Gate::unstored(namespace, draft.name, draft.spec)), ProgressView::new(args.output));
+    let result = unless_signalled(drive(api, observers.clone(), gate, &mut progress)).await;
+    if matches!(result, Err(Error::Interrupted | Error::Terminated)) {
+        // A second signal ends it at once.
+        let evidence = async { Ok(engine::evidence_now(observers, gate, EVIDENCE_AFTER_SIGNAL).await) };
+        if let Ok(Some(with_evidence)) = Box::pin(unless_signalled(evidence)).await {
+            *gate = with_evidence;
+            progress.show(gate);
+        }
+    }
+    progress.finish();
+    let exit = result?;
+    if args.output == Format::Json {
+        object["metadata"]["namespace"] = json!(gate.namespace);
+        object["metadata"]["generation"] = json!(gate.generation);
+        object["status"] = json!(gate.status);
+        output::print_json(&object)?;
+    }
+    Ok(exit)
+}
+
+impl Draft {
+    /// With the fields in the order that people write them in.
+    fn manifest(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Manifest<'a> {
+            api_version: &'a str,
+            kind: &'a str,
+            metadata: Value,
+            spec: &'a Spec,
+        }
+        let mut metadata = json!({"name": self.name});
+        if let Some(namespace) = &self.namespace {
+            metadata["namespace"] = json!(namespace);
+        }
+        Manifest { api_version: api::API_VERSION, kind: api::KIND, metadata, spec: &self.spec }
+    }
+}
+
+fn print_gate(mut draft: Draft, connection: &Connection, format: Format) -> Result<Exit, Error> {
+    let of_context = || connection.config(DefaultNamespace::OfPod).ok().map(|config| config.namespace);
+    draft.namespace = draft.namespace.or_else(|| connection.namespace.clone()).or_else(of_context);
+    if !manifest::is_name(&draft.name) {
+        return Err(Error::BadInput("give --name lower-case letters, digits, '-' and '.'".into()));
+    }
+    if let Some(problem) =
+        api::validate(&draft.spec, draft.namespace.as_deref().unwrap_or_default(), &draft.name).first()
+    {
+        return Err(Error::BadInput(format!("this can be run, but is too large to be stored as a gate: {problem}")));
+    }
+    match format {
+        Format::Json => output::print_json(&json!(draft.manifest()))?,
+        Format::Text => output::print_yaml(&draft.manifest())?,
+    }
+    Ok(Exit::Success)
+}
+
+async fn drive(
+    api: Api,
+    observers: Arc<Observers>,
+    gate: &mut Gate,
+    progress: &mut ProgressView,
+) -> Result<Exit, Error> {
+    let mut updates = engine::run_locally(api, observers, gate.clone());
+    loop {
+        let update = tokio::select! {
+            update = updates.recv() => update,
+            () = progress.tick() => continue,
+        };
+        match update {
+            Some(engine::RunUpdate::Status(status)) => {
+                gate.status = status;
+                progress.show(gate);
+            }
+            Some(engine::RunUpdate::Unreachable(why)) => return Err(Error::Unreachable(why)),
+            None => break,
+        }
+    }
+    match gate.status.phase {
+        Some(Phase::Passed) => Ok(Exit::Success),
+        Some(Phase::Failed) => Ok(Exit::Failure),
+        Some(Phase::Invalid) => Ok(Exit::BadInput),
+        Some(Phase::Waiting | Phase::Other(_)) | None => Err(Error::Failed("the run stopped before a verdict".into())),
+    }
+}

@@ -1,0 +1,168 @@
+//! The state of a target that is a whole install: its applier, if it has one, and all its members.
+
+mod expansion;
+pub mod release;
+mod roster;
+
+use std::{fmt::Write, sync::Arc};
+
+pub use expansion::{Expansion, GroupKey, Selection};
+pub use roster::{Roster, pin_of};
+
+use super::{Collection, Progress, Restarts, Straggler, TargetState, link::rank, related::STRAGGLERS_KEPT};
+use crate::{
+    health::{Verdict, Why},
+    object::ObjectKey,
+    text,
+};
+
+const STRAGGLERS_NAMED: usize = 3;
+const UNVERIFIED_NAMED: usize = 5;
+const STRAGGLER_BYTES: usize = 220;
+
+/// The objects of one kind in one namespace, as they were last seen.
+pub struct GroupState<'a> {
+    pub key: &'a GroupKey,
+    pub state: &'a TargetState,
+    /// Their kind has no status, so there is little to miss if the gate may not list them.
+    pub lacks_status: bool,
+    /// What applied them holds. Until then they may be left from the version before, or not be there yet.
+    pub is_applied: bool,
+}
+
+impl GroupState<'_> {
+    pub fn holds(&self) -> bool {
+        self.state.holds() || self.is_excused()
+    }
+
+    /// It holds unseen.
+    pub fn is_excused(&self) -> bool {
+        match self.key.selection {
+            Selection::Members(_) => self.state.why == Why::Forbidden && self.lacks_status,
+            Selection::OwnedBy(_) | Selection::Hooks(_) => self.state.why == Why::Forbidden,
+        }
+    }
+
+    /// How many members it has, and how many of them hold.
+    fn counts(&self) -> (usize, usize) {
+        match &self.key.selection {
+            Selection::Members(names) if self.is_excused() => (names.len(), names.len()),
+            Selection::Members(names) => (names.len(), self.state.progress.holding),
+            Selection::OwnedBy(_) => (self.state.progress.existing, self.state.progress.holding),
+            Selection::Hooks(_) => (0, 0),
+        }
+    }
+
+    /// Where nothing could be listed, its first name stands for the group.
+    fn stragglers(&self) -> Vec<Straggler> {
+        if !self.state.stragglers.is_empty() {
+            return self.state.stragglers.clone();
+        }
+        let GroupKey { api_version, kind, namespace, selection } = self.key.clone();
+        let key =
+            ObjectKey::new(&namespace, selection.names().and_then(|names| names.first()).map_or("*", String::as_str));
+        let collection = Arc::new(Collection { api_version, kind, namespace: Some(namespace) });
+        vec![Straggler { collection, key, why: self.state.why, message: self.state.message.clone() }]
+    }
+}
+
+/// `unverified` gives the labels of the members that hold though nothing shows that they are ready.
+pub fn state(
+    applier: Option<&TargetState>,
+    groups: &[GroupState<'_>],
+    unverified: impl FnOnce() -> Vec<String>,
+) -> TargetState {
+    let (count, holding) = groups.iter().map(GroupState::counts).fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+    let parts = || applier.into_iter().chain(groups.iter().map(|group| group.state));
+    let sum = |of: fn(&TargetState) -> u64| parts().map(of).fold(0, u64::wrapping_add);
+    let restarts = Restarts {
+        all: sum(|it| it.restarts.all),
+        breaking: sum(|it| it.restarts.breaking),
+        last: parts().find_map(|it| it.restarts.last.clone()),
+    };
+    let progress = Progress { existing: count, holding, advances: sum(|it| it.progress.advances) };
+    let mut behind: Vec<_> = groups.iter().filter(|group| !group.holds()).collect();
+    behind.sort_by_key(|group| (rank(group.state), !is_workload(&group.key.kind)));
+
+    let state = match applier.filter(|applier| !applier.holds()) {
+        Some(applier) if groups.is_empty() => applier.clone(),
+        Some(applier) => {
+            let message = format!("{}; {}", applier.message, waiting_message(progress, &stragglers(&behind)));
+            // The search goes on from a Flux or Argo CD object by itself, and knows how far that has got.
+            let stragglers =
+                if applier.stragglers.is_empty() { stragglers(&behind) } else { applier.stragglers.clone() };
+            TargetState { message, stragglers, ..applier.clone() }
+        }
+        None if let Some(worst) = behind.first() => {
+            let (TargetState { verdict, why, identity, .. }, stragglers) = (worst.state, stragglers(&behind));
+            let has_failed = behind.iter().any(|group| group.is_applied && group.state.verdict == Verdict::Failed);
+            let verdict = if has_failed { Verdict::Failed } else { Verdict::Degraded.min(*verdict) };
+            let state = TargetState::new(*why, waiting_message(progress, &stragglers));
+            TargetState { verdict, identity: *identity, stragglers, ..state }
+        }
+        None => {
+            // A Job that has ended may go at any time.
+            let lasting = groups.iter().filter(|group| group.key.kind != "Job").map(|group| group.state);
+            TargetState {
+                identity: applier
+                    .into_iter()
+                    .chain(lasting)
+                    .map(|it| it.identity)
+                    .fold(count as u64, u64::wrapping_add),
+                captured: applier.map(|applier| applier.captured.clone()).unwrap_or_default(),
+                hold: parts().filter_map(|it| it.hold.as_ref()).max_by_key(|hold| hold.until).cloned(),
+                note: parts().find_map(|it| it.note.clone()),
+                ..TargetState::new(Why::Holds, holding_message(count, groups, unverified()))
+            }
+        }
+    };
+    TargetState { progress, restarts, collection: applier.and_then(|it| it.collection.clone()), ..state }
+}
+
+fn is_workload(kind: &str) -> bool {
+    ["Deployment", "StatefulSet", "DaemonSet", "Job", "Pod"].contains(&kind)
+}
+
+/// One of each group in turn, so that a crowd of one kind hides no other.
+fn stragglers(behind: &[&GroupState<'_>]) -> Vec<Straggler> {
+    let mut ranked = Vec::new();
+    for group in behind.iter().take(2 * STRAGGLERS_KEPT) {
+        let is_expected = |it: &Straggler| !group.is_applied && matches!(it.why, Why::Missing | Why::Unserved);
+        ranked.extend(group.stragglers().into_iter().filter(|it| !is_expected(it)).enumerate());
+    }
+    ranked.sort_by_key(|(position, _)| *position);
+    ranked.into_iter().map(|(_, straggler)| straggler).take(STRAGGLERS_KEPT).collect()
+}
+
+fn waiting_message(Progress { existing, holding, .. }: Progress, stragglers: &[Straggler]) -> String {
+    let (mut message, mut named) = (format!("{holding} of {existing} ready"), 0);
+    for straggler in stragglers.iter().take(STRAGGLERS_NAMED) {
+        let words = straggler.to_string();
+        // The first is told whole, and the others if there is room.
+        if named == 0 || message.len() + words.len() <= 2 * STRAGGLER_BYTES {
+            let _ = write!(message, "; {}", text::line(&words, 2 * STRAGGLER_BYTES));
+            named += 1;
+        }
+    }
+    if named > 0 && existing - holding > named {
+        let _ = write!(message, "; and {} more", existing - holding - named);
+    }
+    message
+}
+
+fn holding_message(count: usize, groups: &[GroupState<'_>], mut unverified: Vec<String>) -> String {
+    for GroupState { key, .. } in groups.iter().filter(|group| group.is_excused()) {
+        unverified.extend(
+            key.selection.names().into_iter().flat_map(|it| it.iter()).map(|name| format!("{}/{name}", key.kind)),
+        );
+    }
+    let mut message = format!("{count} of {count} ready");
+    if !unverified.is_empty() {
+        let named = unverified[..unverified.len().min(UNVERIFIED_NAMED)].join(", ");
+        let _ = write!(message, ", {} unverified: {named}", unverified.len());
+    }
+    if unverified.len() > UNVERIFIED_NAMED {
+        let _ = write!(message, " and {} more", unverified.len() - UNVERIFIED_NAMED);
+    }
+    message
+}

@@ -1,0 +1,153 @@
+//! The members of a whole install, and what an applier says that it applied.
+
+use serde_json::{Value, json};
+
+use super::{counted, facts, membership, object, yaml};
+use crate::{
+    api::Target,
+    health::{
+        Check, Facts, InstallDetails, InstallRole, Judgement, Relative, StatusSchema,
+        Verdict::{Degraded, Failed, Progressing, Ready},
+        built_in_kind, inventory,
+    },
+};
+
+const WIDGET: &str = "example.test/v1 Widget";
+const RELEASE: &str = "helm.toolkit.fluxcd.io/v2 HelmRelease";
+
+fn as_member(object: &Value, has_readable_status: bool) -> Judgement {
+    let facts = Facts { role: Some(InstallRole::Member), has_readable_status, ..facts() };
+    counted(Check { target: &Target::default(), kind_script: None, facts: &facts }.judge(object, &|_| {}))
+}
+
+fn install(judgement: &Judgement) -> InstallDetails {
+    judgement.details.as_ref().and_then(|details| details.install.as_deref()).cloned().unwrap_or_default()
+}
+
+#[test]
+fn a_member_holds_where_a_healthy_install_would_otherwise_hang() {
+    for (kind, body, verdict, is_unverified) in [
+        ("policy/v1 PodDisruptionBudget", "status: {desiredHealthy: 1}", Ready, false),
+        ("policy/v1 PodDisruptionBudget", "metadata: {deletionTimestamp: now}", Progressing, false),
+        (
+            "autoscaling/v2 HorizontalPodAutoscaler",
+            "status: {conditions: [AbleToScale, ScalingActive=False]}",
+            Ready,
+            false,
+        ),
+        ("v1 Pod", "spec: {restartPolicy: Never}, status: {phase: Running, conditions: [Ready]}", Progressing, false),
+        ("v1 Pod", "spec: {restartPolicy: Never}, status: {phase: Succeeded}", Ready, false),
+        ("v1 Pod", "spec: {restartPolicy: Never}, status: {phase: Failed}", Failed, false),
+        ("v1 Pod", "spec: {restartPolicy: Always}, status: {phase: Running, conditions: [Ready]}", Ready, false),
+        ("batch/v1 Job", "spec: {suspend: true}", Progressing, false),
+        ("batch/v1 Job", "metadata: {deletionTimestamp: now}, status: {conditions: [Failed]}", Failed, false),
+        ("batch/v1 Job", "metadata: {deletionTimestamp: now}, status: {conditions: [Complete]}", Ready, false),
+        ("batch/v1 Job", "metadata: {deletionTimestamp: now}", Progressing, false),
+        (WIDGET, "spec: {suspend: true}", Ready, true),
+        (WIDGET, "spec: {suspend: true}, status: {observedGeneration: 1, conditions: [Ready@1]}", Ready, true),
+        (
+            WIDGET,
+            "spec: {suspend: true}, status: {observedGeneration: 1, conditions: ['Ready=False:Error@1']}",
+            Degraded,
+            false,
+        ),
+        (RELEASE, "status: {observedGeneration: 2, conditions: [Ready@2]}", Ready, true),
+    ] {
+        let judgement = as_member(&object(kind, yaml(&format!("{{{body}}}"))), true);
+        assert_eq!((judgement.verdict, install(&judgement).is_unverified), (verdict, is_unverified), "{kind} {body}");
+    }
+}
+
+#[test]
+fn one_that_no_rule_can_judge_holds_only_if_its_schema_has_nothing_to_read() {
+    let blank = object(WIDGET, yaml("metadata: {name: a, uid: u}"));
+    let holding = as_member(&blank, false);
+    assert_eq!(
+        (holding.verdict, install(&holding).is_unverified, install(&holding).owner),
+        (Ready, true, Some("u".into()))
+    );
+    let waiting = as_member(&blank, true);
+    assert!(waiting.verdict == Progressing && waiting.message.contains("add Widget/a to except"), "{waiting:?}");
+    assert_eq!(as_member(&object(WIDGET, yaml("status: {phase: Failed}")), false).verdict, Degraded);
+    let balancer = object("v1 Service", yaml("{metadata: {name: a}, spec: {type: LoadBalancer}}"));
+    assert!(as_member(&balancer, true).message.contains("add Service/a to except"));
+}
+
+#[test]
+fn a_status_is_readable_if_its_schema_leaves_room_for_a_sign() {
+    let open = "x-kubernetes-preserve-unknown-fields: true";
+    for (schema, subresources, expected) in [
+        ("properties: {spec: {}}".to_owned(), "", false),
+        ("properties: {status: {type: object}}".into(), "status: {}", false),
+        ("properties: {status: {properties: {lastSync: {}, observedGeneration: {}}}}".into(), "status: {}", false),
+        ("properties: {status: {properties: {conditions: {}}}}".into(), "", true),
+        ("properties: {status: {properties: {readyReplicas: {}}}}".into(), "", true),
+        ("properties: {status: {properties: {nodes: {items: {properties: {phase: {}}}}}}}".into(), "", true),
+        (format!("properties: {{status: {{{open}}}}}"), "", true),
+        (open.into(), "status: {}", true),
+        (open.into(), "", false),
+    ] {
+        let version =
+            format!("{{name: v1, subresources: {{{subresources}}}, schema: {{openAPIV3Schema: {{{schema}}}}}}}");
+        let crd = json!({"spec": {"versions": [yaml::<Value>(&version)]}});
+        assert_eq!(StatusSchema::of(&crd, "v1").is_readable, expected, "{version}");
+    }
+}
+
+#[test]
+fn only_a_claim_that_no_pod_has_asked_for_rests_on_its_class() {
+    let claim = |metadata: &str| {
+        let body =
+            format!("{{metadata: {{{metadata}}}, spec: {{storageClassName: local}}, status: {{phase: Pending}}}}");
+        as_member(&object("v1 PersistentVolumeClaim", yaml(&body)), true)
+    };
+    let relations = claim("name: data").details.unwrap().relations;
+    assert_eq!(relations[0].to, Relative::DelayingClass { class: "local".into(), claim: "data".into() });
+    assert_eq!(claim("annotations: {volume.kubernetes.io/selected-node: a}").verdict, Progressing);
+}
+
+#[test]
+fn an_inventory_has_what_was_applied_to_this_cluster() {
+    let names = |kind, body: &str| {
+        let found = inventory::of(&object(kind, yaml(&format!("{{{body}}}"))))?;
+        Some(
+            found.iter().map(|it| format!("{} {it} {:?}", it.api_version, it.namespace)).collect::<Vec<_>>().join("; "),
+        )
+    };
+    let entries = "status: {inventory: {entries: [{id: web_a_b__Service, v: v1}, {id: _system__x_rbac.authorization.k8s.io_ClusterRole, v: v1}]}}";
+    let expected = r#"v1 Service/a_b Some("web"); rbac.authorization.k8s.io/v1 ClusterRole/system:x None"#;
+    assert_eq!(names(RELEASE, entries).unwrap(), expected);
+    assert_eq!(names(RELEASE, &format!("spec: {{kubeConfig: {{}}}}, {entries}")).unwrap(), "");
+    assert_eq!(names(RELEASE, "status: {inventory: {entries: [{id: damaged}]}}"), None);
+
+    let resource = |name, more| format!("{{version: v1, kind: Pod, name: {name}, {more}}}");
+    let resources = [
+        ("a", "status: Synced"),
+        ("b", "status: Synced, hook: true"),
+        ("c", "status: OutOfSync, requiresPruning: true"),
+        ("d", ""),
+    ];
+    let resources = resources.map(|(name, more)| resource(name, more)).join(", ");
+    for (cluster, expected) in [("in-cluster", "v1 Pod/a None"), ("other", "")] {
+        let body = format!("spec: {{destination: {{name: {cluster}}}}}, status: {{resources: [{resources}]}}");
+        assert_eq!(names("argoproj.io/v1alpha1 Application", &body).unwrap(), expected);
+    }
+}
+
+#[test]
+fn contents_cannot_hold_without_an_inventory() {
+    let ready = object(RELEASE, yaml("status: {observedGeneration: 2, conditions: [Ready@2]}"));
+    let judgement = counted(membership(&yaml("{name: a, contents: true}"), &ready));
+    assert!(judgement.verdict == Progressing && judgement.message.contains("has no status.inventory"), "{judgement:?}");
+}
+
+#[test]
+fn a_built_in_kind_is_known_in_the_wrong_group() {
+    assert_eq!(built_in_kind("", "Deployment"), Some(("apps/v1".into(), "Deployment")));
+    assert_eq!(built_in_kind("apps", "configmap"), Some(("v1".into(), "ConfigMap")));
+    for (group, kind) in
+        [("apps", "Deployment"), ("serving.knative.dev", "Service"), ("events.k8s.io", "Event"), ("", "Binding")]
+    {
+        assert_eq!(built_in_kind(group, kind), None);
+    }
+}

@@ -1,0 +1,78 @@
+//! Helm's release records.
+
+use std::io::Write;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use flate2::{Compression, write::GzEncoder};
+use serde_json::json;
+
+use crate::{
+    api::limits,
+    health::release::{RecordError, ReleaseContents, unpack},
+};
+
+fn unpacked(json: &str) -> Result<ReleaseContents, RecordError> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(json.as_bytes()).unwrap();
+    unpack(&BASE64_STANDARD.encode(BASE64_STANDARD.encode(encoder.finish().unwrap())), &|| {})
+}
+
+fn names(manifest: &str) -> Result<String, RecordError> {
+    let contents = unpacked(&json!({"version": 1, "manifest": manifest}).to_string())?;
+    Ok(contents
+        .objects
+        .iter()
+        .map(|it| format!("{it}@{}", it.namespace.as_deref().unwrap_or_default()))
+        .collect::<Vec<_>>()
+        .join(" "))
+}
+
+#[test]
+fn every_object_is_found_however_the_chart_wrote_it() {
+    let head = "apiVersion: v1\nkind: Secret\n";
+    for (manifest, expected) in [
+        (String::new(), ""),
+        ("---\n# Source: empty.yaml\n".into(), ""),
+        (
+            format!(
+                "---\n# Source: a.yaml\n{head}metadata:\n  name: a\n---\n{head}metadata: {{name: b, namespace: x}}\n"
+            ),
+            "Secret/a@ Secret/b@x",
+        ),
+        (format!("{head}metadata:\r\n  name: a\r\n  labels: {{k: a, k: b}}\r\n"), "Secret/a@"),
+        (
+            format!("{head}stringData:\n  pem: |\n    ---\n    kind: Pod\n  raw: 'a\\n---b'\nmetadata:\n  name: y-1\n"),
+            "Secret/y-1@",
+        ),
+        (format!("{head}stringData: &shared {{name: a}}\nmetadata: *shared\n"), "Secret/a@"),
+        (r#"{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}"#.into(), "Secret/a@"),
+        ("  apiVersion: v1\n  kind: Secret\n  metadata: {name: a}\n".into(), "Secret/a@"),
+        ("apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: Pod, metadata: {name: a}}\n".into(), "Pod/a@"),
+    ] {
+        assert_eq!(names(&manifest).as_deref(), Ok(expected), "{manifest}");
+    }
+}
+
+#[test]
+fn hooks_are_apart_and_a_rollback_is_known() {
+    let hook = |name, event| json!({"events": [event], "manifest": format!("{{apiVersion: batch/v1, kind: Job, metadata: {{name: {name}}}}}")});
+    let release = json!({"version": 3, "info": {"description": "Rollback to 1"}, "hooks": [hook("a", "pre-upgrade"), hook("b", "test")]});
+    let ReleaseContents { objects, hooks, is_rollback } = unpacked(&release.to_string()).unwrap();
+    assert_eq!((objects.len(), hooks.len(), hooks[0].to_string().as_str(), is_rollback), (0, 1, "Job/a", true));
+}
+
+#[test]
+fn a_record_that_cannot_be_read_whole_gives_no_objects() {
+    for json in ["", "{}", "[]", r#"{"version": 1, "manifest": 7}"#, r#"{"version": 1, "manifest": "cut"#] {
+        assert_eq!(unpacked(json), Err(RecordError::Corrupt), "{json}");
+    }
+    for manifest in ["kind: [", "apiVersion: v1\nkind: Pod\n", "words"] {
+        assert_eq!(names(manifest), Err(RecordError::Corrupt), "{manifest}");
+    }
+    assert_eq!(unpack("not base64", &|| {}), Err(RecordError::Corrupt));
+    let padded = |bytes: usize| unpacked(&format!(r#"{{"version": 1}}{}"#, " ".repeat(bytes - 14))).map(drop);
+    assert_eq!(
+        [padded(limits::RELEASE_BYTES), padded(limits::RELEASE_BYTES + 1)],
+        [Ok(()), Err(RecordError::TooLarge)]
+    );
+}

@@ -1,0 +1,278 @@
+//! Observes a whole install: what applied it, and its members, a group for each kind and namespace.
+
+mod group;
+mod release;
+
+use std::sync::Arc;
+
+use futures::future::{BoxFuture, join_all, select_all};
+use group::Group;
+use release::ReleaseObserver;
+use tokio::time::Instant;
+
+use super::{
+    GateContext, LONGEST_DELAY, Need, Observer, Observers, Update,
+    objects::{GraphObserver, Look, ObjectObserver},
+};
+use crate::{
+    api::{ObjectRef, TargetIndex, limits},
+    chain::{GapReason, Remembered},
+    concurrency::Charge,
+    evaluate::{
+        TargetState,
+        install::{self, Expansion, GroupKey, GroupState},
+    },
+    health::Why,
+};
+
+/// What the observer of a group takes in memory, and a name in it, roughly.
+const GROUP_BYTES: usize = 4096;
+const NAME_BYTES: usize = 256;
+
+/// The objects that one applier applied.
+type Inventory = Arc<[ObjectRef]>;
+
+/// Where the first members come from.
+enum Source {
+    Listed(Inventory),
+    Applier(Box<GraphObserver>),
+    Release(Box<ReleaseObserver>),
+}
+
+/// The members that the level before applied.
+#[derive(Default)]
+struct Level {
+    inventories: Vec<Inventory>,
+    groups: Vec<Group>,
+    /// The limit that it passed, in which case it has no groups.
+    limit: Option<String>,
+    /// For the memory that its groups take.
+    charge: Option<Charge>,
+}
+
+/// Each look goes down the levels in turn, so that no member is read before what applied it.
+pub struct InstallObserver {
+    shared: Arc<Observers>,
+    index: TargetIndex,
+    source: Source,
+    /// The state of the source. `None` for a plain list, and until it has reported.
+    applier: Option<TargetState>,
+    is_applier_stale: bool,
+    levels: Vec<Level>,
+    /// The hooks of a release that is not deployed, or else the workloads of members that no rule can judge.
+    extras: Vec<Group>,
+    /// The last state that was reported held.
+    held: bool,
+}
+
+/// One look in progress.
+struct Pass<'a> {
+    gate: &'a GateContext,
+    look: Look,
+    is_window_open: bool,
+    updates: Vec<Update>,
+    has_news: bool,
+}
+
+impl InstallObserver {
+    pub fn new(shared: Arc<Observers>, gate: &GateContext, index: TargetIndex) -> Self {
+        let target = gate.spec.target(index);
+        let source = match (&target.objects, &target.helm_release) {
+            (Some(objects), _) => Source::Listed(objects.to_vec().into()),
+            (_, Some(release)) => Source::Release(Box::new(ReleaseObserver::new(&shared, gate, index, release))),
+            _ => Source::Applier(Box::new(GraphObserver::new(ObjectObserver::new(shared.clone(), gate, index)))),
+        };
+        let is_applier_stale = !matches!(source, Source::Listed(_));
+        Self {
+            shared,
+            index,
+            source,
+            applier: None,
+            is_applier_stale,
+            levels: Vec::new(),
+            extras: Vec::new(),
+            held: false,
+        }
+    }
+
+    async fn look(&mut self, gate: &GateContext, look: Look, is_window_open: bool) -> Vec<Update> {
+        let (began, held) = (Instant::now(), self.held);
+        let mut pass = Pass { gate, look, is_window_open, updates: Vec::new(), has_news: look == Look::Read };
+        self.look_at_source(&mut pass).await;
+        // A read that fails says nothing of what was applied.
+        let first = self.first_inventories().or_else(|| Some(self.levels.first()?.inventories.clone()));
+        let (mut inventories, mut depth, mut has_changed) = (first.unwrap_or_default(), 0, false);
+        while !inventories.is_empty() {
+            // A level that had no room may have it by now.
+            let is_due =
+                |level: &Level| level.inventories != inventories || (look == Look::Read && level.limit.is_some());
+            has_changed |= self.levels.get(depth).is_none_or(is_due);
+            self.levels.resize_with(self.levels.len().max(depth + 1), Level::default);
+            self.levels[depth].inventories = inventories;
+            if has_changed {
+                self.regroup(depth, &mut pass);
+            }
+            self.look_at_groups(Some(depth), &mut pass).await;
+            inventories = self.levels[depth].groups.iter().flat_map(Group::inventories).collect();
+            depth += 1;
+        }
+        if depth < self.levels.len() {
+            self.levels.truncate(depth);
+            pass.has_news = true;
+        }
+        if pass.has_news {
+            let (keys, earlier) = (self.extra_keys(gate), std::mem::take(&mut self.extras));
+            self.extras = Group::for_keys(keys, earlier, |key| Group::new(key, true, &self.shared, gate, self.index));
+        }
+        self.look_at_groups(None, &mut pass).await;
+
+        if pass.has_news && !self.is_applier_stale && !self.groups().any(Group::is_stale) {
+            let state = self.state();
+            self.held = state.holds();
+            if self.held && !held && look == Look::Refresh && began.elapsed() > LONGEST_DELAY {
+                pass.updates.push(Update::Gap(GapReason::LateChange));
+            }
+            pass.updates.push(Update::State(state));
+        }
+        pass.updates
+    }
+
+    async fn look_at_source(&mut self, pass: &mut Pass<'_>) {
+        let updates = match &mut self.source {
+            Source::Listed(_) => Vec::new(),
+            Source::Applier(applier) => applier.look(pass.gate, pass.look, pass.is_window_open).await,
+            Source::Release(release) => release.look(pass.gate, pass.look, pass.is_window_open).await,
+        };
+        for update in updates {
+            self.is_applier_stale = matches!(update, Update::Gap(_));
+            match update {
+                Update::Gap(_) => pass.updates.push(update),
+                Update::State(state) => {
+                    let holds = self.applier.insert(state).holds();
+                    self.note_change(holds, pass);
+                }
+            }
+        }
+    }
+
+    /// `depth` is `None` for the extras.
+    async fn look_at_groups(&mut self, depth: Option<usize>, pass: &mut Pass<'_>) {
+        let looks = self.groups_at(depth).iter_mut().map(|group| group.look(pass.gate, pass.look, pass.is_window_open));
+        for (position, updates) in join_all(looks).await.into_iter().enumerate() {
+            for update in updates {
+                let group = &mut self.groups_at(depth)[position];
+                match group.take(update) {
+                    Ok(holds) => self.note_change(holds, pass),
+                    Err(reason) => pass.updates.push(Update::Gap(reason)),
+                }
+            }
+        }
+    }
+
+    /// What holds can wait for the end of the look, but the briefest break must be reported.
+    fn note_change(&mut self, holds: bool, pass: &mut Pass<'_>) {
+        pass.has_news = true;
+        if !holds && std::mem::take(&mut self.held) {
+            pass.updates.push(Update::State(self.state()));
+        }
+    }
+
+    /// `None` if the source could not be read.
+    fn first_inventories(&self) -> Option<Vec<Inventory>> {
+        match (&self.source, self.applier.as_ref().map(|applier| applier.why)) {
+            (Source::Listed(objects), _) => Some(vec![objects.clone()]),
+            (_, Some(why)) if why.is_read_failure() => None,
+            // Its inventory is another version's.
+            (_, Some(Why::RequireUnmet)) => Some(Vec::new()),
+            (Source::Applier(applier), _) => Some(group::inventories(applier).collect()),
+            (Source::Release(release), _) => Some(release.objects().into_iter().collect()),
+        }
+    }
+
+    fn regroup(&mut self, depth: usize, pass: &mut Pass<'_>) {
+        let mut expansion = Expansion::new(&pass.gate.gate, pass.gate.spec.target(self.index));
+        let mut keys = Ok(Vec::new());
+        for level in &self.levels[..=depth] {
+            keys = expansion.level(level.inventories.iter().flat_map(|it| it.iter()));
+        }
+        let (gate, level) = (pass.gate, &mut self.levels[depth]);
+        let size = |key: &GroupKey| GROUP_BYTES + NAME_BYTES * key.selection.names().map_or(0, |names| names.len());
+        let charge =
+            level.charge.get_or_insert_with(|| self.shared.member_budget.account(&gate.gate.namespace).charge());
+        if !charge.try_resize(keys.iter().flatten().map(size).sum()) {
+            keys = Err(group::NO_ROOM.into());
+        }
+        level.limit = keys.as_ref().err().cloned();
+        let has_applier = depth > 0 || !matches!(self.source, Source::Listed(_));
+        let new = |key| Group::new(key, has_applier, &self.shared, gate, self.index);
+        level.groups = Group::for_keys(keys.unwrap_or_default(), std::mem::take(&mut level.groups), new);
+        pass.has_news = true;
+    }
+
+    fn extra_keys(&self, gate: &GateContext) -> Vec<GroupKey> {
+        let members = || self.levels.iter().flat_map(|level| &level.groups);
+        match &self.source {
+            Source::Release(release) if !self.is_applied() => {
+                Expansion::new(&gate.gate, gate.spec.target(self.index)).hooks(release.hooks())
+            }
+            // Each new owner would cost three lists, so they are not looked for until all are there.
+            _ if self.extras.is_empty() && !members().all(Group::holds) => Vec::new(),
+            _ => Expansion::owned(members().flat_map(Group::owners)),
+        }
+    }
+
+    fn is_applied(&self) -> bool {
+        self.applier.as_ref().is_none_or(TargetState::holds)
+    }
+
+    fn groups_at(&mut self, depth: Option<usize>) -> &mut Vec<Group> {
+        depth.map_or(&mut self.extras, |depth| &mut self.levels[depth].groups)
+    }
+
+    fn groups(&self) -> impl Iterator<Item = &Group> {
+        self.levels.iter().flat_map(|level| &level.groups).chain(&self.extras)
+    }
+
+    fn state(&self) -> TargetState {
+        if let Some(limit) = self.levels.iter().find_map(|level| level.limit.as_ref()) {
+            return TargetState::new(Why::TooManyMembers, limit);
+        }
+        let (mut states, mut is_applied) = (Vec::<GroupState<'_>>::new(), self.is_applied());
+        for groups in self.levels.iter().map(|level| &level.groups).chain([&self.extras]) {
+            states.extend(groups.iter().map(|group| group.state(is_applied)));
+            is_applied &= groups.iter().all(|group| !group.is_of_appliers() || group.holds());
+        }
+        install::state(self.applier.as_ref(), &states, || self.groups().flat_map(Group::unverified).collect())
+    }
+}
+
+impl Observer for InstallObserver {
+    fn read<'a>(&'a mut self, gate: &'a GateContext, is_window_open: bool) -> BoxFuture<'a, Vec<Update>> {
+        Box::pin(self.look(gate, Look::Read, is_window_open))
+    }
+
+    fn changed(&mut self) -> BoxFuture<'_, ()> {
+        let source = match &mut self.source {
+            Source::Listed(_) => Box::pin(std::future::pending()),
+            Source::Applier(applier) => applier.changed(),
+            Source::Release(release) => Box::pin(release.changed()),
+        };
+        let groups = self.levels.iter_mut().flat_map(|level| &mut level.groups).chain(&mut self.extras);
+        let changes = select_all(groups.map(|group| group.observer.changed()).chain([source]));
+        Box::pin(async { drop(changes.await) })
+    }
+
+    fn refresh<'a>(&'a mut self, gate: &'a GateContext, is_window_open: bool) -> BoxFuture<'a, Vec<Update>> {
+        Box::pin(self.look(gate, Look::Refresh, is_window_open))
+    }
+
+    fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
+        self.groups().filter(|group| group.has_members()).for_each(|group| group.observer.remember(gate, remembered));
+        remembered.member_jobs.sort_by(|a, b| (a.failure.is_none(), a).cmp(&(b.failure.is_none(), b)));
+        remembered.member_jobs.truncate(limits::MEMBER_JOBS);
+    }
+
+    fn needs(&self) -> Vec<Need> {
+        self.groups().filter(|group| group.has_members()).flat_map(Group::needs).collect()
+    }
+}

@@ -1,0 +1,26 @@
+//! Unpacks a Helm release's record in a worker, where a bomb can do no harm.
+
+use super::{
+    Owner, Sandbox,
+    protocol::{ItemResult, Operation, Tier},
+    worker::WorkerFailure,
+};
+use crate::health::release::{RecordError, ReleaseContents};
+
+impl Sandbox {
+    /// The outer error is the machine's doing, and may pass.
+    pub async fn unpack_release(
+        &self,
+        owner: Owner<'_>,
+        data: &str,
+    ) -> Result<Result<ReleaseContents, RecordError>, String> {
+        let item = serde_json::Value::from(data).to_string();
+        let (mut answers, failure) = self.pool.run(owner, &Operation::UnpackRelease, &[&item], Tier::Full).await;
+        match (answers.pop(), failure) {
+            (Some(ItemResult::Unpacked(unpacked)), _) => Ok(unpacked),
+            (_, Some(WorkerFailure::Unavailable(why))) => Err(why),
+            (_, Some(WorkerFailure::Runaway { .. })) => Ok(Err(RecordError::TooCostly)),
+            _ => Ok(Err(RecordError::Corrupt)),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The gate that `run` builds from its arguments.
+
+use crate::{installgate, support::*};
+
+const MANIFESTS: &str = "
+{apiVersion: v1, kind: Secret, metadata: {name: 'on', uid: u, annotations: {helm.sh/hook: pre-install}}, stringData: {password: hunter2}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: test, annotations: {helm.sh/hook: test}}}
+---
+{apiVersion: v1, kind: List, items: [{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop}}]}
+";
+
+fn print(arguments: &str, input: &str) -> Output {
+    installgate(&["run", "--print-gate"]).args(arguments.split_whitespace()).run_with_input(input)
+}
+
+#[test]
+fn each_then_starts_a_link_and_the_result_is_a_valid_gate() {
+    let arguments =
+        "--helm-release cm --revision 7 --then --manifests - --budget 90s --stable-for 5s --except Ingress -n ops";
+    let printed = print(arguments, MANIFESTS).succeeds();
+    let expected = "
+        apiVersion: installgate.io/v1alpha1
+        kind: InstallGate
+        metadata: {name: wait-for-manifests, namespace: ops}
+        spec:
+          budget: 1m30s
+          links:
+          - {name: cm, stableFor: 5s, waitFor: [{helmRelease: {name: cm, revision: 7}, except: [Ingress]}]}
+          - name: manifests
+            stableFor: 5s
+            waitFor:
+            - objects: [{apiVersion: v1, kind: Secret, name: 'on'}, {apiVersion: apps/v1, kind: Deployment, name: web, namespace: shop}]
+              except: [Ingress]";
+    assert_eq!(yaml(&printed), yaml(expected));
+    installgate(&["lint", "-f", "-"]).run_with_input(printed).succeeds();
+}
+
+#[test]
+fn arguments_that_make_no_gate_are_refused_before_any_request() {
+    for (arguments, input, advice) in [
+        ("--manifests -", "", "there is no object in <stdin>"),
+        ("--manifests -", "{apiVersion: v1, kind: List, items: []}", "there is no object"),
+        ("--manifests -", "{apiVersion: v1, kind: Pod, metadata: {generateName: a-}}", "kubectl create -o json"),
+        ("--manifests -", "{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: 7}}", "put it in quotes"),
+        ("deploy/a --then", "", "--then needs a target"),
+        ("pods -l a=b --then deploy/a", "", "cannot be used with"),
+        ("pods", "", "pods -l SELECTOR"),
+        ("gate.yaml", "", "write -f gate.yaml"),
+        ("deploy/a b", "", "TYPE/NAME"),
+        ("deploy/a --min-ready 2", "", "--min-ready is for a set"),
+        ("deploy/a --except Job", "", "--except is for"),
+        ("--helm-release a --state Absent", "", "are for named objects"),
+        ("--helm-release a --budget 5s --stable-for 9s", "", "stableFor must be less"),
+        ("--helm-release a --link b", "", "its links are a"),
+        ("--helm-release a --helm-release b --revision 3", "", "--revision is for one"),
+        ("--budget 5s", "", "name what to wait for"),
+        ("-f - --budget 5s", "", "cannot be used with"),
+        ("-f - deploy/a", "", "cannot be used with"),
+    ] {
+        assert_contains(&print(arguments, input).exits_with(2).stderr, &[advice]);
+    }
+}
