@@ -90,13 +90,15 @@ pub struct Pages {
 impl Pages {
     /// A list of the process's own, which no tenant is charged for.
     pub(super) fn new(api: Api, query: Query) -> Self {
+        // With room for a few others, the objects that are named come in one page.
+        let named = if let Filter::Names(names) = &query.filter { names.len() + FIRST_PAGE } else { 0 };
         Self {
             api,
             account: None,
             queue: None,
             query,
             cursor: Cursor::At(String::new()),
-            page_size: FIRST_PAGE,
+            page_size: named.clamp(FIRST_PAGE, LARGEST_PAGE),
             bytes_left: None,
             began: Instant::now(),
             resource_version: None,

@@ -148,6 +148,7 @@ fn a_resource_that_is_only_configuration_waits_for_the_workloads_that_it_owns() 
     let mut versions = crd.get()["spec"]["versions"].take();
     versions[0]["schema"]["openAPIV3Schema"] = yaml(schema);
     crd.patch(&json!({"spec": {"versions": versions}}));
+    setting.patch_status(&json!({"lastSync": "today"}));
     let target = format!(
         "{{apiVersion: installgate.io/v1alpha1, kind: InstallGate, metadata: {{name: a}}, spec: {{links: [{{name: it, waitFor: [{}]}}]}}}}",
         objects(&[(&api, "Setting", "a")])

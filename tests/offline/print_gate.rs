@@ -43,6 +43,7 @@ fn arguments_that_make_no_gate_are_refused_before_any_request() {
         ("--manifests -", "{apiVersion: v1, kind: List, items: []}", "there is no object"),
         ("--manifests -", "{apiVersion: v1, kind: Pod, metadata: {generateName: a-}}", "kubectl create -o json"),
         ("--manifests -", "{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: 7}}", "put it in quotes"),
+        ("--manifests -", "{apiVersion: apps/v1, kind: deployment, metadata: {name: a}}", "kind: Deployment"),
         ("deploy/a --then", "", "--then needs a target"),
         ("pods -l a=b --then deploy/a", "", "cannot be used with"),
         ("pods", "", "pods -l SELECTOR"),

@@ -29,7 +29,7 @@ use crate::{
     cluster::Api,
     engine,
     observe::Observers,
-    sandbox::Sandbox,
+    sandbox::{Owner, Sandbox},
 };
 
 /// CI systems kill a process some 7 s after they have asked it to end.
@@ -104,7 +104,11 @@ async fn prepare_and_run(args: &Args, connection: &Connection, last_seen: &mut O
     let (mut draft, api) = if args.files.is_empty() {
         let request = Request::read(&args.words, &args.settings)?;
         let api = if request.has_type_names() { Some(connect().await?) } else { None };
-        (unless_signalled(request.into_draft(api.as_ref(), args.name.as_deref())).await?, api)
+        let draft = unless_signalled(request.into_draft(api.as_ref(), args.name.as_deref())).await?;
+        if let Some(mistake) = sandbox.mistakes(Owner::COMMAND, &draft.spec).await.pop() {
+            return Err(Error::BadInput(mistake.problem.message));
+        }
+        (draft, api)
     } else {
         let Some(draft) = file::draft(args, connection, &sandbox).await? else { return Ok(Exit::BadInput) };
         (draft, None)

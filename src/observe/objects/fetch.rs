@@ -10,7 +10,7 @@ use crate::{
     cluster::{ApiError, Filter, ListVersion, Query, ReadError, Reader, Resolution, Resource},
     concurrency::Charge,
     evaluate::{Members, install::Roster},
-    health::{Facts, InstallRole, Membership, StatusSchema, Tracking},
+    health::{Facts, InstallRole, Membership, StatusSchema, Tracking, Why},
     object::{ObjectKey, RawObject},
     observe::{GateContext, Observers},
     sandbox::Owner,
@@ -74,14 +74,14 @@ impl Fetcher<'_> {
         let role = self.scope.and_then(|scope| scope.role.clone());
         let lacks_status =
             matches!(self.target.state(), State::Ready | State::Serving) && objects.iter().any(|it| !it.has_status);
-        let schema = if lacks_status || role == Some(InstallRole::Member) {
+        let schema = if lacks_status {
             self.reader.status_schema(resource, role.is_some()).await?
         } else {
             StatusSchema::unknown(resource.has_status_subresource)
         };
         let GateContext { gate, spec, status } = self.gate;
         let revision = spec.revision.clone().unwrap_or_default();
-        let facts = Facts {
+        let mut facts = Facts {
             kind_has_status: schema.exists,
             has_readable_status: schema.is_readable,
             role,
@@ -93,6 +93,12 @@ impl Fetcher<'_> {
         };
         let owner = Owner { tenant: &gate.namespace, gate: &gate.uid };
         let mut memberships = self.shared.sandbox.judge(owner, self.target, &facts, objects).await;
+        let has_no_rule = |it: &Membership| matches!(it, Membership::Member(judgement) if judgement.why == Why::NoRule);
+        // Only now is the schema worth a request.
+        if !lacks_status && facts.role == Some(InstallRole::Member) && memberships.iter().any(has_no_rule) {
+            facts.has_readable_status = self.reader.status_schema(resource, true).await?.is_readable;
+            memberships = self.shared.sandbox.judge(owner, self.target, &facts, objects).await;
+        }
         if memberships.len() != objects.len() {
             return Err(ApiError::Malformed("an object was not judged".into()));
         }
