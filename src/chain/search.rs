@@ -64,7 +64,9 @@ impl SearchSchedule {
     }
 
     pub fn begin(&mut self, priority: Priority) {
-        (self.running, self.woken, self.has_new_message, self.recheck_at) = (Some(priority), None, false, None);
+        (self.running, self.woken, self.has_new_message) = (Some(priority), None, false);
+        // A routine search may queue for minutes, and must not put off what is due meanwhile.
+        self.recheck_at.take_if(|_| priority == Priority::Prompt);
     }
 
     pub fn end(&mut self, now: Timestamp, recheck_at: Option<Timestamp>) {
@@ -107,5 +109,19 @@ impl Chain<'_> {
         let prompt = search.next_prompt(first, self.now).map(|time| (time, Priority::Prompt));
         let routine = search.running.is_none().then(|| (search.next_routine(first, started), Priority::Routine));
         prompt.into_iter().chain(routine).min_by_key(|(time, _)| (*time).max(self.now))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_routine_search_that_is_still_queueing_does_not_put_off_a_recheck() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let mut schedule = SearchSchedule::default();
+        schedule.end(at(3), Some(at(10)));
+        schedule.begin(Priority::Routine);
+        assert_eq!(schedule.next_prompt(at(3), at(7)), Some(at(10)));
     }
 }
