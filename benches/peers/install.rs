@@ -16,7 +16,6 @@ use crate::{
 };
 
 const SAMPLES: usize = 9;
-const HELM_SAMPLES: usize = 3;
 
 pub fn measure(stage: &Stage, report: &mut Report) {
     let (ns, chart) = installed(stage, 500);
@@ -26,16 +25,24 @@ pub fn measure(stage: &Stage, report: &mut Report) {
     let kubectl =
         time(ns.kubectl(&["wait", "--for=condition=Ready", "--timeout=10m", "-f", file])).as_secs_f64() * 1000.0;
     note("kubectl wait -f", format!("{kubectl:.0} ms"));
-    let helm: Samples = (0..HELM_SAMPLES).map(|_| wait_of_helm(chart.upgrade(&ns, &["--wait", "--debug"]))).collect();
+    let run = |flags: [&str; 2]| ns.command(&stage.binary, &["run", flags[0], flags[1]]);
+    let forms = [["--helm-release", "shop"], ["--manifests", file]];
+    // In turns, since the API server's speed drifts by more than they differ.
+    let round = |_| {
+        let helm = wait_of_helm(chart.upgrade(&ns, &["--wait", "--debug"]));
+        (helm, forms.map(|flags| time(run(flags))))
+    };
+    let rounds: Vec<_> = (0..SAMPLES).map(round).collect();
+    let helm: Samples = rounds.iter().map(|(helm, _)| *helm).collect();
     note("the wait of helm upgrade --wait", &helm);
 
-    for flags in [["--helm-release", "shop"], ["--manifests", file]] {
-        let run = || ns.command(&stage.binary, &["run", flags[0], flags[1]]);
-        let (samples, proxy): (Samples, _) = ((0..SAMPLES).map(|_| time(run())).collect(), Proxy::start(&ns.cluster));
+    for (position, flags) in forms.into_iter().enumerate() {
+        let (samples, proxy): (Samples, _) =
+            (rounds.iter().map(|(_, own)| own[position]).collect(), Proxy::start(&ns.cluster));
         note(&format!("run {}, whole process", flags[0]), &samples);
         report.at_least(&format!("install: kubectl / run {}", flags[0]), kubectl / samples.median(), 200.0);
         report.at_least(&format!("install: Helm's wait / run {}", flags[0]), helm.median() / samples.median(), 1.0);
-        run().env("KUBECONFIG", ns.cluster.kubeconfig_for(&ns.name, None, Some(&proxy.url()))).run().succeeds();
+        run(flags).env("KUBECONFIG", ns.cluster.kubeconfig_for(&ns.name, None, Some(&proxy.url()))).run().succeeds();
         report.at_most(&format!("install: requests of run {}", flags[0]), proxy.count(|_| true) as f64, 30.0);
     }
 

@@ -132,7 +132,13 @@ pub enum Membership {
 
 /// Builds what is otherwise built on first use, so that an expression's clock need not pay for it.
 pub fn warm_up() {
-    let _ = (rules::all(), rules::configuration::all(), parse_cel("has(a.b) && a.b.exists(c, c.d == 'e')"));
+    load_rules();
+    let _ = parse_cel("has(a.b) && a.b.exists(c, c.d == 'e')");
+}
+
+/// Parses the rules of other projects' kinds now, and not on first use.
+pub fn load_rules() {
+    let _ = (rules::all(), rules::configuration::all());
 }
 
 /// The verdict on an object that is named with no check of its own.

@@ -37,7 +37,9 @@ fn answer_requests() -> io::Result<()> {
         let watchdog = if let Some(started) = &watchdog {
             started
         } else {
-            health::warm_up();
+            if !matches!(*request.operation, Operation::UnpackRelease) {
+                health::warm_up();
+            }
             &*watchdog.insert(Watchdog::start(request.tier)?)
         };
         answer_request(&request, items, watchdog)?;

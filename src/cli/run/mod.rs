@@ -90,6 +90,8 @@ struct Draft {
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
     logging::start_if_asked();
+    // While the first requests are under way.
+    let _ = std::thread::Builder::new().spawn(crate::health::load_rules);
     let (reports, mut gate) = (Reports::open(&args.reports)?, None);
     let result = super::block_on(Box::pin(prepare_and_run(args, connection, &mut gate)));
     reports.write(gate.as_ref(), &result);
