@@ -107,6 +107,8 @@ fn a_leader_that_thaws_after_a_failover_writes_nothing() {
     let proxy = Proxy::start(&ns.cluster);
     let (mut old, new) = pair(&replica(&ns).through(&proxy), &replica(&ns));
     let (widget, gate) = waiting_gate(&ns, "a");
+    // An Event about a status that it did write is still sent after a thaw.
+    gate.wait_for_event("RunStarted");
 
     old.freeze();
     widget.set_ready(true);

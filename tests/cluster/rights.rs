@@ -133,7 +133,7 @@ fn what_rbac_prints_is_enough_for_each_example() {
     for (api_version, kind) in [
         ("argoproj.io/v1alpha1", "Rollout"),
         ("cert-manager.io/v1", "Certificate"),
-        ("external-secrets.io/v1", "ExternalSecret"),
+        ("external-secrets.io/v1beta1", "ExternalSecret"),
     ] {
         Kind::new(api_version, kind).install(&first.cluster);
     }
