@@ -177,12 +177,12 @@ impl StatusWriter {
         self.conclude(gate, result);
     }
 
-    /// When to write `status`, if at all.
     /// Lets the next change of messages be written without the quiet period.
     pub fn hurry(&mut self) {
         self.last_message_write = None;
     }
 
+    /// When to write `status`, if at all.
     fn due(&mut self, status: &Arc<Status>, delay: Duration) -> Option<Instant> {
         if self.refusal.is_some() {
             return None;

@@ -100,7 +100,7 @@ impl<'a> Expansion<'a> {
         Ok(groups.collect())
     }
 
-    /// The hooks that run pods.
+    /// The hooks that are Jobs.
     pub fn hooks(&mut self, hooks: &'a [ObjectRef]) -> Vec<GroupKey> {
         let mut groups = self
             .level(hooks.iter().filter(|hook| (hook.group(), hook.kind.as_str()) == ("batch", "Job")))

@@ -18,7 +18,7 @@ use crate::{
 
 const STRAGGLERS_NAMED: usize = 3;
 const UNVERIFIED_NAMED: usize = 5;
-const STRAGGLER_BYTES: usize = 220;
+const STRAGGLER_BYTES: usize = 440;
 
 /// The objects of one kind in one namespace, as they were last seen.
 pub struct GroupState<'a> {
@@ -87,10 +87,10 @@ pub fn state(
     let state = match applier.filter(|applier| !applier.holds()) {
         Some(applier) if groups.is_empty() => applier.clone(),
         Some(applier) => {
-            let message = format!("{}; {}", applier.message, waiting_message(progress, &stragglers(&behind)));
+            let members = stragglers(&behind);
+            let message = format!("{}; {}", applier.message, waiting_message(progress, &members));
             // The search goes on from a Flux or Argo CD object by itself, and knows how far that has got.
-            let stragglers =
-                if applier.stragglers.is_empty() { stragglers(&behind) } else { applier.stragglers.clone() };
+            let stragglers = if applier.stragglers.is_empty() { members } else { applier.stragglers.clone() };
             TargetState { message, stragglers, ..applier.clone() }
         }
         None if let Some(worst) = behind.first() => {
@@ -139,8 +139,8 @@ fn waiting_message(Progress { existing, holding, .. }: Progress, stragglers: &[S
     for straggler in stragglers.iter().take(STRAGGLERS_NAMED) {
         let words = straggler.to_string();
         // The first is told whole, and the others if there is room.
-        if named == 0 || message.len() + words.len() <= 2 * STRAGGLER_BYTES {
-            let _ = write!(message, "; {}", text::line(&words, 2 * STRAGGLER_BYTES));
+        if named == 0 || message.len() + words.len() <= STRAGGLER_BYTES {
+            let _ = write!(message, "; {}", text::line(&words, STRAGGLER_BYTES));
             named += 1;
         }
     }

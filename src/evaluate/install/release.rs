@@ -26,14 +26,14 @@ pub fn select<'a>(
         return (failed(wanted, format!("revision {wanted} {fate} replaced by revision {last}")), None);
     }
     let seen = format!("revision {last} is {}", status_of(latest));
-    let waiting = |why| TargetState { identity: last.unsigned_abs(), ..TargetState::new(why, &seen) };
+    let in_state = |why| TargetState { identity: last.unsigned_abs(), ..TargetState::new(why, &seen) };
     match status_of(latest) {
-        "deployed" => (waiting(Why::Holds), Some(latest)),
+        "deployed" => (in_state(Why::Holds), Some(latest)),
         "failed" => {
             (failed(last, format!("revision {last} failed: `helm history {}` says why", release.name)), Some(latest))
         }
         "uninstalling" | "uninstalled" | "superseded" => (failed(last, seen), None),
-        _ => (waiting(Why::Unhealthy), Some(latest)),
+        _ => (in_state(Why::Unhealthy), Some(latest)),
     }
 }
 

@@ -66,7 +66,7 @@ pub struct InstallObserver {
 }
 
 /// One look in progress.
-struct Pass<'a> {
+struct Sweep<'a> {
     gate: &'a GateContext,
     look: Look,
     is_window_open: bool,
@@ -97,8 +97,8 @@ impl InstallObserver {
 
     async fn look(&mut self, gate: &GateContext, look: Look, is_window_open: bool) -> Vec<Update> {
         let (began, held) = (Instant::now(), self.held);
-        let mut pass = Pass { gate, look, is_window_open, updates: Vec::new(), has_news: look == Look::Read };
-        self.look_at_source(&mut pass).await;
+        let mut sweep = Sweep { gate, look, is_window_open, updates: Vec::new(), has_news: look == Look::Read };
+        self.look_at_source(&mut sweep).await;
         // A read that fails says nothing of what was applied.
         let first = self.first_inventories().or_else(|| Some(self.levels.first()?.inventories.clone()));
         let (mut inventories, mut depth, mut has_changed) = (first.unwrap_or_default(), 0, false);
@@ -110,70 +110,71 @@ impl InstallObserver {
             self.levels.resize_with(self.levels.len().max(depth + 1), Level::default);
             self.levels[depth].inventories = inventories;
             if has_changed {
-                self.regroup(depth, &mut pass);
+                self.regroup(depth, &mut sweep);
             }
-            self.look_at_groups(Some(depth), &mut pass).await;
+            self.look_at_groups(Some(depth), &mut sweep).await;
             inventories = self.levels[depth].groups.iter().flat_map(Group::inventories).collect();
             depth += 1;
         }
         if depth < self.levels.len() {
             self.levels.truncate(depth);
-            pass.has_news = true;
+            sweep.has_news = true;
         }
-        if pass.has_news {
+        if sweep.has_news {
             let (keys, earlier) = (self.extra_keys(gate), std::mem::take(&mut self.extras));
             self.extras = Group::for_keys(keys, earlier, |key| Group::new(key, true, &self.shared, gate, self.index));
         }
-        self.look_at_groups(None, &mut pass).await;
+        self.look_at_groups(None, &mut sweep).await;
 
-        if pass.has_news && !self.is_applier_stale && !self.groups().any(Group::is_stale) {
+        if sweep.has_news && !self.is_applier_stale && !self.groups().any(Group::is_stale) {
             let state = self.state();
             self.held = state.holds();
             if self.held && !held && look == Look::Refresh && began.elapsed() > LONGEST_DELAY {
-                pass.updates.push(Update::Gap(GapReason::LateChange));
+                sweep.updates.push(Update::Gap(GapReason::LateChange));
             }
-            pass.updates.push(Update::State(state));
+            sweep.updates.push(Update::State(state));
         }
-        pass.updates
+        sweep.updates
     }
 
-    async fn look_at_source(&mut self, pass: &mut Pass<'_>) {
+    async fn look_at_source(&mut self, sweep: &mut Sweep<'_>) {
         let updates = match &mut self.source {
             Source::Listed(_) => Vec::new(),
-            Source::Applier(applier) => applier.look(pass.gate, pass.look, pass.is_window_open).await,
-            Source::Release(release) => release.look(pass.gate, pass.look, pass.is_window_open).await,
+            Source::Applier(applier) => applier.look(sweep.gate, sweep.look, sweep.is_window_open).await,
+            Source::Release(release) => release.look(sweep.gate, sweep.look, sweep.is_window_open).await,
         };
         for update in updates {
             self.is_applier_stale = matches!(update, Update::Gap(_));
             match update {
-                Update::Gap(_) => pass.updates.push(update),
+                Update::Gap(_) => sweep.updates.push(update),
                 Update::State(state) => {
                     let holds = self.applier.insert(state).holds();
-                    self.note_change(holds, pass);
+                    self.note_change(holds, sweep);
                 }
             }
         }
     }
 
     /// `depth` is `None` for the extras.
-    async fn look_at_groups(&mut self, depth: Option<usize>, pass: &mut Pass<'_>) {
-        let looks = self.groups_at(depth).iter_mut().map(|group| group.look(pass.gate, pass.look, pass.is_window_open));
+    async fn look_at_groups(&mut self, depth: Option<usize>, sweep: &mut Sweep<'_>) {
+        let looks =
+            self.groups_at(depth).iter_mut().map(|group| group.look(sweep.gate, sweep.look, sweep.is_window_open));
         for (position, updates) in join_all(looks).await.into_iter().enumerate() {
             for update in updates {
                 let group = &mut self.groups_at(depth)[position];
                 match group.take(update) {
-                    Ok(holds) => self.note_change(holds, pass),
-                    Err(reason) => pass.updates.push(Update::Gap(reason)),
+                    Ok(holds) => self.note_change(holds, sweep),
+                    Err(reason) => sweep.updates.push(Update::Gap(reason)),
                 }
             }
         }
     }
 
     /// What holds can wait for the end of the look, but the briefest break must be reported.
-    fn note_change(&mut self, holds: bool, pass: &mut Pass<'_>) {
-        pass.has_news = true;
+    fn note_change(&mut self, holds: bool, sweep: &mut Sweep<'_>) {
+        sweep.has_news = true;
         if !holds && std::mem::take(&mut self.held) {
-            pass.updates.push(Update::State(self.state()));
+            sweep.updates.push(Update::State(self.state()));
         }
     }
 
@@ -189,13 +190,13 @@ impl InstallObserver {
         }
     }
 
-    fn regroup(&mut self, depth: usize, pass: &mut Pass<'_>) {
-        let mut expansion = Expansion::new(&pass.gate.gate, pass.gate.spec.target(self.index));
+    fn regroup(&mut self, depth: usize, sweep: &mut Sweep<'_>) {
+        let mut expansion = Expansion::new(&sweep.gate.gate, sweep.gate.spec.target(self.index));
         let mut keys = Ok(Vec::new());
         for level in &self.levels[..=depth] {
             keys = expansion.level(level.inventories.iter().flat_map(|it| it.iter()));
         }
-        let (gate, level) = (pass.gate, &mut self.levels[depth]);
+        let (gate, level) = (sweep.gate, &mut self.levels[depth]);
         let size = |key: &GroupKey| GROUP_BYTES + NAME_BYTES * key.selection.names().map_or(0, |names| names.len());
         let charge =
             level.charge.get_or_insert_with(|| self.shared.member_budget.account(&gate.gate.namespace).charge());
@@ -206,7 +207,7 @@ impl InstallObserver {
         let has_applier = depth > 0 || !matches!(self.source, Source::Listed(_));
         let new = |key| Group::new(key, has_applier, &self.shared, gate, self.index);
         level.groups = Group::for_keys(keys.unwrap_or_default(), std::mem::take(&mut level.groups), new);
-        pass.has_news = true;
+        sweep.has_news = true;
     }
 
     fn extra_keys(&self, gate: &GateContext) -> Vec<GroupKey> {

@@ -21,7 +21,7 @@ use crate::{
 
 const RETRY: PollRate = PollRate { longest_wait: Duration::from_secs(8), shortest_wait: None, is_rate_limited: true };
 
-/// What one record holds. That does not change while its labels do.
+/// What one record holds. Its objects and hooks stay the same when Helm changes its status, so it is unpacked once.
 struct Unpacked {
     uid: String,
     objects: Result<Inventory, RecordError>,
