@@ -48,6 +48,8 @@ async fn a_flap_or_a_gap_restarts_the_window_and_the_log_says_which() {
     let writer = log.clone();
     let subscriber =
         tracing_subscriber::fmt().with_env_filter("debug").with_ansi(false).with_writer(move || writer.clone());
+    // While there is only one subscriber, tracing lets the first thread to reach a log line turn it off for all.
+    let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::default());
     let _guard = tracing::subscriber::set_default(subscriber.finish());
 
     let cues = [(0, HOLDS), (8, WAITS), (8, HOLDS), (15, Cue::Gap(GapReason::WatchExpired)), (16, HOLDS)];
