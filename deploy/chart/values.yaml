@@ -23,6 +23,10 @@ userRoles:
 trustedNamespaces: []
 # Gates in all other namespaces see nothing unless they name a ServiceAccount.
 requireServiceAccount: false
+# Gates in these namespaces may use http and tcp probes, on their own Services.
+probeNamespaces: []
+# Those gates may also probe a url or an address within these networks, such as 10.20.0.0/16.
+probeNetworks: []
 # Handle only the gates with these labels: a shard.
 watchLabelSelector: ""
 # Argo CD health scripts by GROUP/KIND, which replace the built-in rule for that kind. `_` is a wildcard.

@@ -43,3 +43,8 @@ pub const MESSAGE_BYTES: usize = 512;
 pub const NOTE_BYTES: usize = 1024;
 /// The log beside a cause.
 pub const CAUSE_LOG_BYTES: usize = 1024;
+/// A probe's URL, path, address or wanted text.
+pub const URL_CHARS: usize = 4096;
+pub const HEADERS: usize = 32;
+/// What a probe reads of a response's body.
+pub const BODY_BYTES: usize = 64 * 1024;

@@ -19,7 +19,7 @@ pub const KIND_PATTERN: &str = "^[A-Za-z][-A-Za-z0-9]*$";
 pub const NAME_PATTERN: &str = r"^[^/ \t\n\r]+$";
 pub const EXCEPTION_PATTERN: &str = r"^[-A-Za-z0-9*]+(/[^/ \t\n\r]+)?$";
 /// CEL for a target that has no `apiVersion` and no `kind`.
-const NAMES_NO_KIND: &str = "has(self.helmRelease) || has(self.objects)";
+const NAMES_NO_KIND: &str = "has(self.helmRelease) || has(self.objects) || has(self.http) || has(self.tcp) || has(self.admits) || has(self.command)";
 
 pub struct ValidationRule<T> {
     /// The field that the message is reported on; empty for the object itself.
@@ -45,7 +45,7 @@ macro_rules! matches_pattern {
     }};
 }
 
-fn is_label(text: &str) -> bool {
+pub fn is_label(text: &str) -> bool {
     matches_pattern!(LABEL_PATTERN, text)
 }
 
@@ -142,7 +142,7 @@ pub static LINK: LazyLock<Vec<ValidationRule<Link>>> = LazyLock::new(|| {
 });
 
 pub static TARGET: LazyLock<Vec<ValidationRule<Target>>> =
-    LazyLock::new(|| identity_rules().into_iter().chain(install_rules()).chain(check_rules()).collect());
+    LazyLock::new(|| [identity_rules(), sort_rules(), probe_rules(), check_rules()].into_iter().flatten().collect());
 
 /// Which objects a target means.
 fn identity_rules() -> Vec<ValidationRule<Target>> {
@@ -217,24 +217,29 @@ fn identity_rules() -> Vec<ValidationRule<Target>> {
     ]
 }
 
-/// The targets that are whole installs.
-fn install_rules() -> Vec<ValidationRule<Target>> {
+/// The sorts of target that are not one kind's objects alone.
+fn sort_rules() -> Vec<ValidationRule<Target>> {
     let of_objects = "apiVersion kind allNamespaces name selector all where minCount maxCount minReady state condition \
                       cel lua require failWhen capture ignoreGeneration allowUnserved contents";
     let of_objects = of_objects.split_whitespace().map(|field| format!("has(self.{field})")).collect::<Vec<_>>();
+    let sorts = NAMES_NO_KIND.split(" || ").map(|sort| format!("({sort} ? 1 : 0)")).collect::<Vec<_>>();
     vec![
         rule(
             "",
-            "helmRelease and objects are each a target of their own, and take only namespace and except beside them",
-            format!(
-                "!({NAMES_NO_KIND}) || !(has(self.helmRelease) && has(self.objects) || {})",
-                of_objects.join(" || ")
-            ),
+            "helmRelease, objects, http, tcp, admits and command are each a target of their own: \
+             write one, with at most namespace and except beside it",
+            format!("!({NAMES_NO_KIND}) || {} == 1 && !({})", sorts.join(" + "), of_objects.join(" || ")),
             |target| {
-                let rest =
-                    Target { namespace: None, helm_release: None, objects: None, except: None, ..target.clone() };
-                target.names_kind()
-                    || (target.helm_release.is_some() != target.objects.is_some() && rest == Target::default())
+                let mut rest = Target { namespace: None, except: None, ..target.clone() };
+                let sorts = [
+                    rest.helm_release.take().is_some(),
+                    rest.objects.take().is_some(),
+                    rest.http.take().is_some(),
+                    rest.tcp.take().is_some(),
+                    rest.admits.take().is_some(),
+                    rest.command.take().is_some(),
+                ];
+                target.names_kind() || (sorts.into_iter().filter(|it| *it).count() == 1 && rest == Target::default())
             },
         ),
         rule(
@@ -250,8 +255,50 @@ fn install_rules() -> Vec<ValidationRule<Target>> {
         rule(
             "except",
             "except is for contents: true, helmRelease and objects: to leave members out of a set, write where",
-            format!("!has(self.except) || {NAMES_NO_KIND} || has(self.contents) && self.contents"),
+            "!has(self.except) || has(self.helmRelease) || has(self.objects) || has(self.contents) && self.contents",
             |target| target.except.is_none() || target.is_install(),
+        ),
+    ]
+}
+
+/// Which of a probe's fields go together. Their values are left to `Probe::mistakes`, as CEL would cost too much.
+fn probe_rules() -> Vec<ValidationRule<Target>> {
+    vec![
+        rule(
+            "http",
+            "write either url, or service with its port, scheme and path",
+            "!has(self.http) || (has(self.http.url) ? !(has(self.http.service) || has(self.http.port) || \
+             has(self.http.scheme) || has(self.http.path)) : has(self.http.service))",
+            |target| {
+                target.http.iter().all(|it| match it.url {
+                    Some(_) => it.service.is_none() && it.port.is_none() && it.scheme.is_none() && it.path.is_none(),
+                    None => it.service.is_some(),
+                })
+            },
+        ),
+        rule(
+            "http",
+            "write caBundle or insecure: true, not both",
+            "!has(self.http) || !(has(self.http.caBundle) && has(self.http.insecure) && self.http.insecure)",
+            |target| target.http.iter().all(|it| it.ca_bundle.is_none() || it.insecure != Some(true)),
+        ),
+        rule(
+            "tcp",
+            "write either address, or service with its port",
+            "!has(self.tcp) || (has(self.tcp.address) ? !(has(self.tcp.service) || has(self.tcp.port)) : has(self.tcp.service))",
+            |target| {
+                target.tcp.iter().all(|it| match it.address {
+                    Some(_) => it.service.is_none() && it.port.is_none(),
+                    None => it.service.is_some(),
+                })
+            },
+        ),
+        rule(
+            "namespace",
+            "a url, an address and a command are in no namespace: remove the field",
+            "!has(self.__namespace__) || \
+             !(has(self.command) || has(self.http) && !has(self.http.service) || has(self.tcp) && !has(self.tcp.service))",
+            |target| target.namespace.is_none() || target.needs_cluster(),
         ),
     ]
 }

@@ -117,6 +117,10 @@ impl Spec {
         (0..self.links[link].wait_for.len()).map(move |target| TargetIndex { link, target })
     }
 
+    pub fn targets(&self) -> impl Iterator<Item = (TargetIndex, &Target)> {
+        (0..self.links.len()).flat_map(|link| self.targets_of(link)).map(|index| (index, self.target(index)))
+    }
+
     pub fn budget_of(&self, link: &Link) -> SignedDuration {
         link.budget.as_ref().or(self.budget.as_ref()).and_then(Span::get).unwrap_or(DEFAULT_BUDGET)
     }
@@ -149,6 +153,10 @@ impl Spec {
 }
 
 impl Link {
+    pub fn needs_cluster(&self) -> bool {
+        self.wait_for.iter().any(Target::needs_cluster)
+    }
+
     pub fn stable_for(&self) -> SignedDuration {
         self.stable_for.as_ref().and_then(Span::get).unwrap_or_default()
     }

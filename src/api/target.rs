@@ -5,9 +5,11 @@ use std::{collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{HelmRelease, MinReady, ObjectRef, Quorum, Selector, group_of, limits, rules};
+use super::{
+    Admits, HelmRelease, HttpProbe, MinReady, ObjectRef, Probe, Quorum, Selector, TcpProbe, group_of, limits, rules,
+};
 
-/// An object or a set of objects, and what must be true of it, or else a whole install.
+/// An object or a set of objects, and what must be true of it, or else a whole install or a probe.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Target {
@@ -103,6 +105,19 @@ pub struct Target {
     #[schemars(length(max = limits::EXCEPTIONS), extend("x-kubernetes-list-type" = "atomic"))]
     #[schemars(inner(length(max = limits::NAME_CHARS), pattern(rules::EXCEPTION_PATTERN)))]
     pub except: Option<Box<[String]>>,
+    /// Wait until a Service or a URL answers a GET request. In place of apiVersion and kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub http: Option<Box<HttpProbe>>,
+    /// Wait until a Service or an address accepts a TCP connection. In place of apiVersion and kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tcp: Option<Box<TcpProbe>>,
+    /// Wait until the API server would create this object, in a dry run. Only for `installgate run`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub admits: Option<Box<Admits>>,
+    /// Wait until this program and its arguments exit with 0. Only for `installgate run --allow-commands`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1), extend("x-kubernetes-list-type" = "atomic"))]
+    pub command: Option<Box<[String]>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -166,17 +181,26 @@ impl Target {
     }
 
     pub fn is_set(&self) -> bool {
-        self.name.is_none() && !self.is_install()
+        self.name.is_none() && self.names_kind() && !self.is_install()
     }
 
     /// Whether it stands for all the members of an install.
     pub fn is_install(&self) -> bool {
-        self.contents == Some(true) || !self.names_kind()
+        self.contents == Some(true) || self.helm_release.is_some() || self.objects.is_some()
     }
 
     /// Whether it is of the sort that has an `apiVersion` and a `kind`.
     pub fn names_kind(&self) -> bool {
-        self.helm_release.is_none() && self.objects.is_none()
+        self.helm_release.is_none() && self.objects.is_none() && self.probe().is_none()
+    }
+
+    pub fn probe(&self) -> Option<Probe<'_>> {
+        let (http, tcp) = (self.http.as_deref().map(Probe::Http), self.tcp.as_deref().map(Probe::Tcp));
+        http.or(tcp).or(self.admits.as_deref().map(Probe::Admits)).or(self.command.as_deref().map(Probe::Command))
+    }
+
+    pub fn needs_cluster(&self) -> bool {
+        self.probe().is_none_or(Probe::needs_cluster)
     }
 
     /// The API group, empty for the core one.
@@ -226,6 +250,7 @@ impl Target {
         match self.helm_release.as_ref().map(|release| release.revision) {
             Some(Some(revision)) => format!("revision {revision} deployed, and all its objects Ready{except}"),
             Some(None) => format!("deployed, and all its objects Ready{except}"),
+            None if let Some(probe) = self.probe() => probe.expectation(),
             None if self.objects.is_some() => format!("all Ready{except}"),
             None if self.is_install() => format!("{}, and all that it applied Ready{except}", self.own_expectation()),
             None => self.own_expectation(),
@@ -257,10 +282,11 @@ impl Target {
     }
 }
 
-/// `Deployment/web`, `Pod[app=web]`, `Node[all]`, `Helm release shop` or `12 objects`.
+/// `Deployment/web`, `Pod[app=web]`, `Node[all]`, `Helm release shop`, `12 objects` or `TCP db:5432`.
 impl fmt::Display for Target {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.name, &self.selector) {
+            _ if let Some(probe) = self.probe() => probe.fmt(out),
             _ if let Some(release) = &self.helm_release => write!(out, "Helm release {}", release.name),
             _ if let Some(objects) = &self.objects => {
                 write!(out, "{} object{}", objects.len(), if objects.len() == 1 { "" } else { "s" })

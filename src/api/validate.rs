@@ -41,7 +41,16 @@ pub fn validate(spec: &Spec, namespace: &str, name: &str) -> Vec<Problem> {
     validate_within(found, spec, (namespace, name), limits::TARGETS_PER_LINK)
 }
 
-/// The same, without the limits that only storing a gate sets.
+/// The probes that only `run` tries, each of which makes the gate invalid under the operator.
+pub fn only_for_run(spec: &Spec) -> Vec<Problem> {
+    let problems = spec.targets().filter_map(|(index, target)| {
+        let path = format!("spec.links[{}].waitFor[{}].{}", index.link, index.target, target.probe()?.field());
+        Some(Problem { path, message: target.probe()?.only_for_run()?.into() })
+    });
+    problems.collect()
+}
+
+/// What `validate` finds, without the limits that only storing a gate sets.
 pub fn validate_unstored(spec: &Spec, namespace: &str, name: &str) -> Vec<Problem> {
     validate_within(Problems::default(), spec, (namespace, name), limits::UNSTORED_TARGETS_PER_LINK)
 }
@@ -152,6 +161,7 @@ impl Problems {
         self.min_ready(path, target);
         self.state(path, target);
         self.install(path, target);
+        self.probe(path, target);
         if let Some(mistake) = target.selector.as_deref().and_then(super::Selector::mistake) {
             self.add(path, "selector", mistake);
         }
@@ -200,6 +210,21 @@ impl Problems {
             }
             self.length(path, &field, Some(pattern), limits::NAME_CHARS);
         }
+    }
+
+    fn probe(&mut self, path: &str, target: &Target) {
+        let Some(probe) = target.probe() else { return };
+        let path = format!("{path}.{}", probe.field());
+        for (field, message) in probe.mistakes() {
+            self.add(&path, field, message);
+        }
+        if let Some(http) = &target.http {
+            for (field, text) in [("url", &http.url), ("path", &http.path), ("bodyContains", &http.body_contains)] {
+                self.length(&path, field, text.as_ref(), limits::URL_CHARS);
+            }
+            self.at_most(&path, "headers", http.headers.iter().flatten().count(), limits::HEADERS, "headers");
+        }
+        self.length(&path, "address", target.tcp.as_ref().and_then(|tcp| tcp.address.as_ref()), limits::URL_CHARS);
     }
 
     fn min_ready(&mut self, path: &str, target: &Target) {

@@ -5,10 +5,12 @@ use std::{net::SocketAddr, path::PathBuf};
 use super::{
     Connection, DefaultNamespace, Error, Exit, connection,
     exit::unless_signalled,
+    flags,
     logging::{self, LogFormat},
 };
 use crate::{
     cluster::Tenancy,
+    evaluate::probe::ProbePolicy,
     operator::{self, OperatorError, Settings},
     sandbox::Sandbox,
 };
@@ -34,11 +36,17 @@ pub struct Args {
     #[arg(long, value_name = "SELECTOR")]
     watch_label_selector: Option<String>,
     /// Namespaces whose gates may see everything without naming a ServiceAccount
-    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = trusted_namespace)]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = listed_namespace)]
     trusted_namespaces: Vec<String>,
     /// Outside trusted namespaces, show nothing to a gate that names no ServiceAccount
     #[arg(long)]
     require_service_account: bool,
+    /// Namespaces whose gates may use http and tcp probes, on their own Services
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = listed_namespace)]
+    probe_namespaces: Vec<String>,
+    /// Networks that those gates may also probe by url or address
+    #[arg(long, value_name = "CIDR,...", value_parser = flags::networks)]
+    probe_networks: Vec<flags::Networks>,
     /// A directory of Argo CD health scripts, laid out as GROUP/KIND/health.lua
     #[arg(long, value_name = "DIR")]
     health_dir: Option<PathBuf>,
@@ -63,6 +71,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
             trusted_namespaces: args.trusted_namespaces.clone(),
             require_service_account: args.require_service_account,
         },
+        probes: ProbePolicy { namespaces: args.probe_namespaces.clone(), networks: args.probe_networks.concat() },
     };
     super::block_on(async {
         let api = connection.open(connection.config(DefaultNamespace::OfCluster)?, None);
@@ -82,7 +91,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     format!("{host}{text}").parse().map_err(|_| "write an IP address and a port, such as 0.0.0.0:8080 or [::]:8080")
 }
 
-/// An empty list, as a template may leave it, trusts nothing.
-fn trusted_namespace(text: &str) -> Result<String, &'static str> {
+/// An empty list, as a template may leave it, names nothing.
+fn listed_namespace(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Ok(String::new()) } else { connection::namespace(text.trim()) }
 }

@@ -9,6 +9,7 @@ use kube::{Client, api::PostParams, client::Body};
 use prometheus::{IntCounterVec, Opts};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
+use tokio::sync::watch;
 
 use super::{
     ApiError,
@@ -25,12 +26,25 @@ const REFUSAL_BYTES: usize = 4096;
 
 #[derive(Clone)]
 pub struct Api {
-    client: Client,
-    config: Arc<ClientConfig>,
-    authenticator: Arc<Authenticator>,
+    /// `None` while the first attempt to connect is under way.
+    session: watch::Sender<Option<Result<Arc<Session>, ApiError>>>,
+    namespace: Arc<str>,
     requests: IntCounterVec,
     reachable: Arc<SingleFlightCache<(), bool>>,
     started: Arc<SingleFlightCache<(), ()>>,
+}
+
+/// One identity at one server.
+struct Session {
+    client: Client,
+    config: Arc<ClientConfig>,
+    authenticator: Arc<Authenticator>,
+}
+
+impl Session {
+    fn new(config: Arc<ClientConfig>, authenticator: Arc<Authenticator>) -> Result<Arc<Self>, ApiError> {
+        Ok(Arc::new(Self { client: transport::client(&config, &authenticator)?, config, authenticator }))
+    }
 }
 
 impl Api {
@@ -39,24 +53,61 @@ impl Api {
         let config = Arc::new(config);
         let authenticator = Arc::new(Authenticator::new(config.clone()));
         authenticator.credentials(None).await?;
-        let client = transport::client(&config, &authenticator)?;
+        let api = Self::unconnected(&config.namespace)?;
+        api.session.send_replace(Some(Ok(Session::new(config, authenticator)?)));
+        Ok(api)
+    }
+
+    /// For a cluster that may not exist yet. Its calls wait for the first `set_connection`.
+    pub fn unconnected(namespace: &str) -> Result<Self, ApiError> {
         let help = "Requests to the API server, by verb and HTTP status (none if it did not answer).";
         let requests = IntCounterVec::new(Opts::new("installgate_api_requests_total", help), &["verb", "code"])
             .map_err(|error| ApiError::Malformed(error.to_string()))?;
-        Ok(Self { client, config, authenticator, requests, reachable: Arc::default(), started: Arc::default() })
+        let (session, namespace) = (watch::Sender::new(None), namespace.into());
+        Ok(Self { session, namespace, requests, reachable: Arc::default(), started: Arc::default() })
+    }
+
+    /// From now on this and its clones call the server of `other`, or else fail for the reason given.
+    pub fn set_connection(&self, other: Result<&Self, &str>) {
+        self.session.send_replace(match other {
+            Ok(other) => other.session.borrow().clone(),
+            Err(why) => Some(Err(ApiError::Unconnected(why.into()))),
+        });
+    }
+
+    async fn session(&self) -> Result<Arc<Session>, ApiError> {
+        let _ = self.session.subscribe().wait_for(Option::is_some).await;
+        self.current_session()
+    }
+
+    fn current_session(&self) -> Result<Arc<Session>, ApiError> {
+        self.session.borrow().clone().unwrap_or_else(|| Err(ApiError::Unconnected("there is no connection yet".into())))
     }
 
     /// The same server and identity, over connections of its own.
     pub fn with_own_connections(&self) -> Result<Self, ApiError> {
-        Ok(Self { client: transport::client(&self.config, &self.authenticator)?, ..self.clone() })
+        let Session { config, authenticator, .. } = &*self.current_session()?;
+        let session = Session::new(config.clone(), authenticator.clone())?;
+        Ok(Self { session: watch::Sender::new(Some(Ok(session))), ..self.clone() })
     }
 
     pub fn default_namespace(&self) -> &str {
-        self.client.default_namespace()
+        &self.namespace
     }
 
+    /// Whether this process runs in a pod of the cluster, and so can reach other pods.
+    pub fn is_inside_cluster(&self) -> bool {
+        self.current_session().is_ok_and(|session| session.config.is_own_cluster)
+    }
+
+    /// kube's client over this connection, with none of the limits or counts of the other methods.
     pub(super) fn client(&self) -> Client {
-        self.client.clone()
+        let api = self.clone();
+        let send = move |request| {
+            let api = api.clone();
+            async move { Ok::<_, ApiError>(api.session().await?.client.send(request).await?) }
+        };
+        Client::new(tower::service_fn(send), &*self.namespace)
     }
 
     pub fn request_counter(&self) -> IntCounterVec {
@@ -109,7 +160,7 @@ impl Api {
     /// Succeeds if the API server answers and accepts the credentials.
     pub async fn ping(&self) -> Result<(), ApiError> {
         // Apart from the timeout, so that a plugin that hangs is not taken for a server that does.
-        self.authenticator.credentials(None).await?;
+        self.session().await?.authenticator.credentials(None).await?;
         within(PING_TIMEOUT, self.get("/version")).await.map(drop)
     }
 
@@ -152,7 +203,7 @@ impl Api {
         let agent = HeaderValue::from_static(concat!("installgate/", env!("CARGO_PKG_VERSION")));
         request.headers_mut().insert(header::USER_AGENT, agent);
         let mut count = CountOnDrop { counter: &self.requests, verb: verb_of(&request), code: None };
-        let response = Box::pin(self.client.send(request.map(Body::from))).await?;
+        let response = Box::pin(self.session().await?.client.send(request.map(Body::from))).await?;
         count.code = Some(response.status());
         if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
     }

@@ -13,6 +13,9 @@ pub enum ApiError {
     /// They could not be read, or a credential plugin failed.
     #[error("{0}")]
     Credentials(String),
+    /// The kubeconfig, or the server that it names, has yet to come into being.
+    #[error("{0}")]
+    Unconnected(String),
     #[error("the API server is still starting")]
     Starting,
     /// Past the caller's limit. Only that of a list which cannot be paged is ever shown.
@@ -38,6 +41,7 @@ impl ApiError {
             Self::Unreachable(_)
                 | Self::TimedOut(_)
                 | Self::Starting
+                | Self::Unconnected(_)
                 | Self::Credentials(_)
                 | Self::Refused { code: 401 | 502..=504, .. }
         )
@@ -77,7 +81,7 @@ impl From<kube::Error> for ApiError {
 }
 
 /// An error's text, followed by what its causes add.
-pub(super) fn with_causes(error: &dyn Error) -> String {
+pub fn with_causes(error: &dyn Error) -> String {
     let mut text = error.to_string();
     for cause in std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string) {
         if !text.contains(&cause) {

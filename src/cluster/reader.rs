@@ -12,8 +12,8 @@ use k8s_openapi::{
 };
 
 use super::{
-    Api, ApiError, Change, Filter, GroupKinds, ListVersion, Pages, Principal, Query, ReadError, Resolution, Resource,
-    Subscription,
+    Api, ApiError, Change, Filter, GroupKinds, ListVersion, Pages, PortForward, Principal, Query, ReadError,
+    Resolution, Resource, Subscription,
     access::{Access, Permission},
     cache::{SingleFlightCache, ago},
     discovery::Discovery,
@@ -179,6 +179,30 @@ impl Reader {
         let path =
             format!("/api/v1/namespaces/{}/pods/{}/log?{parameters}", escape_segment(namespace), escape_segment(pod));
         Ok(self.cluster.api.get(&path).await?)
+    }
+
+    /// With the process's own rights, so it is only for `run`.
+    pub async fn port_forward(&self, namespace: &str, pod: &str, port: u16) -> Result<PortForward, ApiError> {
+        PortForward::open(&self.cluster.api, namespace, pod, port).await
+    }
+
+    /// Has the API server validate and admit `object`, and store nothing. With the process's own rights, so it is only
+    /// for `run`.
+    pub async fn dry_run_create(&self, query: &Query, object: &impl serde::Serialize) -> Result<(), ApiError> {
+        // The server's own limit is the shorter, so that it says what it was waiting for.
+        let mut request = query.request(&[("dryRun", "All"), ("fieldValidation", "Strict"), ("timeout", "8s")])?;
+        *request.method_mut() = http::Method::POST;
+        *request.body_mut() = serde_json::to_vec(object)?;
+        request.headers_mut().insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static("application/json"));
+        let sent = self.cluster.api.send(request).await.map(drop);
+        if sent.as_ref().is_err_and(|error| error.code() == Some(404)) {
+            self.cluster.discovery.forget(&query.resource);
+        }
+        sent
+    }
+
+    pub fn is_inside_cluster(&self) -> bool {
+        self.cluster.api.is_inside_cluster()
     }
 
     /// Collects every change after a list.

@@ -3,6 +3,7 @@
 mod backoff;
 mod byte_budget;
 mod keyed_semaphore;
+mod process_group;
 mod rate_limiter;
 mod stall;
 mod task;
@@ -10,6 +11,7 @@ mod task;
 pub use backoff::Backoff;
 pub use byte_budget::{ByteAccount, ByteBudget, Charge, GUARANTEED_BYTES};
 pub use keyed_semaphore::{KeyedSemaphore, Permit, WeakMap};
+pub use process_group::KillGroupOnDrop;
 pub use rate_limiter::RateLimiter;
 pub use stall::StallDetector;
 pub use task::Task;

@@ -33,6 +33,8 @@ pub struct StuckLink {
     pub targets: Vec<TargetReport>,
     /// Where the link's targets are. Empty if all are cluster-scoped.
     pub namespaces: Vec<String>,
+    /// Its targets are all URLs, addresses or commands, and there may be no cluster.
+    pub is_outside_cluster: bool,
     pub settings: DiagnosticsSettings,
 }
 
@@ -60,7 +62,7 @@ impl StuckLink {
         for (target, state) in spec.links[link].wait_for.iter().zip(states) {
             let namespace = match &state.collection {
                 Some(collection) => collection.namespace.clone(),
-                None => target.namespace_or(&gate.namespace).map(str::to_owned),
+                None => target.namespace_or(&gate.namespace).filter(|_| target.needs_cluster()).map(str::to_owned),
             };
             if !state.holds() && state.stragglers.is_empty() {
                 unmet.push(UnmetTarget::whole(target, state, namespace.clone()));
@@ -83,6 +85,7 @@ impl StuckLink {
             has_failed: progress.links[link].phase == LinkPhase::Failed,
             known_cause: progress.cause.as_ref().map(|cause| (cause.reason.clone(), cause.object.clone())),
             namespaces: namespaces.flatten().filter(|namespace| distinct.insert(*namespace)).cloned().collect(),
+            is_outside_cluster: !spec.links[link].needs_cluster(),
             unmet,
             targets,
             settings: spec.diagnostics.clone().unwrap_or_default(),

@@ -21,6 +21,9 @@ async fn plan(engine: &Engine, gate: &Gate, spec: &Arc<Spec>) -> Result<Plan, Ve
     let validate = if gate.is_stored() { api::validate } else { api::validate_unstored };
     let mut problems = validate(spec, &gate.namespace, &gate.name);
     problems.extend(own_release(gate, spec));
+    if gate.is_stored() {
+        problems.extend(api::only_for_run(spec));
+    }
     // Parsing expressions needs a worker, and a run that has started has been through it.
     let has_started = status.phase != Some(Phase::Invalid) && status.spec_digest.as_ref() == Some(&plan.digest);
     if problems.is_empty() && !has_started {
@@ -35,8 +38,7 @@ fn own_release(gate: &Gate, spec: &Spec) -> Option<Problem> {
     let is_own = |target: &Target| {
         target.namespace_or(&gate.namespace).zip(target.helm_release.as_ref().map(|it| it.name.as_str())) == Some(own)
     };
-    let index =
-        (0..spec.links.len()).flat_map(|link| spec.targets_of(link)).find(|index| is_own(spec.target(*index)))?;
+    let (index, _) = spec.targets().find(|(_, target)| is_own(target))?;
     Some(Problem {
         path: format!("spec.links[{}].waitFor[{}].helmRelease", index.link, index.target),
         message: "the gate is part of this release, so each would wait for the other: list its members under objects"

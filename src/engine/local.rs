@@ -11,11 +11,13 @@ use tokio::{
 
 use super::{Engine, Output, WriteResult, drive};
 use crate::{
-    api::{Gate, GateEvent, Phase, Status},
+    api::{Gate, GateEvent, Phase, Spec, Status},
     chain::Attempt,
     cluster::{Api, ApiError, Cluster, Tenancy, Watches},
+    evaluate::TargetState,
     evidence::{Audience, Collector, EvidenceRequest},
-    observe::{GateContext, LinkObserver, Mode, Observers},
+    health::Why,
+    observe::{FixedState, GateContext, LinkObserver, Mode, Observer, Observers, Probing},
     sandbox::Sandbox,
 };
 
@@ -30,16 +32,22 @@ pub enum RunUpdate {
 }
 
 /// Observers that let a gate in `namespace` see all that the caller may, unless it names an account.
-pub fn local_observers(api: &Api, sandbox: Sandbox, namespace: &str) -> Arc<Observers> {
+pub fn local_observers(api: &Api, sandbox: Sandbox, namespace: &str, probing: Probing) -> Arc<Observers> {
     let tenancy = Tenancy { trusted_namespaces: vec![namespace.into()], require_service_account: false };
-    Observers::new(Cluster::new(api.clone(), Watches::new(api.clone(), None)), tenancy, sandbox)
+    Observers::new(Cluster::new(api.clone(), Watches::new(api.clone(), None)), tenancy, sandbox, probing)
 }
 
 /// The gate with the evidence for its current link, as far as that can be gathered within `limit`.
 pub async fn evidence_now(observers: Arc<Observers>, gate: &Gate, limit: Duration) -> Option<Gate> {
     let (context, link, end) = (GateContext::of(gate)?, gate.status.current_index()?, Instant::now() + limit);
     let attempt = Attempt { run: gate.status.run, link, started: Timestamp::now() };
-    let mut observer = LinkObserver::new(&context, attempt, Mode::Open, None, |at| observers.observer(&context, at))?;
+    let new_observer = |index| -> Box<dyn Observer> {
+        match context.spec.target(index).command {
+            Some(_) => Box::new(FixedState(TargetState::new(Why::Unhealthy, "not run again after the signal"))),
+            None => observers.observer(&context, index),
+        }
+    };
+    let mut observer = LinkObserver::new(&context, attempt, Mode::Open, None, new_observer)?;
     timeout_at(end, observer.read(&context, false, attempt.started)).await.ok()?;
     let request = EvidenceRequest { gate: context, link, states: observer.states() };
     let mut capture = Collector::new(observers, Audience::Caller).capture(request);
@@ -55,11 +63,12 @@ pub fn run_locally(api: Api, observers: Arc<Observers>, gate: Gate) -> mpsc::Unb
     let (statuses, stored) = mpsc::unbounded_channel();
     let engine = Engine::new(observers, ChannelOutput(statuses));
     tokio::spawn(async move {
+        let spec = gate.spec.clone().unwrap_or_default();
         let (_keeps_it_open, updates) = watch::channel(Arc::new(gate));
         let driving = drive(engine, updates).then(|_| std::future::pending::<()>());
         tokio::select! {
             () = driving => {}
-            () = relay(&api, stored, &progress) => {}
+            () = relay(&api, &spec, stored, &progress) => {}
             () = progress.closed() => {}
         }
     });
@@ -68,6 +77,7 @@ pub fn run_locally(api: Api, observers: Arc<Observers>, gate: Gate) -> mpsc::Unb
 
 async fn relay(
     api: &Api,
+    spec: &Spec,
     mut stored: mpsc::UnboundedReceiver<Arc<Status>>,
     progress: &mpsc::UnboundedSender<RunUpdate>,
 ) {
@@ -75,7 +85,8 @@ async fn relay(
     loop {
         match tokio::time::timeout(REACH_CHECK, stored.recv()).await {
             Ok(Some(status)) => {
-                deadline = status.current_index().and_then(|index| status.links[index].deadline.clone());
+                let in_cluster = status.current_index().filter(|index| spec.links[*index].needs_cluster());
+                deadline = in_cluster.and_then(|index| status.links[index].deadline.clone());
                 let is_waiting = status.phase == Some(Phase::Waiting);
                 if progress.send(RunUpdate::Status(status)).is_err() || !is_waiting {
                     return;

@@ -4,6 +4,7 @@ pub mod install;
 mod link;
 mod members;
 mod objects;
+pub mod probe;
 mod related;
 mod state;
 #[cfg(test)]

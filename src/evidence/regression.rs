@@ -93,8 +93,8 @@ fn suspects(EvidenceRequest { gate, link, .. }: &EvidenceRequest, found: Option<
     let has_passed =
         |link: &usize| status.links[*link].phase == LinkPhase::Passed && !spec.is_precondition(&spec.links[*link]);
     let targets = (0..*link).rev().filter(has_passed).flat_map(|link| spec.targets_of(link));
-    // To read a whole install again would cost too much for a guess.
-    let is_cheap_and_lasting = |target: &Target| !target.is_install() && !target.is_named_job();
+    // To read a whole install or try a probe again would cost too much for a guess.
+    let is_cheap_and_lasting = |target: &Target| target.names_kind() && !target.is_install() && !target.is_named_job();
     targets
         .filter(|index| is_cheap_and_lasting(spec.target(*index)) && !is_superseded(*index))
         .take(MOST_TARGETS)

@@ -7,6 +7,7 @@ mod link;
 mod needs;
 mod objects;
 mod poll;
+mod probe;
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,6 +17,7 @@ pub use link::{LinkObserver, Mode, SharedStates};
 pub use needs::{Need, Purpose};
 use objects::{GraphObserver, ObjectObserver};
 use poll::PollLimiter;
+pub use probe::Probing;
 use tokio::time::Instant;
 
 use crate::{
@@ -72,6 +74,23 @@ pub enum Update {
     Gap(GapReason),
 }
 
+/// For a target whose state is known without a look.
+pub struct FixedState(pub TargetState);
+
+impl Observer for FixedState {
+    fn read<'a>(&'a mut self, _: &'a GateContext, _: bool) -> BoxFuture<'a, Vec<Update>> {
+        Box::pin(async { vec![Update::State(self.0.clone())] })
+    }
+
+    fn changed(&mut self) -> BoxFuture<'_, ()> {
+        Box::pin(std::future::pending())
+    }
+
+    fn refresh<'a>(&'a mut self, _: &'a GateContext, _: bool) -> BoxFuture<'a, Vec<Update>> {
+        Box::pin(async { Vec::new() })
+    }
+}
+
 /// The gate that a target belongs to, as it is now.
 #[derive(Clone)]
 pub struct GateContext {
@@ -95,13 +114,15 @@ pub struct Observers {
     pub sandbox: Sandbox,
     polls: Arc<PollLimiter>,
     member_budget: Arc<ByteBudget>,
-    stalls: StallDetector,
+    stalls: Arc<StallDetector>,
+    pub probing: Arc<Probing>,
 }
 
 impl Observers {
-    pub fn new(cluster: Arc<Cluster>, tenancy: Tenancy, sandbox: Sandbox) -> Arc<Self> {
+    pub fn new(cluster: Arc<Cluster>, tenancy: Tenancy, sandbox: Sandbox, probing: Probing) -> Arc<Self> {
         let (polls, member_budget) = (Arc::default(), ByteBudget::new(MEMBER_BYTES));
-        Arc::new(Self { cluster, tenancy, sandbox, polls, member_budget, stalls: StallDetector::start() })
+        let (stalls, probing) = (Arc::new(StallDetector::start()), Arc::new(probing));
+        Arc::new(Self { cluster, tenancy, sandbox, polls, member_budget, stalls, probing })
     }
 
     /// Reads with the gate's rights.
@@ -116,7 +137,10 @@ impl Observers {
     }
 
     pub fn observer(self: &Arc<Self>, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer> {
-        if gate.spec.target(index).is_install() {
+        let target = gate.spec.target(index);
+        if let Some(probe) = target.probe() {
+            probe::observer(self, gate, index, probe)
+        } else if target.is_install() {
             Box::new(InstallObserver::new(self.clone(), gate, index))
         } else {
             Box::new(GraphObserver::new(ObjectObserver::new(self.clone(), gate, index)))

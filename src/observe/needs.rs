@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{GateContext, Observers};
 use crate::{
-    api::{State, Target, TargetIndex, group_of},
+    api::{Probe, State, Target, TargetIndex, group_of},
     chain::Refusal,
     cluster::{ApiError, Filter, Query, Reader, Resolution, Resource},
     health::{self, Relation, Relative},
@@ -31,7 +31,7 @@ pub enum Purpose {
     ReleaseRecords,
     /// Those of a kind that has no status hold unverified without it.
     Member,
-    /// A Service that a target routes to, its endpoints, or the class of a claim.
+    /// A Service that a target routes to or probes, its endpoints or pods, or the class of a claim.
     Relation,
     /// Without it the object is judged alone.
     OptionalRelation,
@@ -80,6 +80,9 @@ impl Need {
         needs.extend(
             target.helm_release.as_ref().map(|_| Self::new("v1", "Secret", namespace, Purpose::ReleaseRecords)),
         );
+        if target.probe().is_some_and(Probe::has_service) {
+            needs.extend(["Service", "Pod"].map(|kind| Self::new("v1", kind, namespace, Purpose::Relation)));
+        }
         // The others are cluster-scoped, and only they say where their Services are.
         if target.state() == State::Serving
             && ["", "networking.k8s.io", "gateway.networking.k8s.io"].contains(&target.group())

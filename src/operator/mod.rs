@@ -33,7 +33,8 @@ use self::{
 use crate::{
     cluster::{Api, Cluster, Tenancy, Watches},
     engine::Engine,
-    observe::Observers,
+    evaluate::probe::ProbePolicy,
+    observe::{Observers, Probing},
     sandbox::Sandbox,
 };
 
@@ -47,6 +48,7 @@ pub struct Settings {
     /// The label selector of this shard's gates.
     pub shard: Option<String>,
     pub tenancy: Tenancy,
+    pub probes: ProbePolicy,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -92,7 +94,8 @@ pub async fn run(api: Api, sandbox: Sandbox, mut settings: Settings) -> Result<(
     // A connection keeps the buffer of its largest answer, and a watch would keep that of a list for as long as it lasts.
     let for_watches = api.with_own_connections().map_err(OperatorError::start)?;
     let cluster = Cluster::new(api.clone(), Watches::new(for_watches, Some(metrics.watches.clone())));
-    let engine = Engine::new(Observers::new(cluster, settings.tenancy, sandbox), output);
+    let observers = Observers::new(cluster, settings.tenancy, sandbox, Probing::operator(settings.probes));
+    let engine = Engine::new(observers, output);
     let mut controller = Controller::new(engine, metrics.clone(), health.clone());
     let lease_thread = LeaseThread::spawn(LeaseThreadSettings {
         api: api.clone(),

@@ -195,7 +195,7 @@ fn the_briefest_break_of_a_member_starts_the_stability_window_again() {
 fn the_api_server_refuses_a_target_of_two_sorts() {
     let ns = Namespace::new();
     for (target, advice) in [
-        ("{helmRelease: {name: a}, kind: Pod}", "take only namespace and except"),
+        ("{helmRelease: {name: a}, kind: Pod}", "with at most namespace and except"),
         ("{helmRelease: {name: a}, objects: [{apiVersion: v1, kind: Pod, name: a}]}", "a target of their own"),
         ("{objects: [{apiVersion: v1, kind: Pod}]}", "name: Required"),
         ("{objects: []}", "at least 1"),

@@ -39,6 +39,7 @@ mod no_progress;
 mod on_failure;
 mod outages;
 mod packaging;
+mod probes;
 mod readiness;
 mod refusals;
 mod relations;

@@ -115,9 +115,10 @@ fn rbac_asks_the_cluster_for_a_releases_kinds_and_says_what_it_guessed() {
     ns.try_gate("gate", &gate["spec"]).unwrap().wait_for_phase("Passed");
 }
 
-/// The gates of the examples, Helm's rendered.
+/// The gates of the examples for the operator, Helm's rendered.
 fn example_gates(ns: &Namespace, folder: &Path) -> Vec<Value> {
     let streams: Vec<_> = match fs::read_dir(folder) {
+        Ok(_) if folder.ends_with("run") => Vec::new(),
         Ok(_) if folder.join("Chart.yaml").exists() => vec![ns.helm(&["template", "a"]).arg(folder).run().succeeds()],
         Ok(entries) => return entries.flat_map(|entry| example_gates(ns, &entry.unwrap().path())).collect(),
         Err(_) => vec![fs::read_to_string(folder).unwrap()],

@@ -77,6 +77,8 @@ fn the_modules_that_decide_do_no_io_and_read_no_clock() {
     let is_test =
         |path: &Path| path.strip_prefix(ROOT).unwrap().iter().any(|part| part == "tests" || part == "tests.rs");
     for (path, source) in PURE.into_iter().flat_map(sources).filter(|(path, _)| !is_test(path)) {
+        // It has the types of addresses, and no sockets.
+        let source = source.replace("core::net::", "");
         let found = impure.find(source.split("#[cfg(test)]\nmod tests {").next().unwrap());
         assert!(found.is_none(), "{} uses {found:?}", path.display());
     }

@@ -9,6 +9,7 @@ mod health;
 mod layers;
 mod lint;
 mod print_gate;
+mod probes;
 mod usage;
 
 use std::process::Command;

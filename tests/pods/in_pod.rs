@@ -5,13 +5,13 @@ use std::{fs, process::Command};
 use crate::support::*;
 
 /// A pod's view of the world: its account mounted where the kubelet puts it, in a mount namespace of its own.
-struct Pod<'a> {
+pub struct Pod<'a> {
     ns: &'a Namespace,
     account: Kubeconfig<'a>,
 }
 
 impl<'a> Pod<'a> {
-    fn new(ns: &'a Namespace) -> Self {
+    pub fn new(ns: &'a Namespace) -> Self {
         let own = format!("--serviceaccount={}:default", ns.name);
         ns.kubectl(&["create", "clusterrolebinding", &ns.name, "--clusterrole=view", &own]).run().succeeds();
         let account = Kubeconfig::of(ns);
@@ -21,7 +21,7 @@ impl<'a> Pod<'a> {
         Self { ns, account }
     }
 
-    fn command(&self, program: &str, kubeconfig: &str) -> Command {
+    pub fn command(&self, program: &str, kubeconfig: &str) -> Command {
         let script = r#"mount -t tmpfs tmpfs /var/run && mkdir -p /var/run/secrets/kubernetes.io &&
                         ln -s "$0" /var/run/secrets/kubernetes.io/serviceaccount && exec "$@""#;
         let server: http::Uri = text(&self.account.cluster["server"]).parse().unwrap();

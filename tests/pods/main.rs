@@ -10,6 +10,7 @@ mod graph;
 mod image;
 mod in_pod;
 mod logs;
+mod probes;
 mod releases;
 mod smoke;
 mod uptime;

@@ -97,6 +97,17 @@ impl Process {
         self.read("stderr")
     }
 
+    /// Waits until it has printed `part`, on either stream.
+    #[track_caller]
+    pub fn wait_for_output(&mut self, part: &str) {
+        wait_for(&format!("{} to print {part:?}", self.line), || {
+            let is_running = self.is_running();
+            let has_printed = (self.stdout() + &self.stderr()).contains(part);
+            assert!(has_printed || is_running, "it ended without printing {part:?}");
+            has_printed.then_some(())
+        });
+    }
+
     #[track_caller]
     pub fn wait(&mut self) -> Output {
         let status = wait_for(&format!("the end of {}", self.line), || self.child.try_wait().unwrap());

@@ -20,6 +20,7 @@ mod object;
 mod operator;
 mod proxy;
 mod request;
+mod server;
 mod text;
 mod wait;
 
@@ -39,6 +40,7 @@ pub use proxy::{Fault, Proxy, Rule, WatchFault};
 pub use request::Request;
 pub use rustix::process::Signal;
 pub use serde_json::{Value, json};
+pub use server::{Answer, Authority, Server};
 pub use text::{assert_contains, documents, items, text, yaml};
 pub use wait::{PATIENCE, holds_for, wait_for, wait_until, wait_within};
 

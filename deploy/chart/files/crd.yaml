@@ -143,8 +143,14 @@ spec:
                       items:
                         description: >-
                           An object or a set of objects, and what must be true of it, or else a whole
-                          install.
+                          install or a probe.
                         properties:
+                          admits:
+                            description: >-
+                              Wait until the API server would create this object, in a dry run. Only for
+                              `installgate run`.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           all:
                             description: Wait for the set of all objects of the kind.
                             type: boolean
@@ -171,6 +177,15 @@ spec:
                               sees self, apiVersion, kind, metadata, spec, status, data and gate.
                             maxLength: 4096
                             type: string
+                          command:
+                            description: >-
+                              Wait until this program and its arguments exit with 0. Only for `installgate
+                              run --allow-commands`.
+                            items:
+                              type: string
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: atomic
                           condition:
                             description: "A condition to wait for in place of the kind's own rule: Available, or Ready=False. Letter case is ignored."
                             maxLength: 253
@@ -211,6 +226,60 @@ spec:
                                 type: integer
                             required:
                             - name
+                            type: object
+                          http:
+                            description: >-
+                              Wait until a Service or a URL answers a GET request. In place of apiVersion and
+                              kind.
+                            properties:
+                              bodyContains:
+                                description: Text that must be in the first 64 KiB of the body.
+                                maxLength: 4096
+                                type: string
+                              caBundle:
+                                description: >-
+                                  The CA certificates to trust in place of the system's, as PEM or as base64 of
+                                  that.
+                                type: string
+                              headers:
+                                additionalProperties:
+                                  type: string
+                                description: "Request headers, as name: value. Whoever can read the gate can read them."
+                                maxProperties: 32
+                                type: object
+                              insecure:
+                                description: Accept any certificate.
+                                type: boolean
+                              path:
+                                description: "With service: the path and any query. Default: /."
+                                maxLength: 4096
+                                type: string
+                              port:
+                                description: "The Service's port, by number or name. Default: its only one."
+                                maximum: 65535.0
+                                minimum: 1.0
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                x-kubernetes-int-or-string: true
+                              scheme:
+                                description: "With service: http or https. Default: https beside caBundle or insecure, and otherwise http."
+                                enum:
+                                - http
+                                - https
+                                - HTTP
+                                - HTTPS
+                                type: string
+                              service:
+                                description: A Service, one of whose ready pods is asked. Give this or url.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                              status:
+                                description: "The status codes that hold: a code such as 401, a range such as 200-399, or a list of those. Default: 200-299."
+                                x-kubernetes-preserve-unknown-fields: true
+                              url:
+                                description: A URL, such as https://example.com/healthz. No redirect is followed.
+                                maxLength: 4096
+                                type: string
                             type: object
                           ignoreGeneration:
                             description: >-
@@ -341,6 +410,27 @@ spec:
                             - Serving
                             - Succeeded
                             type: string
+                          tcp:
+                            description: >-
+                              Wait until a Service or an address accepts a TCP connection. In place of
+                              apiVersion and kind.
+                            properties:
+                              address:
+                                description: A host and a port, such as db.example.com:5432.
+                                maxLength: 4096
+                                type: string
+                              port:
+                                description: "The Service's port, by number or name. Default: its only one."
+                                maximum: 65535.0
+                                minimum: 1.0
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                x-kubernetes-int-or-string: true
+                              service:
+                                description: A Service, one of whose ready pods is asked. Give this or address.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                            type: object
                           where:
                             description: CEL that keeps an object in the set when it is true.
                             maxLength: 4096
@@ -350,15 +440,17 @@ spec:
                         - fieldPath: .apiVersion
                           message: write the target's apiVersion, such as v1 or apps/v1
                           rule: >-
-                            has(self.helmRelease) || has(self.objects) || has(self.apiVersion) &&
+                            has(self.helmRelease) || has(self.objects) || has(self.http) || has(self.tcp)
+                            || has(self.admits) || has(self.command) || has(self.apiVersion) &&
                             self.apiVersion.matches('^([A-Za-z0-9][-A-Za-z0-9.]*/)?[A-Za-z0-9][-A-Za-z0-9]*$')
                         - fieldPath: .kind
                           message: write the target's kind, such as Deployment
                           rule: >-
-                            has(self.helmRelease) || has(self.objects) || has(self.kind) &&
+                            has(self.helmRelease) || has(self.objects) || has(self.http) || has(self.tcp)
+                            || has(self.admits) || has(self.command) || has(self.kind) &&
                             self.kind.matches('^[A-Za-z][-A-Za-z0-9]*$')
                         - message: "write exactly one of name, selector and all: true"
-                          rule: "has(self.helmRelease) || has(self.objects) || (has(self.name) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.all) && self.all ? 1 : 0) == 1"
+                          rule: "has(self.helmRelease) || has(self.objects) || has(self.http) || has(self.tcp) || has(self.admits) || has(self.command) || (has(self.name) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.all) && self.all ? 1 : 0) == 1"
                         - fieldPath: .name
                           message: "name must not be empty or hold '/' or white space: write the object's name, or all: true in its place for every object"
                           rule: "!has(self.name) || self.name.matches('^[^/ \\\\t\\\\n\\\\r]+$')"
@@ -378,16 +470,26 @@ spec:
                         - fieldPath: .maxCount
                           message: "maxCount must be at least minCount, which defaults to 1: to wait for none, write state: Absent"
                           rule: "!has(self.maxCount) || self.maxCount >= (has(self.minCount) ? self.minCount : 1)"
-                        - message: >-
-                            helmRelease and objects are each a target of their own, and take only namespace
-                            and except beside them
-                          rule: "!(has(self.helmRelease) || has(self.objects)) || !(has(self.helmRelease) && has(self.objects) || has(self.apiVersion) || has(self.kind) || has(self.allNamespaces) || has(self.name) || has(self.selector) || has(self.all) || has(self.where) || has(self.minCount) || has(self.maxCount) || has(self.minReady) || has(self.state) || has(self.condition) || has(self.cel) || has(self.lua) || has(self.require) || has(self.failWhen) || has(self.capture) || has(self.ignoreGeneration) || has(self.allowUnserved) || has(self.contents))"
+                        - message: "helmRelease, objects, http, tcp, admits and command are each a target of their own: write one, with at most namespace and except beside it"
+                          rule: "!(has(self.helmRelease) || has(self.objects) || has(self.http) || has(self.tcp) || has(self.admits) || has(self.command)) || (has(self.helmRelease) ? 1 : 0) + (has(self.objects) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.tcp) ? 1 : 0) + (has(self.admits) ? 1 : 0) + (has(self.command) ? 1 : 0) == 1 && !(has(self.apiVersion) || has(self.kind) || has(self.allNamespaces) || has(self.name) || has(self.selector) || has(self.all) || has(self.where) || has(self.minCount) || has(self.maxCount) || has(self.minReady) || has(self.state) || has(self.condition) || has(self.cel) || has(self.lua) || has(self.require) || has(self.failWhen) || has(self.capture) || has(self.ignoreGeneration) || has(self.allowUnserved) || has(self.contents))"
                         - fieldPath: .contents
                           message: "contents is for one object that should be ready: write name, and no state or allNamespaces"
                           rule: "!has(self.contents) || !self.contents || has(self.name) && !(has(self.state) && self.state != 'Ready') && !(has(self.allNamespaces) && self.allNamespaces)"
                         - fieldPath: .except
                           message: "except is for contents: true, helmRelease and objects: to leave members out of a set, write where"
                           rule: "!has(self.except) || has(self.helmRelease) || has(self.objects) || has(self.contents) && self.contents"
+                        - fieldPath: .http
+                          message: write either url, or service with its port, scheme and path
+                          rule: "!has(self.http) || (has(self.http.url) ? !(has(self.http.service) || has(self.http.port) || has(self.http.scheme) || has(self.http.path)) : has(self.http.service))"
+                        - fieldPath: .http
+                          message: "write caBundle or insecure: true, not both"
+                          rule: "!has(self.http) || !(has(self.http.caBundle) && has(self.http.insecure) && self.http.insecure)"
+                        - fieldPath: .tcp
+                          message: write either address, or service with its port
+                          rule: "!has(self.tcp) || (has(self.tcp.address) ? !(has(self.tcp.service) || has(self.tcp.port)) : has(self.tcp.service))"
+                        - fieldPath: .namespace
+                          message: "a url, an address and a command are in no namespace: remove the field"
+                          rule: "!has(self.__namespace__) || !(has(self.command) || has(self.http) && !has(self.http.service) || has(self.tcp) && !has(self.tcp.service))"
                         - fieldPath: .condition
                           message: >-
                             write a condition's type, such as Available, or a type and status, such as

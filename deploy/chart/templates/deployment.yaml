@@ -64,6 +64,12 @@ spec:
         {{- if .Values.requireServiceAccount }}
         - --require-service-account
         {{- end }}
+        {{- with .Values.probeNamespaces }}
+        - --probe-namespaces={{ join "," . }}
+        {{- end }}
+        {{- with .Values.probeNetworks }}
+        - {{ printf "--probe-networks=%s" (join "," .) | quote }}
+        {{- end }}
         {{- with .Values.watchLabelSelector }}
         - {{ print "--watch-label-selector=" . | quote }}
         {{- end }}

@@ -5,6 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use http::Uri;
+
+use crate::cluster::transport::{host_of, port_of};
+
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 #[derive(Default)]
@@ -19,6 +23,17 @@ pub struct PodAccount {
     pub namespace: Option<String>,
     pub token_file: PathBuf,
     pub certificate_authority: PathBuf,
+}
+
+impl PodAccount {
+    pub fn is_in_cluster_at(&self, server: &Uri) -> bool {
+        let by_name = ["kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"];
+        by_name.contains(&host_of(server)) || self.server.parse().is_ok_and(|own| place_of(&own) == place_of(server))
+    }
+}
+
+fn place_of(uri: &Uri) -> (&str, u16) {
+    (host_of(uri), port_of(uri))
 }
 
 impl Environment {

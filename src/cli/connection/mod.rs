@@ -19,7 +19,7 @@ use super::{Error, manifest::is_namespace, output};
 use crate::{
     cluster::{
         Api,
-        transport::{Authorization, ClientConfig},
+        transport::{Authorization, ClientConfig, Proxy},
     },
     text,
 };
@@ -139,6 +139,11 @@ impl Connection {
         }
         Ok(config)
     }
+}
+
+/// The proxy that the environment names for a URL.
+pub fn proxy_for(url: &http::Uri) -> Result<Option<Proxy>, String> {
+    proxy::choose(url, "", &Environment::of_process())
 }
 
 pub fn namespace(text: &str) -> Result<String, &'static str> {

@@ -69,6 +69,7 @@ pub fn client_config(
     let mut config = ClientConfig {
         proxy: proxy::choose(&server, &cluster.proxy_url, environment)?,
         namespace,
+        is_own_cluster: environment.pod.as_ref().is_some_and(|pod| pod.is_in_cluster_at(&server)),
         impersonation: impersonation(named_user, flags)?,
         server,
         ..ClientConfig::default()

@@ -7,13 +7,15 @@ use kube::api::ListParams;
 use serde_json::Value;
 
 use crate::{
-    api::{Problem, Spec, State, Target, TargetIndex, is_applier},
+    api::{self, Problem, Spec, State, Target, TargetIndex, is_applier},
     cli::{
-        Connection, DefaultNamespace, Error, connection::namespace, exit::unless_signalled, manifest::Manifest, output,
+        Connection, DefaultNamespace, Error, connection::namespace, exit::unless_signalled, flags, manifest::Manifest,
+        output,
     },
     cluster::{Api, ApiError, Cluster, Resolution, Tenancy, Watches, collection},
+    evaluate::probe::ProbePolicy,
     health::Fields,
-    observe::{GateContext, Need, Observers, Purpose},
+    observe::{GateContext, Need, Observers, Probing, Purpose},
     sandbox::Sandbox,
 };
 
@@ -22,7 +24,7 @@ use crate::{
 pub struct Args {
     /// Also check that the cluster has every kind, and that the operator would let the gate see it
     #[arg(long)]
-    cluster: bool,
+    pub cluster: bool,
     /// The operator's flag of this name [default: as its Deployment has it]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = namespace, requires = "cluster")]
     trusted_namespaces: Vec<String>,
@@ -38,12 +40,17 @@ pub async fn check(args: &Args, connection: &Connection, manifests: &mut [Manife
     let unchecked = |error: ApiError| Error::Unreachable(format!("cannot check against the cluster: {error}"));
     unless_signalled(async {
         let api = connection.open(connection.config(DefaultNamespace::OfPod)?, None).await?;
-        let tenancy = tenancy(args, &api).await.map_err(unchecked)?;
+        let (tenancy, probes) = operator_settings(args, &api).await.map_err(unchecked)?;
         let sandbox = Sandbox::new(None).map_err(|error| Error::Failed(error.to_string()))?;
-        let observers = Observers::new(Cluster::new(api.clone(), Watches::new(api.clone(), None)), tenancy, sandbox);
+        let cluster = Cluster::new(api.clone(), Watches::new(api.clone(), None));
+        let observers = Observers::new(cluster, tenancy, sandbox, Probing::nothing());
         for manifest in manifests {
             if let Some(gate) = manifest.gate(api.default_namespace()).as_ref().and_then(GateContext::of) {
-                let (errors, warnings) = Box::pin(findings(&observers, &gate)).await.map_err(unchecked)?;
+                let (mut errors, mut warnings) = Box::pin(findings(&observers, &gate)).await.map_err(unchecked)?;
+                errors.extend(api::only_for_run(&gate.spec));
+                // Unseen settings are taken to be the defaults, which is only a guess.
+                if probes.is_some() { &mut errors } else { &mut warnings }
+                    .extend(refused_probes(&gate, &probes.clone().unwrap_or_default()));
                 manifest.add_cluster_findings(errors, warnings);
             }
         }
@@ -52,14 +59,13 @@ pub async fn check(args: &Args, connection: &Connection, manifests: &mut [Manife
     .await
 }
 
-async fn tenancy(args: &Args, api: &Api) -> Result<Tenancy, ApiError> {
-    let mut tenancy = Tenancy {
+/// From the flags, and from the operator's Deployment. Without that there is no `ProbePolicy`.
+async fn operator_settings(args: &Args, api: &Api) -> Result<(Tenancy, Option<ProbePolicy>), ApiError> {
+    let given = Tenancy {
         trusted_namespaces: args.trusted_namespaces.clone(),
         require_service_account: args.require_service_account,
     };
-    if args.require_service_account || !args.trusted_namespaces.is_empty() {
-        return Ok(tenancy);
-    }
+    let is_given = args.require_service_account || !args.trusted_namespaces.is_empty();
     let operators =
         collection::<Deployment>(None).list(&ListParams::default().labels("app.kubernetes.io/name=installgate"));
     let operators: Value = match api.call(operators).await {
@@ -67,19 +73,38 @@ async fn tenancy(args: &Args, api: &Api) -> Result<Tenancy, ApiError> {
         found => found?,
     };
     let Some(operator) = operators.items("items").first() else {
-        output::eprint(
-            "warning: the operator's Deployment is not to be seen, so no namespace is taken to be trusted\n",
-        );
-        return Ok(tenancy);
+        if !is_given {
+            output::eprint(
+                "warning: the operator's Deployment is not to be seen, so no namespace is taken to be trusted\n",
+            );
+        }
+        return Ok((given, None));
     };
-    tenancy.trusted_namespaces.push(operator.text("metadata.namespace").into());
     let arguments =
         operator.items("spec.template.spec.containers").iter().flat_map(|container| container.items("args"));
     let words: Vec<_> = arguments.filter_map(Value::as_str).flat_map(|argument| argument.splitn(2, '=')).collect();
-    let lists = words.windows(2).filter(|pair| pair[0] == "--trusted-namespaces").flat_map(|pair| pair[1].split(','));
-    tenancy.trusted_namespaces.extend(lists.map(|name| name.trim().to_owned()));
-    tenancy.require_service_account = words.contains(&"--require-service-account");
-    Ok(tenancy)
+    let list = |flag: &str| -> Vec<String> {
+        let values = words.windows(2).filter(|pair| pair[0] == flag).flat_map(|pair| pair[1].split(','));
+        values.map(|value| value.trim().to_owned()).collect()
+    };
+    let deployed = Tenancy {
+        trusted_namespaces: [vec![operator.text("metadata.namespace").into()], list("--trusted-namespaces")].concat(),
+        require_service_account: words.contains(&"--require-service-account"),
+    };
+    let networks = flags::networks(&list("--probe-networks").join(",")).unwrap_or_default();
+    Ok((
+        if is_given { given } else { deployed },
+        Some(ProbePolicy { namespaces: list("--probe-namespaces"), networks }),
+    ))
+}
+
+fn refused_probes(gate: &GateContext, policy: &ProbePolicy) -> Vec<Problem> {
+    let of_network = gate.spec.targets().filter(|(_, target)| target.http.is_some() || target.tcp.is_some());
+    let refused = of_network.filter_map(|(index, target)| {
+        let message = policy.permits_target(target, &gate.gate.namespace).err()?;
+        Some(Problem { path: format!("spec.links[{}].waitFor[{}]", index.link, index.target), message })
+    });
+    refused.collect()
 }
 
 /// The errors and the warnings.

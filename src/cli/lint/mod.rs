@@ -16,7 +16,7 @@ use super::{
     render,
 };
 use crate::{
-    api::{Spec, format_duration},
+    api::{self, Spec, format_duration},
     sandbox::Sandbox,
     text,
 };
@@ -52,7 +52,10 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
         for document in args.files.documents(input::GATES_BYTES) {
             match document {
                 Ok(document) if manifest::is_gate(&document.value) => {
-                    manifests.push(Manifest::check(document, connection.namespace_or("default"), &sandbox).await);
+                    let mut manifest = Manifest::check(document, connection.namespace_or("default"), &sandbox).await;
+                    let only_for_run = manifest.spec.as_ref().filter(|_| !args.cluster.cluster).map(api::only_for_run);
+                    manifest.add_cluster_findings(Vec::new(), only_for_run.unwrap_or_default());
+                    manifests.push(manifest);
                 }
                 Ok(_) => {}
                 Err(error) => errors.push(error.to_string()),

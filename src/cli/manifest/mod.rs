@@ -125,7 +125,7 @@ impl Manifest {
         }
     }
 
-    /// Adds what `lint --cluster` found.
+    /// Adds what would keep it from working under the operator.
     pub fn add_cluster_findings(&mut self, errors: Vec<Problem>, warnings: Vec<Problem>) {
         if let Some(outline) = &self.outline {
             self.of_cluster = locate(errors, outline);

@@ -67,6 +67,7 @@ impl Shape {
             return false;
         }
         match value {
+            _ if schema["x-kubernetes-preserve-unknown-fields"] == true => {}
             Value::Object(fields) if schema["type"] == "object" => self.fields(path, schema, fields),
             Value::Array(items) if schema["type"] == "array" => {
                 for (index, item) in items.iter_mut().enumerate() {

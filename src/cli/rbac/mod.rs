@@ -16,11 +16,11 @@ use super::{
     output,
 };
 use crate::{
-    api::{Gate, Target, guess_plural, is_applier},
+    api::{self, Gate, Target, guess_plural, is_applier},
     cluster::{Api, ApiError, Filter, Query, Reader, Resolution},
     engine,
     health::Fields,
-    observe::{GateContext, Need, Observers, Purpose},
+    observe::{GateContext, Need, Observers, Probing, Purpose},
     sandbox::Sandbox,
     text,
 };
@@ -75,7 +75,9 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
         };
         let mut objects = Vec::new();
         for gate in gates {
-            let observers = api.as_ref().map(|api| Ok(engine::local_observers(api, sandbox()?, &gate.namespace)));
+            let observers = api
+                .as_ref()
+                .map(|api| Ok(engine::local_observers(api, sandbox()?, &gate.namespace, Probing::nothing())));
             let mut survey =
                 Survey { observers: observers.transpose()?, warnings: &mut warnings, grants: Grants::default() };
             let account =
@@ -124,7 +126,8 @@ impl Survey<'_> {
             name.to_owned()
         });
         let (spec, reader) = (context.spec.clone(), self.observers.as_ref().map(|it| it.reader(&context)));
-        for link in 0..spec.links.len() {
+        self.warnings.extend(api::only_for_run(&spec).iter().map(|it| format!("gate {}: {it}", gate.name)));
+        for link in (0..spec.links.len()).filter(|link| spec.links[*link].needs_cluster()) {
             let mut places = BTreeSet::new();
             for index in spec.targets_of(link) {
                 let target = spec.target(index);

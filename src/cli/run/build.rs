@@ -7,7 +7,10 @@ use super::{
     words::{Word, Words},
 };
 use crate::{
-    api::{self, HelmRelease, Link, MinReady, Selector, Span, Spec, State, Target, format_duration, limits},
+    api::{
+        self, Destination, HelmRelease, HttpProbe, Link, MinReady, Probe, Selector, Span, Spec, State, Target,
+        TcpProbe, format_duration, limits,
+    },
     cli::{Error, flags},
     cluster::{Api, ApiResource, api_resources, resolve_name},
 };
@@ -72,7 +75,7 @@ impl Request {
         let mistakes = [
             (
                 words.0.iter().all(Vec::is_empty),
-                "name what to wait for: TYPE/NAME, --helm-release, --manifests, or a gate with --filename",
+                "name what to wait for: TYPE/NAME, --helm-release, --manifests, --url, --tcp, or a gate with --filename",
             ),
             (settings.revision.is_some() && releases > 1, "--revision is for one --helm-release"),
             (links.iter().any(|link| link.wait_for.is_empty()), "--then needs a target before it and after it"),
@@ -138,6 +141,14 @@ impl Settings {
                 Word::Manifests(path) => {
                     targets.push(Target { objects: Some(manifests::read(path)?.into()), ..install.clone() });
                 }
+                Word::Url(url) => {
+                    let http = HttpProbe { url: Some(url.clone()), ..HttpProbe::default() };
+                    targets.push(checked("--url", Target { http: Some(Box::new(http)), ..Target::default() })?);
+                }
+                Word::Tcp(address) => {
+                    let tcp = TcpProbe { address: Some(address.clone()), ..TcpProbe::default() };
+                    targets.push(checked("--tcp", Target { tcp: Some(Box::new(tcp)), ..Target::default() })?);
+                }
             }
         }
         let objects = types_and_names(&names, self.is_set()).map_err(Error::BadInput)?;
@@ -161,11 +172,19 @@ impl Settings {
     }
 }
 
+fn checked(flag: &str, target: Target) -> Result<Target, Error> {
+    match target.probe().and_then(|probe| probe.mistakes().pop()) {
+        Some((_, mistake)) => Err(Error::BadInput(format!("{flag}: {mistake}"))),
+        None => Ok(target),
+    }
+}
+
 /// kubectl's forms: `type/name ...`, `type,... name ...`, and for a set `type,...` alone.
 fn types_and_names<'a>(words: &[&'a str], is_set: bool) -> Result<Vec<(&'a str, Option<&'a str>)>, String> {
     let slashed: Vec<_> = words.iter().filter_map(|word| word.split_once('/')).collect();
     match words {
         [] => Ok(Vec::new()),
+        _ if words.iter().any(|word| word.contains("://")) => Err("write --url before a URL".into()),
         [types] if is_set && slashed.is_empty() => Ok(types.split(',').map(|written| (written, None)).collect()),
         _ if is_set => Err("-l and --all take a type and no names, as in: pods -l app=web".into()),
         _ if slashed.len() == words.len() => {
@@ -201,7 +220,11 @@ fn resolve(resources: &[ApiResource], written: &str) -> Result<(String, String),
 /// After its first target.
 fn link_name(first: &Target, earlier: &[Link]) -> String {
     let of_release = first.helm_release.as_ref().map(|release| &release.name);
-    let words = of_release.or(first.name.as_ref()).unwrap_or(&first.kind).to_lowercase();
+    let words = match first.probe().and_then(Probe::destination) {
+        Some(Destination::Host { name, port }) => format!("{name}-{port}"),
+        _ => of_release.or(first.name.as_ref()).unwrap_or(&first.kind).clone(),
+    };
+    let words = words.to_lowercase();
     let label: String =
         words.replace(|it: char| !it.is_ascii_alphanumeric(), "-").chars().take(limits::LABEL_CHARS - 3).collect();
     let label = Some(label.trim_matches('-')).filter(|label| !label.is_empty()).unwrap_or("manifests");

@@ -1,10 +1,15 @@
 //! Waits for the cluster to answer. The engine would spend a whole budget on a wrong address or on expired credentials.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use tokio::time::{Instant, sleep};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
 
+use super::Draft;
 use crate::{
+    api::{Link, Status},
     cli::{Connection, DefaultNamespace, Error, connection::FIRST_CONTACT, output},
     cluster::{Api, ApiError},
     concurrency::Backoff,
@@ -32,6 +37,71 @@ pub async fn within(connection: &Connection, limit: Option<Duration>) -> Result<
             result => return result,
         }
         sleep(4 * LOOK_AGAIN).await;
+    }
+}
+
+/// The connection of a gate whose first link needs no cluster, so that there may be none yet.
+pub struct LaterConnection<'a> {
+    /// Unconnected at first.
+    pub api: Api,
+    connection: &'a Connection,
+    /// The first link that needs the cluster, and how long the cluster has from that link's start.
+    needed_by: Option<(usize, Duration)>,
+    /// The gate's namespace is whichever the kubeconfig names.
+    follows_context: bool,
+}
+
+impl<'a> LaterConnection<'a> {
+    pub fn new(connection: &'a Connection, draft: &Draft, limit: Option<Duration>) -> Result<Self, Error> {
+        let spec = &draft.spec;
+        let needed_by = spec.links.iter().position(Link::needs_cluster).map(|index| {
+            let budget = spec.budget_of(&spec.links[index]).unsigned_abs();
+            (index, limit.unwrap_or(budget.max(FIRST_CONTACT)))
+        });
+        let of_context = needed_by.and_then(|_| connection.config(DefaultNamespace::OfPod).ok());
+        let namespace = connection.namespace_or(of_context.as_ref().map_or("default", |config| &config.namespace));
+        let api = Api::unconnected(namespace).map_err(|error| Error::Failed(error.to_string()))?;
+        Ok(Self { api, connection, needed_by, follows_context: draft.namespace.is_none() })
+    }
+
+    /// Tries from the start, so that later links' Jobs are followed as early as can be.
+    pub async fn establish(self, mut status: watch::Receiver<Arc<Status>>) -> Result<(), Error> {
+        let Some((link, limit)) = self.needed_by else {
+            self.api.set_connection(Err("no link needs a cluster, so none was connected to"));
+            return Ok(());
+        };
+        let mut why = String::from("the API server has not answered");
+        let too_late = async {
+            let _ = status.wait_for(|it| it.links.get(link).is_some_and(|link| link.started_at.is_some())).await;
+            sleep(limit).await;
+        };
+        let connected = async {
+            loop {
+                let attempted = if self.connection.lacks_kubeconfig(true) {
+                    Err(Error::Unreachable("there is no kubeconfig yet".into()))
+                } else {
+                    attempt(self.connection, Instant::now()).await
+                };
+                match attempted {
+                    Ok(api) => return api,
+                    Err(error) => why = error.to_string(),
+                }
+                self.api.set_connection(Err(&why));
+                sleep(4 * LOOK_AGAIN).await;
+            }
+        };
+        let api = tokio::select! {
+            api = connected => api,
+            () = too_late => return Err(Error::Unreachable(why)),
+        };
+        let (assumed, named) = (self.api.default_namespace(), api.default_namespace());
+        if self.follows_context && assumed != named {
+            return Err(Error::BadInput(format!(
+                "the run began in namespace {assumed}, and the kubeconfig now names {named}: choose one with -n"
+            )));
+        }
+        self.api.set_connection(Ok(&api));
+        Ok(())
     }
 }
 

@@ -7,13 +7,15 @@ mod manifests;
 mod subset;
 mod words;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, pin::pin, sync::Arc, time::Duration};
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use self::{
     build::{Request, Settings},
+    connect::LaterConnection,
     words::Words,
 };
 use super::{
@@ -25,10 +27,10 @@ use super::{
     reports::{ReportFiles, Reports},
 };
 use crate::{
-    api::{self, Gate, Phase, Spec},
+    api::{self, Gate, Link, Phase, Spec},
     cluster::Api,
     engine,
-    observe::Observers,
+    observe::{Observers, Probing},
     sandbox::{Owner, Sandbox},
 };
 
@@ -43,6 +45,7 @@ Examples:
   kubectl apply -k . -o json | installgate run --manifests -
   installgate run deploy/db --then deploy/web job/migrate --budget 10m
   installgate run pods -l app=web --min-ready 2
+  installgate run --tcp db.example.com:5432 --then --url https://example.com/healthz
   installgate run --helm-release cm --print-gate > gate.yaml
   installgate run -f gate.yaml -o json | jq -r .status.captured.digest";
 
@@ -61,7 +64,11 @@ pub struct Args {
     /// Print the gate, and wait for nothing
     #[arg(long, conflicts_with_all = ["junit", "summary"])]
     print_gate: bool,
-    /// How long the kubeconfig and the API server have to come into being [default: 5s]
+    /// Run the programs that the gate's command targets name, as you
+    #[arg(long)]
+    allow_commands: bool,
+    /// How long the kubeconfig and the API server have to come into being [default: 5s, or after links that need no
+    /// cluster, the budget of the first that does]
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     connect_within: Option<Duration>,
     /// Argo CD health scripts, laid out as GROUP/KIND/health.lua
@@ -121,17 +128,28 @@ async fn prepare_and_run(args: &Args, connection: &Connection, last_seen: &mut O
     if args.print_gate {
         return print_gate(draft, connection, args.output);
     }
-    let api = if let Some(api) = api { api } else { connect().await? };
+    if let Some((_, command)) = draft.spec.targets().find(|(_, it)| it.command.is_some() && !args.allow_commands) {
+        return Err(Error::BadInput(format!("the gate has a {command}: give --allow-commands, if you trust the gate")));
+    }
+    let (api, later) = match api {
+        Some(api) => (api, None),
+        None if draft.spec.links.first().is_some_and(Link::needs_cluster) => (connect().await?, None),
+        None => {
+            let later = LaterConnection::new(connection, &draft, args.connect_within)?;
+            (later.api.clone(), Some(later))
+        }
+    };
     let namespace = draft.namespace.get_or_insert_with(|| api.default_namespace().to_owned()).clone();
     let mut object = draft.object.take().unwrap_or_else(|| json!(draft.manifest()));
     if draft.spec.service_account_name.take().is_some() {
         output::eprint("warning: serviceAccountName is for the operator: `run` reads with your own rights\n");
     }
 
-    let observers = engine::local_observers(&api, sandbox, &namespace);
+    let probing = Probing::Caller { allows_commands: args.allow_commands, proxy_for: super::connection::proxy_for };
+    let observers = engine::local_observers(&api, sandbox, &namespace, probing);
     let (gate, mut progress) =
         (last_seen.insert(Gate::unstored(namespace, draft.name, draft.spec)), ProgressView::new(args.output));
-    let result = unless_signalled(drive(api, observers.clone(), gate, &mut progress)).await;
+    let result = unless_signalled(drive(api, later, observers.clone(), gate, &mut progress)).await;
     if matches!(result, Err(Error::Interrupted | Error::Terminated)) {
         // A second signal ends it at once.
         let evidence = async { Ok(engine::evidence_now(observers, gate, EVIDENCE_AFTER_SIGNAL).await) };
@@ -190,18 +208,28 @@ fn print_gate(mut draft: Draft, connection: &Connection, format: Format) -> Resu
 
 async fn drive(
     api: Api,
+    later: Option<LaterConnection<'_>>,
     observers: Arc<Observers>,
     gate: &mut Gate,
     progress: &mut ProgressView,
 ) -> Result<Exit, Error> {
     let mut updates = engine::run_locally(api, observers, gate.clone());
+    let (statuses, status) = watch::channel(gate.status.clone());
+    let mut connection_failed = pin!(async {
+        if let Some(later) = later {
+            later.establish(status).await?;
+        }
+        std::future::pending().await
+    });
     loop {
         let update = tokio::select! {
             update = updates.recv() => update,
+            failure = &mut connection_failed => return failure,
             () = progress.tick() => continue,
         };
         match update {
             Some(engine::RunUpdate::Status(status)) => {
+                statuses.send_replace(status.clone());
                 gate.status = status;
                 progress.show(gate);
             }

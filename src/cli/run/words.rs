@@ -16,6 +16,12 @@ struct RawWords {
     /// Wait for the objects in a file, a directory, or - for standard input
     #[arg(long, value_name = "FILE")]
     manifests: Vec<PathBuf>,
+    /// Wait until this URL answers a GET request with a status from 200 to 299
+    #[arg(long)]
+    url: Vec<String>,
+    /// Wait until this address accepts a TCP connection
+    #[arg(long, value_name = "HOST:PORT")]
+    tcp: Vec<String>,
     /// Start the next link, which has its own budget
     #[arg(long, action = ArgAction::Append, num_args = 0, default_missing_value = "true")]
     then: Vec<bool>,
@@ -26,6 +32,8 @@ pub enum Word {
     Name(String),
     HelmRelease(String),
     Manifests(PathBuf),
+    Url(String),
+    Tcp(String),
 }
 
 /// The words of each link.
@@ -40,6 +48,8 @@ impl FromArgMatches for Words {
         words.extend(positions("names").zip(raw.names.into_iter().map(Word::Name).map(Some)));
         words.extend(positions("helm_release").zip(raw.helm_release.into_iter().map(Word::HelmRelease).map(Some)));
         words.extend(positions("manifests").zip(raw.manifests.into_iter().map(Word::Manifests).map(Some)));
+        words.extend(positions("url").zip(raw.url.into_iter().map(Word::Url).map(Some)));
+        words.extend(positions("tcp").zip(raw.tcp.into_iter().map(Word::Tcp).map(Some)));
         words.sort_by_key(|(position, _)| *position);
         let links = words.split(|(_, word)| word.is_none());
         Ok(Self(links.map(|link| link.iter().filter_map(|(_, word)| word.clone()).collect()).collect()))

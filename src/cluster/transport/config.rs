@@ -14,6 +14,8 @@ pub struct ClientConfig {
     pub server: Uri,
     pub proxy: Option<Proxy>,
     pub namespace: String,
+    /// This process runs in a pod of that cluster.
+    pub is_own_cluster: bool,
     /// `None` means the system's roots.
     pub certificate_authority: Option<Pem>,
     pub insecure: bool,

@@ -22,12 +22,12 @@ use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tower::{ServiceExt, service_fn};
 
-use super::{ClientConfig, Proxy, credentials::basic, host_of, port_of, tls::explain_handshake};
-use crate::cluster::error::with_causes;
+use super::{ClientConfig, Proxy, credentials::basic, host_of, port_of, probe_tls, tls::explain_handshake};
+use crate::{api::Trust, cluster::error::with_causes};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
-trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
+pub trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 
@@ -79,6 +79,16 @@ impl Connector {
             }
         }
     }
+}
+
+/// A connection to another server than the API server, without TLS. It says whether the proxy forwards its requests.
+pub async fn through_proxy(proxy: &Proxy, server: &Uri) -> Result<(Box<dyn Io>, bool), String> {
+    let config =
+        Arc::new(ClientConfig { server: server.clone(), proxy: Some(proxy.clone()), ..ClientConfig::default() });
+    let is_secure = proxy.address.scheme_str() == Some("https");
+    let tls = is_secure.then(|| probe_tls::client_config(&Trust::System, Vec::new())).transpose()?;
+    let io = Connector { config: config.clone(), tls }.through(proxy).await?;
+    Ok((io, forwarding_proxy(&config).is_some()))
 }
 
 /// Asks a proxy, by CONNECT or SOCKS, to lead a connection on to `server`.

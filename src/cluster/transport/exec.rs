@@ -8,10 +8,11 @@ use std::{
 };
 
 use jiff::Timestamp;
-use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{io::AsyncReadExt, process::Command};
+
+use crate::concurrency::KillGroupOnDrop;
 
 /// With a terminal, someone may be logging in.
 const ATTENDED_TIMEOUT: Duration = Duration::from_mins(5);
@@ -88,8 +89,7 @@ impl ExecPlugin {
             io::ErrorKind::NotFound => format!("was not found: {}", self.install_hint),
             _ => format!("cannot be started: {error}"),
         })?;
-        let leader = child.id().filter(|_| !is_attended).and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        let mut group = KillGroupOnDrop(leader);
+        let group = (!is_attended).then(|| KillGroupOnDrop::led_by(&child));
 
         let (mut output, unreadable) = (Vec::new(), |error: io::Error| format!("cannot be read: {error}"));
         if let Some(stdout) = child.stdout.take() {
@@ -100,18 +100,8 @@ impl ExecPlugin {
         }
         let status = child.wait().await.map_err(unreadable)?;
         // A plugin that has ended may leave an agent running on purpose.
-        group.0 = None;
+        group.into_iter().for_each(KillGroupOnDrop::spare);
         if status.success() { Ok(output) } else { Err(format!("failed with {status}")) }
-    }
-}
-
-struct KillGroupOnDrop(Option<Pid>);
-
-impl Drop for KillGroupOnDrop {
-    fn drop(&mut self) {
-        if let Some(leader) = self.0 {
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
     }
 }
 

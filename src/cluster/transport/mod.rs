@@ -8,13 +8,15 @@ mod connector;
 mod credentials;
 mod exec;
 mod p521;
+pub mod probe_tls;
 mod tls;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 pub use config::{Authorization, ClientConfig, Impersonation, Pem, Proxy, User, host_of, port_of};
-pub use credentials::Authenticator;
+pub use connector::{Io, through_proxy};
+pub use credentials::{Authenticator, basic};
 pub use exec::{ExecPlugin, InteractiveMode};
 use http::{Request, Response, StatusCode, Uri, header, request::Parts};
 use http_body_util::Full;
@@ -29,7 +31,7 @@ use tower::{BoxError, ServiceBuilder, service_fn, util::BoxCloneSyncService};
 
 use self::{
     connector::{Connector, ServerConnection, forwarding_proxy},
-    credentials::{Credentials, basic},
+    credentials::Credentials,
 };
 use super::{ApiError, error::with_causes};
 

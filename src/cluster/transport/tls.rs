@@ -47,7 +47,7 @@ impl TlsFiles {
         }
         let provider = Arc::new(provider());
         let verifier: Arc<dyn ServerCertVerifier> = match &self.certificate_authority {
-            Some(pem) => Arc::new(Verifier::trusting(pem, &provider)?),
+            Some(pem) => Arc::new(Verifier::trusting(pem, "certificate-authority", &provider)?),
             None if config.insecure => Arc::new(Verifier::Insecure),
             None => Arc::new(rustls_platform_verifier::Verifier::new(provider.clone()).map_err(|error| {
                 format!("the cluster has no certificate-authority, and the system's cannot be used: {error}")
@@ -98,7 +98,7 @@ fn certified_key(chain: &[u8], key: &[u8], provider: &CryptoProvider) -> Result<
 }
 
 #[derive(Debug)]
-enum Verifier {
+pub(super) enum Verifier {
     Authorities {
         bundle: Vec<CertificateDer<'static>>,
         chains: Arc<WebPkiServerVerifier>,
@@ -108,12 +108,13 @@ enum Verifier {
 }
 
 impl Verifier {
-    fn trusting(pem: &[u8], provider: &Arc<CryptoProvider>) -> Result<Self, String> {
-        let bundle = certificates(pem, "certificate-authority")?;
+    /// `field` names the bundle in an error.
+    pub(super) fn trusting(pem: &[u8], field: &str, provider: &Arc<CryptoProvider>) -> Result<Self, String> {
+        let bundle = certificates(pem, field)?;
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(bundle.iter().cloned());
         let chains = WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider.clone()).build();
-        let chains = chains.map_err(|_| "certificate-authority holds no certificate that can be parsed")?;
+        let chains = chains.map_err(|_| format!("{field} holds no certificate that can be parsed"))?;
         Ok(Self::Authorities { bundle, chains })
     }
 
@@ -175,7 +176,7 @@ fn is_unknown_issuer(error: &rustls::Error) -> bool {
     matches!(error, rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer))
 }
 
-fn is_ca_as_server(error: &rustls::Error) -> bool {
+pub(super) fn is_ca_as_server(error: &rustls::Error) -> bool {
     let rustls::Error::InvalidCertificate(CertificateError::Other(other)) = error else { return false };
     other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity)
 }

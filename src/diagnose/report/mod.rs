@@ -152,7 +152,7 @@ fn surveys(link: &StuckLink, walked: &WalkResult) -> Vec<EvidenceQuery> {
         (query.kind == "Pod" && !query.subset.is_speculative()) || matches!(query.subset, Subset::Released(_))
     });
     let named = link.namespaces.iter().chain(link.settings.namespaces.iter().flatten()).map(String::as_str);
-    let fallback = link.namespaces.is_empty().then_some(link.gate_namespace.as_str());
+    let fallback = (link.namespaces.is_empty() && !link.is_outside_cluster).then_some(link.gate_namespace.as_str());
     let mut namespaces = Vec::new();
     for namespace in
         named.chain(of_suspects).chain(fallback).chain(reached.filter_map(|query| query.namespace.as_deref()))

@@ -50,6 +50,8 @@ fn values_reach_the_pod() {
         imagePullSecrets: [{{name: login}}]
         trustedNamespaces: [flux-system, platform]
         requireServiceAccount: true
+        probeNamespaces: [shop, web]
+        probeNetworks: [10.20.0.0/16, 'fd00::']
         watchLabelSelector: 'shard in (a, b)'
         log: {{format: json}}
         listen: {{address: '::', port: 9000}}
@@ -70,6 +72,8 @@ fn values_reach_the_pod() {
         "--log-format=json",
         "--trusted-namespaces=flux-system,platform",
         "--require-service-account",
+        "--probe-namespaces=shop,web",
+        "--probe-networks=10.20.0.0/16,fd00::",
         "--watch-label-selector=shard in (a, b)",
     ]);
     assert_eq!(container["args"], arguments);
@@ -100,6 +104,8 @@ fn mistaken_values_are_refused_by_name() {
         ("replicaCount: 1", "replicaCount"),
         ("image: {repository: 'registry.example.com/installgate:1.0'}", "repository"),
         ("trustedNamespaces: flux-system", "trustedNamespaces"),
+        ("probeNetworks: [example.com]", "probeNetworks"),
+        ("probeNamespaces: ['*']", "probeNamespaces"),
         ("log: {format: yaml}", "format"),
         ("apiServer: {host: 'https://api.example.com'}", "host"),
         ("healthScripts: {example.com/Widget/health.lua: 'return {}'}", "health.lua"),

@@ -1,0 +1,82 @@
+//! The decisions of a probe: where it may connect, which pod it asks, when it tries, and what a try shows.
+
+mod backend;
+mod policy;
+mod schedule;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+pub use backend::{Backend, Route};
+pub use policy::{ProbePolicy, permits_pod};
+pub use schedule::Schedule;
+
+use super::{Collection, Progress, Straggler, TargetState};
+use crate::{health::Why, object::ObjectKey};
+
+/// How far a try got. To get further than any try before it is progress, for `noProgressFor`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    #[default]
+    Nowhere,
+    /// There was something to ask.
+    Found,
+    Connected,
+    Answered,
+    /// Only the body is not as wanted.
+    RightStatus,
+    Holds,
+}
+
+/// What one try showed. It is never `Failed`, since the next may succeed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    stage: Stage,
+    why: Why,
+    message: String,
+    /// The Service from which to search for a cause.
+    service: Option<ObjectKey>,
+}
+
+impl Outcome {
+    pub fn reached(stage: Stage, message: impl Into<String>) -> Self {
+        let why = if stage == Stage::Holds { Why::Holds } else { Why::Unhealthy };
+        Self { stage, ..Self::untried(why, message) }
+    }
+
+    /// Nothing was sent.
+    pub fn untried(why: Why, message: impl Into<String>) -> Self {
+        Self { stage: Stage::Nowhere, why, message: message.into(), service: None }
+    }
+
+    /// Nothing was sent, and the Service shows why.
+    pub fn of_service(namespace: &str, name: &str, why: Why, message: impl Into<String>) -> Self {
+        Self { service: Some(ObjectKey::new(namespace, name)), ..Self::untried(why, message) }
+    }
+
+    pub fn holds(&self) -> bool {
+        self.stage == Stage::Holds
+    }
+
+    /// `furthest` is the stage of the best try so far.
+    pub fn into_state(self, furthest: &mut Stage) -> TargetState {
+        *furthest = self.stage.max(*furthest);
+        let progress = Progress { existing: 1, holding: self.holds().into(), advances: *furthest as u64 };
+        let straggler = |key: ObjectKey| {
+            let namespace = key.namespace().map(str::to_owned);
+            let collection = Arc::new(Collection { api_version: "v1".into(), kind: "Service".into(), namespace });
+            Straggler { collection, key, why: self.why, message: self.message.clone() }
+        };
+        let stragglers = self.service.map(straggler).into_iter().collect();
+        TargetState { progress, stragglers, ..TargetState::new(self.why, self.message) }
+    }
+}
+
+/// Whether the API server refused to create `name` only because it exists, which it finds after all admission.
+///
+/// A webhook chooses the code and the reason of its denial, but the server puts its own words before the message.
+pub fn is_already_there(code: u16, message: &str, resource: &str, name: &str) -> bool {
+    let message = message.strip_prefix("object is being deleted: ").unwrap_or(message);
+    code == 409 && message == format!("{resource} \"{name}\" already exists")
+}

@@ -1,0 +1,39 @@
+//! When a probe is tried.
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::api::{Link, LinkStatus};
+
+const SHORTEST_PAUSE: SignedDuration = SignedDuration::from_secs(1);
+/// Under the 5 s that are promised, since a timer fires late and never early.
+const LONGEST_PAUSE: SignedDuration = SignedDuration::from_millis(4500);
+/// The pause grows to this part of the time that the link has waited.
+const PART_OF_WAIT: i32 = 20;
+/// Tries are frequent for this long before the last moment at which a stability window can begin.
+const LAST_STRETCH: SignedDuration = SignedDuration::from_secs(10);
+
+/// The times of the probe's link.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Schedule {
+    pub started: Timestamp,
+    pub deadline: Timestamp,
+    pub stable_for: SignedDuration,
+}
+
+impl Schedule {
+    pub fn of(link: &Link, status: Option<&LinkStatus>) -> Self {
+        let started = status.and_then(|it| it.started_at.as_ref()).map(|time| time.0).unwrap_or_default();
+        let deadline = status.and_then(|it| it.deadline.as_ref()).map_or(started, |time| time.0);
+        Self { started, deadline, stable_for: link.stable_for() }
+    }
+
+    /// From the beginning of one try to the beginning of the next.
+    pub fn pause(&self, began: Timestamp, held: bool) -> SignedDuration {
+        let to_spare = self.deadline.duration_since(began) - self.stable_for;
+        let is_last_stretch = (SignedDuration::ZERO..LAST_STRETCH).contains(&to_spare);
+        if !self.stable_for.is_zero() && (held || is_last_stretch) {
+            return SHORTEST_PAUSE;
+        }
+        (began.duration_since(self.started) / PART_OF_WAIT).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+    }
+}

@@ -1,0 +1,196 @@
+//! The loop of a probe's tries, which has a task of its own so that no try waits for the driver or holds it up.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep_until, timeout},
+};
+
+use super::{NETWORK_TIMEOUT, Prober, Probing, Slot};
+use crate::{
+    api::TargetIndex,
+    chain::GapReason,
+    concurrency::{StallDetector, Task},
+    evaluate::{
+        TargetState,
+        probe::{Schedule, Stage},
+    },
+    health::Why,
+    observe::{GateContext, Observer, Update},
+};
+
+/// A try that ended this recently still shows how things are.
+const FRESH_FOR: Duration = Duration::from_secs(1);
+/// How long a read waits for a try, unless the link's verdict hangs on it.
+const BRIEF_WAIT: Duration = Duration::from_secs(1);
+/// A probe that was not tried for this long may have failed unseen.
+const LONGEST_LAPSE: Duration = Duration::from_secs(6);
+
+pub struct ProbeObserver {
+    index: TargetIndex,
+    /// Until the first read.
+    unstarted: Option<Box<Tries>>,
+    task: Option<Task<()>>,
+    board: Arc<Board>,
+}
+
+/// What the task and the observer share.
+#[derive(Default)]
+struct Board {
+    notes: Mutex<Notes>,
+    /// A try has ended.
+    ended: Notify,
+    /// Cuts a pause short.
+    hurry: Notify,
+}
+
+#[derive(Default)]
+struct Notes {
+    schedule: Schedule,
+    latest: Option<Try>,
+    /// Those that the driver has yet to take. A try that shows nothing new adds none.
+    updates: Vec<Update>,
+}
+
+struct Try {
+    began: Instant,
+    ended: Instant,
+    /// That of the attempt at the link for which it was begun.
+    link_started: Timestamp,
+    state: TargetState,
+}
+
+struct Tries {
+    prober: Box<dyn Prober>,
+    probing: Arc<Probing>,
+    stalls: Arc<StallDetector>,
+}
+
+impl ProbeObserver {
+    pub fn new(prober: Box<dyn Prober>, probing: Arc<Probing>, stalls: Arc<StallDetector>, index: TargetIndex) -> Self {
+        Self { index, unstarted: Some(Box::new(Tries { prober, probing, stalls })), task: None, board: Arc::default() }
+    }
+
+    /// A retry or an edit moves the link's times.
+    fn take_schedule(&self, gate: &GateContext) -> Schedule {
+        let schedule = Schedule::of(&gate.spec.links[self.index.link], gate.status.links.get(self.index.link));
+        let mut notes = self.board.notes.lock();
+        if std::mem::replace(&mut notes.schedule, schedule).started != schedule.started {
+            (notes.latest, notes.updates) = (None, Vec::new());
+        }
+        schedule
+    }
+
+    async fn read_now(&mut self, gate: &GateContext, is_window_open: bool) -> Vec<Update> {
+        let (schedule, asked) = (self.take_schedule(gate), Instant::now());
+        if let Some(tries) = self.unstarted.take() {
+            let (namespace, uid) = (gate.gate.namespace.clone(), gate.gate.uid.clone());
+            self.task = Some(Task::spawn(tries.run(self.board.clone(), namespace, uid)));
+        }
+        let is_last_chance = Timestamp::now() >= schedule.deadline;
+        let answers = |it: &Try| match (it.state.holds(), is_window_open) {
+            (true, false) => it.ended + FRESH_FOR >= asked,
+            (false, _) => it.ended >= asked && (!is_last_chance || it.began + FRESH_FOR >= asked),
+            // It must show that the window held to its end.
+            (true, true) => it.began >= asked,
+        };
+        let held = self.board.notes.lock().latest.as_ref().is_some_and(|it| it.state.holds());
+        let limit = if held || is_window_open || is_last_chance { Duration::MAX } else { BRIEF_WAIT };
+        let _ = timeout(
+            limit,
+            self.board.until(|notes| {
+                let is_answered = notes.latest.as_ref().is_some_and(answers);
+                if !is_answered {
+                    self.board.hurry.notify_waiters();
+                }
+                is_answered
+            }),
+        )
+        .await;
+        let mut notes = self.board.notes.lock();
+        let state = notes.latest.as_ref().map(|it| it.state.clone());
+        let mut updates = std::mem::take(&mut notes.updates);
+        updates.push(Update::State(state.unwrap_or_else(|| TargetState::new(Why::Unreadable, "no answer yet"))));
+        updates
+    }
+}
+
+impl Board {
+    /// Cancel-safe.
+    async fn until(&self, is_done: impl Fn(&Notes) -> bool) {
+        loop {
+            let ended = self.ended.notified();
+            if is_done(&self.notes.lock()) {
+                return;
+            }
+            ended.await;
+        }
+    }
+}
+
+impl Observer for ProbeObserver {
+    fn read<'a>(&'a mut self, gate: &'a GateContext, is_window_open: bool) -> BoxFuture<'a, Vec<Update>> {
+        Box::pin(self.read_now(gate, is_window_open))
+    }
+
+    fn changed(&mut self) -> BoxFuture<'_, ()> {
+        Box::pin(self.board.until(|notes| !notes.updates.is_empty()))
+    }
+
+    fn refresh<'a>(&'a mut self, gate: &'a GateContext, _: bool) -> BoxFuture<'a, Vec<Update>> {
+        self.take_schedule(gate);
+        Box::pin(std::future::ready(std::mem::take(&mut self.board.notes.lock().updates)))
+    }
+}
+
+impl Tries {
+    async fn run(mut self: Box<Self>, board: Arc<Board>, namespace: String, gate_uid: String) {
+        let mut furthest = Stage::default();
+        loop {
+            let slot = match &*self.probing {
+                Probing::Operator { limiter, .. } => limiter.acquire(&namespace, &gate_uid).await,
+                Probing::Caller { .. } => Slot::default(),
+            };
+            let (schedule, began) = (board.notes.lock().schedule, Instant::now());
+            let pause = |held| schedule.pause(Timestamp::now(), held).unsigned_abs();
+            let outcome = self.prober.try_once(&slot).await;
+            drop(slot);
+            // The time ran out while this process stood still, which says nothing about the server.
+            let was_stalled = !outcome.holds() && began.elapsed() >= NETWORK_TIMEOUT && self.stalls.is_catching_up();
+            let (next, hurried) = (began + pause(outcome.holds()), board.hurry.notified());
+            let state = outcome.into_state(&mut furthest);
+            board
+                .notes
+                .lock()
+                .add(Try { began, ended: Instant::now(), link_started: schedule.started, state }, was_stalled);
+            board.ended.notify_waiters();
+            tokio::select! {
+                () = sleep_until(next) => {}
+                () = hurried => {}
+            }
+        }
+    }
+}
+
+impl Notes {
+    fn add(&mut self, mut new: Try, was_stalled: bool) {
+        if new.link_started != self.schedule.started {
+            return;
+        }
+        if was_stalled {
+            new.state.why = Why::Unreadable;
+        }
+        let has_lapsed = self.latest.as_ref().is_some_and(|last| new.began > last.ended + LONGEST_LAPSE);
+        if has_lapsed && new.state.holds() {
+            self.updates.push(Update::Gap(GapReason::PollsLapsed));
+        }
+        if has_lapsed || self.latest.as_ref().is_none_or(|last| last.state != new.state) {
+            self.updates.push(Update::State(new.state.clone()));
+        }
+        self.latest = Some(new);
+    }
+}
