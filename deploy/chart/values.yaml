@@ -38,7 +38,7 @@ log:
   # A RUST_LOG filter.
   level: info
 
-# Where metrics and probes are served. On an IPv6 cluster the address is "::".
+# Where /metrics, /healthz and /readyz are served. On an IPv6 cluster the address is "::".
 listen:
   address: 0.0.0.0
   port: 8080

@@ -1,4 +1,4 @@
-# A gate only reads. What only a command can check goes in a Job, and the gate waits for the Job.
+# The operator runs no programs. What only a command can check goes in a Job, and the gate waits for the Job.
 # The Job's name holds the version, so that the last version's success cannot pass this one.
 apiVersion: installgate.io/v1alpha1
 kind: InstallGate

@@ -21,7 +21,7 @@ use super::{Api, ApiError, collection, query::escape_segment};
 /// The first byte of a message.
 const DATA_CHANNEL: u8 = 0;
 const ERROR_CHANNEL: u8 = 1;
-/// For a runtime that reads before it has connected, or a proxy that answers pings itself.
+/// Between the two pings of `confirm`. It is all that there is if a proxy answers pings itself.
 const TIME_TO_REFUSE: Duration = Duration::from_millis(250);
 
 /// Its errors are those of the container runtime, or of the way to it.
@@ -46,14 +46,19 @@ impl PortForward {
 
     /// Succeeds if the pod has accepted the connection. It sends the pod nothing.
     ///
-    /// The runtime takes messages in order, and takes data, even none, only once it has connected. So the answer to a
-    /// ping that follows empty data comes after the connection, or after the error.
+    /// The runtime takes messages in order, and takes data, even none, only once it has connected or given up. So it
+    /// answers a ping that follows empty data no sooner than that. Its error can come just after that answer, and a
+    /// later ping shows that none is on its way.
     pub async fn confirm(mut self) -> io::Result<()> {
-        // If these fail, the reason is still there to be read.
+        // If a send fails, the reason is still there to be read.
         let _ = self.socket.send(Message::binary(vec![DATA_CHANNEL])).await;
         let _ = self.socket.send(Message::Ping(Bytes::new())).await;
         if matches!(self.receive().await?, Received::Pong) {
-            timeout(TIME_TO_REFUSE, self.receive()).await.unwrap_or(Ok(Received::Pong))?;
+            if let Ok(received) = timeout(TIME_TO_REFUSE, self.receive()).await {
+                return received.map(drop);
+            }
+            let _ = self.socket.send(Message::Ping(Bytes::new())).await;
+            self.receive().await?;
         }
         Ok(())
     }
