@@ -30,8 +30,8 @@ use crate::{
 
 /// The request rate that routine searches share, which is all that a settled fleet makes.
 const ROUTINE_INTERVAL: Duration = Duration::from_millis(600);
-/// So that a handful of gates need not wait at all.
-const ROUTINE_BURST: u32 = 50;
+/// So that one search need not wait. With the poll for kinds, any 10 s stay under 5 requests a second.
+const ROUTINE_BURST: u32 = 15;
 /// The same for first searches, and for those that news has woken.
 const PROMPT_INTERVAL: Duration = Duration::from_millis(20);
 const PROMPT_BURST: u32 = 300;

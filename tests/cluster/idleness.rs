@@ -76,6 +76,7 @@ fn gates_on_unserved_groups_share_one_poll() {
     let gates: Vec<_> = (0..30).map(gate_on).collect();
     for gate in &gates {
         gate.wait_for_cause("KindNotServed");
+        gate.wait_for_event("CauseFound");
     }
 
     let (before, start) = (proxy.requests().len(), std::time::Instant::now());

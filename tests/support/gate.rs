@@ -99,8 +99,10 @@ impl Gate {
         self.wait_for_status("the whole evidence", is_whole)["diagnostics"].take()
     }
 
+    /// From its first status on. An operator can be seen to watch a target before it has written one.
     #[track_caller]
     pub fn stays(&self, phase: &str, seconds: u64) {
+        self.wait_until("a status", |gate| gate["status"]["phase"].is_string());
         holds_for(seconds, &format!("gate {} is {phase}", self.name), || self.status()["phase"] == phase);
     }
 
