@@ -12,4 +12,4 @@ images:
 # No image is published. Build and push one with `make image`, and name it here.
 - name: installgate
   newName: localhost/installgate
-  newTag: 0.1.0
+  newTag: 0.2.0

@@ -85,9 +85,9 @@ fn settled_gates_are_not_written_and_make_few_requests_before_and_after_a_restar
         }
         let (before, began) = (proxy.count(|_| true), Instant::now());
         holds_for(10, "nothing is written", || proxy.count(Request::is_status_write) == writes);
-        // Searches may have saved up 50 requests.
+        // Searches may have saved up 15 requests.
         let (requests, took) = (proxy.count(|_| true) - before, began.elapsed());
-        assert!(requests as u64 <= 50 + 5 * took.as_secs(), "{requests} requests in {took:?}");
+        assert!(requests as u64 <= 15 + 5 * took.as_secs(), "{requests} requests in {took:?}");
     }
 }
 

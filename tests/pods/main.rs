@@ -13,6 +13,7 @@ mod logs;
 mod probes;
 mod releases;
 mod smoke;
+mod tutorial;
 mod uptime;
 mod waiting;
 mod workloads;

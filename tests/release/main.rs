@@ -1,4 +1,4 @@
-//! The ways to get the program, which take minutes to build: `make test-release`.
+//! What takes minutes to build: the ways to get the program, and its first release. Run `make test-release`.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -7,3 +7,4 @@ mod support;
 
 mod cargo_install;
 mod dist;
+mod first_release;

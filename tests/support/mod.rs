@@ -21,6 +21,7 @@ mod operator;
 mod proxy;
 mod request;
 mod server;
+pub mod stored;
 mod text;
 mod wait;
 

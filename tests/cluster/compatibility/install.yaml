@@ -101,6 +101,79 @@ spec:
   - name: itself
     waitFor: [{apiVersion: installgate.io/v1alpha1, kind: InstallGate, name: invalid}]
 ---
+apiVersion: installgate.io/v1alpha1
+kind: InstallGate
+metadata: {name: only-for-run}
+spec:
+  links:
+  - name: probes
+    waitFor:
+    - admits: {apiVersion: v1, kind: ConfigMap, metadata: {name: probe}, data: {a: "1"}}
+    - command: [git, ls-remote, origin]
+---
+apiVersion: installgate.io/v1alpha1
+kind: InstallGate
+metadata: {name: probing}
+spec:
+  budget: 1h
+  links:
+  - name: refused
+    waitFor:
+    - http: {service: web, port: web, scheme: https, path: /up, headers: {A: b}, status: [200, 300-399], insecure: true}
+    - http: {url: 'https://shop.invalid', bodyContains: ok, caBundle: '-----BEGIN CERTIFICATE-----'}
+    - tcp: {service: db, port: 5432}
+    - tcp: {address: 'db.invalid:5432'}
+---
+apiVersion: installgate.io/v1alpha1
+kind: InstallGate
+metadata: {name: slow}
+spec:
+  budget: 1h
+  links:
+  - name: whole
+    waitFor:
+    - objects: [{apiVersion: v1, kind: ConfigMap, name: settings, namespace: stored-gates}, {apiVersion: v1, kind: Pod, name: a}]
+      except: [Pod]
+    - {apiVersion: v1, kind: ConfigMap, selector: {matchLabels: {app: shop}}, minReady: 50%}
+  - name: more
+    waitFor: [{apiVersion: v1, kind: ConfigMap, selector: {matchLabels: {app: shop}}, minCount: 2}]
+  - name: later
+    waitFor:
+    - helmRelease: {name: shop, revision: 2}
+    - {apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, name: apps, contents: true}
+    - {apiVersion: v1, kind: Service, name: web, state: Serving}
+    - {apiVersion: v1, kind: Pod, name: once, state: Succeeded}
+---
+apiVersion: installgate.io/v1alpha1
+kind: InstallGate
+metadata: {name: stalled}
+spec:
+  links:
+  - name: never
+    noProgressFor: 1s
+    onFailure: Stop
+    waitFor: [{apiVersion: v1, kind: ConfigMap, name: never}]
+---
+apiVersion: installgate.io/v1alpha1
+kind: InstallGate
+metadata: {name: member-failed}
+spec:
+  links:
+  - name: whole
+    failAfter: 0s
+    onFailure: Stop
+    waitFor: [{objects: [{apiVersion: batch/v1, kind: Job, name: broken}]}]
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: broken}
+spec:
+  activeDeadlineSeconds: 1
+  template:
+    spec:
+      restartPolicy: Never
+      containers: [{name: main, image: none}]
+---
 apiVersion: batch/v1
 kind: Job
 metadata: {name: migrate}

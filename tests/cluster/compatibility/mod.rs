@@ -2,51 +2,15 @@
 //!
 //! `stored/VERSION.json` is written once, by `record`, and never edited.
 
-use std::{fs, path::PathBuf};
+use std::{fs, path::Path};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use crate::support::{
-    Cluster, Gate, Namespace, Proxy, ROOT, Run, Value, assert_contains, documents, holds_for, items, json, link, text,
-    timestamp,
+    Cluster, Namespace, Proxy, Run, Value, assert_contains, documents, holds_for, items, json, link, stored,
 };
 
-/// Stored messages name it.
-const NAMESPACE: &str = "stored-gates";
 const INSTALL: &str = include_str!("install.yaml");
-
-fn folder() -> PathBuf {
-    PathBuf::from(ROOT).join("tests/cluster/compatibility/stored")
-}
-
-/// Moves every time, so that a link that was waiting is still within its budget.
-fn shift(value: &mut Value, by: SignedDuration) {
-    match value {
-        Value::Array(list) => list.iter_mut().for_each(|value| shift(value, by)),
-        Value::Object(fields) => fields.values_mut().for_each(|value| shift(value, by)),
-        Value::String(text) if text.ends_with('Z') => {
-            if let Ok(time) = text.parse::<Timestamp>() {
-                let digits = if text.contains('.') { 6 } else { 0 };
-                *text = format!("{:.digits$}", time + by);
-            }
-        }
-        _ => {}
-    }
-}
-
-fn restore(ns: &Namespace, stored: &Value) -> Gate {
-    let name = text(&stored["metadata"]["name"]);
-    for earlier in 1..stored["metadata"]["generation"].as_i64().unwrap() {
-        let mut spec = stored["spec"].clone();
-        spec["revision"] = format!("earlier-{earlier}").into();
-        ns.try_gate(name, &spec).unwrap();
-    }
-    let gate = ns.try_gate(name, &stored["spec"]).unwrap();
-    gate.patch(&json!({"metadata": {"annotations": stored["metadata"]["annotations"]}}));
-    gate.patch_status(&stored["status"]);
-    assert_eq!(gate.status(), stored["status"], "the CRD no longer holds all of {name}");
-    gate
-}
 
 fn without_generations(mut status: Value) -> Value {
     status["observedGeneration"].take();
@@ -54,11 +18,9 @@ fn without_generations(mut status: Value) -> Value {
     status
 }
 
-fn resumes(ns: &Namespace, mut recording: Value) {
-    let age = Timestamp::now().duration_since(timestamp(&recording["recordedAt"]));
-    shift(&mut recording, SignedDuration::from_secs(age.as_secs()));
-    let stored = items(&recording["gates"]);
-    let gates: Vec<_> = stored.iter().map(|gate| restore(ns, gate)).collect();
+fn resumes(ns: &Namespace, recording: &Path) {
+    let gates = stored::restore(ns, recording);
+    let statuses: Vec<_> = gates.iter().map(|gate| gate.status()).collect();
     let proxy = Proxy::start(&ns.cluster);
     let _operator = ns.operator().through(&proxy).start();
 
@@ -66,10 +28,10 @@ fn resumes(ns: &Namespace, mut recording: Value) {
     holds_for(12, "nothing is written", || proxy.count(|it| it.is_status_write() || it.is("create", "events")) == 0);
 
     // An edit that keeps the run has the whole status written again, from what the operator decoded of it.
-    for (gate, stored) in gates.iter().zip(stored) {
+    for (gate, stored) in gates.iter().zip(statuses) {
         gate.patch(&json!({"spec": {"diagnostics": {"maxEvents": 7}}}));
         let rewritten = gate.wait_for_status("the edit", |_| true);
-        assert_eq!(without_generations(rewritten), without_generations(stored["status"].clone()));
+        assert_eq!(without_generations(rewritten), without_generations(stored));
     }
     // The Job is long gone, and only the stored status knows that it completed.
     let later = ns.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: later}}");
@@ -82,12 +44,10 @@ fn resumes(ns: &Namespace, mut recording: Value) {
 
 #[test]
 fn stored_gates_are_read_whole_and_go_on_without_a_write() {
-    let ns = Namespace::named(&Cluster::shared(), NAMESPACE);
+    let ns = Namespace::named(&Cluster::shared(), stored::NAMESPACE);
     ns.try_apply(documents(INSTALL).swap_remove(0)).unwrap();
-    let files: Vec<_> = fs::read_dir(folder()).unwrap().map(|entry| entry.unwrap().path()).collect();
-    assert!(!files.is_empty());
-    for file in files {
-        resumes(&ns, serde_json::from_slice(&fs::read(file).unwrap()).unwrap());
+    for recording in stored::recordings() {
+        resumes(&ns, &recording);
     }
 }
 
@@ -119,7 +79,7 @@ fn a_reason_from_a_later_release_is_kept_and_read() {
 #[test]
 #[ignore = "run once for each release"]
 fn record() {
-    let ns = Namespace::named(&Cluster::private(), NAMESPACE);
+    let ns = Namespace::named(&Cluster::private(), stored::NAMESPACE);
     let job = ns.apply(INSTALL);
     let _operator = ns.operator().start();
     let [passed, waiting, failed, stopped, invalid] =
@@ -138,12 +98,19 @@ fn record() {
         gate.wait_for_phase("Failed");
         gate.wait_for_evidence();
     }
-    invalid.wait_for_phase("Invalid");
+    for gate in [invalid, ns.gate_named("only-for-run")] {
+        gate.wait_for_phase("Invalid");
+    }
+    ns.gate_named("probing").wait_for_cause("Forbidden");
+    ns.gate_named("slow")
+        .wait_for_status("waitingOn", |status| status["progress"] == "1/3" && status["waitingOn"].is_object());
+    assert_eq!(ns.gate_named("stalled").wait_for_phase("Failed")["links"][0]["noProgress"], true);
+    assert!(ns.gate_named("member-failed").wait_for_phase("Failed")["memberJobs"].is_array());
 
     let mut gates = ns.list("installgate.io/v1alpha1", "InstallGate", "");
     for gate in &mut gates {
         gate["metadata"].as_object_mut().unwrap().remove("managedFields");
     }
-    let file = fs::File::create_new(folder().join(concat!(env!("CARGO_PKG_VERSION"), ".json"))).unwrap();
+    let file = fs::File::create_new(stored::folder().join(concat!(env!("CARGO_PKG_VERSION"), ".json"))).unwrap();
     serde_json::to_writer_pretty(file, &json!({"recordedAt": Timestamp::now(), "gates": gates})).unwrap();
 }

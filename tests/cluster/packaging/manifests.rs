@@ -4,12 +4,13 @@
 //! template, and must quote a file of an example chart.
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
 
 use super::read;
-use crate::support::{Namespace, ROOT, Run, Value, documents, text};
+use crate::support::{Namespace, ROOT, Run, Value, documents, items, text, yaml};
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
@@ -91,4 +92,36 @@ fn every_gate_in_the_docs_is_accepted() {
         }
     }
     assert!(gates >= 2, "the gates were not found");
+}
+
+/// The fields of `schema` that are written in `value`, or with no value all, as paths from a target or from the spec.
+fn fields_used(path: &str, schema: &Value, value: Option<&Value>, used: &mut BTreeSet<String>) {
+    if schema["type"] == "array" {
+        let members: Vec<_> = value.map_or(vec![None], |list| items(list).iter().map(Some).collect());
+        return members.into_iter().for_each(|member| fields_used(path, &schema["items"], member, used));
+    }
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        if value.is_none_or(|value| value.get(name).is_some()) {
+            let path = if name == "waitFor" { "target".into() } else { format!("{path}.{name}") };
+            fields_used(&path, field, value.map(|value| &value[name]), used);
+            used.insert(path);
+        }
+    }
+}
+
+#[test]
+fn every_field_has_an_example_in_the_docs() {
+    let crd = yaml(&read("crds/installgate.yaml"));
+    let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    let targets = &spec["properties"]["links"]["items"]["properties"]["waitFor"];
+    let (mut all, mut shown) = (BTreeSet::new(), BTreeSet::new());
+    fields_used("spec", spec, None, &mut all);
+    for page in ["reference", "checks", "whole-installs", "probes"] {
+        for example in yaml_blocks(&read(format!("docs/{page}.md"))).map(yaml) {
+            fields_used("spec", spec, Some(&example["spec"]), &mut shown);
+            fields_used("target", targets, Some(example.get("waitFor").unwrap_or(&example)), &mut shown);
+        }
+    }
+    assert!(all.contains("target.http.caBundle"), "the fields were not found");
+    assert_eq!(all.difference(&shown).collect::<Vec<_>>(), [""; 0]);
 }
