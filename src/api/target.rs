@@ -210,7 +210,8 @@ impl Target {
 
     /// Where a namespaced kind is looked for. `None` is everywhere.
     pub fn namespace_or<'a>(&'a self, gate_namespace: &'a str) -> Option<&'a str> {
-        (self.all_namespaces != Some(true)).then(|| self.namespace.as_deref().unwrap_or(gate_namespace))
+        let written = self.admits.as_deref().and_then(Admits::namespace).or(self.namespace.as_deref());
+        (self.all_namespaces != Some(true)).then(|| written.unwrap_or(gate_namespace))
     }
 
     pub fn min_count(&self) -> usize {

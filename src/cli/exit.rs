@@ -61,3 +61,28 @@ pub async fn unless_signalled<T>(work: impl Future<Output = Result<T, Error>>) -
         result = work => result,
     }
 }
+
+/// Returns on SIGHUP or SIGQUIT, which would otherwise end the process before it has ended its children.
+pub async fn hung_up() {
+    let received = |kind: SignalKind| async move {
+        match (!is_ignored(kind)).then(|| signal(kind)) {
+            Some(Ok(mut signals)) => signals.recv().await,
+            _ => std::future::pending().await,
+        }
+    };
+    tokio::select! {
+        _ = received(SignalKind::hangup()) => {}
+        _ = received(SignalKind::quit()) => {}
+    }
+}
+
+/// As SIGHUP is under `nohup`.
+#[allow(unsafe_code)]
+fn is_ignored(kind: SignalKind) -> bool {
+    // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(kind.as_raw_value(), std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}

@@ -150,11 +150,19 @@ impl Api {
     }
 
     pub(super) async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Bytes>, ApiError> {
+        self.send_within(CALL_TIMEOUT, request).await
+    }
+
+    pub(super) async fn send_within(
+        &self,
+        limit: Duration,
+        request: Request<Vec<u8>>,
+    ) -> Result<Response<Bytes>, ApiError> {
         let call = async {
             let (head, body) = self.open(request).await?.into_parts();
             Ok(Response::from_parts(head, collect(body, |_| true).await?))
         };
-        within(CALL_TIMEOUT, call).await
+        within(limit, call).await
     }
 
     /// Succeeds if the API server answers and accepts the credentials.

@@ -34,6 +34,8 @@ use crate::{
 /// page could be waiting for changes that only it can take.
 const PAGE_BYTES: usize = 48 * 1024 * 1024;
 const CHANGE_BYTES: usize = 24 * 1024 * 1024;
+/// A webhook may be given 30 s, and only then does the server name it or pass over it.
+const ADMISSION_TIMEOUT: Duration = Duration::from_secs(35);
 const SCHEMA_LIFETIME: Duration = Duration::from_secs(5);
 
 /// What all gates share.
@@ -189,12 +191,11 @@ impl Reader {
     /// Has the API server validate and admit `object`, and store nothing. With the process's own rights, so it is only
     /// for `run`.
     pub async fn dry_run_create(&self, query: &Query, object: &impl serde::Serialize) -> Result<(), ApiError> {
-        // The server's own limit is the shorter, so that it says what it was waiting for.
-        let mut request = query.request(&[("dryRun", "All"), ("fieldValidation", "Strict"), ("timeout", "8s")])?;
+        let mut request = query.request(&[("dryRun", "All"), ("fieldValidation", "Strict")])?;
         *request.method_mut() = http::Method::POST;
         *request.body_mut() = serde_json::to_vec(object)?;
         request.headers_mut().insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static("application/json"));
-        let sent = self.cluster.api.send(request).await.map(drop);
+        let sent = self.cluster.api.send_within(ADMISSION_TIMEOUT, request).await.map(drop);
         if sent.as_ref().is_err_and(|error| error.code() == Some(404)) {
             self.cluster.discovery.forget(&query.resource);
         }

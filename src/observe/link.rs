@@ -17,6 +17,8 @@ use crate::{
 /// A target that was read this long before the slowest is read again. It may have changed meanwhile, and so may the
 /// gate's right to see it.
 const LONGEST_READ_SKEW: Duration = Duration::from_secs(5);
+/// The same for a link that is about to pass on a probe, whose tries may well be slow.
+const LONGEST_SKEW_BESIDE_PROBE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -94,13 +96,21 @@ impl LinkObserver {
             .iter_mut()
             .map(|target| async { (target.observer.read(gate, is_window_open).await, Instant::now()) });
         let reads = join_all(reads).await;
+        let is_probe = |target: &ObservedTarget| gate.spec.target(target.index).probe().is_some();
+        let holds = |updates: &[Update]| matches!(updates.last(), Some(Update::State(state)) if state.holds());
+        let would_pass = self.current.iter().any(is_probe) && reads.iter().all(|(updates, _)| holds(updates));
+        let longest_skew = if would_pass { LONGEST_SKEW_BESIDE_PROBE } else { LONGEST_READ_SKEW };
         let rereads = self.current.iter_mut().zip(reads).map(|(target, (mut updates, ended))| async move {
-            if ended.elapsed() > LONGEST_READ_SKEW {
+            if ended.elapsed() > longest_skew && !is_probe(target) {
                 updates.extend(target.observer.read(gate, false).await);
             }
             (updates, ended)
         });
-        let updates = join_all(rereads).await;
+        let mut updates = join_all(rereads).await;
+        // A probe goes on trying while its neighbours are read.
+        for (target, (updates, _)) in self.current.iter_mut().zip(&mut updates).filter(|(it, _)| is_probe(it)) {
+            updates.extend(target.observer.refresh(gate, is_window_open).await);
+        }
         let mut observations = self.apply(gate, updates);
         let state = self.link_state(gate);
         observations.pop_if(|last| matches!(last, Observation::Change(last) if last.decides_like(&state)));

@@ -61,6 +61,8 @@ fn admits_quotes_the_api_server_until_the_webhook_agrees_and_creates_nothing() {
     run.wait_for_output("connection refused");
     webhook.answer(denial(json!({"message": "still starting", "code": 503})));
     run.wait_for_output("denied the request: still starting (HTTP 503)");
+    webhook.answer(Answer::Nothing);
+    run.wait_for_output("context deadline exceeded");
     let exists = format!("issuers.{} \"probe\" already exists", group_of(&ns));
     webhook.answer(denial(
         json!({"message": exists, "code": 409, "reason": "AlreadyExists", "details": {"name": "probe"}}),

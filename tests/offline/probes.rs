@@ -136,8 +136,7 @@ fn a_server_that_hangs_drips_or_never_ends_costs_one_try() {
                 let server = Server::on_loopback().answering(answer);
                 let (holds, message) = try_once(&json!({"url": server.url("/"), "bodyContains": "ready"}));
                 assert!(!holds && message.contains(expected), "{message}");
-                // The next may have begun as the run ended.
-                assert!(server.connections() <= 2);
+                assert_eq!(server.connections(), 1);
             });
         }
     });
@@ -162,10 +161,15 @@ fn one_failed_try_starts_a_stability_window_again() {
 
 #[test]
 fn a_url_goes_through_the_callers_proxy() {
-    let proxy = Server::on_loopback().answering(Answer::Http(200, ""));
+    let mut proxy = Server::on_loopback().answering(Answer::Http(200, ""));
     let mut run = installgate(&["run", "--url", "http://shop.invalid/up"]);
     run.env("http_proxy", format!("me:pw@{}", proxy.address)).run().succeeds();
     assert_contains(&proxy.requests()[0], &["GET http://shop.invalid/up ", "proxy-authorization: Basic bWU6cHc="]);
+
+    proxy.answer(Answer::Http(407, ""));
+    let any_answer = gate("budget: 0s", &json!({"http": {"url": "http://shop.invalid", "status": "200-499"}}));
+    let output = installgate(&["run", "-f", "-"]).env("http_proxy", proxy.url("")).run_with_input(any_answer);
+    assert_contains(&output.exits_with(1).stdout, &["HTTP 407", &format!("(through the proxy {})", proxy.url(""))]);
 }
 
 fn script(folder: &Path, script: &str) -> Value {
@@ -195,13 +199,21 @@ fn a_command_runs_only_when_allowed_with_no_shell_and_no_input() {
 #[test]
 fn a_command_leaves_no_process_behind() {
     let is_alive = |id: &str| fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|stat| !stat.contains(") Z "));
-    let cases =
-        [("wait", None, 1), ("true", None, 0), ("wait", Some(Signal::INT), 130), ("wait", Some(Signal::TERM), 143)];
+    let cases = [
+        ("wait", None, 1),
+        ("true", None, 0),
+        ("wait", Some(Signal::INT), 130),
+        ("wait", Some(Signal::TERM), 143),
+        ("wait", Some(Signal::HUP), 143),
+    ];
     for (then, signal, code) in cases {
         let folder = tempfile::tempdir().unwrap();
         let ids = || fs::read_to_string(folder.path().join("ids")).unwrap_or_default();
         let target = script(folder.path(), &format!("trap '' TERM INT; sleep 600 & echo $$ $! >>ids; {then}"));
-        let mut run = start(if signal.is_some() { "" } else { "budget: 0s" }, &target, &["--allow-commands"]);
+        // The tests themselves may run under nohup.
+        let mut run = Command::new("env");
+        run.args(["--default-signal", BINARY, "run", "-f", "-", "-ojson", "--allow-commands"]);
+        let mut run = run.start_with_input(gate(if signal.is_some() { "" } else { "budget: 0s" }, &target).as_bytes());
         wait_until("it to run", || !ids().is_empty());
         signal.into_iter().for_each(|signal| run.signal(signal));
         let output = run.wait().exits_with(code);
@@ -221,4 +233,6 @@ fn lint_shows_probes_and_says_which_are_only_for_run() {
     let output = lint(&json!({"http": {"service": "web", "port": "web", "status": 401}})).exits_with(0);
     assert!(output.stdout.contains("GET / at Service/web port web: HTTP 401") && output.stderr.is_empty());
     assert_contains(&lint(&json!({"http": {"service": "web", "pth": "/"}})).exits_with(2).stderr, &["pth", "path"]);
+    let error = lint(&json!({"command": "git fetch"})).exits_with(2).stderr;
+    assert!(error.contains("write a list") && !error.contains("apiVersion"), "{error}");
 }

@@ -15,7 +15,8 @@ use super::{
 };
 use crate::api::{limits, rules};
 
-const PEM_CERTIFICATE: &str = "-----BEGIN CERTIFICATE-----";
+const PEM_BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+const PEM_END: &str = "-----END CERTIFICATE-----";
 
 /// A GET request that must succeed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -95,9 +96,12 @@ impl HttpProbe {
             return Some(if self.insecure == Some(true) { Trust::Any } else { Trust::System });
         };
         let decoded = || String::from_utf8(STANDARD.decode(bundle.split_whitespace().collect::<String>()).ok()?).ok();
-        let pem = if bundle.contains(PEM_CERTIFICATE) { bundle.clone() } else { decoded()? };
-        let lines: Vec<_> = pem.trim_start_matches('\u{feff}').lines().map(str::trim).collect();
-        pem.contains(PEM_CERTIFICATE).then(|| Trust::Authorities(lines.join("\n") + "\n"))
+        let pem = if bundle.contains(PEM_BEGIN) { bundle.clone() } else { decoded()? };
+        // YAML may have folded its lines into one.
+        let bodies = pem.split(PEM_BEGIN).skip(1).filter_map(|rest| Some(rest.split_once(PEM_END)?.0));
+        let lines = bodies.flat_map(|body| [PEM_BEGIN].into_iter().chain(body.split_whitespace()).chain([PEM_END]));
+        let lines: Vec<_> = lines.collect();
+        (!lines.is_empty()).then(|| Trust::Authorities(lines.join("\n") + "\n"))
     }
 
     /// The error says what to write.

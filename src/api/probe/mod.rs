@@ -161,7 +161,10 @@ impl fmt::Display for Probe<'_> {
             }
             Self::Tcp(tcp) => write!(out, "TCP {}", tcp.address.as_deref().unwrap_or_default()),
             Self::Admits(object) => write!(out, "dry run of {}/{}", object.kind(), object.name()),
-            Self::Command(words) => write!(out, "command {}", words.first().map_or("", String::as_str)),
+            Self::Command(words) => {
+                // A whole command line may have been written as one word.
+                write!(out, "command {}", words.first().and_then(|it| it.split_whitespace().next()).unwrap_or_default())
+            }
         }
     }
 }

@@ -28,6 +28,7 @@ fn a_label_has_no_query_header_or_argument() {
             "dry run of Secret/a",
         ),
         ("{command: [git, secret]}", "command git"),
+        ("{command: [git secret]}", "command git"),
     ] {
         assert_eq!(problems(yaml), [""; 0]);
         assert_eq!(target(yaml).to_string(), label);
@@ -59,8 +60,14 @@ fn a_mistake_names_its_field_and_quotes_nothing() {
         ("{http: {service: web, status: 299-200}}", ".http.status: "),
         ("{http: {service: web, bodyContains: ''}}", ".http.bodyContains: "),
         ("{http: {service: web, caBundle: secret}}", ".http.caBundle: write one or more PEM"),
-        ("{http: {url: 'http://a', caBundle: '-----BEGIN CERTIFICATE-----'}}", ".http.caBundle: caBundle needs https"),
-        ("{http: {service: web, insecure: true, caBundle: '-----BEGIN CERTIFICATE-----'}}", ".http: write caBundle or"),
+        (
+            "{http: {url: 'http://a', caBundle: '-----BEGIN CERTIFICATE----- AAAA -----END CERTIFICATE-----'}}",
+            ".http.caBundle: caBundle needs https",
+        ),
+        (
+            "{http: {service: web, insecure: true, caBundle: '-----BEGIN CERTIFICATE----- AAAA -----END CERTIFICATE-----'}}",
+            ".http: write caBundle or",
+        ),
         ("{http: {}}", ".http: write either"),
         ("{http: {url: 'http://a', path: /a}}", ".http: write either"),
         ("{tcp: {address: 'a:1', service: a}}", ".tcp: write either"),
@@ -110,7 +117,7 @@ fn a_bundle_is_the_same_however_it_was_pasted() {
     let pem = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
     let encoded = base64::engine::general_purpose::STANDARD.encode(pem);
     let wrapped = format!("{}\n{}\n", &encoded[..20], &encoded[20..]);
-    for bundle in [pem.to_owned(), pem.trim().replace('\n', "\r\n  "), encoded, wrapped] {
+    for bundle in [pem.to_owned(), pem.trim().replace('\n', "\r\n  "), pem.replace('\n', " "), encoded, wrapped] {
         let http = HttpProbe { ca_bundle: Some(bundle), ..HttpProbe::default() };
         assert_eq!(http.trust(), Some(Trust::Authorities(pem.into())));
     }

@@ -11,6 +11,7 @@ use crate::api::{self, Problem, Span};
 
 /// Past this many, more problems help nobody and cost time.
 const MAX_PROBLEMS: usize = 200;
+const SORTS_OF_TARGET: [&str; 6] = ["helmRelease", "objects", "http", "tcp", "admits", "command"];
 
 /// The schema of a whole gate. `true` stands for a field whose content is not the author's concern.
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
@@ -56,7 +57,9 @@ impl Shape {
     fn refuse(&mut self, path: &str, message: String) {
         if self.problems.len() < MAX_PROBLEMS {
             self.problems.push(problem(path, message));
-            self.gaps.push(path.to_owned());
+            // A target without the field that gives its sort seems to lack a kind.
+            let target = path.rsplit_once('.').filter(|(_, field)| SORTS_OF_TARGET.contains(field));
+            self.gaps.push(target.map_or(path, |(target, _)| target).to_owned());
         }
     }
 

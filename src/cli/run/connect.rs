@@ -58,7 +58,14 @@ impl<'a> LaterConnection<'a> {
             let budget = spec.budget_of(&spec.links[index]).unsigned_abs();
             (index, limit.unwrap_or(budget.max(FIRST_CONTACT)))
         });
-        let of_context = needed_by.and_then(|_| connection.config(DefaultNamespace::OfPod).ok());
+        let loaded = needed_by.map(|_| connection.config(DefaultNamespace::OfPod));
+        if let Some(Err(error)) = &loaded {
+            output::eprint(&format!(
+                "warning: {}; it is read again while the gate runs\n",
+                text::line(&error.to_string(), 1024)
+            ));
+        }
+        let of_context = loaded.and_then(Result::ok);
         let namespace = connection.namespace_or(of_context.as_ref().map_or("default", |config| &config.namespace));
         let api = Api::unconnected(namespace).map_err(|error| Error::Failed(error.to_string()))?;
         Ok(Self { api, connection, needed_by, follows_context: draft.namespace.is_none() })

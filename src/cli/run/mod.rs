@@ -20,7 +20,7 @@ use self::{
 };
 use super::{
     Connection, DefaultNamespace, Error, Exit,
-    exit::unless_signalled,
+    exit::{hung_up, unless_signalled},
     flags, logging, manifest,
     output::{self, Format},
     progress::ProgressView,
@@ -149,7 +149,11 @@ async fn prepare_and_run(args: &Args, connection: &Connection, last_seen: &mut O
     let observers = engine::local_observers(&api, sandbox, &namespace, probing);
     let (gate, mut progress) =
         (last_seen.insert(Gate::unstored(namespace, draft.name, draft.spec)), ProgressView::new(args.output));
-    let result = unless_signalled(drive(api, later, observers.clone(), gate, &mut progress)).await;
+    let result = tokio::select! {
+        biased;
+        () = hung_up(), if args.allow_commands => Err(Error::Terminated),
+        result = unless_signalled(drive(api, later, observers.clone(), gate, &mut progress)) => result,
+    };
     if matches!(result, Err(Error::Interrupted | Error::Terminated)) {
         // A second signal ends it at once.
         let evidence = async { Ok(engine::evidence_now(observers, gate, EVIDENCE_AFTER_SIGNAL).await) };

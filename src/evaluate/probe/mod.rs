@@ -59,6 +59,11 @@ impl Outcome {
         self.stage == Stage::Holds
     }
 
+    /// The same, with more said after it.
+    pub fn and(self, more: &str) -> Self {
+        Self { message: format!("{} ({more})", self.message), ..self }
+    }
+
     /// `furthest` is the stage of the best try so far.
     pub fn into_state(self, furthest: &mut Stage) -> TargetState {
         *furthest = self.stage.max(*furthest);

@@ -2,7 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{Link, LinkStatus};
+use crate::{
+    api::{Link, LinkStatus},
+    health::Why,
+};
 
 const SHORTEST_PAUSE: SignedDuration = SignedDuration::from_secs(1);
 /// Under the 5 s that are promised, since a timer fires late and never early.
@@ -27,13 +30,25 @@ impl Schedule {
         Self { started, deadline, stable_for: link.stable_for() }
     }
 
-    /// From the beginning of one try to the beginning of the next.
-    pub fn pause(&self, began: Timestamp, held: bool) -> SignedDuration {
-        let to_spare = self.deadline.duration_since(began) - self.stable_for;
-        let is_last_stretch = (SignedDuration::ZERO..LAST_STRETCH).contains(&to_spare);
-        if !self.stable_for.is_zero() && (held || is_last_stretch) {
-            return SHORTEST_PAUSE;
+    /// From the beginning of a try that gave `why` to the beginning of the next. `None` if only a read asks for another.
+    pub fn pause(&self, began: Timestamp, why: Why) -> Option<SignedDuration> {
+        let is_precondition = self.deadline == self.started;
+        let is_last_stretch = self.has_time_for_window(began) && self.to_spare(began) < LAST_STRETCH;
+        if is_precondition && !why.is_unknown() {
+            None
+        } else if is_last_stretch || (why == Why::Holds && !self.stable_for.is_zero()) {
+            Some(SHORTEST_PAUSE)
+        } else {
+            Some((began.duration_since(self.started) / PART_OF_WAIT).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
         }
-        (began.duration_since(self.started) / PART_OF_WAIT).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+    }
+
+    /// Whether the link has a stability window, and one that began then would end within the budget.
+    pub fn has_time_for_window(&self, from: Timestamp) -> bool {
+        !self.stable_for.is_zero() && !self.to_spare(from).is_negative()
+    }
+
+    fn to_spare(&self, from: Timestamp) -> SignedDuration {
+        self.deadline.duration_since(from) - self.stable_for
     }
 }

@@ -125,11 +125,16 @@ fn tries_slow_down_except_where_a_window_is_at_stake() {
     let plain = Schedule { started: at(0), deadline: at(600), stable_for: SignedDuration::ZERO };
     let stable = Schedule { stable_for: SignedDuration::from_secs(60), ..plain };
     let pauses =
-        |schedule: Schedule, held| [0, 20, 40, 500, 535, 900].map(|it| schedule.pause(at(it), held).as_millis());
-    assert_eq!(pauses(plain, false), [1000, 1000, 2000, 4500, 4500, 4500]);
-    assert_eq!(pauses(plain, true), pauses(plain, false));
-    assert_eq!(pauses(stable, false), [1000, 1000, 2000, 4500, 1000, 4500]);
-    assert_eq!(pauses(stable, true), [1000; 6]);
+        |schedule: Schedule, why| [0, 20, 40, 500, 535, 900].map(|it| schedule.pause(at(it), why).unwrap().as_millis());
+    assert_eq!(pauses(plain, Why::Unhealthy), [1000, 1000, 2000, 4500, 4500, 4500]);
+    assert_eq!(pauses(plain, Why::Holds), pauses(plain, Why::Unhealthy));
+    assert_eq!(pauses(stable, Why::Unhealthy), [1000, 1000, 2000, 4500, 1000, 4500]);
+    assert_eq!(pauses(stable, Why::Holds), [1000; 6]);
+    assert_eq!([540, 541].map(|it| stable.has_time_for_window(at(it))), [true, false]);
+
+    let precondition = Schedule { deadline: at(0), ..plain };
+    let tries_again = |why| precondition.pause(at(0), why).is_some();
+    assert_eq!([Why::Holds, Why::Unhealthy, Why::Unreachable].map(tries_again), [false, false, true]);
 }
 
 #[test]

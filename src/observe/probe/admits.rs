@@ -18,7 +18,7 @@ pub struct AdmitsProber {
 
 impl AdmitsProber {
     pub fn new(reader: Reader, object: &Admits, namespace: &str) -> Self {
-        Self { reader, object: object.clone(), namespace: object.namespace().unwrap_or(namespace).into() }
+        Self { reader, object: object.clone(), namespace: namespace.into() }
     }
 
     async fn dry_run(&self) -> Outcome {

@@ -4,7 +4,7 @@ use std::{io::ErrorKind, pin::pin};
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use http::{HeaderValue, Request, Response, Uri, header, uri::Authority};
+use http::{HeaderValue, Request, Response, StatusCode, Uri, header, uri::Authority};
 use http_body_util::{BodyExt, Empty};
 use hyper::{body::Incoming, client::conn::http1};
 use hyper_util::rt::TokioIo;
@@ -20,7 +20,7 @@ use super::{
 use crate::{
     api::{HttpProbe, Trust, limits},
     cluster::{
-        transport::{Io, basic, host_of, probe_tls, through_proxy},
+        transport::{Io, Proxy, basic, host_of, probe_tls, through_proxy},
         with_causes,
     },
     evaluate::probe::{Outcome, Stage},
@@ -60,10 +60,13 @@ impl HttpProber {
 
     async fn ask(&mut self, slot: &Slot) -> Result<Outcome, Outcome> {
         let endpoint = self.connector.endpoint().await?;
-        let (end, mut request) = (Instant::now() + NETWORK_TIMEOUT, self.request.clone());
+        let (end, request) = (Instant::now() + NETWORK_TIMEOUT, self.request.clone());
         let timed_out = |_| unconnected(&ErrorKind::TimedOut.into());
-        if let Some(io) = timeout_at(end, self.through_proxy(&endpoint, &mut request)).await.map_err(timed_out)?? {
-            return self.exchange(io, request, end).await;
+        if let (Probing::Caller { proxy_for, .. }, Endpoint::Host(..)) = (&*self.connector.probing, &endpoint)
+            && let Some(proxy) = proxy_for(&self.uri).map_err(unsent)?
+        {
+            let outcome = self.ask_through(&proxy, request, end).await;
+            return Ok(outcome.unwrap_or_else(|outcome| outcome).and(&format!("through the proxy {proxy}")));
         }
         match timeout_at(end, self.connector.connect(&endpoint, slot)).await.map_err(timed_out)?? {
             Connection::Direct(stream) => self.exchange(Box::new(stream), request, end).await,
@@ -83,26 +86,21 @@ impl HttpProber {
         }
     }
 
-    /// `None` unless the caller's environment names a proxy for the URL.
-    async fn through_proxy(
+    async fn ask_through(
         &self,
-        endpoint: &Endpoint,
-        request: &mut Request<Empty<Bytes>>,
-    ) -> Result<Option<Box<dyn Io>>, Outcome> {
-        let (Probing::Caller { proxy_for, .. }, Endpoint::Host(..)) = (&*self.connector.probing, endpoint) else {
-            return Ok(None);
-        };
-        let failed = |why: String| Outcome::reached(Stage::Nowhere, why);
-        let Some(proxy) = proxy_for(&self.uri).map_err(failed)? else { return Ok(None) };
-        let connected = through_proxy(&proxy, &self.uri).await;
-        let (io, is_forwarded) = connected.map_err(|why| failed(format!("through the proxy {proxy}: {why}")))?;
+        proxy: &Proxy,
+        mut request: Request<Empty<Bytes>>,
+        end: Instant,
+    ) -> Result<Outcome, Outcome> {
+        let connected = timeout_at(end, through_proxy(proxy, &self.uri)).await;
+        let (io, is_forwarded) = connected.map_err(|_| unconnected(&ErrorKind::TimedOut.into()))?.map_err(unsent)?;
         if is_forwarded {
             *request.uri_mut() = self.uri.clone();
             if let Some((user, password)) = &proxy.login {
-                request.headers_mut().insert(header::PROXY_AUTHORIZATION, basic(user, password).map_err(failed)?);
+                request.headers_mut().insert(header::PROXY_AUTHORIZATION, basic(user, password).map_err(unsent)?);
             }
         }
-        Ok(Some(io))
+        self.exchange(io, request, end).await
     }
 
     /// An error means that no response came.
@@ -145,10 +143,18 @@ impl Prober for HttpProber {
     }
 }
 
+fn unsent(why: String) -> Outcome {
+    Outcome::reached(Stage::Nowhere, why)
+}
+
 async fn judge(probe: &HttpProbe, response: Response<Incoming>, end: Instant) -> Outcome {
     let status = response.status();
     let seen = format!("HTTP {} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
     let seen = seen.trim_end();
+    // Only a proxy says this, whatever range was asked for.
+    if status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
+        return Outcome::reached(Stage::Nowhere, seen);
+    }
     if !probe.accepts(status.as_u16()) {
         let redirect = if status.is_redirection() { "; redirects are not followed" } else { "" };
         return Outcome::reached(Stage::Answered, format!("{seen}, not {}{redirect}", probe.wanted_codes()));

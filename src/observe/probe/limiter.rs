@@ -1,6 +1,8 @@
 //! Bounds the operator's tries that are in flight.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
 
 use crate::concurrency::{KeyedSemaphore, Permit};
 
@@ -22,13 +24,16 @@ pub struct ProbeLimiter {
 #[derive(Clone, Default)]
 pub struct Slot {
     _permits: Option<Arc<[Permit; 3]>>,
+    /// How long it waited for other tries of the same gate.
+    pub behind_own_gate: Duration,
 }
 
 impl ProbeLimiter {
     pub async fn acquire(&self, namespace: &str, gate_uid: &str) -> Slot {
-        let of_gate = self.gates.acquire(gate_uid.to_owned()).await;
+        let asked = Instant::now();
+        let (of_gate, behind_own_gate) = (self.gates.acquire(gate_uid.to_owned()).await, asked.elapsed());
         let of_namespace = self.namespaces.acquire(namespace.to_owned()).await;
         let _turn = self.turns.acquire(namespace.to_owned()).await;
-        Slot { _permits: Some(Arc::new([of_gate, of_namespace, self.all.acquire(()).await])) }
+        Slot { _permits: Some(Arc::new([of_gate, of_namespace, self.all.acquire(()).await])), behind_own_gate }
     }
 }

@@ -89,7 +89,7 @@ pub fn observer(
     if let Some(refusal) = shared.probing.refusal(gate, index) {
         return never_tried(refusal);
     }
-    let namespace = gate.spec.target(index).namespace.as_deref().unwrap_or(&gate.gate.namespace);
+    let namespace = gate.spec.target(index).namespace_or(&gate.gate.namespace).unwrap_or_default();
     let connector =
         || Some(Connector::new(shared.probing.clone(), shared.reader(gate), namespace, probe.destination()?));
     let prober: Option<Box<dyn Prober>> = match probe {

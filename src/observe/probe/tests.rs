@@ -7,7 +7,13 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::*;
-use crate::{api::Gate, chain::GapReason, concurrency::StallDetector, evaluate::probe::Stage, observe::Update};
+use crate::{
+    api::Gate,
+    chain::{Attempt, GapReason, Observation},
+    concurrency::StallDetector,
+    evaluate::probe::Stage,
+    observe::{LinkObserver, Mode, Update},
+};
 
 /// Each try takes this many seconds, and shows how things were when it began.
 #[derive(Default)]
@@ -83,7 +89,7 @@ async fn a_window_closes_on_a_new_try_and_sees_every_failure_before_it() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_the_last_chance_waits_for_a_slow_try() {
+async fn a_first_read_waits_for_a_slow_try_only_if_it_is_the_last_chance() {
     for (hours_left, why, seconds) in [(1, Why::Unreadable, 1), (0, Why::Holds, 4)] {
         let ((_, mut observer), began) = (observe((true, 4), &Arc::new(Probing::nothing())), Instant::now());
         assert_eq!(whys(&observer.read(&gate(hours_left), false).await), [Some(why)]);
@@ -92,16 +98,55 @@ async fn only_the_last_chance_waits_for_a_slow_try() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_long_wait_for_a_slot_is_a_gap() {
-    let (gate, probing) = (gate(1), Arc::new(Probing::nothing()));
-    let Probing::Operator { limiter, .. } = &*probing else { unreachable!() };
-    let (_, mut observer) = observe((true, 0), &probing);
+async fn a_later_read_waits_for_the_try_that_is_in_flight() {
+    let (gate, (world, mut observer)) = (gate(1), observe((false, 0), &Arc::new(Probing::nothing())));
     observer.read(&gate, false).await;
-    let taken = futures::future::join_all((0..4).map(|_| limiter.acquire("shop", "1"))).await;
-    sleep(Duration::from_secs(20)).await;
-    drop(taken);
-    let updates = observer.read(&gate, true).await;
-    assert_eq!((&updates[0], whys(&updates[1..])), (&Update::Gap(GapReason::PollsLapsed), vec![Some(Why::Holds)]));
+    *world.answer.lock() = (true, 4);
+    sleep(Duration::from_secs(5)).await;
+    assert_eq!(whys(&observer.read(&gate, false).await), [Some(Why::Holds)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_wait_for_a_slot_is_a_gap_unless_the_gates_own_tries_caused_it() {
+    for (gates, has_gap) in [(vec![1; 4], false), ((2..130).collect(), true)] {
+        let (gate, probing) = (gate(1), Arc::new(Probing::nothing()));
+        let Probing::Operator { limiter, .. } = &*probing else { unreachable!() };
+        let (_, mut observer) = observe((true, 0), &probing);
+        observer.read(&gate, false).await;
+        let uids: Vec<_> = gates.iter().map(i32::to_string).collect();
+        let taken = futures::future::join_all(uids.iter().map(|uid| limiter.acquire("shop", uid))).await;
+        sleep(Duration::from_secs(20)).await;
+        drop(taken);
+        let updates = observer.read(&gate, true).await;
+        assert_eq!(updates.contains(&Update::Gap(GapReason::PollsLapsed)), has_gap);
+        assert_eq!(whys(&updates).pop(), Some(Some(Why::Holds)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_window_may_end_late_only_if_it_could_have_begun_in_time() {
+    for (stable_for, is_late) in [("50m", true), ("70m", false)] {
+        let (mut gate, (world, mut observer)) = (gate(1), observe((false, 0), &Arc::new(Probing::nothing())));
+        Arc::make_mut(&mut gate.spec).links[0].stable_for = Some(stable_for.into());
+        observer.read(&gate, false).await;
+        *world.answer.lock() = (true, 3);
+        observer.changed().await;
+        assert_eq!(observer.refresh(&gate, false).await.contains(&Update::Gap(GapReason::LateChange)), is_late);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_that_fails_while_its_neighbour_is_tried_keeps_the_link_from_passing() {
+    let (mut gate, probing) = (gate(0), Arc::new(Probing::nothing()));
+    let targets = &mut Arc::make_mut(&mut gate.spec).links[0].wait_for;
+    targets.push(targets[0].clone());
+    let ((quick, first), (_, second)) = (observe((true, 0), &probing), observe((true, 10), &probing));
+    let observers = Mutex::new(vec![second, first]);
+    let attempt = Attempt { run: 1, link: 0, started: Timestamp::now() };
+    let link = LinkObserver::new(&gate, attempt, Mode::Open, None, |_| Box::new(observers.lock().pop().unwrap()));
+    let breaks = sleep(Duration::from_secs(1)).map(|()| *quick.answer.lock() = (false, 0));
+    let (observations, ()) = futures::future::join(link.unwrap().read(&gate, false, attempt.started), breaks).await;
+    assert!(matches!(observations.last(), Some(Observation::Read { state, .. }) if !state.holds()));
 }
 
 #[tokio::test(start_paused = true)]

@@ -7,14 +7,14 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
-    time::{Instant, sleep_until, timeout},
+    time::{Instant, timeout},
 };
 
 use super::{NETWORK_TIMEOUT, Prober, Probing, Slot};
 use crate::{
     api::TargetIndex,
     chain::GapReason,
-    concurrency::{StallDetector, Task},
+    concurrency::{StallDetector, Task, sleep_until},
     evaluate::{
         TargetState,
         probe::{Schedule, Stage},
@@ -25,8 +25,8 @@ use crate::{
 
 /// A try that ended this recently still shows how things are.
 const FRESH_FOR: Duration = Duration::from_secs(1);
-/// How long a read waits for a try, unless the link's verdict hangs on it.
-const BRIEF_WAIT: Duration = Duration::from_secs(1);
+/// How long a link's first read waits for a try, so that a slow one does not hold up the status.
+const FIRST_LOOK: Duration = Duration::from_secs(1);
 /// A probe that was not tried for this long may have failed unseen.
 const LONGEST_LAPSE: Duration = Duration::from_secs(6);
 
@@ -58,6 +58,7 @@ struct Notes {
 
 struct Try {
     began: Instant,
+    began_at: Timestamp,
     ended: Instant,
     /// That of the attempt at the link for which it was begun.
     link_started: Timestamp,
@@ -79,8 +80,12 @@ impl ProbeObserver {
     fn take_schedule(&self, gate: &GateContext) -> Schedule {
         let schedule = Schedule::of(&gate.spec.links[self.index.link], gate.status.links.get(self.index.link));
         let mut notes = self.board.notes.lock();
-        if std::mem::replace(&mut notes.schedule, schedule).started != schedule.started {
+        let earlier = std::mem::replace(&mut notes.schedule, schedule);
+        if earlier.started != schedule.started {
             (notes.latest, notes.updates) = (None, Vec::new());
+        }
+        if earlier != schedule {
+            self.board.hurry.notify_waiters();
         }
         schedule
     }
@@ -91,15 +96,16 @@ impl ProbeObserver {
             let (namespace, uid) = (gate.gate.namespace.clone(), gate.gate.uid.clone());
             self.task = Some(Task::spawn(tries.run(self.board.clone(), namespace, uid)));
         }
-        let is_last_chance = Timestamp::now() >= schedule.deadline;
         let answers = |it: &Try| match (it.state.holds(), is_window_open) {
             (true, false) => it.ended + FRESH_FOR >= asked,
-            (false, _) => it.ended >= asked && (!is_last_chance || it.began + FRESH_FOR >= asked),
+            // The link may fail on it, so it must not be about how things were a while ago.
+            (false, false) => it.ended >= asked && it.began + FRESH_FOR >= asked,
             // It must show that the window held to its end.
             (true, true) => it.began >= asked,
+            (false, true) => it.ended >= asked,
         };
-        let held = self.board.notes.lock().latest.as_ref().is_some_and(|it| it.state.holds());
-        let limit = if held || is_window_open || is_last_chance { Duration::MAX } else { BRIEF_WAIT };
+        let is_first_look = self.board.notes.lock().latest.is_none() && Timestamp::now() < schedule.deadline;
+        let limit = if is_first_look { FIRST_LOOK } else { Duration::MAX };
         let _ = timeout(
             limit,
             self.board.until(|notes| {
@@ -155,18 +161,17 @@ impl Tries {
                 Probing::Operator { limiter, .. } => limiter.acquire(&namespace, &gate_uid).await,
                 Probing::Caller { .. } => Slot::default(),
             };
-            let (schedule, began) = (board.notes.lock().schedule, Instant::now());
-            let pause = |held| schedule.pause(Timestamp::now(), held).unsigned_abs();
-            let outcome = self.prober.try_once(&slot).await;
-            drop(slot);
+            let (schedule, began, began_at) = (board.notes.lock().schedule, Instant::now(), Timestamp::now());
+            let mut state = self.prober.try_once(&slot).await.into_state(&mut furthest);
             // The time ran out while this process stood still, which says nothing about the server.
-            let was_stalled = !outcome.holds() && began.elapsed() >= NETWORK_TIMEOUT && self.stalls.is_catching_up();
-            let (next, hurried) = (began + pause(outcome.holds()), board.hurry.notified());
-            let state = outcome.into_state(&mut furthest);
-            board
-                .notes
-                .lock()
-                .add(Try { began, ended: Instant::now(), link_started: schedule.started, state }, was_stalled);
+            if !state.holds() && began.elapsed() >= NETWORK_TIMEOUT && self.stalls.is_catching_up() {
+                state.why = Why::Unreadable;
+            }
+            let next = schedule.pause(began_at, state.why).map(|pause| began + pause.unsigned_abs());
+            let (hurried, behind_own_gate) = (board.hurry.notified(), slot.behind_own_gate);
+            drop(slot);
+            let new = Try { began, began_at, ended: Instant::now(), link_started: schedule.started, state };
+            board.notes.lock().add(new, behind_own_gate);
             board.ended.notify_waiters();
             tokio::select! {
                 () = sleep_until(next) => {}
@@ -177,18 +182,21 @@ impl Tries {
 }
 
 impl Notes {
-    fn add(&mut self, mut new: Try, was_stalled: bool) {
+    /// The time that a try waited behind those of its own gate is no lapse, or a gate of many could never be stable.
+    fn add(&mut self, new: Try, behind_own_gate: Duration) {
         if new.link_started != self.schedule.started {
             return;
         }
-        if was_stalled {
-            new.state.why = Why::Unreadable;
-        }
-        let has_lapsed = self.latest.as_ref().is_some_and(|last| new.began > last.ended + LONGEST_LAPSE);
-        if has_lapsed && new.state.holds() {
-            self.updates.push(Update::Gap(GapReason::PollsLapsed));
-        }
-        if has_lapsed || self.latest.as_ref().is_none_or(|last| last.state != new.state) {
+        let gap = self.latest.as_ref().filter(|_| new.state.holds()).and_then(|last| {
+            if last.state.holds() {
+                (new.began > last.ended + behind_own_gate + LONGEST_LAPSE).then_some(GapReason::PollsLapsed)
+            } else {
+                // It may have held from just after the last try began.
+                self.schedule.has_time_for_window(last.began_at).then_some(GapReason::LateChange)
+            }
+        });
+        self.updates.extend(gap.map(Update::Gap));
+        if gap.is_some() || self.latest.as_ref().is_none_or(|last| last.state != new.state) {
             self.updates.push(Update::State(new.state.clone()));
         }
         self.latest = Some(new);

@@ -120,7 +120,7 @@ spec:
   - name: refused
     waitFor:
     - http: {service: web, port: web, scheme: https, path: /up, headers: {A: b}, status: [200, 300-399], insecure: true}
-    - http: {url: 'https://shop.invalid', bodyContains: ok, caBundle: '-----BEGIN CERTIFICATE-----'}
+    - http: {url: 'https://shop.invalid', bodyContains: ok, caBundle: '-----BEGIN CERTIFICATE----- AAAA -----END CERTIFICATE-----'}
     - tcp: {service: db, port: 5432}
     - tcp: {address: 'db.invalid:5432'}
 ---
