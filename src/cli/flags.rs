@@ -23,6 +23,16 @@ pub fn gate_name(text: &str) -> Result<String, &'static str> {
     }
 }
 
+/// One flag's worth. clap would take a bare `Vec` for several values.
+pub type Networks = Vec<ipnet::IpNet>;
+
+/// A list with commas, which a template may leave empty. A bare address is a network of one.
+pub fn networks(text: &str) -> Result<Networks, &'static str> {
+    let network = |text: &str| text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(Into::into));
+    let networks = text.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(network);
+    networks.collect::<Result<_, _>>().map_err(|_| "write networks such as 10.20.0.0/16,fd00::/64")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -36,14 +46,4 @@ mod tests {
             assert!(gate_name(text).is_err(), "{text}");
         }
     }
-}
-
-/// One flag's worth. clap would take a bare `Vec` for several values.
-pub type Networks = Vec<ipnet::IpNet>;
-
-/// A list with commas, which a template may leave empty. A bare address is a network of one.
-pub fn networks(text: &str) -> Result<Networks, &'static str> {
-    let network = |text: &str| text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(Into::into));
-    let networks = text.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(network);
-    networks.collect::<Result<_, _>>().map_err(|_| "write networks such as 10.20.0.0/16,fd00::/64")
 }

@@ -1,5 +1,11 @@
 //! A spawned task that is aborted when its handle is dropped.
 
+use std::{
+    future::poll_fn,
+    task::{Poll, ready},
+};
+
+use futures::FutureExt;
 use tokio::task::JoinHandle;
 use tracing::Instrument;
 
@@ -16,16 +22,20 @@ impl<T: Send + 'static> Task<T> {
     }
 
     /// Waits for the task in `slot`, and empties the slot. Never returns for an empty slot. Cancel-safe.
-    pub async fn join(slot: &mut Option<Self>) -> T {
-        let Some(task) = slot else { return std::future::pending().await };
-        let result = (&mut task.0).await;
-        *slot = None;
-        match result {
-            Ok(value) => value,
-            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-            // The runtime is shutting down.
-            Err(_) => std::future::pending().await,
-        }
+    ///
+    /// It is no `async fn`, whose future would keep room for a `T` in every sleeping gate.
+    pub fn join(slot: &mut Option<Self>) -> impl Future<Output = T> {
+        poll_fn(|context| {
+            let Some(task) = slot else { return Poll::Pending };
+            let result = ready!(task.0.poll_unpin(context));
+            *slot = None;
+            match result {
+                Ok(value) => Poll::Ready(value),
+                Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+                // The runtime is shutting down.
+                Err(_) => Poll::Pending,
+            }
+        })
     }
 }
 

@@ -215,7 +215,9 @@ fn a_command_leaves_no_process_behind() {
         run.args(["--default-signal", BINARY, "run", "-f", "-", "-ojson", "--allow-commands"]);
         let mut run = run.start_with_input(gate(if signal.is_some() { "" } else { "budget: 0s" }, &target).as_bytes());
         wait_until("it to run", || !ids().is_empty());
-        signal.into_iter().for_each(|signal| run.signal(signal));
+        if let Some(signal) = signal {
+            run.signal(signal);
+        }
         let output = run.wait().exits_with(code);
         assert!(code != 1 || output.stderr.contains("did not end within 10s"));
         wait_until("its processes to end", || !ids().split_whitespace().any(is_alive));

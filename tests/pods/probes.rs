@@ -48,16 +48,22 @@ fn a_service_is_probed_by_port_forward_from_inside_and_by_the_operator() {
 
     in_pod(SERVE);
     let [tcp_runs, http_runs] = &mut runs;
-    tcp_runs.iter_mut().for_each(|run| drop(run.wait().succeeds()));
+    for run in tcp_runs {
+        run.wait().succeeds();
+    }
     tcp_gate.wait_for_phase("Passed");
     for (seen, mend) in
         [("HTTP 404 Not Found", "echo starting >/www/up"), ("is not in the body", "echo ready >/www/up")]
     {
-        http_runs.iter_mut().for_each(|run| run.wait_for_output(seen));
+        for run in &mut *http_runs {
+            run.wait_for_output(seen);
+        }
         http_gate.wait_for_message("it", seen);
         in_pod(mend);
     }
-    http_runs.iter_mut().for_each(|run| drop(run.wait().succeeds()));
+    for run in http_runs {
+        run.wait().succeeds();
+    }
     http_gate.wait_for_phase("Passed");
 
     let viewer = format!("--as=system:serviceaccount:{}:default", ns.name);
@@ -119,10 +125,14 @@ fn a_tenant_cannot_steer_the_operator_to_the_node() {
         (ns.gate_on("address", "1h", &by_address), "not within the operator's --probe-networks"),
     ];
     let mut operator = ns.operator().start();
-    gates.iter().for_each(|(gate, _)| drop(gate.wait_for_message("it", "--probe-namespaces")));
+    for (gate, _) in &gates {
+        gate.wait_for_message("it", "--probe-namespaces");
+    }
     operator.kill();
     let mut operator = probing_operator(&ns, "10.251.0.0/16").start();
-    gates.iter().for_each(|(gate, seen)| drop(gate.wait_for_message("it", seen)));
+    for (gate, seen) in &gates {
+        gate.wait_for_message("it", seen);
+    }
     holds_for(3, "nothing is sent", || server.connections() == 0);
     operator.kill();
 

@@ -35,6 +35,9 @@ use self::{
 };
 use super::{ApiError, error::with_causes};
 
+/// A connection keeps the buffer of its largest answer. This also bounds an answer's head, with its warnings.
+const BUFFER_BYTES: usize = 64 * 1024;
+
 /// Keeps connections open, and uses them again.
 type ConnectionPool = Client<BoxCloneSyncService<Uri, TokioIo<ServerConnection>, String>, Full<Bytes>>;
 
@@ -115,7 +118,10 @@ impl Transport {
             let connect = BoxCloneSyncService::new(service_fn(move |_: Uri| connector.clone().connect()));
             (
                 credentials.tls.clone(),
-                Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connect),
+                Client::builder(TokioExecutor::new())
+                    .pool_timer(TokioTimer::new())
+                    .http1_max_buf_size(BUFFER_BYTES)
+                    .build(connect),
             )
         });
         pool.clone()

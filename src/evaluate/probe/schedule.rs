@@ -33,7 +33,7 @@ impl Schedule {
     /// From the beginning of a try that gave `why` to the beginning of the next. `None` if only a read asks for another.
     pub fn pause(&self, began: Timestamp, why: Why) -> Option<SignedDuration> {
         let is_precondition = self.deadline == self.started;
-        let is_last_stretch = self.has_time_for_window(began) && self.to_spare(began) < LAST_STRETCH;
+        let is_last_stretch = self.has_time_for_window(began) && self.spare_time(began) < LAST_STRETCH;
         if is_precondition && !why.is_unknown() {
             None
         } else if is_last_stretch || (why == Why::Holds && !self.stable_for.is_zero()) {
@@ -45,10 +45,10 @@ impl Schedule {
 
     /// Whether the link has a stability window, and one that began then would end within the budget.
     pub fn has_time_for_window(&self, from: Timestamp) -> bool {
-        !self.stable_for.is_zero() && !self.to_spare(from).is_negative()
+        !self.stable_for.is_zero() && !self.spare_time(from).is_negative()
     }
 
-    fn to_spare(&self, from: Timestamp) -> SignedDuration {
+    fn spare_time(&self, from: Timestamp) -> SignedDuration {
         self.deadline.duration_since(from) - self.stable_for
     }
 }

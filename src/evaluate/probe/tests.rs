@@ -59,7 +59,8 @@ fn an_address_must_be_in_a_network_of_the_family_that_is_dialled() {
 }
 
 fn route(spec: Value, port: &Value) -> Result<Route, String> {
-    let mut service = json!({"spec": spec});
+    let mut service = json!({});
+    service["spec"] = spec;
     service["spec"].as_object_mut().unwrap().entry("selector").or_insert(json!({"app": "web"}));
     let port: Option<crate::api::ServicePort> = serde_json::from_value(port.clone()).unwrap();
     Route::of(&service, port.as_ref()).map_err(|outcome| outcome.message)
@@ -140,8 +141,8 @@ fn tries_slow_down_except_where_a_window_is_at_stake() {
 #[test]
 fn only_to_get_further_than_before_is_progress() {
     let mut furthest = Stage::default();
-    let stages = [Stage::Found, Stage::Answered, Stage::Found, Stage::Answered, Stage::Holds];
-    let states = stages.map(|stage| Outcome::reached(stage, "").into_state(&mut furthest));
+    let tries = [Stage::Found, Stage::Answered, Stage::Found, Stage::Answered, Stage::Holds];
+    let states = tries.map(|stage| Outcome::reached(stage, "").into_state(&mut furthest));
     assert_eq!(states.each_ref().map(|state| state.progress.advances), [1, 3, 3, 3, 5]);
     assert_eq!(states.map(|state| state.holds()), [false, false, false, false, true]);
 }
