@@ -1,5 +1,5 @@
 # `make` alone lists the targets.
-.PHONY: help demo test test-cluster test-version test-pods test-release faults bench lint crds image dist
+.PHONY: help demo test test-cluster test-version test-pods test-gitops test-release faults bench lint crds image dist
 
 # KUBERNETES=1.30 gives any target's clusters that version.
 ifdef KUBERNETES
@@ -30,6 +30,10 @@ test-pods: ## Run only the tests with real pods; TESTS="logs smoke" picks some
 	scripts/static-binary
 	cargo test-pods --locked -- $(TESTS)
 
+test-gitops: ## Run the Flux and Argo recipes on the cluster of CONTEXT=NAME; TESTS="flux" picks some
+	$(if $(filter command line,$(origin CONTEXT)),,$(error Name a disposable cluster: make test-gitops CONTEXT=NAME))
+	INSTALLGATE_GITOPS_CONTEXT='$(CONTEXT)' cargo test --locked --test gitops -- --test-threads 4 $(TESTS)
+
 test-release: ## Check what make dist and cargo install give
 	cargo test --locked --test release
 
@@ -44,7 +48,7 @@ faults: ## Run the long fault, failover and size tests, and print their figures
 lint: ## Check formatting, clippy, the shell scripts, the workflow and the generated CRD
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- --deny warnings
-	cargo clippy --locked --test pods --test release -- --deny warnings
+	cargo clippy --locked --test pods --test gitops --test release -- --deny warnings
 	grep -rlE '^(#!.*sh$$|# shellcheck shell=)' .ci scripts | xargs shellcheck --external-sources
 	tools=$$(scripts/tools actionlint) && PATH=$$tools:$$PATH actionlint .github/workflows/*.yaml
 	cargo run --locked --quiet -- crd | diff crds/installgate.yaml - || { echo "Stale CRD: run make crds"; exit 1; }

@@ -76,6 +76,11 @@ impl Cluster {
         Self::start(&["--bare"])
     }
 
+    /// A cluster that runs already. The folder has its `kubeconfig`, and the `environment` of its clients.
+    pub fn existing(folder: &Path) -> Self {
+        Self::connect(folder.into(), None)
+    }
+
     fn start(options: &[&str]) -> Self {
         let mut command = Command::new(Path::new(ROOT).join("scripts/cluster"));
         command.arg("--serve").args(options).stdin(Stdio::piped()).stdout(Stdio::piped());

@@ -29,12 +29,15 @@ impl Namespace {
     }
 
     pub fn named(cluster: &Cluster, name: &str) -> Self {
-        let name = name.to_owned();
         cluster.api().post("/api/v1/namespaces", &json!({"metadata": {"name": name}})).unwrap();
-        let kubeconfig = cluster.kubeconfig_for(&name, None, None);
-        let namespace = Self { name, cluster: cluster.clone(), kubeconfig };
+        let namespace = Self::existing(cluster, name);
         namespace.object("v1", "ServiceAccount", "default").wait_until("it exists, as pods require", |_| true);
         namespace
+    }
+
+    /// A namespace that something else creates.
+    pub fn existing(cluster: &Cluster, name: &str) -> Self {
+        Self { name: name.to_owned(), cluster: cluster.clone(), kubeconfig: cluster.kubeconfig_for(name, None, None) }
     }
 
     /// `test=NAME`: the label that a gate needs for this namespace's operator to see it.

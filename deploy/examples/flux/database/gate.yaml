@@ -12,7 +12,7 @@ spec:
       kind: HelmRelease
       name: database
       require: spec.valuesFrom.exists(source, source.name == gate.revision)
-  - name: replicas
+  - name: workloads
     budget: 15m
     waitFor:
-    - {apiVersion: apps/v1, kind: StatefulSet, name: database}
+    - {apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, name: database, contents: true}

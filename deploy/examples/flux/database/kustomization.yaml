@@ -1,7 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: shop
-resources: [release.yaml, gate.yaml]
+resources: [namespace.yaml, release.yaml, gate.yaml]
 # The generated name ends in a hash of the chart's version and values. It becomes the gate's revision.
 configMapGenerator:
 - name: database-release

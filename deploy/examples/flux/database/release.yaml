@@ -4,7 +4,8 @@ metadata:
   name: charts
 spec:
   url: https://charts.example.com
-  interval: 1h
+  # Within the first link's budget: a new chart version is not found until the index is fetched again.
+  interval: 5m
 ---
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease

@@ -1,0 +1,3 @@
+# The parent Application sets both.
+repository: https://git.example.com/shop.git
+commit: main

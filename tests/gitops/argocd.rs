@@ -1,0 +1,155 @@
+//! The recipes of docs/argocd.md, from the first install to a rollback.
+
+use crate::{
+    harness::{APPLICATION, Story, is_held},
+    support::{Namespace, Object, Run, Value, assert_contains, items, json, text},
+};
+
+/// What a webhook from the Git server does.
+fn refresh(application: &Object, commit: String) -> String {
+    application.patch(&json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}}));
+    commit
+}
+
+/// Returns what the sync of this commit said of the gate.
+#[track_caller]
+fn sync_ends(application: &Object, commit: &str, phase: &str) -> String {
+    let ended = application.wait_until(&format!("the sync of {commit} to end"), |it| {
+        let operation = &it["status"]["operationState"];
+        operation["syncResult"]["revision"] == commit && operation["phase"] != "Running"
+    });
+    let operation = &ended["status"]["operationState"];
+    assert_eq!((text(&operation["phase"]), &operation["retryCount"]), (phase, &Value::Null), "{operation}");
+    let gate = items(&operation["syncResult"]["resources"]).iter().find(|it| it["kind"] == "InstallGate");
+    text(&gate.unwrap()["message"]).to_owned()
+}
+
+#[track_caller]
+fn is_syncing(application: &Object) {
+    assert_eq!(application.status()["operationState"]["phase"], "Running");
+}
+
+#[test]
+fn a_hook_gate_decides_the_sync_of_one_application() {
+    let story = Story::new("argocd-hook", &[APPLICATION]);
+    let (git, gate) = (&story.repository, story.shop.gate_named(&story.shop.name));
+    let argocd = Namespace::existing(story.cluster(), "argocd");
+    git.write_folder("manifests", &story.example_folder("argocd/manifests"));
+    let first = git.commit();
+    let application = argocd.apply(&story.example("argocd/application.yaml"));
+    let push = || refresh(&application, git.commit());
+
+    is_held(&gate, |_| true, "database", "1.7.0");
+    story.licence("1.7.0");
+    is_held(&gate, |_| true, "web", "2.4.0");
+    is_syncing(&application);
+    story.licence("2.4.0");
+    sync_ends(&application, &first, "Succeeded");
+    story.runs("web", "2.4.0");
+
+    let old_gate = gate.get()["metadata"]["uid"].take();
+    git.edit("manifests/database.yaml", "1.7.0", "1.8.0");
+    let upgrade = push();
+    is_held(&gate, |status| status["gateUid"] != old_gate, "database", "1.8.0");
+    is_syncing(&application);
+    story.licence("1.8.0");
+    sync_ends(&application, &upgrade, "Succeeded");
+    story.runs("database", "1.8.0");
+
+    // Argo CD never takes a StatefulSet for Degraded, so only the gate can end this sync.
+    git.edit("manifests/database.yaml", "1.8.0", "1.9.0");
+    git.edit("manifests/gate.yaml", "budget: 15m", "budget: 30s");
+    assert_contains(&sync_ends(&application, &push(), "Failed"), &["database", "Secret licence-1.9.0 does not exist"]);
+    let outside = ["run", &format!("applications.argoproj.io/{}", application.name), "--budget=1s"];
+    let printed = argocd.installgate(&outside).run().exits_with(1);
+    assert_contains(&(printed.stdout + &printed.stderr), &["the last sync ended as Failed", "cause MissingSecret"]);
+
+    story.licence("1.9.1");
+    git.edit("manifests/database.yaml", "1.9.0", "1.9.1");
+    git.edit("manifests/gate.yaml", "budget: 30s", "budget: 15m");
+    sync_ends(&application, &push(), "Succeeded");
+    story.runs("database", "1.9.1");
+
+    sync_ends(&application, &refresh(&application, git.revert_to(&upgrade)), "Succeeded");
+    story.runs("database", "1.8.0");
+}
+
+#[test]
+fn a_gate_between_two_applications_holds_back_the_second() {
+    let story = Story::new("argocd-apps", &[APPLICATION]);
+    let argocd = Namespace::existing(story.cluster(), "argocd");
+    let name = format!("{}-database", story.shop.name);
+    let (git, gate, child) =
+        (&story.repository, argocd.gate_named(&name), argocd.object(APPLICATION, "Application", &name));
+    git.write_folder("apps", &story.example_folder("argocd-apps/apps"));
+    git.write("database/database.yaml", &story.example("argocd/manifests/database.yaml"));
+    git.write("web/web.yaml", &story.example("argocd/manifests/web.yaml"));
+    let first = git.commit();
+    let parent = argocd.apply(&story.example("argocd-apps/application.yaml"));
+    let push = || refresh(&parent, git.commit());
+    let web = argocd.object(APPLICATION, "Application", &format!("{}-web", story.shop.name));
+    let web_commit = || text(&web.try_get().unwrap_or_default()["spec"]["source"]["targetRevision"]).to_owned();
+    let is_deployed = |commit: &str, database: &str| {
+        sync_ends(&parent, commit, "Succeeded");
+        story.runs("database", database);
+        assert_eq!(web_commit(), commit);
+    };
+
+    is_held(&gate, |status| status["revision"] == first, "database", "1.7.0");
+    assert_eq!(web_commit(), "");
+    story.licence("1.7.0");
+    is_deployed(&first, "1.7.0");
+
+    git.edit("database/database.yaml", "1.7.0", "1.8.0");
+    let upgrade = push();
+    is_held(&gate, |status| status["revision"] == upgrade, "database", "1.8.0");
+    story.expect_cause("application-progressing", &gate, &child, "MissingSecret Pod/database-0", &["licence-1.8.0"]);
+    assert_eq!(web_commit(), first);
+    story.licence("1.8.0");
+    is_deployed(&upgrade, "1.8.0");
+
+    git.edit("database/database.yaml", "1.8.0", "1.9.0");
+    git.edit("apps/templates/gate.yaml", "budget: 15m", "budget: 40s");
+    assert_contains(&sync_ends(&parent, &push(), "Failed"), &["database", "Secret licence-1.9.0 does not exist"]);
+    parent.wait_until("it is Degraded", |it| it["status"]["health"]["status"] == "Degraded");
+    assert_eq!(web_commit(), upgrade);
+
+    // A commit that does not render leaves the last one's objects as they are.
+    git.write("database/broken.yaml", "kind: [");
+    git.edit("apps/templates/gate.yaml", "budget: 40s", "budget: 30s");
+    assert_contains(&sync_ends(&parent, &push(), "Failed"), &["ComparisonError"]);
+    story.expect_cause("application-unrendered", &gate, &child, "ConditionFailing Application/", &["broken.yaml"]);
+
+    story.licence("1.9.1");
+    git.write("database/broken.yaml", "");
+    git.edit("database/database.yaml", "1.9.0", "1.9.1");
+    git.edit("apps/templates/gate.yaml", "budget: 30s", "budget: 15m");
+    is_deployed(&push(), "1.9.1");
+
+    is_deployed(&refresh(&parent, git.revert_to(&upgrade)), "1.8.0");
+}
+
+/// The trap that the recipes avoid. If this fails, Argo CD has changed, and they can be simpler.
+#[test]
+fn with_a_second_wave_a_failed_gate_does_not_end_the_sync() {
+    let story = Story::new("argocd-waves", &[APPLICATION]);
+    let git = &story.repository;
+    git.write_folder("manifests", &story.example_folder("argocd/manifests"));
+    git.edit(
+        "manifests/web.yaml",
+        "  name: web\nspec",
+        "  name: web\n  annotations: {argocd.argoproj.io/sync-wave: '1'}\nspec",
+    );
+    git.edit("manifests/gate.yaml", "budget: 15m", "budget: 1s");
+    git.commit();
+    let application = Namespace::existing(story.cluster(), "argocd").apply(&story.example("argocd/application.yaml"));
+    application.wait_until("Argo CD has seen the gate fail", |it| {
+        let resources = items(&it["status"]["operationState"]["syncResult"]["resources"]);
+        resources.iter().any(|it| it["kind"] == "InstallGate" && it["hookPhase"] == "Failed")
+    });
+    crate::support::holds_for(10, "the sync runs", || application.status()["operationState"]["phase"] == "Running");
+
+    // A hook has a finalizer until its sync has ended.
+    story.licence("1.7.0");
+    application.wait_until("the sync fails", |it| it["status"]["operationState"]["phase"] == "Failed");
+}
