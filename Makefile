@@ -12,7 +12,7 @@ help:
 demo: ## Watch a release and two gates, on a throwaway cluster
 	@scripts/demo/run
 
-test: ## Run every test but the release check; those with real pods need root
+test: ## Run every test but test-release and test-gitops; those with real pods need root
 	cargo test --locked --no-fail-fast
 	@if [ -n "$$INSTALLGATE_TEST_ALL" ] || scripts/check-pods; then \
 		$(MAKE) --no-print-directory test-pods; \

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::{Chain, report};
 use crate::{
-    api::{Cause, CauseReason, EventReason, Explanation, GateEvent, WaitingOn, limits},
+    api::{Cause, CauseReason, EventReason, Explanation, GateEvent, LinkPhase, WaitingOn, limits},
     evaluate::LinkState,
     health::{Verdict, Why},
     text,
@@ -30,6 +30,16 @@ impl Chain<'_> {
         search.announced = Some(identity(&found));
         let known = self.status.cause.take().filter(|known| is_same_quote(known, &found));
         (self.status.cause, self.status.waiting_on) = (known.or(Some(found)), None);
+    }
+
+    /// A rollback restores the targets a moment before it edits the gate, and history must still get the failure's cause.
+    pub(super) fn would_erase_failure(&self, index: usize, found: &Explanation) -> bool {
+        let has_failed = self.status.links[index].phase == LinkPhase::Failed;
+        self.status.cause.as_ref().filter(|_| has_failed).is_some_and(|known| match &found.cause {
+            // Pods are looked at only once the version has arrived, so it has gone again.
+            Some(found) => found.reason == CauseReason::VersionNotArrived && known.object.starts_with("Pod/"),
+            None => found.waiting_on.is_none(),
+        })
     }
 
     /// Sets the link's message, and `waitingOn` with it unless a search has found more. That costs no write of its own.

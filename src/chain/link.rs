@@ -68,7 +68,8 @@ impl Chain<'_> {
             Observation::Searched { explanation, recheck_at } => {
                 self.tracker.search.end(self.now, recheck_at);
                 // While the targets hold, what was found is out of date.
-                if let Some(explanation) = explanation.filter(|_| self.tracker.stable.is_none()) {
+                let explanation = explanation.filter(|_| self.tracker.stable.is_none());
+                if let Some(explanation) = explanation.filter(|found| !self.would_erase_failure(index, found)) {
                     self.explain(index, explanation);
                 }
             }

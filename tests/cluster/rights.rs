@@ -131,6 +131,7 @@ fn what_rbac_prints_is_enough_for_each_example() {
     first.cluster.install_flux_crds();
     // Other tests install these, which must not happen between the grant and the run.
     for (api_version, kind) in [
+        ("argoproj.io/v1alpha1", "Application"),
         ("argoproj.io/v1alpha1", "Rollout"),
         ("cert-manager.io/v1", "Certificate"),
         ("external-secrets.io/v1beta1", "ExternalSecret"),

@@ -62,7 +62,10 @@ fn a_hook_gate_decides_the_sync_of_one_application() {
     assert_contains(&sync_ends(&application, &push(), "Failed"), &["database", "Secret licence-1.9.0 does not exist"]);
     let outside = ["run", &format!("applications.argoproj.io/{}", application.name), "--budget=1s"];
     let printed = argocd.installgate(&outside).run().exits_with(1);
-    assert_contains(&(printed.stdout + &printed.stderr), &["the last sync ended as Failed", "cause MissingSecret"]);
+    assert_contains(
+        &(printed.stdout + &printed.stderr),
+        &["the last sync ended as Failed: InstallGate/", "cause MissingSecret"],
+    );
 
     story.licence("1.9.1");
     git.edit("manifests/database.yaml", "1.9.0", "1.9.1");
@@ -115,7 +118,7 @@ fn a_gate_between_two_applications_holds_back_the_second() {
     assert_eq!(web_commit(), upgrade);
 
     // A commit that does not render leaves the last one's objects as they are.
-    git.write("database/broken.yaml", "kind: [");
+    git.write("database/broken.yaml", "apiVersion: v1\nmetadata: {}\nkind: [");
     git.edit("apps/templates/gate.yaml", "budget: 40s", "budget: 30s");
     assert_contains(&sync_ends(&parent, &push(), "Failed"), &["ComparisonError"]);
     story.expect_cause("application-unrendered", &gate, &child, "ConditionFailing Application/", &["broken.yaml"]);
@@ -127,6 +130,29 @@ fn a_gate_between_two_applications_holds_back_the_second() {
     is_deployed(&push(), "1.9.1");
 
     is_deployed(&refresh(&parent, git.revert_to(&upgrade)), "1.8.0");
+}
+
+/// What a pipeline does that pushes, runs `argocd app sync --async` and waits.
+#[test]
+fn the_last_commit_does_not_pass_for_one_that_is_being_synced() {
+    let story = Story::new("argocd-manual", &[APPLICATION]);
+    let (git, argocd) = (&story.repository, Namespace::existing(story.cluster(), "argocd"));
+    story.create_namespace();
+    git.write("manifests/web.yaml", &story.example("argocd/manifests/web.yaml"));
+    let first = git.commit();
+    let application = argocd.apply(&story.example("argocd/application.yaml").replace("automated: {prune: true}", ""));
+    let sync_and_wait = |commit: &str, budget: &str| {
+        application.patch(&json!({"operation": {"sync": {"revision": commit}}}));
+        argocd
+            .installgate(&["run", &format!("applications.argoproj.io/{}", application.name), "--budget", budget])
+            .run()
+    };
+    story.licence("2.4.0");
+    sync_and_wait(&first, "10m").succeeds();
+
+    git.edit("manifests/web.yaml", "2.4.0", "2.5.0");
+    let printed = sync_and_wait(&git.commit(), "30s").exits_with(1);
+    assert_contains(&(printed.stdout + &printed.stderr), &["Secret licence-2.5.0 does not exist"]);
 }
 
 /// The trap that the recipes avoid. If this fails, Argo CD has changed, and they can be simpler.

@@ -3,6 +3,7 @@
 use std::fs;
 
 use crate::{
+    flux::reconcile,
     harness::{SOURCE, Story, is_held},
     support::{HELM_RELEASE, ROOT, json, link, seconds_between, text, timestamp},
 };
@@ -80,10 +81,37 @@ fn each_link_has_its_own_budget_and_the_cause_is_the_certificate() {
     shop.apply(&manifest.replace("1.7.0", "1.8.0"));
     gate.wait_for_cause("VersionNotArrived");
     source.patch(&json!({"spec": {"ref": {"tag": "1.8.0"}}}));
-    gate.wait_for_status("the cause to be the tag", |status| status["cause"]["object"] == "OCIRepository/linstor");
+    story.expect_cause("tag-missing", &gate, &release, "DependencyNotReady OCIRepository/linstor", &["1.8.0", "404"]);
     publish("1.8.0");
+    reconcile(&source);
     is_held(&gate, |status| status["run"] == 2, "controller", "1.8.0");
     story.licence("1.8.0");
     gate.wait_for_phase("Passed");
     story.runs("controller", "1.8.0");
+}
+
+#[test]
+fn a_certificate_is_followed_to_its_issuer_and_the_old_one_does_not_pass_for_a_new_name() {
+    let story = Story::new("certificate-reissued", &["cert-manager.io/v1"]);
+    let shop = &story.shop;
+    story.create_namespace();
+    let apply = |kind: &str, name: &str, spec: &str| {
+        shop.apply(&format!(
+            "{{apiVersion: cert-manager.io/v1, kind: {kind}, metadata: {{name: {name}}}, spec: {{{spec}}}}}"
+        ))
+    };
+    let target = "{apiVersion: cert-manager.io/v1, kind: Certificate, name: web}";
+    apply("Issuer", "self", "selfSigned: {}");
+    let web = apply("Certificate", "web", "secretName: web, dnsNames: [old.example.com], issuerRef: {name: self}");
+    shop.gate_on("first", "10m", target).wait_for_phase("Passed");
+
+    apply("Issuer", "ca", "ca: {secretName: root}");
+    apply("Certificate", "web", "secretName: web, dnsNames: [new.example.com], issuerRef: {name: ca}");
+    let gate = shop.gate_on("second", "10m", target);
+    story.expect_cause("issuer-without-key", &gate, &web, "DependencyNotReady Issuer/ca", &["root", "not found"]);
+
+    apply("Certificate", "root", "secretName: root, isCA: true, commonName: root, issuerRef: {name: self}");
+    gate.wait_for_phase("Passed");
+    let secret = shop.object("v1", "Secret", "web").get();
+    assert_eq!(secret["metadata"]["annotations"]["cert-manager.io/alt-names"], "new.example.com");
 }

@@ -89,6 +89,7 @@ fn a_kustomization_waits_for_its_gate_and_holds_back_the_next() {
     let status = shop.installgate(&["status", "database"]).run();
     assert_contains(&status.stdout, &["MissingSecret", "Secret licence-1.9.0 does not exist"]);
     assert_eq!(web(), "2.5.0");
+    assert_eq!(condition(&release.status(), "Ready")["reason"], "UpgradeSucceeded", "so Flux rolls nothing back");
 
     story.licence("1.9.1");
     git.edit("database/kustomization.yaml", "1.9.0", "1.9.1");
@@ -107,11 +108,10 @@ fn a_release_waits_for_the_gate_in_its_chart_and_rolls_back_when_it_fails() {
     story.repository.publish("helm-wait", "0.1.0", &story.example_folder("helm-wait"));
     let gate = story.shop.gate_named("web");
     let revision = |number: &'static str| move |status: &Value| status["revision"] == number;
-    // A stuck workload of the release holds Helm until its timeout, whatever the gate says.
     let release = story.shop.apply(&story.example("flux-chart-gate.yaml"));
-    let set = |version: &str, budget: &str, timeout: &str| {
+    let set = |version: &str, budget: &str| {
         let values = json!({"image": format!("web:{version}"), "budget": budget});
-        release.patch(&json!({"spec": {"values": values, "timeout": timeout}}));
+        release.patch(&json!({"spec": {"values": values}}));
     };
 
     is_held(&gate, revision("1"), "web", "2.4.0");
@@ -120,14 +120,14 @@ fn a_release_waits_for_the_gate_in_its_chart_and_rolls_back_when_it_fails() {
     wait_for_reason(&release, "Ready", "InstallSucceeded");
     assert_eq!(gate.status()["phase"], "Passed");
 
-    set("2.5.0", "10m", "15m");
+    set("2.5.0", "10m");
     is_held(&gate, revision("2"), "web", "2.5.0");
     assert_eq!(condition(&release.status(), "Ready")["status"], "Unknown");
     story.licence("2.5.0");
     wait_for_reason(&release, "Ready", "UpgradeSucceeded");
     story.runs("web", "2.5.0");
 
-    set("2.6.0", "30s", "15m");
+    set("2.6.0", "30s");
     assert_contains(&wait_for_reason(&release, "Released", "UpgradeFailed"), &["InstallGate"]);
     wait_for_reason(&release, "Remediated", "RollbackSucceeded");
     let status = gate.wait_for_phase("Passed");
@@ -147,7 +147,7 @@ fn a_release_waits_for_the_gate_in_its_chart_and_rolls_back_when_it_fails() {
     assert_eq!(link(&outside.wait_for_phase("Failed"), "it")["reason"], "TargetFailed");
 
     story.licence("2.6.1");
-    set("2.6.1", "10m", "15m");
+    set("2.6.1", "10m");
     outside.wait_for_phase("Passed");
     story.runs("web", "2.6.1");
 }

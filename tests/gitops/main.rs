@@ -9,5 +9,6 @@ mod argocd;
 mod certificate;
 mod flux;
 mod flux_causes;
+mod flux_traps;
 mod harness;
 mod rollouts;

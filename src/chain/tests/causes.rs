@@ -141,6 +141,19 @@ fn a_quote_is_written_again_for_a_new_error_and_not_for_a_new_attempt() {
 }
 
 #[test]
+fn a_rollback_of_the_targets_does_not_take_the_cause_out_of_history() {
+    let gone_again =
+        Cause { reason: CauseReason::VersionNotArrived, object: "Deployment/web".into(), ..missing_secret() };
+    for found in [None, Some(gone_again)] {
+        let mut gate = Simulator::new(&[json!({"budget": "10s"})], &[]);
+        gate.cause = Some(missing_secret());
+        gate.run_until(20).cause = found;
+        gate.run_until(100).edit(|spec| spec.revision = Some("2".into()));
+        assert_eq!(gate.status.history[0].cause, Some(missing_secret()));
+    }
+}
+
+#[test]
 fn a_link_that_fails_between_two_crashes_keeps_its_cause() {
     let looping = [(1, Is::Held(20, 0)), (3, Is::Degraded), (15, Is::Held(40, 1))];
     let mut gate = Simulator::new(&[json!({"budget": "2s", "onFailure": "Stop"})], &[&looping]);

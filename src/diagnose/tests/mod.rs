@@ -3,6 +3,7 @@
 mod containers;
 mod edges;
 mod grades;
+mod recorded;
 mod reports;
 mod walks;
 

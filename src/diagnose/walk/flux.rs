@@ -43,8 +43,13 @@ impl Walk<'_> {
         }
     }
 
+    /// A source that fails still serves its last artifact, but never the next one.
+    pub(super) fn before_next_version(&mut self, release: &Value) -> Option<CandidateCause> {
+        self.first_of(|walk| walk.before_applying(release), |walk| walk.source_of(release, true))
+    }
+
     /// What keeps it from applying anything: its source, its dependencies or its values.
-    pub(super) fn before_applying(&mut self, release: &Value) -> Option<CandidateCause> {
+    fn before_applying(&mut self, release: &Value) -> Option<CandidateCause> {
         match condition(release, "Ready").map(Condition::reason).unwrap_or_default() {
             reason if WAITING.contains(&reason) => {
                 self.first_of(|walk| walk.prerequisites(release, reason), |walk| walk.is_kept_from(release, reason))
@@ -57,7 +62,10 @@ impl Walk<'_> {
     /// A GitRepository, OCIRepository, HelmRepository, Bucket or HelmChart.
     pub(super) fn source(&mut self, source: &Value) -> Option<CandidateCause> {
         let credentials = ["spec.secretRef", "spec.certSecretRef"].map(|field| Input::new("Secret", source.at(field)));
-        let upstream = self.source_at(source, source.at("spec.sourceRef"), !source.at("status.artifact").is_object());
+        // A chart that is not found may only be missing from an index that can no longer be fetched.
+        let is_not_found = condition(source, "Ready").is_some_and(|ready| ready.reason() == "InvalidChartReference");
+        let is_awaited = is_not_found || !source.at("status.artifact").is_object();
+        let upstream = self.source_at(source, source.at("spec.sourceRef"), is_awaited);
         deepest(self.inputs(source, credentials.into_iter().flatten()).into_iter().chain(upstream))
     }
 

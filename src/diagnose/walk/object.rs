@@ -86,7 +86,7 @@ impl Walk<'_> {
     /// What keeps an object from taking up a new version. Never its pods, which are the old version's.
     fn holds_up_version(&mut self, object: &Value, kind_has_status: bool) -> Option<CandidateCause> {
         if is_flux_release(object) {
-            return suspended(object).or_else(|| self.before_applying(object));
+            return suspended(object).or_else(|| self.before_next_version(object));
         }
         is_blank(object).then(|| self.unreconciled(object, kind_has_status)).flatten()
     }

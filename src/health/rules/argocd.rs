@@ -13,7 +13,9 @@ pub fn objection(application: Object<'_>) -> Option<Finding> {
     if application.group_kind() != ("argoproj.io", "Application") {
         return None;
     }
-    compared_to_older_spec(application).or_else(|| failed_sync(application))
+    compared_to_older_spec(application)
+        .or_else(|| compared_before_sync(application))
+        .or_else(|| failed_sync(application))
 }
 
 /// An Application has no `observedGeneration`, but its status has a copy of what was compared.
@@ -38,6 +40,18 @@ fn compared_to_older_spec(application: Object<'_>) -> Option<Finding> {
     Some(Finding::progressing(message).with_why(Why::StaleGeneration))
 }
 
+/// A sync of a commit that Argo CD had not polled yet ends before it looks again, so Healthy is of the commit before.
+fn compared_before_sync(application: Object<'_>) -> Option<Finding> {
+    let (compared_at, ended_at) =
+        (application.time("status.reconciledAt")?, application.time("status.operationState.finishedAt")?);
+    let synced = revisions(application.at("status.operationState.syncResult"));
+    let compared = revisions(application.at("status.sync"));
+    (compared_at <= ended_at && !synced.is_empty() && !compared.is_empty() && synced != compared).then(|| {
+        let message = format!("has not been compared since its sync of {}", synced.join(", "));
+        Finding::progressing(message).with_why(Why::StaleGeneration)
+    })
+}
+
 /// A failed hook leaves the Application Synced and Healthy. The failure of another revision or source is history.
 fn failed_sync(application: Object<'_>) -> Option<Finding> {
     let operation = application.at("status.operationState");
@@ -48,8 +62,16 @@ fn failed_sync(application: Object<'_>) -> Option<Finding> {
     let (tried, current) = (revisions(result), revisions(application.at("status.sync")));
     let is_history =
         !tried.is_empty() && !current.is_empty() && tried != current || sources_differ(application.at("spec"), result);
-    (!is_history)
-        .then(|| Finding::degraded(format!("the last sync ended as {phase}")).because(operation.text("message")))
+    let finding = Finding::degraded(format!("the last sync ended as {phase}"));
+    (!is_history).then(|| finding.because(&failed_task(result).unwrap_or_else(|| operation.text("message").into())))
+}
+
+/// The operation's own message says only that some task failed.
+fn failed_task(result: &Value) -> Option<String> {
+    let has_failed =
+        |task: &&Value| matches!(task.text("hookPhase"), "Failed" | "Error") && !task.text("message").is_empty();
+    let task = result.items("resources").iter().find(has_failed)?;
+    Some(format!("{}/{}: {}", task.text("kind"), task.text("name"), task.text("message")))
 }
 
 fn revisions(holder: &Value) -> Vec<&str> {

@@ -1,10 +1,48 @@
-//! Tells Flux's routine reconcile, which only checks what is there, from one that applies something new.
+//! What Flux's Ready condition leaves out: a reconcile that only checks what is there, and a Ready that is premature.
 
 use crate::health::{
+    Why,
     condition::Condition,
     finding::Finding,
     object::{Fields, Object},
 };
+
+/// Why the object is not ready, though its conditions say so.
+pub fn objection(object: Object<'_>) -> Option<Finding> {
+    let seen = match object.group_kind() {
+        ("helm.toolkit.fluxcd.io", "HelmRelease") => other_chart(object),
+        ("kustomize.toolkit.fluxcd.io", "Kustomization") => unfinished_revision(object),
+        _ => None,
+    };
+    Some(Finding::progressing(seen?).with_why(Why::StaleGeneration))
+}
+
+/// New values can be released with the last chart, before Flux has noticed that the spec names another.
+fn other_chart(release: Object<'_>) -> Option<String> {
+    let chart = release.at("spec.chart.spec");
+    // A chart from Git or a bucket has whatever version is there.
+    let wanted = exact_version(chart.text("version")).filter(|_| chart.text("sourceRef.kind") == "HelmRepository")?;
+    let released = release.items("status.history").first().map_or("", |last| last.text("chartVersion"));
+    let mut versions = [released, release.text("status.lastAttemptedRevision")].into_iter().filter_map(exact_version);
+    let other = versions.find(|version| *version != wanted)?;
+    Some(format!("has released chart {other}, and its spec asks for {wanted}"))
+}
+
+/// `1.2.3-rc.1` for `v1.2.3-rc.1+build`. `None` for a range.
+fn exact_version(version: &str) -> Option<&str> {
+    let version = version.trim_start_matches('v').split('+').next()?;
+    let numbers: Vec<_> = version.split('-').next()?.split('.').collect();
+    let is_plain = |number: &&str| number.parse::<u64>().is_ok_and(|it| it.to_string() == *number);
+    (numbers.len() == 3 && numbers.iter().all(is_plain) && !version.contains([' ', ',', '|'])).then_some(version)
+}
+
+/// Flux writes the conditions first, and then the revision and the inventory that go with them.
+fn unfinished_revision(kustomization: Object<'_>) -> Option<String> {
+    let [applied, attempted] =
+        ["status.lastAppliedRevision", "status.lastAttemptedRevision"].map(|field| kustomization.text(field));
+    let differ = !applied.is_empty() && !attempted.is_empty() && applied != attempted;
+    differ.then(|| format!("has attempted revision {attempted}, and its status is still that of {applied}"))
+}
 
 /// Ready if the object was ready, and is being reconciled only because its interval has come round.
 pub fn routine_reconcile(object: Object<'_>) -> Option<Finding> {

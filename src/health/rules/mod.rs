@@ -89,7 +89,9 @@ pub fn all() -> Result<&'static [Rule], &'static str> {
 
 /// None for a kind that has no rule.
 pub fn judge(object: Object<'_>) -> Option<Finding> {
-    configuration::judge(object).or_else(|| flux::routine_reconcile(object)).or_else(|| by_first_rule(object))
+    let finding =
+        configuration::judge(object).or_else(|| flux::routine_reconcile(object)).or_else(|| by_first_rule(object))?;
+    Some(finding.is_ready().then(|| flux::objection(object)).flatten().unwrap_or(finding))
 }
 
 pub fn has_rule(group_kind: (&str, &str)) -> bool {

@@ -1,6 +1,7 @@
-//! The verdict and message for each state in the YAML files beside this one, which are model-labelled.
+//! The verdict and message for each state in the YAML files beside this one, and for each recorded one. All are
+//! model-labelled.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fs};
 
 use serde_json::{Value, json};
 
@@ -13,7 +14,11 @@ pub struct Case {
     pub object: Value,
 }
 
-pub fn all() -> Vec<Case> {
+fn all() -> Vec<Case> {
+    written().into_iter().chain(recorded()).collect()
+}
+
+pub fn written() -> Vec<Case> {
     let files = [
         include_str!("kubernetes.yaml"),
         include_str!("projects.yaml"),
@@ -25,6 +30,16 @@ pub fn all() -> Vec<Case> {
         states.into_iter().map(move |(verdict, says, body)| Case { verdict, says, object: object(&kind, body) })
     });
     cases.collect()
+}
+
+/// What the real controllers wrote in the stories of `tests/gitops`.
+fn recorded() -> Vec<Case> {
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/gitops/recorded/statuses")).unwrap();
+    let lines: String = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let steps = lines.lines().map(|line| serde_json::from_str(line).unwrap());
+    let cases: Vec<_> = steps.map(|(verdict, says, object)| Case { verdict, says, object }).collect();
+    assert!(cases.len() > 100, "only {} statuses are recorded", cases.len());
+    cases
 }
 
 #[test]

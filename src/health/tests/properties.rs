@@ -42,7 +42,7 @@ fn any_json(cases: &[cases::Case]) -> impl Strategy<Value = Value> + use<> {
 
 #[test]
 fn any_status_of_any_kind_gives_one_harmless_line_and_is_not_ready_while_behind() {
-    let cases = cases::all();
+    let cases = cases::written();
     let behind = select(vec![json!(1), json!("1"), json!(0), json!(-1)]);
     proptest!(ProptestConfig::with_cases(48), |(status in any_json(&cases), spec in any_json(&cases), behind in behind)| {
         for case in &cases {

@@ -51,16 +51,21 @@ fn the_component_adds_the_script_to_argocd_cm() {
     let ns = Namespace::new();
     let folder = tempfile::tempdir().unwrap();
     ns.command("cp", &["-R", "deploy/argocd"]).arg(folder.path()).run().succeeds();
-    let settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm}, data: {url: kept}}";
-    fs::write(folder.path().join("settings.yaml"), yaml(settings).to_string()).unwrap();
-    let kustomization = "namespace: argocd\nresources: [settings.yaml]\ncomponents: [argocd]";
-    fs::write(folder.path().join("kustomization.yaml"), kustomization).unwrap();
-
-    let built = yaml(&(ns.kubectl(&["kustomize"]).arg(folder.path()).run().succeeds()));
-    assert_eq!(built["metadata"]["name"], "argocd-cm");
     let script = read("deploy/argocd/health.lua");
-    assert_eq!(
-        built["data"],
-        json!({"url": "kept", "resource.customizations.health.installgate.io_InstallGate": script})
-    );
+    let key = "resource.customizations.health.installgate.io_InstallGate";
+    for (metadata, data, kustomization) in [
+        ("name: argocd-cm", json!({"url": "kept"}), "namespace: argocd"),
+        ("name: argocd-cm, namespace: argocd", json!({"url": "kept", key: "replaced"}), ""),
+        ("name: argocd-cm, namespace: base", Value::Null, "namespace: argocd"),
+    ] {
+        let mut settings = yaml(&format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{{metadata}}}}}"));
+        settings.as_object_mut().unwrap().extend(data.is_object().then(|| ("data".into(), data)));
+        fs::write(folder.path().join("settings.yaml"), settings.to_string()).unwrap();
+        let kustomization = format!("{kustomization}\nresources: [settings.yaml]\ncomponents: [argocd]");
+        fs::write(folder.path().join("kustomization.yaml"), kustomization).unwrap();
+
+        let built = yaml(&(ns.kubectl(&["kustomize"]).arg(folder.path()).run().succeeds()));
+        (settings["metadata"]["namespace"], settings["data"][key]) = ("argocd".into(), script.as_str().into());
+        assert_eq!(built, settings);
+    }
 }

@@ -22,7 +22,9 @@ fn apply(ns: &Namespace, stream: &str) -> Gate {
             }
             gate = Some(ns.gate_named(text(&object["metadata"]["name"])));
         }
-        ns.try_apply(object).unwrap();
+        if object["kind"] != "Namespace" {
+            ns.try_apply(object).unwrap();
+        }
     }
     gate.unwrap()
 }
@@ -115,7 +117,7 @@ fn a_failed_smoke_test_fails_its_gate_early() {
 }
 
 #[test]
-fn the_flux_recipe_starts_a_pinned_run_for_new_values() {
+fn the_flux_recipe_starts_a_pinned_run_for_new_values_and_a_new_chart() {
     let (ns, _operator) = ordinary_namespace();
     ns.cluster.install_flux_crds();
     let flux = documents(&ns.command("flux", &["install", "--export"]).run().succeeds());
@@ -125,17 +127,25 @@ fn the_flux_recipe_starts_a_pinned_run_for_new_values() {
     ns.command("cp", &["-R", "deploy/examples/flux/database/."]).arg(folder.path()).run().succeeds();
     let build = || ns.kubectl(&["kustomize"]).arg(folder.path()).run().succeeds();
     let release = ns.object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "database");
+    let release_chart = |version: &str| {
+        let entries = [json!({"id": format!("{}_database_apps_StatefulSet", ns.name), "v": "v1"})];
+        release.patch_status(&json!({"lastAttemptedRevision": version, "inventory": {"entries": entries}}));
+        release.set_ready(true);
+    };
+    assert!(documents(&build()).iter().any(|it| it["kind"] == "Namespace" && it["metadata"]["name"] == "shop"));
 
     let gate = apply(&ns, &build());
-    release.set_ready(true);
+    release_chart("1.7.0");
     gate.wait_for_phase("Passed");
 
     // The worst order: the gate arrives while the last release is still Ready.
     fs::write(folder.path().join("values.yaml"), "replicas: 5").unwrap();
-    let upgrade = build();
+    let upgrade = build().replace("1.7.0", "1.8.0");
     apply(&ns, upgrade.split("---\n").find(|document| document.contains("kind: InstallGate")).unwrap());
     is_held_at(&gate, "release", "require");
     apply(&ns, &upgrade);
-    release.set_ready(true);
+    release_chart("1.7.0");
+    is_held_at(&gate, "release", "has released chart 1.7.0, and its spec asks for 1.8.0");
+    release_chart("1.8.0");
     assert_eq!(gate.wait_for_phase("Passed")["run"], 2);
 }

@@ -11,12 +11,13 @@ use std::{
     thread,
 };
 
+use jiff::Timestamp;
 use recorder::Recorder;
 pub use repository::Repository;
 use server::Server;
 use tempfile::TempDir;
 
-use crate::support::{BUSYBOX, Cluster, Gate, Namespace, Object, ROOT, Value, items, json, link, text};
+use crate::support::{BUSYBOX, Cluster, Gate, Namespace, Object, ROOT, Value, condition, items, json, link, text};
 
 pub const APPLICATION: &str = "argoproj.io/v1alpha1";
 pub const SOURCE: &str = "source.toolkit.fluxcd.io/v1";
@@ -112,12 +113,14 @@ impl Story {
     /// Waits for a gate on `target` to give a cause that starts so and has these parts, and records what it saw.
     #[track_caller]
     pub fn expect_cause(&self, scene: &str, gate: &Gate, target: &Object, start: &str, parts: &[&str]) {
-        gate.wait_until(&format!("the cause {start} with {parts:?}"), |gate| {
+        let stuck = gate.wait_until(&format!("the cause {start} with {parts:?}"), |gate| {
             let cause = &gate["status"]["cause"];
             let said = format!("{} {}", text(&cause["reason"]), text(&cause["message"]));
             said.starts_with(start) && parts.iter().all(|part| said.contains(part))
         });
-        self.recorder.scene(scene, &target.get(), start, parts);
+        let require_unmet = text(&condition(&stuck["status"], "Ready")["message"]).contains("require is false");
+        let expected = json!({"at": Timestamp::now(), "cause": start, "with": parts, "requireUnmet": require_unmet});
+        self.recorder.scene(scene, expected, &target.get());
     }
 }
 

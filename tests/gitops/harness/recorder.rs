@@ -1,10 +1,11 @@
 //! Under `RECORD=1`, writes what the controllers reported to `tests/gitops/recorded`, which the unit tests replay.
 
-use std::{collections::HashMap, env, fs, path::Path, sync::Arc};
+use std::{collections::HashSet, env, fs, path::Path, sync::Arc};
 
 use futures::{StreamExt, TryStreamExt};
 use kube::core::WatchEvent;
 use parking_lot::Mutex;
+use regex::Regex;
 use tokio::task::JoinHandle;
 
 use crate::support::{Api, BINARY, Cluster, Namespace, ROOT, Run, Value, block_on, items, json, text};
@@ -33,8 +34,9 @@ const BENEATH: [(&str, &str, &str); 9] = [
     ("v1", "ConfigMap", "configmaps"),
     ("v1", "Event", "events"),
 ];
-/// Fields that no rule or walk reads, at any depth.
-const UNREAD: [&str; 22] = [
+/// Fields that decide nothing in these stories, at any depth.
+const UNREAD: [&str; 24] = [
+    "configDigest",
     "containerID",
     "deployStartedAt",
     "digest",
@@ -44,6 +46,8 @@ const UNREAD: [&str; 22] = [
     "hostIPs",
     "imageID",
     "kubectl.kubernetes.io/last-applied-configuration",
+    "finalizers",
+    "lastAttemptedConfigDigest",
     "lastDeployed",
     "lastReconciled",
     "lastReconciledDuration",
@@ -51,7 +55,6 @@ const UNREAD: [&str; 22] = [
     "managedFields",
     "podIP",
     "podIPs",
-    "reconciledAt",
     "request",
     "resourceVersion",
     "securityContext",
@@ -87,11 +90,11 @@ impl Recorder {
     }
 
     /// The expected cause, the target, and then all else that there is now.
-    pub fn scene(&self, name: &str, target: &Value, start: &str, parts: &[&str]) {
+    pub fn scene(&self, name: &str, expected: Value, target: &Value) {
         if self.watches.is_empty() {
             return;
         }
-        let mut lines = vec![json!({"at": jiff::Timestamp::now(), "cause": start, "with": parts}), target.clone()];
+        let mut lines = vec![expected, target.clone()];
         for resource in FOLLOWED.iter().chain(&BENEATH) {
             let list = self.cluster.api().get(&path(resource)).unwrap_or_default();
             let is_wanted = |it: &&Value| {
@@ -111,15 +114,17 @@ impl Recorder {
         if self.watches.is_empty() {
             return;
         }
-        let mut last = HashMap::new();
         let mut statuses: Vec<_> = self.statuses.lock().iter().cloned().map(trimmed).collect();
-        statuses.retain(|it| last.insert(it["metadata"]["uid"].to_string(), it.clone()).as_ref() != Some(it));
         statuses.sort_by_key(|it| (it["kind"].to_string(), it["metadata"]["name"].to_string()));
         let steps = statuses.into_iter().map(|object| {
             let health =
                 self.cluster.command(BINARY).args(["health", "-o=json", "-f=-"]).run_with_input(object.to_string());
-            json!([health.json()["verdict"], object])
+            let health = health.json();
+            json!([health["verdict"], health["message"], object])
         });
+        // Most upgrades and reconciles repeat the steps of the first, with other numbers.
+        let (numbers, mut seen) = (Regex::new(r"\b[0-9a-f]*\d[0-9a-f]*\b|\d|[nµm]s\b").unwrap(), HashSet::new());
+        let steps = steps.filter(|step| seen.insert(numbers.replace_all(&step.to_string(), "").into_owned()));
         self.write(&format!("statuses/{}", self.story), steps);
         for (name, lines) in self.scenes.lock().drain(..) {
             self.write(&format!("causes/{name}"), lines.into_iter().map(trimmed));
@@ -129,6 +134,7 @@ impl Recorder {
     fn write(&self, name: &str, lines: impl Iterator<Item = Value>) {
         let lines: String = lines.map(|line| line.to_string() + "\n").collect();
         let lines = lines.replace(&self.shop, "shop").replace(&self.address, "example.com");
+        let lines = lines.replace(&env::temp_dir().display().to_string(), "");
         let file = Path::new(ROOT).join(format!("tests/gitops/recorded/{name}.jsonl"));
         fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(file, lines)).unwrap();
     }
@@ -169,7 +175,11 @@ fn trimmed(value: Value) -> Value {
         Value::Array(items) => items.into_iter().map(trimmed).collect(),
         Value::Object(fields) => {
             let kept = fields.into_iter().filter(|(name, _)| !UNREAD.contains(&name.as_str()));
-            kept.map(|(name, field)| (name, trimmed(field))).collect()
+            let mut kept: Value = kept.map(|(name, field)| (name, trimmed(field))).collect();
+            if let Some(Value::Array(history)) = kept.get_mut("history") {
+                history.truncate(1);
+            }
+            kept
         }
         _ => value,
     }
