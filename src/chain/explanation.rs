@@ -12,6 +12,9 @@ use crate::{
     text,
 };
 
+/// What is said of any target whose spec has just been changed.
+const OF_A_CHANGE: [CauseReason; 2] = [CauseReason::NotReconciled, CauseReason::VersionNotArrived];
+
 impl Chain<'_> {
     /// Takes what a search or a capture found. With nothing found, the link waits on what its own message names.
     pub(super) fn explain(&mut self, index: usize, Explanation { cause, waiting_on }: Explanation) {
@@ -36,8 +39,7 @@ impl Chain<'_> {
     pub(super) fn would_erase_failure(&self, index: usize, found: &Explanation) -> bool {
         let has_failed = self.status.links[index].phase == LinkPhase::Failed;
         self.status.cause.as_ref().filter(|_| has_failed).is_some_and(|known| match &found.cause {
-            // Pods are looked at only once the version has arrived, so it has gone again.
-            Some(found) => found.reason == CauseReason::VersionNotArrived && known.object.starts_with("Pod/"),
+            Some(found) => OF_A_CHANGE.contains(&found.reason) && !OF_A_CHANGE.contains(&known.reason),
             None => found.waiting_on.is_none(),
         })
     }
@@ -69,12 +71,12 @@ fn standing(message: &str) -> Option<WaitingOn> {
     Some(WaitingOn { object: message.split_once(": ")?.0.into(), message, log: None })
 }
 
-/// The cluster's own words may hold an address, a time, a duration or an ID that is new at each attempt.
+/// The cluster's own words may hold an address, a time, a duration, an ID or a folder that is new at each attempt.
 fn is_same_quote(known: &Cause, found: &Cause) -> bool {
     static VOLATILE: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let address = r"\d+(\.\d+){3}(:\d+)?|\[[0-9a-f:]+\]:\d+";
         let time = r"[\d/-]*[T ]?\d\d:\d\d:\d\d[\d.]*|\b(\d[\d.]*(h|ms|m|s))+\b";
-        let id = r"\b[0-9a-f]{8}[0-9a-f-]{8,}\b|(?i:request ?id)\W+[\w=+/-]+|(?i:attempt|retry) \d+";
+        let id = r"\b[0-9a-f]{8}[0-9a-f-]{8,}\b|kustomization-\d+|(?i:request ?id)\W+[\w=+/-]+|(?i:attempt|retry) \d+";
         Regex::new(&format!("{address}|{time}|{id}")).ok()
     });
     let words = |message| VOLATILE.as_ref().map(|volatile| volatile.replace_all(message, ""));

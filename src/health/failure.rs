@@ -53,7 +53,9 @@ pub fn names_an_error(object: &Value) -> bool {
     };
     let conditions = Conditions::of(object.at("status"), object.number("metadata.generation")).latest();
     let mut conditions = conditions.filter(|condition| !is_advisory(*condition));
-    conditions.any(|it| if it.is("True") { is_error(it.kind) } else { reports_error(it) && is_error(it.reason()) })
+    // Argo CD's conditions have no status, and hold for as long as they are listed.
+    let holds = |it: Condition<'_>| it.is("True") || it.json.at("status").is_null();
+    conditions.any(|it| if holds(it) { is_error(it.kind) } else { reports_error(it) && is_error(it.reason()) })
         || ["status.phase", "status.state", "status.status"].iter().any(|field| is_error(object.text(field)))
 }
 

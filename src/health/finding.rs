@@ -12,6 +12,12 @@ pub struct Finding {
     pub message: String,
 }
 
+/// Also if `detail` is a condition's `Reason: message`, and `words` quote that condition as `(Reason): message`.
+pub fn already_says(words: &str, detail: &str) -> bool {
+    let detail = detail.trim();
+    words.contains(detail) || words.contains(&format!("({}", detail.replacen(": ", "): ", 1)))
+}
+
 impl Finding {
     pub fn new(verdict: Verdict, message: impl Into<String>) -> Self {
         let why = if verdict == Verdict::Ready { Why::Holds } else { Why::Unhealthy };
@@ -54,7 +60,7 @@ impl Finding {
 
     /// Adds the controller's own words, unless there are none or they are there already.
     pub fn because(mut self, detail: &str) -> Self {
-        if !self.message.contains(detail.trim()) {
+        if !already_says(&self.message, detail) {
             self.message = format!("{}: {detail}", self.message);
         }
         self

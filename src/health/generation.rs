@@ -7,7 +7,11 @@ use super::{Why, finding::Finding, object::Fields};
 /// Progressing if `subject`, a status or a part of one, has `seen` only an earlier generation. No verdict may rest on it.
 pub fn behind(subject: &str, seen: i64, generation: i64) -> Option<Finding> {
     (seen < generation).then(|| {
-        let message = format!("{subject} describes generation {seen}, and the object is at generation {generation}");
+        // A schema's default of -1 stands until the first reconcile has ended.
+        let message = match seen {
+            ..0 => format!("no controller has finished with generation {generation} yet"),
+            _ => format!("{subject} describes generation {seen}, and the object is at generation {generation}"),
+        };
         Finding::progressing(message).with_why(Why::StaleGeneration)
     })
 }

@@ -37,6 +37,7 @@ pub use check::{Check, uses_kind_rule};
 pub use condition::{Condition, Conditions};
 pub use details::{Details, Tracking};
 pub use failure::names_an_error;
+pub use finding::already_says;
 pub use generation::is_unreconciled;
 pub use glob::glob;
 use jiff::Timestamp;

@@ -1,7 +1,7 @@
 //! Gates that look at Flux's objects from outside, as those go wrong or only go round.
 
 use crate::{
-    flux::{bootstrap, publish_database, wait_for_reason},
+    flux::{bootstrap, publish_database, reconcile, wait_for_reason},
     harness::{SOURCE, Story},
     support::{Gate, HELM_RELEASE, KUSTOMIZATION, Namespace, Object, json, link, text},
 };
@@ -86,6 +86,23 @@ fn a_kustomization_is_followed_to_its_source_its_build_and_its_pod() {
     flux.apply("{apiVersion: v1, kind: Secret, metadata: {name: licence-2.4.0}}");
     is_stable(&flux, &gate);
     assert!(text(&apps.status()["lastAppliedRevision"]).ends_with(&commit));
+}
+
+#[test]
+fn a_new_chart_is_followed_to_an_index_that_can_no_longer_be_fetched() {
+    let story = Story::new("flux-stale-index", &[HELM_RELEASE]);
+    story.create_namespace();
+    publish_database(&story, "1.7.0");
+    let database = release(&story, "database", "install: {disableWait: true},");
+    wait_for_reason(&database, "Ready", "InstallSucceeded");
+
+    let charts = story.shop.object(SOURCE, "HelmRepository", "charts");
+    story.repository.withdraw_index();
+    reconcile(&charts);
+    wait_for_reason(&charts, "Ready", "Failed");
+    database.patch(&json!({"spec": {"chart": {"spec": {"version": "1.8.0"}}}}));
+    let gate = gate_on(&story.shop, &database);
+    story.expect_cause("index-stale", &gate, &database, "DependencyNotReady HelmRepository/charts", &["404"]);
 }
 
 #[test]

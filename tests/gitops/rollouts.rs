@@ -97,3 +97,20 @@ fn a_hook_job_gives_helm_the_verdict_on_a_rollout() {
     story.runs("shop", "2.5.0");
     deploy("5", "2.6.1");
 }
+
+#[test]
+fn a_rollout_that_its_controller_writes_back_is_still_the_one_that_was_applied() {
+    let story = Story::new("rollout-applied", &[APPLICATION]);
+    let shop = &story.shop;
+    story.create_namespace();
+    let manifest =
+        story.example("argocd/manifests/web.yaml").replace("apps/v1", APPLICATION).replace("Deployment", "Rollout");
+    let manifest = manifest + "        resources: {limits: {cpu: '0.5'}}\n  strategy: {canary: {}}\n";
+    story.licence("2.4.0");
+    let applied = shop.kubectl(&["apply", "-f=-", "-o=json"]).run_with_input(manifest).succeeds();
+    let rewritten =
+        |it: &Value| it["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"]["cpu"] == "500m";
+    shop.object(APPLICATION, "Rollout", "web").wait_until("its controller writes it back", rewritten);
+    shop.installgate(&["run", "--manifests=-"]).run_with_input(applied).succeeds();
+    story.runs("web", "2.4.0");
+}

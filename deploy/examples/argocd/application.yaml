@@ -14,5 +14,6 @@ spec:
     namespace: shop
   syncPolicy:
     automated: {prune: true}
+    syncOptions: [CreateNamespace=true]
     # By default a failed sync is tried five more times, each with a new gate and fresh budgets.
     retry: {limit: 0}

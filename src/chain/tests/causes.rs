@@ -129,6 +129,7 @@ fn a_quote_is_written_again_for_a_new_error_and_not_for_a_new_attempt() {
         ("status code 403", "status code 500", true),
         ("no chart app-1.2.3", "no chart app-1.2.4", true),
         ("RequestID: 7HJ2K9, denied", "RequestID: 0PLM11, denied", false),
+        ("/tmp/kustomization-919678597/web.yaml is missing", "/tmp/kustomization-32928/web.yaml is missing", false),
         ("4be0643f-1d98-573b-97cd-ca98a65347dd failed", "0b1c2d3e-aaaa-573b-97cd-ca98a6534700 failed", false),
         ("at 2026-01-02T03:04:05Z, after 1m2.5s", "at 2026-01-02T03:09:15Z, after 40s", false),
     ] {
@@ -142,9 +143,8 @@ fn a_quote_is_written_again_for_a_new_error_and_not_for_a_new_attempt() {
 
 #[test]
 fn a_rollback_of_the_targets_does_not_take_the_cause_out_of_history() {
-    let gone_again =
-        Cause { reason: CauseReason::VersionNotArrived, object: "Deployment/web".into(), ..missing_secret() };
-    for found in [None, Some(gone_again)] {
+    let changed = |reason| Some(Cause { reason, object: "Deployment/web".into(), ..missing_secret() });
+    for found in [None, changed(CauseReason::VersionNotArrived), changed(CauseReason::NotReconciled)] {
         let mut gate = Simulator::new(&[json!({"budget": "10s"})], &[]);
         gate.cause = Some(missing_secret());
         gate.run_until(20).cause = found;

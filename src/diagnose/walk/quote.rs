@@ -99,7 +99,7 @@ impl Walk<'_> {
 }
 
 fn with_more(words: String, more: &str) -> String {
-    if words.contains(more.trim()) { words } else { format!("{words}; {}", more.trim()) }
+    if health::already_says(&words, more) { words } else { format!("{words}; {}", more.trim()) }
 }
 
 /// When one of its conditions last changed, or else when it was made.

@@ -6,16 +6,19 @@ use std::{
     sync::Arc,
 };
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::GroupKey;
 use crate::{
     api::{MemberJob, Pin, Target, group_of},
     evaluate::Members,
-    health::{Details, Fields, InstallDetails, Judgement, Membership, Verdict, Why},
+    health::{Details, Fields, InstallDetails, Judgement, Membership, Verdict, Why, group_kind, is_built_in},
     object::{ObjectKey, RawObject},
     text,
 };
+
+/// The fields of a pod spec that hold quantities.
+const QUANTITIES: [&str; 4] = ["divisor", "overhead", "resources", "sizeLimit"];
 
 const FAILURE_BYTES: usize = 200;
 
@@ -133,7 +136,11 @@ impl Roster {
 pub fn pin_of(object: &Value) -> Option<Pin> {
     let hash = |pod_spec: &Value| {
         let mut hasher = DefaultHasher::new();
-        pod_spec.hash(&mut hasher);
+        if is_built_in(group_kind(object)) {
+            pod_spec.hash(&mut hasher);
+        } else {
+            without_spelling(pod_spec).hash(&mut hasher);
+        }
         hasher.finish()
     };
     let pin = Pin {
@@ -142,4 +149,17 @@ pub fn pin_of(object: &Value) -> Option<Pin> {
         pod_spec: Some(object.at("spec.template.spec")).filter(|spec| spec["containers"].is_array()).map(hash),
     };
     (pin.uid.is_some() || pin.generation.is_some()).then_some(pin)
+}
+
+/// A controller that writes its resource back, as Argo Rollouts does, adds and drops empty fields and respells quantities.
+fn without_spelling(value: &Value) -> Option<Value> {
+    match value {
+        Value::Object(fields) => {
+            let kept = fields.iter().filter(|(name, _)| !QUANTITIES.contains(&name.as_str()));
+            let kept: Map<_, _> = kept.filter_map(|(name, it)| Some((name.clone(), without_spelling(it)?))).collect();
+            (!kept.is_empty()).then_some(kept.into())
+        }
+        Value::Array(items) => (!items.is_empty()).then(|| items.iter().map(without_spelling).collect()),
+        _ => (!value.is_null() && *value != false && *value != "" && *value != 0).then(|| value.clone()),
+    }
 }

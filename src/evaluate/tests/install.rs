@@ -184,3 +184,17 @@ fn only_the_latest_record_can_hold_and_only_when_it_is_deployed() {
         assert_eq!((state.verdict, record.is_some()), (verdict, has_members), "{statuses} {revision:?}");
     }
 }
+
+#[test]
+fn a_pod_spec_that_its_controller_only_respelt_is_the_one_that_was_applied() {
+    let pod_spec = |container: serde_json::Value| {
+        let spec = json!({"template": {"spec": {"containers": [container]}}});
+        let rollout =
+            json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "metadata": {"uid": "a"}, "spec": spec});
+        pin_of(&rollout).unwrap().pod_spec.unwrap()
+    };
+    let applied = pod_spec(json!({"image": "web:1", "tty": false, "args": [], "resources": {"limits": {"cpu": 0.5}}}));
+    assert_eq!(applied, pod_spec(json!({"image": "web:1", "resources": {"limits": {"cpu": "500m"}}})));
+    assert_ne!(applied, pod_spec(json!({"image": "web:2"})));
+    assert_ne!(applied, pod_spec(json!({"image": "web:1", "args": [""]})));
+}

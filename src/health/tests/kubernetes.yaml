@@ -142,7 +142,7 @@ policy/v1 PodDisruptionBudget:
 - [Degraded, SyncFailed, {status: {observedGeneration: 2, conditions: ["DisruptionAllowed=False:SyncFailed"]}}]
 installgate.io/v1alpha1 InstallGate:
 - [Ready, Passed, {status: {observedGeneration: 2, phase: Passed}}]
-- [Progressing, generation -1, {status: {observedGeneration: -1}}]
+- [Progressing, no controller has finished with generation 2, {status: {observedGeneration: -1}}]
 - [Progressing, Waiting at link db, {status: {observedGeneration: 2, phase: Waiting, currentLink: db}}]
 - [Degraded, Failed at link db, {spec: {links: [{name: db}]}, status: {phase: Failed, currentLink: db, conditions: [Stalled]}}]
 - [Failed, Failed at link db, {spec: {links: [{name: db, onFailure: Stop}]}, status: {phase: Failed, currentLink: db}}]

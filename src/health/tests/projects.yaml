@@ -21,7 +21,7 @@ helm.toolkit.fluxcd.io/v2 HelmRelease:
 - [Progressing, no Ready condition, {spec: {chart: {}}}]
 - [Progressing, Reconciling, {status: {conditions: [Ready, Reconciling]}}]
 - [Progressing, "suspended: status describes generation 1", {spec: {suspend: true}, status: {observedGeneration: 1, conditions: [Ready]}}]
-- [Progressing, "at generation 2: Ready is False (DependencyNotReady)", {status: {observedGeneration: -1, conditions: ["Ready=False:DependencyNotReady@2"]}}]
+- [Progressing, "generation 2 yet: Ready is False (DependencyNotReady)", {status: {observedGeneration: -1, conditions: ["Ready=False:DependencyNotReady@2"]}}]
 - [Degraded, UpgradeFailed, {status: {conditions: ["Ready=False:UpgradeFailed", Reconciling]}}]
 - [Failed, RetriesExceeded, {status: {conditions: [Ready=False, "Stalled:RetriesExceeded@2"]}}]
 fleet.cattle.io/v1alpha1 GitRepo:

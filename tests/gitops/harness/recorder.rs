@@ -35,7 +35,7 @@ const BENEATH: [(&str, &str, &str); 9] = [
     ("v1", "Event", "events"),
 ];
 /// Fields that decide nothing in these stories, at any depth.
-const UNREAD: [&str; 24] = [
+const UNREAD: [&str; 27] = [
     "configDigest",
     "containerID",
     "deployStartedAt",
@@ -47,6 +47,7 @@ const UNREAD: [&str; 24] = [
     "imageID",
     "kubectl.kubernetes.io/last-applied-configuration",
     "finalizers",
+    "initiatedBy",
     "lastAttemptedConfigDigest",
     "lastDeployed",
     "lastReconciled",
@@ -58,8 +59,10 @@ const UNREAD: [&str; 24] = [
     "request",
     "resourceVersion",
     "securityContext",
+    "summary",
     "tolerations",
     "totalReconciliations",
+    "url",
 ];
 
 pub struct Recorder {

@@ -90,6 +90,10 @@ impl Repository {
         }
     }
 
+    pub fn withdraw_index(&self) {
+        fs::remove_file(self.served.join("charts/index.yaml")).unwrap();
+    }
+
     fn git(&self, arguments: &[&str]) -> String {
         self.cluster.command("git").current_dir(self.served.join(GIT)).args(arguments).run().succeeds()
     }

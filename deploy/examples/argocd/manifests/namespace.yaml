@@ -1,5 +1,0 @@
-# Not CreateNamespace=true, which adds a step to the first sync.
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: shop
