@@ -12,8 +12,8 @@ use k8s_openapi::{
 };
 
 use super::{
-    Api, ApiError, Change, Filter, GroupKinds, ListVersion, Pages, Principal, Query, ReadError, Resolution, Resource,
-    Subscription,
+    Api, ApiError, Change, Filter, GroupKinds, ListVersion, Pages, PortForward, Principal, Query, ReadError,
+    Resolution, Resource, Subscription,
     access::{Access, Permission},
     cache::{SingleFlightCache, ago},
     discovery::Discovery,
@@ -34,6 +34,8 @@ use crate::{
 /// page could be waiting for changes that only it can take.
 const PAGE_BYTES: usize = 48 * 1024 * 1024;
 const CHANGE_BYTES: usize = 24 * 1024 * 1024;
+/// A webhook may be given 30 s, and only then does the server name it or pass over it.
+const ADMISSION_TIMEOUT: Duration = Duration::from_secs(35);
 const SCHEMA_LIFETIME: Duration = Duration::from_secs(5);
 
 /// What all gates share.
@@ -179,6 +181,29 @@ impl Reader {
         let path =
             format!("/api/v1/namespaces/{}/pods/{}/log?{parameters}", escape_segment(namespace), escape_segment(pod));
         Ok(self.cluster.api.get(&path).await?)
+    }
+
+    /// With the process's own rights, so it is only for `run`.
+    pub async fn port_forward(&self, namespace: &str, pod: &str, port: u16) -> Result<PortForward, ApiError> {
+        PortForward::open(&self.cluster.api, namespace, pod, port).await
+    }
+
+    /// Has the API server validate and admit `object`, and store nothing. With the process's own rights, so it is only
+    /// for `run`.
+    pub async fn dry_run_create(&self, query: &Query, object: &impl serde::Serialize) -> Result<(), ApiError> {
+        let mut request = query.request(&[("dryRun", "All"), ("fieldValidation", "Strict")])?;
+        *request.method_mut() = http::Method::POST;
+        *request.body_mut() = serde_json::to_vec(object)?;
+        request.headers_mut().insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static("application/json"));
+        let sent = self.cluster.api.send_within(ADMISSION_TIMEOUT, request).await.map(drop);
+        if sent.as_ref().is_err_and(|error| error.code() == Some(404)) {
+            self.cluster.discovery.forget(&query.resource);
+        }
+        sent
+    }
+
+    pub fn is_inside_cluster(&self) -> bool {
+        self.cluster.api.is_inside_cluster()
     }
 
     /// Collects every change after a list.
