@@ -41,9 +41,9 @@ impl Story {
             assert!(served.is_ok(), "this story needs {api_version}: {served:?}");
         }
         let shop = Namespace::existing(&cluster, &format!("shop-{:08x}", fastrand::u32(..)));
-        let served = folder.path().join("served");
-        let server = Server::start(&served);
-        let repository = Repository::new(&cluster, &served, &server.address);
+        let published = folder.path().join("served");
+        let server = Server::start(&published);
+        let repository = Repository::new(&cluster, &published, &server.address);
         let recorder = Recorder::start(name, &shop, &server.address);
         Self { shop, repository, recorder, server, _folder: folder }
     }
