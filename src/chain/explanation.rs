@@ -6,11 +6,14 @@ use regex::Regex;
 
 use super::{Chain, report};
 use crate::{
-    api::{Cause, CauseReason, EventReason, Explanation, GateEvent, WaitingOn, limits},
+    api::{Cause, CauseReason, EventReason, Explanation, GateEvent, LinkPhase, WaitingOn, limits},
     evaluate::LinkState,
     health::{Verdict, Why},
     text,
 };
+
+/// What is said of any target whose spec has just been changed.
+const OF_A_CHANGE: [CauseReason; 2] = [CauseReason::NotReconciled, CauseReason::VersionNotArrived];
 
 impl Chain<'_> {
     /// Takes what a search or a capture found. With nothing found, the link waits on what its own message names.
@@ -30,6 +33,15 @@ impl Chain<'_> {
         search.announced = Some(identity(&found));
         let known = self.status.cause.take().filter(|known| is_same_quote(known, &found));
         (self.status.cause, self.status.waiting_on) = (known.or(Some(found)), None);
+    }
+
+    /// A rollback restores the targets a moment before it edits the gate, and history must still get the failure's cause.
+    pub(super) fn would_erase_failure(&self, index: usize, found: &Explanation) -> bool {
+        let has_failed = self.status.links[index].phase == LinkPhase::Failed;
+        self.status.cause.as_ref().filter(|_| has_failed).is_some_and(|known| match &found.cause {
+            Some(found) => OF_A_CHANGE.contains(&found.reason) && !OF_A_CHANGE.contains(&known.reason),
+            None => found.waiting_on.is_none(),
+        })
     }
 
     /// Sets the link's message, and `waitingOn` with it unless a search has found more. That costs no write of its own.
@@ -59,12 +71,12 @@ fn standing(message: &str) -> Option<WaitingOn> {
     Some(WaitingOn { object: message.split_once(": ")?.0.into(), message, log: None })
 }
 
-/// The cluster's own words may hold an address, a time, a duration or an ID that is new at each attempt.
+/// The cluster's own words may hold an address, a time, a duration, an ID or a folder that is new at each attempt.
 fn is_same_quote(known: &Cause, found: &Cause) -> bool {
     static VOLATILE: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let address = r"\d+(\.\d+){3}(:\d+)?|\[[0-9a-f:]+\]:\d+";
         let time = r"[\d/-]*[T ]?\d\d:\d\d:\d\d[\d.]*|\b(\d[\d.]*(h|ms|m|s))+\b";
-        let id = r"\b[0-9a-f]{8}[0-9a-f-]{8,}\b|(?i:request ?id)\W+[\w=+/-]+|(?i:attempt|retry) \d+";
+        let id = r"\b[0-9a-f]{8}[0-9a-f-]{8,}\b|kustomization-\d+|(?i:request ?id)\W+[\w=+/-]+|(?i:attempt|retry) \d+";
         Regex::new(&format!("{address}|{time}|{id}")).ok()
     });
     let words = |message| VOLATILE.as_ref().map(|volatile| volatile.replace_all(message, ""));
