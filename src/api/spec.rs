@@ -108,6 +108,13 @@ pub struct TargetIndex {
     pub target: usize,
 }
 
+impl TargetIndex {
+    /// `spec.links[0].waitFor[1]`.
+    pub fn path(self) -> String {
+        format!("spec.links[{}].waitFor[{}]", self.link, self.target)
+    }
+}
+
 impl Spec {
     pub fn target(&self, index: TargetIndex) -> &Target {
         &self.links[index.link].wait_for[index.target]

@@ -44,7 +44,7 @@ pub fn validate(spec: &Spec, namespace: &str, name: &str) -> Vec<Problem> {
 /// The probes that only `run` tries, each of which makes the gate invalid under the operator.
 pub fn only_for_run(spec: &Spec) -> Vec<Problem> {
     let problems = spec.targets().filter_map(|(index, target)| {
-        let path = format!("spec.links[{}].waitFor[{}].{}", index.link, index.target, target.probe()?.field());
+        let path = format!("{}.{}", index.path(), target.probe()?.field());
         Some(Problem { path, message: target.probe()?.only_for_run()?.into() })
     });
     problems.collect()

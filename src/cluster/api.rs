@@ -19,6 +19,7 @@ use super::{
 };
 use crate::text;
 
+pub const USER_AGENT: &str = concat!("installgate/", env!("CARGO_PKG_VERSION"));
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
@@ -208,7 +209,7 @@ impl Api {
 
     async fn open(&self, mut request: Request<Vec<u8>>) -> Result<Response<Body>, ApiError> {
         // The server takes the field manager's name from the agent.
-        let agent = HeaderValue::from_static(concat!("installgate/", env!("CARGO_PKG_VERSION")));
+        let agent = HeaderValue::from_static(USER_AGENT);
         request.headers_mut().insert(header::USER_AGENT, agent);
         let mut count = CountOnDrop { counter: &self.requests, verb: verb_of(&request), code: None };
         let response = Box::pin(self.session().await?.client.send(request.map(Body::from))).await?;

@@ -21,7 +21,7 @@ mod view_role;
 mod watch;
 
 pub use access::{Principal, Tenancy};
-pub use api::{Api, collection, metadata_only};
+pub use api::{Api, USER_AGENT, collection, metadata_only};
 pub use cache::{SingleFlightCache, ago};
 pub use discovery::Resolution;
 pub use error::{ApiError, ReadError, with_causes};

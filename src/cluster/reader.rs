@@ -301,8 +301,9 @@ impl Reader {
         }
     }
 
-    pub async fn is_server_reachable(&self) -> bool {
-        self.cluster.api.is_reachable().await
+    /// Whether the API server answers, though a call has just failed with `error`.
+    pub async fn is_server_reachable(&self, error: &ApiError) -> bool {
+        !error.is_unavailable() || self.cluster.api.is_reachable().await
     }
 
     /// Whether the server now allows a watch that it refused.

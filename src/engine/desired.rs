@@ -40,7 +40,7 @@ fn own_release(gate: &Gate, spec: &Spec) -> Option<Problem> {
     };
     let (index, _) = spec.targets().find(|(_, target)| is_own(target))?;
     Some(Problem {
-        path: format!("spec.links[{}].waitFor[{}].helmRelease", index.link, index.target),
+        path: format!("{}.helmRelease", index.path()),
         message: "the gate is part of this release, so each would wait for the other: list its members under objects"
             .into(),
     })

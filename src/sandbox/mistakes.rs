@@ -20,9 +20,9 @@ impl Sandbox {
     /// For a spec that has no `problems`. What cannot be tried just now is let through.
     pub async fn mistakes(&self, owner: Owner<'_>, spec: &Spec) -> Vec<Mistake> {
         let (mut mistakes, mut places, mut sources) = (Vec::new(), Vec::new(), Vec::new());
-        for index in (0..spec.links.len()).flat_map(|link| spec.targets_of(link)) {
-            let (link, target) = (index.link, spec.target(index));
-            let path = |field: &str| format!("spec.links[{link}].waitFor[{}].{field}", index.target);
+        for (index, target) in spec.targets() {
+            let link = index.link;
+            let path = |field: &str| format!("{}.{field}", index.path());
             for (field, message) in misplaced_kinds(target) {
                 mistakes.push(Mistake { link, problem: Problem { path: path(&field), message }, is_fatal: true });
             }

@@ -102,7 +102,7 @@ fn refused_probes(gate: &GateContext, policy: &ProbePolicy) -> Vec<Problem> {
     let of_network = gate.spec.targets().filter(|(_, target)| target.http.is_some() || target.tcp.is_some());
     let refused = of_network.filter_map(|(index, target)| {
         let message = policy.permits_target(target, &gate.gate.namespace).err()?;
-        Some(Problem { path: format!("spec.links[{}].waitFor[{}]", index.link, index.target), message })
+        Some(Problem { path: index.path(), message })
     });
     refused.collect()
 }
@@ -110,11 +110,10 @@ fn refused_probes(gate: &GateContext, policy: &ProbePolicy) -> Vec<Problem> {
 /// The errors and the warnings.
 async fn findings(observers: &Arc<Observers>, gate: &GateContext) -> Result<(Vec<Problem>, Vec<Problem>), ApiError> {
     let (reader, spec, mut errors, mut warnings) = (observers.reader(gate), &gate.spec, Vec::new(), Vec::new());
-    for index in (0..spec.links.len()).flat_map(|link| spec.targets_of(link)) {
-        let problem =
-            |message| Problem { path: format!("spec.links[{}].waitFor[{}]", index.link, index.target), message };
+    for (index, target) in spec.targets() {
+        let problem = |message| Problem { path: index.path(), message };
         let needs = observers.needs(gate, index).await;
-        if spec.target(index).is_install() && needs.iter().all(|need| need.purpose != Purpose::Member) {
+        if target.is_install() && needs.iter().all(|need| need.purpose != Purpose::Member) {
             warnings
                 .push(problem("its members cannot be seen yet, so the rights to list them were not checked".into()));
         }
@@ -123,14 +122,12 @@ async fn findings(observers: &Arc<Observers>, gate: &GateContext) -> Result<(Vec
             let unserved = format!("kind {kind} is not served at {api_version}");
             let finding = match need.resolve(&reader).await? {
                 Resolution::OtherVersion(meant) | Resolution::NearMiss(meant)
-                    if need.purpose != Purpose::Target
-                        || spec.target(index).state() != State::Absent
-                        || meant.kind != *kind =>
+                    if need.purpose != Purpose::Target || target.state() != State::Absent || meant.kind != *kind =>
                 {
                     Some(format!("{unserved}: write apiVersion: {}, kind: {}", meant.api_version, meant.kind))
                 }
                 Resolution::NotListable => Some(format!("kind {kind} cannot be listed, so it cannot be waited for")),
-                Resolution::Unserved if spec.target(index).allow_unserved == Some(true) => None,
+                Resolution::Unserved if target.allow_unserved == Some(true) => None,
                 Resolution::Unserved if may_be_installed_before(spec, index) => {
                     warnings.push(problem(format!("{unserved} yet, so the right to list it was not checked")));
                     None

@@ -8,9 +8,9 @@ const WORKLOADS: [&str; 5] = ["Deployment", "StatefulSet", "DaemonSet", "Replica
 const VERSION_LABELS: [&str; 4] = ["version", "revision", "hash", "chart"];
 
 pub fn warnings(spec: &Spec) -> Vec<Problem> {
-    let of_targets = (0..spec.links.len()).flat_map(|link| spec.targets_of(link)).filter_map(|index| {
-        let message = target_warning(spec.target(index), &spec.links[..=index.link])?;
-        Some(problem(&format!("spec.links[{}].waitFor[{}]", index.link, index.target), message))
+    let of_targets = spec.targets().filter_map(|(index, target)| {
+        let message = target_warning(target, &spec.links[..=index.link])?;
+        Some(problem(&index.path(), message))
     });
     revision_warning(spec).into_iter().chain(of_targets).collect()
 }

@@ -151,7 +151,7 @@ impl ReleaseObserver {
             Ok(None) => return Err(read_failure("its record has just been deleted".into())),
             Err(ReadError::Forbidden(message)) => return Err(unread(Reading::Forbidden(message))),
             Err(ReadError::Api(error)) => {
-                let is_server_reachable = !error.is_unavailable() || self.reader.is_server_reachable().await;
+                let is_server_reachable = self.reader.is_server_reachable(&error).await;
                 return Err(unread(Reading::Failed { error: error.to_string(), is_server_reachable }));
             }
         };

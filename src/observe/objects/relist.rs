@@ -83,7 +83,7 @@ impl ObjectObserver {
                 Reading::Forbidden(message)
             }
             ReadError::Api(error) => {
-                let is_server_reachable = !error.is_unavailable() || self.reader.is_server_reachable().await;
+                let is_server_reachable = self.reader.is_server_reachable(&error).await;
                 self.start_poll(8, error.retry_after(), false);
                 Reading::Failed { error: error.to_string(), is_server_reachable }
             }

@@ -49,9 +49,7 @@ impl AdmitsProber {
                 Outcome::reached(Stage::Holds, "admitted, and exists already")
             }
             // A webhook's denial may have any code.
-            Err(error @ ApiError::Refused { .. })
-                if !error.is_unavailable() || self.reader.is_server_reachable().await =>
-            {
+            Err(error @ ApiError::Refused { .. }) if self.reader.is_server_reachable(&error).await => {
                 let (said, forbidden) = (error.to_string(), format!("{} is forbidden: User ", query.resource));
                 if said.starts_with(&forbidden) {
                     Outcome::untried(Why::Forbidden, said)

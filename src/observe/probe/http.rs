@@ -20,6 +20,7 @@ use super::{
 use crate::{
     api::{HttpProbe, Trust, limits},
     cluster::{
+        USER_AGENT,
         transport::{Io, Proxy, basic, host_of, probe_tls, through_proxy},
         with_causes,
     },
@@ -43,8 +44,7 @@ impl HttpProber {
     /// `None` if the probe has mistakes.
     pub fn new(connector: Connector, probe: &HttpProbe, namespace: &str) -> Option<Self> {
         let (uri, mut headers) = (probe.uri(namespace)?, probe.header_map().ok()?);
-        let agent = HeaderValue::from_static(concat!("installgate/", env!("CARGO_PKG_VERSION")));
-        headers.entry(header::USER_AGENT).or_insert(agent);
+        headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
         headers.entry(header::ACCEPT).or_insert(HeaderValue::from_static("*/*"));
         headers.entry(header::CONNECTION).or_insert(HeaderValue::from_static("close"));
         let host = headers.entry(header::HOST).or_insert(uri.authority()?.as_str().parse().ok()?);

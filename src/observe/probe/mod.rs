@@ -109,7 +109,7 @@ async fn unread(reader: &Reader, error: ReadError) -> Outcome {
     match error {
         ReadError::Forbidden(message) => Outcome::untried(Why::Forbidden, message),
         ReadError::Api(error) => {
-            let is_reachable = !error.is_unavailable() || reader.is_server_reachable().await;
+            let is_reachable = reader.is_server_reachable(&error).await;
             let why = if is_reachable { Why::Unreadable } else { Why::Unreachable };
             Outcome::untried(why, format!("the read failed: {error}"))
         }
