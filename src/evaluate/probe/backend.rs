@@ -21,7 +21,7 @@ pub struct Route {
 
 /// A port of a ready pod.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Backend {
+pub struct PodPort {
     pub pod: String,
     pub address: IpAddr,
     pub port: u16,
@@ -57,7 +57,7 @@ impl Route {
     }
 
     /// `None` unless the Service would send requests to this pod, which its selector matches.
-    pub fn backend(&self, pod: &Value) -> Option<Backend> {
+    pub fn backend(&self, pod: &Value) -> Option<PodPort> {
         let is_ready = |condition: &Value| (condition.text("type"), condition.text("status")) == ("Ready", "True");
         let is_serving = pod.text("status.phase") == "Running"
             && pod.items("status.conditions").iter().any(is_ready)
@@ -67,7 +67,7 @@ impl Route {
         let mut ports = containers.flat_map(|container| container.items("ports")).filter(|port| is_tcp(port));
         let declared = ports.find(|port| port["name"] == self.target_port || port["containerPort"] == self.target_port);
         let port = declared.map_or(&self.target_port, |port| &port["containerPort"]).as_u64()?;
-        let backend = Backend {
+        let backend = PodPort {
             pod: pod.text("metadata.name").into(),
             address: pod.text("status.podIP").parse().ok()?,
             port: port.try_into().ok()?,

@@ -8,7 +8,7 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use backend::{Backend, Route};
+pub use backend::{PodPort, Route};
 pub use policy::{ProbePolicy, permits_pod};
 pub use schedule::Schedule;
 
@@ -17,7 +17,7 @@ use crate::{health::Why, object::ObjectKey};
 
 /// How far a try got. To get further than any try before it is progress, for `noProgressFor`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
+pub enum TryStage {
     #[default]
     Nowhere,
     /// There was something to ask.
@@ -32,7 +32,7 @@ pub enum Stage {
 /// What one try showed. It is never `Failed`, since the next may succeed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Outcome {
-    stage: Stage,
+    stage: TryStage,
     why: Why,
     message: String,
     /// The Service from which to search for a cause.
@@ -40,14 +40,14 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub fn reached(stage: Stage, message: impl Into<String>) -> Self {
-        let why = if stage == Stage::Holds { Why::Holds } else { Why::Unhealthy };
+    pub fn reached(stage: TryStage, message: impl Into<String>) -> Self {
+        let why = if stage == TryStage::Holds { Why::Holds } else { Why::Unhealthy };
         Self { stage, ..Self::untried(why, message) }
     }
 
     /// Nothing was sent.
     pub fn untried(why: Why, message: impl Into<String>) -> Self {
-        Self { stage: Stage::Nowhere, why, message: message.into(), service: None }
+        Self { stage: TryStage::Nowhere, why, message: message.into(), service: None }
     }
 
     /// Nothing was sent, and the Service shows why.
@@ -56,7 +56,7 @@ impl Outcome {
     }
 
     pub fn holds(&self) -> bool {
-        self.stage == Stage::Holds
+        self.stage == TryStage::Holds
     }
 
     /// The same, with more said after it.
@@ -65,7 +65,7 @@ impl Outcome {
     }
 
     /// `furthest` is the stage of the best try so far.
-    pub fn into_state(self, furthest: &mut Stage) -> TargetState {
+    pub fn into_state(self, furthest: &mut TryStage) -> TargetState {
         *furthest = self.stage.max(*furthest);
         let progress = Progress { existing: 1, holding: self.holds().into(), advances: *furthest as u64 };
         let straggler = |key: ObjectKey| {

@@ -4,7 +4,7 @@ use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
-use super::Backend;
+use super::PodPort;
 use crate::api::{Destination, Target};
 
 /// Each error says what would allow the probe, if anything would.
@@ -56,8 +56,8 @@ impl ProbePolicy {
 }
 
 /// For a pod that a Service in the gate's own namespace selects.
-pub fn permits_pod(backend: &Backend) -> Result<(), String> {
-    let Backend { address, port, .. } = backend;
+pub fn permits_pod(backend: &PodPort) -> Result<(), String> {
+    let PodPort { address, port, .. } = backend;
     if backend.is_on_host_network {
         return Err("not tried: its pods are on the host's network, which the operator reaches only by a url or an \
                     address within --probe-networks"

@@ -6,7 +6,7 @@ use super::{Prober, Slot, unread};
 use crate::{
     api::Admits,
     cluster::{ApiError, Filter, Query, Reader, Resolution},
-    evaluate::probe::{Outcome, Stage, is_already_there},
+    evaluate::probe::{Outcome, TryStage, is_already_there},
     health::Why,
 };
 
@@ -42,11 +42,11 @@ impl AdmitsProber {
         };
         let query = Query::new(resource, Some(&self.namespace), Filter::All);
         match self.reader.dry_run_create(&query, &self.object).await {
-            Ok(()) => Outcome::reached(Stage::Holds, "admitted"),
+            Ok(()) => Outcome::reached(TryStage::Holds, "admitted"),
             Err(ApiError::Refused { code, message, .. })
                 if is_already_there(code, &message, &query.resource.to_string(), self.object.name()) =>
             {
-                Outcome::reached(Stage::Holds, "admitted, and exists already")
+                Outcome::reached(TryStage::Holds, "admitted, and exists already")
             }
             // A webhook's denial may have any code.
             Err(error @ ApiError::Refused { .. }) if self.reader.is_server_reachable(&error).await => {
@@ -54,7 +54,7 @@ impl AdmitsProber {
                 if said.starts_with(&forbidden) {
                     Outcome::untried(Why::Forbidden, said)
                 } else {
-                    Outcome::reached(Stage::Answered, said)
+                    Outcome::reached(TryStage::Answered, said)
                 }
             }
             Err(error) => unread(&self.reader, error.into()).await,

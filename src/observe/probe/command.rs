@@ -8,7 +8,7 @@ use tokio::{process::Command, time::timeout};
 use super::{Prober, Slot};
 use crate::{
     concurrency::KillGroupOnDrop,
-    evaluate::probe::{Outcome, Stage},
+    evaluate::probe::{Outcome, TryStage},
 };
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
@@ -23,21 +23,21 @@ impl CommandProber {
             Ok(child) => child,
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Outcome::reached(
-                    Stage::Nowhere,
+                    TryStage::Nowhere,
                     "the program was not found; there is no shell, so write each word apart",
                 );
             }
-            Err(error) => return Outcome::reached(Stage::Nowhere, format!("cannot be started: {error}")),
+            Err(error) => return Outcome::reached(TryStage::Nowhere, format!("cannot be started: {error}")),
         };
         let _group = KillGroupOnDrop::led_by(&child);
         let failure = match timeout(COMMAND_TIMEOUT, child.wait()).await {
-            Ok(Ok(status)) if status.success() => return Outcome::reached(Stage::Holds, "exited with 0"),
+            Ok(Ok(status)) if status.success() => return Outcome::reached(TryStage::Holds, "exited with 0"),
             Ok(Ok(status)) if let Some(code) = status.code() => format!("exited with {code}"),
             Ok(Ok(status)) => format!("was ended by signal {}", status.signal().unwrap_or_default()),
             Ok(Err(error)) => format!("cannot be waited for: {error}"),
             Err(_) => format!("did not end within {}s", COMMAND_TIMEOUT.as_secs()),
         };
-        Outcome::reached(Stage::Found, failure)
+        Outcome::reached(TryStage::Found, failure)
     }
 }
 

@@ -12,14 +12,14 @@ use super::{NETWORK_TIMEOUT, Probing, Slot, service::ServiceBackends, unread};
 use crate::{
     api::Destination,
     cluster::{ApiError, PortForward, Reader},
-    evaluate::probe::{Backend, Outcome, Stage, permits_pod},
+    evaluate::probe::{Outcome, PodPort, TryStage, permits_pod},
     health::Why,
 };
 
 /// Of one name. They share the time of a try.
 const MOST_ADDRESSES: usize = 4;
 
-pub struct Connector {
+pub struct Dialer {
     pub probing: Arc<Probing>,
     reader: Reader,
     peer: Peer,
@@ -33,17 +33,17 @@ enum Peer {
 
 /// What one try will connect to.
 pub enum Endpoint {
-    Pod(Backend),
+    Pod(PodPort),
     Host(String, u16),
 }
 
-pub enum Connection {
+pub enum ProbeConnection {
     Direct(TcpStream),
     /// The pod may yet refuse it.
     Forwarded(Box<PortForward>),
 }
 
-impl Connector {
+impl Dialer {
     pub fn new(probing: Arc<Probing>, reader: Reader, namespace: &str, destination: Destination) -> Self {
         let peer = match destination {
             Destination::Service { name, port } => {
@@ -75,14 +75,14 @@ impl Connector {
     }
 
     /// The caller must bound it.
-    pub async fn connect(&mut self, endpoint: &Endpoint, slot: &Slot) -> Result<Connection, Outcome> {
+    pub async fn connect(&mut self, endpoint: &Endpoint, slot: &Slot) -> Result<ProbeConnection, Outcome> {
         match (endpoint, &mut self.peer) {
             (Endpoint::Host(name, port), _) => dial(&self.addresses(name, *port, slot).await?).await,
             (Endpoint::Pod(backend), Peer::Service(service, _))
                 if self.probing.policy().is_none() && !self.reader.is_inside_cluster() =>
             {
                 match self.reader.port_forward(&service.namespace, &backend.pod, backend.port).await {
-                    Ok(forward) => Ok(Connection::Forwarded(Box::new(forward))),
+                    Ok(forward) => Ok(ProbeConnection::Forwarded(Box::new(forward))),
                     Err(error @ ApiError::Refused { code: 403, .. }) => Err(Outcome::untried(
                         Why::Forbidden,
                         format!("forbidden to port-forward: grant get and create on pods/portforward ({error})"),
@@ -90,7 +90,7 @@ impl Connector {
                     Err(error) if error.is_unavailable() => Err(unread(&self.reader, error.into()).await),
                     Err(error) => {
                         service.forget_pods();
-                        Err(Outcome::reached(Stage::Found, format!("cannot port-forward: {error}")))
+                        Err(Outcome::reached(TryStage::Found, format!("cannot port-forward: {error}")))
                     }
                 }
             }
@@ -104,7 +104,7 @@ impl Connector {
         let (name, slot) = (name.to_owned(), slot.clone());
         let lookup = spawn_blocking(move || ((name, port).to_socket_addrs(), slot).0);
         let found = lookup.await.unwrap_or_else(|error| Err(io::Error::other(error)));
-        let unresolved = |error| Outcome::reached(Stage::Nowhere, format!("its name does not resolve: {error}"));
+        let unresolved = |error| Outcome::reached(TryStage::Nowhere, format!("its name does not resolve: {error}"));
         let found: Vec<_> = found.map_err(unresolved)?.collect();
         let permits = |it: &SocketAddr| self.probing.policy().map_or(Ok(()), |policy| policy.permits_address(it.ip()));
         let permitted: Vec<_> = found.iter().filter(|it| permits(it).is_ok()).take(MOST_ADDRESSES).copied().collect();
@@ -122,7 +122,7 @@ fn refused(why: Option<String>) -> Outcome {
 }
 
 /// In order. If none accepts, the error is that of one that refused, since the others may only have no route.
-async fn dial(addresses: &[SocketAddr]) -> Result<Connection, Outcome> {
+async fn dial(addresses: &[SocketAddr]) -> Result<ProbeConnection, Outcome> {
     let share = NETWORK_TIMEOUT / u32::try_from(addresses.len()).unwrap_or(1).max(1);
     let mut failure = io::Error::from(io::ErrorKind::TimedOut);
     for address in addresses {
@@ -131,7 +131,7 @@ async fn dial(addresses: &[SocketAddr]) -> Result<Connection, Outcome> {
             Ok(Ok(stream)) if stream.local_addr().ok() == stream.peer_addr().ok() => {
                 failure = io::ErrorKind::ConnectionRefused.into();
             }
-            Ok(Ok(stream)) => return Ok(Connection::Direct(stream)),
+            Ok(Ok(stream)) => return Ok(ProbeConnection::Direct(stream)),
             Ok(Err(error)) if failure.kind() != io::ErrorKind::ConnectionRefused => failure = error,
             Ok(Err(_)) | Err(_) => {}
         }
@@ -145,5 +145,5 @@ pub fn unconnected(error: &io::Error) -> Outcome {
         io::ErrorKind::TimedOut => format!("no connection within {}s", NETWORK_TIMEOUT.as_secs()),
         _ => format!("cannot connect: {error}"),
     };
-    Outcome::reached(Stage::Found, message)
+    Outcome::reached(TryStage::Found, message)
 }

@@ -15,7 +15,7 @@ use tokio::{
 
 use super::{
     NETWORK_TIMEOUT, Prober, Probing, Slot,
-    connect::{Connection, Connector, Endpoint, unconnected},
+    connect::{Dialer, Endpoint, ProbeConnection, unconnected},
 };
 use crate::{
     api::{HttpProbe, Trust, limits},
@@ -24,14 +24,14 @@ use crate::{
         transport::{Io, Proxy, basic, host_of, probe_tls, through_proxy},
         with_causes,
     },
-    evaluate::probe::{Outcome, Stage},
+    evaluate::probe::{Outcome, TryStage},
 };
 
 /// All that is read from the connection: the head, the body and the framing of its chunks.
 const WIRE_BYTES: u64 = 8 * limits::BODY_BYTES as u64;
 
 pub struct HttpProber {
-    connector: Connector,
+    dialer: Dialer,
     probe: HttpProbe,
     uri: Uri,
     trust: Trust,
@@ -42,7 +42,7 @@ pub struct HttpProber {
 
 impl HttpProber {
     /// `None` if the probe has mistakes.
-    pub fn new(connector: Connector, probe: &HttpProbe, namespace: &str) -> Option<Self> {
+    pub fn new(dialer: Dialer, probe: &HttpProbe, namespace: &str) -> Option<Self> {
         let (uri, mut headers) = (probe.uri(namespace)?, probe.header_map().ok()?);
         headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
         headers.entry(header::ACCEPT).or_insert(HeaderValue::from_static("*/*"));
@@ -55,22 +55,22 @@ impl HttpProber {
         let names = host.into_iter().chain([host_of(&uri).to_owned()]).chain(of_service).collect();
         let mut request = Request::get(uri.path_and_query()?.as_str()).body(Empty::new()).ok()?;
         *request.headers_mut() = headers;
-        Some(Self { connector, probe: probe.clone(), uri, trust: probe.trust()?, names, request })
+        Some(Self { dialer, probe: probe.clone(), uri, trust: probe.trust()?, names, request })
     }
 
     async fn ask(&mut self, slot: &Slot) -> Result<Outcome, Outcome> {
-        let endpoint = self.connector.endpoint().await?;
+        let endpoint = self.dialer.endpoint().await?;
         let (end, request) = (Instant::now() + NETWORK_TIMEOUT, self.request.clone());
         let timed_out = |_| unconnected(&ErrorKind::TimedOut.into());
-        if let (Probing::Caller { proxy_for, .. }, Endpoint::Host(..)) = (&*self.connector.probing, &endpoint)
+        if let (Probing::Caller { proxy_for, .. }, Endpoint::Host(..)) = (&*self.dialer.probing, &endpoint)
             && let Some(proxy) = proxy_for(&self.uri).map_err(unsent)?
         {
             let outcome = self.ask_through(&proxy, request, end).await;
             return Ok(outcome.unwrap_or_else(|outcome| outcome).and(&format!("through the proxy {proxy}")));
         }
-        match timeout_at(end, self.connector.connect(&endpoint, slot)).await.map_err(timed_out)?? {
-            Connection::Direct(stream) => self.exchange(Box::new(stream), request, end).await,
-            Connection::Forwarded(forward) => {
+        match timeout_at(end, self.dialer.connect(&endpoint, slot)).await.map_err(timed_out)?? {
+            ProbeConnection::Direct(stream) => self.exchange(Box::new(stream), request, end).await,
+            ProbeConnection::Forwarded(forward) => {
                 let (near, far) = duplex(limits::BODY_BYTES);
                 let mut exchange = pin!(self.exchange(Box::new(near), request, end));
                 tokio::select! {
@@ -110,7 +110,7 @@ impl HttpProber {
         request: Request<Empty<Bytes>>,
         end: Instant,
     ) -> Result<Outcome, Outcome> {
-        let unanswered = |why: String| Outcome::reached(Stage::Connected, why);
+        let unanswered = |why: String| Outcome::reached(TryStage::Connected, why);
         let silent = |_| unanswered(format!("no response within {}s", NETWORK_TIMEOUT.as_secs()));
         let io = if self.uri.scheme_str() == Some("https") {
             timeout_at(end, probe_tls::connect(io, &self.trust, &self.names))
@@ -144,7 +144,7 @@ impl Prober for HttpProber {
 }
 
 fn unsent(why: String) -> Outcome {
-    Outcome::reached(Stage::Nowhere, why)
+    Outcome::reached(TryStage::Nowhere, why)
 }
 
 async fn judge(probe: &HttpProbe, response: Response<Incoming>, end: Instant) -> Outcome {
@@ -153,20 +153,20 @@ async fn judge(probe: &HttpProbe, response: Response<Incoming>, end: Instant) ->
     let seen = seen.trim_end();
     // Only a proxy says this, whatever range was asked for.
     if status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
-        return Outcome::reached(Stage::Nowhere, seen);
+        return Outcome::reached(TryStage::Nowhere, seen);
     }
     if !probe.accepts(status.as_u16()) {
         let redirect = if status.is_redirection() { "; redirects are not followed" } else { "" };
-        return Outcome::reached(Stage::Answered, format!("{seen}, not {}{redirect}", probe.wanted_codes()));
+        return Outcome::reached(TryStage::Answered, format!("{seen}, not {}{redirect}", probe.wanted_codes()));
     }
-    let Some(wanted) = &probe.body_contains else { return Outcome::reached(Stage::Holds, seen) };
+    let Some(wanted) = &probe.body_contains else { return Outcome::reached(TryStage::Holds, seen) };
     match timeout_at(end, find(wanted.as_bytes(), response.into_body())).await {
-        Ok(Ok(())) => Outcome::reached(Stage::Holds, format!("{seen}, with the text of bodyContains")),
+        Ok(Ok(())) => Outcome::reached(TryStage::Holds, format!("{seen}, with the text of bodyContains")),
         Ok(Err(place)) => {
-            Outcome::reached(Stage::RightStatus, format!("{seen}, but the text of bodyContains is not {place}"))
+            Outcome::reached(TryStage::RightStatus, format!("{seen}, but the text of bodyContains is not {place}"))
         }
         Err(_) => Outcome::reached(
-            Stage::RightStatus,
+            TryStage::RightStatus,
             format!("{seen}, but the text of bodyContains did not come within {}s", NETWORK_TIMEOUT.as_secs()),
         ),
     }

@@ -17,7 +17,7 @@ use futures::future::BoxFuture;
 use limiter::{ProbeLimiter, Slot};
 use tries::ProbeObserver;
 
-use self::{admits::AdmitsProber, command::CommandProber, connect::Connector, http::HttpProber, tcp::TcpProber};
+use self::{admits::AdmitsProber, command::CommandProber, connect::Dialer, http::HttpProber, tcp::TcpProber};
 use super::{FixedState, GateContext, Observer, Observers};
 use crate::{
     api::{Probe, TargetIndex},
@@ -90,11 +90,10 @@ pub fn observer(
         return never_tried(refusal);
     }
     let namespace = gate.spec.target(index).namespace_or(&gate.gate.namespace).unwrap_or_default();
-    let connector =
-        || Some(Connector::new(shared.probing.clone(), shared.reader(gate), namespace, probe.destination()?));
+    let dialer = || Some(Dialer::new(shared.probing.clone(), shared.reader(gate), namespace, probe.destination()?));
     let prober: Option<Box<dyn Prober>> = match probe {
-        Probe::Http(http) => connector().and_then(|it| Some(Box::new(HttpProber::new(it, http, namespace)?) as _)),
-        Probe::Tcp(_) => connector().map(|it| Box::new(TcpProber(it)) as _),
+        Probe::Http(http) => dialer().and_then(|it| Some(Box::new(HttpProber::new(it, http, namespace)?) as _)),
+        Probe::Tcp(_) => dialer().map(|it| Box::new(TcpProber(it)) as _),
         Probe::Admits(object) => Some(Box::new(AdmitsProber::new(shared.reader(gate), object, namespace))),
         Probe::Command(words) => Some(Box::new(CommandProber(words.to_vec()))),
     };

@@ -11,7 +11,7 @@ use super::unread;
 use crate::{
     api::ServicePort,
     cluster::{ApiError, Filter, Query, ReadError, Reader, Resource, Subscription},
-    evaluate::probe::{Backend, Outcome, Route},
+    evaluate::probe::{Outcome, PodPort, Route},
     health::Why,
 };
 
@@ -25,7 +25,7 @@ pub struct ServiceBackends {
     name: String,
     port: Option<ServicePort>,
     route: Watched<Result<Route, Outcome>>,
-    backends: Watched<Backend>,
+    backends: Watched<PodPort>,
 }
 
 /// What was kept of the objects of a list.
@@ -40,7 +40,7 @@ impl ServiceBackends {
     }
 
     /// At least one, or else why there is none.
-    pub async fn ready(&mut self, reader: &Reader) -> Result<&[Backend], Outcome> {
+    pub async fn ready(&mut self, reader: &Reader) -> Result<&[PodPort], Outcome> {
         let (namespace, name) = (self.namespace.as_str(), self.name.as_str());
         let query = Query::new(Resource::of::<Service>(), Some(namespace), Filter::Name(name.into()));
         let routes = self.route.get(reader, query, |service| Some(Route::of(service, self.port.as_ref()))).await?;

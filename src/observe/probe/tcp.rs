@@ -7,19 +7,19 @@ use tokio::time::timeout;
 
 use super::{
     NETWORK_TIMEOUT, Prober, Slot,
-    connect::{Connection, Connector, unconnected},
+    connect::{Dialer, ProbeConnection, unconnected},
 };
-use crate::evaluate::probe::{Outcome, Stage};
+use crate::evaluate::probe::{Outcome, TryStage};
 
-pub struct TcpProber(pub Connector);
+pub struct TcpProber(pub Dialer);
 
 impl TcpProber {
     async fn connect(&mut self, slot: &Slot) -> Result<(), Outcome> {
         let endpoint = self.0.endpoint().await?;
         let accepted = async {
             match self.0.connect(&endpoint, slot).await? {
-                Connection::Direct(_) => Ok(()),
-                Connection::Forwarded(forward) => forward.confirm().await.map_err(|error| unconnected(&error)),
+                ProbeConnection::Direct(_) => Ok(()),
+                ProbeConnection::Forwarded(forward) => forward.confirm().await.map_err(|error| unconnected(&error)),
             }
         };
         timeout(NETWORK_TIMEOUT, accepted).await.unwrap_or_else(|_| Err(unconnected(&ErrorKind::TimedOut.into())))
@@ -28,7 +28,7 @@ impl TcpProber {
 
 impl Prober for TcpProber {
     fn try_once<'a>(&'a mut self, slot: &'a Slot) -> BoxFuture<'a, Outcome> {
-        let holds = || Outcome::reached(Stage::Holds, "accepts connections");
+        let holds = || Outcome::reached(TryStage::Holds, "accepts connections");
         Box::pin(async move { self.connect(slot).await.err().unwrap_or_else(holds) })
     }
 }

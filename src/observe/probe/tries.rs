@@ -17,7 +17,7 @@ use crate::{
     concurrency::{StallDetector, Task, sleep_until},
     evaluate::{
         TargetState,
-        probe::{Schedule, Stage},
+        probe::{Schedule, TryStage},
     },
     health::Why,
     observe::{GateContext, Observer, Update},
@@ -35,13 +35,13 @@ pub struct ProbeObserver {
     /// Until the first read.
     unstarted: Option<Box<Tries>>,
     task: Option<Task<()>>,
-    board: Arc<Board>,
+    shared: Arc<Shared>,
 }
 
 /// What the task and the observer share.
 #[derive(Default)]
-struct Board {
-    notes: Mutex<Notes>,
+struct Shared {
+    log: Mutex<TryLog>,
     /// A try has ended.
     ended: Notify,
     /// Cuts a pause short.
@@ -49,7 +49,7 @@ struct Board {
 }
 
 #[derive(Default)]
-struct Notes {
+struct TryLog {
     schedule: Schedule,
     latest: Option<Try>,
     /// Those that the driver has yet to take. A try that shows nothing new adds none.
@@ -73,19 +73,19 @@ struct Tries {
 
 impl ProbeObserver {
     pub fn new(prober: Box<dyn Prober>, probing: Arc<Probing>, stalls: Arc<StallDetector>, index: TargetIndex) -> Self {
-        Self { index, unstarted: Some(Box::new(Tries { prober, probing, stalls })), task: None, board: Arc::default() }
+        Self { index, unstarted: Some(Box::new(Tries { prober, probing, stalls })), task: None, shared: Arc::default() }
     }
 
     /// A retry or an edit moves the link's times.
     fn take_schedule(&self, gate: &GateContext) -> Schedule {
         let schedule = Schedule::of(&gate.spec.links[self.index.link], gate.status.links.get(self.index.link));
-        let mut notes = self.board.notes.lock();
-        let earlier = std::mem::replace(&mut notes.schedule, schedule);
+        let mut log = self.shared.log.lock();
+        let earlier = std::mem::replace(&mut log.schedule, schedule);
         if earlier.started != schedule.started {
-            (notes.latest, notes.updates) = (None, Vec::new());
+            (log.latest, log.updates) = (None, Vec::new());
         }
         if earlier != schedule {
-            self.board.hurry.notify_waiters();
+            self.shared.hurry.notify_waiters();
         }
         schedule
     }
@@ -94,7 +94,7 @@ impl ProbeObserver {
         let (schedule, asked) = (self.take_schedule(gate), Instant::now());
         if let Some(tries) = self.unstarted.take() {
             let (namespace, uid) = (gate.gate.namespace.clone(), gate.gate.uid.clone());
-            self.task = Some(Task::spawn(tries.run(self.board.clone(), namespace, uid)));
+            self.task = Some(Task::spawn(tries.run(self.shared.clone(), namespace, uid)));
         }
         let answers = |it: &Try| match (it.state.holds(), is_window_open) {
             (true, false) => it.ended + FRESH_FOR >= asked,
@@ -104,33 +104,33 @@ impl ProbeObserver {
             (true, true) => it.began >= asked,
             (false, true) => it.ended >= asked,
         };
-        let is_first_look = self.board.notes.lock().latest.is_none() && Timestamp::now() < schedule.deadline;
+        let is_first_look = self.shared.log.lock().latest.is_none() && Timestamp::now() < schedule.deadline;
         let limit = if is_first_look { FIRST_LOOK } else { Duration::MAX };
         let _ = timeout(
             limit,
-            self.board.until(|notes| {
-                let is_answered = notes.latest.as_ref().is_some_and(answers);
+            self.shared.until(|log| {
+                let is_answered = log.latest.as_ref().is_some_and(answers);
                 if !is_answered {
-                    self.board.hurry.notify_waiters();
+                    self.shared.hurry.notify_waiters();
                 }
                 is_answered
             }),
         )
         .await;
-        let mut notes = self.board.notes.lock();
-        let state = notes.latest.as_ref().map(|it| it.state.clone());
-        let mut updates = std::mem::take(&mut notes.updates);
+        let mut log = self.shared.log.lock();
+        let state = log.latest.as_ref().map(|it| it.state.clone());
+        let mut updates = std::mem::take(&mut log.updates);
         updates.push(Update::State(state.unwrap_or_else(|| TargetState::new(Why::Unreadable, "no answer yet"))));
         updates
     }
 }
 
-impl Board {
+impl Shared {
     /// Cancel-safe.
-    async fn until(&self, is_done: impl Fn(&Notes) -> bool) {
+    async fn until(&self, is_done: impl Fn(&TryLog) -> bool) {
         loop {
             let ended = self.ended.notified();
-            if is_done(&self.notes.lock()) {
+            if is_done(&self.log.lock()) {
                 return;
             }
             ended.await;
@@ -144,35 +144,35 @@ impl Observer for ProbeObserver {
     }
 
     fn changed(&mut self) -> BoxFuture<'_, ()> {
-        Box::pin(self.board.until(|notes| !notes.updates.is_empty()))
+        Box::pin(self.shared.until(|log| !log.updates.is_empty()))
     }
 
     fn refresh<'a>(&'a mut self, gate: &'a GateContext, _: bool) -> BoxFuture<'a, Vec<Update>> {
         self.take_schedule(gate);
-        Box::pin(std::future::ready(std::mem::take(&mut self.board.notes.lock().updates)))
+        Box::pin(std::future::ready(std::mem::take(&mut self.shared.log.lock().updates)))
     }
 }
 
 impl Tries {
-    async fn run(mut self: Box<Self>, board: Arc<Board>, namespace: String, gate_uid: String) {
-        let mut furthest = Stage::default();
+    async fn run(mut self: Box<Self>, shared: Arc<Shared>, namespace: String, gate_uid: String) {
+        let mut furthest = TryStage::default();
         loop {
             let slot = match &*self.probing {
                 Probing::Operator { limiter, .. } => limiter.acquire(&namespace, &gate_uid).await,
                 Probing::Caller { .. } => Slot::default(),
             };
-            let (schedule, began, began_at) = (board.notes.lock().schedule, Instant::now(), Timestamp::now());
+            let (schedule, began, began_at) = (shared.log.lock().schedule, Instant::now(), Timestamp::now());
             let mut state = self.prober.try_once(&slot).await.into_state(&mut furthest);
             // The time ran out while this process stood still, which says nothing about the server.
             if !state.holds() && began.elapsed() >= NETWORK_TIMEOUT && self.stalls.is_catching_up() {
                 state.why = Why::Unreadable;
             }
             let next = schedule.pause(began_at, state.why).map(|pause| began + pause.unsigned_abs());
-            let (hurried, behind_own_gate) = (board.hurry.notified(), slot.behind_own_gate);
+            let (hurried, behind_own_gate) = (shared.hurry.notified(), slot.behind_own_gate);
             drop(slot);
             let new = Try { began, began_at, ended: Instant::now(), link_started: schedule.started, state };
-            board.notes.lock().add(new, behind_own_gate);
-            board.ended.notify_waiters();
+            shared.log.lock().add(new, behind_own_gate);
+            shared.ended.notify_waiters();
             tokio::select! {
                 () = sleep_until(next) => {}
                 () = hurried => {}
@@ -181,7 +181,7 @@ impl Tries {
     }
 }
 
-impl Notes {
+impl TryLog {
     /// The time that a try waited behind those of its own gate is no lapse, or a gate of many could never be stable.
     fn add(&mut self, new: Try, behind_own_gate: Duration) {
         if new.link_started != self.schedule.started {
