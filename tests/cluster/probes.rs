@@ -242,3 +242,16 @@ fn what_only_run_tries_and_what_is_malformed_is_invalid_under_the_operator() {
         assert_contains(&format!("{:?}", ns.try_gate("refused", &spec).err()), &[advice]);
     }
 }
+
+#[test]
+fn lint_and_rbac_know_what_a_probe_needs_under_the_operator() {
+    let ns = Namespace::new();
+    let gate = gate_file("links: [{name: it, waitFor: [{tcp: {service: db}}, {command: [id]}]}]");
+    let errors = ns.installgate(&["lint", "--cluster", "-f", "-"]).run_with_input(&gate).exits_with(1).stderr;
+    assert_contains(&errors, &["error: spec.links[0].waitFor[0]: not tried", "--probe-namespaces"]);
+    assert_contains(&errors, &["error: spec.links[0].waitFor[1].command", "in a Job"]);
+
+    let printed = ns.installgate(&["rbac", "-f", "-"]).run_with_input(&gate).exits_with(0);
+    assert_contains(&printed.stdout, &["services", "pods"]);
+    assert_contains(&printed.stderr, &["command is only for"]);
+}
