@@ -9,9 +9,11 @@ mod related;
 mod state;
 #[cfg(test)]
 mod tests;
+mod version_range;
 
 pub use link::LinkState;
 pub use members::Members;
 pub use objects::{Reading, UnservedKind};
 pub use related::Related;
 pub use state::{Collection, Progress, Restarts, Straggler, TargetState};
+pub use version_range::VersionRange;

@@ -11,7 +11,7 @@ use super::{GateContext, LONGEST_DELAY, Observer, Update, needs_lookahead};
 use crate::{
     api::TargetIndex,
     chain::{Attempt, GapReason, Observation, Remembered},
-    evaluate::{LinkState, TargetState},
+    evaluate::{LinkState, TargetState, VersionRange},
 };
 
 /// A target that was read this long before the slowest is read again. It may have changed meanwhile, and so may the
@@ -98,10 +98,15 @@ impl LinkObserver {
         let reads = join_all(reads).await;
         let is_probe = |target: &ObservedTarget| gate.spec.target(target.index).probe().is_some();
         let holds = |updates: &[Update]| matches!(updates.last(), Some(Update::State(state)) if state.holds());
-        let would_pass = self.current.iter().any(is_probe) && reads.iter().all(|(updates, _)| holds(updates));
-        let longest_skew = if would_pass { LONGEST_SKEW_BESIDE_PROBE } else { LONGEST_READ_SKEW };
+        let would_pass = reads.iter().all(|(updates, _)| holds(updates));
+        let is_beside_probe = would_pass && self.current.iter().any(is_probe);
+        let longest_skew = if is_beside_probe { LONGEST_SKEW_BESIDE_PROBE } else { LONGEST_READ_SKEW };
+        // One object may have broken before another came right. If all hold again, they held between the two reads.
+        // In a window the watches show that much.
+        let versions = VersionRange::intersection(self.current.iter().map(|target| target.observer.versions()));
+        let is_torn = would_pass && !is_window_open && versions.is_empty();
         let rereads = self.current.iter_mut().zip(reads).map(|(target, (mut updates, ended))| async move {
-            if ended.elapsed() > longest_skew && !is_probe(target) {
+            if (is_torn || ended.elapsed() > longest_skew) && !is_probe(target) {
                 updates.extend(target.observer.read(gate, false).await);
             }
             (updates, ended)

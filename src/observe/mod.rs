@@ -25,7 +25,7 @@ use crate::{
     chain::{GapReason, Remembered},
     cluster::{Cluster, Principal, Reader, Tenancy},
     concurrency::{ByteBudget, StallDetector},
-    evaluate::TargetState,
+    evaluate::{TargetState, VersionRange},
     health::Tracking,
     sandbox::Sandbox,
 };
@@ -59,6 +59,11 @@ pub trait Observer: Send {
 
     /// Adds what it has seen that cannot be read again, for the status to keep.
     fn remember(&self, _gate: &GateContext, _remembered: &mut Remembered) {}
+
+    /// When all that its last read gave was true.
+    fn versions(&self) -> VersionRange {
+        VersionRange::ANY
+    }
 
     /// What its last read led to, beyond what the target names.
     fn needs(&self) -> Vec<Need> {

@@ -1,6 +1,6 @@
 //! Targets that mean several objects.
 
-use crate::support::{Gate, Namespace, Object, json};
+use crate::support::{Fault, Gate, Namespace, Object, Proxy, Request, json, wait_until};
 
 fn gate_on_set(ns: &Namespace, target: &str) -> Gate {
     ns.gate(
@@ -108,6 +108,43 @@ fn all_targets_of_a_link_must_hold_at_the_same_time() {
 
     a.set_ready(true);
     gate.wait_for_phase("Passed");
+}
+
+#[test]
+fn targets_that_hold_one_after_the_other_during_a_slow_read_do_not_pass() {
+    let ns = Namespace::new();
+    let proxy = Proxy::start(&ns.cluster);
+    let _operator = ns.operator().through(&proxy).start();
+    let widget = |fields: &str| format!("{{apiVersion: example.com/v1, kind: Widget, {fields}}}");
+    let (turn_ready, delete): (fn(&Object), fn(&Object)) = (|it| it.set_ready(true), Object::delete);
+    let cases = [
+        ("named", "name: named-late", turn_ready),
+        ("absent", "name: absent-late, state: Absent", delete),
+        ("set", "selector: {matchLabels: {team: set}}, minCount: 0", delete),
+    ];
+    for (case, late_target, come_right) in cases {
+        let name = format!("{case}-early");
+        let (early, late) = (member(&ns, &name, "blue", true), member(&ns, &format!("{case}-late"), case, false));
+        let wanted = name.clone();
+        let is_early = move |request: &Request| request.query.values().any(|value| value.ends_with(&wanted));
+        let is_late = {
+            let is_early = is_early.clone();
+            move |request: &Request| request.is("list", "widgets") && !is_early(request)
+        };
+        let held = proxy.inject(Fault::Hang, is_late);
+        let targets = [widget(&format!("name: {name}")), widget(late_target)].join(", ");
+        let gate = ns.gate(case, &format!("links: [{{name: both, waitFor: [{targets}]}}]"));
+        wait_until("the first target to be read", || proxy.count(&is_early) > 0);
+        gate.wait_for_phase("Waiting");
+
+        early.set_ready(false);
+        come_right(&late);
+        drop(held);
+        gate.wait_for_message("both", &format!("Widget/{name}: Ready is False"));
+
+        early.set_ready(true);
+        gate.wait_for_phase("Passed");
+    }
 }
 
 #[test]

@@ -19,7 +19,7 @@ use crate::{
     chain::{GapReason, Remembered},
     concurrency::Charge,
     evaluate::{
-        TargetState,
+        TargetState, VersionRange,
         install::{self, Expansion, GroupKey, GroupState},
     },
     health::Why,
@@ -271,6 +271,15 @@ impl Observer for InstallObserver {
         self.groups().filter(|group| group.has_members()).for_each(|group| group.observer.remember(gate, remembered));
         remembered.member_jobs.sort_by(|a, b| (a.failure.is_none(), a).cmp(&(b.failure.is_none(), b)));
         remembered.member_jobs.truncate(limits::MEMBER_JOBS);
+    }
+
+    fn versions(&self) -> VersionRange {
+        let source = match &self.source {
+            Source::Listed(_) => VersionRange::ANY,
+            Source::Applier(applier) => applier.versions(),
+            Source::Release(release) => release.versions(),
+        };
+        VersionRange::intersection(self.groups().map(|group| group.observer.versions()).chain([source]))
     }
 
     fn needs(&self) -> Vec<Need> {

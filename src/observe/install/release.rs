@@ -7,7 +7,7 @@ use crate::{
     api::{HelmRelease, ObjectRef, Selector, Target, TargetIndex},
     cluster::{ReadError, Reader},
     evaluate::{
-        Members, Reading, TargetState,
+        Members, Reading, TargetState, VersionRange,
         install::release::{failed, select},
     },
     health::{InstallRole, ReleaseRecord, Verdict, Why, release::RecordError},
@@ -74,6 +74,10 @@ impl ReleaseObserver {
 
     pub fn hooks(&self) -> &[ObjectRef] {
         self.unpacked.as_ref().map_or(&[], |unpacked| &unpacked.hooks)
+    }
+
+    pub fn versions(&self) -> VersionRange {
+        self.records.versions()
     }
 
     pub async fn changed(&mut self) {

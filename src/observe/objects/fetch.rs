@@ -9,7 +9,7 @@ use crate::{
     api::{self, State, Target, limits},
     cluster::{ApiError, Filter, ListVersion, Query, ReadError, Reader, Resolution, Resource},
     concurrency::Charge,
-    evaluate::{Members, install::Roster},
+    evaluate::{Members, VersionRange, install::Roster},
     health::{Facts, InstallRole, Membership, StatusSchema, Tracking, Why},
     object::{ObjectKey, RawObject},
     observe::{GateContext, Observers},
@@ -29,6 +29,7 @@ pub struct Listed {
     /// `None` if no watch can start from it.
     pub version: Option<ListVersion>,
     pub members: Members,
+    pub versions: VersionRange,
     /// For the memory that the members of a set take.
     pub charge: Option<Charge>,
     /// The object itself, for a named Job.
@@ -159,6 +160,7 @@ impl Fetcher<'_> {
             query,
             version: None,
             members: Members::new(self.target.quorum()),
+            versions: VersionRange::ANY,
             charge,
             job: None,
             count: 0,
@@ -174,6 +176,8 @@ impl Fetcher<'_> {
         while let Some(mut page) = pages.next().await? {
             let objects = &mut page.objects;
             listed.count += objects.len();
+            let changes = objects.iter().filter_map(|object| object.resource_version.parse().ok());
+            listed.versions.from = changes.fold(listed.versions.from, u64::max);
             if self.target.is_named_job() {
                 listed.job = objects.pop().or(listed.job.take());
             }
@@ -190,6 +194,13 @@ impl Fetcher<'_> {
             }
         }
         listed.version = pages.into_version();
+        if let Some(until) = listed.version.as_ref().map(ListVersion::resource_version) {
+            // A deletion leaves no version behind, and may be what made these hold.
+            let counts_on_deletions =
+                self.scope.is_none() && (self.target.is_set() || self.target.state() == State::Absent);
+            let from = if counts_on_deletions { until } else { listed.versions.from.min(until) };
+            listed.versions = VersionRange { from, until };
+        }
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use tokio::{task::coop::unconstrained, time::Instant};
 use super::ObjectObserver;
 use crate::{
     chain::{GapReason, Remembered},
-    evaluate::{Members, Reading, Related},
+    evaluate::{Members, Reading, Related, VersionRange},
     health::Relation,
     observe::{GateContext, LONGEST_DELAY, Need, Observer, Update},
 };
@@ -185,6 +185,11 @@ impl Observer for GraphObserver {
 
     fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
         self.own.remember(gate, remembered);
+    }
+
+    fn versions(&self) -> VersionRange {
+        let relatives = self.relatives.iter().flat_map(|it| it.observers.values());
+        VersionRange::intersection(relatives.map(Self::versions).chain([self.own.versions()]))
     }
 
     fn needs(&self) -> Vec<Need> {

@@ -26,7 +26,7 @@ use crate::{
     chain::Remembered,
     cluster::{ListVersion, Reader, Resolution, Subscription},
     concurrency::Charge,
-    evaluate::{Members, Reading, TargetState, install::Roster},
+    evaluate::{Members, Reading, TargetState, VersionRange, install::Roster},
     health::{InstallRole, Relation, Relative, Tracking},
 };
 
@@ -69,6 +69,8 @@ pub struct ObjectObserver {
     scope: Option<Box<Scope>>,
     /// `None` until the first read.
     reading: Option<Reading>,
+    /// Of the last list.
+    versions: VersionRange,
     /// For the memory that the members of a set take.
     charge: Option<Charge>,
     coverage: Coverage,
@@ -113,6 +115,7 @@ impl ObjectObserver {
             index,
             scope: None,
             reading: None,
+            versions: VersionRange::ANY,
             charge: None,
             coverage: Coverage::None,
             poll,
@@ -243,6 +246,10 @@ impl Observer for ObjectObserver {
                 self.look_up_kind(gate.spec.target(self.index), until).await;
             }
         })
+    }
+
+    fn versions(&self) -> VersionRange {
+        if self.members().is_some() { self.versions } else { VersionRange::ANY }
     }
 
     fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {

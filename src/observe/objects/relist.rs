@@ -116,7 +116,7 @@ impl ObjectObserver {
         self.adopt_job(gate, &mut listed).await?;
         // The list may have outlasted the review that allowed it.
         self.reader.authorize(&listed.query).await?;
-        let Listed { query, version, mut members, charge, .. } = listed;
+        let Listed { query, version, mut members, versions, charge, .. } = listed;
         if let Some(version) = version.as_ref().filter(|_| self.is_unwatchable)
             && self.reader.can_watch(version).await
         {
@@ -140,7 +140,7 @@ impl ObjectObserver {
         let (api_version, kind) = (query.resource.api_version.clone(), query.resource.kind.clone());
         let collection = Arc::new(Collection { api_version, kind, namespace: query.namespace });
         self.reading = Some(Reading::Listed { collection, members });
-        self.charge = charge;
+        (self.versions, self.charge) = (versions, charge);
         self.was_served = true;
         self.plan_poll_of_members(gate);
         Ok(())
