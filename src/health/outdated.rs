@@ -7,14 +7,18 @@ use super::{
     object::{Fields, Object},
 };
 
-/// Whether the status has an older version, another tag of the image, or fewer replicas than the spec.
+/// Whether the status has an older version, another tag of the image, or fewer replicas than are wanted.
 pub fn objection(object: Object<'_>) -> Option<Finding> {
     let seen = version(object).or_else(|| image(object)).or_else(|| replicas(object))?;
     Some(Finding::progressing(seen).with_why(Why::StaleGeneration))
 }
 
 fn version(object: Object<'_>) -> Option<String> {
-    let wanted = version_numbers(object.text("spec.version"))?;
+    ["spec.version", "status.targetVersion"].into_iter().find_map(|goal| version_below(object, goal))
+}
+
+fn version_below(object: Object<'_>, goal: &str) -> Option<String> {
+    let wanted = version_numbers(object.text(goal))?;
     let is_older = |field: &&str| {
         // A version that is far off is more likely the operator's own, and a newer one an automatic upgrade.
         version_numbers(object.text(field)).is_some_and(|running| {
@@ -23,7 +27,7 @@ fn version(object: Object<'_>) -> Option<String> {
         })
     };
     let field = ["status.version", "status.currentVersion"].into_iter().find(is_older)?;
-    Some(describe(object, field, "spec.version"))
+    Some(describe(object, field, goal))
 }
 
 /// `[1, 2, 3]` for `v1.2.3-rc1`. Never empty.

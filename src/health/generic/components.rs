@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{ADVICE, Signals, conditions, fields};
+use super::{ADVICE, Signals, conditions, fields, rollout};
 use crate::health::{
     Verdict,
     condition::Conditions,
@@ -28,7 +28,8 @@ pub fn objection(object: Object<'_>) -> Option<Finding> {
             Some(
                 trouble
                     .or_else(phase)
-                    .or_else(|| inner_phase(member, INNER_LEVELS))?
+                    .or_else(|| inner_phase(member, INNER_LEVELS))
+                    .or_else(|| rollout::objection(member))?
                     .because(fields::explanation(member))
                     .prefixed(&format!("status.{field}")),
             )

@@ -4,6 +4,7 @@ mod components;
 pub mod conditions;
 pub mod counts;
 pub mod fields;
+pub mod rollout;
 
 use super::{
     Verdict, Why,
@@ -52,12 +53,20 @@ pub fn judge(object: Object<'_>) -> Finding {
         Err(None) => components::verdict(object).unwrap_or_else(|| Finding::progressing(ADVICE).with_why(Why::NoRule)),
     };
     match finding.verdict {
-        Verdict::Ready => components::objection(object).or_else(|| outdated::objection(object)).unwrap_or(finding),
+        Verdict::Ready => objection(object).unwrap_or(finding),
         Verdict::Degraded if fields::has_ended(object) => {
             Finding::failed(finding.message).because(fields::explanation(status))
         }
         _ => finding.because(fields::explanation(status)),
     }
+}
+
+/// What may outweigh a status that speaks for the object.
+fn objection(object: Object<'_>) -> Option<Finding> {
+    let is_finite = words::is_finite(object.group_kind().1);
+    components::objection(object)
+        .or_else(|| rollout::objection(object.at("status")).filter(|_| !is_finite))
+        .or_else(|| outdated::objection(object))
 }
 
 /// Some controllers log each phase as a condition that stays True. Only the last entry of such a log is about now.

@@ -4,7 +4,7 @@ use std::{env, fs};
 
 use crate::health::{
     failure,
-    generic::{conditions, counts, fields},
+    generic::{conditions, counts, fields, rollout},
     kubernetes,
     rules::{self, Predicate, Rule},
     words,
@@ -101,6 +101,7 @@ fn the_readiness_page_lists_every_kind_and_word() {
         ("Flag field", fields::FLAGS),
         ("Weak flag field", fields::WEAK_FLAGS),
         ("Count", counts::COUNTS),
+        ("Pods", rollout::PODS),
         ("Error field", fields::ERRORS),
         ("End time field", fields::END_TIMES),
         ("Not now", fields::NOT_NOW),
