@@ -35,14 +35,42 @@ pub fn explain(mut finding: Finding, conditions: Conditions<'_>) -> Finding {
     if finding.is_ready() {
         return finding;
     }
-    let errors = conditions.latest().filter(|condition| reports_error(*condition) && !is_advisory(*condition));
+    let is_error = |it: Condition<'_>| reports_error(it) || it.is("True") && words::classify(it.kind) == WordClass::Bad;
+    let errors = conditions.latest().filter(|condition| is_error(*condition) && !is_advisory(*condition));
     let given_up = conditions.with("Stalled", "True").and(conditions.with("Ready", "False"));
     for condition in errors.take(MOST_ERRORS).chain(given_up) {
         if !finding.message.contains(condition.json.text("message")) {
             finding.message = format!("{}; {condition}", finding.message);
         }
     }
-    finding
+    let mut worded = conditions.latest().filter(|condition| !condition.json.text("message").is_empty());
+    let is_bare = !worded.any(|condition| finding.message.contains(condition.json.text("message")));
+    if let Some(complaint) = complaint(conditions).filter(|_| is_bare && finding.verdict >= Verdict::Degraded) {
+        finding.message = format!("{}; {complaint}", finding.message);
+    }
+    // Contour's conditions list their errors.
+    let listed = conditions.latest().flat_map(|condition| condition.json.items("errors"));
+    listed.take(MOST_ERRORS).fold(finding, |finding, error| finding.because(error.text("message")))
+}
+
+/// For a status that is behind. Many controllers move its generation only on success, and meanwhile say here why not.
+pub fn with_last_complaint(mut behind: Finding, conditions: Conditions<'_>) -> Finding {
+    if let Some(complaint) = complaint(conditions) {
+        behind.message = format!("{}; it last said {complaint}", behind.message);
+    }
+    behind
+}
+
+/// A condition that speaks against the object and has a message. Ready comes first.
+fn complaint(conditions: Conditions<'_>) -> Option<Condition<'_>> {
+    conditions.get("Ready").into_iter().chain(conditions.latest()).find(|condition| {
+        let is_against = match words::classify(condition.kind) {
+            WordClass::Good => condition.is("False"),
+            WordClass::Bad | WordClass::Negated => condition.is("True"),
+            _ => false,
+        };
+        is_against && !is_advisory(*condition) && !condition.json.text("message").is_empty()
+    })
 }
 
 /// Whether an unready object's conditions or phase name an error, and not only that it is not up yet.

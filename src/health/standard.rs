@@ -26,7 +26,8 @@ pub fn not_yet_judgeable(object: Object<'_>) -> Option<Finding> {
         });
         let finding = match attempt {
             Some(ready) => failure::explain(behind.because(&ready.to_string()), object.conditions()),
-            None => behind,
+            None if gate::is_gate(object) => behind,
+            None => failure::with_last_complaint(behind, object.conditions()),
         };
         with_pause(object, finding)
     })

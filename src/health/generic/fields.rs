@@ -83,8 +83,14 @@ pub fn read_member(member: &Value, kind: &str, signals: &mut Signals) {
 
 /// The controller's own words, in a status or a member of one.
 pub fn explanation(holder: &Value) -> &str {
-    let fields = ["message", "failureMessage", "reason"];
-    fields.into_iter().map(|field| holder.text(field)).find(|text| !text.is_empty()).unwrap_or_default()
+    let said = |field| Some(holder.text(field)).filter(|text| !text.is_empty());
+    let is_error = |field: &str| words::is_in(ERRORS, field) || words::last(field) == "Error";
+    let mut errors = holder.as_object().into_iter().flatten().filter(|(field, _)| is_error(field));
+    said("message")
+        .or_else(|| said("failureMessage"))
+        .or_else(|| errors.find_map(|(_, value)| error_text(value)))
+        .or_else(|| said("reason"))
+        .unwrap_or_default()
 }
 
 /// Whether a kind that runs once has recorded its end.
@@ -138,10 +144,11 @@ fn judge_phase(path: &str, phase: &str, kind: &str) -> Result<Finding, String> {
 }
 
 fn error(path: &str, value: &Value) -> Option<Finding> {
+    Some(Finding::degraded(format!("{path}: {}", error_text(value)?)))
+}
+
+fn error_text(value: &Value) -> Option<&str> {
     let first = value.as_array().and_then(|errors| errors.first()).unwrap_or(value);
     let message = first.as_str().or_else(|| first["message"].as_str())?;
-    if message.is_empty() || message.eq_ignore_ascii_case("none") {
-        return None;
-    }
-    Some(Finding::degraded(format!("{path}: {message}")))
+    (!message.is_empty() && !message.eq_ignore_ascii_case("none")).then_some(message)
 }
