@@ -95,9 +95,11 @@ pub fn explanation(holder: &Value) -> &str {
 
 /// Whether a kind that runs once has recorded its end.
 pub fn has_ended(object: Object<'_>) -> bool {
+    let has_end_time = || END_TIMES.split(' ').any(|field| object.at("status").time(field).is_some());
+    let mut ends = ["Complete", "Completed"].into_iter().filter_map(|kind| object.conditions().with(kind, "True"));
     words::is_finite(object.group_kind().1)
         && object.at("spec.schedule").is_null()
-        && END_TIMES.split(' ').any(|field| object.at("status").time(field).is_some())
+        && (has_end_time() || ends.any(|end| words::classify(end.reason()) == WordClass::Bad))
 }
 
 fn flag(path: &str, is_set: bool) -> Finding {

@@ -150,6 +150,9 @@ example.test/v1 Widget:
 example.test/v1 DatabaseBackup:
 - [Failed, "Failed: no bucket", {status: {phase: Failed, message: no bucket, completionTime: "2030-01-01T00:00:00Z"}}]
 - [Degraded, Failed, {status: {phase: Failed}}]
+- [Failed, Completed is True (Failed), {status: {conditions: [Ready, "Completed:Failed"]}}]
+- [Degraded, Failed, {status: {conditions: ["Completed=False:Failed"]}}]
+- [Degraded, Failed, {spec: {schedule: "@daily"}, status: {conditions: ["Complete:JobFailed"]}}]
 - [Degraded, Failed, {spec: {schedule: "@daily"}, status: {phase: Failed, completionTime: "2030-01-01T00:00:00Z"}}]
 - [Progressing, no rule can tell, {status: {active: true, steps: [{phase: Succeeded}]}}]
 - [Progressing, Running, {status: {phase: Running}}]
