@@ -203,6 +203,11 @@
     - .status.syncedResourceVersion is current or .spec.refreshPolicy = CreatedOnce or .spec.target.immutable
       or .spec.refreshInterval = 0|0s|0m|0h|0h0m0s
     - .status.syncedResourceVersion is current or .spec.refreshPolicy != OnChange or no .spec.refreshPolicy
+- groups: [secrets.hashicorp.com]
+  kinds: [VaultStaticSecret]
+  # Early releases have no conditions, and record a generation only once they have synced it.
+  ready: [Ready or no Ready and Healthy or no .status.conditions and .status.lastGeneration,
+    .status.lastGeneration is current]
 - groups: [bitnami.com]
   kinds: [SealedSecret]
   ready: [Synced]
@@ -320,6 +325,18 @@
   # Green is the Deployment's Available, which the old pods keep True through a rollout.
   ready: [.status.health = green, .status.availableNodes >= .spec.count|.status.expectedNodes,
     .status.availableNodes >= .status.count]
+- groups: [opensearch.opster.io, opensearch.org]
+  kinds: ["*ActionGroup", "*Policy", "*Role", "*RoleBinding", "*Template", "*Tenant", "*User"]
+  ready: [.status.state = CREATED] # One that is IGNORED was there already, and has not been given this spec.
+  message: [.status.reason]
+- groups: [datadoghq.com]
+  kinds: [DatadogAgent]
+  degraded: [DatadogAgentReconcileError, DatadogAgentInternalReconcileError, .status.*.state = Failed]
+  waiting: [.status.agent.state != Running, .status.clusterAgent.state != Running,
+    .status.clusterChecksRunner.state != Running, .status.otelAgentGateway.state != Running]
+  # A part is Running as soon as one of its pods is ready.
+  ready: [.status.agent.ready or .status.clusterAgent.readyReplicas, .status.agent.ready >= .status.agent.desired,
+    .status.*.readyReplicas >= .status.*.replicas]
 - groups: [metrics.keptn.sh]
   kinds: [Analysis]
   degraded: [.status.state = Completed and no .status.pass and no .status.warning]
@@ -389,6 +406,10 @@
   ready: [.status.state = Ready, .status.readyLeaderReplicas >= .spec.redisLeader.replicas|.spec.clusterSize,
     .status.readyFollowerReplicas >= .spec.redisFollower.replicas|.spec.clusterSize]
   message: [.status.reason]
+- groups: [redis.redis.opstreelabs.in]
+  kinds: [RedisReplication]
+  ready: [.status.masterNode] # It says nothing of the replicas.
+  standsFor: {apiVersion: apps/v1, kind: StatefulSet, name: [.metadata.name]}
 - groups: [clickhouse.altinity.com, clickhouse-keeper.altinity.com]
   kinds: ["*Installation"]
   ready: [.status.status = Completed] # Its errors are a log that is never emptied.
@@ -491,6 +512,7 @@
   degraded: [Failure, .status.phase = Failed, .status.printableStatus = Err*|*BackOff|*Error]
   waiting: [Paused, RestartRequired, .status.printableStatus = Stopped]
   ready: [Ready or no Ready and .status.ready]
+  message: [.status.printableStatus]
 - groups: [cdi.kubevirt.io]
   kinds: [DataVolume]
   degraded: [Running.reason = Error]
@@ -498,7 +520,18 @@
 - groups: [apps.kruise.io]
   kinds: [CloneSet, StatefulSet]
   ready: [.status.observedGeneration, .status.updatedAvailableReplicas >= .spec.replicas|1
-    or .status.updatedReadyReplicas >= .spec.replicas|1 and .status.availableReplicas >= .spec.replicas|1]
+    or .status.updatedReadyReplicas >= .status.expectedUpdatedReplicas|.spec.replicas|1
+    and .status.availableReplicas >= .spec.replicas|1] # A CloneSet's partition lowers the number that is expected.
+- groups: [apps.kruise.io]
+  kinds: [SidecarSet]
+  ready: [.status.updatedReadyPods >= .status.matchedPods
+    or .spec.updateStrategy.type = NotUpdate and .status.readyPods >= .status.matchedPods, .status.observedGeneration]
+- groups: [apps.kruise.io]
+  kinds: [ImagePullJob]
+  failed: [.status.failedNodes.* and .status.completionTime]
+  degraded: [.status.failedNodes.*]
+  ready: [.status.succeeded >= .status.desired,
+    .status.completionTime or .spec.completionPolicy.type = Never and .status.desired]
 - groups: [apps.kruise.io]
   kinds: [DaemonSet]
   ready: [.status.observedGeneration, .status.updatedNumberScheduled >= .status.desiredNumberScheduled,

@@ -230,6 +230,25 @@ mongodb.com/v1 MongoDBUser:
 redis.redis.opstreelabs.in/v1beta2 RedisCluster:
 - [Ready, "", {spec: {clusterSize: 3}, status: {state: Ready, readyLeaderReplicas: 3, readyFollowerReplicas: 3}}]
 - [Progressing, 3 of 5 ready leader replicas, {spec: {clusterSize: 5}, status: {state: Ready, readyLeaderReplicas: 3, readyFollowerReplicas: 3}}]
+redis.redis.opstreelabs.in/v1beta2 RedisReplication:
+- [Ready, cache-0, {status: {masterNode: cache-0}}]
+- [Progressing, no status.masterNode, {status: {masterNode: ""}}]
+opensearch.org/v1 OpensearchRole:
+- [Ready, CREATED, {status: {state: CREATED}}]
+- [Progressing, already exists, {status: {state: IGNORED, reason: role already exists}}]
+- [Degraded, no access, {status: {state: ERROR, reason: no access}}]
+datadoghq.com/v2alpha1 DatadogAgent:
+- [Ready, "", {status: {agent: {state: Running, desired: 3, ready: 3}, clusterAgent: {state: Running, replicas: 2, readyReplicas: 2}}}]
+- [Progressing, 1 of 3, {status: {agent: {state: Running, desired: 3, ready: 1}}}]
+- [Progressing, 1 of 2, {status: {agent: {state: Running, desired: 3, ready: 3}, clusterAgent: {state: Running, replicas: 2, readyReplicas: 1}}}]
+- [Progressing, Updating, {status: {agent: {state: Updating, desired: 3, ready: 3}}}]
+- [Progressing, status.agent.ready, {status: {agent: {state: Running, desired: 0, ready: 0}}}]
+- [Degraded, ReconcileError, {status: {agent: {state: Running, desired: 3, ready: 3}, conditions: [DatadogAgentReconcileError]}}]
+secrets.hashicorp.com/v1beta1 VaultStaticSecret:
+- [Ready, "", {status: {lastGeneration: 2, conditions: [Healthy, Ready]}}]
+- [Ready, "", {status: {lastGeneration: 2}}]
+- [Progressing, generation 1, {status: {lastGeneration: 1}}]
+- [Degraded, Ready is False, {status: {lastGeneration: 2, conditions: [Healthy=False, Ready=False]}}]
 clickhouse.altinity.com/v1 ClickHouseInstallation:
 - [Ready, Completed, {status: {status: Completed, errors: [a host was down]}}]
 - [Degraded, a host was down, {status: {status: Aborted, error: a host was down}}]
@@ -281,11 +300,27 @@ flagger.app/v1beta1 MetricTemplate: [[Ready, exists, {}]]
 kubevirt.io/v1 VirtualMachine:
 - [Ready, "", {status: {printableStatus: Running, conditions: [Ready]}}]
 - [Progressing, Paused, {status: {conditions: [Ready, Paused]}}]
+- [Degraded, Stopped, {status: {printableStatus: Stopped, conditions: ["Ready=False:VMINotExists"]}}]
 - [Degraded, ErrorUnschedulable, {status: {printableStatus: ErrorUnschedulable}}]
 - [Progressing, RestartRequired, {status: {conditions: [Ready, RestartRequired]}}]
 - [Ready, "", {status: {conditions: [Ready, "LiveMigratable=False:DisksNotLiveMigratable"]}}]
 cdi.kubevirt.io/v1beta1 DataVolume: [[Ready, "", {status: {phase: Succeeded}}]]
-apps.kruise.io/v1alpha1 CloneSet: [[Ready, "", {spec: {replicas: 2}, status: {observedGeneration: 2, updatedAvailableReplicas: 2}}]]
+apps.kruise.io/v1alpha1 CloneSet:
+- [Ready, "", {spec: {replicas: 2}, status: {observedGeneration: 2, updatedAvailableReplicas: 2}}]
+- [Ready, "", {spec: {replicas: 3}, status: {observedGeneration: 2, availableReplicas: 3, updatedReadyReplicas: 1, expectedUpdatedReplicas: 1}}]
+- [Progressing, of 3, {spec: {replicas: 3}, status: {observedGeneration: 2, availableReplicas: 3, updatedReadyReplicas: 1, expectedUpdatedReplicas: 3}}]
+- [Progressing, 2 of 3 available, {spec: {replicas: 3}, status: {observedGeneration: 2, availableReplicas: 2, updatedReadyReplicas: 1, expectedUpdatedReplicas: 1}}]
+- [Progressing, over quota, {status: {observedGeneration: 2, conditions: [{type: FailedScale, status: "True", message: over quota}]}}]
+apps.kruise.io/v1alpha1 SidecarSet:
+- [Ready, 2 of 2, {status: {observedGeneration: 2, matchedPods: 2, readyPods: 2, updatedReadyPods: 2}}]
+- [Ready, NotUpdate, {spec: {updateStrategy: {type: NotUpdate}}, status: {observedGeneration: 2, matchedPods: 2, readyPods: 2}}]
+- [Progressing, 1 of 2, {status: {observedGeneration: 2, matchedPods: 2, readyPods: 2, updatedReadyPods: 1}}]
+apps.kruise.io/v1alpha1 ImagePullJob:
+- [Ready, 2 of 2, {status: {desired: 2, succeeded: 2, completionTime: "2030-01-01T00:00:00Z"}}]
+- [Ready, 2 of 2, {spec: {completionPolicy: {type: Never}}, status: {desired: 2, succeeded: 2}}]
+- [Progressing, 1 of 2, {status: {desired: 2, succeeded: 1, active: 1}}]
+- [Degraded, node-b, {status: {desired: 2, active: 1, failedNodes: [node-b]}}]
+- [Failed, node-b, {status: {desired: 2, succeeded: 1, failedNodes: [node-b], completionTime: "2030-01-01T00:00:00Z"}}]
 apps.kruise.io/v1alpha1 DaemonSet: [[Ready, "", {status: {observedGeneration: 2, desiredNumberScheduled: 1, updatedNumberScheduled: 1, numberAvailable: 1}}]]
 apps.kruise.io/v1alpha1 AdvancedCronJob: [[Ready, "", {status: {type: Job}}]]
 apps.openshift.io/v1 DeploymentConfig: [[Ready, "", {status: {availableReplicas: 1, conditions: ["Progressing:NewReplicationControllerAvailable"]}}]]
