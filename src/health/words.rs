@@ -10,11 +10,11 @@ pub const GOOD: &str = "accepted active admitted applied available bound complet
 /// Steps on the way: they hold an object back while they are False, and prove nothing when they are True.
 pub const STEPS: &str = "approved configured created generated initialized resolved scheduled updated validated \
     verified";
-pub const BUSY: &str = "applying bootstrapping building configuring connecting creating deleting deploying draining \
-    expanding finalising finalizing init initialising initializing inprogress installing issuing migrating \
-    modifying new outofsync partial partially pending preparing processing progress progressing promoting \
-    provisioning queued reconciling recovering resizing restarting restoring retrying rolling scaling starting \
-    stopping syncing terminating unknown updating upgrading wait waiting yellow";
+pub const BUSY: &str = "applying bootstrapping building configuring connecting creating deleting deploying \
+    deprovisioning draining expanding finalising finalizing init initialising initializing inprogress inspecting \
+    installing issuing migrating modifying new outofsync partial partially pending preparing processing progress \
+    progressing promoting provisioning queued reconciling recovering registering resizing restarting restoring \
+    retrying rolling scaling starting stopping syncing terminating unknown updating upgrading wait waiting yellow";
 pub const HELD: &str = "disabled halted hibernated hibernating hibernation paused pausing stopped suspended";
 pub const BAD: &str = "aborted backoff blocked broken canceled cancelled conflict conflicted conflicting crashed \
     critical degraded denied disconnected err error errored errors exception expired fail failed failing failure \

@@ -17,6 +17,8 @@ pub const SUMMARIES: &str = "Ready Available Healthy Succeeded Successful Comple
 /// Types that must not be False even then: the object works, but not as its spec now asks.
 pub const ESSENTIALS: &str =
     "Accepted Applied Configured Installed Programmed Reconciled ResolvedRefs Synced UpToDate Valid";
+/// What a type such as `StatefulSetReady` may be about.
+pub const WORKLOADS: &str = "DaemonSet Deployment Pods Replicas StatefulSet";
 /// Last words of types that have a busy word, and are states: `ScalingLimited` and `ProvisioningStarted` stay True.
 const LASTING: &str = "allowed enabled limited started";
 
@@ -25,6 +27,8 @@ pub fn read(conditions: Conditions<'_>, signals: &mut Signals) {
     for condition in conditions.latest() {
         if words::is_in(SUMMARIES, condition.kind) {
             signals.whole.push(summary(condition));
+        } else if is_unready_workload(condition) && conditions.get("Ready").is_none() {
+            signals.parts.push(condition.finding_when_untrue());
         } else if let Some(finding) = part(condition, has_summary) {
             signals.parts.push(finding);
         } else {
@@ -103,4 +107,12 @@ fn outweighs_summary(condition: Condition<'_>) -> bool {
         && !failure::is_advisory(condition)
         && words::classify(condition.reason()) == WordClass::Busy
         && !condition.reason().contains("Unknown")
+}
+
+/// Available stays True through a rollout, which may then show only in a condition such as `StatefulSetReady`.
+fn is_unready_workload(condition: Condition<'_>) -> bool {
+    let subject = ["Ready", "Available"].into_iter().find_map(|state| condition.kind.strip_suffix(state));
+    subject.is_some_and(|subject| words::is_in(WORKLOADS, subject))
+        && condition.is("False")
+        && !words::is_unwanted(condition.reason())
 }

@@ -89,6 +89,7 @@ pub fn explanation(holder: &Value) -> &str {
     said("message")
         .or_else(|| said("failureMessage"))
         .or_else(|| errors.find_map(|(_, value)| error_text(value)))
+        .or_else(|| said("errorReason"))
         .or_else(|| said("reason"))
         .unwrap_or_default()
 }

@@ -41,6 +41,7 @@ projectcalico.org: ["BGP*", "*Configuration", HostEndpoint, IPPool, IPReservatio
 projectcontour.io: [ContourConfiguration, TLSCertificateDelegation]
 secrets-store.csi.x-k8s.io: [SecretProviderClass]
 serving.kserve.io: [ClusterStorageContainer, "*ServingRuntime"]
+sriovnetwork.openshift.io: [SriovNetworkNodePolicy]
 syncset.gatekeeper.sh: [SyncSet]
 tekton.dev: [VerificationPolicy]
 trainer.kubeflow.org: ["*TrainingRuntime"]

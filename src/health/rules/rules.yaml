@@ -239,6 +239,19 @@
 - groups: ["*.cluster.x-k8s.io"]
   kinds: ["*Template"]
   ready: [exists]
+- groups: [metal3.io]
+  kinds: [BareMetalHost]
+  degraded: [.status.operationalStatus = error]
+  # It is OK at every stage, and available also just before an image is written.
+  ready:
+    - .status.provisioning.state = provisioned|externally provisioned or .status.provisioning.state = available|ready
+      and no .spec.online or .status.provisioning.state = available|ready and no .spec.image.url and no .spec.customDeploy
+    - .status.operationalStatus = OK
+  message: [.status.errorMessage]
+- groups: [kamaji.clastix.io]
+  kinds: [TenantControlPlane]
+  ready: [.status.kubernetesResources.version.status = Ready,
+    .status.kubernetesResources.version.version follows .spec.kubernetes.version]
 
 # Crossplane, and other cloud resources
 - groups: [pkg.crossplane.io]
@@ -414,6 +427,9 @@
   kinds: ["*Installation"]
   ready: [.status.status = Completed] # Its errors are a log that is never emptied.
   message: [.status.error]
+- groups: [apps.foundationdb.org]
+  kinds: [FoundationDBCluster]
+  ready: [.status.generations.reconciled, .status.generations.reconciled is current, .status.health.available]
 - groups: [core.strimzi.io]
   kinds: [StrimziPodSet]
   ready: [.status.pods = *, .status.readyPods >= .status.pods, .status.currentPods >= .status.pods]
@@ -434,6 +450,9 @@
   waiting: [.status.brokersState.*.configurationState != ConfigInSync,
     .status.cruiseControlTopicStatus != CruiseControlTopicReady]
   ready: [.status.state = ClusterRunning]
+- groups: [apps.emqx.io]
+  kinds: [EMQX]
+  ready: [Ready] # Each stage that it has passed stays True. Ready is removed when a rollout begins.
 - groups: [rabbitmq.com]
   kinds: [RabbitmqCluster]
   degraded: [ReconcileSuccess = False]
@@ -586,6 +605,17 @@
   kinds: ["*Job", JobSet]
   failed: [Failed]
   ready: [Succeeded or Complete or Completed]
+- groups: [batch.volcano.sh]
+  kinds: [Job]
+  failed: [.status.state.phase = Failed|Terminated]
+  ready: [.status.state.phase = Completed]
+  message: [.status.state.message]
+- groups: [scheduling.volcano.sh]
+  kinds: [Queue]
+  ready: [.status.state = Open]
+- groups: [autoscaling.agones.dev]
+  kinds: [FleetAutoscaler]
+  ready: [.status.ableToScale]
 - groups: [ray.io]
   kinds: [RayCluster]
   degraded: [ReplicaFailure]

@@ -141,6 +141,7 @@ fn a_rule_names_what_its_object_stands_for() {
         ),
         ("operators.coreos.com/v1alpha1 Subscription", "{}", None),
         ("postgresql.cnpg.io/v1 Pooler", "{metadata: {name: rw}}", Some("Deployment/rw")),
+        ("redis.redis.opstreelabs.in/v1beta2 RedisReplication", "{metadata: {name: a}}", Some("StatefulSet/a")),
         (
             "kafka.strimzi.io/v1beta2 KafkaNodePool",
             "{metadata: {name: a, labels: {strimzi.io/cluster: k}}}",

@@ -94,6 +94,7 @@ fn the_readiness_page_lists_every_kind_and_word() {
         ("Unwanted", words::UNWANTED),
         ("Summary condition", conditions::SUMMARIES),
         ("Essential condition", conditions::ESSENTIALS),
+        ("Workload", conditions::WORKLOADS),
         ("Advisory", failure::ADVISORY),
         ("Activity", failure::ACTIVITIES),
         ("Phase field", fields::PHASES),

@@ -57,7 +57,13 @@ example.test/v1 Widget:
 - [Degraded, no disk, {status: {conditions: [{type: Ready, status: "True", reason: Error, message: no disk}]}}]
 - [Degraded, NoMatchingPod, {status: {conditions: [Applied, NoMatchingPod]}}]
 - [Degraded, PoolNotFound, {status: {conditions: ["Active=False:PoolNotFound"]}}]
+# The object's own workload beside a good summary.
+- [Degraded, StatefulSetReady is False, {status: {conditions: [Available, "StatefulSetReady=False:StatefulSetNotReady"]}}]
+- [Ready, Ready is True, {status: {conditions: [Ready, PodsReady=False]}}]
+- [Ready, Available is True, {status: {conditions: [Available, "DeploymentAvailable=False:NotNeeded", ExporterDeploymentReady=False]}}]
+- [Progressing, "status.host: state is inspecting", {status: {operationalStatus: OK, host: {state: inspecting}}}]
 # The error behind a summary.
+- [Degraded, "Error: rate limit", {status: {state: Error, errorReason: rate limit}}]
 - [Degraded, "Ready is False; Stored is False (WriteFailed): disk full", {status: {conditions: [Ready=False, {type: Stored, status: "False", reason: WriteFailed, message: disk full}]}}]
 - [Failed, "Stalled is True; Ready is False: no such user", {status: {conditions: [Stalled, {type: Ready, status: "False", message: no such user}]}}]
 - [Degraded, "Failed: no licence", {status: {phase: Failed, reason: no licence}}]

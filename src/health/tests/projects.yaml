@@ -249,6 +249,29 @@ secrets.hashicorp.com/v1beta1 VaultStaticSecret:
 - [Ready, "", {status: {lastGeneration: 2}}]
 - [Progressing, generation 1, {status: {lastGeneration: 1}}]
 - [Degraded, Ready is False, {status: {lastGeneration: 2, conditions: [Healthy=False, Ready=False]}}]
+apps.emqx.io/v2beta1 EMQX:
+- [Ready, Ready is True, {status: {conditions: [Ready, Available, CoreNodesProgressing]}}]
+- [Progressing, no Ready condition, {status: {conditions: [Available, CoreNodesProgressing]}}]
+metal3.io/v1alpha1 BareMetalHost:
+- [Ready, provisioned, {status: {operationalStatus: OK, provisioning: {state: externally provisioned}}}]
+- [Ready, available, {spec: {online: true}, status: {operationalStatus: OK, provisioning: {state: available}}}]
+- [Progressing, spec.online, {spec: {online: true, image: {url: disk.img}}, status: {operationalStatus: OK, provisioning: {state: available}}}]
+- [Progressing, match profile, {status: {operationalStatus: OK, provisioning: {state: match profile}}}]
+- [Degraded, no power, {status: {operationalStatus: error, errorMessage: no power, provisioning: {state: provisioned}}}]
+kamaji.clastix.io/v1alpha1 TenantControlPlane:
+- [Ready, Ready, {status: {kubernetesResources: {version: {status: Ready}}}}]
+- [Progressing, Upgrading, {status: {kubernetesResources: {version: {status: Upgrading}}}}]
+- [Progressing, v1.33.0, {spec: {kubernetes: {version: v1.33.0}}, status: {kubernetesResources: {version: {status: Ready, version: v1.32.0}}}}]
+apps.foundationdb.org/v1beta2 FoundationDBCluster:
+- [Ready, reconciled is 2, {status: {generations: {reconciled: 2}, health: {available: true}}}]
+- [Progressing, generation 1, {status: {generations: {reconciled: 1}, health: {available: true}}}]
+- [Progressing, status.health.available, {status: {generations: {reconciled: 2}, health: {}}}]
+batch.volcano.sh/v1alpha1 Job:
+- [Ready, Completed, {status: {state: {phase: Completed}}}]
+- [Progressing, Running, {status: {state: {phase: Running}}}]
+- [Failed, Terminated, {status: {state: {phase: Terminated}}}]
+scheduling.volcano.sh/v1beta1 Queue: [[Ready, Open, {status: {state: Open}}], [Progressing, Closed, {status: {state: Closed}}]]
+autoscaling.agones.dev/v1 FleetAutoscaler: [[Ready, is true, {status: {ableToScale: true}}], [Progressing, is false, {status: {ableToScale: false}}]]
 clickhouse.altinity.com/v1 ClickHouseInstallation:
 - [Ready, Completed, {status: {status: Completed, errors: [a host was down]}}]
 - [Degraded, a host was down, {status: {status: Aborted, error: a host was down}}]
