@@ -28,6 +28,8 @@ pub enum Subset {
     Owned(String),
     /// Those that are named like an operator of a kind that has these words in its name or group.
     Operators(Vec<String>),
+    /// The pods on a node that use the claim of this name.
+    Mounting(String),
     /// The pods that are in trouble.
     Troubled,
     /// No objects, but the `apiVersion` and `kind` of all that is served in this domain, such as `cert-manager.io`.
@@ -73,21 +75,34 @@ impl Subset {
     /// Whether an object may be wanted, before it is decoded.
     pub fn may_match(&self, name: &str, json: &str) -> bool {
         match self {
-            Self::Owned(uid) => json.contains(uid),
+            Self::Owned(text) | Self::Mounting(text) => json.contains(text),
             _ => self.allows_name(name),
         }
     }
 
     /// Whether it is read on the chance that something is there, so that its absence or refusal is no news.
     pub fn is_speculative(&self) -> bool {
-        matches!(self, Self::Mentioned(_) | Self::Owned(_) | Self::Operators(_) | Self::Troubled | Self::KindsIn(_))
+        matches!(
+            self,
+            Self::Mentioned(_)
+                | Self::Owned(_)
+                | Self::Operators(_)
+                | Self::Mounting(_)
+                | Self::Troubled
+                | Self::KindsIn(_)
+        )
     }
 
     /// Whether it may come to lead to pods that cannot be told from their names or owners.
     pub fn is_open_ended(&self) -> bool {
         !matches!(
             self,
-            Self::Named(_) | Self::Mentioned(_) | Self::Labelled(_, Some(_)) | Self::About { .. } | Self::Producing(_)
+            Self::Named(_)
+                | Self::Mentioned(_)
+                | Self::Labelled(_, Some(_))
+                | Self::About { .. }
+                | Self::Producing(_)
+                | Self::Mounting(_)
         )
     }
 
@@ -108,6 +123,10 @@ impl Subset {
             Self::Labelled(selector, owner) => {
                 selector.matches(object.at("metadata.labels")) && owner.as_deref().is_none_or(owned_by)
             }
+            Self::Mounting(claim) => {
+                !object.text("spec.nodeName").is_empty()
+                    && object.items("spec.volumes").iter().any(|it| it.text("persistentVolumeClaim.claimName") == claim)
+            }
             Self::Released(release) => release.holds(|key| mark(object, key)),
             Self::Producing(secret) => {
                 let names = [object.text("spec.secretName"), object.text("spec.target.name"), name];
@@ -121,7 +140,11 @@ impl Subset {
     pub(super) fn size_limit(&self) -> usize {
         match self {
             Self::Named(_) | Self::Producing(_) => 1,
-            Self::Labelled(_, Some(_)) | Self::Mentioned(_) | Self::Owned(_) | Self::Operators(_) => 4,
+            Self::Labelled(_, Some(_))
+            | Self::Mentioned(_)
+            | Self::Owned(_)
+            | Self::Operators(_)
+            | Self::Mounting(_) => 4,
             Self::Labelled(_, None) | Self::Among(_) | Self::Released(_) | Self::Troubled => 6,
             Self::KindsIn(_) => usize::MAX,
             Self::About { .. } => 24,
@@ -173,6 +196,7 @@ impl fmt::Display for EvidenceQuery {
             Subset::Among(_) | Subset::Mentioned(_) => write!(out, "{kind} by name"),
             Subset::Owned(_) => write!(out, "{kind} by owner"),
             Subset::Operators(_) => write!(out, "{kind} of an operator"),
+            Subset::Mounting(claim) => write!(out, "{kind} using PersistentVolumeClaim/{claim}"),
             Subset::Troubled => write!(out, "{kind} in trouble"),
             Subset::KindsIn(domain) => write!(out, "kinds in {domain}"),
             Subset::Labelled(selector, _) => write!(out, "{kind}[{}]", selector.query()),

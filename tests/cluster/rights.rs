@@ -180,6 +180,7 @@ fn without_any_one_resource_that_rbac_grants_a_target_a_cause_or_evidence_is_los
             waiting("ContainerCreating"),
         ),
         ("client", container("env: [{name: DB_HOST, value: config}]"), "state: {terminated: {exitCode: 1}}".into()),
+        ("waiter", container("args: [wait, job/schema]"), "state: {terminated: {exitCode: 1}}".into()),
     ];
     for (name, pod, state) in &stuck {
         let template = format!("{{metadata: {{labels: {{app: {name}}}}}, spec: {{nodeName: a, {pod}}}}}");
@@ -191,6 +192,10 @@ fn without_any_one_resource_that_rbac_grants_a_target_a_cause_or_evidence_is_los
         ns.object("v1", "Pod", text(&pod["metadata"]["name"])).patch_status(&yaml(&status));
     }
     ns.apply("{apiVersion: v1, kind: Service, metadata: {name: config}, spec: {selector: {app: config}, ports: [{port: 1}]}}");
+    let pod = format!("{{restartPolicy: Never, serviceAccountName: absent, {}}}", container(""));
+    ns.apply(&format!(
+        "{{apiVersion: batch/v1, kind: Job, metadata: {{name: schema}}, spec: {{template: {{spec: {pod}}}}}}}"
+    ));
     let refused = ns.deployment("refused");
     refused.patch(&json!({"spec": {"template": {"spec": {"serviceAccountName": "absent"}}}}));
     refused.wait_until("its pods are refused", |it| it["status"].to_string().contains("ReplicaFailure"));
@@ -219,7 +224,7 @@ fn without_any_one_resource_that_rbac_grants_a_target_a_cause_or_evidence_is_los
                 == Some(0)
         };
         wait_until("the role to take effect", || can_list("pods") || can_list("events"));
-        let gates = ["config", "claim", "client", "refused"].map(|name| {
+        let gates = ["config", "claim", "client", "waiter", "refused"].map(|name| {
             let mut gate = gate_on(name, &account);
             gate["spec"]["links"][0]["budget"] = "1s".into();
             ns.try_gate(&format!("{name}-{account}"), &gate["spec"]).unwrap()
@@ -233,7 +238,7 @@ fn without_any_one_resource_that_rbac_grants_a_target_a_cause_or_evidence_is_los
     let whole = found_without("nothing");
     assert_eq!(
         whole,
-        ["MissingConfigMap Pod", "VolumeNotReady Pod", "MissingConfigMap Pod", "PodsRefused Rep"]
+        ["MissingConfigMap Pod", "VolumeNotReady Pod", "MissingConfigMap Pod", "PodsRefused Job", "PodsRefused Rep"]
             .map(|reason| (reason.to_owned(), true))
     );
     for resource in &granted {

@@ -9,7 +9,7 @@ use crate::{
 type Kinds = &'static [(&'static str, &'static str)];
 
 /// What a pod can be stuck on. A missing Secret is told from the pod's own status.
-const OF_PODS: Kinds = &[("v1", "ConfigMap"), ("v1", "PersistentVolumeClaim"), ("v1", "Service")];
+const OF_PODS: Kinds = &[("v1", "ConfigMap"), ("v1", "PersistentVolumeClaim"), ("v1", "Service"), ("batch/v1", "Job")];
 const OF_DEPLOYMENTS: Kinds = &[("apps/v1", "ReplicaSet")];
 const WORKLOADS: Kinds =
     &[("apps/v1", "Deployment"), ("apps/v1", "StatefulSet"), ("apps/v1", "DaemonSet"), ("batch/v1", "Job")];

@@ -172,3 +172,27 @@ fn only_a_flux_that_waits_for_gates_can_wait_on_itself() {
         assert_eq!(world.cause_of(&link).starts_with("WaitsOnItself"), is_claimed, "{spec} {schema}");
     }
 }
+
+#[test]
+fn an_error_in_a_part_of_a_status_is_quoted_beside_the_summary() {
+    let vague = "{type: Programmed, status: 'False', reason: Invalid, message: not valid}";
+    let gateway = |generation| {
+        let error = format!(
+            "{{type: ResolvedRefs, status: 'False', reason: InvalidCertificateRef, message: no Secret, observedGeneration: {generation}}}"
+        );
+        let fields = format!(
+            "metadata: {{generation: 2}}, status: {{
+               conditions: [{{type: Programmed, status: 'False', reason: Invalid, observedGeneration: 2}}],
+               listeners: [{{name: http, conditions: [{{type: Conflicted, status: 'False', message: fine}}]}},
+                           {{name: https, conditions: [{vague}, {error}]}}]}}"
+        );
+        object("gateway.networking.k8s.io/v1", "Gateway", "edge", &fields)
+    };
+    let part = "; https: ResolvedRefs is False (InvalidCertificateRef): no Secret";
+    let summary =
+        "ConditionFailing Gateway/edge: Programmed is False (Invalid); https: Programmed is False (Invalid): not valid";
+    assert_eq!(World::of([gateway(2)]).cause(), format!("{summary}{part}"));
+    assert_eq!(World::of([gateway(1)]).cause(), summary);
+    let route = object("gateway.networking.k8s.io/v1", "HTTPRoute", "web", "spec: {parentRefs: [{name: edge}]}");
+    assert!(World::of([route, gateway(2)]).cause().ends_with(part));
+}

@@ -21,7 +21,7 @@ fn running(seconds: i64) -> String {
     format!("state: {{running: {{startedAt: {}}}}}", ago(seconds))
 }
 
-fn warning(about: &Value, reason: &str, message: &str, age: i64) -> Value {
+pub(super) fn warning(about: &Value, reason: &str, message: &str, age: i64) -> Value {
     let mut warning = event(about, reason, message, age);
     warning["type"] = "Warning".into();
     warning
@@ -40,7 +40,10 @@ fn a_probe_is_only_waited_on_within_its_allowance_unless_the_server_turns_it_dow
         (startup, "Startup probe failed: connection refused", 301, None),
         (readiness, "Readiness probe failed: statuscode: 503", 20, Some(40)),
         (readiness, "Readiness probe failed: statuscode: 503", 61, None),
-        (readiness, "Readiness probe failed: statuscode: 404", 2, None),
+        (readiness, "Readiness probe failed: statuscode: 404", 2, Some(58)),
+        (readiness, "Readiness probe failed: statuscode: 404", 61, None),
+        (readiness, "Readiness probe failed: statuscode: 401", 2, None),
+        (readiness, "Readiness probe errored: exec: \"mongo\": executable file not found in $PATH", 2, None),
     ] {
         let pod = pod("a", probe, &format!("started: false, {}", running(seconds)));
         let world = World::of([pod.clone(), event(&pod, "Unhealthy", failure, 1)]);
@@ -184,4 +187,14 @@ fn a_stopped_namesake_of_an_operator_that_runs_is_not_blamed_at_first() {
     let new = aged(3, object("acid.zalan.do/v1", "postgresql", "orders", ""));
     assert_eq!(World::of([new.clone(), running, stopped.clone()]).cause(), "");
     assert_begins(&World::of([new, stopped]), "ControllerDown");
+}
+
+#[test]
+fn a_scheduling_gate_has_a_minute_to_be_lifted() {
+    let fields = "spec: {schedulingGates: [{name: queue}]}, \
+                  status: {conditions: [{type: PodScheduled, status: 'False', reason: SchedulingGated}]}";
+    for (age, grade) in [(59, "Waiting"), (60, "Unschedulable")] {
+        let world = World::of([aged(age, object("v1", "Pod", "a", fields))]);
+        assert_eq!(world.answer_in_words(), format!("{grade} Pod/a: is held back by scheduling gates: queue"));
+    }
 }

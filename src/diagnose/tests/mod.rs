@@ -1,10 +1,13 @@
 //! Runs the walk and the report over objects in memory, at a fixed time.
 
 mod containers;
+mod deletions;
 mod edges;
 mod grades;
+mod jobs;
 mod recorded;
 mod reports;
+mod syncs;
 mod walks;
 
 use jiff::{SignedDuration, Timestamp};

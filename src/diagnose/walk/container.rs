@@ -179,7 +179,7 @@ impl Walk<'_> {
                     .is_none()
                     .then(|| container.log(!container.status.at("state.terminated").is_object()));
                 let crashed = CandidateCause { log, ..self.crashed(container, exit) };
-                self.or_service_it_needs(container, crashed)
+                self.or_what_it_needs(container, crashed)
             }
             "CrashLoopBackOff" => Some(container.candidate(container.crash_reason(), "keeps exiting")),
             _ if !container.has_begun() => self.environment(container),
@@ -187,17 +187,17 @@ impl Walk<'_> {
                 let stage = if container.is_init { Stage::Initializing } else { Stage::Running };
                 let step = if container.is_init { "is still running" } else { "runs, and is not ready yet" };
                 let unready = self.unready(container).unwrap_or_else(|| container.slow(stage, step));
-                self.or_service_it_needs(container, unready)
+                self.or_what_it_needs(container, unready)
             }
             _ => None,
         }
     }
 
-    /// A Service's pod that cannot start explains more. One that crashes explains only what does not crash itself.
-    fn or_service_it_needs(&mut self, container: Container<'_>, own: CandidateCause) -> Option<CandidateCause> {
+    /// A pod of a Service or Job that cannot start explains more. One that crashes explains only what does not crash itself.
+    fn or_what_it_needs(&mut self, container: Container<'_>, own: CandidateCause) -> Option<CandidateCause> {
         let is_programs_doing = own.reason() != Some(&CauseReason::OutOfMemory);
-        let needed = is_programs_doing.then(|| self.service_it_needs(container)).flatten();
-        deepest([own].into_iter().chain(needed))
+        let needed = is_programs_doing.then(|| [self.service_it_needs(container), self.job_it_awaits(container)]);
+        deepest([own].into_iter().chain(needed.into_iter().flatten().flatten()))
     }
 
     fn crashed(&mut self, container: Container<'_>, exit: &Value) -> CandidateCause {

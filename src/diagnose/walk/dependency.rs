@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{TO_BE_APPLIED, TO_BE_RECONCILED, Walk, created, quote::unready_since};
+use super::{
+    TO_BE_APPLIED, TO_BE_RECONCILED, Walk, created,
+    quote::{unready_since, with_failing_parts},
+};
 use crate::{
     api::CauseReason,
     diagnose::candidate::{CandidateCause, Grade, because, mention},
@@ -39,8 +42,8 @@ impl Walk<'_> {
         if self.is_following(needed) {
             return Some(candidate(format!("waits for itself, through {}", mention(user))));
         }
-        let unready =
-            candidate(because(format!("is not ready, and {} needs it", mention(user)), &self.own_explanation(needed)));
+        let words = with_failing_parts(self.own_explanation(needed), needed);
+        let unready = candidate(because(format!("is not ready, and {} needs it", mention(user)), &words));
         let is_own_account = |it: &CandidateCause| {
             it.is_about(needed) && it.reason().is_none_or(|it| *it == CauseReason::ConditionFailing)
         };

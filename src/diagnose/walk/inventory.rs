@@ -1,4 +1,4 @@
-//! What a HelmRelease, a Kustomization or an Application applied and now waits for, which may be this very gate.
+//! What a HelmRelease or a Kustomization applied and now waits for, which may be this very gate.
 
 use std::{
     cmp::Reverse,
@@ -63,20 +63,8 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// An Argo CD Application.
-    pub(super) fn application(&mut self, application: &Value) -> Option<CandidateCause> {
-        let entries = inventory::of_application(application, |it| it.text("health.status") != "Healthy");
-        // Its own status says why an object was not applied.
-        let applied = self.members(application, &by_name(entries));
-        let is_missing = |it: &CandidateCause| it.reason() == Some(&CauseReason::DependencyNotReady);
-        if applied.as_ref().is_some_and(is_missing) && application.text("status.sync.status") != "Synced" {
-            return applied.map(|it| it.and(&self.own_explanation(application)));
-        }
-        applied
-    }
-
     /// Workloads come first, since they are what most installs wait for.
-    fn members(&mut self, applier: &Value, queries: &[EvidenceQuery]) -> Option<CandidateCause> {
+    pub(super) fn members(&mut self, applier: &Value, queries: &[EvidenceQuery]) -> Option<CandidateCause> {
         let (workloads, others): (Vec<_>, Vec<_>) =
             queries.iter().take(MOST_LISTS).partition(|query| is_workload(&query.kind));
         let before = self.unanswered;
@@ -206,7 +194,7 @@ fn is_workload(kind: &str) -> bool {
 }
 
 /// One read for each kind and namespace. Those that can only be missing come last.
-fn by_name(entries: Vec<ObjectRef>) -> Vec<EvidenceQuery> {
+pub(super) fn by_name(entries: Vec<ObjectRef>) -> Vec<EvidenceQuery> {
     let mut groups: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
     for ObjectRef { api_version, kind, namespace, name, .. } in entries {
         // Listing every definition would take megabytes.

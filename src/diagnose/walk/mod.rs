@@ -1,11 +1,14 @@
 //! Follows each target that does not hold down to what is stuck.
 
+mod argocd;
 mod container;
+mod deletion;
 mod dependency;
 mod flux;
 mod hosts;
 mod inputs;
 mod inventory;
+mod job;
 mod object;
 mod operator;
 mod owned;
@@ -51,7 +54,7 @@ const MOST_WATCHED_NAMESPACES: usize = 4;
 const TO_BE_APPLIED: SignedDuration = SignedDuration::from_secs(10);
 /// For a controller to act.
 const TO_BE_RECONCILED: SignedDuration = SignedDuration::from_secs(20);
-/// For a program to start, or a volume to be provisioned.
+/// For a program to start, a volume to be provisioned, or a finalizer to clean up.
 const TO_COME_UP: SignedDuration = SignedDuration::from_secs(60);
 /// For a cloud to provide a node or a load balancer.
 const TO_BE_PROVIDED: SignedDuration = SignedDuration::from_mins(5);
@@ -193,7 +196,10 @@ impl<'a> Walk<'a> {
         let namespace = object["metadata"]["namespace"].as_str().unwrap_or("default");
         let sample = self.sample(&EvidenceQuery::new("v1", "Event", namespace, subset));
         let mut events: Vec<Event> = sample.map(Sample::decode).unwrap_or_default();
-        events.retain(|event| ["", object.text("metadata.uid")].contains(&event.involved_object.uid.as_str()));
+        // The UID of an object that is gone is not known.
+        if let Some(uid) = object["metadata"]["uid"].as_str() {
+            events.retain(|event| ["", uid].contains(&event.involved_object.uid.as_str()));
+        }
         events
     }
 

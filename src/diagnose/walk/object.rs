@@ -12,13 +12,6 @@ use crate::{
     health::{self, Condition, Conditions, Fields, Pause, Verdict, Why, group_kind},
 };
 
-/// What Kubernetes' own finalizers wait for.
-const FINALIZER_HINTS: [(&str, &str); 3] = [
-    ("kubernetes.io/pvc-protection", "a pod still uses it"),
-    ("kubernetes.io/pv-protection", "a claim is still bound to it"),
-    ("foregroundDeletion", "objects that it owns still exist"),
-];
-
 impl Walk<'_> {
     pub(super) fn target(&mut self, target: &UnmetTarget) -> Option<CandidateCause> {
         let namespace = target.namespace.as_deref().unwrap_or_default();
@@ -96,7 +89,7 @@ impl Walk<'_> {
             ("", "Pod") => return self.pod(object),
             // Its status holds what only that gate may see.
             (api::GROUP, api::KIND) if !is_terminating(object) => return None,
-            _ if is_terminating(object) => return held_by_finalizers(object),
+            _ if is_terminating(object) => return self.deletion(object),
             _ if self.is_ready(object) => return self.stand_in(object),
             _ => {}
         }
@@ -120,7 +113,7 @@ impl Walk<'_> {
             ("apiregistration.k8s.io", "APIService") => self.api_service(object),
             ("apiextensions.k8s.io", "CustomResourceDefinition") => self.definition(object),
             _ if let Some(suspended) = suspended(object) => Some(suspended),
-            ("batch", "Job") => self.pod_controller(object),
+            ("batch", "Job") => self.first_of(|walk| walk.pod_controller(object), |walk| walk.deleted_pod(object)),
             _ if is_flux_release(object) => self.release(object),
             ("source.toolkit.fluxcd.io", _) => self.source(object),
             ("argoproj.io", "Application") => self.application(object),
@@ -176,24 +169,6 @@ pub(super) fn suspended(object: &Value) -> Option<CandidateCause> {
         object,
         format!("is {word} ({field} is true), and stays as it is until resumed"),
     ))
-}
-
-pub(super) fn held_by_finalizers(object: &Value) -> Option<CandidateCause> {
-    let is_namespace = group_kind(object) == ("", "Namespace");
-    let of_namespace = if is_namespace { object.items("spec.finalizers") } else { &[] };
-    let names: Vec<_> =
-        object.items("metadata.finalizers").iter().chain(of_namespace).filter_map(Value::as_str).collect();
-    let noun = match names.len() {
-        0 => return None,
-        1 => "finalizer",
-        _ => "finalizers",
-    };
-    let blockers = ["NamespaceDeletionDiscoveryFailure", "NamespaceFinalizersRemaining", "NamespaceContentRemaining"];
-    let blocker = blockers.iter().find_map(|kind| condition(object, kind).filter(|it| it.is("True")));
-    let hint = FINALIZER_HINTS.iter().find(|(name, _)| names.contains(name)).map(|(_, hint)| *hint);
-    let why = blocker.map(|it| it.json.text("message")).or(hint).unwrap_or_default();
-    let detail = because(format!("its deletion waits for {noun} {}", names.join(", ")), why);
-    Some(CandidateCause::new(CauseReason::FinalizerPending, object, detail))
 }
 
 fn version_not_arrived(target: &UnmetTarget, object: &Value) -> CandidateCause {

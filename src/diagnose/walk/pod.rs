@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{
     Container, TO_BE_APPLIED, TO_BE_PROVIDED, TO_BE_RECONCILED, TO_COME_UP, Unreadable, Walk, created,
-    object::{condition, held_by_finalizers, is_terminating, node_fault},
+    object::{condition, is_terminating, node_fault},
     quote::unready_since,
 };
 use crate::{
@@ -51,7 +51,7 @@ impl Walk<'_> {
         // The timestamp is the end of its grace period.
         let end = pod.time("metadata.deletionTimestamp")?;
         let stuck =
-            (end <= self.now).then(|| self.node(pod).or_else(|| held_by_finalizers(pod)).or_else(|| self.warning(pod)));
+            (end <= self.now).then(|| self.node(pod).or_else(|| self.deletion(pod)).or_else(|| self.warning(pod)));
         if stuck.is_none() {
             self.recheck_at(end);
         }
@@ -116,7 +116,9 @@ impl Walk<'_> {
         if verdict.reason() == "SchedulingGated" {
             let gates: Vec<_> = pod.items("spec.schedulingGates").iter().map(|gate| gate.text("name")).collect();
             let detail = because("is held back by scheduling gates", &gates.join(", "));
-            return Some(CandidateCause::new(CauseReason::Unschedulable, pod, detail));
+            // A queue puts its gate on every pod, and lifts it when there is room.
+            let held = CandidateCause::new(CauseReason::Unschedulable, pod, detail);
+            return Some(self.patiently(held, created(pod), TO_COME_UP));
         }
         // What follows is about preemption, and repeats the first part.
         let message = verdict.json.text("message");

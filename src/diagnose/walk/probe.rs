@@ -16,6 +16,10 @@ use crate::{
 /// A clean shutdown, SIGKILL and SIGTERM.
 const EXITS_WHEN_KILLED: [i64; 3] = [0, 137, 143];
 const READINESS_TRIES: i64 = 20;
+/// An application server says 404 until it has deployed the application.
+const NOT_YET: [u16; 4] = [404, 408, 425, 429];
+/// In the words of runc.
+const NO_COMMAND: &str = "executable file not found";
 
 impl Walk<'_> {
     pub(super) fn unready(&mut self, container: Container<'_>) -> Option<CandidateCause> {
@@ -34,10 +38,7 @@ impl Walk<'_> {
             return None;
         }
         let failing = failing(container, kind, probe, "", failure);
-        // A server that is starting refuses, stalls or says 5xx. One that says 4xx is up, and is asked wrongly.
-        let is_answered =
-            failure.and_then(|event| status_code(&event.message)).is_some_and(|code| (400..500).contains(&code));
-        Some(if is_answered && !is_starting {
+        Some(if failure.is_some_and(|event| is_asked_wrongly(&event.message)) && !is_starting {
             failing
         } else {
             self.patiently(failing, started, allowance(probe, is_starting))
@@ -73,6 +74,12 @@ fn allowance(probe: &Value, is_startup: bool) -> SignedDuration {
         .saturating_add(probe.count("initialDelaySeconds"));
     let tries = SignedDuration::from_secs(period.saturating_mul(READINESS_TRIES)).min(TO_COME_UP);
     SignedDuration::from_secs(own).max(if is_startup { SignedDuration::ZERO } else { tries })
+}
+
+/// A server that is starting refuses, stalls, says 5xx or "not yet". One that says any other 4xx is up.
+fn is_asked_wrongly(message: &str) -> bool {
+    status_code(message).is_some_and(|code| (400..500).contains(&code) && !NOT_YET.contains(&code))
+        || message.contains(NO_COMMAND)
 }
 
 fn status_code(message: &str) -> Option<u16> {
@@ -115,6 +122,7 @@ fn answer(message: &str) -> Option<String> {
         return Some(format!("HTTP status {code}"));
     }
     let signs = [
+        (NO_COMMAND, "the image has no such command"),
         ("connection refused", "connection refused"),
         ("deadline exceeded", "timed out"),
         ("timed out", "timed out"),

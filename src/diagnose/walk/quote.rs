@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{TO_COME_UP, Walk, created};
 use crate::{
@@ -13,11 +13,12 @@ use crate::{
         Event,
         candidate::{CandidateCause, Stage, because},
     },
-    health::{self, Fields, Verdict, Why, group_kind},
+    health::{self, Conditions, Fields, Verdict, Why, group_kind},
 };
 
 /// Longer than controllers back off between two attempts, so an older Warning is history.
 const WARNING_LIFETIME: SignedDuration = SignedDuration::from_mins(20);
+const MOST_PART_ERRORS: usize = 3;
 /// Reasons whose subject is looked at directly, so that a complaint may be out of date. Probes and hooks may also quote a
 /// command's output, which is as private as a log.
 const LOOKED_AT: [&str; 10] = [
@@ -33,7 +34,7 @@ const LOOKED_AT: [&str; 10] = [
     "Unhealthy",
 ];
 /// Warnings that hold nothing up.
-const HARMLESS: [&str; 5] = [
+pub(super) const HARMLESS: [&str; 5] = [
     "DNSConfigForming",
     "FailedToUpdateEndpoint",
     "FailedToUpdateEndpointSlices",
@@ -49,6 +50,7 @@ impl Walk<'_> {
         let words = if judgement.message.contains(&words) { judgement.message } else { words };
         let words =
             ["status.reason", "status.message"].iter().fold(words, |words, field| with_more(words, object.text(field)));
+        let words = with_failing_parts(words, object);
         let is_error = judgement.verdict == Verdict::Failed || health::names_an_error(object);
         let mut warning = self.warning(object);
         // An autoscaler has no metrics until its pods have run for a while.
@@ -98,7 +100,23 @@ impl Walk<'_> {
     }
 }
 
-fn with_more(words: String, more: &str) -> String {
+/// Adds the errors among the conditions of its parts, such as a Gateway's listeners, which a summary leaves out.
+pub(super) fn with_failing_parts(words: String, object: &Value) -> String {
+    let generation = object.number("metadata.generation");
+    let fields = object.at("status").as_object().into_iter().flatten().filter(|(field, _)| *field != "history");
+    let parts = fields.flat_map(|(_, value)| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    let conditions = parts.flat_map(|part| Conditions::of(part, generation).latest().map(move |it| (part, it)));
+    let errors = conditions.filter(|(_, it)| health::names_an_error(&json!({"status": {"conditions": [it.json]}})));
+    errors.take(MOST_PART_ERRORS).fold(words, |words, (part, error)| {
+        if words.contains(error.json.text("message")) {
+            return words;
+        }
+        let name = part["name"].as_str().map(|name| format!("{name}: ")).unwrap_or_default();
+        format!("{words}; {name}{error}")
+    })
+}
+
+pub(super) fn with_more(words: String, more: &str) -> String {
     if health::already_says(&words, more) { words } else { format!("{words}; {}", more.trim()) }
 }
 
@@ -109,7 +127,7 @@ pub(super) fn unready_since(object: &Value) -> Option<Timestamp> {
 }
 
 /// The ID of a sandbox or a container is long, says nothing, and is new at each attempt.
-fn without_ids(message: &str) -> String {
+pub(super) fn without_ids(message: &str) -> String {
     static ID: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#" ?"[0-9a-f]{64}""#).ok());
     ID.as_ref().map_or(message.into(), |id| id.replace_all(message, "").into_owned())
 }

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::{
     TO_BE_APPLIED, TO_BE_RECONCILED, TO_COME_UP, Walk, created,
+    deletion::held_by_finalizers,
     inputs::Input,
-    object::{condition, held_by_finalizers, is_terminating},
+    object::{condition, is_terminating},
 };
 use crate::{
     api::CauseReason,

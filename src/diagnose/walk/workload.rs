@@ -66,8 +66,12 @@ impl Walk<'_> {
             let is_recent = |pod: &Value| {
                 unready_since(pod).is_some_and(|since| self.now.duration_since(since) < EVICTION_LIFETIME)
             };
+            // A StatefulSet cannot replace a pod until its name is free.
+            let holds_name = |pod: &Value| owner.text("kind") == "StatefulSet" && is_terminating(pod);
             pods.retain(|pod| {
-                pod.text("status.phase") != "Failed" || (!pod.text("status.reason").is_empty() && is_recent(pod))
+                pod.text("status.phase") != "Failed"
+                    || holds_name(pod)
+                    || (!pod.text("status.reason").is_empty() && is_recent(pod))
             });
         }
         let held = pods.iter().filter(|pod| is_kept_though_outdated(owner, pod)).find_map(|pod| {

@@ -1,0 +1,62 @@
+//! Jobs whose pods are gone, and Jobs that others wait for.
+
+use serde_json::Value;
+
+use super::{
+    EvidenceError, World, crashing, event,
+    grades::warning,
+    pod,
+    walks::{CRASH, owned_by, workload},
+    yaml,
+};
+
+/// The cause of a Job that failed for `reason` and deleted the pod that `events` are about.
+fn after_deleting(reason: &str, restart_policy: &str, events: &[Value]) -> String {
+    let mut job = workload("batch/v1", "Job", "seed");
+    job["spec"]["template"] = yaml(&format!("spec: {{restartPolicy: {restart_policy}}}"));
+    job["status"]["conditions"] = yaml(&format!("[{{type: Failed, status: 'True', reason: {reason}}}]"));
+    let deletion = event(&job, "SuccessfulDelete", "Deleted pod: seed-x", 1);
+    World::of([job, deletion].into_iter().chain(events.iter().cloned())).cause()
+}
+
+#[test]
+fn a_job_that_ran_out_of_time_says_what_its_deleted_pod_never_got_past() {
+    let gone = pod("seed-x", "", "");
+    let cause = |events: &[Value]| after_deleting("DeadlineExceeded", "Never", events);
+    let failed = "Job/seed: Failed is True (DeadlineExceeded)";
+    let reported = format!("{failed}; it deleted its pod seed-x, which last reported");
+    let (no_node, scheduled) = (warning(&gone, "FailedScheduling", "full", 50), event(&gone, "Scheduled", "", 50));
+    assert_eq!(cause(std::slice::from_ref(&no_node)), format!("Unschedulable {reported}: full"));
+    assert_eq!(cause(&[no_node, scheduled]), format!("ConditionFailing {failed}"));
+
+    let in_full = warning(&gone, "Failed", "Failed to pull image seed:7: not found", 30);
+    let in_short = warning(&gone, "Failed", "Error: ImagePullBackOff", 20);
+    assert_eq!(
+        cause(&[in_full.clone(), in_short.clone()]),
+        format!("ImagePullFailed {reported}: Failed to pull image seed:7: not found")
+    );
+    assert_eq!(cause(&[in_full, in_short, event(&gone, "Started", "", 10)]), format!("ConditionFailing {failed}"));
+    assert_eq!(cause(&[warning(&gone, "Unhealthy", "private output", 5)]), format!("ConditionFailing {failed}"));
+}
+
+#[test]
+fn a_job_that_restarted_in_place_says_where_the_log_went() {
+    let cause = after_deleting("BackoffLimitExceeded", "OnFailure", &[]);
+    assert!(cause.starts_with("ContainerCrashing Job/seed: ") && cause.contains("seed-x kept exiting"), "{cause}");
+    assert!(after_deleting("BackoffLimitExceeded", "Never", &[]).starts_with("ConditionFailing"));
+}
+
+#[test]
+fn a_container_that_names_a_job_is_put_down_to_that_jobs_fault() {
+    let with = |args: &str, of_job| {
+        let waiting = pod("app", &format!("args: [{args}]"), "state: {running: {}}");
+        World::of([waiting, workload("batch/v1", "Job", "schema"), owned_by("schema", of_job)])
+    };
+    for args in ["job, schema", "job-wr, schema", "'kubectl wait --for=condition=complete job/schema'"] {
+        let expected = format!("ContainerCrashing Pod/p: {CRASH}; Pod app names Job schema");
+        assert_eq!(with(args, crashing("p")).cause(), expected, "{args}");
+    }
+    assert_eq!(with("migrate, schema", crashing("p")).cause(), "");
+    assert_eq!(with("job, schema", pod("p", "", "state: {running: {}}")).cause(), "");
+    assert_eq!(with("job, schema", crashing("p")).failing("Job", EvidenceError::Forbidden(String::new())).cause(), "");
+}

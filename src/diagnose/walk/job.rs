@@ -1,0 +1,96 @@
+//! A Job that has deleted its pods, and one that a container waits for.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use jiff::Timestamp;
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::{
+    Container, Walk,
+    object::condition,
+    pull::PULL_FAILURES,
+    quote::{HARMLESS, without_ids},
+};
+use crate::{
+    api::CauseReason,
+    diagnose::{
+        Event, Subset,
+        candidate::{CandidateCause, because, deepest, mention},
+    },
+    health::Fields,
+};
+
+const MOST_NAMES: usize = 16;
+/// Warnings that may quote a command's output, which is as private as a log.
+const PRIVATE: [&str; 4] = ["FailedPostStartHook", "FailedPreStopHook", "ProbeWarning", "Unhealthy"];
+/// Events that put an earlier Warning behind a pod.
+const STEPS: [&str; 3] = ["Scheduled", "Pulled", "Started"];
+
+impl Walk<'_> {
+    /// A Job that fails deletes the pods that have not ended. Only their Events are left to say what held them up.
+    pub(super) fn deleted_pod(&mut self, job: &Value) -> Option<CandidateCause> {
+        let failed = ["Failed", "FailureTarget"].iter().find_map(|it| condition(job, it).filter(|it| it.is("True")))?;
+        let events = self.events(job);
+        // The pod is named only in the message: "Deleted pod: migrate-x7k2p".
+        let name = events.iter().find(|it| it.reason == "SuccessfulDelete")?.message.rsplit(' ').next()?;
+        let fault = |reason, words: &str| Some(CandidateCause::new(reason, job, failed.to_string()).and(words));
+        if failed.reason() == "BackoffLimitExceeded" && job.text("spec.template.spec.restartPolicy") == "OnFailure" {
+            let words = format!(
+                "a container of its pod {name} kept exiting, and the log was deleted with the pod; \
+                 restartPolicy: Never would keep it"
+            );
+            return fault(CauseReason::ContainerCrashing, &words);
+        }
+        let pod = json!({"kind": "Pod", "metadata": {"name": name, "namespace": job.text("metadata.namespace")}});
+        let (reason, words) = last_complaint(&self.events(&pod))?;
+        fault(reason, &because(format!("it deleted its pod {name}, which last reported"), &words))
+    }
+
+    /// What is wrong with a Job that a container's arguments name, as those of `kubectl wait` do.
+    pub(super) fn job_it_awaits(&mut self, container: Container<'_>) -> Option<CandidateCause> {
+        let (pod, names) = (container.pod, jobs_named(container.spec));
+        let jobs = (!names.is_empty())
+            .then(|| self.list("batch/v1", "Job", pod.text("metadata.namespace"), Subset::Mentioned(names)))?
+            .ok()?;
+        deepest(jobs.iter().filter_map(|job| {
+            let fault = self.follow(job).filter(CandidateCause::is_cause)?;
+            Some(fault.and(&format!("{} names {}", mention(pod), mention(job))))
+        }))
+    }
+}
+
+/// The Warning that a pod never got past. `events` has the latest first.
+fn last_complaint(events: &[Event]) -> Option<(CauseReason, String)> {
+    let last_step = events.iter().find(|it| STEPS.contains(&it.reason.as_str())).and_then(Event::last_seen);
+    let is_standing = |event: &&Event| {
+        let reason = event.reason.as_str();
+        // To the second, since the scheduler's times are finer than the kubelet's.
+        let is_past = last_step.map(Timestamp::as_second) > event.last_seen().map(Timestamp::as_second);
+        event.severity == "Warning" && !is_past && !PRIVATE.contains(&reason) && !HARMLESS.contains(&reason)
+    };
+    let latest = events.iter().find(is_standing)?;
+    let alike = || events.iter().filter(is_standing).filter(|it| it.reason == latest.reason);
+    let reason = match latest.reason.as_str() {
+        "FailedScheduling" if last_step.is_some() => return None,
+        "FailedScheduling" => CauseReason::Unschedulable,
+        "FailedMount" | "FailedAttachVolume" => CauseReason::VolumeNotReady,
+        "BackOff" => CauseReason::ContainerCrashing,
+        _ if alike().any(|it| PULL_FAILURES.contains(&it.message.trim_start_matches("Error: "))) => {
+            CauseReason::ImagePullFailed
+        }
+        _ => CauseReason::WarningEvent,
+    };
+    // The kubelet reports a failure in full, and then by its name alone.
+    Some((reason, without_ids(&alike().max_by_key(|it| it.message.len())?.message)))
+}
+
+/// What follows `job/` or `job `.
+fn jobs_named(container: &Value) -> BTreeSet<String> {
+    static JOB: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"\bjobs?(?:\.batch|-wr)?[ /]["']?([a-z0-9][a-z0-9.-]*)"#).ok());
+    let words = container.items("command").iter().chain(container.items("args")).filter_map(Value::as_str);
+    let line = words.collect::<Vec<_>>().join(" ");
+    let found = JOB.iter().flat_map(|job| job.captures_iter(&line));
+    found.filter_map(|found| Some(found.get(1)?.as_str().to_owned())).take(MOST_NAMES).collect()
+}
