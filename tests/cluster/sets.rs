@@ -116,7 +116,8 @@ fn targets_that_hold_one_after_the_other_during_a_slow_read_do_not_pass() {
     let proxy = Proxy::start(&ns.cluster);
     let _operator = ns.operator().through(&proxy).start();
     let widget = |fields: &str| format!("{{apiVersion: example.com/v1, kind: Widget, {fields}}}");
-    let (turn_ready, delete): (fn(&Object), fn(&Object)) = (|it| it.set_ready(true), Object::delete);
+    let turn_ready: fn(&Object) = |it| it.set_ready(true);
+    let delete: fn(&Object) = Object::delete;
     let cases = [
         ("named", "name: named-late", turn_ready),
         ("absent", "name: absent-late, state: Absent", delete),
