@@ -35,7 +35,25 @@ pub fn address(object: Object<'_>) -> Finding {
 }
 
 pub fn claim(object: Object<'_>) -> Finding {
-    by_phase(object, &["Bound"])
+    let bound = by_phase(object, &["Bound"]);
+    if !bound.is_ready() {
+        return bound;
+    }
+    volume_change(object.conditions()).unwrap_or(bound)
+}
+
+/// A claim stays Bound while its volume is expanded or modified, and when that fails.
+fn volume_change(conditions: Conditions<'_>) -> Option<Finding> {
+    let gives = |kind, verdict| conditions.with(kind, "True").map(|condition| condition.gives(verdict));
+    let expansion = match conditions.with("FileSystemResizePending", "True") {
+        // What is left takes a pod, which may come only after this link. The resizer's conditions are then stale.
+        Some(_) => None,
+        None => gives("ControllerResizeError", Verdict::Degraded).or_else(|| gives("Resizing", Verdict::Progressing)),
+    };
+    // The error outlives a change that was taken back.
+    let modification = gives("ModifyingVolume", Verdict::Progressing)
+        .map(|under_way| gives("ModifyVolumeError", Verdict::Degraded).unwrap_or(under_way));
+    gives("NodeResizeError", Verdict::Degraded).or(expansion).or(modification)
 }
 
 pub fn volume(object: Object<'_>) -> Finding {

@@ -78,6 +78,13 @@ v1 PersistentVolumeClaim:
 - [Ready, Bound, {status: {phase: Bound}}]
 - [Progressing, "Pending, not Bound", {status: {phase: Pending}}]
 - [Degraded, Lost, {status: {phase: Lost}}]
+- [Progressing, Resizing, {status: {phase: Bound, conditions: [Resizing]}}]
+- [Degraded, ControllerResizeError, {status: {phase: Bound, conditions: [Resizing, ControllerResizeError]}}]
+- [Ready, Bound, {status: {phase: Bound, conditions: [Resizing, ControllerResizeError, FileSystemResizePending]}}]
+- [Degraded, NodeResizeError, {status: {phase: Bound, conditions: [FileSystemResizePending, NodeResizeError]}}]
+- [Progressing, ModifyingVolume, {status: {phase: Bound, conditions: [ModifyingVolume]}}]
+- [Degraded, ModifyVolumeError, {status: {phase: Bound, conditions: [ModifyingVolume, ModifyVolumeError]}}]
+- [Ready, Bound, {status: {phase: Bound, conditions: [ModifyVolumeError]}}]
 v1 PersistentVolume:
 - [Ready, Available, {status: {phase: Available}}]
 - [Progressing, Released, {status: {phase: Released}}]
