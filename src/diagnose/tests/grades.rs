@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     NOW, World, ago, crashing, event, object, pod,
-    walks::{owned_by, workload},
+    walks::{owned_by, release, workload},
     yaml,
 };
 use crate::{
@@ -53,6 +53,31 @@ fn a_probe_is_only_waited_on_within_its_allowance_unless_the_server_turns_it_dow
         );
         assert_eq!(world.walk().recheck_at.map(|time| time.duration_since(NOW).as_secs()), seconds_left);
         assert!(world.cause_at_failure().starts_with("ProbeFailing"));
+    }
+}
+
+#[test]
+fn a_command_that_a_probes_shell_lacks_is_told_without_the_probes_output() {
+    let pod = pod("a", "readinessProbe: {exec: {command: [sh]}}", &running(61));
+    for output in ["sh: curl: not found", "/bin/sh: 1: curl: not found", "bash: line 1: curl: command not found"] {
+        let failure = event(&pod, "Unhealthy", &format!("Readiness probe failed: {output}"), 1);
+        assert_eq!(
+            World::of([pod.clone(), failure]).cause(),
+            "ProbeFailing Pod/a: container main fails its readiness probe (command sh): its shell does not find a command"
+        );
+    }
+}
+
+#[test]
+fn a_dependency_that_is_being_installed_has_five_minutes() {
+    for (ready, age, grade) in
+        [("Unknown", 299, "Waiting"), ("Unknown", 300, "DependencyNotReady"), ("False", 20, "DependencyNotReady")]
+    {
+        let mut needed = aged(age, release("db", "Progressing", ""));
+        needed["status"]["conditions"] =
+            yaml(&format!("[{{type: Reconciling, status: 'True'}}, {{type: Ready, status: '{ready}'}}]"));
+        let world = World::of([aged(age, release("app", "DependencyNotReady", "dependsOn: [{name: db}]")), needed]);
+        assert_begins(&world, &format!("{grade} HelmRelease/db: is not ready, and HelmRelease app needs it"));
     }
 }
 

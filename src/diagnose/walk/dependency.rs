@@ -1,14 +1,16 @@
 //! One object that waits for another.
 
+use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::{
-    TO_BE_APPLIED, TO_BE_RECONCILED, Walk, created,
+    TO_BE_APPLIED, TO_BE_PROVIDED, TO_BE_RECONCILED, Walk, created,
     quote::{unready_since, with_failing_parts},
 };
 use crate::{
     api::CauseReason,
     diagnose::candidate::{CandidateCause, Grade, because, mention},
+    health::Conditions,
 };
 
 impl Walk<'_> {
@@ -51,8 +53,15 @@ impl Walk<'_> {
             Some(found) if is_own_account(&found) && matches!(found.grade, Grade::Fault(_)) => Some(unready),
             beneath => self.first_of(
                 |_| beneath.filter(|found| !is_own_account(found)),
-                |walk| Some(walk.patiently(unready, unready_since(needed), TO_BE_RECONCILED)),
+                |walk| Some(walk.patiently(unready, unready_since(needed), patience_with(needed))),
             ),
         }
     }
+}
+
+/// A dependency whose controller is at work, with no outcome yet, gets as long as Flux gives an install by default.
+fn patience_with(needed: &Value) -> SignedDuration {
+    let conditions = Conditions::of(&needed["status"], None);
+    let is_at_work = conditions.with("Reconciling", "True").and(conditions.with("Ready", "Unknown")).is_some();
+    if is_at_work { TO_BE_PROVIDED } else { TO_BE_RECONCILED }
 }

@@ -56,7 +56,7 @@ const TO_BE_APPLIED: SignedDuration = SignedDuration::from_secs(10);
 const TO_BE_RECONCILED: SignedDuration = SignedDuration::from_secs(20);
 /// For a program to start, a volume to be provisioned, or a finalizer to clean up.
 const TO_COME_UP: SignedDuration = SignedDuration::from_secs(60);
-/// For a cloud to provide a node or a load balancer.
+/// For a cloud to provide a node or a load balancer, or for a release to be installed.
 const TO_BE_PROVIDED: SignedDuration = SignedDuration::from_mins(5);
 
 /// What the evidence so far shows.

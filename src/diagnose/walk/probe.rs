@@ -121,6 +121,9 @@ fn answer(message: &str) -> Option<String> {
     if let Some(code) = status_code(message) {
         return Some(format!("HTTP status {code}"));
     }
+    if message.split_once("sh: ").is_some_and(|(_, complaint)| complaint.contains("not found")) {
+        return Some("its shell does not find a command".into());
+    }
     let signs = [
         (NO_COMMAND, "the image has no such command"),
         ("connection refused", "connection refused"),
