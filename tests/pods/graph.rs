@@ -2,7 +2,7 @@
 
 use crate::{
     causes::{assert_cause, namespace},
-    support::{Kind, Namespace, Object, assert_contains, json},
+    support::{Kind, Namespace, Object, Value, assert_contains, json, wait_until, yaml},
     uptime::workload,
     workloads::{WEB, container, deploy, pod_showing, script},
 };
@@ -109,4 +109,87 @@ fn a_stateful_set_that_its_old_pod_holds_passes_once_that_is_deleted() {
     let gates = assert_cause(&ns, &[target], "OutdatedPod", &["Pod/web-0: is of an old revision", "delete the pod"]);
     ns.object("v1", "Pod", "web-0").delete();
     gates[0].wait_for_phase("Passed");
+}
+
+/// The Job `migrate`, with this pod.
+fn migration(ns: &Namespace, mut pod: Value) -> Object {
+    pod["restartPolicy"] = "Never".into();
+    let spec = json!({"template": {"metadata": {"labels": {"job": "migrate"}}, "spec": pod}});
+    ns.try_apply(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "migrate"}, "spec": spec}))
+        .unwrap()
+}
+
+fn wait_for_migration_to_show(ns: &Namespace, sign: &str) {
+    wait_until(&format!("the Job's pod to show {sign}"), || {
+        ns.list("v1", "Pod", "job=migrate").iter().any(|pod| pod["status"].to_string().contains(sign))
+    });
+}
+
+#[test]
+fn a_sync_leads_to_its_hook_and_not_to_what_it_has_yet_to_apply() {
+    let ns = namespace();
+    let _operator = ns.operator().start();
+    Kind::new("argoproj.io/v1alpha1", "Application").install(&ns.cluster);
+    migration(&ns, json!({"containers": [container("main", NEVER_PULLED)]}));
+    let at = format!("version: v1, namespace: {}", ns.name);
+    ns.apply(&format!(
+        "{{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {{name: shop}}, spec: {{destination: {{name: in-cluster}}}},
+           status: {{sync: {{status: OutOfSync}}, health: {{status: Missing}},
+                     resources: [{{group: apps, kind: Deployment, {at}, name: web, status: OutOfSync}}],
+                     operationState: {{phase: Running, syncResult: {{resources: [
+                       {{group: batch, kind: Job, {at}, name: migrate, hookType: PreSync, hookPhase: Running}}]}}}}}}}}"
+    ));
+    wait_for_migration_to_show(&ns, "ErrImageNeverPull");
+    let target = "{apiVersion: argoproj.io/v1alpha1, kind: Application, name: shop}";
+    assert_cause(&ns, &[target], "ImagePullFailed", &["Pod/migrate-"]);
+}
+
+#[test]
+fn an_init_container_leads_to_the_job_that_it_waits_for() {
+    let ns = namespace();
+    let _operator = ns.operator().trusting(&[]).start();
+    migration(&ns, json!({"containers": [container("main", NEVER_PULLED)]}));
+    deploy(&ns, json!({"initContainers": [script("wait", "until kubectl wait job/migrate; do sleep 1d; done")]}));
+    wait_for_migration_to_show(&ns, "ErrImageNeverPull");
+    pod_showing(&ns, "startedAt");
+    assert_cause(&ns, &[WEB], "ImagePullFailed", &["Pod/migrate-", "names Job migrate"]);
+}
+
+#[test]
+fn a_job_that_ran_out_of_time_says_what_held_the_pod_that_it_deleted() {
+    let ns = namespace();
+    let _operator = ns.operator().trusting(&[]).start();
+    let job = migration(&ns, json!({"nodeSelector": {"disk": "absent"}, "containers": [container("main", "{}")]}));
+    wait_for_migration_to_show(&ns, "Unschedulable");
+    job.patch(&json!({"spec": {"activeDeadlineSeconds": 1}}));
+    wait_until("the pod to be gone, and the Events to say why", || {
+        let events = ns.list("v1", "Event", "");
+        let is_reported = |reason: &str| events.iter().any(|event| event["reason"] == reason);
+        is_reported("FailedScheduling") && is_reported("SuccessfulDelete") && ns.list("v1", "Pod", "").is_empty()
+    });
+    let gate = ns.gate_on("gate", "15m", "{apiVersion: batch/v1, kind: Job, name: migrate}");
+    assert_contains(&gate.cause("Unschedulable"), &["DeadlineExceeded", "it deleted its pod migrate-", "selector"]);
+}
+
+#[test]
+fn a_claim_that_is_being_deleted_names_the_pod_that_uses_it() {
+    let ns = namespace();
+    let _operator = ns.operator().trusting(&[]).start();
+    let claim = ns.apply(
+        "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+          spec: {storageClassName: '', accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}",
+    );
+    ns.apply(&format!(
+        "{{apiVersion: v1, kind: PersistentVolume, metadata: {{name: {0}}},
+           spec: {{capacity: {{storage: 1Gi}}, accessModes: [ReadWriteOnce], hostPath: {{path: /tmp}},
+                   claimRef: {{namespace: {0}, name: data}}}}}}",
+        ns.name
+    ));
+    let web = deploy(&ns, yaml("volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"));
+    let pod = pod_showing(&ns, "startedAt");
+    claim.delete();
+    let gate = ns.gate_on("gate", "2s", "{apiVersion: v1, kind: PersistentVolumeClaim, name: data, state: Absent}");
+    assert_contains(&gate.cause("FinalizerPending"), &["pvc-protection", &format!("Pod {pod} has to go first")]);
+    web.delete();
+    gate.wait_for_phase("Passed");
 }
