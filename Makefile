@@ -29,6 +29,7 @@ test-version: ## Install, and run a short set of gates; KUBERNETES=1.30 picks th
 test-pods: ## Run only the tests with real pods; TESTS="logs smoke" picks some
 	scripts/static-binary
 	cargo test-pods --locked -- $(TESTS)
+	$(if $(TESTS),,cargo test-pods --locked -- --ignored on_an_idle_node)
 
 test-gitops: ## Run the Flux and Argo recipes on the cluster of CONTEXT=NAME; TESTS="flux" picks some
 	$(if $(filter command line,$(origin CONTEXT)),,$(error Name a disposable cluster: make test-gitops CONTEXT=NAME))
