@@ -14,6 +14,7 @@ mod image;
 pub mod inventory;
 mod kubernetes;
 mod lua;
+pub mod manifest;
 mod member;
 mod milestones;
 mod object;

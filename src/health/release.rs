@@ -6,22 +6,23 @@ use std::io::Read;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::read::GzDecoder;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, value::RawValue};
+use serde_json::value::RawValue;
 
-use super::Fields;
+use super::manifest::{Manifest, UnnamedObject};
 use crate::api::{ObjectRef, limits};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const UNPACKED_AT_ONCE: u64 = 1024 * 1024;
-/// The fields that say which object a document is.
-const IDENTITY: [&str; 4] = ["apiVersion:", "kind:", "metadata:", "items:"];
 /// The hooks that an install, an upgrade or a rollback waits for.
 const DEPLOYING_EVENTS: [&str; 3] = ["-install", "-upgrade", "-rollback"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ReleaseContents {
     pub objects: Vec<ObjectRef>,
+    /// The objects that cannot be looked up.
+    pub unnamed: Vec<UnnamedObject>,
     pub hooks: Vec<ObjectRef>,
+    pub unnamed_hooks: Vec<UnnamedObject>,
     pub is_rollback: bool,
 }
 
@@ -68,22 +69,23 @@ pub fn unpack(data: &str, step: &dyn Fn()) -> Result<ReleaseContents, RecordErro
     let json = if packed.starts_with(&GZIP_MAGIC) { gunzip(&packed, step)? } else { packed };
     let release: StoredRelease<'_> = serde_json::from_slice(&json).map_err(|_| RecordError::Corrupt)?;
     let is_rollback = release.info.is_some_and(|info| info.description.starts_with("Rollback to "));
-    let mut contents = ReleaseContents { is_rollback, ..ReleaseContents::default() };
+    let (mut members, mut hooks) = (Manifest::default(), Manifest::default());
 
     let manifest = release.manifest.map_or("\"\"", RawValue::get);
     let escaped = manifest.strip_prefix('"').and_then(|it| it.strip_suffix('"')).ok_or(RecordError::Corrupt)?;
     for piece in split_at_separators(escaped) {
         step();
         let document: String = serde_json::from_str(&format!("\"{piece}\"")).map_err(|_| RecordError::Corrupt)?;
-        add_objects(&document, &mut contents.objects)?;
+        members.add_document(&document, step)?;
     }
     let is_deploying = |event: &String| DEPLOYING_EVENTS.iter().any(|end| event.ends_with(end));
     for hook in release.hooks.iter().flatten().filter(|hook| hook.events.iter().flatten().any(is_deploying)) {
         step();
         // Hooks only lead to a cause.
-        let _ = add_objects(&hook.manifest, &mut contents.hooks);
+        let _ = hooks.add_document(&hook.manifest, step);
     }
-    Ok(contents)
+    let Manifest { objects, unnamed } = members;
+    Ok(ReleaseContents { objects, unnamed, hooks: hooks.objects, unnamed_hooks: hooks.unnamed, is_rollback })
 }
 
 fn gunzip(packed: &[u8], step: &dyn Fn()) -> Result<Vec<u8>, RecordError> {
@@ -107,51 +109,4 @@ fn split_at_separators(escaped: &str) -> impl Iterator<Item = &str> {
         let piece = &escaped[std::mem::replace(start, end)..end];
         Some(piece.strip_prefix(r"\n").unwrap_or(piece).strip_prefix("---").unwrap_or(piece))
     })
-}
-
-fn add_objects(document: &str, objects: &mut Vec<ObjectRef>) -> Result<(), RecordError> {
-    let parsed = identity_of(document).and_then(|head| parse(&head)).filter(|head| head["kind"].is_string());
-    let parsed = parsed.or_else(|| parse(document)).ok_or(RecordError::Corrupt)?;
-    let is_list = parsed.text("kind").ends_with("List") && parsed.get("items").is_some();
-    for object in if is_list { parsed.items("items") } else { std::slice::from_ref(&parsed) } {
-        let [api_version, kind, namespace, name] =
-            ["apiVersion", "kind", "metadata.namespace", "metadata.name"].map(|field| object.text(field));
-        let is_identity = |text: &&str| (1..=limits::NAME_CHARS).contains(&text.len());
-        if [api_version, kind, name].iter().all(is_identity) && namespace.len() <= limits::LABEL_CHARS {
-            objects.push(ObjectRef::new(api_version, kind, namespace, name));
-        } else if !object.is_null() {
-            return Err(RecordError::Corrupt);
-        }
-    }
-    // More than may be members, as `except` has yet to leave some out.
-    if objects.len() > 2 * limits::INSTALL_MEMBERS { Err(RecordError::TooManyObjects) } else { Ok(()) }
-}
-
-/// The document without its other top-level fields, which in a CRD run to megabytes. `None` if that is in doubt.
-fn identity_of(document: &str) -> Option<String> {
-    let (mut head, mut seen, mut is_kept) = (String::new(), Vec::new(), false);
-    for line in document.split_inclusive('\n') {
-        if !line.starts_with([' ', '\t', '\r', '\n', '#', '-']) {
-            let field = IDENTITY.iter().find(|field| line.starts_with(**field));
-            if !line.starts_with(|first: char| first.is_ascii_alphabetic())
-                || (field.is_some() && seen.contains(&field))
-            {
-                return None;
-            }
-            is_kept = field.is_some();
-            seen.extend(field.map(Some));
-        }
-        head.push_str(if is_kept { line } else { "" });
-    }
-    Some(head)
-}
-
-/// Helm lets a key be written twice, and charts do that with labels.
-fn parse(yaml: &str) -> Option<Value> {
-    let options = serde_saphyr::options! {
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
-        strict_booleans: true,
-        budget: None,
-    };
-    serde_saphyr::from_str_with_options(yaml, options).ok()
 }

@@ -25,6 +25,7 @@ mod fault_run;
 mod flux_causes;
 mod frozen_source;
 mod harness;
+mod helm_manifests;
 mod helm_release;
 mod helm_wait;
 mod idleness;

@@ -8,7 +8,10 @@ use serde_json::json;
 
 use crate::{
     api::limits,
-    health::release::{RecordError, ReleaseContents, unpack},
+    health::{
+        manifest::UnnamedObject,
+        release::{RecordError, ReleaseContents, unpack},
+    },
 };
 
 fn unpacked(json: &str) -> Result<ReleaseContents, RecordError> {
@@ -45,6 +48,7 @@ fn every_object_is_found_however_the_chart_wrote_it() {
             "Secret/y-1@",
         ),
         (format!("{head}stringData: &shared {{name: a}}\nmetadata: *shared\n"), "Secret/a@"),
+        (format!("{head}metadata: {{name: a}}\nb: |\n  {}", "é€😀".repeat(50_000)), "Secret/a@"),
         (r#"{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}"#.into(), "Secret/a@"),
         ("  apiVersion: v1\n  kind: Secret\n  metadata: {name: a}\n".into(), "Secret/a@"),
         ("apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: Pod, metadata: {name: a}}\n".into(), "Pod/a@"),
@@ -54,10 +58,41 @@ fn every_object_is_found_however_the_chart_wrote_it() {
 }
 
 #[test]
+fn a_post_renderer_may_print_a_stream_of_json() {
+    let object =
+        |name| format!(r#"{{"apiVersion":"v1","kind":"Pod","metadata":{{"name":"{name}"}},"x":"\ud83d\ude00"}}"#);
+    assert_eq!(names(&format!("{}\n{}", object("a"), object("b"))).as_deref(), Ok("Pod/a@ Pod/b@"));
+}
+
+#[test]
+fn aliases_are_not_expanded() {
+    let levels = (1..60).map(|level| format!("l{level}: &l{level} {{items: [*l{0}, *l{0}]}}", level - 1));
+    let bomb = levels.collect::<Vec<_>>().join("\n");
+    let manifest = format!("l0: &l0 {{}}\n{bomb}\napiVersion: v1\nkind: Pod\nmetadata: {{name: a}}");
+    assert_eq!(names(&manifest).as_deref(), Ok("Pod/a@"));
+}
+
+#[test]
+fn an_object_with_a_generated_name_is_kept_apart() {
+    let job = |metadata| format!("apiVersion: batch/v1\nkind: Job\nmetadata: {{{metadata}}}\n");
+    let manifest = [job("name: a, generateName: a-"), job("name: null, generateName: b-, namespace: x")].join("---\n");
+    let hooks = [json!({"events": ["pre-install"], "manifest": job("generateName: c-")})];
+    let contents = unpacked(&json!({"version": 1, "manifest": manifest, "hooks": hooks}).to_string()).unwrap();
+    let unnamed = |namespace: Option<&str>, prefix: &str| UnnamedObject {
+        api_version: "batch/v1".into(),
+        kind: "Job".into(),
+        namespace: namespace.map(Into::into),
+        generate_name: prefix.into(),
+    };
+    assert_eq!(contents.objects.iter().map(ToString::to_string).collect::<Vec<_>>(), ["Job/a"]);
+    assert_eq!((contents.unnamed, contents.unnamed_hooks), (vec![unnamed(Some("x"), "b-")], vec![unnamed(None, "c-")]));
+}
+
+#[test]
 fn hooks_are_apart_and_a_rollback_is_known() {
     let hook = |name, event| json!({"events": [event], "manifest": format!("{{apiVersion: batch/v1, kind: Job, metadata: {{name: {name}}}}}")});
     let release = json!({"version": 3, "info": {"description": "Rollback to 1"}, "hooks": [hook("a", "pre-upgrade"), hook("b", "test")]});
-    let ReleaseContents { objects, hooks, is_rollback } = unpacked(&release.to_string()).unwrap();
+    let ReleaseContents { objects, hooks, is_rollback, .. } = unpacked(&release.to_string()).unwrap();
     assert_eq!((objects.len(), hooks.len(), hooks[0].to_string().as_str(), is_rollback), (0, 1, "Job/a", true));
 }
 
