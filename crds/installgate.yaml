@@ -187,7 +187,7 @@ spec:
                             type: array
                             x-kubernetes-list-type: atomic
                           condition:
-                            description: "A condition to wait for in place of the kind's own rule: Available, or Ready=False. Letter case is ignored."
+                            description: "A condition to wait for in place of the kind's own rule: Available, or Ready=False. Letter case is ignored. Available and Ready on a built-in workload also wait for its rollout to finish."
                             maxLength: 253
                             type: string
                           contents:
@@ -399,10 +399,7 @@ spec:
                                 type: object
                             type: object
                           state:
-                            description: >-
-                              Ready (the default), Exists, Absent, Serving (ready, with a ready endpoint
-                              behind each Service that it is or routes to) or Succeeded (a Pod or Job that has run
-                              to a successful end).
+                            description: "Ready, Exists, Absent, Serving (ready, with a ready endpoint behind each Service that it is or routes to) or Succeeded (a Pod or Job that has run to a successful end). Default: Serving for a named Service that has a selector, else Ready."
                             enum:
                             - Ready
                             - Exists
@@ -977,6 +974,13 @@ spec:
                       description: When its budget began.
                       format: date-time
                       type: string
+                    warnings:
+                      description: >-
+                        What passed without the usual check, most important first. If there are many,
+                        the last line counts the rest.
+                      items:
+                        type: string
+                      type: array
                     windowExtended:
                       description: >-
                         Its stability window was allowed to run past the deadline, because the operator
@@ -986,13 +990,19 @@ spec:
                 type: array
               memberJobs:
                 description: >-
-                  How Jobs of the current link's whole installs ended, since they may be deleted
-                  before the link holds.
+                  What was last seen of the Jobs in the current link's whole installs, since they
+                  may be deleted before it passes.
                 items:
-                  description: A Job that has ended.
+                  description: >-
+                    A Job as it was last seen. It succeeded, unless it has a failure or is
+                    unfinished.
                   properties:
+                    createdAt:
+                      description: When it was created.
+                      format: date-time
+                      type: string
                     failure:
-                      description: Why it failed. Unset if it succeeded.
+                      description: Why it failed.
                       type: string
                     name:
                       description: Its name.
@@ -1000,6 +1010,12 @@ spec:
                     namespace:
                       description: Its namespace.
                       type: string
+                    uid:
+                      description: Its UID.
+                      type: string
+                    unfinished:
+                      description: It had not ended yet.
+                      type: boolean
                   type: object
                 type: array
               observedGeneration:

@@ -70,6 +70,17 @@ impl<'a> ObjectFields<'a> {
         self.metadata.remove(field);
     }
 
+    /// Keeps of `managedFields` only the time of each entry that has this field, such as `f:containerStatuses`.
+    pub fn keep_write_times_of(&mut self, field: &str) -> serde_json::Result<()> {
+        let Some(managed) = self.metadata.get_mut("managedFields") else { return Ok(()) };
+        let entries: Vec<BTreeMap<&str, &RawValue>> = serde_json::from_str(managed.get()).unwrap_or_default();
+        let writers =
+            entries.into_iter().filter(|it| it.get("fieldsV1").is_some_and(|owned| owned.get().contains(field)));
+        let times: Vec<_> = writers.filter_map(|entry| Some(BTreeMap::from([("time", *entry.get("time")?)]))).collect();
+        *managed = Cow::Owned(to_raw_value(&times)?);
+        Ok(())
+    }
+
     /// Empties the values of `data`, `stringData` and the annotations, and keeps their keys.
     pub fn blank_values(&mut self) -> serde_json::Result<()> {
         let data = self.top.iter_mut().filter(|(field, _)| ["data", "stringData"].contains(&field.as_str()));

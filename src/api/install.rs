@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{group_of, limits, rules};
+use super::{MemberJob, group_of, limits, rules};
 
 /// A release that Helm 3 or 4 keeps in Secrets.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -47,8 +47,10 @@ pub struct ObjectRef {
 pub struct Pin {
     pub uid: Option<String>,
     pub generation: Option<i64>,
-    /// A hash of a workload's `spec.template.spec`.
-    pub pod_spec: Option<u64>,
+    /// The fields that a later version is compared by, as JSON.
+    pub desired_state: Box<str>,
+    /// How far a Job had got.
+    pub job: Option<MemberJob>,
 }
 
 impl ObjectRef {

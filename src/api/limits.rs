@@ -15,6 +15,10 @@ pub const INSTALL_LEVELS: usize = 8;
 pub const INSTALL_COLLECTIONS: usize = 256;
 /// Entries of `status.memberJobs`.
 pub const MEMBER_JOBS: usize = 64;
+/// The lines of a link's `warnings`, those of all links together, and the length of one.
+pub const WARNINGS_PER_LINK: usize = 10;
+pub const WARNINGS: usize = 80;
+pub const WARNING_BYTES: usize = 200;
 /// A Helm release record, unpacked.
 pub const RELEASE_BYTES: usize = 32 * 1024 * 1024;
 /// Helm's own limit.

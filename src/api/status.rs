@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -87,22 +87,37 @@ pub struct Status {
     /// once they are no longer served.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub served_kinds: Vec<String>,
-    /// How Jobs of the current link's whole installs ended, since they may be deleted before the link holds.
+    /// What was last seen of the Jobs in the current link's whole installs, since they may be deleted before it passes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub member_jobs: Vec<MemberJob>,
 }
 
-/// A Job that has ended.
+/// A Job as it was last seen. It succeeded, unless it has a failure or is unfinished.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 pub struct MemberJob {
     /// Its namespace.
     pub namespace: String,
     /// Its name.
     pub name: String,
-    /// Why it failed. Unset if it succeeded.
+    /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
+    /// It had not ended yet.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unfinished: bool,
+    /// Its UID.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// When it was created.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<Time>,
+}
+
+impl MemberJob {
+    pub fn has_succeeded(&self) -> bool {
+        self.failure.is_none() && !self.unfinished
+    }
 }
 
 open_enum! {
@@ -146,6 +161,9 @@ pub struct LinkStatus {
     /// What was seen of its targets.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// What passed without the usual check, most important first. If there are many, the last line counts the rest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// Its stability window was allowed to run past the deadline, because the operator had not been able to watch.
     #[serde(skip_serializing_if = "is_default")]
     pub window_extended: bool,

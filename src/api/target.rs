@@ -53,11 +53,13 @@ pub struct Target {
     /// How many members must hold: a count, or a percentage such as "75%", which is rounded up. Default: all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_ready: Option<MinReady>,
-    /// Ready (the default), Exists, Absent, Serving (ready, with a ready endpoint behind each Service that it is or
-    /// routes to) or Succeeded (a Pod or Job that has run to a successful end).
+    /// Ready, Exists, Absent, Serving (ready, with a ready endpoint behind each Service that it is or routes to) or
+    /// Succeeded (a Pod or Job that has run to a successful end). Default: Serving for a named Service that has a
+    /// selector, else Ready.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<State>,
     /// A condition to wait for in place of the kind's own rule: Available, or Ready=False. Letter case is ignored.
+    /// Available and Ready on a built-in workload also wait for its rollout to finish.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::NAME_CHARS))]
     pub condition: Option<String>,
@@ -231,6 +233,29 @@ impl Target {
         self.condition.is_some() || self.cel.is_some() || self.lua.is_some()
     }
 
+    /// Whether it names a Service and asks for nothing in particular. That means Serving, if the Service has a selector.
+    pub fn is_plain_service(&self) -> bool {
+        (self.group(), self.kind.as_str()) == ("", "Service")
+            && self.name.is_some()
+            && self.state.is_none()
+            && !self.has_own_check()
+    }
+
+    /// Whether it is a set of pods that must be ready, which pods of an older template are not.
+    pub fn wants_current_pods(&self) -> bool {
+        (self.group(), self.kind.as_str()) == ("", "Pod")
+            && self.is_set()
+            && self.state() == State::Ready
+            && (!self.has_own_check() || self.has_ready_condition())
+    }
+
+    /// Whether its `condition` is Available or Ready, which people write to mean that a rollout has finished.
+    pub fn has_ready_condition(&self) -> bool {
+        self.condition.as_deref().and_then(ConditionCheck::parse).is_some_and(|ConditionCheck { kind, status }| {
+            status.eq_ignore_ascii_case("True") && ["Available", "Ready"].iter().any(|it| it.eq_ignore_ascii_case(kind))
+        })
+    }
+
     /// Whether it waits for one Job, whose outcome must outlast the Job's TTL.
     pub fn is_named_job(&self) -> bool {
         (self.group(), self.kind.as_str()) == ("batch", "Job")
@@ -264,6 +289,7 @@ impl Target {
             self.cel.as_deref().map(str::to_owned),
             self.lua.as_ref().map(|_| "Healthy by its Lua script".to_owned()),
             (!self.has_own_check()).then(|| self.state().to_string()),
+            self.is_plain_service().then(|| "Serving if it has a selector".to_owned()),
             self.require.as_deref().map(str::to_owned),
         ];
         let checks = checks.into_iter().flatten().collect::<Vec<_>>().join(" and ");

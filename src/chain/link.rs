@@ -1,7 +1,5 @@
 //! Decides the current link from what is observed.
 
-use std::collections::BTreeMap;
-
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
@@ -116,7 +114,7 @@ impl Chain<'_> {
         let has_earned_grace = is_stable || link.stable_for().is_zero();
         self.tracker.failure = match state.why {
             Why::Holds if is_stable && began >= self.tracker.hold.end() => {
-                return self.pass(index, state.captured, &state.message);
+                return self.pass(index, state);
             }
             _ if self.status.links[index].phase == LinkPhase::Failed => None,
             why if why.is_unknown() && self.spec.is_precondition(link) && self.now < self.last_chance(index) => None,
@@ -151,14 +149,15 @@ impl Chain<'_> {
         window.extended
     }
 
-    fn pass(&mut self, index: usize, captured: BTreeMap<String, String>, seen: &str) {
+    fn pass(&mut self, index: usize, state: LinkState) {
         let link = &mut self.status.links[index];
-        link.message = text::line(seen, limits::MESSAGE_BYTES);
+        link.message = text::line(&state.message, limits::MESSAGE_BYTES);
+        link.warnings = report::warning_lines(&state.warnings, self.spec.links.len());
         let recovered = link.phase == LinkPhase::Failed;
         link.overran = recovered && link.deadline < Some(MicroTime(self.now));
         (link.phase, link.reason, link.finished_at) = (LinkPhase::Passed, None, Some(MicroTime(self.now)));
         (link.no_progress, link.no_progress_for) = (false, None);
-        self.status.captured.extend(captured);
+        self.status.captured.extend(state.captured);
         let reason = if recovered { EventReason::LinkRecovered } else { EventReason::LinkPassed };
         self.announce_end(index, reason);
         self.move_past(index);

@@ -11,6 +11,7 @@ use crate::{
         Cause, EventReason, FailureReason, GateEvent, LinkPhase, LinkStatus, Phase, Problem, Spec, Status,
         format_duration, limits,
     },
+    health::Warning,
     text,
 };
 
@@ -99,6 +100,9 @@ pub(super) fn link(status: &Status, index: usize) -> String {
     if !link.message.is_empty() {
         let _ = write!(message, ": {}", link.message);
     }
+    for warning in &link.warnings {
+        let _ = write!(message, "; warning: {warning}");
+    }
     if let Some(cause) = status.cause.as_ref().filter(|_| link.phase != LinkPhase::Passed) {
         let _ = write!(message, "; cause: {}", cause.reason);
         if cause.message != link.message {
@@ -113,24 +117,35 @@ pub(super) fn link(status: &Status, index: usize) -> String {
     message
 }
 
+/// What a link keeps of its warnings. The more links a gate has, the fewer each keeps, so that the status stays small.
+pub(super) fn warning_lines(warnings: &[Warning], link_count: usize) -> Vec<String> {
+    let kept = (limits::WARNINGS / link_count).clamp(1, limits::WARNINGS_PER_LINK);
+    let lines = warnings.iter().take(kept).map(|warning| text::line(&warning.to_string(), limits::WARNING_BYTES));
+    lines.chain((warnings.len() > kept).then(|| format!("and {} more", warnings.len() - kept))).collect()
+}
+
 /// The reason and message of a gate that passed.
 pub(super) fn passed(status: &Status) -> (&'static str, String) {
-    let warnings = status.links.iter().filter_map(|link| match link.phase {
+    let setbacks = status.links.iter().filter_map(|link| match link.phase {
         LinkPhase::Failed => Some(format!("{} failed", link.name)),
         _ => link.overran.then(|| format!("{} overran", link.name)),
     });
-    let warnings: Vec<_> = warnings.collect();
+    let setbacks = setbacks.collect::<Vec<_>>().join(", ");
+    let warnings: Vec<_> = status.links.iter().flat_map(|link| &link.warnings).map(String::as_str).collect();
     let ends = status.links.first().and_then(|link| link.started_at.as_ref());
     let ends = ends.zip(status.links.last().and_then(|link| link.finished_at.as_ref()));
     let took = format_duration(ends.map(|(start, end)| end.0.duration_since(start.0)).unwrap_or_default());
-    if warnings.is_empty() {
-        ("Passed", format!("{} passed in {took}", links(status.links.len())))
-    } else {
-        (
-            "PassedWithWarnings",
-            text::line(&format!("passed in {took}, but {}", warnings.join(", ")), limits::MESSAGE_BYTES),
-        )
+    if setbacks.is_empty() && warnings.is_empty() {
+        return ("Passed", format!("{} passed in {took}", links(status.links.len())));
     }
+    let mut message = format!("passed in {took}");
+    if !setbacks.is_empty() {
+        let _ = write!(message, ", but {setbacks}");
+    }
+    if !warnings.is_empty() {
+        let _ = write!(message, ", with warnings: {}", warnings.join("; "));
+    }
+    ("PassedWithWarnings", text::line(&message, limits::NOTE_BYTES))
 }
 
 pub(super) fn run_started(status: &Status, spec: &Spec) -> String {

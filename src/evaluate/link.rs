@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Write};
 use super::{Progress, TargetState};
 use crate::{
     api::Target,
-    health::{Hold, Verdict, Why},
+    health::{Hold, Verdict, Warning, Why},
 };
 
 const TARGETS_NAMED: usize = 3;
@@ -22,6 +22,8 @@ pub struct LinkState {
     pub identity: u64,
     /// Empty unless the link holds.
     pub captured: BTreeMap<String, String>,
+    /// Most important first. Empty unless the link is ready.
+    pub warnings: Vec<Warning>,
     /// While it holds: the container that will be the last to show that it stays up.
     pub hold: Option<Box<Hold>>,
     /// Changes when other containers run for its targets, which starts the hold again.
@@ -35,7 +37,7 @@ impl LinkState {
     /// `states` has one entry for each of `targets`.
     pub fn of(targets: &[Target], states: &[TargetState]) -> Self {
         let mut worst_first: Vec<_> = targets.iter().zip(states).collect();
-        worst_first.sort_by_key(|(_, state)| (rank(state), state.note.is_none()));
+        worst_first.sort_by_key(|(_, state)| rank(state));
         let unread = TargetState::unread();
         let worst = worst_first.first().map_or(&unread, |(_, state)| state);
         let relevant = worst_first.iter().take_while(|(_, state)| worst.holds() || !state.holds()).count();
@@ -50,6 +52,7 @@ impl LinkState {
             message: message(&worst_first[..relevant]),
             identity: worst.identity,
             captured: BTreeMap::new(),
+            warnings: Vec::new(),
             hold: None,
             instances: 0,
             breaking_restarts: states.iter().map(|state| state.restarts.breaking).sum(),
@@ -64,6 +67,11 @@ impl LinkState {
             link.instances =
                 states.iter().map(|state| state.restarts.all).chain(replacements).fold(0, u64::wrapping_add);
             link.captured = states.iter().flat_map(|state| state.captured.clone()).collect();
+            for (target, state) in &worst_first {
+                link.warnings.extend(state.warnings.iter().map(|warning| warning.clone().about(target)));
+            }
+            link.warnings.sort();
+            link.warnings.dedup();
         }
         link
     }
@@ -92,10 +100,7 @@ pub(super) fn rank(state: &TargetState) -> u8 {
 }
 
 fn message(targets: &[(&Target, &TargetState)]) -> String {
-    let named = targets.iter().take(TARGETS_NAMED).map(|(target, state)| match &state.note {
-        Some(note) => format!("{target}: {} ({note})", state.message),
-        None => format!("{target}: {}", state.message),
-    });
+    let named = targets.iter().take(TARGETS_NAMED).map(|(target, state)| format!("{target}: {}", state.message));
     let mut message = named.collect::<Vec<_>>().join("; ");
     if targets.len() > TARGETS_NAMED {
         let _ = write!(message, "; and {} more", targets.len() - TARGETS_NAMED);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Collection, Members, Progress, Straggler, TargetState};
 use crate::{
     api::{State, Target, limits},
-    health::{Hold, Verdict, Why},
+    health::{Verdict, Why},
 };
 
 /// What a look at a target's objects gave.
@@ -91,9 +91,7 @@ fn of_members(target: &Target, collection: &Arc<Collection>, members: &Members) 
         // Under `minReady` members may come and go, so long as enough hold.
         state.identity = if target.min_ready.is_some() { 0 } else { members.arrivals() };
         state.captured = members.captured().clone();
-        state.hold = members.hold().map(|(key, hold)| {
-            Box::new(Hold { message: format!("{}: {}", collection.label(key), hold.message), ..hold.clone() })
-        });
+        state.hold = members.hold().map(|(key, hold)| hold.about(&collection.label(key)));
     }
     state
 }
@@ -114,8 +112,18 @@ pub(super) fn with_stragglers(
         _ => format!("{holding} of {count} {adjective}; {worst}"),
     };
     let state = TargetState::new(worst.why, message);
-    let verdict = if count - failed >= needed { verdict.min(Verdict::Degraded) } else { verdict };
+    let verdict = if can_spare(target, count, failed) { verdict.min(Verdict::Degraded) } else { verdict };
     TargetState { verdict, identity, stragglers, ..state }
+}
+
+/// Whether enough members can still be ready without those that failed, counting the ones that are yet to come.
+fn can_spare(target: &Target, count: usize, failed: usize) -> bool {
+    let (quorum, mut expected) = (target.quorum(), count.max(target.min_count()));
+    // More must come, and nothing says how many will.
+    if expected < quorum.of(expected) {
+        expected = target.max_count().unwrap_or(limits::SET_MEMBERS).max(count);
+    }
+    expected - failed >= quorum.of(expected)
 }
 
 /// No member stands in the way, so only their number can be wrong.

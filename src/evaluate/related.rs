@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::Target,
-    health::{Details, Hold, Relation, Relative, Verdict, Why},
+    health::{Details, Hold, Relation, Relative, Verdict, Warning, WarningKind, Why},
     object::ObjectKey,
 };
 
@@ -34,7 +34,7 @@ struct Support {
     /// The worst that does not hold. Its message names the related object, and its stragglers lead to the cause.
     objection: Option<TargetState>,
     hold: Option<Box<Hold>>,
-    note: Option<Box<str>>,
+    warnings: Vec<Warning>,
     identity: u64,
 }
 
@@ -87,7 +87,7 @@ impl Related {
         own: TargetState,
     ) -> TargetState {
         let holding = || members.details().filter(|(.., holds)| *holds);
-        let supports = holding().map(|(key, details, _)| (key, self.support(details)));
+        let supports = holding().map(|(key, details, _)| (key, self.support(&collection.label(key), details)));
         let (mut unsupported, supported): (Vec<_>, Vec<_>) = supports.partition(|(_, it)| it.objection.is_some());
         let mut tally = Tally::of(members);
         tally.holding -= unsupported.len();
@@ -111,23 +111,27 @@ impl Related {
             message: by_count(target, collection, tally, 0).message,
             identity: identities.fold(own.identity, u64::wrapping_add),
             hold: holds.get(spare).map(|hold| (*hold).clone()),
-            note: supported.iter().find_map(|(_, support)| support.note.clone()),
+            warnings: supported.iter().flat_map(|(_, support)| support.warnings.clone()).collect(),
             ..own
         }
     }
 
-    fn support(&self, details: &Details) -> Support {
-        let mut support = Support { note: details.note.as_deref().map(Into::into), ..Support::default() };
+    fn support(&self, label: &str, details: &Details) -> Support {
+        let mut support = Support {
+            hold: details.hold.as_ref().map(|hold| hold.about(label)),
+            warnings: details.warning.iter().map(|warning| warning.clone().about(label)).collect(),
+            ..Support::default()
+        };
         let unread = TargetState::unread();
         for relation in &details.relations {
             let state = self.states.get(relation).unwrap_or(&unread);
-            if state.why == Why::Forbidden && relation.is_optional() {
+            if let Some(lost) = relation.lost_check().filter(|_| state.why == Why::Forbidden) {
                 let (kind, namespace) = (relation.target().kind, &relation.namespace);
-                support.note =
-                    Some(format!("judged alone, as the gate may not list {kind}s in namespace {namespace}").into());
+                let message = format!("{lost} not checked, as the gate may not list {kind}s in namespace {namespace}");
+                support.warnings.push(Warning::new(WarningKind::PartlyChecked, message).about(label));
             } else if state.holds() {
                 support.hold = support.hold.into_iter().chain(state.hold.clone()).max_by_key(|hold| hold.until);
-                support.note = support.note.or(state.note.clone());
+                support.warnings.extend(state.warnings.iter().cloned());
                 // Pods and endpoints may come and go.
                 if matches!(relation.to, Relative::StandIn { .. } | Relative::Backend { .. }) {
                     support.identity = support.identity.wrapping_add(state.identity);
@@ -157,6 +161,10 @@ fn objection(relation: &Relation, state: &TargetState) -> TargetState {
         (Relative::DelayingClass { claim, .. }, ..) if !state.why.is_unknown() => {
             (objection.why, objection.message) = (Why::Unhealthy, "phase is Pending, not Bound".into());
             objection.stragglers = named("v1", "PersistentVolumeClaim", claim, Why::Unhealthy, &objection.message);
+        }
+        (Relative::Pods { at_least, .. }, ..) if matches!(state.why, Why::Missing | Why::WrongCount) => {
+            objection.why = Why::Unhealthy;
+            objection.message = format!("{} of {at_least} pods exist", state.progress.existing);
         }
         (_, Some(name), _) => {
             objection.message = format!("{target}: {}", state.message);

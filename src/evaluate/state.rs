@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use crate::{
-    health::{Hold, Verdict, Why},
+    health::{Hold, Verdict, Warning, Why},
     object::ObjectKey,
 };
 
@@ -26,8 +26,8 @@ pub struct TargetState {
     /// While it holds: a container that has yet to show that it stays up.
     pub hold: Option<Box<Hold>>,
     pub restarts: Restarts,
-    /// While it holds: what could not be checked.
-    pub note: Option<Box<str>>,
+    /// Empty unless the target is ready.
+    pub warnings: Vec<Warning>,
 }
 
 impl TargetState {
@@ -44,7 +44,7 @@ impl TargetState {
             stragglers: Vec::new(),
             hold: None,
             restarts: Restarts::default(),
-            note: None,
+            warnings: Vec::new(),
         }
     }
 

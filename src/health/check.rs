@@ -68,6 +68,11 @@ impl Check<'_> {
         Membership::Member(Finding::progressing(format!("cannot decode the object: {error}")).into())
     }
 
+    /// A workload stays Available on its old pods all through a broken rollout, so the condition alone will not do.
+    pub(super) fn awaits_rollout(&self, object: &Value) -> bool {
+        self.target.has_ready_condition() && kubernetes::wanted_pods(object).is_some()
+    }
+
     /// The Lua that applies, and what messages call it.
     fn script(&self) -> Option<(&'static str, &str)> {
         let own = self.target.lua.as_deref().map(|source| ("lua", source));
@@ -112,7 +117,7 @@ impl<'a> Evaluation<'a> {
             judgement.depends_on_time = result.read_clock;
         }
         judgement.depends_on_captures = self.variables.get().is_some_and(cel::Variables::read_captures);
-        let details = self.check.details(self.object.json, judgement.verdict);
+        let details = self.check.details(self.object, judgement.verdict);
         let judgement = judgement.with_details(details);
         Membership::Member(match self.check.facts.role {
             Some(InstallRole::Member) => self.check.as_member(self.object, judgement),
@@ -159,12 +164,13 @@ impl<'a> Evaluation<'a> {
         if target.state() == State::Exists {
             return Finding::ready("exists");
         }
+        let rule = || standard::rule(self.object, self.check.facts.kind_has_status);
         let own = [
             target.condition.as_deref().map(|wanted| self.condition(wanted)),
+            self.check.awaits_rollout(self.object.json).then(rule),
             self.expect("cel", target.cel.as_deref()),
             self.script().map(|result| result.finding.clone()),
         ];
-        let rule = || standard::rule(self.object, self.check.facts.kind_has_status);
         match Finding::worst(own.into_iter().flatten()) {
             None if target.state() == State::Succeeded => kubernetes::to_succeed(self.object, rule()),
             None => rule(),

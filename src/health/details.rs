@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Check, InstallDetails, Judgement, Membership, Milestone, Verdict,
+    Check, InstallDetails, Judgement, Membership, Milestone, Verdict, Warning,
     finding::Finding,
-    kubernetes, milestones,
+    gate, kubernetes, milestones,
     object::{Fields, Object, group_kind},
+    pod_template,
     relation::{self, PodOwner, Relation, Relative},
     rules, serving,
     uptime::{self, Hold},
@@ -46,8 +47,8 @@ pub struct Details {
     /// The latest change of `instance`, in words.
     pub restart: Option<String>,
     pub milestones: Vec<Milestone>,
-    /// What could not be checked.
-    pub note: Option<String>,
+    /// It counts only while the object is ready.
+    pub warning: Option<Warning>,
     pub install: Option<Box<InstallDetails>>,
 }
 
@@ -65,9 +66,10 @@ impl Details {
 
 impl Check<'_> {
     /// For a member of the target itself, or a stand-in.
-    pub(super) fn details(&self, object: &Value, verdict: Verdict) -> Details {
+    pub(super) fn details(&self, judged: Object<'_>, verdict: Verdict) -> Details {
+        let object = judged.json;
         let (state, Tracking { holds, restarts, progress }) = (self.target.state(), self.facts.tracking);
-        let is_built_in = uses_kind_rule(self.target) && self.kind_script.is_none();
+        let is_built_in = (uses_kind_rule(self.target) && self.kind_script.is_none()) || self.awaits_rollout(object);
         let (is_held, counts_restarts) = (holds && is_built_in, restarts && state == State::Ready);
         let mut details = match state {
             State::Absent if progress => {
@@ -75,13 +77,20 @@ impl Check<'_> {
             }
             State::Absent => return Details::default(),
             State::Serving => serving::details(object),
+            _ if self.target.is_plain_service() && serving::selects_pods(object) => serving::details(object),
             _ if group_kind(object) == ("", "Pod") => of_pod(object, is_held, counts_restarts, self.facts.now),
             _ if relation::is_workload(object) => of_workload(object, is_held, counts_restarts, progress),
             _ => Details::default(),
         };
         details.relations.extend(is_built_in.then(|| rules::stand_in(object)).flatten());
+        details.relations.extend(self.target.wants_current_pods().then(|| pod_template::controller(object)).flatten());
+        if is_built_in && verdict == Verdict::Ready {
+            details.warning =
+                details.warning.or_else(|| kubernetes::workload_warning(object)).or(gate::warning(judged));
+        }
         if progress {
             details.milestones = milestones::of(object, verdict == Verdict::Ready);
+            details.milestones.extend(self.target.max_count().map(|_| milestones::of_leftover()).unwrap_or_default());
         }
         details
     }
@@ -97,12 +106,22 @@ impl Check<'_> {
             Relative::DelayingClass { .. } => Membership::Member(Finding::progressing("binds at once").into()),
             Relative::Backend { port, .. } => Membership::Member(serving::backend(json, port.as_deref())),
             Relative::Endpoints { port, .. } => serving::endpoint_slice(json, port.as_ref()),
-            Relative::Pods { owner, .. } if !owner.owns(json) || kubernetes::is_leaving_pod(object) => {
-                Membership::Excluded
+            Relative::Controller { revision, .. } => Membership::Member(pod_template::judge(json, revision)),
+            Relative::Pods { .. } if kubernetes::is_leaving_pod(object) => Membership::Excluded,
+            // A ReplicaSet that was adopted keeps its old name, and its pods must still make up the number.
+            Relative::Pods { owner, at_least, .. } if !owner.owns(json) => {
+                let counts = *at_least > 0 && relation::is_of_replica_set(json);
+                return Some(if counts {
+                    Membership::Member(Finding::ready("is up").into())
+                } else {
+                    Membership::Excluded
+                });
             }
-            Relative::Pods { are_held, .. } => {
+            Relative::Pods { are_held, at_least, .. } => {
                 let stopped = uptime::stopped_container(json).filter(|_| *are_held);
-                let judgement = Judgement::from(stopped.unwrap_or_else(|| Finding::ready("is up")));
+                let pending = (*at_least > 0 && json.text("status.phase") == "Pending")
+                    .then(|| Finding::progressing("has not started yet"));
+                let judgement = Judgement::from(stopped.or(pending).unwrap_or_else(|| Finding::ready("is up")));
                 Membership::Member(judgement.with_details(of_pod(json, *are_held, tracking.restarts, object.now)))
             }
         };
@@ -126,7 +145,8 @@ fn of_workload(workload: &Value, is_held: bool, counts_restarts: bool, tracks_pr
     let are_held = is_held && keeps_running && (counts_restarts || uptime::lacks_probe(template.at("spec")));
     let selector = relation::pod_selector(workload).filter(|_| are_held || counts_restarts || tracks_progress);
     let Some(selector) = selector else { return Details::default() };
-    let to = Relative::Pods { selector, owner: PodOwner::of(workload), are_held };
+    let at_least = kubernetes::wanted_pods(workload).filter(|_| are_held).and_then(|count| count.try_into().ok());
+    let to = Relative::Pods { selector, owner: PodOwner::of(workload), are_held, at_least: at_least.unwrap_or(0) };
     let mut hasher = DefaultHasher::new();
     template.hash(&mut hasher);
     Details {

@@ -1,7 +1,7 @@
 //! Another gate as a target. Its messages may quote what only it may see, so only its phase and link are told.
 
 use super::{
-    Verdict,
+    Verdict, Warning, WarningKind,
     finding::Finding,
     object::{Fields, Object},
 };
@@ -24,6 +24,11 @@ pub fn judge(gate: Object<'_>) -> Finding {
         _ => Verdict::Progressing,
     };
     Finding::new(verdict, describe(gate))
+}
+
+pub fn warning(gate: Object<'_>) -> Option<Warning> {
+    let ready = gate.conditions().with("Ready", "True").filter(|_| is_gate(gate))?;
+    (ready.reason() == "PassedWithWarnings").then(|| Warning::new(WarningKind::PartlyChecked, "passed with warnings"))
 }
 
 pub fn describe(gate: Object<'_>) -> String {

@@ -2,14 +2,16 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Check, Details, Judgement, Membership, Pause, Relation, Relative, Verdict, Why, failure,
+    Check, Details, Inventory, Judgement, Membership, Pause, Relation, Relative, Verdict, Warning, WarningKind, Why,
+    failure,
     finding::Finding,
     inventory, kubernetes,
-    object::{Fields, Object},
+    object::{Fields, Object, group_kind},
     rules, standard,
 };
 use crate::api::{ObjectRef, is_applier, limits};
@@ -30,12 +32,28 @@ pub enum InstallRole {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct InstallDetails {
     /// What it applied.
-    pub inventory: Option<Arc<[ObjectRef]>>,
-    /// It holds, though nothing shows that it is ready.
-    pub is_unverified: bool,
+    pub inventory: Option<Inventory>,
+    pub job: Option<JobInstance>,
     /// Its UID, if the workloads that it owns must speak for it.
     pub owner: Option<String>,
     pub record: Option<ReleaseRecord>,
+}
+
+/// Tells apart the Jobs that have had one name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobInstance {
+    pub uid: String,
+    pub created_at: Option<Timestamp>,
+}
+
+impl JobInstance {
+    /// `None` for any other kind.
+    pub fn of(object: &Value) -> Option<Self> {
+        (group_kind(object) == ("batch", "Job")).then(|| Self {
+            uid: object.text("metadata.uid").into(),
+            created_at: object.time("metadata.creationTimestamp"),
+        })
+    }
 }
 
 /// The labels of one of Helm's Secrets.
@@ -44,13 +62,14 @@ pub struct ReleaseRecord {
     pub secret: String,
     pub uid: String,
     pub revision: i64,
+    pub created_at: Option<Timestamp>,
     /// Such as `deployed` or `pending-upgrade`.
     pub status: String,
 }
 
 impl InstallDetails {
     pub(super) fn size(&self) -> usize {
-        let entries = self.inventory.iter().flat_map(|entries| entries.iter());
+        let entries = self.inventory.iter().flat_map(|inventory| inventory.objects.iter());
         size_of::<Self>() + entries.map(|entry| 3 * size_of::<ObjectRef>() + 2 * entry.name.len()).sum::<usize>()
     }
 }
@@ -75,20 +94,24 @@ impl Check<'_> {
 
     /// Takes the judgement on a target that has `contents`.
     pub(super) fn with_contents(object: Object<'_>, judgement: Judgement) -> Judgement {
-        match inventory_of(object.json) {
+        match inventory::of(object.json) {
             None if judgement.verdict == Verdict::Ready => Finding::progressing(
                 "has no status.inventory to take its contents from, which a HelmRelease has from Flux 2.8: \
                  remove contents, or write helmRelease",
             )
             .into(),
-            inventory => with_install(judgement, InstallDetails { inventory, ..InstallDetails::default() }),
+            inventory => {
+                let install = InstallDetails { inventory, ..InstallDetails::default() };
+                with_install(judgement, install, remote_warning(object.json))
+            }
         }
     }
 
     /// Takes the judgement that the object would get if a target named it.
     pub(super) fn as_member(&self, object: Object<'_>, judgement: Judgement) -> Judgement {
         let (group, kind) = object.group_kind();
-        let mut install = InstallDetails::default();
+        let mut install = InstallDetails { job: JobInstance::of(object.json), ..InstallDetails::default() };
+        let mut warning = None;
         let exists = || Judgement::from(Finding::ready("exists"));
         let judgement = match (group, kind) {
             // Its TTL deletes a Job in the foreground, which must not hide how it ended.
@@ -110,13 +133,13 @@ impl Check<'_> {
             ("batch", "Job") if Pause::of(object.json).is_some() => offering_except(object, judgement),
             _ if kubernetes::is_built_in((group, kind)) => judgement,
             _ if let Some(pause) = Pause::of(object.json) => {
-                let failure = self.last_failure(object);
-                install.is_unverified = failure.is_none();
-                failure.unwrap_or_else(|| Finding::ready(pause.word)).into()
+                warning = Some(Warning::new(WarningKind::NotChecked, format!("not checked, as it is {}", pause.word)));
+                self.last_failure(object).unwrap_or_else(|| Finding::ready(pause.word)).into()
             }
             _ if self.kind_script.is_some() => judgement,
             _ if self.no_rule_could_judge(object, &judgement) => {
-                (install.is_unverified, install.owner) = (true, Some(object.text("metadata.uid").into()));
+                warning = Some(Warning::new(WarningKind::NoStatus, "not checked, as its kind reports no readiness"));
+                install.owner = Some(object.text("metadata.uid").into());
                 exists()
             }
             _ if judgement.why == Why::NoRule => {
@@ -130,10 +153,12 @@ impl Check<'_> {
             _ => judgement,
         };
         if is_applier(group, kind) {
-            install.inventory = inventory_of(object.json);
-            install.is_unverified |= install.inventory.is_none();
+            install.inventory = inventory::of(object.json);
+            let no_inventory =
+                || Warning::new(WarningKind::NotChecked, "its members were not checked, as it has no status.inventory");
+            warning = warning.or(remote_warning(object.json)).or(install.inventory.is_none().then(no_inventory));
         }
-        with_install(judgement, install)
+        with_install(judgement, install, warning)
     }
 
     fn no_rule_could_judge(&self, object: Object<'_>, judgement: &Judgement) -> bool {
@@ -152,24 +177,44 @@ impl Check<'_> {
     }
 }
 
-fn with_install(mut judgement: Judgement, install: InstallDetails) -> Judgement {
+/// Whether a member of this kind is ready once it exists, so that little is lost if the gate may not list it.
+/// `kind_has_status` is what its schema says.
+pub fn has_nothing_to_check(group_kind: (&str, &str), kind_has_status: Option<bool>) -> bool {
+    // To list Secrets is to read them, which no gate should need for the sake of a token.
+    kubernetes::has_no_status(group_kind) || group_kind == ("", "Secret") || kind_has_status == Some(false)
+}
+
+/// For a member that may be waiting for something that never comes.
+pub fn offer_except(message: &str, kind: &str, name: &str) -> String {
+    crate::text::line(
+        &format!("{message} (if that is as it should be, add {kind}/{name} to except)"),
+        limits::MESSAGE_BYTES,
+    )
+}
+
+fn with_install(mut judgement: Judgement, install: InstallDetails, warning: Option<Warning>) -> Judgement {
     if install != InstallDetails::default() {
         judgement.details.get_or_insert_default().install = Some(Box::new(install));
+    }
+    if warning.is_some() && judgement.verdict == Verdict::Ready {
+        judgement.details.get_or_insert_default().warning = warning;
     }
     judgement
 }
 
-fn inventory_of(applier: &Value) -> Option<Arc<[ObjectRef]>> {
-    inventory::of(applier).map(Arc::from)
+fn remote_warning(applier: &Value) -> Option<Warning> {
+    inventory::is_remote(applier)
+        .then(|| Warning::new(WarningKind::NotChecked, "its members were not checked, as they are in another cluster"))
 }
 
 fn offering_except(object: Object<'_>, judgement: Judgement) -> Judgement {
     if judgement.verdict == Verdict::Ready {
         return judgement;
     }
-    let (kind, name) = (object.group_kind().1, object.text("metadata.name"));
-    let message = format!("{} (if that is as it should be, add {kind}/{name} to except)", judgement.message);
-    Judgement { message: crate::text::line(&message, limits::MESSAGE_BYTES), ..judgement }
+    Judgement {
+        message: offer_except(&judgement.message, object.text("kind"), object.text("metadata.name")),
+        ..judgement
+    }
 }
 
 /// A claim that no pod has asked for holds if its class waits for one. A member that uses it waits by itself.
@@ -191,6 +236,7 @@ fn release_record(secret: &Value) -> Option<ReleaseRecord> {
         secret: secret.text("metadata.name").into(),
         uid: secret.text("metadata.uid").into(),
         revision: secret.number("metadata.labels.version")?,
+        created_at: secret.time("metadata.creationTimestamp"),
         status: secret.text("metadata.labels.status").into(),
     })
 }

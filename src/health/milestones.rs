@@ -40,7 +40,7 @@ impl Milestone {
     }
 }
 
-/// Of an object that should be absent.
+/// Of an object that should be absent, or may be one too many.
 pub fn of_leftover() -> Vec<Milestone> {
     vec![Milestone::new("gone", -1)]
 }
@@ -54,6 +54,11 @@ pub fn of(object: &Value, holds: bool) -> Vec<Milestone> {
     // Until then these count the revision before.
     if !is_unreconciled(object) {
         milestones.extend(UPDATED_COUNTS.map(|field| Milestone::new((field, revision), count(field))));
+    }
+    // In a scale-down, each pod that goes is a step. Each size that is wanted is measured apart.
+    if let Some(wanted) = object.number("spec.replicas") {
+        let surplus = count("replicas").saturating_sub(wanted).max(0);
+        milestones.push(Milestone::new(("surplus", wanted, revision), -surplus));
     }
     if group_kind(object) == ("", "Pod") {
         milestones.extend(pod_stages(object).map(|stage| Milestone::new((stage, revision), 1)));

@@ -20,6 +20,7 @@ mod milestones;
 mod object;
 mod outdated;
 mod pause;
+mod pod_template;
 pub mod relation;
 pub mod release;
 mod rules;
@@ -29,6 +30,7 @@ mod standard;
 mod tests;
 mod uptime;
 mod verdict;
+mod warning;
 mod words;
 
 use std::collections::BTreeMap;
@@ -41,19 +43,21 @@ pub use failure::names_an_error;
 pub use finding::already_says;
 pub use generation::is_unreconciled;
 pub use glob::glob;
+pub use inventory::{Apply, Inventory};
 use jiff::Timestamp;
-pub use kubernetes::{StatusSchema, built_in_kind, has_no_status, is_built_in, lacks_status, misspelt_kind};
+pub use kubernetes::{StatusSchema, built_in_kind, has_no_status, is_built_in, misspelt_kind};
 pub use lua::parse as parse_lua;
-pub use member::{InstallDetails, InstallRole, ReleaseRecord};
+pub use member::{InstallDetails, InstallRole, JobInstance, ReleaseRecord, has_nothing_to_check, offer_except};
 pub use milestones::Milestone;
 pub use object::{Fields, group_kind};
 pub use pause::Pause;
 pub use relation::{Relation, Relative};
-pub use rules::stand_in;
+pub use rules::{stand_in, stand_in_kind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use uptime::Hold;
 pub use verdict::{Verdict, Why};
+pub use warning::{Warning, WarningKind};
 
 /// What a judgement needs to know beside the object.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -116,7 +120,7 @@ impl Judgement {
         finding::Finding::error(field, error).into()
     }
 
-    fn with_details(self, details: Details) -> Self {
+    pub fn with_details(self, details: Details) -> Self {
         Self { details: (details != Details::default()).then(|| Box::new(details)), ..self }
     }
 }

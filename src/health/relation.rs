@@ -17,8 +17,11 @@ pub struct Relation {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Relative {
-    /// A workload's pods. `are_held` if their containers must prove that they stay up.
-    Pods { selector: Selector, owner: PodOwner, are_held: bool },
+    /// A workload's pods. `are_held` if their containers must prove that they stay up. With fewer than
+    /// `at_least`, one has just gone and the workload's status does not show that yet.
+    Pods { selector: Selector, owner: PodOwner, are_held: bool, at_least: i32 },
+    /// The controller of a pod or a ReplicaSet, which must still want pods of this revision.
+    Controller { api_version: String, kind: String, name: String, revision: String },
     /// What the object stands for, which must be ready too.
     StandIn { api_version: String, kind: String, name: String },
     /// The StorageClass of a claim that is not bound, which is as it should be if the class waits for a consumer.
@@ -52,8 +55,11 @@ impl Relation {
             ..Target::default()
         };
         match &self.to {
-            Relative::Pods { selector, .. } => {
-                Target { selector: Some(Box::new(selector.clone())), min_count: Some(0), ..of("v1", "Pod") }
+            Relative::Pods { selector, at_least, .. } => {
+                Target { selector: Some(Box::new(selector.clone())), min_count: Some(*at_least), ..of("v1", "Pod") }
+            }
+            Relative::Controller { api_version, kind, name, .. } => {
+                Target { name: Some(name.clone()), ..of(api_version, kind) }
             }
             Relative::StandIn { api_version, kind, name } => {
                 Target { name: Some(name.clone()), state: None, ..of(api_version, kind) }
@@ -70,9 +76,13 @@ impl Relation {
         }
     }
 
-    /// Whether a gate that may not list them judges the object alone. `Serving` means nothing without its relations.
-    pub fn is_optional(&self) -> bool {
-        matches!(self.to, Relative::Pods { .. } | Relative::StandIn { .. })
+    /// What goes unchecked if the gate may not list them. `None` if the object means nothing without them, and waits.
+    pub fn lost_check(&self) -> Option<&'static str> {
+        match self.to {
+            Relative::Pods { .. } => Some("its pods were"),
+            Relative::Controller { .. } => Some("its revision was"),
+            _ => None,
+        }
     }
 }
 
@@ -90,6 +100,10 @@ impl PodOwner {
                     && named_after == Some(&self.name))
         })
     }
+}
+
+pub fn is_of_replica_set(pod: &Value) -> bool {
+    pod.items("metadata.ownerReferences").iter().any(|owner| owner.text("kind") == "ReplicaSet")
 }
 
 /// The pods that `spec.selector` picks, whether it is a label selector or a plain map of labels.

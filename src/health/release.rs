@@ -5,6 +5,7 @@ use std::io::Read;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::read::GzDecoder;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -19,10 +20,13 @@ const DEPLOYING_EVENTS: [&str; 3] = ["-install", "-upgrade", "-rollback"];
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ReleaseContents {
     pub objects: Vec<ObjectRef>,
-    /// The objects that cannot be looked up.
+    /// The objects that cannot be looked up, among them the hook Jobs that this revision has run.
     pub unnamed: Vec<UnnamedObject>,
-    pub hooks: Vec<ObjectRef>,
-    pub unnamed_hooks: Vec<UnnamedObject>,
+    /// The hooks that this revision has started, and the others, which it may yet start.
+    pub started_hooks: Vec<ObjectRef>,
+    pub other_hooks: Vec<ObjectRef>,
+    /// When Helm began this revision, by its own clock.
+    pub began: Option<Timestamp>,
     pub is_rollback: bool,
 }
 
@@ -54,12 +58,23 @@ struct StoredRelease<'a> {
 struct StoredHook {
     manifest: String,
     events: Option<Vec<String>>,
+    last_run: StoredRun,
+}
+
+/// Helm 3 writes a time that is not set as empty text.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StoredRun {
+    started_at: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct StoredInfo {
     description: String,
+    last_deployed: Option<String>,
+    /// Written by every Helm whose rollbacks take a description of their own.
+    rollback_revision: i64,
 }
 
 /// `data` is the Secret's `data.release` as the API server sends it. `step` is called between bounded pieces of work.
@@ -68,8 +83,11 @@ pub fn unpack(data: &str, step: &dyn Fn()) -> Result<ReleaseContents, RecordErro
     let packed = packed.map_err(|_| RecordError::Corrupt)?;
     let json = if packed.starts_with(&GZIP_MAGIC) { gunzip(&packed, step)? } else { packed };
     let release: StoredRelease<'_> = serde_json::from_slice(&json).map_err(|_| RecordError::Corrupt)?;
-    let is_rollback = release.info.is_some_and(|info| info.description.starts_with("Rollback to "));
-    let (mut members, mut hooks) = (Manifest::default(), Manifest::default());
+    let info = release.info.unwrap_or_default();
+    let is_rollback = info.rollback_revision > 0 || info.description.starts_with("Rollback to ");
+    let time = |written: &Option<String>| written.as_ref()?.parse::<Timestamp>().ok();
+    let began = time(&info.last_deployed);
+    let (mut members, mut started, mut others) = (Manifest::default(), Manifest::default(), Manifest::default());
 
     let manifest = release.manifest.map_or("\"\"", RawValue::get);
     let escaped = manifest.strip_prefix('"').and_then(|it| it.strip_suffix('"')).ok_or(RecordError::Corrupt)?;
@@ -81,11 +99,21 @@ pub fn unpack(data: &str, step: &dyn Fn()) -> Result<ReleaseContents, RecordErro
     let is_deploying = |event: &String| DEPLOYING_EVENTS.iter().any(|end| event.ends_with(end));
     for hook in release.hooks.iter().flatten().filter(|hook| hook.events.iter().flatten().any(is_deploying)) {
         step();
-        // Hooks only lead to a cause.
-        let _ = hooks.add_document(&hook.manifest, step);
+        // A rollback copies its hooks from an earlier revision, with the times of their runs.
+        let has_started = time(&hook.last_run.started_at).is_some_and(|start| Some(start) >= began);
+        // Helm has not created a hook that cannot be read.
+        let _ = if has_started { &mut started } else { &mut others }.add_document(&hook.manifest, step);
     }
-    let Manifest { objects, unnamed } = members;
-    Ok(ReleaseContents { objects, unnamed, hooks: hooks.objects, unnamed_hooks: hooks.unnamed, is_rollback })
+    let Manifest { objects, mut unnamed } = members;
+    unnamed.extend(started.unnamed.into_iter().filter(|hook| hook.kind == "Job"));
+    Ok(ReleaseContents {
+        objects,
+        unnamed,
+        started_hooks: started.objects,
+        other_hooks: others.objects,
+        began,
+        is_rollback,
+    })
 }
 
 fn gunzip(packed: &[u8], step: &dyn Fn()) -> Result<Vec<u8>, RecordError> {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Details, Judgement, Membership, Why,
+    Details, Judgement, Membership, Warning, WarningKind, Why,
     finding::Finding,
     object::{Fields, group_kind},
     relation::{self, Relation, Relative, ServicePort},
@@ -16,6 +16,10 @@ pub fn details(object: &Value) -> Details {
     } else {
         Details { relations: relation::backends(object), ..Details::default() }
     }
+}
+
+pub fn selects_pods(service: &Value) -> bool {
+    relation::pod_selector(service).is_some() && !is_external(service)
 }
 
 /// A Service that something routes to. It needs no address of its own for that.
@@ -48,8 +52,9 @@ pub fn endpoint_slice(slice: &Value, port: Option<&ServicePort>) -> Membership {
 fn of_service(service: &Value, ports: &[ServicePort]) -> Details {
     let name = service.text("metadata.name");
     if is_external(service) {
-        let note = format!("Service {name} is an ExternalName, so it has no endpoints to check");
-        return Details { note: Some(note), ..Details::default() };
+        let warning =
+            Warning::new(WarningKind::NothingToWaitFor, "is an ExternalName, so it has no endpoints to check");
+        return Details { warning: Some(warning), ..Details::default() };
     }
     let endpoints = |port| Relation {
         namespace: service.text("metadata.namespace").into(),

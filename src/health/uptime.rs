@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{finding::Finding, object::Fields};
+use super::{Conditions, finding::Finding, object::Fields};
 use crate::api::format_duration;
 
 const SHORTEST_HOLD: SignedDuration = SignedDuration::from_secs(5);
@@ -18,11 +18,18 @@ const PRECISION: SignedDuration = SignedDuration::from_secs(1);
 /// The time that a container has yet to run before it counts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hold {
-    /// By the node's clock.
+    /// By the API server's clock, or the node's if that is ahead.
     pub until: Timestamp,
-    /// From the container's start, which bounds the hold if that clock is ahead.
+    /// From the container's start, which bounds the hold if those clocks are ahead.
     pub length: SignedDuration,
     pub message: String,
+}
+
+impl Hold {
+    /// With the pod's name in its message.
+    pub fn about(&self, pod: &str) -> Box<Self> {
+        Box::new(Self { message: format!("{pod}: {}", self.message), ..*self })
+    }
 }
 
 /// Whether a pod's spec has a container to hold. One that is not known may have.
@@ -32,6 +39,7 @@ pub fn lacks_probe(pod_spec: &Value) -> bool {
 
 /// The longest hold that has not ended.
 pub fn hold(pod: &Value, now: Timestamp) -> Option<Hold> {
+    let lag = clock_lag(pod);
     let holds = containers(pod).filter(|(spec, _)| !has_probe(spec)).filter_map(|(spec, status)| {
         let failure = Some(status.at("lastState.terminated")).filter(|exit| exit.count("exitCode") != 0);
         let lived = failure.and_then(|exit| Some(exit.time("finishedAt")?.duration_since(exit.time("startedAt")?)));
@@ -40,13 +48,28 @@ pub fn hold(pod: &Value, now: Timestamp) -> Option<Hold> {
         let must_run = (SHORTEST_HOLD + lived.unwrap_or_default()).clamp(SHORTEST_HOLD, LONGEST_HOLD);
         let (name, length) = (spec.text("name"), must_run + PRECISION);
         let why = if failure.is_some() { "has no readiness probe and has crashed" } else { "has no readiness probe" };
+        let started = status.time("state.running.startedAt")?.checked_add(lag).ok()?;
         Some(Hold {
-            until: status.time("state.running.startedAt")?.checked_add(length).ok()?,
+            until: started.max(pod.time("metadata.creationTimestamp").unwrap_or(started)).checked_add(length).ok()?,
             length,
             message: format!("container {name} {why}, so it must first run for {}", format_duration(must_run)),
         })
     });
     holds.filter(|hold| hold.until > now).max_by_key(|hold| hold.until)
+}
+
+/// How long after the node's latest timestamp the API server stored it. That is more than a moment if the node's
+/// clock is behind, or its kubelet reports late.
+fn clock_lag(pod: &Value) -> SignedDuration {
+    let starts = containers(pod).map(|(_, status)| status.time("state.running.startedAt"));
+    // With no probe to wait for, the pod turns ready as its containers start.
+    let is_probed = containers(pod).any(|(spec, _)| has_probe(spec));
+    let ready = Conditions::of(&pod["status"], None).with("Ready", "True").filter(|_| is_probed);
+    let by_node = starts.chain(ready.map(|ready| ready.json.time("lastTransitionTime"))).flatten().max();
+    let by_server = pod.items("metadata.managedFields").iter().filter_map(|entry| entry.time("time")).max();
+    by_server
+        .zip(by_node)
+        .map_or(SignedDuration::ZERO, |(stored, at)| stored.duration_since(at).max(SignedDuration::ZERO))
 }
 
 /// How often its containers have restarted, and the latest of those restarts in words.

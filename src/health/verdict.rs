@@ -27,6 +27,8 @@ pub enum Why {
     StillPresent,
     /// A named object does not exist, or a set has no members.
     Missing,
+    /// An install's Job is gone, and had failed or not finished.
+    JobDeleted,
     /// A set has no members, because all its pods have finished.
     AllFinished,
     /// A Service has no ready endpoint for a port, or lacks the port.

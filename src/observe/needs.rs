@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{GateContext, Observers};
+use super::{GateContext, Observers, Update};
 use crate::{
     api::{Probe, State, Target, TargetIndex, group_of},
     chain::Refusal,
@@ -29,11 +29,11 @@ pub enum Purpose {
     /// The objects that a target names.
     Target,
     ReleaseRecords,
-    /// Those of a kind that has no status hold unverified without it.
+    /// Those that are ready once they exist pass with a warning without it.
     Member,
     /// A Service that a target routes to or probes, its endpoints or pods, or the class of a claim.
     Relation,
-    /// Without it the object is judged alone.
+    /// Without it the link passes with a warning.
     OptionalRelation,
 }
 
@@ -48,8 +48,10 @@ impl Need {
         }
     }
 
-    pub(super) fn of_member(api_version: &str, kind: &str, namespace: &str, name: Option<&str>) -> Self {
-        Self { name: name.map(str::to_owned), ..Self::new(api_version, kind, Some(namespace), Purpose::Member) }
+    /// What objects of this kind stand for, if anything.
+    pub(super) fn of_stand_in(&self) -> Option<Self> {
+        let stand_in = health::stand_in_kind((self.group(), &self.kind))?;
+        Some(Self::new(&stand_in.api_version, &stand_in.kind, self.namespace.as_deref(), Purpose::Relation))
     }
 
     pub(super) fn of_relation(relation: &Relation) -> Vec<Self> {
@@ -57,7 +59,7 @@ impl Need {
         if let Relative::Backend { .. } = relation.to {
             Self::of_backend(Some(&relation.namespace)).into()
         } else {
-            let purpose = if relation.is_optional() { Purpose::OptionalRelation } else { Purpose::Relation };
+            let purpose = if relation.lost_check().is_some() { Purpose::OptionalRelation } else { Purpose::Relation };
             vec![Self::new(&api_version, &kind, Some(&relation.namespace), purpose)]
         }
     }
@@ -72,10 +74,15 @@ impl Need {
         let namespace = target.namespace_or(gate_namespace);
         let mut needs = Vec::new();
         if target.names_kind() {
-            needs.push(Self {
+            let own = Self {
                 name: target.name.clone(),
                 ..Self::new(&target.api_version, &target.kind, namespace, Purpose::Target)
-            });
+            };
+            needs.extend(own.of_stand_in().filter(|_| health::uses_kind_rule(target)).into_iter().chain([own]));
+        }
+        if target.wants_current_pods() {
+            let controllers = ["ReplicaSet", "Deployment", "StatefulSet", "DaemonSet"];
+            needs.extend(controllers.map(|kind| Self::new("apps/v1", kind, namespace, Purpose::OptionalRelation)));
         }
         needs.extend(
             target.helm_release.as_ref().map(|_| Self::new("v1", "Secret", namespace, Purpose::ReleaseRecords)),
@@ -84,7 +91,7 @@ impl Need {
             needs.extend(["Service", "Pod"].map(|kind| Self::new("v1", kind, namespace, Purpose::Relation)));
         }
         // The others are cluster-scoped, and only they say where their Services are.
-        if target.state() == State::Serving
+        if (target.state() == State::Serving || target.is_plain_service())
             && ["", "networking.k8s.io", "gateway.networking.k8s.io"].contains(&target.group())
         {
             needs.extend(Self::of_backend(namespace).into_iter().filter(|need| need.kind != target.kind));
@@ -112,15 +119,22 @@ impl Need {
             return Ok(None);
         };
         let filter = self.name.clone().map_or(Filter::All, Filter::Name);
-        let refusal = reader.refusal(&Query::new(resource.clone(), self.namespace.as_deref(), filter)).await?;
+        let refusal = reader.refusal(&Query::new(resource, self.namespace.as_deref(), filter)).await?;
         let is_optional = match self.purpose {
-            Purpose::Member if refusal.is_some() && reader.authorize_principal().await.is_ok() => {
-                health::lacks_status((self.group(), &self.kind))
-                    || reader.status_schema(&resource, true).await?.exists == Some(false)
-            }
+            Purpose::Member if refusal.is_some() => self.has_nothing_to_check(reader).await?,
             purpose => purpose == Purpose::OptionalRelation,
         };
         Ok(refusal.filter(|_| !is_optional))
+    }
+
+    /// Whether members of this kind pass with a warning when they are forbidden. Not for a gate that may see nothing.
+    pub(super) async fn has_nothing_to_check(&self, reader: &Reader) -> Result<bool, ApiError> {
+        let Resolution::Served(resource) = self.resolve(reader).await? else { return Ok(false) };
+        Ok(reader.authorize_principal().await.is_ok()
+            && health::has_nothing_to_check(
+                (self.group(), &self.kind),
+                reader.status_schema(&resource, true).await?.exists,
+            ))
     }
 }
 
@@ -129,9 +143,13 @@ impl Observers {
     pub async fn needs(self: &Arc<Self>, gate: &GateContext, index: TargetIndex) -> Vec<Need> {
         let target = gate.spec.target(index);
         let mut needs = Need::of_target(target, &gate.gate.namespace);
-        if target.is_install() || target.state() == State::Serving {
+        if target.is_install() || target.state() == State::Serving || target.is_plain_service() {
             let mut observer = self.observer(gate, index);
-            observer.read(gate, false).await;
+            let updates = observer.read(gate, false).await;
+            // A Service that has no selector needs no endpoints.
+            if target.is_plain_service() && matches!(updates.last(), Some(Update::State(state)) if state.holds()) {
+                needs.retain(|need| need.purpose == Purpose::Target);
+            }
             needs.extend(observer.needs());
         }
         needs.sort();

@@ -1,9 +1,9 @@
 //! `helmRelease`, on records that the real Helm 3 and Helm 4 wrote.
 
-use std::io::Write;
+use std::io::{Read, Write};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use flate2::{Compression, write::GzEncoder};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 
 use crate::support::{
     Chart, Gate, Namespace, Object, Output, Proxy, Run, WIDGET_API, assert_contains, json, link, text, wait_until,
@@ -112,6 +112,42 @@ fn a_rollback_does_not_pass_for_the_revision_that_run_began_on() {
     wait_until("it has seen the rollback", || {
         run.stdout().contains("was rolled back: revision 3 has replaced revision 2")
     });
+}
+
+#[test]
+fn a_rollback_during_an_earlier_link_fails_run_and_one_before_it_is_a_warning() {
+    for has_description in [false, true] {
+        let chart = Chart::new(TEMPLATES);
+        let (ns, widget) = installed(&chart);
+        chart.upgrade(&ns, &["--set=size=2"]).run().succeeds();
+        let first = ns.widget("first");
+        let mut waiting =
+            ns.installgate(&["run", "widgets.example.com/first", "--then", "--helm-release", "shop"]).start();
+        waiting.wait_for_output("Widget/first: Ready is False");
+        chart.helm(&ns, &["rollback", "shop"]).run().succeeds();
+        if has_description {
+            describe_rollback(&ns.object("v1", "Secret", "sh.helm.release.v1.shop.v3"));
+        }
+        widget.set_ready(true);
+        first.set_ready(true);
+        assert_contains(&waiting.wait().exits_with(1).stdout, &["was rolled back: revision 3 has replaced revision 2"]);
+        assert_contains(&run(&ns, &[]).succeeds(), &["Helm release shop: revision 3 is a rollback"]);
+    }
+}
+
+/// Rewrites a record as `helm rollback --description` leaves it, which came after Helm 4.2.
+fn describe_rollback(record: &Object) {
+    let packed =
+        BASE64_STANDARD.decode(BASE64_STANDARD.decode(text(&record.get()["data"]["release"])).unwrap()).unwrap();
+    let mut unpacked = String::new();
+    GzDecoder::new(&packed[..]).read_to_string(&mut unpacked).unwrap();
+    let described = unpacked.replace(r#""Rollback to 1""#, r#""too slow","rollback_revision":1"#);
+    assert_ne!(described, unpacked);
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(described.as_bytes()).unwrap();
+    record.patch(
+        &json!({"data": {"release": BASE64_STANDARD.encode(BASE64_STANDARD.encode(encoder.finish().unwrap()))}}),
+    );
 }
 
 #[test]

@@ -4,6 +4,7 @@ use crate::support::{
     HELM_RELEASE, KUSTOMIZATION, Kind, Namespace, Object, Proxy, Run, Value, WIDGET_API, assert_contains, json, link,
     seconds_between, text, yaml,
 };
+use crate::warnings::warnings_of;
 
 const JOB: &str = "{apiVersion: batch/v1, kind: Job, metadata: {name: migrate},
                     spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}";
@@ -84,7 +85,7 @@ fn contents_go_through_nested_appliers_and_follow_a_new_inventory() {
     gate.wait_for_message("it", "3 of 4 ready; Widget/cache");
     cache.set_ready(true);
     let status = gate.wait_for_phase("Passed");
-    assert_eq!(link(&status, "it")["message"], "Kustomization/apps: 4 of 4 ready, 1 unverified: HelmRelease/old");
+    assert_eq!(link(&status, "it")["message"], "Kustomization/apps: 4 of 4 ready, 1 not checked: HelmRelease/old");
     ns.gate_on("root", "5m", &format!("{{apiVersion: {HELM_RELEASE}, kind: HelmRelease, name: old, contents: true}}"))
         .wait_for_message("it", "from Flux 2.8");
 }
@@ -105,13 +106,12 @@ fn a_job_that_failed_and_was_deleted_never_passes_even_after_a_restart() {
     operator.restart();
     gate.wait_for_message("it", "Job/migrate: was deleted after it failed");
 
-    let late = ns.gate_on("late", "5m", &contents("")).wait_for_phase("Passed");
-    assert_contains(text(&link(&late, "it")["message"]), &["1 unverified: Job/migrate"]);
+    ns.gate_on("late", "5m", &contents("")).wait_for_message("it", "Job/migrate: was deleted after it failed");
     ns.gate_on("listed", "5m", &objects(&[("batch/v1", "Job", "migrate")])).wait_for_message("it", "does not exist");
 }
 
 #[test]
-fn a_forbidden_member_holds_unverified_only_if_its_kind_has_no_status() {
+fn a_forbidden_member_passes_unchecked_only_if_its_kind_has_no_status() {
     let ns = Namespace::new();
     ns.widget("db").set_ready(true);
     ns.lister("narrow", "widgets");
@@ -129,7 +129,7 @@ fn a_forbidden_member_holds_unverified_only_if_its_kind_has_no_status() {
     gate("nobody", "absent", ("v1", "ConfigMap", "a")).wait_for_message("it", "0 of 2 ready");
     assert_contains(
         text(&link(&passing.wait_for_phase("Passed"), "it")["message"]),
-        &["1 unverified: ClusterRole/view"],
+        &["1 not checked: ClusterRole/view"],
     );
 }
 
@@ -225,7 +225,11 @@ fn an_inventory_that_grows_past_the_limit_waits_and_names_it() {
 
     has_applied(&ns, &nested, &["gone_batch_Job"]);
     let listed = ns.gate_on("listed", "5m", &objects(&[(KUSTOMIZATION, "Kustomization", "nested")]));
-    assert_contains(text(&link(&listed.wait_for_phase("Passed"), "it")["message"]), &["1 unverified: Job/gone"]);
+    listed.wait_for_message("it", "Job/gone: does not exist, and no Event shows how it ended");
+    let mut conditions = nested.status()["conditions"].take();
+    conditions[0]["lastTransitionTime"] = "2020-01-01T00:00:00Z".into();
+    nested.patch_status(&json!({"conditions": conditions}));
+    assert_eq!(warnings_of(&listed), ["Job/gone: not checked, as it is gone and was applied over an hour ago"]);
 }
 
 #[test]

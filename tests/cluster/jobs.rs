@@ -241,3 +241,25 @@ fn a_replay_that_fails_is_tried_again() {
 
     gate.wait_for_phase("Passed");
 }
+
+#[test]
+fn the_first_of_a_set_may_fail_before_the_others_exist() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let target = "{apiVersion: batch/v1, kind: Job, all: true, minCount: 3, minReady: 2}";
+    let gate = ns.gate("gate", &format!("links: [{{name: it, failAfter: 0s, onFailure: Stop, waitFor: [{target}]}}]"));
+    let run = |name: &str, phase| {
+        let spec =
+            "{backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: main, image: none}]}}}";
+        end_pod(
+            &ns,
+            &ns.apply(&format!("{{apiVersion: batch/v1, kind: Job, metadata: {{name: {name}}}, spec: {spec}}}")),
+            phase,
+        );
+    };
+    run("a", "Failed");
+    assert_eq!(gate.wait_for_message("it", "BackoffLimitExceeded")["phase"], "Waiting");
+    run("b", "Succeeded");
+    run("c", "Succeeded");
+    gate.wait_for_phase("Passed");
+}

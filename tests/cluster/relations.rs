@@ -1,6 +1,9 @@
 //! Verdicts that rest on other objects: stand-ins and `Serving`. The tests play the kubelet.
 
-use crate::support::{Kind, Namespace, Object, assert_contains, json, link, text};
+use crate::{
+    support::{Kind, Namespace, Object, Run, assert_contains, json, text},
+    warnings::warnings_of,
+};
 
 const OLM: &str = "operators.coreos.com/v1alpha1";
 
@@ -45,24 +48,25 @@ fn a_subscription_waits_for_its_cluster_service_version() {
 }
 
 #[test]
-fn an_account_that_may_list_only_the_object_still_passes_and_is_told_what_was_not_seen() {
+fn pods_that_may_not_be_listed_are_a_warning_and_a_stand_in_that_may_not_waits() {
     let ns = Namespace::new();
     let subscription = subscription(&ns);
     ns.lister("narrow", "subscriptions, deployments");
     ns.deployment("web");
     ns.make_pods_ready("app=web", 1);
     let _operator = ns.operator().start();
-    let gate = ns.gate(
-        "gate",
-        &format!(
-            "{{serviceAccountName: narrow, links: [{{name: it, stableFor: 15s,
-           waitFor: [{subscription}, {{apiVersion: apps/v1, kind: Deployment, name: web}}]}}]}}"
-        ),
-    );
-    let status = gate.wait_for_phase("Passed");
+    let gate = |name, target: &str| {
+        ns.gate(
+            name,
+            &format!("{{serviceAccountName: narrow, links: [{{name: it, stableFor: 15s, waitFor: [{target}]}}]}}"),
+        )
+    };
+    let (web, etcd) = (gate("web", "{apiVersion: apps/v1, kind: Deployment, name: web}"), gate("etcd", &subscription));
+    assert_contains(&warnings_of(&web)[0], &["Deployment/web: its pods were not checked", "may not list Pods"]);
+    assert_contains(&etcd.cause("Forbidden"), &["clusterserviceversions"]);
     assert_contains(
-        text(&link(&status, "it")["message"]),
-        &["may not list ClusterServiceVersions", "may not list Pods"],
+        &ns.installgate(&["rbac", "-f", "-"]).run_with_input(etcd.get().to_string()).succeeds(),
+        &["clusterserviceversions"],
     );
 }
 

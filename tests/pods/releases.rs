@@ -114,7 +114,7 @@ fn a_healthy_release_passes_once_its_custom_resource_is_ready() {
     let gate = run.wait().exits_with(0).json();
     assert_eq!(
         text(&link(&gate["status"], "shop")["message"]),
-        "Helm release shop: 9 of 9 ready, 2 unverified: Job/migrate, Monitor/web"
+        "Helm release shop: 9 of 9 ready, 1 not checked: Monitor/web"
     );
 }
 

@@ -2,7 +2,8 @@
 
 use crate::{
     support::{
-        Cluster, Namespace, Object, Run, Value, assert_contains, json, link, seconds_between, text, wait_until, yaml,
+        Cluster, Namespace, Object, Run, Value, assert_contains, json, link, seconds_between, text, wait_for,
+        wait_until, yaml,
     },
     workloads::{WEB, container, deploy, pod_showing, script},
 };
@@ -48,6 +49,34 @@ fn crash_loops_never_pass(rounds: usize) {
 #[ignore = "make test-pods runs it on a node of its own"]
 fn a_crash_loop_with_no_probe_never_passes_on_an_idle_node() {
     crash_loops_never_pass(1);
+}
+
+#[test]
+#[ignore = "make test-pods runs it on a node of its own"]
+fn a_crashing_pod_that_is_evicted_or_deleted_in_its_first_seconds_never_passes_on_an_idle_node() {
+    let ns = Cluster::with_node().namespace();
+    let _operator = ns.operator().start();
+    let gate = ns.gate_on("gate", "15m", WEB);
+    workload(&ns, "Deployment", "web", &script("main", "sleep 4; exit 1"));
+    let mut removed = Vec::new();
+    for round in 0..6 {
+        let pod = wait_for("a new pod to be ready", || {
+            assert_ne!(gate.status()["phase"], "Passed");
+            let is_new = |pod: &Value| !removed.contains(&pod["metadata"]["name"]);
+            ns.list("v1", "Pod", "app=web").into_iter().find(|pod| is_new(pod) && pod["status"]["phase"] == "Running")
+        });
+        ns.object("apps/v1", "Deployment", "web")
+            .wait_until("it is available", |web| web["status"]["availableReplicas"] == 1);
+        let (name, pod) = (&pod["metadata"]["name"], ns.object("v1", "Pod", text(&pod["metadata"]["name"])));
+        if round % 2 == 0 {
+            let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
+            ns.cluster.api().post(&format!("{}/eviction", pod.path), &eviction).unwrap();
+        } else {
+            pod.delete();
+        }
+        removed.push(name.clone());
+    }
+    gate.cause("ContainerCrashing");
 }
 
 #[test]

@@ -5,4 +5,5 @@ mod progress;
 mod properties;
 mod simulator;
 mod stories;
+mod warnings;
 mod windows;

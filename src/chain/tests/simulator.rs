@@ -9,7 +9,7 @@ use crate::{
     api::{self, Cause, Diagnostics, EventReason, Explanation, GateEvent, LinkPhase, Phase, Spec, Status, WaitingOn},
     chain::{Action, Attempt, Desired, GapReason, LinkTracker, Observation, Plan, Priority, Step, advance},
     evaluate::{LinkState, Progress},
-    health::{Hold, Verdict, Why},
+    health::{Hold, Verdict, Warning, Why},
 };
 
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -50,6 +50,7 @@ pub struct Simulator {
     pub cause: Option<Cause>,
     pub waiting_on: Option<WaitingOn>,
     pub recheck_at: Option<Timestamp>,
+    pub warnings: Vec<Warning>,
 }
 
 /// A valid spec whose links, named l0, l1 and so on, have these further fields.
@@ -101,6 +102,7 @@ impl Simulator {
             cause: None,
             waiting_on: None,
             recheck_at: None,
+            warnings: Vec::new(),
         }
     }
 
@@ -227,6 +229,7 @@ impl Simulator {
             identity,
             captured,
             hold,
+            warnings: self.warnings.clone(),
             progress: Progress { advances: advances.unwrap_or(0), ..Progress::default() },
             instances: restarts,
             breaking_restarts: restarts,

@@ -187,7 +187,7 @@ impl Survey<'_> {
         if (need.group(), need.kind.as_str()) == ("", "Secret") {
             if need.purpose == Purpose::Member && target.objects.is_none() {
                 let unchecked =
-                    format!("the Secrets among the members of {target} are not granted, so they hold unverified");
+                    format!("the Secrets among the members of {target} are not granted, so they are not checked");
                 self.warnings.extend(target.helm_release.is_none().then_some(unchecked));
                 return Ok(true);
             }

@@ -42,7 +42,7 @@ pub fn of_causes(need: &Need, target: &Target, is_namespaced: bool, applies_to: 
     match (group, kind) {
         ("apps", "Deployment") | ("argoproj.io", "Rollout") => at(&[OF_DEPLOYMENTS, OF_PODS], here),
         ("apps", "StatefulSet" | "DaemonSet" | "ReplicaSet") | ("batch", "Job") | ("", "Pod") => at(&[OF_PODS], here),
-        ("", "Service") if target.state() == State::Serving => at(&[OF_PODS], here),
+        ("", "Service") if target.state() == State::Serving || target.is_plain_service() => at(&[OF_PODS], here),
         _ if health::is_built_in((group, kind)) || group == crate::api::GROUP => Vec::new(),
         ("source.toolkit.fluxcd.io", "HelmChart") => at(&[SOURCES, CHART_SOURCES], here),
         ("source.toolkit.fluxcd.io", _) => Vec::new(),

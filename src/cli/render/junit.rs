@@ -75,7 +75,7 @@ fn of_link(gate: &Gate, link: &LinkStatus, error: Option<&str>, now: Timestamp) 
         status.cause.as_ref().filter(|_| is_current).map(|it| format!("; cause: {}: {}", it.reason, it.message));
     let seen = format!("{}{}", link.message, cause.unwrap_or_default());
     let (element, message) = match (&link.phase, error) {
-        (LinkPhase::Passed, _) => (None, seen),
+        (LinkPhase::Passed, _) => (None, link.warnings.iter().fold(seen, |seen, it| format!("{seen}; warning: {it}"))),
         (LinkPhase::Failed, _) => (Some("failure"), seen),
         (LinkPhase::Waiting, Some(error)) => (Some("error"), format!("{error}: {seen}")),
         (LinkPhase::Waiting, None) => (Some("skipped"), "not waited for".into()),

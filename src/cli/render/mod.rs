@@ -76,7 +76,7 @@ impl ChainLink<'_> {
         match self.status.phase {
             LinkPhase::Pending | LinkPhase::Other(_) => Tone::Faint,
             LinkPhase::Waiting => Tone::Active,
-            LinkPhase::Passed if self.status.overran => Tone::Warning,
+            LinkPhase::Passed if self.status.overran || !self.status.warnings.is_empty() => Tone::Warning,
             LinkPhase::Passed => Tone::Good,
             LinkPhase::Failed => Tone::Bad,
         }

@@ -39,7 +39,9 @@ pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp) {
     match (&status.phase, current) {
         (Some(Phase::Passed), _) => {
             let took = rounded(status.links.iter().filter_map(|link| link.spent(now)).sum());
-            page.paragraph(0, &format!("Gate {name} passed in {took}."), Tone::Good);
+            let has_warnings = status.links.iter().any(|link| !link.warnings.is_empty());
+            let (qualifier, tone) = if has_warnings { (", with warnings", Tone::Warning) } else { ("", Tone::Good) };
+            page.paragraph(0, &format!("Gate {name} passed in {took}{qualifier}."), tone);
         }
         (Some(Phase::Invalid), _) => page.paragraph(0, &format!("Gate {name} is invalid: {ready}"), Tone::Bad),
         (Some(Phase::Failed), Some(link)) => {
@@ -77,6 +79,9 @@ pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp) {
             );
         } else if link.overran {
             page.paragraph(0, &format!("Link {} passed only after its budget had run out.", link.name), Tone::Warning);
+        }
+        for warning in &link.warnings {
+            page.paragraph(0, &format!("Warning (link {}): {warning}", link.name), Tone::Warning);
         }
     }
 }

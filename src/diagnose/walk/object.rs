@@ -29,6 +29,11 @@ impl Walk<'_> {
             }
             (Why::Unreadable | Why::Unreachable, _) => self.api_service_of(target),
             (Why::AllFinished, _) => absent(self, CauseReason::NotFound, &target.message),
+            // A cause that was found while the Job had pods says more.
+            (Why::JobDeleted, _) if self.link.known_cause.as_ref().is_some_and(|it| it.0 != CauseReason::NotFound) => {
+                None
+            }
+            (Why::JobDeleted, _) => absent(self, CauseReason::NotFound, &target.message),
             (Why::NoEndpoint, Some(name)) => {
                 let service = self.get("v1", "Service", namespace, name).ok()??;
                 self.without_endpoint(&service, &target.message)

@@ -6,8 +6,8 @@ use std::{
 };
 
 use crate::{
-    api::{self, Gate, ObjectRef, Target, limits},
-    health::glob,
+    api::{self, Gate, Target, group_of, limits},
+    health::{Apply, Inventory, glob},
 };
 
 /// Fewer than this of one kind are read by name, and not picked from a list of the whole namespace.
@@ -25,12 +25,20 @@ pub struct GroupKey {
     /// Empty for every namespace. It is ignored if the kind turns out to be cluster-scoped.
     pub namespace: String,
     pub selection: Selection,
+    /// Only for Jobs, which may be gone by the time that they are looked for.
+    pub apply: Option<Apply>,
+}
+
+impl GroupKey {
+    pub fn is_of_jobs(&self) -> bool {
+        is_job(group_of(&self.api_version), &self.kind)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Selection {
     Members(Arc<BTreeSet<String>>),
-    /// Helm's hooks, which are no members and may be what holds a release up.
+    /// Helm's hook Jobs. They are not counted as members, but one that was deleted before it finished is an abort.
     Hooks(Arc<BTreeSet<String>>),
     /// The workloads of the members with these UIDs.
     OwnedBy(Arc<BTreeSet<String>>),
@@ -70,14 +78,19 @@ impl<'a> Expansion<'a> {
     }
 
     /// The groups of the next level, or else the limit that it passes.
-    pub fn level(&mut self, entries: impl IntoIterator<Item = &'a ObjectRef>) -> Result<Vec<GroupKey>, String> {
+    pub fn level(&mut self, inventories: &'a [Inventory]) -> Result<Vec<GroupKey>, String> {
         let mut names: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
-        for entry in entries.into_iter().filter(|entry| !is_excepted(self.target, entry)) {
+        let entries = inventories.iter().flat_map(|it| it.objects.iter().map(|entry| (entry, it.apply)));
+        for (entry, apply) in entries.filter(|(entry, _)| !is_excepted(self.target, &entry.kind, &entry.name)) {
             let namespace = entry.namespace.as_deref().unwrap_or(self.namespace);
             let identity = (entry.group(), entry.kind.as_str(), namespace, entry.name.as_str());
             if !self.outsiders.contains(&identity) && self.members.insert(identity) {
                 self.collections.insert((entry.group(), &entry.kind, namespace));
-                names.entry((&entry.kind, &entry.api_version, namespace)).or_default().insert(entry.name.clone());
+                let apply = apply.filter(|_| is_job(entry.group(), &entry.kind));
+                names
+                    .entry((&entry.kind, &entry.api_version, namespace, apply))
+                    .or_default()
+                    .insert(entry.name.clone());
             }
         }
         self.levels += usize::from(!names.is_empty());
@@ -89,26 +102,34 @@ impl<'a> Expansion<'a> {
         if let Some((_, limit, what)) = sizes.iter().find(|(size, limit, _)| size > limit) {
             return Err(format!("has more than {limit} {what}, which is the limit: leave some out with except"));
         }
-        let groups = names.into_iter().flat_map(|((kind, api_version, namespace), names)| {
+        let groups = names.into_iter().flat_map(|((kind, api_version, namespace, apply), names)| {
             split(kind, names).into_iter().map(move |names| GroupKey {
                 api_version: api_version.clone(),
                 kind: kind.clone(),
                 namespace: namespace.into(),
                 selection: Selection::Members(Arc::new(names)),
+                apply,
             })
         });
         Ok(groups.collect())
     }
 
-    /// The hooks that are Jobs.
-    pub fn hooks(&mut self, hooks: &'a [ObjectRef]) -> Vec<GroupKey> {
-        let mut groups = self
-            .level(hooks.iter().filter(|hook| (hook.group(), hook.kind.as_str()) == ("batch", "Job")))
-            .unwrap_or_default();
-        for group in &mut groups {
-            group.selection = Selection::Hooks(group.selection.names().cloned().unwrap_or_default());
-        }
-        groups
+    /// A group for each hook that is a Job, so that it is watched without a break while others are added or dropped.
+    pub fn hooks(&self, hooks: &Inventory) -> Vec<GroupKey> {
+        let jobs = hooks
+            .objects
+            .iter()
+            .filter(|hook| is_job(hook.group(), &hook.kind) && !is_excepted(self.target, &hook.kind, &hook.name));
+        let jobs: BTreeSet<_> =
+            jobs.map(|job| (job.namespace.as_deref().unwrap_or(self.namespace), &job.name)).collect();
+        let groups = jobs.into_iter().take(limits::INSTALL_COLLECTIONS).map(|(namespace, name)| GroupKey {
+            api_version: "batch/v1".into(),
+            kind: "Job".into(),
+            namespace: namespace.into(),
+            selection: Selection::Hooks(Arc::new([name.clone()].into())),
+            apply: hooks.apply,
+        });
+        groups.collect()
     }
 
     /// The groups for the workloads of `owners`, given as namespace and UID.
@@ -124,16 +145,21 @@ impl<'a> Expansion<'a> {
                 kind: kind.into(),
                 namespace: namespace.into(),
                 selection: selection.clone(),
+                apply: None,
             })
         });
         groups.collect()
     }
 }
 
-fn is_excepted(target: &Target, entry: &ObjectRef) -> bool {
+fn is_job(group: &str, kind: &str) -> bool {
+    (group, kind) == ("batch", "Job")
+}
+
+pub(super) fn is_excepted(target: &Target, kind: &str, name: &str) -> bool {
     target.except.iter().flatten().any(|pattern| {
-        let (kind, name) = pattern.split_once('/').unwrap_or((pattern, "*"));
-        glob(&kind.to_lowercase(), '*', &entry.kind.to_lowercase()) && glob(name, '*', &entry.name)
+        let (kinds, names) = pattern.split_once('/').unwrap_or((pattern, "*"));
+        glob(&kinds.to_lowercase(), '*', &kind.to_lowercase()) && glob(names, '*', name)
     })
 }
 

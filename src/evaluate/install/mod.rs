@@ -1,31 +1,35 @@
 //! The state of a target that is a whole install: its applier, if it has one, and all its members.
 
 mod expansion;
+mod jobs;
+mod pin;
 pub mod release;
 mod roster;
 
-use std::{fmt::Write, sync::Arc};
+use std::{collections::BTreeSet, fmt::Write, sync::Arc};
 
 pub use expansion::{Expansion, GroupKey, Selection};
-pub use roster::{Roster, pin_of};
+pub use jobs::JobEvents;
+pub use pin::pin_of;
+pub use roster::Roster;
 
 use super::{Collection, Progress, Restarts, Straggler, TargetState, link::rank, related::STRAGGLERS_KEPT};
 use crate::{
-    health::{Verdict, Why},
+    health::{Verdict, Warning, WarningKind, Why},
     object::ObjectKey,
     text,
 };
 
 const STRAGGLERS_NAMED: usize = 3;
-const UNVERIFIED_NAMED: usize = 5;
+const NOT_CHECKED_NAMED: usize = 5;
 const STRAGGLER_BYTES: usize = 440;
 
 /// The objects of one kind in one namespace, as they were last seen.
 pub struct GroupState<'a> {
     pub key: &'a GroupKey,
     pub state: &'a TargetState,
-    /// Their kind has no status, so there is little to miss if the gate may not list them.
-    pub lacks_status: bool,
+    /// They are ready once they exist, so there is little to miss if the gate may not list them.
+    pub has_nothing_to_check: bool,
     /// What applied them holds. Until then they may be left from the version before, or not be there yet.
     pub is_applied: bool,
 }
@@ -35,11 +39,35 @@ impl GroupState<'_> {
         self.state.holds() || self.is_excused()
     }
 
-    /// It holds unseen.
+    /// Counts as ready, although listing it is forbidden.
     pub fn is_excused(&self) -> bool {
         match self.key.selection {
-            Selection::Members(_) => self.state.why == Why::Forbidden && self.lacks_status,
+            Selection::Members(_) => self.state.why == Why::Forbidden && self.has_nothing_to_check,
             Selection::OwnedBy(_) | Selection::Hooks(_) => self.state.why == Why::Forbidden,
+        }
+    }
+
+    /// For a group that is ready.
+    fn warnings(&self) -> Vec<Warning> {
+        if !self.is_excused() {
+            return self.state.warnings.clone();
+        }
+        let GroupKey { kind, namespace, selection, .. } = self.key;
+        let each = |names: &BTreeSet<String>, importance| {
+            let warning = Warning::new(importance, "not checked, as the gate may not list its kind");
+            names.iter().map(|name| warning.clone().about(format!("{kind}/{name}"))).collect()
+        };
+        match selection {
+            Selection::Members(names) => each(names, WarningKind::NoStatus),
+            Selection::Hooks(names) => each(names, WarningKind::NotChecked),
+            Selection::OwnedBy(_) => {
+                let place =
+                    if namespace.is_empty() { "all namespaces".into() } else { format!("namespace {namespace}") };
+                let message = format!(
+                    "the {kind}s that its members own were not checked, as the gate may not list them in {place}"
+                );
+                vec![Warning::new(WarningKind::PartlyChecked, message)]
+            }
         }
     }
 
@@ -58,7 +86,7 @@ impl GroupState<'_> {
         if !self.state.stragglers.is_empty() {
             return self.state.stragglers.clone();
         }
-        let GroupKey { api_version, kind, namespace, selection } = self.key.clone();
+        let GroupKey { api_version, kind, namespace, selection, .. } = self.key.clone();
         let key =
             ObjectKey::new(&namespace, selection.names().and_then(|names| names.first()).map_or("*", String::as_str));
         let collection = Arc::new(Collection { api_version, kind, namespace: Some(namespace) });
@@ -66,12 +94,7 @@ impl GroupState<'_> {
     }
 }
 
-/// `unverified` gives the labels of the members that hold though nothing shows that they are ready.
-pub fn state(
-    applier: Option<&TargetState>,
-    groups: &[GroupState<'_>],
-    unverified: impl FnOnce() -> Vec<String>,
-) -> TargetState {
+pub fn state(applier: Option<&TargetState>, groups: &[GroupState<'_>]) -> TargetState {
     let (count, holding) = groups.iter().map(GroupState::counts).fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
     let parts = || applier.into_iter().chain(groups.iter().map(|group| group.state));
     let sum = |of: fn(&TargetState) -> u64| parts().map(of).fold(0, u64::wrapping_add);
@@ -101,6 +124,13 @@ pub fn state(
             TargetState { verdict, identity: *identity, stragglers, ..state }
         }
         None => {
+            let mut warnings = applier.map(|applier| applier.warnings.clone()).unwrap_or_default();
+            if count == 0 && !warnings.iter().any(Warning::is_not_checked) {
+                warnings.push(Warning::new(WarningKind::NothingToWaitFor, "has no members to check"));
+            }
+            let of_members: Vec<_> = groups.iter().flat_map(GroupState::warnings).collect();
+            let message = ready_message(count, &of_members);
+            warnings.extend(of_members);
             // A Job that has ended may go at any time.
             let lasting = groups.iter().filter(|group| group.key.kind != "Job").map(|group| group.state);
             TargetState {
@@ -111,8 +141,8 @@ pub fn state(
                     .fold(count as u64, u64::wrapping_add),
                 captured: applier.map(|applier| applier.captured.clone()).unwrap_or_default(),
                 hold: parts().filter_map(|it| it.hold.as_ref()).max_by_key(|hold| hold.until).cloned(),
-                note: parts().find_map(|it| it.note.clone()),
-                ..TargetState::new(Why::Holds, holding_message(count, groups, unverified()))
+                warnings,
+                ..TargetState::new(Why::Holds, message)
             }
         }
     };
@@ -150,19 +180,16 @@ fn waiting_message(Progress { existing, holding, .. }: Progress, stragglers: &[S
     message
 }
 
-fn holding_message(count: usize, groups: &[GroupState<'_>], mut unverified: Vec<String>) -> String {
-    for GroupState { key, .. } in groups.iter().filter(|group| group.is_excused()) {
-        unverified.extend(
-            key.selection.names().into_iter().flat_map(|it| it.iter()).map(|name| format!("{}/{name}", key.kind)),
-        );
-    }
+fn ready_message(count: usize, warnings: &[Warning]) -> String {
+    let mut not_checked: Vec<_> = warnings.iter().filter(|warning| warning.is_not_checked()).collect();
+    not_checked.sort();
+    let named: Vec<_> = not_checked.iter().take(NOT_CHECKED_NAMED).map(|warning| warning.object.as_str()).collect();
     let mut message = format!("{count} of {count} ready");
-    if !unverified.is_empty() {
-        let named = unverified[..unverified.len().min(UNVERIFIED_NAMED)].join(", ");
-        let _ = write!(message, ", {} unverified: {named}", unverified.len());
+    if !named.is_empty() {
+        let _ = write!(message, ", {} not checked: {}", not_checked.len(), named.join(", "));
     }
-    if unverified.len() > UNVERIFIED_NAMED {
-        let _ = write!(message, " and {} more", unverified.len() - UNVERIFIED_NAMED);
+    if not_checked.len() > named.len() {
+        let _ = write!(message, " and {} more", not_checked.len() - named.len());
     }
     message
 }

@@ -1,10 +1,92 @@
-//! Which of a Helm release's records a target means, and what its labels say.
+//! Which of a Helm release's records a target means, and what that record says.
 
+use jiff::Timestamp;
+
+use super::expansion::is_excepted;
 use crate::{
-    api::HelmRelease,
+    api::{HelmRelease, ObjectRef, Target},
     evaluate::TargetState,
-    health::{ReleaseRecord, Verdict, Why},
+    health::{
+        Apply, Inventory, ReleaseRecord, Verdict, Warning, WarningKind, Why,
+        manifest::UnnamedObject,
+        release::{RecordError, ReleaseContents},
+    },
 };
+
+/// One record, unpacked.
+pub struct Revision {
+    record: ReleaseRecord,
+    pub objects: Result<Inventory, RecordError>,
+    unnamed: Vec<UnnamedObject>,
+    /// While the revision is not deployed, also those that have yet to start.
+    hooks: Vec<ObjectRef>,
+    /// By Helm's clock.
+    pub began: Option<Timestamp>,
+    apply: Option<Apply>,
+    is_rollback: bool,
+}
+
+impl Revision {
+    /// `earlier` is the last one that was unpacked, which may be the same record in an earlier status.
+    pub fn new(record: &ReleaseRecord, unpacked: Result<ReleaseContents, RecordError>, earlier: Option<&Self>) -> Self {
+        let was_rollback = earlier.is_some_and(|earlier| earlier.record.uid == record.uid && earlier.is_rollback);
+        let error = unpacked.as_ref().err().copied();
+        let ReleaseContents { objects, unnamed, started_hooks: mut hooks, other_hooks, began, is_rollback } =
+            unpacked.unwrap_or_default();
+        if record.status != "deployed" {
+            hooks.extend(other_hooks);
+        }
+        // Helm's clock may be ahead, and a record that was restored from a backup is newer than its apply.
+        let apply = began.into_iter().chain(record.created_at).min().map(Apply::at);
+        Self {
+            objects: error.map_or_else(|| Ok(Inventory { objects: objects.into(), apply }), Err),
+            is_rollback: is_rollback || was_rollback || record.status == "pending-rollback",
+            record: record.clone(),
+            unnamed,
+            hooks,
+            began,
+            apply,
+        }
+    }
+
+    /// False if `record` must be unpacked: it is another one, or it now says which of the hooks were run.
+    pub fn is_current(&self, record: &ReleaseRecord) -> bool {
+        let has_same_hooks = self.hooks.is_empty() || self.record.status == record.status;
+        self.record.uid == record.uid && self.objects.is_ok() && has_same_hooks
+    }
+
+    pub fn hooks(&self) -> Inventory {
+        Inventory { objects: self.hooks.as_slice().into(), apply: self.apply }
+    }
+
+    /// Adds what the record's contents show to the state that `select` gave.
+    pub fn state(&self, mut state: TargetState, target: &Target, refuses_rollback: bool) -> TargetState {
+        let revision = self.record.revision;
+        match &self.objects {
+            Err(error) if state.verdict != Verdict::Failed => {
+                let message = format!("{}, but {error}", state.message);
+                return TargetState { verdict: Verdict::Degraded, ..TargetState::new(Why::Unhealthy, message) };
+            }
+            _ if self.is_rollback && refuses_rollback => {
+                let replaced = revision - 1;
+                return failed(
+                    revision,
+                    format!("was rolled back: revision {revision} has replaced revision {replaced}"),
+                );
+            }
+            _ if !state.holds() => return state,
+            _ => {}
+        }
+        if self.is_rollback {
+            state.warnings.push(Warning::new(WarningKind::OtherVersion, format!("revision {revision} is a rollback")));
+        }
+        for object in self.unnamed.iter().filter(|it| !is_excepted(target, &it.kind, &it.generate_name)) {
+            let warning = Warning::new(WarningKind::NotChecked, "not checked, as its name was generated");
+            state.warnings.push(warning.about(format!("{}/{}*", object.kind, object.generate_name)));
+        }
+        state
+    }
+}
 
 /// The state of the release itself, and the record whose objects are its members, if they are worth a look.
 pub fn select<'a>(
@@ -37,7 +119,7 @@ pub fn select<'a>(
     }
 }
 
-pub fn failed(revision: i64, message: String) -> TargetState {
+fn failed(revision: i64, message: String) -> TargetState {
     TargetState {
         verdict: Verdict::Failed,
         identity: revision.unsigned_abs(),

@@ -20,7 +20,7 @@ pub(super) struct Extras {
     details: BTreeMap<ObjectKey, Details>,
     /// Of the members that hold. A summary has only the last to end.
     holds: BTreeMap<(Timestamp, ObjectKey), Hold>,
-    /// The members that have relations or a note.
+    /// The members that have relations or a warning.
     related: usize,
     /// All the members' `instance`, combined.
     instances: u64,
@@ -39,6 +39,13 @@ impl Members {
         extras.restarts += u64::from(was_held && has_failed);
         if !self.is_summary || extras.finished.is_empty() {
             extras.finished.insert(key.clone());
+        }
+    }
+
+    /// A pod that goes while it is held has shown nothing, so those that take its place must be held too.
+    pub(super) fn note_departure(&mut self, details: &Details) {
+        if details.hold.is_some() {
+            self.extras.get_or_insert_default().restarts += 1;
         }
     }
 
@@ -84,12 +91,14 @@ impl Members {
         new.last_restart.clone_from(&old.last_restart);
         let either: HashSet<_> = old.details.keys().chain(new.details.keys()).cloned().collect();
         for key in either {
-            let Some((member, before)) = self.all.get(&key).copied().zip(earlier.all.get(&key)) else { continue };
-            if member.uid_hash == before.uid_hash {
-                let details = self.extras.as_ref().and_then(|extras| extras.details.get(&key)).cloned();
-                let others = self.holding - usize::from(member.verdict == Verdict::Ready);
-                let old = old.details.get(&key).unwrap_or(&no_details);
-                self.note_restart(&key, old, details.as_ref(), member.verdict, others);
+            let Some(before) = earlier.all.get(&key) else { continue };
+            let old = old.details.get(&key).unwrap_or(&no_details);
+            match self.all.get(&key).copied().filter(|member| member.uid_hash == before.uid_hash) {
+                Some(member) => {
+                    let others = self.holding - usize::from(member.verdict == Verdict::Ready);
+                    self.note_restart(&key, old, self.details_of(&key).cloned().as_ref(), member.verdict, others);
+                }
+                None => self.note_departure(old),
             }
         }
     }
@@ -110,9 +119,13 @@ impl Members {
         self.extras.as_ref().map_or(0, |extras| extras.marks.advances())
     }
 
-    /// Whether any member has relations or a note.
+    /// Whether any member has relations or a warning.
     pub fn has_relations(&self) -> bool {
         self.extras.as_ref().is_some_and(|extras| extras.related > 0)
+    }
+
+    pub fn details_of(&self, key: &ObjectKey) -> Option<&Details> {
+        self.extras.as_ref()?.details.get(key)
     }
 
     /// The members that have any, each with whether it holds by itself. None in a summary.
@@ -157,5 +170,5 @@ impl Extras {
 }
 
 fn is_related(details: &Details) -> bool {
-    !details.relations.is_empty() || details.note.is_some()
+    !details.relations.is_empty() || details.warning.is_some()
 }

@@ -70,7 +70,11 @@ impl Members {
 
     pub fn put(&mut self, object: &RawObject, membership: Membership) {
         match membership {
-            Membership::Excluded => drop(self.remove(&object.key)),
+            Membership::Excluded => {
+                if let Some((_, details)) = self.remove(&object.key) {
+                    self.note_departure(&details);
+                }
+            }
             Membership::Finished { has_failed } => self.finish(&object.key, has_failed),
             Membership::Member(judgement) => {
                 self.insert(object.key.clone(), &object.uid, &object.resource_version, judgement);
@@ -88,9 +92,13 @@ impl Members {
         let size = if verdict == Verdict::Ready { entry } else { 2 * entry + message.len() };
         let size = size + judgement.details.as_deref().map_or(0, Details::size);
         let member = Member { uid_hash, version_hash: hasher.finish(), verdict, size };
-        match self.remove(&key).filter(|(earlier, _)| earlier.uid_hash == uid_hash) {
-            Some((_, earlier)) => {
-                self.note_restart(&key, &earlier, judgement.details.as_deref(), verdict, self.holding);
+        match self.remove(&key) {
+            Some((earlier, details)) if earlier.uid_hash == uid_hash => {
+                self.note_restart(&key, &details, judgement.details.as_deref(), verdict, self.holding);
+            }
+            Some((_, details)) => {
+                self.note_departure(&details);
+                self.arrivals += 1;
             }
             None => self.arrivals += 1,
         }

@@ -54,6 +54,41 @@ fn a_failed_member_fails_the_set_only_when_too_few_are_left() {
 }
 
 #[test]
+fn members_that_are_yet_to_come_can_make_up_for_one_that_failed() {
+    for (fields, verdicts, expected) in [
+        ("minCount: 3, minReady: 2", &[Failed][..], Degraded),
+        ("minCount: 3, minReady: 2", &[Failed, Progressing], Degraded),
+        ("minCount: 3, minReady: 2", &[Failed, Failed], Failed),
+        ("minCount: 3, minReady: 3", &[Failed], Failed),
+        ("minCount: 4, minReady: 50%", &[Failed, Failed], Degraded),
+        ("minCount: 3", &[Failed], Failed),
+        ("minReady: 2", &[Failed], Degraded),
+        ("minReady: 2, maxCount: 2", &[Failed], Failed),
+    ] {
+        assert_eq!(state(&format!("all: true, {fields}"), verdicts).verdict, expected, "{fields} {verdicts:?}");
+    }
+}
+
+#[test]
+fn a_pod_that_goes_while_it_is_held_starts_the_hold_again() {
+    let pod = RawObject::from_value(&json!({"metadata": {"namespace": "web", "name": "a"}})).unwrap();
+    for (hold, restarts) in [(Some(hold(10)), 1), (None, 0)] {
+        let list = || {
+            let mut members = Members::default();
+            put(&mut members, "a", Ready, Details { hold: hold.clone(), instance: 1, ..Details::default() });
+            members
+        };
+        let (mut deleted, mut replaced, mut relisted) = (list(), list(), Members::default());
+        deleted.put(&pod, Membership::Excluded);
+        replaced.insert(pod.key.clone(), "other", "", Judgement::new(Ready, ""));
+        relisted.continue_from(&list());
+        for members in [deleted, replaced, relisted] {
+            assert_eq!(listed(&target("all: true"), members).restarts.all, restarts);
+        }
+    }
+}
+
+#[test]
 fn a_restart_breaks_the_window_unless_the_member_can_be_spared() {
     for (fields, breaking) in [("all: true", 1), ("all: true, minReady: 2", 1), ("all: true, minReady: 1", 0)] {
         let target = target(fields);
@@ -122,16 +157,20 @@ fn only_a_total_that_is_higher_than_ever_is_an_advance() {
 #[test]
 fn an_object_holds_only_with_its_relations_or_if_it_may_not_see_them() {
     let endpoints = Relation { namespace: "web".into(), to: Relative::Endpoints { service: "a".into(), port: None } };
+    let [api_version, kind, name, revision] = ["apps/v1", "ReplicaSet", "a", "1"].map(String::from);
+    let controller =
+        Relation { namespace: "web".into(), to: Relative::Controller { api_version, kind, name, revision } };
     for (relation, related_why, why, says) in [
         (stand_in("a"), Some(Why::Holds), Why::Holds, "ready"),
         (stand_in("a"), None, Why::Unreadable, "Deployment/a: not read yet"),
         (stand_in("a"), Some(Why::Missing), Why::Missing, "Deployment/a: seen"),
         (stand_in("a"), Some(Why::Unreachable), Why::Unreachable, "Deployment/a: seen"),
+        (stand_in("a"), Some(Why::Forbidden), Why::Forbidden, "Deployment/a: seen"),
         (
-            stand_in("a"),
+            controller,
             Some(Why::Forbidden),
             Why::Holds,
-            "judged alone, as the gate may not list Deployments in namespace web",
+            "Pod/a: its revision was not checked, as the gate may not list ReplicaSets in namespace web",
         ),
         (endpoints.clone(), Some(Why::Missing), Why::NoEndpoint, "has no ready endpoint"),
         (endpoints, Some(Why::Forbidden), Why::Forbidden, "its EndpointSlices: seen"),
@@ -141,7 +180,8 @@ fn an_object_holds_only_with_its_relations_or_if_it_may_not_see_them() {
             related.set(&relation, TargetState::new(why, "seen"));
         }
         let state = related.state(&target, &reading(&target, &[relation]));
-        assert_eq!((state.why, state.note.as_deref().unwrap_or(&state.message)), (why, says));
+        let said = state.warnings.first().map_or(state.message, ToString::to_string);
+        assert_eq!((state.why, said.as_str()), (why, says));
     }
 }
 

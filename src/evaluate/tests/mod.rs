@@ -1,5 +1,7 @@
 mod beneath;
 mod install;
+mod member_jobs;
+mod pins;
 
 use std::sync::Arc;
 

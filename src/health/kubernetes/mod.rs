@@ -8,7 +8,8 @@ mod statusless;
 mod workloads;
 
 pub use pod::{is_leaving_pod, to_succeed};
-pub use statusless::{STATUSLESS, StatusSchema, has_no_status, lacks_status};
+pub use statusless::{STATUSLESS, StatusSchema, has_no_status};
+pub use workloads::{old_pods_on_delete, wanted_pods, workload_warning};
 
 use super::{finding::Finding, object::Object};
 

@@ -26,13 +26,6 @@ pub fn has_no_status((group, kind): (&str, &str)) -> bool {
     STATUSLESS.iter().any(|(known, kinds)| *known == group && kinds.contains(&kind))
 }
 
-/// Also the kinds that a rule judges by what a controller fills in elsewhere.
-pub fn lacks_status((group, kind): (&str, &str)) -> bool {
-    has_no_status((group, kind))
-        || matches!((group, kind), ("", "Secret" | "Endpoints") | ("discovery.k8s.io", "EndpointSlice"))
-        || (group == "admissionregistration.k8s.io" && kind.ends_with("WebhookConfiguration"))
-}
-
 /// What the cluster says of a kind's status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StatusSchema {

@@ -1,9 +1,11 @@
 //! Kinds that keep a number of pods running.
 
+use serde_json::Value;
+
 use crate::health::{
-    Verdict,
+    Verdict, Warning, WarningKind,
     finding::Finding,
-    object::{Fields, Object},
+    object::{Fields, Object, group_kind},
 };
 
 pub fn deployment(object: Object<'_>) -> Finding {
@@ -18,7 +20,7 @@ pub fn deployment(object: Object<'_>) -> Finding {
 
 pub fn stateful_set(object: Object<'_>) -> Finding {
     let wanted = wanted_replicas(object);
-    let to_update = if updates_on_delete(object) {
+    let to_update = if updates_on_delete(object.json) {
         0
     } else {
         wanted.saturating_sub(object.count("spec.updateStrategy.rollingUpdate.partition"))
@@ -38,7 +40,7 @@ pub fn stateful_set(object: Object<'_>) -> Finding {
 
 pub fn daemon_set(object: Object<'_>) -> Finding {
     let wanted = object.count("status.desiredNumberScheduled");
-    let to_update = if updates_on_delete(object) { 0 } else { wanted };
+    let to_update = if updates_on_delete(object.json) { 0 } else { wanted };
     let missing = unobserved(object)
         .or_else(|| short(object, "status.updatedNumberScheduled", to_update, "pods updated"))
         .or_else(|| short(object, "status.numberAvailable", wanted, "pods available"));
@@ -51,6 +53,32 @@ pub fn replica_set(object: Object<'_>) -> Finding {
         .or_else(|| short(object, "status.availableReplicas", wanted, "replicas available"))
         .or_else(|| surplus(object, wanted));
     conclude(object, missing, format!("{wanted} of {wanted} replicas available"))
+}
+
+/// How many pods it keeps running. `None` unless it is one of these kinds.
+pub fn wanted_pods(object: &Value) -> Option<i64> {
+    match group_kind(object) {
+        ("apps", "DaemonSet") => Some(object.count("status.desiredNumberScheduled")),
+        ("apps", "Deployment" | "StatefulSet" | "ReplicaSet") | ("", "ReplicationController") => {
+            Some(object.number("spec.replicas").unwrap_or(1))
+        }
+        _ => None,
+    }
+}
+
+/// For a workload that is ready with nothing to show for its current template.
+pub fn workload_warning(object: &Value) -> Option<Warning> {
+    if group_kind(object) == ("apps", "DaemonSet") && wanted_pods(object) == Some(0) {
+        return Some(Warning::new(WarningKind::NothingToWaitFor, "matches no node, so it has no pods"));
+    }
+    old_pods_on_delete(object)
+}
+
+pub fn old_pods_on_delete(object: &Value) -> Option<Warning> {
+    let wanted = wanted_pods(object).filter(|_| updates_on_delete(object))?;
+    let old = wanted - object.count("status.updatedReplicas").max(object.count("status.updatedNumberScheduled"));
+    let message = format!("{old} of {wanted} pods run an older revision, until they are deleted (OnDelete)");
+    (old > 0).then(|| Warning::new(WarningKind::OtherVersion, message))
 }
 
 /// These controllers always write `observedGeneration`. Until they have, every count reads as a satisfied zero.
@@ -66,7 +94,7 @@ fn wanted_replicas(object: Object<'_>) -> i64 {
 }
 
 /// Under OnDelete the controller replaces no pod by itself, so there is no update to wait for.
-fn updates_on_delete(object: Object<'_>) -> bool {
+fn updates_on_delete(object: &Value) -> bool {
     object.text("spec.updateStrategy.type") == "OnDelete"
 }
 

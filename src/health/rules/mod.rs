@@ -98,10 +98,14 @@ pub fn has_rule(group_kind: (&str, &str)) -> bool {
     configuration::is_listed(group_kind) || all().is_ok_and(|rules| rules.iter().any(|rule| rule.covers(group_kind)))
 }
 
+/// What objects of a kind stand for, if its rule says so.
+pub fn stand_in_kind(group_kind: (&str, &str)) -> Option<&'static StandIn> {
+    all().ok()?.iter().find(|rule| rule.covers(group_kind))?.stands_for.as_ref()
+}
+
 /// What the object stands for, if its rule says so and the object names it.
 pub fn stand_in(object: &Value) -> Option<Relation> {
-    let rule = all().ok()?.iter().find(|rule| rule.covers(group_kind(object)))?;
-    let StandIn { api_version, kind, name } = rule.stands_for.as_ref()?;
+    let StandIn { api_version, kind, name } = stand_in_kind(group_kind(object))?;
     let parts: Vec<_> = name.iter().map(|path| path.text(object)).collect();
     let to = Relative::StandIn { api_version: api_version.clone(), kind: kind.clone(), name: parts.join("-") };
     (!parts.contains(&"")).then(|| Relation { namespace: object.text("metadata.namespace").into(), to })

@@ -73,6 +73,92 @@ fn a_container_with_no_probe_is_held_until_it_has_outlived_its_last_crash() {
 }
 
 #[test]
+fn the_hold_counts_from_when_the_api_server_heard_of_the_start() {
+    for (age, stored, created, seconds_left) in
+        [(10, 0, 99, Some(6)), (12, 2, 99, Some(4)), (10, 10, 1, Some(5)), (17, 7, 99, None), (-30, 0, 1, Some(36))]
+    {
+        let mut pod = pod("", age, None);
+        pod["metadata"]["managedFields"] = json!([{"time": ago(stored)}]);
+        pod["metadata"]["creationTimestamp"] = ago(created).into();
+        let hold = details("", HOLDS, &pod).hold;
+        assert_eq!(hold.map(|hold| hold.until.duration_since(NOW).as_secs()), seconds_left, "{age} {stored} {created}");
+    }
+}
+
+#[test]
+fn a_container_that_has_long_run_is_not_held_when_its_probed_neighbour_turns_ready() {
+    let mut pod = pod("", 30, None);
+    pod["spec"]["containers"] = yaml("[{name: app}, {name: slow, readinessProbe: {}}]");
+    pod["status"]["containerStatuses"].as_array_mut().unwrap().push(json!({"name": "slow"}));
+    pod["status"]["conditions"][0]["lastTransitionTime"] = ago(0).into();
+    pod["metadata"]["managedFields"] = json!([{"time": ago(0)}]);
+    assert_eq!(details("", HOLDS, &pod).hold, None);
+}
+
+#[test]
+fn a_pod_counts_only_while_its_workload_wants_its_revision() {
+    let owned = |kind: &str, owner: &str, labels: &str, spec: &str| {
+        let (api_version, owner) = owner.split_once(' ').unwrap();
+        let reference = format!("{{apiVersion: {api_version}, kind: {owner}, name: web, controller: true}}");
+        object(
+            kind,
+            yaml(&format!("{{metadata: {{labels: {{{labels}}}, ownerReferences: [{reference}]}}, spec: {{{spec}}}}}")),
+        )
+    };
+    let of_pod = |owner, labels| {
+        let target = yaml("{apiVersion: v1, kind: Pod, all: true}");
+        counted(judge(&target, HOLDS, None, &owned("v1 Pod", owner, labels, ""))).details.unwrap().relations.remove(0)
+    };
+    let through_replica_set = |owner| {
+        let template = "template: {metadata: {labels: {app: web, pod-template-hash: a}}, spec: {image: old}}";
+        let set = owned("apps/v1 ReplicaSet", owner, "rollouts-pod-template-hash: a", template);
+        counted(as_relative(&of_pod("apps/v1 ReplicaSet", "pod-template-hash: a"), &set))
+            .details
+            .unwrap()
+            .relations
+            .remove(0)
+    };
+    let (deployment, stateful, daemon, rollout) =
+        ("apps/v1 Deployment", "apps/v1 StatefulSet", "apps/v1 DaemonSet", "argoproj.io/v1alpha1 Rollout");
+    let moved = "status: {observedGeneration: 2, updateRevision: b, updatedReplicas: 1}";
+    let daemon_status = |updated| {
+        format!("status: {{observedGeneration: 2, desiredNumberScheduled: 2, updatedNumberScheduled: {updated}}}")
+    };
+    for (kind, body, is_ready, warns) in [
+        (deployment, "spec: {template: {metadata: {labels: {app: web}}, spec: {image: old}}}".to_owned(), true, false),
+        (deployment, "spec: {template: {metadata: {labels: {app: web}}, spec: {image: new}}}".into(), false, false),
+        (rollout, "status: {observedGeneration: '2', currentPodHash: a}".into(), true, false),
+        (rollout, "status: {observedGeneration: '2', currentPodHash: b}".into(), false, false),
+        (stateful, "status: {observedGeneration: 2, updateRevision: a}".into(), true, false),
+        (stateful, "status: {observedGeneration: 1, updateRevision: a}".into(), false, false),
+        (stateful, format!("spec: {{replicas: 3}}, {moved}"), false, false),
+        (
+            stateful,
+            format!("spec: {{replicas: 3, updateStrategy: {{rollingUpdate: {{partition: 1}}}}}}, {moved}"),
+            false,
+            false,
+        ),
+        (
+            stateful,
+            format!("spec: {{replicas: 3, updateStrategy: {{rollingUpdate: {{partition: 2}}}}}}, {moved}"),
+            true,
+            false,
+        ),
+        (stateful, format!("spec: {{replicas: 3, updateStrategy: {{type: OnDelete}}}}, {moved}"), true, true),
+        (daemon, daemon_status(1), false, false),
+        (daemon, daemon_status(2), true, false),
+    ] {
+        let relation = match kind.split_once(' ').unwrap().1 {
+            "Deployment" | "Rollout" => through_replica_set(kind),
+            _ => of_pod(kind, "controller-revision-hash: a, pod-template-generation: '1'"),
+        };
+        let judgement = counted(as_relative(&relation, &object(kind, yaml(&format!("{{{body}}}")))));
+        let has_warning = judgement.details.is_some_and(|details| details.warning.is_some());
+        assert_eq!((judgement.verdict == Verdict::Ready, has_warning), (is_ready, warns), "{kind} {body}");
+    }
+}
+
+#[test]
 fn a_sidecar_is_held_and_an_init_container_is_not() {
     for (policy, is_held) in [(json!("Always"), true), (Value::Null, false)] {
         let mut pod = pod("", 0, None);
@@ -89,7 +175,8 @@ fn a_check_of_the_targets_own_and_a_precondition_skip_the_hold() {
         [("condition: Ready", HOLDS), ("cel: 'true'", HOLDS), ("state: Exists", HOLDS), ("", Tracking::default())]
     {
         assert_eq!(details(fields, tracking, &young), Details::default(), "{fields}");
-        assert_eq!(details(fields, tracking, &deployment), Details::default(), "{fields}");
+        let awaits_rollout = fields == "condition: Ready";
+        assert_eq!(details(fields, tracking, &deployment) != Details::default(), awaits_rollout, "{fields}");
     }
     let stable = details("condition: Ready", Tracking { restarts: true, ..HOLDS }, &young);
     assert_eq!((stable.hold, stable.instance), (None, 1));
@@ -125,7 +212,10 @@ fn only_its_own_live_pods_count_for_a_workload() {
         as_relative(relation, &pod)
     };
     assert!(counted(as_relative(relation, &pod("", 0, None))).details.unwrap().hold.is_some());
-    assert_eq!(edited("/metadata/ownerReferences/0/name", "web-canary-5d9f".into()), Membership::Excluded);
+    assert_eq!(counted(edited("/metadata/ownerReferences/0/name", "web-canary-5d9f".into())).details, None);
+    assert_eq!(edited("/metadata/ownerReferences/0/kind", "Job".into()), Membership::Excluded);
+    assert_eq!(relation.target().min_count(), 1);
+    assert_says(&counted(edited("/status/phase", "Pending".into())), Verdict::Progressing, "has not started yet");
     assert_eq!(edited("/status/phase", "Failed".into()), Membership::Excluded);
     let crashed = counted(edited("/status/containerStatuses/0/state", json!({"terminated": {"exitCode": 3}})));
     assert_says(&crashed, Verdict::Degraded, "container app exited with code 3");

@@ -24,9 +24,13 @@ fn install(judgement: &Judgement) -> InstallDetails {
     judgement.details.as_ref().and_then(|details| details.install.as_deref()).cloned().unwrap_or_default()
 }
 
+fn has_warning(judgement: &Judgement) -> bool {
+    judgement.details.as_ref().is_some_and(|details| details.warning.is_some())
+}
+
 #[test]
 fn a_member_holds_where_a_healthy_install_would_otherwise_hang() {
-    for (kind, body, verdict, is_unverified) in [
+    for (kind, body, verdict, warns) in [
         ("policy/v1 PodDisruptionBudget", "status: {desiredHealthy: 1}", Ready, false),
         ("policy/v1 PodDisruptionBudget", "metadata: {deletionTimestamp: now}", Progressing, false),
         (
@@ -54,7 +58,7 @@ fn a_member_holds_where_a_healthy_install_would_otherwise_hang() {
         (RELEASE, "status: {observedGeneration: 2, conditions: [Ready@2]}", Ready, true),
     ] {
         let judgement = as_member(&object(kind, yaml(&format!("{{{body}}}"))), true);
-        assert_eq!((judgement.verdict, install(&judgement).is_unverified), (verdict, is_unverified), "{kind} {body}");
+        assert_eq!((judgement.verdict, has_warning(&judgement)), (verdict, warns), "{kind} {body}");
     }
 }
 
@@ -62,10 +66,7 @@ fn a_member_holds_where_a_healthy_install_would_otherwise_hang() {
 fn one_that_no_rule_can_judge_holds_only_if_its_schema_has_nothing_to_read() {
     let blank = object(WIDGET, yaml("metadata: {name: a, uid: u}"));
     let holding = as_member(&blank, false);
-    assert_eq!(
-        (holding.verdict, install(&holding).is_unverified, install(&holding).owner),
-        (Ready, true, Some("u".into()))
-    );
+    assert_eq!((holding.verdict, has_warning(&holding), install(&holding).owner), (Ready, true, Some("u".into())));
     let waiting = as_member(&blank, true);
     assert!(waiting.verdict == Progressing && waiting.message.contains("add Widget/a to except"), "{waiting:?}");
     assert_eq!(as_member(&object(WIDGET, yaml("status: {phase: Failed}")), false).verdict, Degraded);
@@ -111,7 +112,12 @@ fn an_inventory_has_what_was_applied_to_this_cluster() {
     let names = |kind, body: &str| {
         let found = inventory::of(&object(kind, yaml(&format!("{{{body}}}"))))?;
         Some(
-            found.iter().map(|it| format!("{} {it} {:?}", it.api_version, it.namespace)).collect::<Vec<_>>().join("; "),
+            found
+                .objects
+                .iter()
+                .map(|it| format!("{} {it} {:?}", it.api_version, it.namespace))
+                .collect::<Vec<_>>()
+                .join("; "),
         )
     };
     let entries = "status: {inventory: {entries: [{id: web_a_b__Service, v: v1}, {id: _system__x_rbac.authorization.k8s.io_ClusterRole, v: v1}]}}";
@@ -131,6 +137,31 @@ fn an_inventory_has_what_was_applied_to_this_cluster() {
     for (cluster, expected) in [("in-cluster", "v1 Pod/a None"), ("other", "")] {
         let body = format!("spec: {{destination: {{name: {cluster}}}}}, status: {{resources: [{resources}]}}");
         assert_eq!(names("argoproj.io/v1alpha1 Application", &body).unwrap(), expected);
+    }
+}
+
+#[test]
+fn an_applier_says_when_its_version_was_applied() {
+    let (early, middle, late) = ("2030-01-01T01:00:00Z", "2030-01-01T02:00:00Z", "2030-01-01T03:00:00Z");
+    let flux = |history: &str| {
+        format!(
+            "status: {{inventory: {{}}, history: [{history}], conditions: [{{type: Ready, lastTransitionTime: '{late}'}}]}}"
+        )
+    };
+    let reconciles = format!(
+        "{{digest: b, lastReconciled: '{late}'}}, {{digest: b, lastReconciled: '{middle}'}}, {{digest: a, lastReconciled: '{early}'}}"
+    );
+    let application = format!(
+        "{{spec: {{destination: {{name: in-cluster}}}}, status: {{operationState: {{startedAt: '{early}'}}}}}}"
+    );
+    for (kind, body, expected) in [
+        (RELEASE, flux(&format!("{{lastDeployed: '{middle}'}}, {{lastDeployed: '{early}'}}")), [middle, middle]),
+        ("kustomize.toolkit.fluxcd.io/v1 Kustomization", flux(&reconciles), [early, late]),
+        ("kustomize.toolkit.fluxcd.io/v1 Kustomization", flux(""), ["1970-01-01T00:00:00Z", late]),
+        ("argoproj.io/v1alpha1 Application", application, [early, early]),
+    ] {
+        let apply = inventory::of(&object(kind, yaml(&body))).unwrap().apply.unwrap();
+        assert_eq!([apply.began, apply.latest].map(|time| time.to_string()), expected, "{body}");
     }
 }
 

@@ -85,15 +85,31 @@ fn an_object_with_a_generated_name_is_kept_apart() {
         generate_name: prefix.into(),
     };
     assert_eq!(contents.objects.iter().map(ToString::to_string).collect::<Vec<_>>(), ["Job/a"]);
-    assert_eq!((contents.unnamed, contents.unnamed_hooks), (vec![unnamed(Some("x"), "b-")], vec![unnamed(None, "c-")]));
+    assert_eq!(contents.unnamed, [unnamed(Some("x"), "b-")]);
 }
 
 #[test]
 fn hooks_are_apart_and_a_rollback_is_known() {
     let hook = |name, event| json!({"events": [event], "manifest": format!("{{apiVersion: batch/v1, kind: Job, metadata: {{name: {name}}}}}")});
     let release = json!({"version": 3, "info": {"description": "Rollback to 1"}, "hooks": [hook("a", "pre-upgrade"), hook("b", "test")]});
-    let ReleaseContents { objects, hooks, is_rollback, .. } = unpacked(&release.to_string()).unwrap();
+    let ReleaseContents { objects, other_hooks: hooks, is_rollback, .. } = unpacked(&release.to_string()).unwrap();
     assert_eq!((objects.len(), hooks.len(), hooks[0].to_string().as_str(), is_rollback), (0, 1, "Job/a", true));
+}
+
+#[test]
+fn a_rollback_with_a_description_is_known_and_has_not_run_the_hooks_that_it_copied() {
+    let hook = |name, started| {
+        let manifest = format!("{{apiVersion: batch/v1, kind: Job, metadata: {{name: {name}}}}}");
+        json!({"events": ["post-rollback"], "manifest": manifest, "last_run": {"started_at": started}})
+    };
+    let info =
+        json!({"description": "too slow", "rollback_revision": 1, "last_deployed": "2030-01-01T12:00:00.5+02:00"});
+    let hooks = [hook("copied", "2030-01-01T09:00:00Z"), hook("never", ""), hook("run", "2030-01-01T10:00:00.7Z")];
+    let contents = unpacked(&json!({"version": 3, "info": info, "hooks": hooks}).to_string()).unwrap();
+    assert_eq!(
+        (contents.is_rollback, contents.other_hooks.len(), contents.started_hooks[0].name.as_str()),
+        (true, 2, "run")
+    );
 }
 
 #[test]

@@ -2,19 +2,18 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::Inventory;
 use crate::{
     api::{Target, TargetIndex, group_of, is_applier},
     chain::GapReason,
-    cluster::{Reader, Resolution},
+    cluster::Reader,
     evaluate::{
         Members, TargetState,
         install::{GroupKey, GroupState, Roster, Selection},
     },
-    health::{self, InstallDetails, InstallRole, Why},
+    health::{InstallDetails, InstallRole, Inventory, Why},
     object::ObjectKey,
     observe::{
-        GateContext, Need, Observer, Observers, Update,
+        GateContext, Need, Observer, Observers, Purpose, Update,
         objects::{GraphObserver, Look, ObjectObserver, Scope},
     },
 };
@@ -29,7 +28,7 @@ pub struct Group {
     /// It has reported no state since it began, or since a gap.
     is_stale: bool,
     /// Found out only while the gate may not list the group.
-    lacks_status: bool,
+    has_nothing_to_check: bool,
 }
 
 impl Group {
@@ -39,13 +38,7 @@ impl Group {
         keys.into_iter().map(|key| earlier.remove(&key).unwrap_or_else(|| new(key))).collect()
     }
 
-    pub fn new(
-        key: GroupKey,
-        has_applier: bool,
-        shared: &Arc<Observers>,
-        gate: &GateContext,
-        index: TargetIndex,
-    ) -> Self {
+    pub fn new(key: GroupKey, shared: &Arc<Observers>, gate: &GateContext, index: TargetIndex) -> Self {
         let target = Target {
             api_version: key.api_version.clone(),
             kind: key.kind.clone(),
@@ -58,33 +51,18 @@ impl Group {
             Selection::OwnedBy(owners) => InstallRole::OwnedBy(owners.clone()),
             Selection::Members(_) | Selection::Hooks(_) => InstallRole::Member,
         };
-        let roster = Roster::new(&key, gate.spec.target(index), has_applier, &gate.status.member_jobs);
+        let roster = Roster::new(&key, gate.spec.target(index), &gate.status);
         let (scope, reader) = (Scope { target, relative: None, role: Some(role), roster }, shared.reader(gate));
         let observer = GraphObserver::new(ObjectObserver::scoped(reader.clone(), shared.clone(), index, scope));
-        Self { observer, key, reader, state: TargetState::unread(), is_stale: true, lacks_status: false }
+        Self { observer, key, reader, state: TargetState::unread(), is_stale: true, has_nothing_to_check: false }
     }
 
     pub async fn look(&mut self, gate: &GateContext, look: Look, is_window_open: bool) -> Vec<Update> {
         let updates = self.observer.look(gate, look, is_window_open).await;
         if matches!(updates.last(), Some(Update::State(state)) if state.why == Why::Forbidden) {
-            self.lacks_status = Box::pin(self.kind_lacks_status()).await;
+            self.has_nothing_to_check = Box::pin(self.need().has_nothing_to_check(&self.reader)).await.unwrap_or(false);
         }
         updates
-    }
-
-    /// False for a gate that may see nothing at all.
-    async fn kind_lacks_status(&self) -> bool {
-        let GroupKey { api_version, kind, .. } = &self.key;
-        if self.reader.authorize_principal().await.is_err() {
-            return false;
-        }
-        match self.reader.resolve(api_version, kind).await {
-            _ if health::lacks_status((group_of(api_version), kind)) => true,
-            Ok(Resolution::Served(resource)) => {
-                self.reader.status_schema(&resource, true).await.is_ok_and(|schema| schema.exists == Some(false))
-            }
-            _ => false,
-        }
     }
 
     /// Takes one of the updates that `look` gave, and says whether the group holds.
@@ -102,7 +80,7 @@ impl Group {
     }
 
     pub fn state(&self, is_applied: bool) -> GroupState<'_> {
-        GroupState { key: &self.key, state: &self.state, lacks_status: self.lacks_status, is_applied }
+        GroupState { key: &self.key, state: &self.state, has_nothing_to_check: self.has_nothing_to_check, is_applied }
     }
 
     pub fn holds(&self) -> bool {
@@ -113,8 +91,8 @@ impl Group {
         self.is_stale
     }
 
-    pub fn has_members(&self) -> bool {
-        matches!(self.key.selection, Selection::Members(_))
+    pub fn is_of_owned_workloads(&self) -> bool {
+        matches!(self.key.selection, Selection::OwnedBy(_))
     }
 
     pub fn is_of_appliers(&self) -> bool {
@@ -131,16 +109,17 @@ impl Group {
             .filter_map(|(key, it)| Some((key.namespace().unwrap_or_default(), it.owner.as_deref()?)))
     }
 
-    pub fn unverified(&self) -> impl Iterator<Item = String> {
-        details(&self.observer)
-            .filter(|(_, it)| it.is_unverified)
-            .map(|(key, _)| format!("{}/{}", self.key.kind, key.name()))
+    fn need(&self) -> Need {
+        let GroupKey { api_version, kind, namespace, selection, .. } = &self.key;
+        let only = selection.names().filter(|names| names.len() == 1).and_then(|names| names.first());
+        let purpose =
+            if matches!(selection, Selection::Members(_)) { Purpose::Member } else { Purpose::OptionalRelation };
+        Need { name: only.cloned(), ..Need::new(api_version, kind, Some(namespace), purpose) }
     }
 
     pub fn needs(&self) -> Vec<Need> {
-        let GroupKey { api_version, kind, namespace, selection } = &self.key;
-        let only = selection.names().filter(|names| names.len() == 1).and_then(|names| names.first());
-        [vec![Need::of_member(api_version, kind, namespace, only.map(String::as_str))], self.observer.needs()].concat()
+        let own = self.need();
+        own.of_stand_in().into_iter().chain([own]).chain(self.observer.needs()).collect()
     }
 }
 

@@ -15,22 +15,19 @@ use super::{
     objects::{GraphObserver, Look, ObjectObserver},
 };
 use crate::{
-    api::{ObjectRef, TargetIndex, limits},
+    api::{MemberJob, TargetIndex, limits},
     chain::{GapReason, Remembered},
     concurrency::Charge,
     evaluate::{
         TargetState, VersionRange,
         install::{self, Expansion, GroupKey, GroupState},
     },
-    health::Why,
+    health::{Inventory, Why},
 };
 
 /// What the observer of a group takes in memory, and a name in it, roughly.
 const GROUP_BYTES: usize = 4096;
 const NAME_BYTES: usize = 256;
-
-/// The objects that one applier applied.
-type Inventory = Arc<[ObjectRef]>;
 
 /// Where the first members come from.
 enum Source {
@@ -59,7 +56,7 @@ pub struct InstallObserver {
     applier: Option<TargetState>,
     is_applier_stale: bool,
     levels: Vec<Level>,
-    /// The hooks of a release that is not deployed, or else the workloads of members that no rule can judge.
+    /// The hook Jobs of a release, and the workloads of members that no rule can judge.
     extras: Vec<Group>,
     /// The last state that was reported held.
     held: bool,
@@ -78,7 +75,7 @@ impl InstallObserver {
     pub fn new(shared: Arc<Observers>, gate: &GateContext, index: TargetIndex) -> Self {
         let target = gate.spec.target(index);
         let source = match (&target.objects, &target.helm_release) {
-            (Some(objects), _) => Source::Listed(objects.to_vec().into()),
+            (Some(objects), _) => Source::Listed(Inventory { objects: objects.to_vec().into(), apply: None }),
             (_, Some(release)) => Source::Release(Box::new(ReleaseObserver::new(&shared, gate, index, release))),
             _ => Source::Applier(Box::new(GraphObserver::new(ObjectObserver::new(shared.clone(), gate, index)))),
         };
@@ -122,7 +119,7 @@ impl InstallObserver {
         }
         if sweep.has_news {
             let (keys, earlier) = (self.extra_keys(gate), std::mem::take(&mut self.extras));
-            self.extras = Group::for_keys(keys, earlier, |key| Group::new(key, true, &self.shared, gate, self.index));
+            self.extras = Group::for_keys(keys, earlier, |key| Group::new(key, &self.shared, gate, self.index));
         }
         self.look_at_groups(None, &mut sweep).await;
 
@@ -194,7 +191,7 @@ impl InstallObserver {
         let mut expansion = Expansion::new(&sweep.gate.gate, sweep.gate.spec.target(self.index));
         let mut keys = Ok(Vec::new());
         for level in &self.levels[..=depth] {
-            keys = expansion.level(level.inventories.iter().flat_map(|it| it.iter()));
+            keys = expansion.level(&level.inventories);
         }
         let (gate, level) = (sweep.gate, &mut self.levels[depth]);
         let size = |key: &GroupKey| GROUP_BYTES + NAME_BYTES * key.selection.names().map_or(0, |names| names.len());
@@ -204,22 +201,24 @@ impl InstallObserver {
             keys = Err(group::NO_ROOM.into());
         }
         level.limit = keys.as_ref().err().cloned();
-        let has_applier = depth > 0 || !matches!(self.source, Source::Listed(_));
-        let new = |key| Group::new(key, has_applier, &self.shared, gate, self.index);
+        let new = |key| Group::new(key, &self.shared, gate, self.index);
         level.groups = Group::for_keys(keys.unwrap_or_default(), std::mem::take(&mut level.groups), new);
         sweep.has_news = true;
     }
 
     fn extra_keys(&self, gate: &GateContext) -> Vec<GroupKey> {
         let members = || self.levels.iter().flat_map(|level| &level.groups);
-        match &self.source {
-            Source::Release(release) if !self.is_applied() => {
-                Expansion::new(&gate.gate, gate.spec.target(self.index)).hooks(release.hooks())
+        let mut keys = match &self.source {
+            Source::Release(release) => {
+                Expansion::new(&gate.gate, gate.spec.target(self.index)).hooks(&release.hooks())
             }
-            // Each new owner would cost three lists, so they are not looked for until all are there.
-            _ if self.extras.is_empty() && !members().all(Group::holds) => Vec::new(),
-            _ => Expansion::owned(members().flat_map(Group::owners)),
+            Source::Listed(_) | Source::Applier(_) => Vec::new(),
+        };
+        // Each new owner would cost three lists, so they are not looked for until all are there.
+        if self.extras.iter().any(Group::is_of_owned_workloads) || members().all(Group::holds) {
+            keys.extend(Expansion::owned(members().flat_map(Group::owners)));
         }
+        keys
     }
 
     fn is_applied(&self) -> bool {
@@ -243,7 +242,7 @@ impl InstallObserver {
             states.extend(groups.iter().map(|group| group.state(is_applied)));
             is_applied &= groups.iter().all(|group| !group.is_of_appliers() || group.holds());
         }
-        install::state(self.applier.as_ref(), &states, || self.groups().flat_map(Group::unverified).collect())
+        install::state(self.applier.as_ref(), &states)
     }
 }
 
@@ -268,8 +267,10 @@ impl Observer for InstallObserver {
     }
 
     fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
-        self.groups().filter(|group| group.has_members()).for_each(|group| group.observer.remember(gate, remembered));
-        remembered.member_jobs.sort_by(|a, b| (a.failure.is_none(), a).cmp(&(b.failure.is_none(), b)));
+        self.groups().for_each(|group| group.observer.remember(gate, remembered));
+        // What could turn into a false pass is kept first.
+        let rank = |job: &MemberJob| (job.failure.is_none(), job.has_succeeded());
+        remembered.member_jobs.sort_by(|a, b| (rank(a), a).cmp(&(rank(b), b)));
         remembered.member_jobs.truncate(limits::MEMBER_JOBS);
     }
 
@@ -283,6 +284,6 @@ impl Observer for InstallObserver {
     }
 
     fn needs(&self) -> Vec<Need> {
-        self.groups().filter(|group| group.has_members()).flat_map(Group::needs).collect()
+        self.groups().filter(|group| !group.is_of_owned_workloads()).flat_map(Group::needs).collect()
     }
 }

@@ -2,15 +2,20 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Inventory, group::details};
+use jiff::Timestamp;
+
+use super::group::details;
 use crate::{
-    api::{HelmRelease, ObjectRef, Selector, Target, TargetIndex},
+    api::{HelmRelease, Selector, Target, TargetIndex},
     cluster::{ReadError, Reader},
     evaluate::{
         Members, Reading, TargetState, VersionRange,
-        install::release::{failed, select},
+        install::release::{Revision, select},
     },
-    health::{InstallRole, ReleaseRecord, Verdict, Why, release::RecordError},
+    health::{
+        InstallRole, Inventory, ReleaseRecord, Why,
+        release::{RecordError, ReleaseContents},
+    },
     observe::{
         GateContext, Observer, Observers, Update,
         objects::{GraphObserver, Look, ObjectObserver, Scope},
@@ -21,21 +26,14 @@ use crate::{
 
 const RETRY: PollRate = PollRate { longest_wait: Duration::from_secs(8), shortest_wait: None, is_rate_limited: true };
 
-/// What one record holds. Its objects and hooks stay the same when Helm changes its status, so it is unpacked once.
-struct Unpacked {
-    uid: String,
-    objects: Result<Inventory, RecordError>,
-    hooks: Vec<ObjectRef>,
-    is_rollback: bool,
-}
-
 pub struct ReleaseObserver {
     shared: Arc<Observers>,
     reader: Reader,
+    index: TargetIndex,
     release: HelmRelease,
     namespace: String,
     records: GraphObserver,
-    unpacked: Option<Unpacked>,
+    revision: Option<Box<Revision>>,
     /// The revision that was the latest at the first look.
     first_revision: Option<i64>,
     /// Set after a record could not be fetched.
@@ -62,18 +60,19 @@ impl ReleaseObserver {
             reader,
             release: release.clone(),
             namespace,
-            unpacked: None,
+            index,
+            revision: None,
             first_revision: None,
             retry: PollTimer::default(),
         }
     }
 
     pub fn objects(&self) -> Option<Inventory> {
-        self.unpacked.as_ref()?.objects.clone().ok()
+        self.revision.as_ref()?.objects.clone().ok()
     }
 
-    pub fn hooks(&self) -> &[ObjectRef] {
-        self.unpacked.as_ref().map_or(&[], |unpacked| &unpacked.hooks)
+    pub fn hooks(&self) -> Inventory {
+        self.revision.as_ref().map(|revision| revision.hooks()).unwrap_or_default()
     }
 
     pub fn versions(&self) -> VersionRange {
@@ -98,7 +97,7 @@ impl ReleaseObserver {
                 updates.push(Update::State(Box::pin(self.state(gate)).await));
             }
             Some(unlisted) => {
-                self.unpacked.take_if(|_| matches!(&unlisted, Update::State(state) if !state.why.is_read_failure()));
+                self.revision.take_if(|_| matches!(&unlisted, Update::State(state) if !state.why.is_read_failure()));
                 updates.push(unlisted);
             }
             None => {}
@@ -113,41 +112,32 @@ impl ReleaseObserver {
         let records: Vec<_> = details(&self.records).filter_map(|(_, details)| details.record.as_ref()).collect();
         let (state, record) = select(&self.release, &self.namespace, &records);
         let record = record.cloned();
-        self.unpacked
-            .take_if(|unpacked| record.as_ref().is_none_or(|it| it.uid != unpacked.uid) || unpacked.objects.is_err());
+        let earlier = self.revision.take();
         let Some(record) = record else { return state };
-        let unpacked = match self.unpacked.take() {
-            Some(unpacked) => unpacked,
-            None => match self.unpack(gate, &record).await {
-                Ok(unpacked) => unpacked,
+        let revision = match earlier {
+            Some(revision) if revision.is_current(&record) => revision,
+            _ => match self.unpack(gate, &record).await {
+                Ok(unpacked) => Box::new(Revision::new(&record, unpacked, earlier.as_deref())),
                 Err(unread) => {
                     self.retry.start(RETRY, &self.shared.polls, self.reader.tenant());
                     return *unread;
                 }
             },
         };
-        let (revision, first) = (record.revision, *self.first_revision.get_or_insert(record.revision));
-        let state = match &unpacked.objects {
-            Err(error) if state.verdict != Verdict::Failed => TargetState {
-                verdict: Verdict::Degraded,
-                ..TargetState::new(Why::Unhealthy, format!("{}, but {error}", state.message))
-            },
-            // A command waits for the deploy that came before it. A stored gate outlives many.
-            _ if unpacked.is_rollback
-                && revision > first
-                && !gate.gate.is_stored()
-                && self.release.revision.is_none() =>
-            {
-                failed(revision, format!("was rolled back: revision {revision} has replaced revision {first}"))
-            }
-            _ => state,
-        };
-        self.unpacked = Some(unpacked);
-        state
+        let first = *self.first_revision.get_or_insert(record.revision);
+        let started = gate.status.links.first().and_then(|link| link.started_at.as_ref());
+        // Under `run`, a rollback during the wait fails the link. A stored gate outlives many deploys.
+        let is_new = record.revision > first || revision.began > Some(started.map_or(Timestamp::MAX, |time| time.0));
+        let refuses_rollback = is_new && !gate.gate.is_stored() && self.release.revision.is_none();
+        self.revision.insert(revision).state(state, gate.spec.target(self.index), refuses_rollback)
     }
 
-    /// The error is the state of a release whose record could not be read just now.
-    async fn unpack(&self, gate: &GateContext, record: &ReleaseRecord) -> Result<Unpacked, Box<TargetState>> {
+    /// The outer error is the state of a release whose record could not be read just now.
+    async fn unpack(
+        &self,
+        gate: &GateContext,
+        record: &ReleaseRecord,
+    ) -> Result<Result<ReleaseContents, RecordError>, Box<TargetState>> {
         let unread = |reading: Reading| Box::new(reading.state(&Target::default()));
         let read_failure = |error: String| unread(Reading::Failed { error, is_server_reachable: true });
         let (data, _charge) = match self.reader.release_data(&self.namespace, &record.secret).await {
@@ -160,9 +150,6 @@ impl ReleaseObserver {
             }
         };
         let owner = Owner { tenant: &gate.gate.namespace, gate: &gate.gate.uid };
-        let unpacked = self.shared.sandbox.unpack_release(owner, &data).await.map_err(read_failure)?;
-        let (error, contents) = (unpacked.as_ref().err().copied(), unpacked.unwrap_or_default());
-        let objects = error.map_or_else(|| Ok(contents.objects.into()), Err);
-        Ok(Unpacked { uid: record.uid.clone(), objects, hooks: contents.hooks, is_rollback: contents.is_rollback })
+        self.shared.sandbox.unpack_release(owner, &data).await.map_err(read_failure)
     }
 }

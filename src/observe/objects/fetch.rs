@@ -3,13 +3,17 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Event;
 
 use super::Scope;
 use crate::{
     api::{self, State, Target, limits},
     cluster::{ApiError, Filter, ListVersion, Query, ReadError, Reader, Resolution, Resource},
     concurrency::Charge,
-    evaluate::{Members, VersionRange, install::Roster},
+    evaluate::{
+        Members, VersionRange,
+        install::{JobEvents, Roster},
+    },
     health::{Facts, InstallRole, Membership, StatusSchema, Tracking, Why},
     object::{ObjectKey, RawObject},
     observe::{GateContext, Observers},
@@ -34,7 +38,9 @@ pub struct Listed {
     pub charge: Option<Charge>,
     /// The object itself, for a named Job.
     pub job: Option<Arc<RawObject>>,
-    /// Members or not.
+    /// Of an install's Jobs that are gone.
+    pub job_events: JobEvents,
+    /// The objects that were listed, before `where` is applied.
     count: usize,
 }
 
@@ -163,12 +169,43 @@ impl Fetcher<'_> {
             versions: VersionRange::ANY,
             charge,
             job: None,
+            job_events: JobEvents::default(),
             count: 0,
         });
-        match self.read_pages(&mut listed).await {
-            Ok(()) => Ok(listed),
-            Err(error) => Err(self.reader.explain(&listed.query, error).await),
+        if let Err(error) = self.read_pages(&mut listed).await {
+            return Err(self.reader.explain(&listed.query, error).await);
         }
+        if let (Some(roster), Some(namespace)) = (self.roster(), &listed.query.namespace) {
+            let missing = roster.missing_jobs(&listed.members, namespace);
+            if !missing.is_empty() {
+                listed.job_events = Box::pin(self.job_events(namespace, missing)).await?;
+            }
+        }
+        Ok(listed)
+    }
+
+    /// A refusal is no error, since what was seen of the Jobs may be enough.
+    async fn job_events(&self, namespace: &str, jobs: Vec<String>) -> Result<JobEvents, ReadError> {
+        let mut fields = vec![("involvedObject.kind", "Job".to_owned())];
+        if let [only] = &jobs[..] {
+            fields.push(("involvedObject.name", only.clone()));
+        }
+        let query = Query::new(Resource::of::<Event>(), Some(namespace), Filter::Fields(fields));
+        let mut events = JobEvents::of(jobs);
+        let read = async {
+            let mut pages = self.reader.list(&query).await?;
+            while let Some(page) = pages.next().await? {
+                page.objects.iter().filter_map(|event| event.decode().ok()).for_each(|event| events.add(&event));
+            }
+            Ok(())
+        };
+        if let Err(error) = read.await {
+            match self.reader.explain(&query, error).await {
+                ReadError::Forbidden(_) => events.are_forbidden = true,
+                error @ ReadError::Api(_) => return Err(error),
+            }
+        }
+        Ok(events)
     }
 
     async fn read_pages(&self, listed: &mut Listed) -> Result<(), ReadError> {

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
@@ -116,7 +117,7 @@ impl ObjectObserver {
         self.adopt_job(gate, &mut listed).await?;
         // The list may have outlasted the review that allowed it.
         self.reader.authorize(&listed.query).await?;
-        let Listed { query, version, mut members, versions, charge, .. } = listed;
+        let Listed { query, version, mut members, versions, charge, job_events, .. } = listed;
         if let Some(version) = version.as_ref().filter(|_| self.is_unwatchable)
             && self.reader.can_watch(version).await
         {
@@ -131,7 +132,7 @@ impl ObjectObserver {
         if let Some(roster) =
             self.scope.as_mut().and_then(|scope| scope.roster.as_mut()).filter(|_| !members.is_summary())
         {
-            roster.complete(&mut members, query.namespace.as_deref());
+            roster.complete(&mut members, query.namespace.as_deref(), &job_events, Timestamp::now());
         }
         if let Some(Reading::Listed { members: earlier, .. }) = &self.reading {
             members.continue_from(earlier);

@@ -1,0 +1,169 @@
+//! Whether an object is still what `run --manifests` was told had been applied.
+//!
+//! Autoscalers, injectors and the object's own controller write to it too. So a later version counts as long as every
+//! field that was applied keeps its value.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::jobs::sighting;
+use crate::{
+    api::{Pin, parse_duration},
+    health::{self, Fields, JobInstance, Judgement, Verdict, Warning, WarningKind, Why, group_kind, offer_except},
+    object::RawObject,
+};
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// Fields of a spec that autoscalers and queues set.
+const NOT_COMPARED: [&str; 3] = ["replicas", "suspend", "paused"];
+/// An injector replaces its placeholder, at any depth.
+const INJECTED: &str = "caBundle";
+
+/// What an object asks for.
+#[derive(Default, Serialize, Deserialize)]
+struct DesiredState {
+    /// Its `spec`, or a ConfigMap's data.
+    fields: Value,
+    /// The same fields of the manifest, if `kubectl apply` has kept it.
+    manifest: Value,
+    replicas: Option<i64>,
+}
+
+impl DesiredState {
+    fn of(object: &Value) -> Self {
+        let compared: &[&str] = match group_kind(object) {
+            ("", "ConfigMap") => &["data", "binaryData"],
+            _ if object.number("metadata.generation").is_some() => &["spec"],
+            _ => &[],
+        };
+        let fields = |whole: &Value| {
+            let mut fields: Map<_, _> = compared.iter().map(|name| ((*name).into(), whole[name].clone())).collect();
+            if let Some(spec) = fields.get_mut("spec").and_then(Value::as_object_mut) {
+                spec.retain(|name, _| !NOT_COMPARED.contains(&name.as_str()));
+            }
+            Value::from(fields)
+        };
+        let manifest = object.at("metadata.annotations")[LAST_APPLIED].as_str();
+        let manifest = manifest.and_then(|json| serde_json::from_str::<Value>(json).ok());
+        Self {
+            fields: fields(object),
+            manifest: manifest.as_ref().map(fields).unwrap_or_default(),
+            replicas: object.number("spec.replicas"),
+        }
+    }
+}
+
+/// `None` for a manifest that the API server has not returned.
+pub fn pin_of(object: &Value) -> Option<Pin> {
+    let uid = Some(object.text("metadata.uid")).filter(|uid| !uid.is_empty()).map(str::to_owned);
+    let generation = object.number("metadata.generation");
+    let job = JobInstance::of(object).filter(|_| uid.is_some()).map(|instance| {
+        let Judgement { verdict, message, .. } = health::standard(object, Timestamp::UNIX_EPOCH);
+        sighting("", object.text("metadata.name"), Some(&instance), verdict, &message)
+    });
+    (uid.is_some() || generation.is_some()).then(|| {
+        let desired_state = serde_json::to_string(&DesiredState::of(object)).unwrap_or_default().into();
+        Pin { uid, generation, desired_state, job }
+    })
+}
+
+/// The error is the verdict on an object that is not the one that was applied.
+pub fn check(pin: &Pin, raw: &RawObject) -> Result<Option<Warning>, Box<Judgement>> {
+    let failed = |message: &str| Err(Box::new(Judgement::new(Verdict::Failed, message)));
+    if pin.uid.as_deref().is_some_and(|uid| uid != &*raw.uid) {
+        return failed("has another UID than the object that was applied, so that one was deleted");
+    }
+    // One that does not decode is not ready anyway.
+    let Ok(object) = raw.decode::<Value>() else { return Ok(None) };
+    let writer = match pin.generation.zip(object.number("metadata.generation")) {
+        Some((applied, found)) if found < applied => {
+            let message = format!("is at generation {found}, and {applied} was applied");
+            return Err(Box::new(Judgement {
+                why: Why::RequireUnmet,
+                ..Judgement::new(Verdict::Progressing, &message)
+            }));
+        }
+        Some((applied, found)) if found == applied => return Ok(None),
+        Some((applied, found)) => format!("generation {applied} was applied, and generation {found}"),
+        None => "it was applied, and a later write".to_owned(),
+    };
+    let (applied, found) = (serde_json::from_str(&pin.desired_state).unwrap_or_default(), DesiredState::of(&object));
+    if let Some(change) = undoing_change(&applied, &found, health::is_built_in(group_kind(&object))) {
+        return failed(&offer_except(&format!("{writer} has {change}"), object.text("kind"), raw.key.name()));
+    }
+    // Nothing tells a controller's addition from a field that the manifest had dropped, and that someone put back.
+    Ok(difference(&found.fields, &applied.fields)
+        .map(|path| Warning::new(WarningKind::OtherVersion, format!("{writer} has set {path}"))))
+}
+
+/// What has undone a part of the apply, in words.
+fn undoing_change(applied: &DesiredState, found: &DesiredState, is_built_in: bool) -> Option<String> {
+    let either_way = |a: &Value, b: &Value| difference(a, b).or_else(|| difference(b, a));
+    let [old_pods, new_pods] = [applied, found].map(|it| it.fields.at("spec.template.spec"));
+    if applied.replicas > Some(0) && found.replicas == Some(0) {
+        return Some("scaled it to zero".into());
+    }
+    let has_other_pods = if is_built_in { old_pods != new_pods } else { either_way(old_pods, new_pods).is_some() };
+    if old_pods["containers"].is_array() && has_other_pods {
+        return Some("replaced its pods".into());
+    }
+    let path = match (&applied.manifest, &found.manifest) {
+        (Value::Null, _) => difference(&applied.fields, &found.fields),
+        (manifest, later) => difference(&only(&applied.fields, manifest), &found.fields)
+            .or_else(|| either_way(manifest, later).filter(|_| !later.is_null())),
+    };
+    path.map(|path| format!("changed {path}"))
+}
+
+/// The fields of `value` that `manifest` has too. The others are their controllers' to change.
+fn only(value: &Value, manifest: &Value) -> Value {
+    match manifest {
+        Value::Object(fields) => fields.iter().map(|(name, inner)| (name.clone(), only(&value[name], inner))).collect(),
+        Value::Null => Value::Null,
+        _ => value.clone(),
+    }
+}
+
+/// The path of the first field that `wanted` sets, and `found` does not have or has otherwise.
+fn difference(wanted: &Value, found: &Value) -> Option<String> {
+    path_of_difference(wanted, found).map(|path| path.trim_start_matches('.').to_owned())
+}
+
+fn path_of_difference(wanted: &Value, found: &Value) -> Option<String> {
+    match wanted {
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(name, _)| *name != INJECTED)
+            .find_map(|(name, inner)| Some(format!(".{name}{}", path_of_difference(inner, &found[name])?))),
+        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
+            let inner = found.get(index).map_or(Some(String::new()), |found| path_of_difference(item, found));
+            Some(format!("[{index}]{}", inner?))
+        }),
+        _ => (!is_same_value(wanted, found)).then(String::new),
+    }
+}
+
+/// A controller that writes its resource back adds and drops empty fields, and respells quantities and durations.
+fn is_same_value(wanted: &Value, found: &Value) -> bool {
+    let duration = |value: &Value| parse_duration(value.as_str()?);
+    // `1.1` and `1.10` may be versions.
+    let are_plain_text = [wanted, found].iter().all(|it| it.as_str().is_some_and(|text| text.parse::<f64>().is_ok()));
+    wanted == found
+        || wanted.is_null()
+        || *wanted == ""
+        || (found.is_null() && (*wanted == false || *wanted == 0))
+        || duration(wanted).is_some_and(|wanted| Some(wanted) == duration(found))
+        || (!are_plain_text
+            && quantity(wanted).zip(quantity(found)).is_some_and(|(a, b)| (a - b).abs() <= a.abs() * 1e-12))
+}
+
+/// The value of a number, or of a quantity such as `500m` or `1Gi`.
+fn quantity(value: &Value) -> Option<f64> {
+    let Some(text) = value.as_str() else { return value.as_f64() };
+    let (number, suffix) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    let power = |suffixes: &[&str]| (0..).zip(suffixes).find(|(_, it)| **it == suffix).map(|(power, _)| power);
+    let decimal = power(&["m", "", "k", "M", "G", "T", "P"]).map(|power: i32| 1000_f64.powi(power - 1));
+    let binary = power(&["", "Ki", "Mi", "Gi", "Ti", "Pi"]).map(|power| 1024_f64.powi(power));
+    Some(number.parse::<f64>().ok()? * decimal.or(binary)?)
+}

@@ -1,0 +1,88 @@
+//! Whether a pod was made from the template that its workload has now.
+//!
+//! A pod leads to its controller, and a ReplicaSet on to its Deployment or Rollout. Each relation carries the revision
+//! that the pod has, and the workload at the end compares that with its own.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde_json::Value;
+
+use super::{
+    Details, Judgement, Relation, Relative,
+    finding::Finding,
+    generation, kubernetes,
+    object::{Fields, group_kind},
+};
+use crate::api::group_of;
+
+const DEPLOYMENT_LABEL: &str = "pod-template-hash";
+const ROLLOUT_LABEL: &str = "rollouts-pod-template-hash";
+const DAEMON_SET_ANNOTATION: &str = "deprecated.daemonset.template.generation";
+
+/// For a pod or a ReplicaSet. `None` if its controller is not one that rolls out new templates.
+pub fn controller(object: &Value) -> Option<Relation> {
+    let owner = object.items("metadata.ownerReferences").iter().find(|owner| owner.flag("controller"))?;
+    let label = |name: &str| object.at("metadata.labels")[name].as_str().map(str::to_owned);
+    let revision = match (group_of(owner.text("apiVersion")), owner.text("kind")) {
+        ("apps", "ReplicaSet") => label(DEPLOYMENT_LABEL).or_else(|| label(ROLLOUT_LABEL))?,
+        ("apps", "Deployment") => template_hash(object),
+        ("apps", "StatefulSet") => label("controller-revision-hash")?,
+        ("apps", "DaemonSet") => label("pod-template-generation")?,
+        ("argoproj.io", "Rollout") => label(ROLLOUT_LABEL)?,
+        _ => return None,
+    };
+    let [api_version, kind, name] = ["apiVersion", "kind", "name"].map(|field| owner.text(field).to_owned());
+    let to = Relative::Controller { api_version, kind, name, revision };
+    Some(Relation { namespace: object.text("metadata.namespace").into(), to })
+}
+
+/// Judges a controller for the sake of its pods of `revision`.
+pub fn judge(workload: &Value, revision: &str) -> Judgement {
+    let current = |details| Judgement::from(Finding::ready("has the same pod template")).with_details(details);
+    let moved_on = || Judgement::from(Finding::progressing("has moved on to a newer pod template"));
+    let kind = group_kind(workload).1;
+    match kind {
+        "ReplicaSet" => {
+            return current(Details { relations: controller(workload).into_iter().collect(), ..Details::default() });
+        }
+        "Deployment" if template_hash(workload) == revision => return current(Details::default()),
+        "Deployment" => return moved_on(),
+        _ => {}
+    }
+    // The others name their revision in the status.
+    let (seen, latest) = (workload.count("status.observedGeneration"), workload.count("metadata.generation"));
+    if let Some(behind) = generation::behind("status", seen, latest) {
+        return behind.into();
+    }
+    let updated = |field: &str| workload["status"].count(field);
+    let is_wanted = match kind {
+        // Pods below the partition are meant to keep their revision.
+        "StatefulSet" => {
+            let partition = workload.count("spec.updateStrategy.rollingUpdate.partition");
+            workload.text("status.updateRevision") == revision
+                || (partition > 0 && updated("updatedReplicas") >= workload.count("spec.replicas") - partition)
+        }
+        // A template that is set back gets a new generation, and keeps its pods.
+        "DaemonSet" => {
+            workload.at("metadata.annotations")[DAEMON_SET_ANNOTATION] == revision
+                || updated("updatedNumberScheduled") >= updated("desiredNumberScheduled")
+        }
+        _ => workload.text("status.currentPodHash") == revision,
+    };
+    match kubernetes::old_pods_on_delete(workload) {
+        _ if is_wanted => current(Details::default()),
+        Some(warning) => current(Details { warning: Some(warning), ..Details::default() }),
+        None => moved_on(),
+    }
+}
+
+/// Equal for a Deployment and its current ReplicaSet, whose template is a copy with one more label.
+fn template_hash(workload: &Value) -> String {
+    let mut template = workload.at("spec.template").clone();
+    if let Some(labels) = template.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {
+        labels.remove(DEPLOYMENT_LABEL);
+    }
+    let mut hasher = DefaultHasher::new();
+    template.hash(&mut hasher);
+    hasher.finish().to_string()
+}
