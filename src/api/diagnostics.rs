@@ -4,10 +4,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{open_enum::open_enum, status::is_default};
+use super::{Status, open_enum::open_enum, status::is_default};
 
 /// Why a link is stuck.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Cause {
     /// One word, such as MissingSecret or ImagePullFailed. Later releases may add words.
     pub reason: CauseReason,
@@ -18,18 +19,25 @@ pub struct Cause {
     /// The last lines of the container in question, as they were when the cause was found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<String>,
+    /// Why the container's log is not shown, and how to get it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_withheld: Option<String>,
 }
 
 /// Where the least advanced thing stands. It may only be slow.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct WaitingOn {
     /// The object, as Kind/name.
     pub object: String,
     /// One sentence. It begins with the object.
     pub message: String,
-    /// The last lines of the container in question, if the gate sets diagnostics.logLines.
+    /// The last lines of the container in question, once it has been unready for 10 s.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<String>,
+    /// Why the container's log is not shown, and how to get it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_withheld: Option<String>,
 }
 
 /// What is said of a link that does not hold. At most one of the two is set.
@@ -40,8 +48,29 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    pub fn log_mut(&mut self) -> Option<&mut Option<String>> {
-        self.cause.as_mut().map(|it| &mut it.log).or(self.waiting_on.as_mut().map(|it| &mut it.log))
+    /// The log to show, or why it is withheld.
+    pub fn set_log(&mut self, log: Result<Option<String>, String>) {
+        let of_cause = self.cause.as_mut().map(|it| (&mut it.log, &mut it.log_withheld));
+        if let Some((shown, withheld)) =
+            of_cause.or(self.waiting_on.as_mut().map(|it| (&mut it.log, &mut it.log_withheld)))
+        {
+            (*shown, *withheld) = log.map_or_else(|why| (None, Some(why)), |log| (log, None));
+        }
+    }
+}
+
+impl Status {
+    /// Why no log stands beside the cause, or beside what is waited on.
+    pub fn log_withheld(&self) -> Option<&String> {
+        let of_cause = self.cause.as_ref().map(|it| &it.log_withheld);
+        of_cause.or(self.waiting_on.as_ref().map(|it| &it.log_withheld))?.as_ref()
+    }
+
+    /// Removes all that containers wrote.
+    pub fn remove_logs(&mut self) {
+        self.cause.iter_mut().for_each(|it| it.log = None);
+        self.waiting_on.iter_mut().for_each(|it| it.log = None);
+        self.diagnostics.iter_mut().for_each(|it| it.logs.clear());
     }
 }
 
@@ -191,7 +220,7 @@ pub struct EventReport {
     pub last_seen: Option<MicroTime>,
 }
 
-/// The end of a container's log.
+/// The end of a container's log, or of its other output.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LogReport {
@@ -204,7 +233,10 @@ pub struct LogReport {
     /// The lines are from the instance before the last restart.
     #[serde(skip_serializing_if = "is_default")]
     pub previous: bool,
-    /// The last lines, with control characters spelled out.
+    /// Absent for the log. Otherwise where the text is from, such as readiness probe or termination message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// The last lines, with repeats collapsed and control characters spelled out.
     pub text: String,
 }
 
@@ -216,7 +248,7 @@ pub struct ReadReport {
     /// Where it was read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// Complete, Empty, Truncated, Forbidden, TimedOut or Error.
+    /// Complete, Empty, Truncated, Withheld, Forbidden, TimedOut or Error.
     pub outcome: ReadOutcome,
     /// The server's message, or what was left out.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -228,6 +260,7 @@ open_enum! {
         Complete = "Complete",
         Empty = "Empty",
         Truncated = "Truncated",
+        Withheld = "Withheld",
         Forbidden = "Forbidden",
         TimedOut = "TimedOut",
         Error = "Error",

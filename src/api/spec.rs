@@ -90,8 +90,8 @@ pub struct DiagnosticsSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = limits::DIAGNOSTIC_EVENTS))]
     pub max_events: Option<i32>,
-    /// How many of a failing container's last log lines to keep. Default 20; 0 reads no logs. If it is set, a
-    /// container that is only slow shows its log too.
+    /// How many of a failing container's last log lines to keep. Default 20; 0 keeps nothing that a container
+    /// wrote. A stored gate takes logs from other namespaces only if this is set.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = limits::DIAGNOSTIC_LOG_LINES))]
     pub log_lines: Option<i32>,

@@ -68,7 +68,7 @@ impl Chain<'_> {
 /// From the message of a hold, or of a link that does not hold. Both begin with their object.
 fn standing(message: &str) -> Option<WaitingOn> {
     let message = text::line(message, limits::MESSAGE_BYTES);
-    Some(WaitingOn { object: message.split_once(": ")?.0.into(), message, log: None })
+    Some(WaitingOn { object: message.split_once(": ")?.0.into(), message, log: None, log_withheld: None })
 }
 
 /// The cluster's own words may hold an address, a time, a duration, an ID or a folder that is new at each attempt.

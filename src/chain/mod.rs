@@ -104,6 +104,9 @@ pub fn advance(
                 (step.action, step.wake) = chain.schedule(attempt.link);
                 step.window = chain.open_window(attempt.link);
             }
+            if plan.spec.diagnostics.as_ref().is_some_and(|settings| settings.log_lines() == 0) {
+                status.remove_logs();
+            }
             report::valid(status, &plan.spec, desired.generation, now);
         }
     }

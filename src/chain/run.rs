@@ -152,7 +152,7 @@ pub(super) fn archive(status: &mut Status, now: Timestamp) {
             revision: status.revision.take().map(|revision| text::truncate(revision, PAST_REVISION_BYTES)),
             outcome,
             started_at: status.links[0].started_at.clone(),
-            cause: status.cause.take().map(|cause| Cause { log: None, ..cause }),
+            cause: status.cause.take().map(|cause| Cause { log: None, log_withheld: None, ..cause }),
             links: links.collect(),
         };
         status.history.insert(0, past);

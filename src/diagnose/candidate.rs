@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::LogQuery;
+use super::ContainerLog;
 use crate::{
     api::{Cause, CauseReason, Explanation, WaitingOn, limits},
     health::Fields,
@@ -18,7 +18,7 @@ pub struct CandidateCause {
     pub namespace: String,
     pub detail: String,
     /// The container in question, if it has run.
-    pub log: Option<LogQuery>,
+    pub log: Option<ContainerLog>,
 }
 
 /// How sure it is that something has gone wrong.
@@ -88,8 +88,13 @@ impl CandidateCause {
         let sentence = text::line(&format!("{object}: {}", self.detail), limits::MESSAGE_BYTES - place.len() - 1);
         let message = format!("{sentence} {place}").trim_end().to_owned();
         match self.grade {
-            Grade::Fault(reason) | Grade::Lasting(reason) => Cause { reason, object, message, log: None }.into(),
-            _ => Explanation { cause: None, waiting_on: Some(WaitingOn { object, message, log: None }) },
+            Grade::Fault(reason) | Grade::Lasting(reason) => {
+                Cause { reason, object, message, log: None, log_withheld: None }.into()
+            }
+            _ => Explanation {
+                cause: None,
+                waiting_on: Some(WaitingOn { object, message, log: None, log_withheld: None }),
+            },
         }
     }
 }

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Lead;
-use crate::api;
+use super::{Lead, handler::HandlerFailure};
+use crate::{api, text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -15,6 +15,8 @@ pub struct Event {
     pub(super) severity: String,
     pub(super) reason: String,
     pub(super) message: String,
+    /// Set by `as_evidence` for a probe or a lifecycle hook.
+    pub(super) handler: Option<HandlerFailure>,
     count: Option<i64>,
     series: Option<Series>,
     last_timestamp: Option<Timestamp>,
@@ -48,6 +50,14 @@ struct Series {
 }
 
 impl Event {
+    /// A copy whose message is bounded, and holds nothing that a container wrote.
+    pub(super) fn as_evidence(&self) -> Self {
+        let message = text::truncate(self.message.clone(), api::limits::NOTE_BYTES);
+        let parsed = (self.involved_object.kind == "Pod").then(|| HandlerFailure::parse(&self.reason, &message));
+        let (handler, public) = parsed.flatten().unzip();
+        Self { handler, message: public.unwrap_or(message), ..self.clone() }
+    }
+
     pub(super) fn last_seen(&self) -> Option<Timestamp> {
         let in_series = self.series.as_ref().and_then(|series| series.last_observed_time);
         in_series.or(self.last_timestamp).or(self.first_observed).or(self.metadata.creation_timestamp)

@@ -4,10 +4,13 @@
 //! once that has been read.
 
 mod candidate;
+mod container_log;
 mod event;
 mod evidence;
 mod gate_events;
+mod handler;
 mod leads;
+mod log_tail;
 mod query;
 mod report;
 mod selection;
@@ -16,10 +19,12 @@ mod stuck_link;
 mod tests;
 mod walk;
 
+pub use container_log::{ContainerLog, LogStep};
 pub use event::Event;
-pub use evidence::{Evidence, EvidenceError, LogTail, ReadResult, Sample};
+pub use evidence::{Evidence, EvidenceError, ReadResult, Sample};
 pub use gate_events::gate_events;
 pub use leads::{Clue, Lead, Leads};
+pub use log_tail::{LogTail, has_new_line};
 pub use query::{EvidenceQuery, LogQuery, Subset};
 pub use report::Report;
 pub use selection::{Selection, slim};

@@ -60,7 +60,6 @@ pub struct LogQuery {
     pub pod: String,
     pub container: String,
     pub previous: bool,
-    pub lines: usize,
 }
 
 impl EvidenceQuery {

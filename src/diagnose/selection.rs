@@ -9,11 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Event, Sample, Subset, query::mark};
-use crate::{
-    api::limits,
-    health::{self, Fields, Verdict},
-    text,
-};
+use crate::health::{self, Fields, Verdict};
 
 /// The least comes first. It holds nothing that changes while a fault stays the same.
 type Rank = (i64, i64, String);
@@ -67,9 +63,7 @@ impl Selection {
         if wanted {
             let seen = event.last_seen().map_or(0, Timestamp::as_microsecond);
             self.keep((-seen, 0, event.metadata.name.clone()), || {
-                let mut event = event.clone();
-                event.message = text::truncate(event.message, limits::NOTE_BYTES);
-                serde_json::to_string(&event).unwrap_or_default()
+                serde_json::to_string(&event.as_evidence()).unwrap_or_default()
             });
         }
     }

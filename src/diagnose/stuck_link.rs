@@ -19,6 +19,8 @@ const MEMBERS_FOLLOWED: usize = 8;
 pub struct StuckLink {
     pub gate_namespace: String,
     pub gate_name: String,
+    /// Others read its status. Under `run`, only the one whose permissions fill it does.
+    pub is_stored: bool,
     /// The gate's labels and annotations that name the Helm release or Flux object that applied it.
     pub owner_marks: Vec<(String, String)>,
     pub link: String,
@@ -79,6 +81,7 @@ impl StuckLink {
         Self {
             gate_namespace: gate.namespace.clone(),
             gate_name: gate.name.clone(),
+            is_stored: gate.is_stored(),
             owner_marks: gate.owner_marks.clone(),
             link: spec.links[link].name.clone(),
             started: progress.links[link].started_at.as_ref().map(|time| time.0).unwrap_or_default(),

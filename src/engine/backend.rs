@@ -11,7 +11,7 @@ use crate::{
     api::{Gate, Problem, Spec, TargetIndex},
     chain::{Preflight, Priority},
     cluster::ApiError,
-    evidence::{Audience, Collector, Diagnosis, EvidenceRequest, SearchResult},
+    evidence::{Collector, Diagnosis, EvidenceRequest, SearchResult},
     observe::{GateContext, Observer, Observers},
     sandbox::Owner,
 };
@@ -40,8 +40,8 @@ pub struct ClusterBackend {
 }
 
 impl ClusterBackend {
-    pub fn new(observers: Arc<Observers>, audience: Audience) -> Self {
-        Self { collector: Collector::new(observers.clone(), audience), observers }
+    pub fn new(observers: Arc<Observers>) -> Self {
+        Self { collector: Collector::new(observers.clone()), observers }
     }
 }
 

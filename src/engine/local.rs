@@ -15,7 +15,7 @@ use crate::{
     chain::Attempt,
     cluster::{Api, ApiError, Cluster, Tenancy, Watches},
     evaluate::TargetState,
-    evidence::{Audience, Collector, EvidenceRequest},
+    evidence::{Collector, EvidenceRequest},
     health::Why,
     observe::{FixedState, GateContext, LinkObserver, Mode, Observer, Observers, Probing},
     sandbox::Sandbox,
@@ -50,7 +50,7 @@ pub async fn evidence_now(observers: Arc<Observers>, gate: &Gate, limit: Duratio
     let mut observer = LinkObserver::new(&context, attempt, Mode::Open, None, new_observer)?;
     timeout_at(end, observer.read(&context, false, attempt.started)).await.ok()?;
     let request = EvidenceRequest { gate: context, link, states: observer.states() };
-    let mut capture = Collector::new(observers, Audience::Caller).capture(request);
+    let mut capture = Collector::new(observers).capture(request);
     let _ = timeout_at(end, async { while capture.changed().await.is_ok() {} }).await;
     // Its explanation is that of a link that has failed, which would blame what is only slow.
     let diagnostics = Some(Box::new(capture.borrow().diagnostics.clone()));
@@ -126,9 +126,5 @@ impl Output for ChannelOutput {
 
     fn quiet_period(&self) -> Duration {
         Duration::from_secs(1)
-    }
-
-    fn audience(&self) -> Audience {
-        Audience::Caller
     }
 }

@@ -27,7 +27,6 @@ pub use local::{RunUpdate, evidence_now, local_observers, run_locally};
 use crate::{
     api::{Gate, GateEvent, Status},
     cluster::ApiError,
-    evidence::Audience,
     observe::Observers,
 };
 
@@ -41,7 +40,7 @@ pub struct Engine {
 impl Engine {
     pub fn new(observers: Arc<Observers>, output: impl Output + 'static) -> Arc<Self> {
         Arc::new(Self {
-            backend: Box::new(ClusterBackend::new(observers, output.audience())),
+            backend: Box::new(ClusterBackend::new(observers)),
             output: Arc::new(output),
             is_stopping: false.into(),
         })
@@ -73,10 +72,6 @@ pub trait Output: Send + Sync {
 
     /// The least time between two writes that change only messages or the cause.
     fn quiet_period(&self) -> Duration;
-
-    fn audience(&self) -> Audience {
-        Audience::Cluster
-    }
 
     /// Called each time that a gate is evaluated.
     fn evaluated(&self) {}

@@ -196,6 +196,7 @@ impl StatusWriter {
         if let Some(last) = self.last_message_write
             && self.write.is_none()
             && differs_only_in_messages(&self.stored, status)
+            && !gains_log(&self.stored, status)
         {
             due = due.max(last + self.output.quiet_period());
             // A state that needs writing sooner gets its own delay.
@@ -246,4 +247,10 @@ impl StatusWriter {
         earlier.waiters.append(&mut self.pending.waiters);
         self.pending = earlier;
     }
+}
+
+/// The first log skips the quiet period. It cannot do so again until a write without one has waited its turn.
+fn gains_log(old: &Status, new: &Status) -> bool {
+    let has_log = |status: &Status| status.explanation().is_some_and(|(_, log)| log.is_some());
+    !has_log(old) && has_log(new)
 }

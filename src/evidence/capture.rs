@@ -68,17 +68,13 @@ impl Capture {
     fn diagnosis(&self) -> Diagnosis {
         let evidence = self.evidence.lock();
         let report = Report::new(&self.link, &evidence, Timestamp::now());
-        let mut explanation = report.explanation();
-        if let Some(slow) = explanation.waiting_on.as_mut().filter(|_| !self.collector.shows_slow_logs(&self.link)) {
-            slow.log = None;
-        }
-        Diagnosis { explanation, diagnostics: report.diagnostics(self.captured_at) }
+        Diagnosis { explanation: report.explanation(), diagnostics: report.diagnostics(self.captured_at) }
     }
 
     fn next_reads(&self) -> Vec<BoxFuture<'_, ()>> {
         let mut evidence = self.evidence.lock();
         let report = Report::new(&self.link, &evidence, Timestamp::now());
-        let (lists, logs): (Vec<_>, _) = (report.lists().cloned().collect(), report.logs().to_vec());
+        let (lists, logs): (Vec<_>, Vec<_>) = (report.lists().cloned().collect(), report.logs().cloned().collect());
         let mut reads = Vec::new();
         for query in lists {
             evidence.lists.entry(query).or_insert_with_key(|query| {
@@ -110,7 +106,7 @@ impl Capture {
     }
 
     async fn log(&self, query: LogQuery) {
-        let answer = in_time(self.collector.logs.read(&self.reader, &query)).await;
+        let answer = in_time(self.collector.logs.read(&self.reader, &query, self.link.settings.log_lines())).await;
         self.evidence.lock().logs.insert(query, answer);
     }
 }

@@ -66,15 +66,6 @@ pub struct Diagnosis {
     pub diagnostics: Diagnostics,
 }
 
-/// Who reads the status, which sets how freely logs go into it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Audience {
-    /// Only the one whose rights read the logs, and to write the status costs nothing.
-    Caller,
-    /// Whoever may read the gate.
-    Cluster,
-}
-
 /// The searches of one priority. They never wait for those of the other.
 struct Lane {
     rate: Arc<RateLimiter>,
@@ -95,7 +86,6 @@ impl Lane {
 /// One for the whole process.
 pub struct Collector {
     observers: Arc<Observers>,
-    audience: Audience,
     prompt: Lane,
     routine: Lane,
     for_captures: Arc<Lists>,
@@ -104,10 +94,9 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn new(observers: Arc<Observers>, audience: Audience) -> Arc<Self> {
+    pub fn new(observers: Arc<Observers>) -> Arc<Self> {
         Arc::new(Self {
             observers,
-            audience,
             prompt: Lane::new(PROMPT_INTERVAL, PROMPT_BURST, 12),
             routine: Lane::new(ROUTINE_INTERVAL, ROUTINE_BURST, 4),
             for_captures: Arc::new(Lists::new(None)),
@@ -128,11 +117,6 @@ impl Collector {
             found.explanation = Box::pin(self.or_regression(lane, &request, explanation)).await;
         }
         found
-    }
-
-    /// Whether the log of a container that is only slow may be shown.
-    fn shows_slow_logs(&self, link: &StuckLink) -> bool {
-        self.audience == Audience::Caller || link.settings.log_lines.is_some()
     }
 
     /// Gathers a failure's evidence in a task of its own, which goes on whatever happens to the gate. The receiver

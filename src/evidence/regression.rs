@@ -68,6 +68,7 @@ impl Collector {
             object,
             message: text::line(&message, limits::MESSAGE_BYTES),
             log: None,
+            log_withheld: None,
         })
     }
 }

@@ -6,11 +6,14 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use tokio::time::{Instant, timeout};
 
-use super::{Audience, Collector, EvidenceRequest, Lane, SearchResult};
+use super::{Collector, EvidenceRequest, Lane, SearchResult};
 use crate::{
     api::{Explanation, Status},
     cluster::Reader,
-    diagnose::{Evidence, EvidenceError, EvidenceQuery, LogQuery, StuckLink, Subset, WalkResult, find_cause},
+    diagnose::{
+        ContainerLog, Evidence, EvidenceError, EvidenceQuery, LogStep, StuckLink, Subset, WalkResult, find_cause,
+        has_new_line,
+    },
 };
 
 /// A search that takes longer may have begun on an access review that is now too old to reveal anything on.
@@ -36,7 +39,8 @@ impl Collector {
             let answers = join_all(queries.iter().map(|query| lane.lists.read(&reader, query, |_| {}))).await;
             evidence.lists.extend(queries.into_iter().zip(answers));
         };
-        let WalkResult { mut explanation, log, recheck_at, leads, is_inconclusive, .. } = walked;
+        let log_step = LogStep::of(&link, &walked, Timestamp::now());
+        let WalkResult { mut explanation, mut recheck_at, leads, is_inconclusive, .. } = walked;
         if began.elapsed() > REVIEW_SLACK && explanation != Explanation::default() {
             let read = evidence
                 .lists
@@ -54,26 +58,41 @@ impl Collector {
         }
         drop(evidence);
         let clues = self.clues.subscribe(&self.observers, leads);
-        let shows_log = link.settings.log_lines() > 0 && (explanation.cause.is_some() || self.shows_slow_logs(&link));
-        if let Some(query) = log.filter(|_| shows_log && !is_inconclusive) {
-            let query = LogQuery { lines: query.lines.min(link.settings.log_lines()), ..query };
-            let stored = stored_log(&request.gate.status, &explanation);
-            let text = match stored.filter(|_| self.audience == Audience::Cluster) {
-                Some(kept) => Some(kept.clone()),
-                None => self.excerpt(lane, &reader, &query).await.or(stored.cloned()),
-            };
-            explanation.log_mut().into_iter().for_each(|log| log.clone_from(&text));
+        match log_step {
+            Some(LogStep::Read(log)) => {
+                let stored = stored_log(&request.gate.status, &explanation);
+                explanation.set_log(self.excerpt(lane, &reader, &link, &log, stored).await);
+            }
+            Some(LogStep::WaitUntil(due)) => recheck_at = Some(recheck_at.map_or(due, |other| other.min(due))),
+            Some(LogStep::Withhold(why)) => explanation.set_log(Err(why)),
+            None => {}
         }
         SearchResult { explanation: (!is_inconclusive).then_some(explanation), recheck_at, clues }
     }
 
-    async fn excerpt(&self, lane: &Lane, reader: &Reader, query: &LogQuery) -> Option<String> {
+    /// A stored gate keeps the log that it has, so that one that moves on causes no write. `run` follows it.
+    async fn excerpt(
+        &self,
+        lane: &Lane,
+        reader: &Reader,
+        link: &StuckLink,
+        log: &ContainerLog,
+        stored: Option<&String>,
+    ) -> Result<Option<String>, String> {
+        if link.is_stored && stored.is_some_and(|stored| !log.has_output_since(stored)) {
+            return Ok(stored.cloned());
+        }
         lane.rate.acquire(1).await;
-        timeout(LOG_TIMEOUT, self.logs.read(reader, query)).await.ok()?.ok()?.excerpt()
+        let lines = link.settings.log_lines();
+        let fresh = match timeout(LOG_TIMEOUT, self.logs.read(reader, &log.query, lines)).await {
+            Ok(read) => log.excerpt(&read, lines)?,
+            Err(_) => None,
+        };
+        Ok(fresh.filter(|fresh| stored.is_none_or(|stored| has_new_line(stored, fresh))).or(stored.cloned()))
     }
 }
 
-/// The log that stands beside the same words. It is kept, so that a log that moves on causes no write.
+/// The log that stands beside the same words.
 fn stored_log<'a>(status: &'a Status, found: &Explanation) -> Option<&'a String> {
     let message = found.cause.as_ref().map(|it| &it.message).or(found.waiting_on.as_ref().map(|it| &it.message));
     let is_same_grade = status.cause.is_some() == found.cause.is_some();

@@ -13,6 +13,7 @@ mod causes;
 mod churn;
 mod compatibility;
 mod connection;
+mod container_output;
 mod counts;
 mod discovery;
 mod etcd_restore;

@@ -6,6 +6,7 @@
 mod support;
 
 mod causes;
+mod container_output;
 mod graph;
 mod image;
 mod in_pod;

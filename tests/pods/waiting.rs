@@ -38,32 +38,41 @@ fn a_crash_comes_with_its_log_line_which_reaches_no_event_condition_or_operator_
 }
 
 #[test]
-fn a_slow_step_is_waited_on_and_shows_its_log_only_if_asked_or_under_run() {
+fn a_slow_step_shows_its_log_after_ten_seconds_and_a_chatty_one_causes_no_more_writes() {
     let ns = namespace();
     let _operator = ns.operator().trusting(&[]).start();
-    deploy(&ns, json!({"initContainers": [script("migrate", "while :; do echo step $((n=n+1)); sleep 1; done")]}));
-    let message = format!("Pod/{}: init container migrate is still running", pod_showing(&ns, "running"));
-    let (plain, asked) =
-        (ns.gate("plain", &gate_with("")), ns.gate("asked", &gate_with("diagnostics: {logLines: 5},")));
-    let status = plain.wait_for_status("where it stands", |status| status["waitingOn"]["message"] == *message);
-    assert_eq!(
-        (&status["summary"], &status["cause"], &status["waitingOn"]["log"]),
-        (&json!(message), &Value::Null, &Value::Null)
-    );
-
-    asked.wait_for_status("the log", |status| text(&status["waitingOn"]["log"]).contains("step"));
-    let version = asked.get()["metadata"]["resourceVersion"].take();
-    holds_for(15, "a log that moves on causes no write", || asked.get()["metadata"]["resourceVersion"] == version);
-    assert!(plain.events().iter().all(|event| event.severity == "Normal"));
-
+    let (plain, off) = (ns.gate("plain", &gate_with("")), ns.gate("off", &gate_with("diagnostics: {logLines: 0},")));
     let manifest = format!(
         "{{apiVersion: installgate.io/v1alpha1, kind: InstallGate, metadata: {{name: local}}, spec: {}}}",
         gate_with("")
     );
     let run = ns.installgate(&["run", "-f", "-"]).start_with_input(manifest.as_bytes());
-    wait_until("run to show the log", || {
-        [&*message, "| step"].iter().all(|part| (run.stdout() + &run.stderr()).contains(part))
+    let steps = "while :; do echo step $((n=n+1)); yes retrying | head -n 30; sleep 1; done";
+    deploy(&ns, json!({"initContainers": [script("migrate", steps)]}));
+    let pod = ns.object("v1", "Pod", &pod_showing(&ns, "running"));
+    let started = timestamp(&pod.status()["initContainerStatuses"][0]["state"]["running"]["startedAt"]);
+
+    let mut shown_after = [None; 2];
+    wait_until("the gate and run to show the log", || {
+        let shown = [text(&plain.status()["waitingOn"]["log"]).to_owned(), run.stdout()];
+        for (after, shown) in shown_after.iter_mut().zip(shown) {
+            if shown.contains("step ") && shown.contains("retrying (x30)") {
+                after.get_or_insert(Timestamp::now().duration_since(started).as_secs_f64());
+            }
+        }
+        shown_after.iter().all(Option::is_some)
     });
+    println!("the log was shown after {shown_after:.1?} s");
+    assert!(shown_after.iter().flatten().all(|seconds| (10.0..15.0).contains(seconds)), "{shown_after:?}");
+    let (message, status) = (format!("Pod/{}: init container migrate is still running", pod.name), plain.status());
+    assert_eq!((&status["summary"], &status["cause"]), (&json!(message), &Value::Null));
+
+    let (version, printed) = (plain.get()["metadata"]["resourceVersion"].take(), run.stdout());
+    holds_for(15, "a log that moves on causes no write", || plain.get()["metadata"]["resourceVersion"] == version);
+    wait_until("run to follow the log", || run.stdout()[printed.len()..].contains("| step"));
+    let status = off.wait_for_status("where it stands", |status| status["waitingOn"]["message"] == *message);
+    assert_eq!(status["waitingOn"]["log"], Value::Null);
+    assert!(plain.events().iter().all(|event| event.severity == "Normal"));
 }
 
 /// The seconds from a crash that follows a healthy step of this length until it is named.

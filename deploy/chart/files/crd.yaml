@@ -59,8 +59,9 @@ spec:
                 properties:
                   logLines:
                     description: >-
-                      How many of a failing container's last log lines to keep. Default 20; 0 reads
-                      no logs. If it is set, a container that is only slow shows its log too.
+                      How many of a failing container's last log lines to keep. Default 20; 0 keeps
+                      nothing that a container wrote. A stored gate takes logs from other namespaces
+                      only if this is set.
                     format: int32
                     maximum: 500.0
                     minimum: 0.0
@@ -569,6 +570,9 @@ spec:
                       The last lines of the container in question, as they were when the cause was
                       found.
                     type: string
+                  logWithheld:
+                    description: Why the container's log is not shown, and how to get it.
+                    type: string
                   message:
                     description: One sentence to act on. It begins with the object.
                     type: string
@@ -689,7 +693,7 @@ spec:
                   logs:
                     description: The last lines of the failing containers.
                     items:
-                      description: The end of a container's log.
+                      description: The end of a container's log, or of its other output.
                       properties:
                         container:
                           description: The container's name.
@@ -703,8 +707,13 @@ spec:
                         previous:
                           description: The lines are from the instance before the last restart.
                           type: boolean
+                        source:
+                          description: >-
+                            Absent for the log. Otherwise where the text is from, such as readiness probe
+                            or termination message.
+                          type: string
                         text:
-                          description: The last lines, with control characters spelled out.
+                          description: The last lines, with repeats collapsed and control characters spelled out.
                           type: string
                       type: object
                     type: array
@@ -773,7 +782,7 @@ spec:
                           description: Where it was read.
                           type: string
                         outcome:
-                          description: Complete, Empty, Truncated, Forbidden, TimedOut or Error.
+                          description: Complete, Empty, Truncated, Withheld, Forbidden, TimedOut or Error.
                           type: string
                       required:
                       - name
@@ -826,6 +835,9 @@ spec:
                           description: >-
                             The last lines of the container in question, as they were when the cause was
                             found.
+                          type: string
+                        logWithheld:
+                          description: Why the container's log is not shown, and how to get it.
                           type: string
                         message:
                           description: One sentence to act on. It begins with the object.
@@ -1043,9 +1055,10 @@ spec:
                 description: Where the current link stands, while there is no cause.
                 properties:
                   log:
-                    description: >-
-                      The last lines of the container in question, if the gate sets
-                      diagnostics.logLines.
+                    description: The last lines of the container in question, once it has been unready for 10 s.
+                    type: string
+                  logWithheld:
+                    description: Why the container's log is not shown, and how to get it.
                     type: string
                   message:
                     description: One sentence. It begins with the object.

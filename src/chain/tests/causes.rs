@@ -14,6 +14,7 @@ fn missing_secret() -> Cause {
         object: "Pod/p".into(),
         message: "Pod/p: Secret tls does not exist".into(),
         log: None,
+        log_withheld: None,
     }
 }
 
@@ -87,8 +88,12 @@ fn a_search_is_made_when_time_alone_may_change_the_answer() {
 fn what_is_only_slow_is_shown_with_no_event_and_gives_way_to_a_cause() {
     let mut gate = Simulator::new(&[json!({})], &[&[(200, READY)]]);
     assert_eq!(gate.status.waiting_on.as_ref().map(|it| it.object.as_str()), Some("Pod/p0"));
-    gate.waiting_on =
-        Some(WaitingOn { object: "Pod/q".into(), message: "Pod/q: slow".into(), log: Some("step 1".into()) });
+    gate.waiting_on = Some(WaitingOn {
+        object: "Pod/q".into(),
+        message: "Pod/q: slow".into(),
+        log: Some("step 1".into()),
+        log_withheld: None,
+    });
     assert_eq!(gate.run_until(10).status.summary.as_deref(), Some("Pod/q: slow"));
     assert!(gate.status.condition("Ready").unwrap().message.ends_with("Waiting; waiting on Pod/q: slow"));
     assert!(gate.times_of(EventReason::CauseFound).is_empty());

@@ -34,7 +34,8 @@ pub fn evidence(page: &mut TextPage, status: &Status, now: Timestamp) {
     }
     for log in &found.logs {
         let instance = if log.previous { ", before its last restart" } else { "" };
-        page.heading(&format!("Log of {}/{}, container {}{instance}", log.namespace, log.pod, log.container));
+        let source = log.source.as_ref().map_or_else(|| "Log".to_owned(), |source| format!("Output ({source})"));
+        page.heading(&format!("{source} of {}/{}, container {}{instance}", log.namespace, log.pod, log.container));
         page.verbatim(2, &log.text);
     }
     gaps(page, found);

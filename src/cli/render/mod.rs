@@ -149,6 +149,7 @@ fn quoted_log(status: &Status) -> Vec<String> {
     log.iter()
         .flat_map(|log| log.lines())
         .map(|line| format!("| {}", text::line(line, limits::CAUSE_LOG_BYTES)))
+        .chain(status.log_withheld().map(|why| format!("log not shown: {}", text::line(why, limits::MESSAGE_BYTES))))
         .collect()
 }
 

@@ -28,7 +28,10 @@ pub fn all(report: &Report<'_>, kept: &Diagnostics) -> Vec<ReadReport> {
     let walked = report.walked.queries.iter().filter(|query| !query.subset.is_speculative());
     let walked = walked
         .filter_map(|query| list(query, query.namespace.is_none() || matches!(query.subset, Subset::About { .. })));
-    surveys.chain(report.logs.iter().filter_map(log)).chain(walked).collect()
+    let withheld = report.logs.withheld.iter();
+    let withheld =
+        withheld.map(|(query, why)| row(query, Some(query.namespace.clone()), (ReadOutcome::Withheld, why.clone())));
+    surveys.chain(report.logs().filter_map(log)).chain(withheld).chain(walked).collect()
 }
 
 /// `None` for a kind that the cluster does not have, where there was nothing to read.
@@ -65,7 +68,11 @@ fn listed(query: &EvidenceQuery, sample: &Sample, kept: &Diagnostics) -> ReadSum
 
 fn tailed(query: &LogQuery, tail: &LogTail, kept: &Diagnostics) -> ReadSummary {
     let wanted = (&query.namespace, &query.pod, &query.container, query.previous);
-    let log = kept.logs.iter().find(|log| (&log.namespace, &log.pod, &log.container, log.previous) == wanted);
+    let log = kept
+        .logs
+        .iter()
+        .filter(|log| log.source.is_none())
+        .find(|log| (&log.namespace, &log.pod, &log.container, log.previous) == wanted);
     match log.map_or(0, |log| log.text.len()) {
         shown if tail.cut || shown < tail.text.len() => (ReadOutcome::Truncated, format!("kept {shown} bytes")),
         0 => (ReadOutcome::Empty, String::new()),

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{
     api::{ContainerReport, EventReport, PodReport, limits},
     diagnose::{Event, candidate::because, walk::Container},
-    health::{Conditions, Fields},
+    health::{Conditions, Fields, waiting_message},
     text,
 };
 
@@ -65,7 +65,7 @@ fn container(container: Container<'_>) -> ContainerReport {
         ("", _) => "not started".to_owned(),
         // Its message only repeats the names, with the length of the back-off.
         (reason @ "CrashLoopBackOff", _) => format!("waiting in {reason}{last}"),
-        (reason, _) => because(format!("waiting in {reason}{last}"), status.text("state.waiting.message")),
+        (reason, _) => because(format!("waiting in {reason}{last}"), waiting_message(status)),
     };
     ContainerReport {
         name: word(container.name()),

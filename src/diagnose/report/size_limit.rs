@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     api::{Diagnostics, LogReport, ReadReport, TargetReport},
-    diagnose::evidence::last_bytes,
+    diagnose::log_tail::last_bytes,
     text,
 };
 

@@ -38,11 +38,11 @@ fn a_probe_is_only_waited_on_within_its_allowance_unless_the_server_turns_it_dow
     for (probe, failure, seconds, seconds_left) in [
         (startup, "Startup probe failed: connection refused", 100, Some(200)),
         (startup, "Startup probe failed: connection refused", 301, None),
-        (readiness, "Readiness probe failed: statuscode: 503", 20, Some(40)),
-        (readiness, "Readiness probe failed: statuscode: 503", 61, None),
-        (readiness, "Readiness probe failed: statuscode: 404", 2, Some(58)),
-        (readiness, "Readiness probe failed: statuscode: 404", 61, None),
-        (readiness, "Readiness probe failed: statuscode: 401", 2, None),
+        (readiness, "Readiness probe failed: HTTP probe failed with statuscode: 503", 20, Some(40)),
+        (readiness, "Readiness probe failed: HTTP probe failed with statuscode: 503", 61, None),
+        (readiness, "Readiness probe failed: HTTP probe failed with statuscode: 404", 2, Some(58)),
+        (readiness, "Readiness probe failed: HTTP probe failed with statuscode: 404", 61, None),
+        (readiness, "Readiness probe failed: HTTP probe failed with statuscode: 401", 2, None),
         (readiness, "Readiness probe errored: exec: \"mongo\": executable file not found in $PATH", 2, None),
     ] {
         let pod = pod("a", probe, &format!("started: false, {}", running(seconds)));
@@ -101,7 +101,7 @@ fn the_least_advanced_pod_is_waited_on_and_never_becomes_a_cause() {
     let world =
         World::of([workload("apps/v1", "StatefulSet", "db")].into_iter().chain(pods.map(|it| owned_by("db", it))));
     assert_eq!(world.answer_in_words(), "Waiting Pod/db-1: init container migrate is still running");
-    assert_eq!(world.walk().log.map(|log| (log.container, log.previous)), Some(("migrate".into(), false)));
+    assert_eq!(world.walk().log.map(|log| (log.query.container, log.query.previous)), Some(("migrate".into(), false)));
     assert_eq!(world.cause_at_failure(), "");
 }
 
@@ -161,10 +161,12 @@ fn a_controller_is_not_doubted_over_an_object_one_second_old() {
 
 #[test]
 fn a_crash_has_the_log_of_the_instance_that_ended() {
-    assert!(World::of([crashing("a")]).walk().log.unwrap().previous);
-    assert!(!World::of([pod("a", "", "state: {terminated: {exitCode: 1}}")]).walk().log.unwrap().previous);
-    let excerpt = |log: &str| LogTail::new(log.as_bytes(), false).excerpt();
-    assert_eq!(excerpt(&"line\n".repeat(99)).unwrap().lines().count(), 10);
+    assert!(World::of([crashing("a")]).walk().log.unwrap().query.previous);
+    assert!(!World::of([pod("a", "", "state: {terminated: {exitCode: 1}}")]).walk().log.unwrap().query.previous);
+    let container = World::of([crashing("a")]).walk().log.unwrap();
+    let excerpt = |log: &str| container.excerpt(&Ok(LogTail::new(log.as_bytes(), 20)), 20).unwrap();
+    let numbers: Vec<_> = (0..99).map(|number| number.to_string()).collect();
+    assert_eq!(excerpt(&numbers.join("\n")).unwrap().lines().count(), 10);
     assert_eq!((excerpt(&"é".repeat(9999)).unwrap().len(), excerpt("\n")), (1024, None));
 }
 

@@ -5,6 +5,7 @@ mod deletions;
 mod edges;
 mod grades;
 mod jobs;
+mod logs;
 mod recorded;
 mod reports;
 mod syncs;
@@ -125,8 +126,10 @@ impl World {
             let report = Report::new(link, &evidence, NOW);
             let lists = report.lists().filter(|query| !evidence.lists.contains_key(query));
             let lists: Vec<_> = lists.map(|query| (query.clone(), self.answer(query))).collect();
-            let logs: Vec<_> =
-                report.logs().iter().map(|query| (query.clone(), Ok(LogTail::new(&self.log, false)))).collect();
+            let logs: Vec<_> = report
+                .logs()
+                .map(|query| (query.clone(), Ok(LogTail::new(&self.log, link.settings.log_lines()))))
+                .collect();
             evidence.logs.extend(logs);
             if lists.is_empty() {
                 return evidence;

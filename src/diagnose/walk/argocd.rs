@@ -6,7 +6,7 @@ use super::{Walk, inventory::by_name, quote::with_more};
 use crate::{
     api::{CauseReason, ObjectRef},
     diagnose::candidate::{CandidateCause, Stage, because, deepest},
-    health::{Fields, inventory},
+    health::{Fields, failed_sync_task, inventory},
 };
 
 const MOST_HOOKS: usize = 4;
@@ -89,7 +89,7 @@ fn failure(operation: &Value) -> Option<String> {
     let has_failed = |phase| ["Failed", "Error"].contains(&phase);
     let mut tasks = operation.items("syncResult.resources").iter();
     match tasks.find(|task| task.text("status") == "SyncFailed" || has_failed(task.text("hookPhase"))) {
-        Some(task) => Some(because(format!("{}/{}", task.text("kind"), task.text("name")), task.text("message"))),
+        Some(task) => Some(failed_sync_task(task)),
         None => has_failed(operation.text("phase")).then(|| operation.text("message").to_owned()),
     }
 }

@@ -7,10 +7,10 @@ use super::{Walk, pull::PULL_FAILURES};
 use crate::{
     api::CauseReason,
     diagnose::{
-        LogQuery, LogTail,
+        ContainerLog,
         candidate::{CandidateCause, Grade, Stage, because, deepest},
     },
-    health::Fields,
+    health::{Fields, waiting_message},
 };
 
 /// A restarted container that is not ready has recovered once it outlives its last instance by this much.
@@ -104,18 +104,8 @@ impl<'a> Container<'a> {
 
     pub(super) fn slow(self, stage: Stage, predicate: &str) -> CandidateCause {
         let role = if self.is_init { "init container" } else { "container" };
-        let log = self.is_running().then(|| self.log(false));
+        let log = self.is_running().then(|| ContainerLog::of(self, false));
         CandidateCause { log, ..CandidateCause::slow(stage, self.pod, format!("{role} {} {predicate}", self.name())) }
-    }
-
-    fn log(self, previous: bool) -> LogQuery {
-        LogQuery {
-            namespace: self.pod.text("metadata.namespace").into(),
-            pod: self.pod.text("metadata.name").into(),
-            container: self.name().into(),
-            previous,
-            lines: LogTail::EXCERPT_LINES,
-        }
     }
 
     fn restart_policy(self) -> &'a str {
@@ -159,7 +149,7 @@ impl<'a> Container<'a> {
 
 impl Walk<'_> {
     pub(super) fn container(&mut self, container: Container<'_>) -> Option<CandidateCause> {
-        let complaint = container.status.text("state.waiting.message");
+        let complaint = waiting_message(container.status);
         match container.waits_for() {
             reason if PULL_FAILURES.contains(&reason) => Some(self.pull_failure(container, complaint)),
             "CreateContainerConfigError" => self.first_of(
@@ -170,14 +160,16 @@ impl Walk<'_> {
                         .then(|| container.cannot_start(complaint))
                 },
             ),
-            // The kubelet's message quotes the hook's output, which is as private as a log.
-            "PostStartHookError" => Some(container.candidate(container.crash_reason(), HOOK_FAILS)),
+            "PostStartHookError" => {
+                let log = Some(ContainerLog::of(container, true));
+                Some(CandidateCause { log, ..container.candidate(container.crash_reason(), HOOK_FAILS) })
+            }
             "RunContainerError" if container.last_exit().is_none() => Some(container.cannot_start(complaint)),
             "CreateContainerError" => Some(container.cannot_start(complaint)),
             _ if let Some(exit) = container.crash(self.now) => {
                 let log = Container::start_error(exit)
                     .is_none()
-                    .then(|| container.log(!container.status.at("state.terminated").is_object()));
+                    .then(|| ContainerLog::of(container, !container.status.at("state.terminated").is_object()));
                 let crashed = CandidateCause { log, ..self.crashed(container, exit) };
                 self.or_what_it_needs(container, crashed)
             }

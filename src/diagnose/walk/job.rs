@@ -22,8 +22,6 @@ use crate::{
 };
 
 const MOST_NAMES: usize = 16;
-/// Warnings that may quote a command's output, which is as private as a log.
-const PRIVATE: [&str; 4] = ["FailedPostStartHook", "FailedPreStopHook", "ProbeWarning", "Unhealthy"];
 /// Events that put an earlier Warning behind a pod.
 const STEPS: [&str; 3] = ["Scheduled", "Pulled", "Started"];
 
@@ -67,7 +65,7 @@ fn last_complaint(events: &[Event]) -> Option<(CauseReason, String)> {
         let reason = event.reason.as_str();
         // To the second, since the scheduler's times are finer than the kubelet's.
         let is_past = last_step.map(Timestamp::as_second) > event.last_seen().map(Timestamp::as_second);
-        event.severity == "Warning" && !is_past && !PRIVATE.contains(&reason) && !HARMLESS.contains(&reason)
+        event.severity == "Warning" && !is_past && event.handler.is_none() && !HARMLESS.contains(&reason)
     };
     let latest = events.iter().find(is_standing)?;
     let alike = || events.iter().filter(is_standing).filter(|it| it.reason == latest.reason);

@@ -29,7 +29,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{
-    Event, Evidence, EvidenceError, EvidenceQuery, Lead, Leads, LogQuery, Sample, StuckLink, Subset,
+    ContainerLog, Event, Evidence, EvidenceError, EvidenceQuery, Lead, Leads, Sample, StuckLink, Subset,
     candidate::{CandidateCause, Grade, deepest, label},
 };
 use crate::{
@@ -64,7 +64,7 @@ const TO_BE_PROVIDED: SignedDuration = SignedDuration::from_mins(5);
 pub struct WalkResult {
     pub explanation: Explanation,
     /// The container that the explanation is about.
-    pub log: Option<LogQuery>,
+    pub log: Option<ContainerLog>,
     /// When time alone may change the explanation.
     pub recheck_at: Option<Timestamp>,
     pub leads: Leads,
@@ -72,8 +72,8 @@ pub struct WalkResult {
     pub queries: Vec<EvidenceQuery>,
     /// The unhealthy pods of the targets, the one that is the cause first.
     pub pods: Vec<Value>,
-    /// A read has yet to answer.
-    pub is_pending: bool,
+    /// The pod that is the cause, if only its name ties it to the targets.
+    pub guessed_pod: Option<Value>,
     /// A read failed, and may have hidden what the cause really is.
     pub is_inconclusive: bool,
 }
@@ -92,6 +92,7 @@ pub fn find_cause(link: &StuckLink, evidence: &Evidence, now: Timestamp) -> Walk
         path: Vec::new(),
         visited: HashMap::new(),
         pods: Vec::new(),
+        guessed_pods: Vec::new(),
     };
     let mut followed = 0;
     let candidate = deepest(link.unmet.iter().filter_map(|target| {
@@ -102,8 +103,14 @@ pub fn find_cause(link: &StuckLink, evidence: &Evidence, now: Timestamp) -> Walk
         candidate
     }));
     let leads = walk.leads();
-    let Walk { queries, unanswered, has_failed_read, recheck_at, mut pods, .. } = walk;
-    pods.sort_by_key(|pod| !candidate.as_ref().is_some_and(|candidate| candidate.is_about(pod)));
+    let Walk { queries, has_failed_read, recheck_at, mut pods, guessed_pods, .. } = walk;
+    let is_named = |pod: &Value| candidate.as_ref().is_some_and(|candidate| candidate.is_about(pod));
+    pods.sort_by_key(|pod| !is_named(pod));
+    let guessed_pod = guessed_pods.into_iter().find(is_named).filter(|_| !pods.iter().any(is_named));
+    let log = candidate.as_ref().and_then(|it| it.log.clone()).map(|mut log| {
+        log.is_guess = guessed_pod.is_some();
+        log.with_events(evidence)
+    });
     let last_resorts = [
         CauseReason::NotReconciled,
         CauseReason::DependencyNotReady,
@@ -114,13 +121,13 @@ pub fn find_cause(link: &StuckLink, evidence: &Evidence, now: Timestamp) -> Walk
         |it: &CandidateCause| it.is_cause() && it.reason().is_some_and(|reason| !last_resorts.contains(reason));
     WalkResult {
         is_inconclusive: has_failed_read && !candidate.as_ref().is_some_and(is_certain),
-        log: candidate.as_ref().and_then(|candidate| candidate.log.clone()),
+        log,
         explanation: candidate.map(|candidate| candidate.into_explanation(&link.gate_namespace)).unwrap_or_default(),
         recheck_at,
         leads,
         queries,
         pods,
-        is_pending: unanswered > 0,
+        guessed_pod,
     }
 }
 
@@ -147,6 +154,7 @@ struct Walk<'a> {
     /// What each object gave, and whether it met an unanswered read.
     visited: HashMap<String, (Option<CandidateCause>, bool)>,
     pods: Vec<Value>,
+    guessed_pods: Vec<Value>,
 }
 
 impl<'a> Walk<'a> {
@@ -285,6 +293,15 @@ impl<'a> Walk<'a> {
         let candidate = self.object(object);
         self.path.pop();
         self.visited.insert(key, (candidate.clone(), self.unanswered > before));
+        candidate
+    }
+
+    /// Looks into an object that no target leads to. Its pods are kept apart, so that their logs are not taken.
+    fn follow_guess(&mut self, object: &Value) -> Option<CandidateCause> {
+        let (visited, known) = (std::mem::take(&mut self.visited), self.pods.len());
+        let candidate = self.follow(object);
+        self.visited = visited;
+        self.guessed_pods.extend(self.pods.drain(known..));
         candidate
     }
 

@@ -59,7 +59,7 @@ impl Walk<'_> {
                 return Some(CandidateCause::new(CauseReason::ControllerDown, workload, "is scaled to zero"));
             }
             // One replica is enough to do the work.
-            (workload.count("status.readyReplicas") == 0).then(|| self.follow(workload)).flatten()
+            (workload.count("status.readyReplicas") == 0).then(|| self.follow_guess(workload)).flatten()
         }))?;
         let fault = fault
             .and(&format!("this is likely, but not proven, to be why no controller has acted on {}", mention(object)));

@@ -9,6 +9,7 @@ use crate::{
     diagnose::{
         Event,
         candidate::{CandidateCause, because},
+        handler::Gist,
     },
     health::Fields,
 };
@@ -18,8 +19,6 @@ const EXITS_WHEN_KILLED: [i64; 3] = [0, 137, 143];
 const READINESS_TRIES: i64 = 20;
 /// An application server says 404 until it has deployed the application.
 const NOT_YET: [u16; 4] = [404, 408, 425, 429];
-/// In the words of runc.
-const NO_COMMAND: &str = "executable file not found";
 
 impl Walk<'_> {
     pub(super) fn unready(&mut self, container: Container<'_>) -> Option<CandidateCause> {
@@ -38,7 +37,7 @@ impl Walk<'_> {
             return None;
         }
         let failing = failing(container, kind, probe, "", failure);
-        Some(if failure.is_some_and(|event| is_asked_wrongly(&event.message)) && !is_starting {
+        Some(if failure.and_then(gist).is_some_and(is_asked_wrongly) && !is_starting {
             failing
         } else {
             self.patiently(failing, started, allowance(probe, is_starting))
@@ -77,20 +76,22 @@ fn allowance(probe: &Value, is_startup: bool) -> SignedDuration {
 }
 
 /// A server that is starting refuses, stalls, says 5xx or "not yet". One that says any other 4xx is up.
-fn is_asked_wrongly(message: &str) -> bool {
-    status_code(message).is_some_and(|code| (400..500).contains(&code) && !NOT_YET.contains(&code))
-        || message.contains(NO_COMMAND)
+fn is_asked_wrongly(gist: Gist) -> bool {
+    match gist {
+        Gist::HttpStatus(code) => (400..500).contains(&code) && !NOT_YET.contains(&code),
+        _ => gist == Gist::NoCommandInImage,
+    }
 }
 
-fn status_code(message: &str) -> Option<u16> {
-    message.split_once("statuscode: ")?.1.get(..3)?.parse().ok()
+fn gist(failure: &Event) -> Option<Gist> {
+    failure.handler.as_ref()?.gist
 }
 
 fn failure<'a>(events: &'a [Event], container: Container<'_>, kind: &str) -> Option<&'a Event> {
     events.iter().find(|event| {
         event.reason == "Unhealthy"
             && event.concerns_container(container.name())
-            && event.message.to_lowercase().contains(&format!("{kind} probe"))
+            && event.handler.as_ref().is_some_and(|it| it.source.starts_with(kind))
     })
 }
 
@@ -111,25 +112,7 @@ fn failing(
     } else {
         format!("command {}", probe.items("exec.command").first().and_then(Value::as_str).unwrap_or_default())
     };
-    let answer = failure.and_then(|event| answer(&event.message)).unwrap_or_default();
+    let answer = failure.and_then(gist).map(|gist| gist.to_string()).unwrap_or_default();
     container
         .candidate(CauseReason::ProbeFailing, &because(format!("fails its {kind} probe ({action}){outcome}"), &answer))
-}
-
-/// The gist of a failure. The whole can be a command's output, which is as private and as changeable as a log.
-fn answer(message: &str) -> Option<String> {
-    if let Some(code) = status_code(message) {
-        return Some(format!("HTTP status {code}"));
-    }
-    if message.split_once("sh: ").is_some_and(|(_, complaint)| complaint.contains("not found")) {
-        return Some("its shell does not find a command".into());
-    }
-    let signs = [
-        (NO_COMMAND, "the image has no such command"),
-        ("connection refused", "connection refused"),
-        ("deadline exceeded", "timed out"),
-        ("timed out", "timed out"),
-        ("i/o timeout", "timed out"),
-    ];
-    signs.iter().find(|(sign, _)| message.contains(sign)).map(|(_, gist)| (*gist).to_owned())
 }

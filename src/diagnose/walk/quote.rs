@@ -19,20 +19,9 @@ use crate::{
 /// Longer than controllers back off between two attempts, so an older Warning is history.
 const WARNING_LIFETIME: SignedDuration = SignedDuration::from_mins(20);
 const MOST_PART_ERRORS: usize = 3;
-/// Reasons whose subject is looked at directly, so that a complaint may be out of date. Probes and hooks may also quote a
-/// command's output, which is as private as a log.
-const LOOKED_AT: [&str; 10] = [
-    "BackOff",
-    "Failed",
-    "FailedCreate",
-    "FailedMount",
-    "FailedPostStartHook",
-    "FailedPreStopHook",
-    "FailedScheduling",
-    "FailedToRetrieveImagePullSecret",
-    "ProbeWarning",
-    "Unhealthy",
-];
+/// Reasons whose subject is looked at directly, as probes and hooks are, so that a complaint may be out of date.
+const LOOKED_AT: [&str; 6] =
+    ["BackOff", "Failed", "FailedCreate", "FailedMount", "FailedScheduling", "FailedToRetrieveImagePullSecret"];
 /// Warnings that hold nothing up.
 pub(super) const HARMLESS: [&str; 5] = [
     "DNSConfigForming",
@@ -82,7 +71,8 @@ impl Walk<'_> {
         let is_telling = |event: &&Event| {
             let reason = event.reason.as_str();
             let is_noise = HARMLESS.contains(&reason) || event.message.contains("the object has been modified");
-            event.severity == "Warning" && !(is_noise || is_built_in && LOOKED_AT.contains(&reason))
+            let is_looked_at = event.handler.is_some() || is_built_in && LOOKED_AT.contains(&reason);
+            event.severity == "Warning" && !is_noise && !is_looked_at
         };
         let warning = events.iter().find(is_telling)?;
         // A step that repeats is the start of another attempt, and no sign that one has worked.

@@ -7,6 +7,7 @@ use crate::health::{
     finding::Finding,
     image::Image,
     object::{Fields, Object},
+    waiting_message,
 };
 
 /// Reasons for which every container waits on its way up.
@@ -87,7 +88,7 @@ fn old_image(pod: Object<'_>) -> Option<Finding> {
 fn container_trouble(role: &str, status: &Value) -> Option<String> {
     let (name, waiting) = (status.text("name"), status.text("state.waiting.reason"));
     if !STARTING.contains(&waiting) {
-        let detail = status.text("state.waiting.message");
+        let detail = waiting_message(status);
         return Some(Finding::degraded(format!("{role} {name} is in {waiting}")).because(detail).message);
     }
     let code = status.number("state.terminated.exitCode").filter(|code| *code != 0)?;

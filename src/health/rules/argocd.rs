@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::health::{
-    Why,
+    Why, failed_sync_task,
     finding::Finding,
     object::{Fields, Object},
 };
@@ -70,8 +70,7 @@ fn failed_sync(application: Object<'_>) -> Option<Finding> {
 fn failed_task(result: &Value) -> Option<String> {
     let has_failed =
         |task: &&Value| matches!(task.text("hookPhase"), "Failed" | "Error") && !task.text("message").is_empty();
-    let task = result.items("resources").iter().find(has_failed)?;
-    Some(format!("{}/{}: {}", task.text("kind"), task.text("name"), task.text("message")))
+    result.items("resources").iter().find(has_failed).map(failed_sync_task)
 }
 
 fn revisions(holder: &Value) -> Vec<&str> {
