@@ -44,7 +44,7 @@ impl FailingLogs {
         Self { wanted: wanted.map(|log| log.with_events(evidence)).collect(), withheld }
     }
 
-    /// Each log that has been read, followed by its container's other output.
+    /// The logs that have been read, and then their containers' other output.
     pub fn reports(&self, evidence: &Evidence, lines: usize) -> Vec<LogReport> {
         let mut reports: Vec<LogReport> = Vec::new();
         for log in &self.wanted {
@@ -61,6 +61,7 @@ impl FailingLogs {
                 }
             }
         }
+        reports.sort_by_key(|report| report.source.is_some());
         reports
     }
 }
