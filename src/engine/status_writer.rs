@@ -169,7 +169,7 @@ impl StatusWriter {
 
     async fn flush_after(&mut self, delay: Duration, gate: &Arc<Gate>, status: &Arc<Status>) {
         if !self.is_writing() {
-            sleep_until(self.due(status, delay)).await;
+            sleep_until(self.due(gate, status, delay)).await;
             self.start(gate, status);
         }
         let Some(write) = &mut self.write else { return };
@@ -183,13 +183,18 @@ impl StatusWriter {
     }
 
     /// When to write `status`, if at all.
-    fn due(&mut self, status: &Arc<Status>, delay: Duration) -> Option<Instant> {
+    fn due(&mut self, gate: &Gate, status: &Arc<Status>, delay: Duration) -> Option<Instant> {
         if self.refusal.is_some() {
             return None;
         }
         if self.has_stored(status) {
             self.dirty_since = None;
-            self.discard();
+            // What the check at the start of a run finds in the current link changes no status.
+            let mut events = std::mem::take(&mut self.pending).events;
+            events.retain(|event| matches!(event.reason, EventReason::AccessMissing | EventReason::SpecMistake));
+            if !events.is_empty() {
+                self.output.publish(gate, events);
+            }
             return None;
         }
         let mut due = *self.dirty_since.get_or_insert_with(Instant::now) + delay;
