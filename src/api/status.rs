@@ -1,7 +1,4 @@
 //! What the operator reports. Gates stored by any release must decode here, so fields are only ever added.
-//!
-//! 0.1.0 drops a whole status for an enum value that it does not know, and hook Jobs pin old images. So the operator
-//! never writes a new phase, link reason, read outcome, Job verdict or run outcome: it says more in new fields.
 
 use std::collections::BTreeMap;
 

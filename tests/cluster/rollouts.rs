@@ -46,9 +46,10 @@ fn a_named_service_with_a_selector_waits_for_an_endpoint_unless_it_asks_for_less
     look(&ns, "svc --all").succeeds();
 
     let mut run = ns.installgate(&["run", "svc/web"]).start();
-    ns.deployment("web");
-    let pod = start_container(&ns, 0);
-    pod.patch_status(&json!({"podIP": "192.0.2.1", "podIPs": [{"ip": "192.0.2.1"}]}));
+    ns.apply(
+        "{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4, ports: [{name: '', port: 80}],
+          metadata: {name: web, labels: {kubernetes.io/service-name: web}}, endpoints: [{addresses: [192.0.2.1]}]}",
+    );
     run.wait().succeeds();
 }
 
@@ -58,7 +59,7 @@ fn old_pods_and_an_old_available_condition_do_not_pass_for_a_broken_rollout() {
     let web = ready_deployment(&ns);
     look(&ns, "pods -l app=web").succeeds();
     // No new pod can be created, so the old one is all that the selector matches.
-    web.patch(&json!({"spec": {"template": {"spec": {"serviceAccountName": "later"}}}}));
+    web.patch(&yaml("spec: {template: {metadata: {labels: {new: 'yes'}}, spec: {serviceAccountName: later}}}"));
     assert_contains(&look(&ns, "pods -l app=web").exits_with(1).stdout, &["Deployment/web: has moved on"]);
     web.wait_until("its pods are refused", |web| web["status"].to_string().contains("ReplicaFailure"));
 
@@ -76,7 +77,7 @@ fn old_pods_and_an_old_available_condition_do_not_pass_for_a_broken_rollout() {
         gate.cause("PodsRefused");
     }
     ns.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: later}}");
-    ns.make_pods_ready("app=web", 2);
+    ns.make_pods_ready("app=web,new=yes", 1);
     for gate in &gates {
         assert_eq!(link(&gate.wait_for_phase("Passed"), "it")["warnings"], Value::Null);
     }

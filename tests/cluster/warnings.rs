@@ -104,7 +104,8 @@ fn an_object_whose_name_was_generated_is_not_checked() {
     let ns = Namespace::new();
     let _operator = ns.operator().start();
     let hook =
-        "{apiVersion: batch/v1, kind: Job, metadata: {generateName: check-, annotations: {helm.sh/hook: post-install}},
+        "{apiVersion: batch/v1, kind: Job,
+                 metadata: {generateName: check-, annotations: {helm.sh/hook: post-install, helm.sh/hook-delete-policy: hook-failed}},
                  spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}";
     let chart =
         Chart::new(&format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}}}\n---\n{hook}")).for_helm_3();

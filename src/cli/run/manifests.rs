@@ -1,4 +1,4 @@
-//! The objects that `--manifests` names. Nothing but their identity is kept.
+//! The objects that `--manifests` names. Their identity is kept, and what pins them.
 
 use std::path::Path;
 
