@@ -54,10 +54,13 @@ jobs:
         persist-credentials: false
     - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
     - run: scripts/dist archive
-    - name: Try the archive on a gate that has an expression
+    - name: Try the archive on a gate that has an expression, and on a host name
       run: |
         tar -xzf dist/*.tar.gz -C "$RUNNER_TEMP"
         "$RUNNER_TEMP/installgate" lint -f deploy/examples/pinned-upgrade.yaml
+        python3 -m http.server --bind 127.0.0.1 --directory dist 8000 >/dev/null 2>&1 &
+        "$RUNNER_TEMP/installgate" run --tcp localhost:8000 --budget 2m
+        kill $!
     - uses: actions/upload-artifact@v4
       with:
         name: ${{ matrix.os }}-${{ matrix.arch }}

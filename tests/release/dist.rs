@@ -13,8 +13,8 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use crate::support::{
-    Build, Cluster, Namespace, Output, ROOT, Run, Value, assert_contains, documents, items, json, text, wait_until,
-    yaml,
+    Answer, Build, Cluster, Namespace, Output, ROOT, Run, Server, Value, assert_contains, documents, items, json, text,
+    wait_until, yaml,
 };
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -127,6 +127,39 @@ fn the_binary_and_the_packaged_chart_run_gates() {
     let ns = Cluster::bare().namespace();
     download.run(&mut ns.helm(&["install", "installgate", CHART, "-n", SYSTEM, "--create-namespace"])).succeeds();
     runs_gates(&download, &ns);
+}
+
+/// A static glibc crashes in this module, which many hosts have in their nsswitch.conf.
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn the_binary_resolves_a_name_through_the_hosts_nss_modules() {
+    let download = Download::new();
+    fs::write(download.path("nsswitch.conf"), "hosts: myhostname\n").unwrap();
+    let on_such_a_host = |program: &Path, arguments: &[&str]| {
+        let script = r#"mount --bind nsswitch.conf /etc/nsswitch.conf && exec "$@""#;
+        let mut unshare = Command::new("unshare");
+        download
+            .run(unshare.args(["--map-root-user", "--mount", "sh", "-c", script, "sh"]).arg(program).args(arguments))
+    };
+    if on_such_a_host(Path::new("getent"), &["hosts", "shop.localhost"]).code != Some(0) {
+        return crate::support::skip("libnss-myhostname, and the right to create namespaces");
+    }
+    let server = Server::on_loopback().answering(Answer::Nothing);
+    let address = format!("shop.localhost:{}", server.address.port());
+    on_such_a_host(&download.unpack(), &["run", "--tcp", &address, "--budget", "30s"]).succeeds();
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn the_binary_is_dynamic_and_needs_no_glibc_after_2_17() {
+    let download = Download::new();
+    let headers = download.run(Command::new("readelf").args(["--dynamic", "--version-info"]).arg(download.unpack()));
+    let headers = headers.succeeds();
+    assert_contains(&headers, &["[libc.so.6]"]);
+    assert!(!headers.contains("PATH)"), "it looks for libraries in a folder of the build machine:\n{headers}");
+    let minor = |rest: &str| rest.split(|it: char| !it.is_ascii_digit()).next().unwrap().parse::<u32>().unwrap();
+    let newest = headers.split("GLIBC_2.").skip(1).map(minor).max().unwrap();
+    assert!(newest <= 17, "it needs glibc 2.{newest}");
 }
 
 #[test]

@@ -27,10 +27,16 @@ pub fn has_program(name: &str) -> bool {
     if env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(name).is_file()) {
         return true;
     }
-    assert!(env::var_os("INSTALLGATE_TEST_ALL").is_none(), "{name} is not installed, and INSTALLGATE_TEST_ALL is set");
-    // Not eprintln, whose output is hidden when a test passes.
-    let _ = writeln!(io::stderr(), "SKIPPED: {} needs {name}", thread::current().name().unwrap_or("a test"));
+    skip(name);
     false
+}
+
+/// Says that the test cannot run without `need`, and fails if no test may be skipped.
+#[track_caller]
+pub fn skip(need: &str) {
+    assert!(env::var_os("INSTALLGATE_TEST_ALL").is_none(), "this needs {need}, and INSTALLGATE_TEST_ALL is set");
+    // Not eprintln, whose output is hidden when a test passes.
+    let _ = writeln!(io::stderr(), "SKIPPED: {} needs {need}", thread::current().name().unwrap_or("a test"));
 }
 
 pub trait Run {

@@ -30,7 +30,7 @@ pub use build::Build;
 pub use causes::{HELM_RELEASE, KUSTOMIZATION, read_named};
 pub use chart::Chart;
 pub use cluster::Cluster;
-pub use command::{BINARY, Output, Process, ROOT, Run, has_program};
+pub use command::{BINARY, Output, Process, ROOT, Run, has_program, skip};
 pub use gate::{Event, Gate, condition, link, seconds_between, timestamp};
 pub use kinds::{Kind, WIDGET_API};
 pub use kubeconfig::{Kubeconfig, LOOK_AT_ACCOUNT, account_seen_by_both, gate_file};
