@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::{
-    authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
+    authorization::v1::{LocalSubjectAccessReview, ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
     core::v1::ServiceAccount,
 };
 
@@ -245,6 +245,17 @@ async fn review(api: &Api, namespace: &str, name: &str, permission: &Permission)
         resource_attributes: Some(attributes),
         ..SubjectAccessReviewSpec::default()
     };
-    let review = api.create(&SubjectAccessReview { spec, ..SubjectAccessReview::default() }).await?;
-    Ok(review.status.is_some_and(|status| status.allowed))
+    match api.create(&SubjectAccessReview { spec: spec.clone(), ..SubjectAccessReview::default() }).await {
+        Err(refused @ ApiError::Refused { code: 403, .. }) => local_review(api, namespace, spec).await.ok_or(refused),
+        review => Ok(review?.status.is_some_and(|status| status.allowed)),
+    }
+}
+
+/// The review that a namespace's admin may ask for. For cluster scope it asks in `home`, where only a no is certain.
+async fn local_review(api: &Api, home: &str, mut spec: SubjectAccessReviewSpec) -> Option<bool> {
+    let namespace = &mut spec.resource_attributes.as_mut()?.namespace;
+    let (is_exact, mut review) = (namespace.is_some(), LocalSubjectAccessReview::default());
+    review.metadata.namespace = Some(namespace.get_or_insert_with(|| home.to_owned()).clone());
+    let allowed = api.create(&LocalSubjectAccessReview { spec, ..review }).await.ok()?.status?.allowed;
+    (is_exact || !allowed).then_some(allowed)
 }

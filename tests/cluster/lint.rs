@@ -157,3 +157,26 @@ fn what_lint_refuses_beyond_the_schema_the_operator_calls_invalid() {
         ns.gate_named(&format!("g-{index}")).wait_for_phase("Invalid");
     }
 }
+
+#[test]
+fn a_namespaces_admin_can_lint_against_the_cluster() {
+    let ns = Namespace::new();
+    ns.lister("narrow", "pods, nodes");
+    ns.kubectl(&["create", "rolebinding", "admin", "--clusterrole=admin", "--user=owner"]).run().succeeds();
+    wait_until("the role to count", || ns.kubectl(&["get", "secrets", "--as=owner"]).run().code == Some(0));
+    let lint = |account: &str, kind: &str| {
+        let spec = format!("{{{account} links: [{{name: a, waitFor: [{{apiVersion: v1, kind: {kind}, name: a}}]}}]}}");
+        ns.installgate(&["lint", "--cluster", "-f", "-", "--as=owner"]).run_with_input(gate_file(&spec))
+    };
+
+    let narrow = "serviceAccountName: narrow,";
+    assert!(!lint(narrow, "Pod").exits_with(0).stderr.contains("not checked"));
+    assert_contains(&lint(narrow, "ConfigMap").exits_with(1).stderr, &["forbidden to list configmaps"]);
+    assert_contains(&lint(narrow, "PersistentVolume").exits_with(1).stderr, &["forbidden to list persistentvolumes"]);
+    // The Role names nodes, which grants nothing, and the admin cannot tell it from a ClusterRole.
+    assert_contains(&lint(narrow, "Node").exits_with(0).stderr, &["permission to list Node was not checked"]);
+    assert_contains(&lint("serviceAccountName: gone,", "Pod").exits_with(1).stderr, &["gone does not exist"]);
+
+    assert_contains(&lint("", "Pod").exits_with(0).stderr, &["permission to list Pod was not checked", "clusterroles"]);
+    assert_contains(&lint("", "Node").exits_with(1).stderr, &["forbidden to list nodes"]);
+}

@@ -1,6 +1,9 @@
 //! `lint --cluster`: the kinds and the rights that each link needs.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::api::ListParams;
@@ -117,6 +120,7 @@ async fn findings(observers: &Arc<Observers>, gate: &GateContext) -> Result<(Vec
             warnings
                 .push(problem("its members cannot be seen yet, so the rights to list them were not checked".into()));
         }
+        let mut unchecked = BTreeMap::<String, BTreeSet<String>>::new();
         for need in needs {
             let Need { api_version, kind, .. } = &need;
             let unserved = format!("kind {kind} is not served at {api_version}");
@@ -133,9 +137,20 @@ async fn findings(observers: &Arc<Observers>, gate: &GateContext) -> Result<(Vec
                     None
                 }
                 Resolution::Unserved => Some(format!("{unserved}, and no link so far waits for what would install it")),
-                _ => need.refusal(&reader).await?.map(|refusal| refusal.to_string()),
+                _ => match need.refusal(&reader).await {
+                    // The caller may not look up the gate's permissions, which says nothing about them.
+                    Err(ApiError::Refused { code: 403, message, .. }) => {
+                        unchecked.entry(message).or_default().insert(kind.clone());
+                        None
+                    }
+                    refusal => refusal?.map(|refusal| refusal.to_string()),
+                },
             };
             errors.extend(finding.map(problem));
+        }
+        for (why, kinds) in unchecked {
+            let kinds = Vec::from_iter(kinds).join(", ");
+            warnings.push(problem(format!("the gate's permission to list {kinds} was not checked: {why}")));
         }
     }
     errors.dedup();
