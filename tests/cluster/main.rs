@@ -46,6 +46,7 @@ mod relations;
 mod reporting;
 mod rights;
 mod run;
+mod run_links;
 mod run_targets;
 mod runs;
 mod secrets;

@@ -16,8 +16,7 @@ fn print(arguments: &str, input: &str) -> Output {
 
 #[test]
 fn each_then_starts_a_link_and_the_result_is_a_valid_gate() {
-    let arguments =
-        "--helm-release cm --revision 7 --then --manifests - --budget 90s --stable-for 5s --except Ingress -n ops";
+    let arguments = "--helm-release cm --revision 7 --except Job --then --manifests - --budget 90s --stable-for 5s --except Ingress -n ops";
     let printed = print(arguments, MANIFESTS).succeeds();
     let expected = "
         apiVersion: installgate.io/v1alpha1
@@ -26,7 +25,7 @@ fn each_then_starts_a_link_and_the_result_is_a_valid_gate() {
         spec:
           budget: 1m30s
           links:
-          - {name: cm, stableFor: 5s, waitFor: [{helmRelease: {name: cm, revision: 7}, except: [Ingress]}]}
+          - {name: cm, stableFor: 5s, waitFor: [{helmRelease: {name: cm, revision: 7}, except: [Job]}]}
           - name: manifests
             stableFor: 5s
             waitFor:
@@ -45,7 +44,16 @@ fn arguments_that_make_no_gate_are_refused_before_any_request() {
         ("--manifests -", "{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: 7}}", "put it in quotes"),
         ("--manifests -", "{apiVersion: apps/v1, kind: deployment, metadata: {name: a}}", "kind: Deployment"),
         ("deploy/a --then", "", "--then needs a target"),
-        ("pods -l a=b --then deploy/a", "", "cannot be used with"),
+        ("pods -l a=b --all", "", "cannot be used with"),
+        ("deploy/a --then -l a=b --helm-release a", "", "link 2: -l and --all need a type"),
+        ("pods --all --then deploy/a --min-ready 2", "", "link 2: --min-ready is for a set"),
+        ("--helm-release a --state Absent --then deploy/a", "", "link 1: --state, --contents and -A are for"),
+        ("deploy/a --then --helm-release a -A", "", "link 2: --state, --contents and -A are for"),
+        ("ks/a --then --helm-release a --contents", "", "link 2: --state, --contents and -A are for"),
+        ("--helm-release a --then deploy/a --except Job", "", "link 2: --except is for"),
+        ("--helm-release a --then deploy/a --revision 3", "", "link 2: --revision is for"),
+        ("deploy/a --state Absent deploy/b --state Ready", "", "--state is given twice in one link"),
+        ("-f - --state Absent", "", "cannot be used with"),
         ("pods", "", "pods -l SELECTOR"),
         ("gate.yaml", "", "write -f gate.yaml"),
         ("deploy/a b", "", "TYPE/NAME"),

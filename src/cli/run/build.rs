@@ -4,20 +4,18 @@ use std::time::Duration;
 
 use super::{
     Draft, manifests,
-    words::{Word, Words},
+    words::{LinkWords, Word, Words},
 };
 use crate::{
     api::{
-        self, Destination, HelmRelease, HttpProbe, Link, MinReady, Probe, Selector, Span, Spec, State, Target,
-        TcpProbe, format_duration, limits,
+        self, Destination, HelmRelease, HttpProbe, Link, Probe, Span, Spec, Target, TcpProbe, format_duration, limits,
     },
     cli::{Error, flags},
     cluster::{Api, ApiResource, api_resources, resolve_name},
 };
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Without a file")]
-#[allow(clippy::struct_excessive_bools, reason = "they are flags")]
+#[command(next_help_heading = "Without a file, for every link")]
 pub struct Settings {
     /// The budget of each link [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
@@ -28,30 +26,6 @@ pub struct Settings {
     /// Fail a link once nothing has advanced for this long
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     no_progress_for: Option<Duration>,
-    /// Of named objects and sets: Ready, Exists, Absent, Serving or Succeeded [default: Ready]
-    #[arg(long, value_parser = state)]
-    state: Option<State>,
-    /// Wait for the set of objects with these labels
-    #[arg(short = 'l', long, value_parser = Selector::parse, conflicts_with_all = ["then", "all"])]
-    selector: Option<Selector>,
-    /// Wait for the set of all objects of the type
-    #[arg(long, conflicts_with = "then")]
-    all: bool,
-    /// Look in every namespace
-    #[arg(short = 'A', long)]
-    all_namespaces: bool,
-    /// How many members of a set must hold, such as 2 or 75% [default: all]
-    #[arg(long, value_name = "COUNT", value_parser = min_ready)]
-    min_ready: Option<MinReady>,
-    /// Wait also for all that the named Kustomization, HelmRelease or Application applied
-    #[arg(long)]
-    contents: bool,
-    /// The revision of --helm-release that must be deployed [default: the latest]
-    #[arg(long, value_name = "NUMBER", requires = "helm_release")]
-    revision: Option<i32>,
-    /// Members of a whole install to leave out, such as Ingress or Job/optional-*. May be repeated
-    #[arg(long, value_name = "KIND[/NAME]", value_delimiter = ',')]
-    except: Vec<String>,
 }
 
 /// The gate that was asked for. Until discovery has been read, an object's `kind` holds its type as it was written.
@@ -60,37 +34,28 @@ pub struct Request(Spec);
 impl Request {
     pub fn read(words: &Words, settings: &Settings) -> Result<Self, Error> {
         let span = |duration: Option<Duration>| Some(Span::from(format_duration(duration?.try_into().ok()?).as_str()));
-        let link = |words: &Vec<Word>| {
+        let link = |(index, link): (usize, &LinkWords)| {
+            let place = if words.0.len() > 1 { format!("link {}: ", index + 1) } else { String::new() };
+            if let Some(mistake) = mistake(link) {
+                return Err(Error::BadInput(format!("{place}{mistake}")));
+            }
             Ok(Link {
-                wait_for: settings.targets(words)?,
+                wait_for: targets(link)?,
                 stable_for: span(settings.stable_for),
                 no_progress_for: span(settings.no_progress_for),
                 ..Link::default()
             })
         };
-        let links = words.0.iter().map(link).collect::<Result<Vec<_>, Error>>()?;
-        let has = |is_wanted: fn(&Target) -> bool| links.iter().flat_map(|link| &link.wait_for).any(is_wanted);
-        let is_for_objects = settings.state.is_some() || settings.all_namespaces || settings.contents;
-        let releases = words.0.iter().flatten().filter(|word| matches!(word, Word::HelmRelease(_))).count();
-        let mistakes = [
-            (
-                words.0.iter().all(Vec::is_empty),
-                "name what to wait for: TYPE/NAME, --helm-release, --manifests, --url, --tcp, or a gate with --filename",
-            ),
-            (settings.revision.is_some() && releases > 1, "--revision is for one --helm-release"),
-            (links.iter().any(|link| link.wait_for.is_empty()), "--then needs a target before it and after it"),
-            (
-                !settings.except.is_empty() && !has(Target::is_install),
-                "--except is for --helm-release, --manifests and --contents",
-            ),
-            (settings.is_set() && !has(Target::is_set), "-l and --all need a type, as in: pods -l app=web"),
-            (settings.min_ready.is_some() && !settings.is_set(), "--min-ready is for a set: give -l or --all"),
-            (is_for_objects && !has(Target::names_kind), "--state, --contents and -A are for named objects and sets"),
-        ];
-        if let Some((_, mistake)) = mistakes.iter().find(|(is_made, _)| *is_made) {
-            return Err(Error::BadInput((*mistake).into()));
+        if words.0.iter().all(|link| link.targets.is_empty()) {
+            let advice = "TYPE/NAME, --helm-release, --manifests, --url, --tcp, or a gate with --filename";
+            return Err(Error::BadInput(format!("name what to wait for: {advice}")));
         }
+        let links = words.0.iter().enumerate().map(link).collect::<Result<_, _>>()?;
         Ok(Self(Spec { links, budget: span(settings.budget), ..Spec::default() }))
+    }
+
+    pub fn spec(&self) -> &Spec {
+        &self.0
     }
 
     pub fn has_type_names(&self) -> bool {
@@ -123,53 +88,65 @@ impl Request {
     }
 }
 
-impl Settings {
-    fn is_set(&self) -> bool {
-        self.selector.is_some() || self.all
-    }
+/// Above all, a flag that applies to nothing in its link: it was probably meant for another.
+fn mistake(link: &LinkWords) -> Option<&'static str> {
+    let count = |is_wanted: fn(&Word) -> bool| link.targets.iter().filter(|word| is_wanted(word)).count();
+    let has_names = count(|word| matches!(word, Word::Name(_))) > 0;
+    let releases = count(|word| matches!(word, Word::HelmRelease(_)));
+    let has_install = releases + count(|word| matches!(word, Word::Manifests(_))) > 0 || link.contents.is_some();
+    let is_for_objects = link.state.is_some() || link.all_namespaces.is_some() || link.contents.is_some();
+    let mistakes = [
+        (link.targets.is_empty(), "--then needs a target before it and after it"),
+        (link.selector.is_some() && link.all.is_some(), "-l cannot be used with --all"),
+        (link.is_set() && !has_names, "-l and --all need a type in the same link, as in: pods -l app=web"),
+        (link.min_ready.is_some() && !link.is_set(), "--min-ready is for a set: give -l or --all in the same link"),
+        (is_for_objects && !has_names, "--state, --contents and -A are for named objects and sets in the same link"),
+        (link.revision.is_some() && releases != 1, "--revision is for one --helm-release in the same link"),
+        (
+            !link.except.is_empty() && !has_install,
+            "--except is for --helm-release, --manifests and --contents in the same link",
+        ),
+    ];
+    mistakes.into_iter().find_map(|(is_made, mistake)| is_made.then_some(mistake))
+}
 
-    fn targets(&self, words: &[Word]) -> Result<Vec<Target>, Error> {
-        let (mut targets, mut names) = (Vec::new(), Vec::new());
-        let install = Target { except: self.except(), ..Target::default() };
-        for word in words {
-            match word {
-                Word::Name(name) => names.push(name.as_str()),
-                Word::HelmRelease(name) => {
-                    let release = HelmRelease { name: name.clone(), revision: self.revision };
-                    targets.push(Target { helm_release: Some(Box::new(release)), ..install.clone() });
-                }
-                Word::Manifests(path) => {
-                    targets.push(Target { objects: Some(manifests::read(path)?.into()), ..install.clone() });
-                }
-                Word::Url(url) => {
-                    let http = HttpProbe { url: Some(url.clone()), ..HttpProbe::default() };
-                    targets.push(checked("--url", Target { http: Some(Box::new(http)), ..Target::default() })?);
-                }
-                Word::Tcp(address) => {
-                    let tcp = TcpProbe { address: Some(address.clone()), ..TcpProbe::default() };
-                    targets.push(checked("--tcp", Target { tcp: Some(Box::new(tcp)), ..Target::default() })?);
-                }
+fn targets(link: &LinkWords) -> Result<Vec<Target>, Error> {
+    let (mut targets, mut names) = (Vec::new(), Vec::new());
+    let install = Target { except: (!link.except.is_empty()).then(|| link.except.clone().into()), ..Target::default() };
+    for word in &link.targets {
+        match word {
+            Word::Name(name) => names.push(name.as_str()),
+            Word::HelmRelease(name) => {
+                let release = HelmRelease { name: name.clone(), revision: link.revision };
+                targets.push(Target { helm_release: Some(Box::new(release)), ..install.clone() });
+            }
+            Word::Manifests(path) => {
+                targets.push(Target { objects: Some(manifests::read(path)?.into()), ..install.clone() });
+            }
+            Word::Url(url) => {
+                let http = HttpProbe { url: Some(url.clone()), ..HttpProbe::default() };
+                targets.push(checked("--url", Target { http: Some(Box::new(http)), ..Target::default() })?);
+            }
+            Word::Tcp(address) => {
+                let tcp = TcpProbe { address: Some(address.clone()), ..TcpProbe::default() };
+                targets.push(checked("--tcp", Target { tcp: Some(Box::new(tcp)), ..Target::default() })?);
             }
         }
-        let objects = types_and_names(&names, self.is_set()).map_err(Error::BadInput)?;
-        targets.extend(objects.into_iter().map(|(written, name)| Target {
-            kind: written.into(),
-            name: name.map(str::to_owned),
-            selector: self.selector.clone().map(Box::new),
-            all: self.all.then_some(true),
-            all_namespaces: self.all_namespaces.then_some(true),
-            min_ready: self.min_ready.clone(),
-            state: self.state,
-            contents: self.contents.then_some(true),
-            except: self.except().filter(|_| self.contents),
-            ..Target::default()
-        }));
-        Ok(targets)
     }
-
-    fn except(&self) -> Option<Box<[String]>> {
-        (!self.except.is_empty()).then(|| self.except.clone().into())
-    }
+    let objects = types_and_names(&names, link.is_set()).map_err(Error::BadInput)?;
+    targets.extend(objects.into_iter().map(|(written, name)| Target {
+        kind: written.into(),
+        name: name.map(str::to_owned),
+        selector: link.selector.clone().map(Box::new),
+        all: link.all,
+        all_namespaces: link.all_namespaces,
+        min_ready: link.min_ready.clone(),
+        state: link.state,
+        contents: link.contents,
+        except: link.contents.and(install.except.clone()),
+        ..Target::default()
+    }));
+    Ok(targets)
 }
 
 fn checked(flag: &str, target: Target) -> Result<Target, Error> {
@@ -234,16 +211,4 @@ fn link_name(first: &Target, earlier: &[Link]) -> String {
         .chain(numbered)
         .find(|name| earlier.iter().all(|link| link.name != *name))
         .unwrap_or_default()
-}
-
-fn state(text: &str) -> Result<State, &'static str> {
-    let states = [State::Ready, State::Exists, State::Absent, State::Serving, State::Succeeded];
-    let found = states.into_iter().find(|state| state.to_string().eq_ignore_ascii_case(text));
-    found.ok_or("write Ready, Exists, Absent, Serving or Succeeded")
-}
-
-fn min_ready(text: &str) -> Result<MinReady, &'static str> {
-    let written = text.parse::<i64>().map_or_else(|_| text.into(), serde_json::Value::from);
-    let parsed = serde_json::from_value::<MinReady>(written).ok().filter(|it| it.get().is_some());
-    parsed.ok_or("write a count, or a percentage from 1% to 100%")
 }
