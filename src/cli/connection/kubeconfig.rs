@@ -7,6 +7,7 @@ use std::{
 };
 
 use kube::config::AuthProviderConfig;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -31,7 +32,7 @@ struct KubeconfigFile {
     users: Vec<Named<UserEntry>>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Named<T: Default> {
     pub name: String,
@@ -47,7 +48,7 @@ pub struct ContextEntry {
     pub namespace: String,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "kebab-case", default)]
 pub struct ClusterEntry {
     pub server: String,
@@ -96,7 +97,7 @@ pub struct Exec {
 impl Kubeconfig {
     /// Adds the file at `path`, and says whether it exists.
     pub fn merge_file(&mut self, path: &Path) -> Result<bool, String> {
-        match std::fs::read(path) {
+        match read(path) {
             Ok(bytes) => self.merge(path, bytes).map(|()| true),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
             Err(error) => Err(format!("cannot read {}: {error}", path.display())),
@@ -139,6 +140,19 @@ impl KubeconfigFile {
             *path = folder.join(&path);
         }
     }
+}
+
+/// A file is read anew each time. A pipe, as in `--kubeconfig <(...)`, can be read only once, so its content is kept.
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    static PIPES: Mutex<BTreeMap<PathBuf, Vec<u8>>> = Mutex::new(BTreeMap::new());
+    if let Some(bytes) = PIPES.lock().get(path) {
+        return Ok(bytes.clone());
+    }
+    let (metadata, bytes) = (path.metadata()?, std::fs::read(path)?);
+    if !metadata.is_file() {
+        PIPES.lock().insert(path.to_owned(), bytes.clone());
+    }
+    Ok(bytes)
 }
 
 /// Fails with a name that `entries` has twice.

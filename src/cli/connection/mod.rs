@@ -1,6 +1,7 @@
 //! Which cluster to talk to, and as whom: kubectl's flags, kubeconfig files and environment.
 
 mod environment;
+mod helm;
 mod kubeconfig;
 mod proxy;
 mod resolve;
@@ -14,7 +15,7 @@ use std::{
 
 pub use resolve::DefaultNamespace;
 
-use self::{environment::Environment, kubeconfig::Kubeconfig};
+use self::{environment::Environment, helm::HelmSettings, kubeconfig::Kubeconfig};
 use super::{Error, manifest::is_namespace, output};
 use crate::{
     cluster::{
@@ -28,7 +29,7 @@ use crate::{
 pub const FIRST_CONTACT: Duration = Duration::from_secs(5);
 
 // It may hold a token, so it is not `Debug`.
-#[derive(Default, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Connection {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's own account]
@@ -52,11 +53,14 @@ pub struct Connection {
     /// A UID to impersonate, with --as
     #[arg(long, value_name = "UID", global = true)]
     as_uid: Option<String>,
+    #[arg(skip)]
+    helm: HelmSettings,
 }
 
 impl Connection {
     /// Reads files only: it runs no plugin and makes no request.
     pub fn config(&self, default_namespace: DefaultNamespace) -> Result<ClientConfig, Error> {
+        self.check_one_place()?;
         let mut warn = |warning: &str| output::eprint(&format!("warning: {}\n", text::line(warning, 4096)));
         let config = self.load(&Environment::of_process(), default_namespace, &mut warn);
         config.map_err(|why| self.config_error(format!("cannot load the kubeconfig: {why}")))
@@ -79,12 +83,14 @@ impl Connection {
         self.namespace.as_deref().unwrap_or(default)
     }
 
-    /// Whether no kubeconfig has been written yet. A pod has its own account, unless a file `is_expected` and named.
+    /// Whether no kubeconfig has been written yet. A pod or `HELM_KUBEAPISERVER` needs none, unless a file
+    /// `is_expected` and named.
     pub fn lacks_kubeconfig(&self, is_expected: bool) -> bool {
         let environment = Environment::of_process();
         let is_named = self.named_kubeconfig().is_some() || (is_expected && environment.get("KUBECONFIG").is_some());
         let is_written = |path: &PathBuf| path.metadata().is_ok_and(|file| !file.is_file() || file.len() > 0);
-        (is_named || environment.pod.is_none()) && !self.paths(&environment).iter().any(is_written)
+        let is_needed = is_named || (environment.pod.is_none() && self.helm.server.is_none());
+        is_needed && !self.paths(&environment).iter().any(is_written)
     }
 
     fn named_kubeconfig(&self) -> Option<&Path> {
@@ -101,6 +107,10 @@ impl Connection {
 
     /// What a flag named is bad input. A bad default counts as having no way to the cluster.
     fn config_error(&self, message: String) -> Error {
+        let message = match &self.helm.variables[..] {
+            [] => message,
+            variables => format!("{message} (with {})", variables.join(" and ")),
+        };
         let is_named =
             self.kubeconfig.is_some() || self.context.is_some() || !self.as_groups.is_empty() || self.as_uid.is_some();
         if is_named { Error::BadInput(message) } else { Error::Unreachable(message) }
@@ -130,7 +140,7 @@ impl Connection {
         let context = resolve::context(&kubeconfig, self)?;
         let config = resolve::client_config(&kubeconfig, &context, self, environment, default_namespace)?;
         let Some(config) = config else { return Err(no_cluster) };
-        if kubeconfig.clusters.contains_key(&context.cluster) {
+        if kubeconfig.clusters.contains_key(&context.cluster) || self.helm.server.is_some() {
             if !context.user.is_empty() && !kubeconfig.users.contains_key(&context.user) {
                 warn(&format!("the context names the user {:?}, which is not in {files}", context.user));
             }

@@ -49,13 +49,15 @@ pub fn client_config(
     let (own_account, nobody) = (environment.pod.as_ref().map(own_account), UserEntry::default());
     let named_user = kubeconfig.users.get(&context.user).unwrap_or(&nobody);
     let (cluster, user) = match (kubeconfig.clusters.get(&context.cluster), &own_account) {
-        (Some(cluster), _) => (cluster, named_user),
+        (Some(cluster), _) => (cluster.clone(), named_user),
+        (None, _) if flags.helm.server.is_some() => (ClusterEntry::default(), named_user),
         (None, _) if !context.cluster.is_empty() => {
             return Err(format!("the context names the cluster {:?}, which is not there", context.cluster));
         }
-        (None, Some((cluster, user))) => (cluster, user),
+        (None, Some((cluster, user))) => (cluster.clone(), user),
         (None, None) => return Ok(None),
     };
+    let cluster = &flags.helm.apply(cluster);
 
     let takes_pod_namespace = default_namespace == DefaultNamespace::OfPod || context.cluster.is_empty();
     let pod_namespace = environment.pod.as_ref().filter(|_| takes_pod_namespace).and_then(|pod| pod.namespace.clone());

@@ -3,6 +3,7 @@
 mod build;
 mod connect;
 mod file;
+mod helm;
 mod manifests;
 mod subset;
 mod words;
@@ -20,7 +21,7 @@ use self::{
 };
 use super::{
     Connection, DefaultNamespace, Error, Exit,
-    exit::{hung_up, unless_signalled},
+    exit::unless_signalled,
     flags, logging, manifest,
     output::{self, Format},
     progress::ProgressView,
@@ -44,7 +45,7 @@ Examples:
   helm upgrade --install cm ./chart && installgate run --helm-release cm
   kubectl apply -k . -o json | installgate run --manifests -
   installgate run deploy/db --then deploy/web job/migrate --budget 10m
-  installgate run pods -l app=web --min-ready 2
+  installgate run deploy/old --state Absent --then pods -l app=web --min-ready 2
   installgate run --tcp db.example.com:5432 --then --url https://example.com/healthz
   installgate run --helm-release cm --print-gate > gate.yaml
   installgate run -f gate.yaml -o json | jq -r .status.captured.digest";
@@ -106,36 +107,41 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
 }
 
 /// `last_seen` is left with the gate as it was at the end.
-async fn prepare_and_run(args: &Args, connection: &Connection, last_seen: &mut Option<Gate>) -> Result<Exit, Error> {
+async fn prepare_and_run(args: &Args, flags: &Connection, last_seen: &mut Option<Gate>) -> Result<Exit, Error> {
     let sandbox = Sandbox::new(args.health_dir.as_deref()).map_err(|error| Error::BadInput(error.to_string()))?;
-    let connect = || unless_signalled(connect::within(connection, args.connect_within));
+    let connect =
+        async |connection: &Connection| unless_signalled(connect::within(connection, args.connect_within)).await;
     // A mistake in the input is reported even where there is no cluster.
-    let (mut draft, api) = if args.files.is_empty() {
+    let (mut draft, connection, api) = if args.files.is_empty() {
         let request = Request::read(&args.words, &args.settings)?;
-        let api = if request.has_type_names() { Some(connect().await?) } else { None };
+        let connection = helm::connection_for(request.spec(), flags)?;
+        let api = if request.has_type_names() { Some(connect(&connection).await?) } else { None };
         let draft = unless_signalled(request.into_draft(api.as_ref(), args.name.as_deref())).await?;
         if let Some(mistake) = sandbox.mistakes(Owner::COMMAND, &draft.spec).await.pop() {
             return Err(Error::BadInput(mistake.problem.message));
         }
-        (draft, api)
+        (draft, connection, api)
     } else {
-        let Some(draft) = file::draft(args, connection, &sandbox).await? else { return Ok(Exit::BadInput) };
-        (draft, None)
+        let Some(draft) = file::draft(args, flags, &sandbox).await? else { return Ok(Exit::BadInput) };
+        let connection = helm::connection_for(&draft.spec, flags)?;
+        (draft, connection, None)
     };
+    helm::apply_namespace(&mut draft, &connection)?;
     if !args.links.is_empty() {
         (draft.spec, draft.object) = (subset::of(&draft.spec, &args.links).map_err(Error::BadInput)?, None);
     }
     if args.print_gate {
-        return print_gate(draft, connection, args.output);
+        helm::warn_of_other_cluster(&connection, flags);
+        return print_gate(draft, &connection, args.output);
     }
     if let Some((_, command)) = draft.spec.targets().find(|(_, it)| it.command.is_some() && !args.allow_commands) {
         return Err(Error::BadInput(format!("the gate has a {command}: give --allow-commands, if you trust the gate")));
     }
     let (api, later) = match api {
         Some(api) => (api, None),
-        None if draft.spec.links.first().is_some_and(Link::needs_cluster) => (connect().await?, None),
+        None if draft.spec.links.first().is_some_and(Link::needs_cluster) => (connect(&connection).await?, None),
         None => {
-            let later = LaterConnection::new(connection, &draft, args.connect_within)?;
+            let later = LaterConnection::new(&connection, &draft, args.connect_within)?;
             (later.api.clone(), Some(later))
         }
     };
@@ -149,15 +155,11 @@ async fn prepare_and_run(args: &Args, connection: &Connection, last_seen: &mut O
     let observers = engine::local_observers(&api, sandbox, &namespace, probing);
     let (gate, mut progress) =
         (last_seen.insert(Gate::unstored(namespace, draft.name, draft.spec)), ProgressView::new(args.output));
-    let result = tokio::select! {
-        biased;
-        () = hung_up(), if args.allow_commands => Err(Error::Terminated),
-        result = unless_signalled(drive(api, later, observers.clone(), gate, &mut progress)) => result,
-    };
+    let result = unless_signalled(drive(api, later, observers.clone(), gate, &mut progress)).await;
     if matches!(result, Err(Error::Interrupted | Error::Terminated)) {
         // A second signal ends it at once.
         let evidence = async { Ok(engine::evidence_now(observers, gate, EVIDENCE_AFTER_SIGNAL).await) };
-        if let Ok(Some(with_evidence)) = Box::pin(unless_signalled(evidence)).await {
+        if let Ok(Some(with_evidence)) = unless_signalled(evidence).await {
             *gate = with_evidence;
             progress.show(gate);
         }
@@ -193,8 +195,14 @@ impl Draft {
 }
 
 fn print_gate(mut draft: Draft, connection: &Connection, format: Format) -> Result<Exit, Error> {
-    let of_context = || connection.config(DefaultNamespace::OfPod).ok().map(|config| config.namespace);
-    draft.namespace = draft.namespace.or_else(|| connection.namespace.clone()).or_else(of_context);
+    draft.namespace = match draft.namespace.or_else(|| connection.namespace.clone()) {
+        None => match connection.config(DefaultNamespace::OfPod) {
+            // With no kubeconfig, the namespace is left to whoever applies the gate.
+            Err(Error::Unreachable(_)) => None,
+            config => Some(config?.namespace),
+        },
+        named => named,
+    };
     if !manifest::is_name(&draft.name) {
         return Err(Error::BadInput("give --name lower-case letters, digits, '-' and '.'".into()));
     }

@@ -114,3 +114,17 @@ fn a_server_with_no_scheme_is_plain_http_and_gets_no_credentials() {
     config.user["token"] = json!("would be refused");
     config.reaches();
 }
+
+#[test]
+fn a_kubeconfig_from_a_pipe_serves_the_links_after_a_probe() {
+    let (ns, port) = (Namespace::new(), Server::on_loopback().answering(Answer::Nothing));
+    let account = "{apiVersion: v1, kind: ServiceAccount, name: default}";
+    let probe = format!("{{tcp: {{address: '{}'}}}}", port.address);
+    let gate =
+        gate_file(&format!("links: [{{name: a, waitFor: [{probe}]}}, {{name: b, budget: 10s, waitFor: [{account}]}}]"));
+    for script in [r#""$0" run -f - --kubeconfig <(cat "$1")"#, r#"KUBECONFIG=<(cat "$1") "$0" run -f -"#] {
+        let mut run = ns.command("bash", &["-c", script, BINARY]);
+        let output = run.arg(ns.kubeconfig()).env_remove("KUBECONFIG").run_with_input(&gate).succeeds();
+        assert_contains(&output, &[&format!("Gate {}/app passed", ns.name)]);
+    }
+}

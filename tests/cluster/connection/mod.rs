@@ -3,6 +3,7 @@
 mod certificates;
 mod credentials;
 mod files;
+mod helm;
 mod proxies;
 mod servers;
 
