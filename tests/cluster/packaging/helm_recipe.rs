@@ -1,6 +1,8 @@
-//! The `--wait` recipe through a release's life, with the real Helm.
+//! The recipes of docs/helm.md through a release's life, with the real Helm.
 
-use crate::support::{Namespace, Process, Run, Value, assert_contains, items, json, text, wait_for};
+use std::fs;
+
+use crate::support::{BINARY, Namespace, Output, Process, Run, Value, assert_contains, items, json, text, wait_for};
 
 fn upgrade(ns: &Namespace, version: &str, options: &[&str]) -> Process {
     let image = format!("--set=image=example.com/web:{version}");
@@ -49,4 +51,73 @@ fn install_upgrade_rollback_and_fix() {
     assert_contains(&events, &["LinkFailed", "Deployment/web", "DiagnosticPods"]);
 
     deploy("fixed", 5);
+}
+
+/// With `fails`, the release has a Job that fails by itself, since no node runs its pod in time.
+const TEMPLATES: &str = r"
+{apiVersion: v1, kind: ConfigMap, metadata: {name: web}, data: {version: {{ .Values.version }} } }
+{{- if .Values.fails }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: migrate}
+spec: {activeDeadlineSeconds: 1, template: {spec: {restartPolicy: Never, containers: [{name: main, image: a}]}}}
+{{- end }}
+{{- if .Values.refused }}
+---
+{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 99999}]}}
+{{- end }}
+";
+
+/// Runs the script in docs/helm.md that rolls back, as it stands, on a chart with these values.
+fn deploy_as_documented(ns: &Namespace, shell: &[&str], values: &str) -> Output {
+    let page = super::read("docs/helm.md");
+    let mut scripts = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+    let script = scripts.find(|script| script.contains("helm rollback")).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir_all(folder.path().join("chart/templates")).unwrap();
+    let chart = "{apiVersion: v2, name: web, version: 1.0.0}";
+    for (file, content) in [("Chart.yaml", chart), ("values.yaml", values), ("templates/all.yaml", TEMPLATES)] {
+        fs::write(folder.path().join("chart").join(file), content).unwrap();
+    }
+    let script = format!("PATH=${{0%/*}}:$PATH\n{script}");
+    ns.command(shell[0], &shell[1..]).args(["-c", &script, BINARY]).current_dir(&folder).run()
+}
+
+/// The status of each revision, and the version that is in the cluster.
+fn state(ns: &Namespace) -> String {
+    let history = ns.helm(&["history", "web", "-o", "json"]).run().json();
+    let statuses: Vec<_> = items(&history).iter().map(|revision| text(&revision["status"])).collect();
+    format!("{}: {}", statuses.join(" "), text(&ns.object("v1", "ConfigMap", "web").get()["data"]["version"]))
+}
+
+fn rolls_back_only_a_release_that_failed_its_gate(shell: &[&str]) {
+    let ns = Namespace::new();
+    deploy_as_documented(&ns, shell, "version: first").succeeds();
+    deploy_as_documented(&ns, shell, "version: good").succeeds();
+
+    deploy_as_documented(&ns, shell, "version: [typo").fails();
+    assert_eq!(state(&ns), "superseded deployed: good");
+
+    deploy_as_documented(&ns, shell, "{version: refused, refused: true}").fails();
+    let output = deploy_as_documented(&ns, shell, "{version: broken, fails: true}").exits_with(1);
+    assert_contains(&output.stdout, &["Job/migrate"]);
+    assert_eq!(state(&ns), "superseded superseded failed superseded deployed: good");
+}
+
+#[test]
+fn the_rollback_script_in_a_plain_shell() {
+    rolls_back_only_a_release_that_failed_its_gate(&["sh"]);
+}
+
+#[test]
+fn the_rollback_script_in_a_strict_shell() {
+    rolls_back_only_a_release_that_failed_its_gate(&["bash", "-euo", "pipefail"]);
+}
+
+#[test]
+fn the_rollback_script_leaves_a_first_install_that_failed() {
+    let ns = Namespace::new();
+    deploy_as_documented(&ns, &["sh"], "{version: broken, fails: true}").exits_with(1);
+    assert_eq!(state(&ns), "deployed: broken");
 }
