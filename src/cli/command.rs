@@ -60,12 +60,12 @@ pub enum Command {
 }
 
 impl Cli {
-    /// Exits on a usage error, and after printing help.
-    pub fn from_arguments() -> Self {
+    /// A request for help or the version is an error too.
+    pub fn from_arguments() -> Result<Self, clap::Error> {
         let program = std::env::args_os().next().unwrap_or_default();
         let is_plugin = Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-installgate");
         let grammar = Self::command().bin_name(if is_plugin { "kubectl installgate" } else { "installgate" });
-        Self::from_arg_matches(&grammar.get_matches()).unwrap_or_else(|error| error.exit())
+        Self::from_arg_matches(&grammar.try_get_matches()?)
     }
 }
 

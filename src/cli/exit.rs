@@ -50,8 +50,21 @@ impl From<Exit> for ExitCode {
     }
 }
 
-/// Does `work` unless a signal comes first. The first process of a container has no default action for signals.
-pub async fn unless_signalled<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+/// Does `work` unless SIGINT, SIGTERM, SIGHUP or SIGQUIT comes first. By default they would end the process before it
+/// has ended its children and written its reports.
+pub fn unless_signalled<T>(work: impl Future<Output = Result<T, Error>>) -> impl Future<Output = Result<T, Error>> {
+    let work = Box::pin(unless_stopped(work));
+    async {
+        tokio::select! {
+            biased;
+            () = hung_up() => Err(Error::Terminated),
+            result = work => result,
+        }
+    }
+}
+
+/// Does `work` unless SIGINT or SIGTERM comes first. The first process of a container has no default action for them.
+pub async fn unless_stopped<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let listen = |kind| signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")));
     let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
     tokio::select! {
@@ -62,8 +75,8 @@ pub async fn unless_signalled<T>(work: impl Future<Output = Result<T, Error>>) -
     }
 }
 
-/// Returns on SIGHUP or SIGQUIT, which would otherwise end the process before it has ended its children.
-pub async fn hung_up() {
+/// Returns on SIGHUP or SIGQUIT.
+async fn hung_up() {
     let received = |kind: SignalKind| async move {
         match (!is_ignored(kind)).then(|| signal(kind)) {
             Some(Ok(mut signals)) => signals.recv().await,

@@ -83,7 +83,7 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
                 // Only a set leaves objects out.
                 let Membership::Member(judgement) = membership else { continue };
                 worst = worst.max(Some(judgement.verdict));
-                output::print(&render(&target, &objects[0], &judgement, args.output)?)?;
+                print(&target, &objects[0], &judgement, args.output)?;
             }
         }
         match worst {
@@ -129,7 +129,7 @@ fn aim(target: &mut Target, document: &Document) -> Result<Arc<RawObject>, Error
     Err(Error::BadInput(format!("{}: {flaw}", document.position())))
 }
 
-fn render(target: &Target, object: &RawObject, judgement: &Judgement, format: Format) -> Result<String, Error> {
+fn print(target: &Target, object: &RawObject, judgement: &Judgement, format: Format) -> Result<(), Error> {
     let line = VerdictLine {
         verdict: judgement.verdict,
         message: &judgement.message,
@@ -139,13 +139,12 @@ fn render(target: &Target, object: &RawObject, judgement: &Judgement, format: Fo
         namespace: object.key.namespace(),
         name: Some(object.key.name()).filter(|name| !name.is_empty()),
     };
-    let text = match format {
-        Format::Json => serde_json::to_string(&line).map_err(|error| Error::Failed(error.to_string()))?,
+    match format {
+        Format::Json => output::print_json_line(&line),
         Format::Text => {
             let path = [Some(line.kind), line.namespace, line.name].into_iter().flatten().collect::<Vec<_>>().join("/");
             let verdict = format!("{:?}", line.verdict);
-            format!("{verdict:<11}  {}: {}", text::line(&path, limits::MESSAGE_BYTES), line.message)
+            output::print(&format!("{verdict:<11}  {}: {}\n", text::line(&path, limits::MESSAGE_BYTES), line.message))
         }
-    };
-    Ok(text + "\n")
+    }
 }

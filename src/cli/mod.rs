@@ -1,5 +1,6 @@
 //! Commands and rendering.
 
+mod ci_commands;
 mod command;
 mod connection;
 mod exit;
@@ -33,7 +34,15 @@ use crate::{api, text};
 /// Runs the command named by the process's arguments.
 #[must_use]
 pub fn main() -> ExitCode {
-    let Cli { command, connection } = Cli::from_arguments();
+    let Cli { command, connection } = match Cli::from_arguments() {
+        Ok(cli) => cli,
+        // It quotes the arguments.
+        Err(error) if error.use_stderr() => {
+            output::eprint(&text::block(&error.to_string()));
+            return Exit::BadInput.into();
+        }
+        Err(help) => help.exit(),
+    };
     let result = match command {
         Command::SandboxWorker => return crate::sandbox::serve(),
         Command::Run(args) => run::run(&args, &connection),

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use super::{
     Connection, DefaultNamespace, Error, Exit, connection,
-    exit::unless_signalled,
+    exit::unless_stopped,
     flags,
     logging::{self, LogFormat},
 };
@@ -75,7 +75,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
     };
     super::block_on(async {
         let api = connection.open(connection.config(DefaultNamespace::OfCluster)?, None);
-        match Box::pin(operator::run(unless_signalled(api).await?, sandbox, settings)).await {
+        match Box::pin(operator::run(unless_stopped(api).await?, sandbox, settings)).await {
             Ok(()) => Ok(Exit::Success),
             Err(error @ (OperatorError::Listen(..) | OperatorError::Selector(_))) => {
                 Err(Error::BadInput(error.to_string()))

@@ -1,11 +1,17 @@
-//! Writing to standard output and standard error, which may be closed or full.
+//! Writing to standard output and standard error, which may be closed or full. All that a command prints passes
+//! through here, so that no CI runner takes any of it for a command.
 
 use std::io::{self, Write};
 
 use console::Term;
+use serde::Serialize;
 use serde_json::Value;
 
-use super::{Error, render::Style};
+use super::{
+    Error,
+    ci_commands::{self, Syntax},
+    render::Style,
+};
 
 /// The values of `-o`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -18,8 +24,7 @@ pub enum Format {
 /// Writes `text` to standard output. A reader that has gone, such as `head`, is no error: the command goes on, so
 /// that its exit code is still its verdict.
 pub fn print(text: &str) -> Result<(), Error> {
-    let mut out = io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+    match write(io::stdout().lock(), text, Syntax::Text) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::BadInput(format!("cannot write the output: {error}")))
         }
@@ -29,7 +34,13 @@ pub fn print(text: &str) -> Result<(), Error> {
 
 /// Writes `text` to standard error, where a failure has nowhere to be reported.
 pub fn eprint(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
+    let _ = write(io::stderr(), text, Syntax::Text);
+}
+
+/// `text` is whole lines.
+pub fn write(mut stream: impl Write, text: &str, syntax: Syntax) -> io::Result<()> {
+    stream.write_all(ci_commands::escape(text, syntax).as_bytes())?;
+    stream.flush()
 }
 
 /// What `terminal` can show. NO_COLOR turns off colour; a pipe or a dumb terminal gets plain text.
@@ -47,9 +58,20 @@ pub fn style_of(terminal: &Term) -> Style {
 }
 
 pub fn print_json(value: &Value) -> Result<(), Error> {
-    print(&format!("{value:#}\n"))
+    print_as_json(serde_json::to_string_pretty(value))
 }
 
-pub fn print_yaml(value: &impl serde::Serialize) -> Result<(), Error> {
-    print(&serde_saphyr::to_string(value).map_err(|error| Error::Failed(format!("cannot write YAML: {error}")))?)
+pub fn print_json_line(value: &impl Serialize) -> Result<(), Error> {
+    print_as_json(serde_json::to_string(value))
+}
+
+fn print_as_json(json: serde_json::Result<String>) -> Result<(), Error> {
+    let json = json.map_err(|error| Error::Failed(format!("cannot write JSON: {error}")))?;
+    print(&ci_commands::escape(&(json + "\n"), Syntax::Json))
+}
+
+pub fn print_yaml(value: &impl Serialize) -> Result<(), Error> {
+    let yaml = serde_saphyr::to_string(value).map_err(|error| Error::Failed(format!("cannot write YAML: {error}")))?;
+    // Most YAML strings have no escapes, and JSON is YAML too.
+    if ci_commands::has_command(&yaml) { print_as_json(serde_json::to_string_pretty(value)) } else { print(&yaml) }
 }

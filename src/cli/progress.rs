@@ -2,11 +2,12 @@
 
 use std::{fmt::Write, time::Duration};
 
-use console::{Term, measure_text_width};
+use console::{Term, measure_text_width, truncate_str};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep_until};
 
 use super::{
+    ci_commands::{self, Syntax},
     output::{self, Format},
     render::{self, Style},
 };
@@ -95,6 +96,9 @@ impl ProgressView {
         let (height, width) = (usize::from(rows).saturating_sub(1), usize::from(columns).max(2));
         let style = Style { width: Some(width - 1), ..self.style() };
         let frame = render::frame(self.gate.as_ref(), self.notice.as_deref(), Timestamp::now(), style, height);
+        // An escape makes a line longer, and a line that wraps would break the next redraw.
+        let fit = |line: &String| truncate_str(&ci_commands::escape(line, Syntax::Text), width - 1, "").into_owned();
+        let frame: Vec<_> = frame.iter().map(fit).collect();
         if frame == self.drawn {
             return;
         }
@@ -110,6 +114,6 @@ impl ProgressView {
 
     /// Losing the progress report must not change the verdict.
     fn write(&self, text: &str) {
-        let _ = self.terminal.write_str(text);
+        let _ = output::write(&self.terminal, text, Syntax::Text);
     }
 }

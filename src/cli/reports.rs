@@ -2,13 +2,13 @@
 
 use std::{
     fs::File,
-    io::Write,
+    io::Seek,
     path::{Path, PathBuf},
 };
 
 use jiff::Timestamp;
 
-use super::{Error, Exit, output, render};
+use super::{Error, Exit, ci_commands::Syntax, output, render};
 use crate::{api::Gate, text};
 
 #[derive(Debug, clap::Args)]
@@ -33,25 +33,43 @@ impl Reports {
             let file = File::options().create(true).write(true).append(appends).truncate(!appends).open(path);
             file.map_err(|error| Error::BadInput(format!("cannot write {}: {error}", path.display())))
         };
-        Ok(Self {
+        let reports = Self {
             summary: files.summary.as_deref().map(|path| open(path, true)).transpose()?,
             junit: files.junit.as_deref().map(|path| open(path, false)).transpose()?,
-        })
+        };
+        // This is what stays if the process is killed. Only a regular file can be written again.
+        if let Some(file) = reports.junit.as_ref().filter(|file| is_regular(file)) {
+            write(file, &render::junit(None, Some("killed before a verdict"), Timestamp::now()), Syntax::Xml);
+        }
+        Ok(reports)
     }
 
-    /// A report that cannot be written does not change the verdict.
     pub fn write(self, gate: Option<&Gate>, result: &Result<Exit, Error>) {
         let error = match result {
             Err(error) => Some(error.to_string()),
             Ok(Exit::BadInput) if gate.is_none() => Some("the gate is invalid".to_owned()),
             Ok(_) => None,
         };
-        for (file, render) in [self.junit, self.summary].into_iter().zip([render::junit, render::markdown]) {
-            let written =
-                file.map(|mut file| file.write_all(render(gate, error.as_deref(), Timestamp::now()).as_bytes()));
-            if let Some(Err(error)) = written {
-                output::eprint(&format!("warning: cannot write a report: {}\n", text::line(&error.to_string(), 1024)));
+        let (error, now) = (error.as_deref(), Timestamp::now());
+        if let Some(mut file) = self.junit.as_ref() {
+            if is_regular(file) {
+                let _ = file.set_len(0).and_then(|()| file.rewind());
             }
+            write(file, &render::junit(gate, error, now), Syntax::Xml);
         }
+        if let Some(file) = &self.summary {
+            write(file, &render::markdown(gate, error, now), Syntax::Text);
+        }
+    }
+}
+
+fn is_regular(file: &File) -> bool {
+    file.metadata().is_ok_and(|metadata| metadata.is_file())
+}
+
+/// A report that cannot be written does not change the verdict. Its file may be `/dev/stdout`.
+fn write(file: &File, report: &str, syntax: Syntax) {
+    if let Err(error) = output::write(file, report, syntax) {
+        output::eprint(&format!("warning: cannot write a report: {}\n", text::line(&error.to_string(), 1024)));
     }
 }

@@ -11,6 +11,7 @@ mod bad_gates;
 mod budgets;
 mod causes;
 mod churn;
+mod ci_commands;
 mod compatibility;
 mod connection;
 mod counts;

@@ -4,7 +4,7 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::support::{Kind, Namespace, Run, Signal, Value, assert_contains, items, json, text, wait_until};
+use crate::support::{BINARY, Kind, Namespace, Run, Signal, Value, assert_contains, items, json, text, wait_until};
 
 const SETTINGS: &str = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
 
@@ -102,8 +102,10 @@ fn a_signal_leaves_the_evidence_and_both_reports() {
     ns.deployment("web");
     let [junit, summary] = ["junit.xml", "summary.md"].map(|name| folder.path().join(name));
     fs::write(&summary, "An earlier step").unwrap();
-    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
-        let mut run = ns.installgate(&["run", "cm/a", "--then", "deploy/web", "--then", "cm/b"]);
+    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 143), (Signal::QUIT, 143)] {
+        // The tests themselves may run under nohup.
+        let mut run =
+            ns.command("env", &["--default-signal", BINARY, "run", "cm/a", "--then", "deploy/web", "--then", "cm/b"]);
         let mut run = run.arg("--junit").arg(&junit).arg("--summary").arg(&summary).start();
         wait_until("it waits", || run.stdout().contains("web: Deployment/web"));
         run.signal(signal);
@@ -113,7 +115,7 @@ fn a_signal_leaves_the_evidence_and_both_reports() {
     }
     let summary = fs::read_to_string(&summary).unwrap();
     assert!(
-        summary.starts_with("An earlier step\n### ") && summary.matches("| web | Waiting |").count() == 2,
+        summary.starts_with("An earlier step\n### ") && summary.matches("| web | Waiting |").count() == 4,
         "{summary}"
     );
     ns.installgate(&["run", "cm/a", "--junit"]).arg(folder.path().join("no/such")).run().exits_with(2);
@@ -136,4 +138,33 @@ fn wait_writes_reports_and_status_lists_gates() {
     );
     assert_contains(&ns.installgate(&["status", "-A"]).run().succeeds(), &["NAMESPACE", &ns.name]);
     assert_eq!(text(&ns.installgate(&["status", "-o", "json"]).run().json()["items"][0]["status"]["phase"]), "Failed");
+}
+
+#[test]
+fn a_run_that_is_killed_leaves_a_report_that_says_so() {
+    let (ns, junit) = (Namespace::new(), tempfile::NamedTempFile::new().unwrap());
+    let mut run = ns.installgate(&["run", "cm/a", "--junit"]).arg(junit.path()).start();
+    run.wait_for_output("does not exist");
+    run.signal(Signal::KILL);
+    run.wait();
+    assert_contains(&fs::read_to_string(&junit).unwrap(), &[r#"errors="1""#, ">killed before a verdict</error>"]);
+}
+
+#[test]
+fn wait_reports_a_hangup_and_every_failure_has_its_message_in_its_body() {
+    let (ns, junit) = (Namespace::new(), tempfile::NamedTempFile::new().unwrap());
+    let _operator = ns.operator().start();
+    let missing = |name| format!("name: {name}, waitFor: [{{apiVersion: v1, kind: ConfigMap, name: {name}}}]");
+    let links = format!("links: [{{{}, budget: 0s, onFailure: Continue}}, {{{}}}]", missing("a"), missing("b"));
+    ns.gate("app", &links).wait_for_message("b", "does not exist");
+    let mut wait = ns.command("env", &["--default-signal", BINARY, "wait", "app", "--junit"]).arg(junit.path()).start();
+    wait.wait_for_output("ConfigMap/b: does not exist");
+    wait.signal(Signal::HUP);
+    wait.wait().exits_with(143);
+    let report = fs::read_to_string(&junit).unwrap();
+    assert_contains(&report, &["\">ConfigMap/a: does not exist", "\">terminated before a verdict: ConfigMap/b"]);
+    assert_eq!(report.matches("<?xml").count(), 1, "{report}");
+
+    ns.installgate(&["wait", "gone", "--appear-within=0s", "--junit"]).arg(junit.path()).run().exits_with(2);
+    assert_contains(&fs::read_to_string(&junit).unwrap(), &["gone does not exist</error>"]);
 }

@@ -54,7 +54,9 @@ pub fn junit(gate: Option<&Gate>, error: Option<&str>, now: Timestamp) -> String
             None => writeln!(xml, "      <system-out>{message}</system-out>"),
             Some("skipped") => writeln!(xml, r#"      <skipped message="{message}"/>"#),
             Some(element) => {
-                writeln!(xml, r#"      <{element} type="{reason}" message="{message}">{details}</{element}>"#)
+                // GitLab shows the body and no attribute, so the message is repeated there.
+                let body = if details.is_empty() { message.clone() } else { format!("{message}\n\n{details}") };
+                writeln!(xml, r#"      <{element} type="{reason}" message="{message}">{body}</{element}>"#)
             }
         };
         xml.push_str("    </testcase>\n");
