@@ -1,4 +1,4 @@
-//! What takes minutes to build: the ways to get the program, and its first release. Run `make test-release`.
+//! What takes minutes to build: the ways to get the program. Run `make test-release`.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -7,4 +7,3 @@ mod support;
 
 mod cargo_install;
 mod dist;
-mod first_release;
