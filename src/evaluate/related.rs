@@ -125,10 +125,8 @@ impl Related {
         let unread = TargetState::unread();
         for relation in &details.relations {
             let state = self.states.get(relation).unwrap_or(&unread);
-            if let Some(lost) = relation.lost_check().filter(|_| state.why == Why::Forbidden) {
-                let (kind, namespace) = (relation.target().kind, &relation.namespace);
-                let message = format!("{lost} not checked, as the gate may not list {kind}s in namespace {namespace}");
-                support.warnings.push(Warning::new(WarningKind::PartlyChecked, message).about(label));
+            if state.why == Why::Forbidden && relation.is_optional() {
+                support.warnings.push(not_listed(relation, label));
             } else if state.holds() {
                 support.hold = support.hold.into_iter().chain(state.hold.clone()).max_by_key(|hold| hold.until);
                 support.warnings.extend(state.warnings.iter().cloned());
@@ -141,6 +139,20 @@ impl Related {
             }
         }
         support
+    }
+}
+
+/// The warning for an optional relation of the member with this label.
+fn not_listed(relation: &Relation, label: &str) -> Warning {
+    let (kind, namespace) = (relation.target().kind, &relation.namespace);
+    let warning = |what| {
+        let message = format!("{what} were not checked, as the gate may not list {kind}s in namespace {namespace}");
+        Warning::new(WarningKind::PartlyChecked, message)
+    };
+    match relation.to {
+        // It is about the whole set, so that it is given once.
+        Relative::Controller { .. } => warning("the revisions of its pods"),
+        _ => warning("its pods").about(label),
     }
 }
 

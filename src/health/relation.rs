@@ -76,13 +76,9 @@ impl Relation {
         }
     }
 
-    /// What goes unchecked if the gate may not list them. `None` if the object means nothing without them, and waits.
-    pub fn lost_check(&self) -> Option<&'static str> {
-        match self.to {
-            Relative::Pods { .. } => Some("its pods were"),
-            Relative::Controller { .. } => Some("its revision was"),
-            _ => None,
-        }
+    /// Whether a gate that may not list them passes with a warning. Without any other relation the object waits.
+    pub fn is_optional(&self) -> bool {
+        matches!(self.to, Relative::Pods { .. } | Relative::Controller { .. })
     }
 }
 

@@ -59,7 +59,7 @@ impl Need {
         if let Relative::Backend { .. } = relation.to {
             Self::of_backend(Some(&relation.namespace)).into()
         } else {
-            let purpose = if relation.lost_check().is_some() { Purpose::OptionalRelation } else { Purpose::Relation };
+            let purpose = if relation.is_optional() { Purpose::OptionalRelation } else { Purpose::Relation };
             vec![Self::new(&api_version, &kind, Some(&relation.namespace), purpose)]
         }
     }

@@ -17,6 +17,8 @@ metadata:
   {{- end }}
 spec:
   backoffLimit: 0
+  completions: {{ .Values.pods | default 1 }}
+  parallelism: {{ .Values.pods | default 1 }}
   {{- if not .Values.hook }}
   ttlSecondsAfterFinished: 0
   {{- end }}
@@ -173,7 +175,32 @@ fn a_hook_passes_if_it_completed_and_not_if_it_was_deleted_although_helm_3_repor
         assert!(!look(&ns).succeeds().contains("Warning"));
     }
     expire_events(&ns);
-    assert_contains(&look(&ns).succeeds(), &["Job/migrate: not checked, as it is gone and has no Events"]);
+    assert_contains(
+        &look(&ns).succeeds(),
+        &["Job/migrate: not checked, as it is gone and no Event shows how it ended"],
+    );
+}
+
+#[test]
+fn a_hook_with_too_many_events_to_show_its_end_is_a_warning_and_one_that_may_not_be_read_waits() {
+    let (ns, chart) = (Namespace::new(), Chart::new(JOB));
+    let mut helm = chart.upgrade(&ns, &["--set=hook=true,pods=30", "--timeout=1h"]).start();
+    for pod in wait_for("its pods", || Some(ns.list("v1", "Pod", "")).filter(|pods| pods.len() == 30)) {
+        ns.object("v1", "Pod", text(&pod["metadata"]["name"])).patch_status(&json!({"phase": "Succeeded"}));
+    }
+    helm.wait().succeeds();
+    wait_until("its Events", || events(&ns).iter().filter_map(|event| event["count"].as_i64()).sum::<i64>() >= 25);
+    assert_contains(&look(&ns).succeeds(), &["Job/migrate: not checked"]);
+
+    for (account, resources, refused) in
+        [("a", "secrets, configmaps, jobs", "events"), ("b", "secrets, configmaps", "jobs")]
+    {
+        ns.lister(account, resources);
+        let account = format!("--as=system:serviceaccount:{}:{account}", ns.name);
+        ns.installgate(&["run", "--helm-release", "shop", &account])
+            .start()
+            .wait_for_output(&format!("forbidden to list {refused}"));
+    }
 }
 
 #[test]

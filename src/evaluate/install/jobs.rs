@@ -17,6 +17,8 @@ use crate::{
 
 /// How long the API server keeps Events by default.
 const EVENT_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
+/// A controller drops its Events about an object after this many in a burst.
+const EVENT_BURST: i64 = 25;
 const FAILURE_BYTES: usize = 200;
 /// The reasons with which the Job controller reports that a Job has failed for good.
 const FAILURES: [&str; 5] =
@@ -28,6 +30,7 @@ struct History {
     /// The time and the resource version of its first Event. Times are whole seconds, so the version breaks ties.
     first: (Timestamp, i64),
     last: Timestamp,
+    count: i64,
     /// `None` if no Event shows its end.
     end: Option<Result<(), String>>,
 }
@@ -52,8 +55,10 @@ impl JobEvents {
         let times = ["lastTimestamp", "eventTime", "metadata.creationTimestamp"];
         let time = times.iter().find_map(|field| event.time(field)).unwrap_or_default();
         let first = (event.time("firstTimestamp").unwrap_or(time), event.count("metadata.resourceVersion"));
-        let history = histories.entry(job.text("uid").into()).or_insert(History { first, last: time, end: None });
+        let history =
+            histories.entry(job.text("uid").into()).or_insert(History { first, last: time, count: 0, end: None });
         (history.first, history.last) = (history.first.min(first), history.last.max(time));
+        history.count = history.count.saturating_add(event.count("count").max(1));
         let reason = event.text("reason");
         if FAILURES.contains(&reason) {
             history.end = Some(Err(format!("{reason}: {}", event.text("message"))));
@@ -120,6 +125,8 @@ impl Jobs {
             let (verdict, message) = match &history.end {
                 Some(Ok(())) => (Verdict::Ready, ""),
                 Some(Err(failure)) => (Verdict::Failed, failure.as_str()),
+                // Helm reports that it succeeded, and the Event that would say so was probably dropped.
+                None if self.are_hooks && history.count >= EVENT_BURST && !self.seen.contains_key(name) => continue,
                 None => (Verdict::Progressing, ""),
             };
             let instance = JobInstance { uid: uid.clone(), created_at: Some(history.first.0) };
@@ -174,11 +181,19 @@ impl Jobs {
             Some(_) => Judgement::new(Verdict::Ready, "completed, and is gone"),
             None if self.is_old => not_checked("was applied over an hour ago"),
             // Helm waited for it, and most hooks are deleted as soon as they succeed.
-            None if self.are_hooks && self.are_events_forbidden => not_checked("the gate may not list its Events"),
-            None if self.are_hooks => not_checked("has no Events"),
-            None => {
-                waiting(Why::Missing, Verdict::Progressing, format!("does not exist, and {}", no_event("how it ended")))
-            }
+            None if self.are_hooks && !self.are_events_forbidden => not_checked("no Event shows how it ended"),
+            None => waiting(
+                Why::Missing,
+                Verdict::Progressing,
+                format!(
+                    "does not exist, and {}",
+                    no_event(if self.apply.is_some() {
+                        "how it ended since the apply"
+                    } else {
+                        "how it ended since the run began"
+                    })
+                ),
+            ),
         }
     }
 

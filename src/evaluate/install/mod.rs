@@ -6,7 +6,7 @@ mod pin;
 pub mod release;
 mod roster;
 
-use std::{collections::BTreeSet, fmt::Write, sync::Arc};
+use std::{fmt::Write, sync::Arc};
 
 pub use expansion::{Expansion, GroupKey, Selection};
 pub use jobs::JobEvents;
@@ -43,7 +43,8 @@ impl GroupState<'_> {
     pub fn is_excused(&self) -> bool {
         match self.key.selection {
             Selection::Members(_) => self.state.why == Why::Forbidden && self.has_nothing_to_check,
-            Selection::OwnedBy(_) | Selection::Hooks(_) => self.state.why == Why::Forbidden,
+            Selection::OwnedBy(_) => self.state.why == Why::Forbidden,
+            Selection::Hooks(_) => false,
         }
     }
 
@@ -53,22 +54,14 @@ impl GroupState<'_> {
             return self.state.warnings.clone();
         }
         let GroupKey { kind, namespace, selection, .. } = self.key;
-        let each = |names: &BTreeSet<String>, importance| {
-            let warning = Warning::new(importance, "not checked, as the gate may not list its kind");
-            names.iter().map(|name| warning.clone().about(format!("{kind}/{name}"))).collect()
+        let Some(names) = selection.names() else {
+            let place = if namespace.is_empty() { "all namespaces".into() } else { format!("namespace {namespace}") };
+            let message =
+                format!("the {kind}s that its members own were not checked, as the gate may not list them in {place}");
+            return vec![Warning::new(WarningKind::PartlyChecked, message)];
         };
-        match selection {
-            Selection::Members(names) => each(names, WarningKind::NoStatus),
-            Selection::Hooks(names) => each(names, WarningKind::NotChecked),
-            Selection::OwnedBy(_) => {
-                let place =
-                    if namespace.is_empty() { "all namespaces".into() } else { format!("namespace {namespace}") };
-                let message = format!(
-                    "the {kind}s that its members own were not checked, as the gate may not list them in {place}"
-                );
-                vec![Warning::new(WarningKind::PartlyChecked, message)]
-            }
-        }
+        let warning = Warning::new(WarningKind::NoStatus, "not checked, as the gate may not list its kind");
+        names.iter().map(|name| warning.clone().about(format!("{kind}/{name}"))).collect()
     }
 
     /// How many members it has, and how many of them hold.

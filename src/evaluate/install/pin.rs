@@ -5,7 +5,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 
 use super::jobs::sighting;
 use crate::{
@@ -16,41 +16,59 @@ use crate::{
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// Fields of a spec that autoscalers and queues set.
-const NOT_COMPARED: [&str; 3] = ["replicas", "suspend", "paused"];
-/// An injector replaces its placeholder, at any depth.
-const INJECTED: &str = "caBundle";
+const SCALING_FIELDS: [&str; 3] = ["replicas", "suspend", "paused"];
+/// Keys that controllers set at any depth: a CA that is injected, and the revision that an Argo Rollout selects.
+const INJECTED: [&str; 2] = ["caBundle", "rollouts-pod-template-hash"];
+/// Parts of the annotations with which kubectl and controllers restart a workload's pods.
+const RESTART_MARKS: [&str; 5] =
+    ["restartedAt", "reloader.stakater.com/", "wave.pusher.com/", "cattle.io/timestamp", "keel.sh/update-time"];
 
 /// What an object asks for.
 #[derive(Default, Serialize, Deserialize)]
 struct DesiredState {
-    /// Its `spec`, or a ConfigMap's data.
+    /// All that is outside `metadata` and `status`, less what others are expected to set.
     fields: Value,
-    /// The same fields of the manifest, if `kubectl apply` has kept it.
+    /// The same of the manifest, whole, if `kubectl apply` has kept it.
     manifest: Value,
     replicas: Option<i64>,
 }
 
 impl DesiredState {
     fn of(object: &Value) -> Self {
-        let compared: &[&str] = match group_kind(object) {
-            ("", "ConfigMap") => &["data", "binaryData"],
-            _ if object.number("metadata.generation").is_some() => &["spec"],
-            _ => &[],
+        if !is_comparable(object) {
+            return Self::default();
+        }
+        let content = |whole: &Value| -> Value {
+            let fields = whole.as_object().into_iter().flatten();
+            let fields =
+                fields.filter(|(name, _)| !["apiVersion", "kind", "metadata", "status"].contains(&name.as_str()));
+            fields.map(|(name, value)| (name.clone(), value.clone())).collect()
         };
-        let fields = |whole: &Value| {
-            let mut fields: Map<_, _> = compared.iter().map(|name| ((*name).into(), whole[name].clone())).collect();
-            if let Some(spec) = fields.get_mut("spec").and_then(Value::as_object_mut) {
-                spec.retain(|name, _| !NOT_COMPARED.contains(&name.as_str()));
-            }
-            Value::from(fields)
-        };
+        let mut fields = content(object);
+        if let Some(spec) = fields.get_mut("spec").and_then(Value::as_object_mut) {
+            spec.retain(|name, _| !SCALING_FIELDS.contains(&name.as_str()));
+        }
+        if let Some(marks) = fields.pointer_mut("/spec/template/metadata/annotations").and_then(Value::as_object_mut) {
+            marks.retain(|name, _| !RESTART_MARKS.iter().any(|mark| name.contains(mark)));
+        }
         let manifest = object.at("metadata.annotations")[LAST_APPLIED].as_str();
         let manifest = manifest.and_then(|json| serde_json::from_str::<Value>(json).ok());
         Self {
-            fields: fields(object),
-            manifest: manifest.as_ref().map(fields).unwrap_or_default(),
+            fields,
+            manifest: manifest.as_ref().map(content).unwrap_or_default(),
             replicas: object.number("spec.replicas"),
         }
+    }
+}
+
+/// Controllers rewrite the others in any healthy install. A Secret's values are never read.
+fn is_comparable(object: &Value) -> bool {
+    match group_kind(object) {
+        ("", "Secret" | "ServiceAccount" | "Pod" | "Node" | "Endpoints" | "PersistentVolume")
+        | ("discovery.k8s.io" | "coordination.k8s.io", _) => false,
+        ("admissionregistration.k8s.io", kind) => !kind.ends_with("WebhookConfiguration"),
+        ("rbac.authorization.k8s.io", _) => object["aggregationRule"].is_null(),
+        _ => true,
     }
 }
 
@@ -93,8 +111,9 @@ pub fn check(pin: &Pin, raw: &RawObject) -> Result<Option<Warning>, Box<Judgemen
         return failed(&offer_except(&format!("{writer} has {change}"), object.text("kind"), raw.key.name()));
     }
     // Nothing tells a controller's addition from a field that the manifest had dropped, and that someone put back.
-    Ok(difference(&found.fields, &applied.fields)
-        .map(|path| Warning::new(WarningKind::OtherVersion, format!("{writer} has set {path}"))))
+    // What has no generation is completed as a matter of course: a PVC gets its volume, a ConfigMap its CA.
+    let addition = difference(&found.fields, &applied.fields).filter(|_| pin.generation.is_some());
+    Ok(addition.map(|path| Warning::new(WarningKind::OtherVersion, format!("{writer} has set {path}"))))
 }
 
 /// What has undone a part of the apply, in words.
@@ -108,12 +127,16 @@ fn undoing_change(applied: &DesiredState, found: &DesiredState, is_built_in: boo
     if old_pods["containers"].is_array() && has_other_pods {
         return Some("replaced its pods".into());
     }
+    // A rollback also restores the labels and annotations that the apply had dropped from the pod template.
+    let [old_marks, new_marks] =
+        [applied, found].map(|it| json!({"spec": {"template": {"metadata": it.fields.at("spec.template.metadata")}}}));
+    let restored = difference(&new_marks, &old_marks).filter(|_| old_pods["containers"].is_array());
     let path = match (&applied.manifest, &found.manifest) {
         (Value::Null, _) => difference(&applied.fields, &found.fields),
         (manifest, later) => difference(&only(&applied.fields, manifest), &found.fields)
             .or_else(|| either_way(manifest, later).filter(|_| !later.is_null())),
     };
-    path.map(|path| format!("changed {path}"))
+    path.or(restored).map(|path| format!("changed {path}"))
 }
 
 /// The fields of `value` that `manifest` has too. The others are their controllers' to change.
@@ -134,12 +157,15 @@ fn path_of_difference(wanted: &Value, found: &Value) -> Option<String> {
     match wanted {
         Value::Object(fields) => fields
             .iter()
-            .filter(|(name, _)| *name != INJECTED)
+            .filter(|(name, _)| !INJECTED.contains(&name.as_str()))
             .find_map(|(name, inner)| Some(format!(".{name}{}", path_of_difference(inner, &found[name])?))),
-        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
-            let inner = found.get(index).map_or(Some(String::new()), |found| path_of_difference(item, found));
-            Some(format!("[{index}]{}", inner?))
-        }),
+        Value::Array(items) if !items.is_empty() && found.as_array().map(Vec::len) != Some(items.len()) => {
+            Some(String::new())
+        }
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .find_map(|(index, item)| Some(format!("[{index}]{}", path_of_difference(item, &found[index])?))),
         _ => (!is_same_value(wanted, found)).then(String::new),
     }
 }

@@ -170,7 +170,7 @@ fn an_object_holds_only_with_its_relations_or_if_it_may_not_see_them() {
             controller,
             Some(Why::Forbidden),
             Why::Holds,
-            "Pod/a: its revision was not checked, as the gate may not list ReplicaSets in namespace web",
+            "the revisions of its pods were not checked, as the gate may not list ReplicaSets in namespace web",
         ),
         (endpoints.clone(), Some(Why::Missing), Why::NoEndpoint, "has no ready endpoint"),
         (endpoints, Some(Why::Forbidden), Why::Forbidden, "its EndpointSlices: seen"),
@@ -180,7 +180,7 @@ fn an_object_holds_only_with_its_relations_or_if_it_may_not_see_them() {
             related.set(&relation, TargetState::new(why, "seen"));
         }
         let state = related.state(&target, &reading(&target, &[relation]));
-        let said = state.warnings.first().map_or(state.message, ToString::to_string);
+        let said = state.warnings.first().map_or(state.message, |warning| warning.message.clone());
         assert_eq!((state.why, said.as_str()), (why, says));
     }
 }

@@ -43,7 +43,8 @@ fn a_pin_refuses_another_object_and_waits_for_an_older_one() {
 #[test]
 fn a_later_generation_counts_only_if_it_keeps_what_was_applied() {
     let pods = |container: &str| format!("template: {{spec: {{containers: [{{{container}}}]}}}}");
-    let marked = |value: &str| format!("template: {{metadata: {{annotations: {{{value}}}}}}}");
+    let marked =
+        |value: &str| format!("template: {{metadata: {{annotations: {{{value}}}}}, spec: {{containers: []}}}}");
     let cpu = |amount: &str| pods(&format!("image: a, resources: {{limits: {{cpu: {amount}}}}}"));
     for (kind, applied, found, verdict, said) in [
         (DEPLOYMENT, "replicas: 2".into(), "replicas: 5".into(), Ready, ""),
@@ -52,11 +53,14 @@ fn a_later_generation_counts_only_if_it_keeps_what_was_applied() {
         (DEPLOYMENT, pods("image: new"), pods("image: old"), Failed, "has replaced its pods"),
         (DEPLOYMENT, marked("sum: new"), marked("sum: old"), Failed, "changed spec.template.metadata.annotations.sum"),
         (DEPLOYMENT, marked("sum: new"), marked(""), Failed, "changed spec.template.metadata.annotations.sum"),
-        (DEPLOYMENT, marked(""), marked("restartedAt: now"), Ready, "has set spec.template.metadata.annotations.rest"),
+        (DEPLOYMENT, marked(""), marked("restartedAt: now"), Ready, ""),
+        (DEPLOYMENT, marked(""), marked("sum: old"), Failed, "changed spec.template.metadata.annotations.sum"),
         (CUSTOM, "size: 2".into(), "size: 1".into(), Failed, "has changed spec.size"),
         (CUSTOM, "tls: false".into(), "tls: true".into(), Failed, "has changed spec.tls"),
         (CUSTOM, "version: '1.10'".into(), "version: '1.1'".into(), Failed, "has changed spec.version"),
-        (CUSTOM, "hosts: [a, b]".into(), "hosts: [a]".into(), Failed, "has changed spec.hosts[1]"),
+        (CUSTOM, "hosts: [a, b]".into(), "hosts: [a]".into(), Failed, "has changed spec.hosts"),
+        (CUSTOM, "hosts: [a]".into(), "hosts: [a, b]".into(), Failed, "has changed spec.hosts"),
+        (CUSTOM, "hosts: [a, b]".into(), "hosts: [a, c]".into(), Failed, "has changed spec.hosts[1]"),
         (CUSTOM, "every: 1h, disk: 1024Mi".into(), "every: 1h0m0s, disk: 1Gi".into(), Ready, ""),
         (CUSTOM, "hook: {caBundle: Cg==}".into(), "hook: {caBundle: Y2E=}".into(), Ready, ""),
         (
@@ -92,13 +96,23 @@ fn the_manifest_that_kubectl_keeps_tells_which_fields_were_applied() {
     assert_eq!(judged(&applied, &kept(3, "size: 2, chosen: b", "size: 2")).0, Ready);
     assert_eq!(judged(&applied, &kept(3, "size: 1, chosen: a", "size: 2")).0, Failed);
     assert_eq!(judged(&applied, &kept(3, "size: 2, chosen: a, debug: true", "size: 2, debug: true")).0, Failed);
+    let three = kept(2, "replicas: 3", "replicas: 3");
+    assert_eq!(judged(&three, &kept(3, "replicas: 1", "replicas: 3")).0, Ready);
+    assert_eq!(judged(&three, &kept(3, "replicas: 1", "replicas: 1")).0, Failed);
 }
 
 #[test]
-fn a_config_map_has_no_generation_and_is_compared_by_its_data() {
+fn an_object_with_no_generation_is_compared_too_unless_controllers_rewrite_it() {
     let map = |data: Value| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "m0", "uid": "a"}, "data": data});
     let applied = map(json!({"mode": "new", "ca.crt": ""}));
     assert_eq!(judged(&applied, &applied), (Ready, String::new()));
     assert_eq!(judged(&applied, &map(json!({"mode": "new", "ca.crt": "injected"}))).0, Ready);
     assert_eq!(judged(&applied, &map(json!({"mode": "old", "ca.crt": ""}))).0, Failed);
+    for (kind, verdict) in [("Service", Failed), ("Secret", Ready), ("Endpoints", Ready)] {
+        let [green, blue] = ["green", "blue"].map(|colour| {
+            json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "m0", "uid": "a"}, "spec": {"selector": {"app": colour}}})
+        });
+        assert_eq!(judged(&green, &blue).0, verdict, "{kind}");
+        assert_eq!(pin_of(&green).unwrap().desired_state.contains("green"), verdict == Failed, "{kind}");
+    }
 }

@@ -112,9 +112,7 @@ impl Group {
     fn need(&self) -> Need {
         let GroupKey { api_version, kind, namespace, selection, .. } = &self.key;
         let only = selection.names().filter(|names| names.len() == 1).and_then(|names| names.first());
-        let purpose =
-            if matches!(selection, Selection::Members(_)) { Purpose::Member } else { Purpose::OptionalRelation };
-        Need { name: only.cloned(), ..Need::new(api_version, kind, Some(namespace), purpose) }
+        Need { name: only.cloned(), ..Need::new(api_version, kind, Some(namespace), Purpose::Member) }
     }
 
     pub fn needs(&self) -> Vec<Need> {
