@@ -1,29 +1,25 @@
-//! The connection to the API server. Every call is bounded and counted, and none is retried here.
+//! The connection to the API server. Every call goes through a `Session`, which bounds, counts and retries it.
 
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, Request, Response, header};
-use http_body_util::BodyExt;
+use http::{HeaderValue, Request, Response, header};
 use kube::{Client, api::PostParams, client::Body};
 use prometheus::{IntCounterVec, Opts};
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 
 use super::{
     ApiError,
     cache::{SingleFlightCache, ago},
-    error::with_causes,
-    transport::{self, Authenticator, ClientConfig},
+    transport::{Answer, Authenticator, ClientConfig, Session, TimeLimits},
 };
-use crate::text;
 
 pub const USER_AGENT: &str = concat!("installgate/", env!("CARGO_PKG_VERSION"));
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
-const REFUSAL_BYTES: usize = 4096;
+/// For a page of gates, and the start of their watch or of a port forward.
+const KUBE_CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub struct Api {
@@ -31,21 +27,9 @@ pub struct Api {
     session: watch::Sender<Option<Result<Arc<Session>, ApiError>>>,
     namespace: Arc<str>,
     requests: IntCounterVec,
+    send_before: Option<Instant>,
     reachable: Arc<SingleFlightCache<(), bool>>,
     started: Arc<SingleFlightCache<(), ()>>,
-}
-
-/// One identity at one server.
-struct Session {
-    client: Client,
-    config: Arc<ClientConfig>,
-    authenticator: Arc<Authenticator>,
-}
-
-impl Session {
-    fn new(config: Arc<ClientConfig>, authenticator: Arc<Authenticator>) -> Result<Arc<Self>, ApiError> {
-        Ok(Arc::new(Self { client: transport::client(&config, &authenticator)?, config, authenticator }))
-    }
 }
 
 impl Api {
@@ -65,7 +49,7 @@ impl Api {
         let requests = IntCounterVec::new(Opts::new("installgate_api_requests_total", help), &["verb", "code"])
             .map_err(|error| ApiError::Malformed(error.to_string()))?;
         let (session, namespace) = (watch::Sender::new(None), namespace.into());
-        Ok(Self { session, namespace, requests, reachable: Arc::default(), started: Arc::default() })
+        Ok(Self { session, namespace, requests, send_before: None, reachable: Arc::default(), started: Arc::default() })
     }
 
     /// From now on this and its clones call the server of `other`, or else fail for the reason given.
@@ -85,11 +69,16 @@ impl Api {
         self.session.borrow().clone().unwrap_or_else(|| Err(ApiError::Unconnected("there is no connection yet".into())))
     }
 
-    /// The same server and identity, over connections of its own.
+    /// The same server and identity, over connections of its own. Its requests do not queue behind those of `self`.
     pub fn with_own_connections(&self) -> Result<Self, ApiError> {
         let Session { config, authenticator, .. } = &*self.current_session()?;
         let session = Session::new(config.clone(), authenticator.clone())?;
         Ok(Self { session: watch::Sender::new(Some(Ok(session))), ..self.clone() })
+    }
+
+    /// The same connection, for calls that must not be sent, or sent again, after `deadline`.
+    pub fn sending_before(&self, deadline: Option<Instant>) -> Self {
+        Self { send_before: deadline, ..self.clone() }
     }
 
     pub fn default_namespace(&self) -> &str {
@@ -101,12 +90,16 @@ impl Api {
         self.current_session().is_ok_and(|session| session.config.is_own_cluster)
     }
 
-    /// kube's client over this connection, with none of the limits or counts of the other methods.
+    /// kube's client over this connection. The caller must bound the time that a body takes.
     pub(super) fn client(&self) -> Client {
         let api = self.clone();
-        let send = move |request| {
+        let send = move |request: Request<Body>| {
             let api = api.clone();
-            async move { Ok::<_, ApiError>(api.session().await?.client.send(request).await?) }
+            async move {
+                let (head, body) = request.into_parts();
+                let request = Request::from_parts(head, body.collect_bytes().await?.to_vec());
+                Ok::<_, ApiError>(api.open(KUBE_CLIENT_TIMEOUT, request).await?.response)
+            }
         };
         Client::new(tower::service_fn(send), &*self.namespace)
     }
@@ -125,7 +118,7 @@ impl Api {
         request: Request<Vec<u8>>,
         is_allowed: impl FnMut(usize) -> bool,
     ) -> Result<Bytes, ApiError> {
-        within(CALL_TIMEOUT, async { collect(self.open(request).await?.into_body(), is_allowed).await }).await
+        Ok(self.open(CALL_TIMEOUT, request).await?.read(is_allowed).await?.into_body())
     }
 
     pub async fn get_json<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
@@ -159,18 +152,19 @@ impl Api {
         limit: Duration,
         request: Request<Vec<u8>>,
     ) -> Result<Response<Bytes>, ApiError> {
-        let call = async {
-            let (head, body) = self.open(request).await?.into_parts();
-            Ok(Response::from_parts(head, collect(body, |_| true).await?))
-        };
-        within(limit, call).await
+        self.open(limit, request).await?.read(|_| true).await
     }
 
     /// Succeeds if the API server answers and accepts the credentials.
     pub async fn ping(&self) -> Result<(), ApiError> {
         // Apart from the timeout, so that a plugin that hangs is not taken for a server that does.
         self.session().await?.authenticator.credentials(None).await?;
-        within(PING_TIMEOUT, self.get("/version")).await.map(drop)
+        let api = self.sending_before(Some(Instant::now() + PING_TIMEOUT));
+        match api.send_within(PING_TIMEOUT, get_request("/version")?).await {
+            // The server throttles a request only after it has authenticated it.
+            Ok(_) | Err(ApiError::Refused { code: 429, .. }) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     /// Tells an API server that is away from one call that fails. A gateway's error is no answer from the server.
@@ -202,19 +196,18 @@ impl Api {
         self.started.get((), ago(Duration::from_secs(1)), fetch).await
     }
 
-    /// The body of a watch, which the caller must bound.
-    pub(super) async fn stream(&self, request: Request<Vec<u8>>) -> Result<Body, ApiError> {
-        within(CALL_TIMEOUT, self.open(request)).await.map(Response::into_body)
+    /// Opens a watch, whose body the caller must bound.
+    pub(super) async fn stream(&self, request: Request<Vec<u8>>) -> Result<Answer, ApiError> {
+        self.open(CALL_TIMEOUT, request).await
     }
 
-    async fn open(&self, mut request: Request<Vec<u8>>) -> Result<Response<Body>, ApiError> {
+    async fn open(&self, timeout: Duration, mut request: Request<Vec<u8>>) -> Result<Answer, ApiError> {
         // The server takes the field manager's name from the agent.
         let agent = HeaderValue::from_static(USER_AGENT);
         request.headers_mut().insert(header::USER_AGENT, agent);
-        let mut count = CountOnDrop { counter: &self.requests, verb: verb_of(&request), code: None };
-        let response = Box::pin(self.session().await?.client.send(request.map(Body::from))).await?;
-        count.code = Some(response.status());
-        if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
+        let limits = TimeLimits { timeout, send_before: self.send_before };
+        let session = within(timeout, self.session()).await?;
+        Box::pin(session.send(request.map(Bytes::from), limits, &self.requests)).await
     }
 }
 
@@ -237,64 +230,10 @@ pub(super) fn accepting(accept: &'static str, mut request: Request<Vec<u8>>) -> 
     request
 }
 
-/// Counts on drop, so that a request that is timed out is counted too.
-struct CountOnDrop<'a> {
-    counter: &'a IntCounterVec,
-    verb: &'static str,
-    code: Option<http::StatusCode>,
-}
-
-impl Drop for CountOnDrop<'_> {
-    fn drop(&mut self) {
-        self.counter.with_label_values(&[self.verb, self.code.as_ref().map_or("none", |code| code.as_str())]).inc();
-    }
-}
-
 pub(super) fn get_request(path: &str) -> Result<Request<Vec<u8>>, ApiError> {
     Request::get(path).body(Vec::new()).map_err(|error| ApiError::Malformed(error.to_string()))
 }
 
-fn verb_of(request: &Request<Vec<u8>>) -> &'static str {
-    let has = |parameter| request.uri().query().unwrap_or_default().split('&').any(|pair| pair.starts_with(parameter));
-    match *request.method() {
-        Method::POST => "create",
-        Method::PUT => "update",
-        Method::PATCH => "patch",
-        _ if has("watch=") => "watch",
-        _ if has("limit=") => "list",
-        _ => "get",
-    }
-}
-
 pub(super) async fn within<T>(limit: Duration, call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
     tokio::time::timeout(limit, call).await.unwrap_or(Err(ApiError::TimedOut(limit)))
-}
-
-async fn collect(mut body: Body, mut is_allowed: impl FnMut(usize) -> bool) -> Result<Bytes, ApiError> {
-    let (mut chunks, mut length) = (Vec::new(), 0);
-    while let Some(frame) = body.frame().await {
-        let chunk = frame.map_err(|error| ApiError::Unreachable(with_causes(&error)))?.into_data().unwrap_or_default();
-        length += chunk.len();
-        if !is_allowed(length) {
-            return Err(ApiError::TooLarge);
-        }
-        chunks.push(chunk);
-    }
-    Ok(chunks.concat().into())
-}
-
-async fn refusal(response: Response<Body>) -> ApiError {
-    let (head, body) = response.into_parts();
-    let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-    let body = collect(body, |_| true).await.unwrap_or_default();
-    let status: Value = serde_json::from_slice(&body).unwrap_or_default();
-    let mut message = text::line(status["message"].as_str().unwrap_or(&String::from_utf8_lossy(&body)), REFUSAL_BYTES);
-    if message.is_empty() {
-        message.push_str(head.status.canonical_reason().unwrap_or("refused"));
-    }
-    if message.starts_with("Client sent an HTTP request to an HTTPS server") {
-        message.push_str(" Begin the kubeconfig's server with https://");
-    }
-    let retry_after = seconds.map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER));
-    ApiError::Refused { code: head.status.as_u16(), message, retry_after }
 }

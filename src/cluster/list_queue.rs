@@ -5,14 +5,16 @@ use std::{sync::Arc, time::Duration};
 use super::{ApiError, Resource, api::within};
 use crate::concurrency::{ByteAccount, KeyedSemaphore, Permit};
 
-const IN_FLIGHT: usize = 4;
+const PER_TENANT: usize = 4;
+/// More than one tenant may have, so that one whose lists hang or are throttled blocks no other.
+const PER_RESOURCE: usize = 6;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// Bounds the lists in flight for each resource, so that one that hangs holds up no other. Tenants take turns.
 #[derive(Default)]
 pub struct ListQueue {
-    of_tenant: KeyedSemaphore<(String, Arc<Resource>), IN_FLIGHT>,
-    of_resource: KeyedSemaphore<Arc<Resource>, IN_FLIGHT>,
+    of_tenant: KeyedSemaphore<(String, Arc<Resource>), PER_TENANT>,
+    of_resource: KeyedSemaphore<Arc<Resource>, PER_RESOURCE>,
 }
 
 impl ListQueue {

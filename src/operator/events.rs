@@ -91,8 +91,9 @@ async fn send(api: &Api, event: Box<QueuedEvent>) {
         match error.code() {
             // An earlier attempt landed after all.
             Some(409) => return,
-            None | Some(429 | 500..) if attempt < ATTEMPTS => {
-                tokio::time::sleep(backoff.next_wait(LONGEST_BACKOFF, error.retry_after())).await;
+            // The transport does not repeat a write that may have landed. An Event's name makes that safe.
+            None | Some(500..) if error.retry_after().is_none() && attempt < ATTEMPTS => {
+                tokio::time::sleep(backoff.next_wait(LONGEST_BACKOFF, None)).await;
             }
             _ => {
                 return tracing::warn!(namespace = &*event.namespace, gate = &*event.gate, %error, "cannot publish an Event");

@@ -33,6 +33,15 @@ impl Leadership {
         }
     }
 
+    /// When the right runs out unless it is renewed. `None` if it never does.
+    pub fn end(&self) -> Option<Instant> {
+        match *self.0.borrow() {
+            Tenure::None => Some(Instant::now()),
+            Tenure::Until(end) => Some(end),
+            Tenure::Permanent => None,
+        }
+    }
+
     pub fn extend(&self, until: Instant) {
         self.0.send_replace(Tenure::Until(until));
     }

@@ -52,6 +52,7 @@ impl Elector {
         loop {
             health.election.beat();
             let (began, led) = (Instant::now(), self.leadership.is_valid());
+            self.api = self.api.sending_before(Some(began + ATTEMPT_TIMEOUT));
             let wait = match timeout(ATTEMPT_TIMEOUT, self.claim())
                 .await
                 .unwrap_or(Err(ApiError::TimedOut(ATTEMPT_TIMEOUT)))
@@ -84,6 +85,7 @@ impl Elector {
 
     /// Frees the Lease, so that a standby need not wait for it to run out.
     pub async fn vacate(&mut self) {
+        self.api = self.api.sending_before(None);
         let vacated = async {
             while let Some(mut lease) = self.read().await?.filter(|lease| self.holds(lease)) {
                 lease.spec.get_or_insert_default().holder_identity = None;

@@ -63,7 +63,7 @@ impl LeaseThread {
 
 async fn run(settings: LeaseThreadSettings, stopped: oneshot::Receiver<()>) -> Result<(), OperatorError> {
     let LeaseThreadSettings { api, identity, shard, leadership, listener, metrics, health } = settings;
-    // Connections are driven by the runtime that made them.
+    // Connections are driven by the runtime that made them. And a renewal must not queue behind other requests.
     let api = api.with_own_connections().map_err(OperatorError::start)?;
     listener.set_nonblocking(true).map_err(OperatorError::start)?;
     let listener = tokio::net::TcpListener::from_std(listener).map_err(OperatorError::start)?;

@@ -32,6 +32,7 @@ use self::{
 };
 use crate::{
     cluster::{Api, Cluster, Tenancy, Watches},
+    concurrency::KeyedSemaphore,
     engine::Engine,
     evaluate::probe::ProbePolicy,
     observe::{Observers, Probing},
@@ -89,6 +90,7 @@ pub async fn run(api: Api, sandbox: Sandbox, mut settings: Settings) -> Result<(
         recorder,
         metrics: metrics.clone(),
         writes: tokio::sync::Semaphore::new(output::WRITES_IN_FLIGHT),
+        tenant_writes: KeyedSemaphore::default(),
     };
     settings.tenancy.trusted_namespaces.push(api.default_namespace().to_owned());
     // A connection keeps the buffer of its largest answer, and a watch would keep that of a list for as long as it lasts.

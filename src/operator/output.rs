@@ -12,6 +12,7 @@ use super::{events::EventRecorder, leadership::Leadership, metrics::Metrics};
 use crate::{
     api::{Gate, GateEvent, InstallGate, Status},
     cluster::{Api, ApiError, PartialObject, collection, metadata_only},
+    concurrency::KeyedSemaphore,
     engine::{Output, WriteResult},
 };
 
@@ -19,6 +20,8 @@ const QUIET_PERIOD: Duration = Duration::from_secs(10);
 
 /// Each holds a connection.
 pub const WRITES_IN_FLIGHT: usize = 16;
+/// So that a namespace whose writes hang, as behind a webhook, blocks no other.
+const WRITES_PER_TENANT: usize = 8;
 
 pub struct ClusterOutput {
     pub api: Api,
@@ -27,6 +30,7 @@ pub struct ClusterOutput {
     pub recorder: EventRecorder,
     pub metrics: Arc<Metrics>,
     pub writes: Semaphore,
+    pub tenant_writes: KeyedSemaphore<String, WRITES_PER_TENANT>,
 }
 
 impl ClusterOutput {
@@ -38,9 +42,9 @@ impl ClusterOutput {
         ]))?);
         let gates = collection::<InstallGate>(Some(&gate.namespace));
         let request = gates.patch_subresource("status", &gate.name, &PatchParams::default(), &patch);
-        // Checked last, so that a process that was frozen while it queued does not write as it thaws.
         self.leadership.until(true).await;
-        match self.api.call::<PartialObject>(request.map(metadata_only)).await {
+        // A write that queued, was throttled or was frozen is not sent once another process may lead.
+        match self.api.sending_before(self.leadership.end()).call::<PartialObject>(request.map(metadata_only)).await {
             Ok(written) => Ok(WriteResult::Written(written.metadata.resource_version)),
             Err(error @ ApiError::Refused { code: 404 | 409, .. }) => match self.current(gate).await? {
                 // The refusal had another reason, so trying again at once would get it again.
@@ -73,6 +77,7 @@ impl Output for ClusterOutput {
         status: &'a Arc<Status>,
     ) -> BoxFuture<'a, Result<WriteResult, ApiError>> {
         async move {
+            let _turn = self.tenant_writes.acquire(gate.namespace.clone()).await;
             let Ok(_permit) = self.writes.acquire().await else { return Ok(WriteResult::Gone) };
             let stored = Box::pin(self.write(gate, version, status)).await;
             self.metrics.count_write(&stored);

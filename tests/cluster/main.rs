@@ -52,6 +52,7 @@ mod runs;
 mod secrets;
 mod sets;
 mod shards;
+mod throttling;
 mod versions;
 mod wait;
 mod watch_recovery;

@@ -25,6 +25,8 @@ use super::{Cluster, Request, api::RUNTIME, block_on};
 pub enum Fault {
     /// Answered with this status and "injected by the test". 429 and 503 carry `Retry-After: 1`.
     Refuse(u16),
+    /// Answered with this status and these seconds in `Retry-After`, or without that header.
+    RefuseWith(u16, Option<u64>),
     /// Held until the rule is lifted, and then forwarded.
     Hang,
     /// Forwarded after a while.
@@ -137,7 +139,8 @@ async fn handle(State(shared): State<Arc<Shared>>, incoming: axum::extract::Requ
     let chosen = shared.rules.lock().iter().find_map(|rule| Some((rule.upgrade()?.lock()(&request)?, rule.clone())));
     match chosen {
         None => {}
-        Some((Fault::Refuse(code), _)) => return refusal(code),
+        Some((Fault::Refuse(code), _)) => return refusal(code, matches!(code, 429 | 503).then_some(1)),
+        Some((Fault::RefuseWith(code, retry_after), _)) => return refusal(code, retry_after),
         Some((Fault::Hang, rule)) => {
             while rule.strong_count() > 0 {
                 sleep(Duration::from_millis(20)).await;
@@ -202,10 +205,10 @@ fn broken() -> Response {
     Response::new(Body::from_stream(stream::iter([Err::<Bytes, _>(io::Error::other("dropped"))])))
 }
 
-fn refusal(code: u16) -> Response {
+fn refusal(code: u16, retry_after: Option<u64>) -> Response {
     let mut response = Response::builder().status(code).header(header::CONTENT_TYPE, "application/json");
-    if matches!(code, 429 | 503) {
-        response = response.header(header::RETRY_AFTER, 1);
+    if let Some(seconds) = retry_after {
+        response = response.header(header::RETRY_AFTER, seconds);
     }
     response.body(failure(code).to_string().into()).unwrap()
 }

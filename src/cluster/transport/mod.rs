@@ -1,4 +1,4 @@
-//! The HTTP stack under kube's client: proxies, TLS and credentials, as kubectl has them.
+//! The HTTP stack: proxies, TLS, credentials and retries, as kubectl has them. A request enters at `Session::send`.
 //!
 //! kube's own stack runs a credential plugin several times and without a time limit, never renews a client
 //! certificate or a refused token, and takes no TLS configuration from outside.
@@ -7,8 +7,11 @@ mod config;
 mod connector;
 mod credentials;
 mod exec;
+mod in_flight;
 mod p521;
 pub mod probe_tls;
+mod retry;
+mod session;
 mod tls;
 
 use std::sync::Arc;
@@ -27,6 +30,7 @@ use hyper_util::{
 };
 use kube::client::{Body, ConfigExt};
 use parking_lot::Mutex;
+pub(super) use session::{Answer, Session, TimeLimits};
 use tower::{BoxError, ServiceBuilder, service_fn, util::BoxCloneSyncService};
 
 use self::{
@@ -42,7 +46,7 @@ const BUFFER_BYTES: usize = 64 * 1024;
 type ConnectionPool = Client<BoxCloneSyncService<Uri, TokioIo<ServerConnection>, String>, Full<Bytes>>;
 
 /// A client with connections of its own.
-pub fn client(config: &Arc<ClientConfig>, authenticator: &Arc<Authenticator>) -> Result<kube::Client, ApiError> {
+fn client(config: &Arc<ClientConfig>, authenticator: &Arc<Authenticator>) -> Result<kube::Client, ApiError> {
     let mut layers = kube::Config::new(config.server.clone());
     if let Some(Impersonation { user, uid, groups, extra }) = config.impersonation.clone() {
         layers.auth_info.impersonate = Some(user);

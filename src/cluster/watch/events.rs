@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use http_body_util::BodyExt;
+use kube::client::Body;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
+use tokio::time::Instant;
 
 use crate::cluster::{Api, ApiError, Query, api::within, object::PartialObject};
 
@@ -36,14 +38,16 @@ pub struct WatchEvent<'a> {
     pub object: &'a RawValue,
 }
 
-/// Hands over every event after `version`, until the server ends the watch after `lasting`.
-pub async fn watch(
-    api: &Api,
-    query: &Query,
-    version: u64,
+/// A watch that the server has accepted.
+pub struct OpenWatch {
+    /// Of the attempt that it accepted.
+    pub sent_at: Instant,
+    body: Body,
     lasting: Duration,
-    mut deliver: impl FnMut(&WatchEvent) -> Result<(), ApiError>,
-) -> Result<(), ApiError> {
+}
+
+/// Asks for every event after `version`, until the server ends the watch after `lasting`.
+pub async fn open(api: &Api, query: &Query, version: u64, lasting: Duration) -> Result<OpenWatch, ApiError> {
     let (version, seconds) = (version.to_string(), lasting.as_secs().to_string());
     let parameters = [
         ("watch", "true"),
@@ -51,7 +55,15 @@ pub async fn watch(
         ("resourceVersion", &version),
         ("timeoutSeconds", &seconds),
     ];
-    let mut body = api.stream(query.request(&parameters)?).await?;
+    let answer = api.stream(query.request(&parameters)?).await?;
+    Ok(OpenWatch { sent_at: answer.began, body: answer.response.into_body(), lasting })
+}
+
+/// Hands over each event until the watch ends.
+pub async fn follow(
+    OpenWatch { mut body, lasting, .. }: OpenWatch,
+    mut deliver: impl FnMut(&WatchEvent) -> Result<(), ApiError>,
+) -> Result<(), ApiError> {
     within(lasting + SILENCE, async {
         let mut partial = Vec::new();
         while let Some(frame) = body.frame().await {

@@ -1,9 +1,6 @@
 //! Short watches of the recent past, each over a connection of its own.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use super::{
     Change, Mailbox,
@@ -20,14 +17,16 @@ const REPLAY: Duration = Duration::from_secs(1);
 
 /// Puts every change after `since` into `mailbox`.
 pub(super) async fn replay(api: &Api, mailbox: &Mailbox, since: u64) -> Result<(), ApiError> {
-    let (query, opened) = (mailbox.query(), Instant::now());
+    let query = mailbox.query();
+    let watch = events::open(api, query, since, REPLAY).await?;
+    let opened = watch.sent_at;
     let deliver = |event: &WatchEvent| {
         if event.kind != WatchEventType::Bookmark && query.name().is_none_or(|name| name == event.name) {
             mailbox.put(&mut Delivery::new(query, event, true)?);
         }
         Ok(())
     };
-    events::watch(api, query, since, REPLAY, deliver).await?;
+    events::follow(watch, deliver).await?;
     if opened.elapsed() < REPLAY / 2 {
         return Err(ApiError::Unreachable("the watch was closed early".into()));
     }

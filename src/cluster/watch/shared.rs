@@ -25,6 +25,8 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
 const MOST_FAILURES: u32 = 3;
 /// What a watch brings this soon after it has recovered is taken to have happened while it was away.
 const CATCHING_UP: Duration = Duration::from_secs(5);
+/// A watch that took longer to open, as when it was throttled, was away meanwhile.
+const SLOW_TO_OPEN: Duration = Duration::from_millis(500);
 
 struct Subscribers {
     /// By the name that they wait for; sets are under `None`.
@@ -163,11 +165,13 @@ async fn keep_open(
 ) -> Option<ApiError> {
     let (mut backoff, mut failures) = (Backoff::default(), 0);
     loop {
-        let (position, opened) = (subscribers.lock().position.get(), Instant::now());
+        let (position, asked) = (subscribers.lock().position.get(), Instant::now());
         let lasting = lifetime(watches.open.load(Ordering::Relaxed));
+        let (watch, opened) = (events::open(&watches.api, query, position, lasting).await, Instant::now());
+        was_away |= opened - asked > SLOW_TO_OPEN;
         let deliver =
             |event: &WatchEvent| subscribers.lock().deliver(query, event, was_away && opened.elapsed() < CATCHING_UP);
-        let error = events::watch(&watches.api, query, position, lasting, deliver).await.err();
+        let error = async { events::follow(watch?, deliver).await }.await.err();
         was_away = error.is_some();
         let has_lasted = opened.elapsed() > LONGEST_BACKOFF && !matches!(error, Some(ApiError::TimedOut(_)));
         if has_lasted || subscribers.lock().position.get() > position {

@@ -121,6 +121,11 @@ impl Group {
         is_applier(group_of(&self.key.api_version), &self.key.kind)
     }
 
+    /// A read that fails says nothing of what they applied.
+    pub fn has_unread_appliers(&self) -> bool {
+        self.is_of_appliers() && self.state.why.is_read_failure()
+    }
+
     pub fn inventories(&self) -> impl Iterator<Item = Inventory> {
         self.is_of_appliers().then(|| inventories(&self.observer)).into_iter().flatten()
     }

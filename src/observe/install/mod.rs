@@ -113,8 +113,12 @@ impl InstallObserver {
                 self.regroup(depth, &mut sweep);
             }
             self.look_at_groups(Some(depth), &mut sweep).await;
-            inventories = self.levels[depth].groups.iter().flat_map(Group::inventories).collect();
+            let groups = &self.levels[depth].groups;
             depth += 1;
+            inventories = match self.levels.get(depth) {
+                Some(next) if groups.iter().any(Group::has_unread_appliers) => next.inventories.clone(),
+                _ => groups.iter().flat_map(Group::inventories).collect(),
+            };
         }
         if depth < self.levels.len() {
             self.levels.truncate(depth);
