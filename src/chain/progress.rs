@@ -19,7 +19,7 @@ impl IdleTimer {
         if state.progress.advances != self.advances {
             *self = Self { advances: state.progress.advances, ..Self::default() };
         }
-        if state.holds() || matches!(state.why, Why::Forbidden | Why::TooManyMembers) {
+        if state.holds() || matches!(state.why, Why::Forbidden | Why::TooManyMembers | Why::NoRoom) {
             self.elapsed += self.running_since.take().map(|since| now.duration_since(since)).unwrap_or_default();
         } else {
             self.running_since.get_or_insert(now);

@@ -46,6 +46,11 @@ impl ListVersion {
     pub fn resource_version(&self) -> u64 {
         self.resource_version
     }
+
+    /// How many names it keeps for a watch by labels.
+    pub fn selected(&self) -> usize {
+        self.selected.len()
+    }
 }
 
 #[derive(Deserialize)]

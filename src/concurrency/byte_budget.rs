@@ -33,6 +33,10 @@ pub struct ByteAccount {
 pub struct Charge {
     account: Arc<ByteAccount>,
     bytes: usize,
+    /// The most that it was asked to hold, whether or not that was allowed.
+    peak: usize,
+    /// What the charge that it will replace holds, and so is not counted again.
+    prepaid: usize,
 }
 
 impl ByteBudget {
@@ -54,7 +58,7 @@ impl ByteAccount {
 
     /// A charge of nothing yet.
     pub fn charge(self: &Arc<Self>) -> Charge {
-        Charge { account: self.clone(), bytes: 0 }
+        Charge { account: self.clone(), bytes: 0, peak: 0, prepaid: 0 }
     }
 
     /// Whether work that expects to need `bytes` should start. It leaves half of the tenant's share for the work that
@@ -71,9 +75,13 @@ impl ByteAccount {
             return;
         }
         let _first = self.queue.lock().await;
+        self.wait_until(|| self.has_room(bytes)).await;
+    }
+
+    async fn wait_until(&self, is_met: impl Fn() -> bool) {
         loop {
             let freed = self.budget.freed.notified();
-            if self.has_room(bytes) {
+            if is_met() {
                 return;
             }
             freed.await;
@@ -88,8 +96,34 @@ impl ByteAccount {
 }
 
 impl Charge {
+    /// Frees these charges of one account now. The future ends once all that they asked for would fit at once.
+    pub fn release_all(charges: Vec<Self>) -> impl Future<Output = ()> {
+        let wanted = charges.iter().map(|charge| charge.peak).sum();
+        let account = charges.into_iter().next().map(|charge| charge.account.clone());
+        async move {
+            if let Some(account) = account {
+                account.wait_until(|| account.fits(wanted)).await;
+            }
+        }
+    }
+
+    /// A charge for what will replace this one's data. It needs room only to grow past this one.
+    pub fn replacement(&self) -> Self {
+        let mut replacement = self.account.charge();
+        replacement.prepaid = self.bytes;
+        replacement
+    }
+
+    /// Makes a `replacement` hold the bytes of the charge that it was made from.
+    pub fn take_over(&mut self, replaced: Option<Self>) {
+        self.bytes += replaced.map_or(0, |mut replaced| std::mem::take(&mut replaced.bytes));
+        self.prepaid = 0;
+    }
+
     /// Says whether the budget allows it. To shrink is always allowed.
     pub fn try_resize(&mut self, bytes: usize) -> bool {
+        self.peak = self.peak.max(bytes);
+        let bytes = bytes.saturating_sub(self.prepaid);
         let counters = [&self.account.used, &self.account.budget.used];
         if bytes < self.bytes {
             for counter in counters {
@@ -140,6 +174,30 @@ mod tests {
         assert!(budget.account("last").charge().try_resize(GUARANTEED_BYTES));
         drop(charges);
         assert_eq!(greedy(&budget, "last").bytes, 32 * MIB);
+    }
+
+    #[test]
+    fn released_charges_wait_for_what_they_held_and_what_they_were_refused() {
+        let account = ByteBudget::new(64 * MIB).account("tenant");
+        let [mut held, mut refused, mut other] = [(); 3].map(|()| account.charge());
+        assert!(held.try_resize(10 * MIB) && other.try_resize(20 * MIB) && !refused.try_resize(10 * MIB));
+        let mut waiting = pin!(Charge::release_all(vec![held, refused]));
+        for (other_holds, has_room) in [(32, false), (13, false), (12, true)] {
+            assert!(other.try_resize(other_holds * MIB));
+            assert_eq!(waiting.as_mut().now_or_never().is_some(), has_room);
+        }
+    }
+
+    #[test]
+    fn a_replacement_of_the_same_size_fits_in_a_full_budget() {
+        let budget = ByteBudget::new(64 * MIB);
+        let old = greedy(&budget, "tenant");
+        let mut new = old.replacement();
+        assert!(new.try_resize(32 * MIB) && !new.try_resize(33 * MIB));
+        new.take_over(Some(old));
+        assert_eq!(budget.used.load(Relaxed), 32 * MIB);
+        drop(new);
+        assert_eq!(budget.used.load(Relaxed), 0);
     }
 
     #[test]

@@ -62,7 +62,7 @@ impl Related {
             self.states.values().map(|it| it.progress.advances).fold(progress.advances, u64::wrapping_add);
         let mut state = match own.holds() {
             true if members.is_summary() => {
-                TargetState::new(Why::TooManyMembers, "has too many members to look beneath each: narrow the selector")
+                TargetState::new(Why::NoRoom, "has too many members to look beneath each: narrow the selector")
             }
             true => self.with_relations(target, collection, members, own),
             false => own,

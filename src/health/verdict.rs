@@ -35,6 +35,8 @@ pub enum Why {
     WrongCount,
     /// A set or an install is too large to be read.
     TooManyMembers,
+    /// Its members do not fit in the memory that is free now.
+    NoRoom,
     /// The kind is not served, or not as it was written.
     Unserved,
     Forbidden,
@@ -47,7 +49,7 @@ pub enum Why {
 impl Why {
     /// Whether the target was not seen, so that it may hold or not.
     pub fn is_unknown(self) -> bool {
-        matches!(self, Self::TooManyMembers | Self::Unserved | Self::Forbidden) || self.is_read_failure()
+        matches!(self, Self::TooManyMembers | Self::NoRoom | Self::Unserved | Self::Forbidden) || self.is_read_failure()
     }
 
     /// Whether the fault is in the reading, and may pass.

@@ -2,16 +2,20 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::future::{join_all, select_all};
+use futures::{
+    FutureExt,
+    future::{join_all, select_all},
+};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{GateContext, LONGEST_DELAY, Observer, Update, needs_lookahead};
+use super::{GateContext, LONGEST_DELAY, Observer, Update, needs_lookahead, room::RoomWait};
 use crate::{
     api::TargetIndex,
     chain::{Attempt, GapReason, Observation, Remembered},
     evaluate::{LinkState, TargetState, VersionRange},
+    health::Why,
 };
 
 /// A target that was read this long before the slowest is read again. It may have changed meanwhile, and so may the
@@ -36,6 +40,8 @@ struct ObservedTarget {
     observer: Box<dyn Observer>,
     /// It has reported no state since it began, or since a gap.
     is_stale: bool,
+    /// It has freed its memory, and is not looked at until there is room.
+    is_paused: bool,
 }
 
 /// Observes one attempt at a link, and looks ahead for the links after it.
@@ -45,6 +51,7 @@ pub struct LinkObserver {
     current: Vec<ObservedTarget>,
     ahead: Vec<ObservedTarget>,
     states: SharedStates,
+    room: RoomWait,
 }
 
 impl LinkObserver {
@@ -63,6 +70,7 @@ impl LinkObserver {
                 index,
                 observer: kept.map_or_else(|| new_observer(index), |it| it.observer),
                 is_stale: true,
+                is_paused: false,
             }
         };
         let first_ahead = attempt.link + usize::from(mode == Mode::Open);
@@ -74,7 +82,14 @@ impl LinkObserver {
         });
         let ahead: Vec<_> = ahead.map(observe).collect();
         let states = Arc::new(Mutex::new(vec![TargetState::unread(); current.len()]));
-        (!current.is_empty() || !ahead.is_empty()).then_some(Self { attempt, mode, current, ahead, states })
+        (!current.is_empty() || !ahead.is_empty()).then_some(Self {
+            attempt,
+            mode,
+            current,
+            ahead,
+            states,
+            room: RoomWait::default(),
+        })
     }
 
     pub fn attempt(&self) -> Attempt {
@@ -91,6 +106,7 @@ impl LinkObserver {
 
     /// Reads all the link's targets. The last observation is the read, and the changes that led up to it come before.
     pub async fn read(&mut self, gate: &GateContext, is_window_open: bool, began: Timestamp) -> Vec<Observation> {
+        self.resume();
         let reads = self
             .current
             .iter_mut()
@@ -125,18 +141,43 @@ impl LinkObserver {
 
     /// Returns when `refresh` has something to do. Cancel-safe.
     pub async fn changed(&mut self) {
-        select_all(self.current.iter_mut().chain(&mut self.ahead).map(|target| target.observer.changed())).await;
+        self.pause_if_out_of_room();
+        let active = self.current.iter_mut().chain(&mut self.ahead).filter(|target| !target.is_paused);
+        select_all(active.map(|target| target.observer.changed()).chain([self.room.ended().boxed()])).await;
+    }
+
+    /// A link that lacks room holds none while it waits, or links that each hold a part could wait for each other.
+    fn pause_if_out_of_room(&mut self) {
+        if self.room.is_started() || !self.states.lock().iter().any(|state| state.why == Why::NoRoom) {
+            return;
+        }
+        let free = |target: &mut ObservedTarget| {
+            let charges = target.observer.free_memory();
+            target.is_paused = !charges.is_empty();
+            charges
+        };
+        self.room.start(self.current.iter_mut().flat_map(free).collect());
+    }
+
+    fn resume(&mut self) {
+        self.room.stop();
+        self.current.iter_mut().for_each(|target| target.is_stale |= std::mem::take(&mut target.is_paused));
     }
 
     /// Takes in what has changed. Looking ahead stops at `until`.
     pub async fn refresh(&mut self, gate: &GateContext, is_window_open: bool, until: Instant) -> Vec<Observation> {
-        let refreshes = self
-            .current
-            .iter_mut()
-            .map(|it| async { (it.observer.refresh(gate, is_window_open).await, Instant::now()) });
+        // A window that opens now is late through no fault of the targets.
+        let gap = self.room.has_ended().then_some(Observation::Gap(GapReason::LateChange));
+        if gap.is_some() {
+            self.resume();
+        }
+        let refreshes = self.current.iter_mut().map(|it| async {
+            let updates = if it.is_paused { Vec::new() } else { it.observer.refresh(gate, is_window_open).await };
+            (updates, Instant::now())
+        });
         let updates = join_all(refreshes).await;
         join_all(self.ahead.iter_mut().map(|target| target.observer.look_ahead(gate, until))).await;
-        self.apply(gate, updates)
+        gap.into_iter().chain(self.apply(gate, updates)).collect()
     }
 
     /// What the status should keep of all that was seen.

@@ -8,6 +8,7 @@ mod needs;
 mod objects;
 mod poll;
 mod probe;
+mod room;
 
 use std::{sync::Arc, time::Duration};
 
@@ -24,7 +25,7 @@ use crate::{
     api::{Gate, Spec, Status, Target, TargetIndex},
     chain::{GapReason, Remembered},
     cluster::{Cluster, Principal, Reader, Tenancy},
-    concurrency::{ByteBudget, StallDetector},
+    concurrency::{ByteBudget, Charge, StallDetector},
     evaluate::{TargetState, VersionRange},
     health::Tracking,
     sandbox::Sandbox,
@@ -33,7 +34,7 @@ use crate::{
 /// A change that takes longer than this to reach the chain was seen late.
 const LONGEST_DELAY: Duration = Duration::from_millis(500);
 /// For the verdicts on the members of all sets. A set that does not fit is polled, and not watched.
-const MEMBER_BYTES: usize = 48 * 1024 * 1024;
+const MEMBER_BYTES: usize = 64 * 1024 * 1024;
 
 /// Reports the state of one target.
 ///
@@ -55,6 +56,11 @@ pub trait Observer: Send {
     /// Notes what may be gone by the time that its link starts. It must not hold up the current link past `until`.
     fn look_ahead<'a>(&'a mut self, _gate: &'a GateContext, _until: Instant) -> BoxFuture<'a, ()> {
         Box::pin(async {})
+    }
+
+    /// Forgets the members that it is charged for, and hands over their charges. Its next look reads them again.
+    fn free_memory(&mut self) -> Vec<Charge> {
+        Vec::new()
     }
 
     /// Adds what it has seen that cannot be read again, for the status to keep.

@@ -35,6 +35,7 @@ mod isolation;
 mod jobs;
 mod limits;
 mod lint;
+mod memory;
 mod nested_gates;
 mod no_progress;
 mod on_failure;

@@ -42,7 +42,8 @@ fn an_install_passes_though_one_request_in_four_fails() {
     {
         let (proxy, mut numbers) = (Proxy::start(&ns.cluster), 0..);
         let _rule = proxy.inject(fault, move |_| numbers.next().unwrap() % 4 == 3);
-        let printed = through(&proxy, &ns, &["run", "-f", "-", "-o", "json"]).run_with_input(gate_file(&spec)).succeeds();
+        let printed =
+            through(&proxy, &ns, &["run", "-f", "-", "-o", "json"]).run_with_input(gate_file(&spec)).succeeds();
         assert_contains(&printed, &["28 of 28 ready"]);
     }
 }

@@ -46,7 +46,7 @@ impl Walk<'_> {
                 Why::Unhealthy | Why::NoRule | Why::StaleGeneration | Why::RequireUnmet | Why::StillPresent,
                 Some(name),
             ) => self.present(target, namespace, name),
-            (Why::Holds | Why::WrongCount | Why::TooManyMembers, _) | (_, None) => None,
+            (Why::Holds | Why::WrongCount | Why::TooManyMembers | Why::NoRoom, _) | (_, None) => None,
         };
         // The link's own message says that already.
         found.filter(|it| !(it.grade == Grade::Slow(Stage::Unknown) && it.object == target.label))

@@ -94,7 +94,7 @@ impl Group {
             Update::Gap(reason) => return Err(reason),
             // A summary cannot tell what is missing.
             Update::State(_) if self.observer.members().is_some_and(Members::is_summary) => {
-                TargetState::new(Why::TooManyMembers, NO_ROOM)
+                TargetState::new(Why::NoRoom, NO_ROOM)
             }
             Update::State(state) => state,
         };

@@ -25,8 +25,8 @@ use crate::{
     health::Why,
 };
 
-/// What the observer of a group takes in memory, and a name in it, roughly.
-const GROUP_BYTES: usize = 4096;
+/// What the observer of a group takes in memory, and a name in it. With one member, a group was measured at 3.6 KiB.
+const GROUP_BYTES: usize = 3200;
 const NAME_BYTES: usize = 256;
 
 /// The objects that one applier applied.
@@ -45,7 +45,7 @@ struct Level {
     inventories: Vec<Inventory>,
     groups: Vec<Group>,
     /// The limit that it passed, in which case it has no groups.
-    limit: Option<String>,
+    limit: Option<(Why, String)>,
     /// For the memory that its groups take.
     charge: Option<Charge>,
 }
@@ -103,10 +103,7 @@ impl InstallObserver {
         let first = self.first_inventories().or_else(|| Some(self.levels.first()?.inventories.clone()));
         let (mut inventories, mut depth, mut has_changed) = (first.unwrap_or_default(), 0, false);
         while !inventories.is_empty() {
-            // A level that had no room may have it by now.
-            let is_due =
-                |level: &Level| level.inventories != inventories || (look == Look::Read && level.limit.is_some());
-            has_changed |= self.levels.get(depth).is_none_or(is_due);
+            has_changed |= self.levels.get(depth).is_none_or(|level| level.inventories != inventories);
             self.levels.resize_with(self.levels.len().max(depth + 1), Level::default);
             self.levels[depth].inventories = inventories;
             if has_changed {
@@ -198,14 +195,16 @@ impl InstallObserver {
         let mut expansion = Expansion::new(&sweep.gate.gate, sweep.gate.spec.target(self.index));
         let mut keys = Ok(Vec::new());
         for level in &self.levels[..=depth] {
-            keys = expansion.level(level.inventories.iter().flat_map(|it| it.iter()));
+            keys = expansion
+                .level(level.inventories.iter().flat_map(|it| it.iter()))
+                .map_err(|it| (Why::TooManyMembers, it));
         }
         let (gate, level) = (sweep.gate, &mut self.levels[depth]);
         let size = |key: &GroupKey| GROUP_BYTES + NAME_BYTES * key.selection.names().map_or(0, |names| names.len());
         let charge =
             level.charge.get_or_insert_with(|| self.shared.member_budget.account(&gate.gate.namespace).charge());
         if !charge.try_resize(keys.iter().flatten().map(size).sum()) {
-            keys = Err(group::NO_ROOM.into());
+            keys = Err((Why::NoRoom, group::NO_ROOM.into()));
         }
         level.limit = keys.as_ref().err().cloned();
         let has_applier = depth > 0 || !matches!(self.source, Source::Listed(_));
@@ -239,8 +238,8 @@ impl InstallObserver {
     }
 
     fn state(&self) -> TargetState {
-        if let Some(limit) = self.levels.iter().find_map(|level| level.limit.as_ref()) {
-            return TargetState::new(Why::TooManyMembers, limit);
+        if let Some((why, limit)) = self.levels.iter().find_map(|level| level.limit.as_ref()) {
+            return TargetState::new(*why, limit);
         }
         let (mut states, mut is_applied) = (Vec::<GroupState<'_>>::new(), self.is_applied());
         for groups in self.levels.iter().map(|level| &level.groups).chain([&self.extras]) {
@@ -269,6 +268,19 @@ impl Observer for InstallObserver {
 
     fn refresh<'a>(&'a mut self, gate: &'a GateContext, is_window_open: bool) -> BoxFuture<'a, Vec<Update>> {
         Box::pin(self.look(gate, Look::Refresh, is_window_open))
+    }
+
+    fn free_memory(&mut self) -> Vec<Charge> {
+        let mut charges =
+            if let Source::Release(release) = &mut self.source { release.free_memory() } else { Vec::new() };
+        let mut groups = std::mem::take(&mut self.extras);
+        for level in self.levels.drain(..) {
+            charges.extend(level.charge);
+            groups.extend(level.groups);
+        }
+        charges.extend(groups.iter_mut().flat_map(|group| group.observer.free_memory()));
+        self.held &= charges.is_empty();
+        charges
     }
 
     fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {

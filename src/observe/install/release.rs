@@ -6,6 +6,7 @@ use super::{Inventory, group::details};
 use crate::{
     api::{HelmRelease, ObjectRef, Selector, Target, TargetIndex},
     cluster::{ReadError, Reader},
+    concurrency::Charge,
     evaluate::{
         Members, Reading, TargetState, VersionRange,
         install::release::{failed, select},
@@ -80,6 +81,10 @@ impl ReleaseObserver {
         self.records.versions()
     }
 
+    pub fn free_memory(&mut self) -> Vec<Charge> {
+        self.records.free_memory()
+    }
+
     pub async fn changed(&mut self) {
         tokio::select! {
             () = self.records.changed() => {}
@@ -108,7 +113,7 @@ impl ReleaseObserver {
 
     async fn state(&mut self, gate: &GateContext) -> TargetState {
         if self.records.members().is_some_and(Members::is_summary) {
-            return TargetState::new(Why::TooManyMembers, "there is no room in memory for its records just now");
+            return TargetState::new(Why::NoRoom, "there is no room in memory for its records just now");
         }
         let records: Vec<_> = details(&self.records).filter_map(|(_, details)| details.record.as_ref()).collect();
         let (state, record) = select(&self.release, &self.namespace, &records);

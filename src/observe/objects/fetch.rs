@@ -45,6 +45,8 @@ pub struct Fetcher<'a> {
     pub target: &'a Target,
     pub tracking: Tracking,
     pub scope: Option<&'a Scope>,
+    /// For the members that a new list will replace.
+    pub charge: Option<&'a Charge>,
 }
 
 impl Fetcher<'_> {
@@ -155,7 +157,8 @@ impl Fetcher<'_> {
         };
         let query = Query::new(resource, self.target.namespace_or(&self.gate.gate.namespace), filter);
         let is_many = self.target.is_set() || self.target.all_namespaces == Some(true);
-        let charge = is_many.then(|| self.shared.member_budget.account(&self.gate.gate.namespace).charge());
+        let new_charge = || self.shared.member_budget.account(&self.gate.gate.namespace).charge();
+        let charge = is_many.then(|| self.charge.map_or_else(new_charge, Charge::replacement));
         let mut listed = Box::new(Listed {
             query,
             version: None,

@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 use futures::future::{BoxFuture, join_all, select_all};
 use tokio::{task::coop::unconstrained, time::Instant};
 
-use super::ObjectObserver;
+use super::{Coverage, ObjectObserver};
 use crate::{
     chain::{GapReason, Remembered},
+    concurrency::Charge,
     evaluate::{Members, Reading, Related, VersionRange},
     health::Relation,
     observe::{GateContext, LONGEST_DELAY, Need, Observer, Update},
@@ -181,6 +182,15 @@ impl Observer for GraphObserver {
 
     fn look_ahead<'a>(&'a mut self, gate: &'a GateContext, until: Instant) -> BoxFuture<'a, ()> {
         self.own.look_ahead(gate, until)
+    }
+
+    fn free_memory(&mut self) -> Vec<Charge> {
+        let relatives = self.relatives.iter_mut().flat_map(|it| it.observers.values_mut());
+        let charges: Vec<_> = relatives.flat_map(Self::free_memory).chain(self.own.charge.take()).collect();
+        if !charges.is_empty() {
+            (self.relatives, self.own.reading, self.own.coverage) = (None, None, Coverage::None);
+        }
+        charges
     }
 
     fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {

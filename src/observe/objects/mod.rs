@@ -142,6 +142,7 @@ impl ObjectObserver {
             target: self.target(gate),
             tracking: self.tracking(gate),
             scope: self.scope.as_deref(),
+            charge: self.charge.as_ref(),
         }
     }
 

@@ -6,13 +6,13 @@ use tokio::time::Instant;
 
 use super::{
     Coverage, ObjectObserver,
-    fetch::{Fetched, Listed},
+    fetch::{Fetched, Listed, charge_or_summarize},
     served::KindWatch,
 };
 use crate::{
     api::limits,
     chain::GapReason,
-    cluster::{ReadError, Resolution},
+    cluster::{ListVersion, ReadError, Resolution},
     evaluate::{Collection, Members, Reading, UnservedKind},
     observe::{GateContext, Update},
 };
@@ -116,22 +116,26 @@ impl ObjectObserver {
         self.adopt_job(gate, &mut listed).await?;
         // The list may have outlasted the review that allowed it.
         self.reader.authorize(&listed.query).await?;
-        let Listed { query, version, mut members, versions, charge, .. } = listed;
+        let Listed { query, version, mut members, versions, mut charge, .. } = listed;
         if let Some(version) = version.as_ref().filter(|_| self.is_unwatchable)
             && self.reader.can_watch(version).await
         {
             self.is_unwatchable = false;
             updates.push(Update::Gap(GapReason::WatchRegained));
         }
-        match (version, &self.coverage) {
-            (Some(version), Coverage::Watch(subscription)) if subscription.query() == version.query() => {}
-            (Some(version), _) if !self.is_unwatchable => self.coverage = Coverage::Listed(Box::new(version)),
-            _ => self.coverage = Coverage::None,
-        }
         if let Some(roster) =
             self.scope.as_mut().and_then(|scope| scope.roster.as_mut()).filter(|_| !members.is_summary())
         {
             roster.complete(&mut members, query.namespace.as_deref());
+        }
+        if let Some(charge) = &mut charge {
+            charge.take_over(self.charge.take());
+            charge_or_summarize(&mut members, version.as_ref().map_or(0, ListVersion::selected), Some(charge));
+        }
+        match (version.filter(|_| !members.is_summary()), &self.coverage) {
+            (Some(version), Coverage::Watch(subscription)) if subscription.query() == version.query() => {}
+            (Some(version), _) if !self.is_unwatchable => self.coverage = Coverage::Listed(Box::new(version)),
+            _ => self.coverage = Coverage::None,
         }
         if let Some(Reading::Listed { members: earlier, .. }) = &self.reading {
             members.continue_from(earlier);
