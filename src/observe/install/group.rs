@@ -72,7 +72,7 @@ impl Group {
             Update::Gap(reason) => return Err(reason),
             // A summary cannot tell what is missing.
             Update::State(_) if self.observer.members().is_some_and(Members::is_summary) => {
-                TargetState::new(Why::TooManyMembers, NO_ROOM)
+                TargetState::new(Why::NoRoom, NO_ROOM)
             }
             Update::State(state) => state,
         };
@@ -97,6 +97,11 @@ impl Group {
 
     pub fn is_of_appliers(&self) -> bool {
         is_applier(group_of(&self.key.api_version), &self.key.kind)
+    }
+
+    /// A read that fails says nothing of what they applied.
+    pub fn has_unread_appliers(&self) -> bool {
+        self.is_of_appliers() && self.state.why.is_read_failure()
     }
 
     pub fn inventories(&self) -> impl Iterator<Item = Inventory> {
