@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response, header};
+use jiff::SignedDuration;
 use kube::{Client, api::PostParams, client::Body};
 use prometheus::{IntCounterVec, Opts};
 use serde::{Serialize, de::DeserializeOwned};
@@ -79,6 +80,11 @@ impl Api {
     /// The same connection, for calls that must not be sent, or sent again, after `deadline`.
     pub fn sending_before(&self, deadline: Option<Instant>) -> Self {
         Self { send_before: deadline, ..self.clone() }
+    }
+
+    /// How far this machine's clock is known to be ahead of the API server's.
+    pub fn clock_lead(&self) -> SignedDuration {
+        self.current_session().map(|session| *session.clock_lead.lock()).unwrap_or_default()
     }
 
     pub fn default_namespace(&self) -> &str {

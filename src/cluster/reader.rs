@@ -6,6 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use jiff::SignedDuration;
 use k8s_openapi::{
     api::core::v1::{Pod, Secret},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
@@ -200,6 +201,10 @@ impl Reader {
             self.cluster.discovery.forget(&query.resource);
         }
         sent
+    }
+
+    pub fn clock_lead(&self) -> SignedDuration {
+        self.cluster.api.clock_lead()
     }
 
     pub fn is_inside_cluster(&self) -> bool {

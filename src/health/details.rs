@@ -55,10 +55,9 @@ pub struct Details {
 impl Details {
     /// The memory that it takes, roughly.
     pub fn size(&self) -> usize {
-        // A relation's figure covers its observer.
         size_of::<Self>()
             + 128
-            + self.relations.len() * 2048
+            + self.relations.len() * 256
             + self.milestones.len() * 64
             + self.install.as_deref().map_or(0, InstallDetails::size)
     }

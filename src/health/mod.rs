@@ -138,6 +138,13 @@ pub enum Membership {
     Member(Judgement),
 }
 
+impl Membership {
+    pub fn hold_mut(&mut self) -> Option<&mut Hold> {
+        let Self::Member(judgement) = self else { return None };
+        judgement.details.as_mut()?.hold.as_mut()
+    }
+}
+
 /// Builds what is otherwise built on first use, so that an expression's clock need not pay for it.
 pub fn warm_up() {
     load_rules();

@@ -3,7 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use crate::support::{
-    Namespace, Object, Output, Run, Value, assert_contains, json, link, seconds_between, text, wait_for, yaml,
+    BINARY, Namespace, Object, Output, Run, Value, assert_contains, has_program, json, link, seconds_between, text,
+    wait_for, yaml,
 };
 
 const WEB: &str = "{apiVersion: apps/v1, kind: Deployment, name: web}";
@@ -153,6 +154,23 @@ fn a_young_container_is_held_though_its_nodes_clock_is_behind() {
     let started = json!(Timestamp::now().to_string());
     start_container(&ns, 10);
     assert!(seconds_between(&started, &link(&gate.wait_for_phase("Passed"), "it")["finishedAt"]) >= 5.0);
+}
+
+#[test]
+fn a_young_container_is_held_though_the_callers_clock_is_ahead() {
+    if !has_program("faketime") {
+        return;
+    }
+    let ns = Namespace::new();
+    ns.deployment("web");
+    let mut run = ns
+        .command("faketime", &["--exclude-monotonic", "-f", "+30s", BINARY, "run", "deploy/web", "--budget=2m"])
+        .start();
+    run.wait_for_output("0 of 1 replicas available");
+    let started = Timestamp::now();
+    start_container(&ns, 0);
+    run.wait().succeeds();
+    assert!(Timestamp::now().duration_since(started).as_secs() >= 4);
 }
 
 #[test]

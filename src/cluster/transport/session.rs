@@ -5,7 +5,9 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
+use jiff::{SignedDuration, Timestamp, fmt::rfc2822::DateTimeParser};
 use kube::{Client, client::Body};
+use parking_lot::Mutex;
 use prometheus::IntCounterVec;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -23,6 +25,8 @@ const REFUSAL_BYTES: usize = 4096;
 pub struct Session {
     client: Client,
     in_flight: InFlightLimit,
+    /// How far this machine's clock is at least ahead of the server's, by the last answer.
+    pub clock_lead: Mutex<SignedDuration>,
     pub config: Arc<ClientConfig>,
     pub authenticator: Arc<Authenticator>,
 }
@@ -46,7 +50,13 @@ pub struct Answer {
 impl Session {
     pub fn new(config: Arc<ClientConfig>, authenticator: Arc<Authenticator>) -> Result<Arc<Self>, ApiError> {
         let client = super::client(&config, &authenticator)?;
-        Ok(Arc::new(Self { client, in_flight: InFlightLimit::default(), config, authenticator }))
+        Ok(Arc::new(Self {
+            client,
+            in_flight: InFlightLimit::default(),
+            clock_lead: Mutex::default(),
+            config,
+            authenticator,
+        }))
     }
 
     /// The error is that of the last attempt. Each attempt is counted in `counter`.
@@ -83,7 +93,15 @@ impl Session {
     }
 
     async fn send_once(&self, request: Request<Bytes>, mut count: CountOnDrop<'_>) -> Result<Response<Body>, ApiError> {
+        let sent = Timestamp::now();
         let response = Box::pin(self.client.send(request.map(Body::from))).await?;
+        let date =
+            response.headers().get(header::DATE).and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
+        if let Some(date) = date {
+            // The date is rounded down to a second.
+            *self.clock_lead.lock() =
+                (sent.duration_since(date) - SignedDuration::from_secs(1)).max(SignedDuration::ZERO);
+        }
         let status = *count.code.insert(response.status());
         if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS {
             Ok(response)

@@ -1,7 +1,8 @@
 //! What a set keeps beside its members' verdicts: their holds, restarts, relations and progress, and its finished pods.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
+    hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
 };
 
@@ -10,9 +11,12 @@ use jiff::Timestamp;
 use super::{Members, high_water::HighWaterMarks};
 use crate::{
     evaluate::{Collection, Restarts, Straggler},
-    health::{Details, Hold, Verdict, Why},
+    health::{Details, Hold, Relation, Verdict, Why},
     object::ObjectKey,
 };
+
+/// What the observer of a relation takes in memory, roughly.
+const RELATION_BYTES: usize = 1792;
 
 #[derive(Default)]
 pub(super) struct Extras {
@@ -22,6 +26,8 @@ pub(super) struct Extras {
     holds: BTreeMap<(Timestamp, ObjectKey), Hold>,
     /// The members that have relations or a warning.
     related: usize,
+    /// How many members have each relation, by its hash. The pods of one workload share theirs.
+    relations: HashMap<u64, usize>,
     /// All the members' `instance`, combined.
     instances: u64,
     restarts: u64,
@@ -54,6 +60,7 @@ impl Members {
         details.hold.take_if(|_| verdict != Verdict::Ready);
         extras.holds.extend(details.hold.clone().map(|hold| ((hold.until, key.clone()), hold)));
         extras.related += usize::from(is_related(&details));
+        details.relations.iter().for_each(|relation| *extras.relations.entry(hash_of(relation)).or_default() += 1);
         extras.instances = extras.instances.wrapping_add(details.instance);
         extras.marks.add(&details.milestones, 1);
         extras.details.insert(key.clone(), details);
@@ -150,8 +157,13 @@ impl Members {
 }
 
 impl Extras {
+    pub(super) fn size_of_relations(&self) -> usize {
+        self.relations.len() * RELATION_BYTES
+    }
+
     pub(super) fn summarize(&mut self) {
         self.details.clear();
+        self.relations.clear();
         self.holds = self.holds.pop_last().into_iter().collect();
         self.finished = std::mem::take(&mut self.finished).into_iter().take(1).collect();
     }
@@ -163,10 +175,21 @@ impl Extras {
             self.holds.remove(&(hold.until, key.clone()));
         }
         self.related -= usize::from(is_related(&details));
+        for relation in details.relations.iter().map(hash_of) {
+            if let Some(others) = self.relations.remove(&relation).filter(|members| *members > 1) {
+                self.relations.insert(relation, others - 1);
+            }
+        }
         self.instances = self.instances.wrapping_sub(details.instance);
         self.marks.add(&details.milestones, -1);
         Some(details)
     }
+}
+
+fn hash_of(relation: &Relation) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    relation.hash(&mut hasher);
+    hasher.finish()
 }
 
 fn is_related(details: &Details) -> bool {

@@ -159,7 +159,7 @@ impl Members {
 
     /// The memory that `summarize` would save, roughly.
     pub fn size(&self) -> usize {
-        self.size + self.finished() * ENTRY_BYTES
+        self.size + self.finished() * ENTRY_BYTES + self.extras.as_deref().map_or(0, Extras::size_of_relations)
     }
 
     /// Makes a new list go on with the arrivals, restarts and progress of the one that it replaces.

@@ -89,6 +89,24 @@ fn a_pod_that_goes_while_it_is_held_starts_the_hold_again() {
 }
 
 #[test]
+fn members_that_share_a_relation_are_charged_for_it_once() {
+    let size = |names: [&str; 3]| {
+        let Reading::Listed { mut members, .. } = reading(&target("all: true"), &names.map(stand_in)) else { panic!() };
+        let size = members.size();
+        for name in ["a", "b", "c"] {
+            members.put(
+                &RawObject::from_value(&json!({"metadata": {"namespace": "web", "name": name}})).unwrap(),
+                Membership::Excluded,
+            );
+        }
+        assert_eq!(members.size(), 0);
+        size
+    };
+    let [one, two, three] = [["x", "x", "x"], ["x", "x", "y"], ["x", "y", "z"]].map(size);
+    assert!(one < two && three - two == two - one, "{one} {two} {three}");
+}
+
+#[test]
 fn a_restart_breaks_the_window_unless_the_member_can_be_spared() {
     for (fields, breaking) in [("all: true", 1), ("all: true, minReady: 2", 1), ("all: true, minReady: 1", 0)] {
         let target = target(fields);

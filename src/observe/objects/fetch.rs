@@ -90,13 +90,15 @@ impl Fetcher<'_> {
         };
         let GateContext { gate, spec, status } = self.gate;
         let revision = spec.revision.clone().unwrap_or_default();
+        // Objects' times are by the cluster's clock, and the end of a hold must be by this machine's.
+        let clock_lead = self.reader.clock_lead();
         let mut facts = Facts {
             kind_has_status: schema.exists,
             has_readable_status: schema.is_readable,
             role,
             revision,
             captured: status.captured.clone(),
-            now: Timestamp::now(),
+            now: Timestamp::now() - clock_lead,
             tracking: self.tracking,
             relative: self.scope.and_then(|scope| scope.relative.clone()),
         };
@@ -110,6 +112,9 @@ impl Fetcher<'_> {
         }
         if memberships.len() != objects.len() {
             return Err(ApiError::Malformed("an object was not judged".into()));
+        }
+        for hold in memberships.iter_mut().filter_map(Membership::hold_mut) {
+            hold.until = hold.until.checked_add(clock_lead).unwrap_or(Timestamp::MAX);
         }
         if let Some(roster) = self.roster() {
             memberships = objects.iter().zip(memberships).map(|(object, it)| roster.admit(object, it)).collect();
