@@ -37,9 +37,15 @@ fn gate_file(spec: &Value) -> String {
 #[test]
 fn an_install_passes_though_one_request_in_four_fails() {
     let ns = Namespace::new();
-    let (_namespaces, spec) = spread_install(&ns, 28, "20s");
-    for fault in [Fault::Refuse(429), Fault::RefuseWith(429, None), Fault::Refuse(503), Fault::Refuse(502), Fault::Drop]
-    {
+    let (_namespaces, spec) = spread_install(&ns, 28, "1m");
+    for fault in [
+        Fault::Refuse(429),
+        Fault::RefuseWith(429, None),
+        Fault::Refuse(503),
+        Fault::Refuse(500),
+        Fault::Refuse(502),
+        Fault::Drop,
+    ] {
         let (proxy, mut numbers) = (Proxy::start(&ns.cluster), 0..);
         let _rule = proxy.inject(fault, move |_| numbers.next().unwrap() % 4 == 3);
         let printed =

@@ -3,7 +3,7 @@
 //! kube's `RetryPolicy` does not fit. It repeats every 503, which is all that a dead aggregated API ever answers,
 //! ignores `Retry-After` on other 5xx, and knows no deadline.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use crate::{cluster::ApiError, concurrency::Backoff};
 
@@ -11,36 +11,68 @@ use crate::{cluster::ApiError, concurrency::Backoff};
 const MAX_RETRIES: u8 = 10;
 /// A request that has taken this long is not sent again.
 const MAX_ELAPSED: Duration = Duration::from_secs(30);
+/// The same two limits for a failure that the server did not ask to have retried. An outage should be reported soon.
+const MAX_UNASKED_RETRIES: u8 = 3;
+const MAX_UNASKED_ELAPSED: Duration = Duration::from_secs(5);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
+const FAILING_PATHS: usize = 1024;
 
 /// The retries of one request.
 pub struct Retries {
-    is_read: bool,
     count: u8,
+    unasked_left: u8,
     backoff: Backoff,
-    has_retried_failure: bool,
 }
 
 impl Retries {
-    /// `is_read` is for a get or a list.
-    pub fn new(is_read: bool) -> Self {
-        Self { is_read, count: 0, backoff: Backoff::default(), has_retried_failure: false }
+    /// `retries_failures` is for a request that is safe to repeat even if the server acted on it.
+    pub fn new(retries_failures: bool) -> Self {
+        Self {
+            count: 0,
+            unasked_left: if retries_failures { MAX_UNASKED_RETRIES } else { 0 },
+            backoff: Backoff::default(),
+        }
     }
 
     /// How long to wait before the next attempt, or `None` to give up. `elapsed` counts from the first attempt.
     pub fn next_wait(&mut self, error: &ApiError, elapsed: Duration) -> Option<Duration> {
-        let is_retried = match error {
+        match error {
             // The server did not act, so even a write can be sent again. Gateways send 429 with no `Retry-After`.
-            ApiError::Refused { code: 429, .. } | ApiError::Refused { code: 500.., retry_after: Some(_), .. } => true,
-            // One bad connection or backend should not fail a read, and an outage should be reported soon.
-            ApiError::Unreachable(_) | ApiError::Refused { code: 500 | 502..=504, .. } => {
-                self.is_read && !std::mem::replace(&mut self.has_retried_failure, true)
+            ApiError::Refused { code: 429, .. } | ApiError::Refused { code: 500.., retry_after: Some(_), .. } => {}
+            _ if is_failure(error) && elapsed < MAX_UNASKED_ELAPSED => {
+                self.unasked_left = self.unasked_left.checked_sub(1)?;
             }
-            _ => false,
-        };
+            _ => return None,
+        }
         self.count += 1;
-        (is_retried && self.count <= MAX_RETRIES && elapsed < MAX_ELAPSED)
+        (self.count <= MAX_RETRIES && elapsed < MAX_ELAPSED)
             .then(|| self.backoff.next_wait(LONGEST_BACKOFF, error.retry_after()))
+    }
+}
+
+/// Whether one bad connection or backend may be to blame.
+fn is_failure(error: &ApiError) -> bool {
+    matches!(error, ApiError::Unreachable(_) | ApiError::Refused { code: 500 | 502..=504, .. })
+}
+
+/// A circuit breaker: the paths whose last read failed in spite of its retries. More would only add to an outage's load.
+#[derive(Default)]
+pub struct FailingPaths(HashSet<String>);
+
+impl FailingPaths {
+    pub fn contains(&self, path: &str) -> bool {
+        self.0.contains(path)
+    }
+
+    pub fn record(&mut self, path: &str, error: Option<&ApiError>) {
+        if !error.is_some_and(is_failure) {
+            self.0.remove(path);
+            return;
+        }
+        if self.0.len() == FAILING_PATHS {
+            self.0.clear();
+        }
+        self.0.insert(path.into());
     }
 }
 
@@ -68,13 +100,22 @@ mod tests {
             (refused(429, None), [10, 10]),
             (refused(500, Some(0)), [10, 10]),
             (refused(503, Some(1)), [10, 10]),
-            (refused(503, None), [1, 0]),
-            (ApiError::Unreachable("reset".into()), [1, 0]),
+            (refused(503, None), [3, 0]),
+            (ApiError::Unreachable("reset".into()), [3, 0]),
             (ApiError::TimedOut(MAX_ELAPSED), [0, 0]),
             (refused(403, Some(1)), [0, 0]),
         ] {
             assert_eq!([true, false].map(|is_read| waits(is_read, &error).len()), expected, "{error:?}");
         }
+    }
+
+    #[test]
+    fn a_path_is_failing_until_it_gets_an_answer() {
+        let mut failing = FailingPaths::default();
+        failing.record("/a", Some(&refused(502, None)));
+        assert!(failing.contains("/a") && !failing.contains("/b"));
+        failing.record("/a", Some(&refused(404, None)));
+        assert!(!failing.contains("/a"));
     }
 
     #[test]

@@ -6,11 +6,16 @@ use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use kube::{Client, client::Body};
+use parking_lot::Mutex;
 use prometheus::IntCounterVec;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Authenticator, ClientConfig, in_flight::InFlightLimit, retry::Retries};
+use super::{
+    Authenticator, ClientConfig,
+    in_flight::InFlightLimit,
+    retry::{FailingPaths, Retries},
+};
 use crate::{
     cluster::{ApiError, with_causes},
     text,
@@ -23,6 +28,7 @@ const REFUSAL_BYTES: usize = 4096;
 pub struct Session {
     client: Client,
     in_flight: InFlightLimit,
+    failing: Mutex<FailingPaths>,
     pub config: Arc<ClientConfig>,
     pub authenticator: Arc<Authenticator>,
 }
@@ -46,7 +52,13 @@ pub struct Answer {
 impl Session {
     pub fn new(config: Arc<ClientConfig>, authenticator: Arc<Authenticator>) -> Result<Arc<Self>, ApiError> {
         let client = super::client(&config, &authenticator)?;
-        Ok(Arc::new(Self { client, in_flight: InFlightLimit::default(), config, authenticator }))
+        Ok(Arc::new(Self {
+            client,
+            in_flight: InFlightLimit::default(),
+            failing: Mutex::default(),
+            config,
+            authenticator,
+        }))
     }
 
     /// The error is that of the last attempt. Each attempt is counted in `counter`.
@@ -57,9 +69,10 @@ impl Session {
         counter: &IntCounterVec,
     ) -> Result<Answer, ApiError> {
         let (verb, first_began) = (verb_of(&request), Instant::now());
-        let mut retries = Retries::new(matches!(verb, "get" | "list"));
+        let (path, is_read) = (request.uri().path(), matches!(verb, "get" | "list"));
+        let mut retries = Retries::new(is_read && !self.failing.lock().contains(path));
         let is_in_time = |moment| limits.send_before.is_none_or(|end| moment < end);
-        loop {
+        let result = loop {
             let attempt = async {
                 if !is_in_time(Instant::now()) {
                     return Err(ApiError::TimedOut(first_began.elapsed()));
@@ -67,19 +80,22 @@ impl Session {
                 self.send_once(request.clone(), CountOnDrop { counter, verb, code: None }).await
             };
             // A watch is mostly idle, and must not wait to replace one that has ended.
-            let queued = async {
-                if verb == "watch" { attempt.await } else { self.in_flight.run(request.uri().path(), attempt).await }
-            };
+            let queued =
+                async { if verb == "watch" { attempt.await } else { self.in_flight.run(path, attempt).await } };
             let (began, timeout) = (Instant::now(), limits.timeout);
             let error = match timeout_at(began + timeout, queued).await.unwrap_or(Err(ApiError::TimedOut(timeout))) {
-                Ok(response) => return Ok(Answer { response, began, timeout }),
+                Ok(response) => break Ok(Answer { response, began, timeout }),
                 Err(error) => error,
             };
             match retries.next_wait(&error, first_began.elapsed()).filter(|wait| is_in_time(Instant::now() + *wait)) {
                 Some(wait) => sleep(wait).await,
-                None => return Err(error),
+                None => break Err(error),
             }
+        };
+        if is_read {
+            self.failing.lock().record(path, result.as_ref().err());
         }
+        result
     }
 
     async fn send_once(&self, request: Request<Bytes>, mut count: CountOnDrop<'_>) -> Result<Response<Body>, ApiError> {

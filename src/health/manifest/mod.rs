@@ -39,7 +39,7 @@ impl Manifest {
                     for item in items.elements() {
                         match (item.text("apiVersion"), item.text("kind")) {
                             ("", "") => {
-                                self.add((own_type.0, own_type.1.strip_suffix("List").unwrap_or(own_type.1)), item)?
+                                self.add((own_type.0, own_type.1.strip_suffix("List").unwrap_or(own_type.1)), item)?;
                             }
                             item_type => self.add(item_type, item)?,
                         }
