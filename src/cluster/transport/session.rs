@@ -12,7 +12,11 @@ use prometheus::IntCounterVec;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Authenticator, ClientConfig, in_flight::InFlightLimit, retry::Retries};
+use super::{
+    Authenticator, ClientConfig,
+    in_flight::InFlightLimit,
+    retry::{FailingPaths, Retries},
+};
 use crate::{
     cluster::{ApiError, with_causes},
     text,
@@ -27,6 +31,7 @@ pub struct Session {
     in_flight: InFlightLimit,
     /// How far this machine's clock is at least ahead of the server's, by the last answer.
     pub clock_lead: Mutex<SignedDuration>,
+    failing: Mutex<FailingPaths>,
     pub config: Arc<ClientConfig>,
     pub authenticator: Arc<Authenticator>,
 }
@@ -54,6 +59,7 @@ impl Session {
             client,
             in_flight: InFlightLimit::default(),
             clock_lead: Mutex::default(),
+            failing: Mutex::default(),
             config,
             authenticator,
         }))
@@ -67,9 +73,10 @@ impl Session {
         counter: &IntCounterVec,
     ) -> Result<Answer, ApiError> {
         let (verb, first_began) = (verb_of(&request), Instant::now());
-        let mut retries = Retries::new(matches!(verb, "get" | "list"));
+        let (path, is_read) = (request.uri().path(), matches!(verb, "get" | "list"));
+        let mut retries = Retries::new(is_read && !self.failing.lock().contains(path));
         let is_in_time = |moment| limits.send_before.is_none_or(|end| moment < end);
-        loop {
+        let result = loop {
             let attempt = async {
                 if !is_in_time(Instant::now()) {
                     return Err(ApiError::TimedOut(first_began.elapsed()));
@@ -77,19 +84,22 @@ impl Session {
                 self.send_once(request.clone(), CountOnDrop { counter, verb, code: None }).await
             };
             // A watch is mostly idle, and must not wait to replace one that has ended.
-            let queued = async {
-                if verb == "watch" { attempt.await } else { self.in_flight.run(request.uri().path(), attempt).await }
-            };
+            let queued =
+                async { if verb == "watch" { attempt.await } else { self.in_flight.run(path, attempt).await } };
             let (began, timeout) = (Instant::now(), limits.timeout);
             let error = match timeout_at(began + timeout, queued).await.unwrap_or(Err(ApiError::TimedOut(timeout))) {
-                Ok(response) => return Ok(Answer { response, began, timeout }),
+                Ok(response) => break Ok(Answer { response, began, timeout }),
                 Err(error) => error,
             };
             match retries.next_wait(&error, first_began.elapsed()).filter(|wait| is_in_time(Instant::now() + *wait)) {
                 Some(wait) => sleep(wait).await,
-                None => return Err(error),
+                None => break Err(error),
             }
+        };
+        if is_read {
+            self.failing.lock().record(path, result.as_ref().err());
         }
+        result
     }
 
     async fn send_once(&self, request: Request<Bytes>, mut count: CountOnDrop<'_>) -> Result<Response<Body>, ApiError> {
