@@ -122,7 +122,7 @@ fn diagnostics_take_pods_events_and_logs_only_as_far_as_each_is_granted() {
     assert!(outcomes(&plain.wait_for_evidence()).contains(&"Forbidden"));
     assert!(!told(&plain).contains(PRIVATE));
 
-    let with_account = format!("budget: 5s, serviceAccountName: {ACCOUNT}");
+    let with_account = format!("budget: 5s, serviceAccountName: {ACCOUNT}, diagnostics: {{logLines: 20}}");
     grant(&owner, &tenant, "{apiGroups: [''], resources: [pods], verbs: [list]}");
     let pods_only = told(&gate(&tenant, "pods", &with_account, POD, &owner));
     assert_contains(&pods_only, &["CrashLoopBackOff", "forbidden to list events", "forbidden to get pods/log"]);

@@ -1,7 +1,7 @@
 //! A release's Jobs and hook Jobs that are gone. The tests end their pods, and the real controllers do the rest.
 
 use crate::support::{
-    Chart, Gate, Namespace, Object, Output, Run, Value, assert_contains, condition, items, json, link, text, wait_for,
+    Chart, Gate, Namespace, Object, Output, Run, Signal, Value, assert_contains, condition, items, json, link, text, wait_for,
     wait_until,
 };
 
@@ -139,7 +139,10 @@ fn one_that_ends_between_two_polls_is_judged_under_the_roles_that_rbac_prints() 
         let account = format!("--as=system:serviceaccount:{}:poller", ns.name);
         let mut run = ns.installgate(&["run", "-f", "-", &account]).start_with_input(gate.as_bytes());
         run.wait_for_output("Job/migrate: 0 of 1 completions");
+        // So that no poll falls between its end and its deletion.
+        run.signal(Signal::STOP);
         end_job(&ns, phase);
+        run.signal(Signal::CONT);
         assert_contains(&run.wait().exits_with(i32::from(phase == "Failed")).stdout, &[said]);
     }
 }

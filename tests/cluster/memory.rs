@@ -21,7 +21,7 @@ const MEMBERS: [(&str, &str, &str); 12] = [
     ("apps", "ControllerRevision", "{revision: 1, data: {}}"),
 ];
 
-/// A ready Kustomization whose inventory has these entries of `name_group_kind`.
+/// A Kustomization that has long been ready, and whose inventory has these entries of `name_group_kind`.
 fn kustomization(ns: &Namespace, name: &str, ids: &[String]) -> Value {
     ns.cluster.install_flux_crds();
     let spec = "{interval: 1m, prune: true, sourceRef: {kind: GitRepository, name: a}}";
@@ -31,6 +31,9 @@ fn kustomization(ns: &Namespace, name: &str, ids: &[String]) -> Value {
     let entries: Value = ids.iter().map(|id| json!({"id": format!("{}_{id}", ns.name), "v": "v1"})).collect();
     it.patch_status(&json!({"inventory": {"entries": entries}}));
     it.set_ready(true);
+    let mut conditions = it.status()["conditions"].take();
+    conditions[0]["lastTransitionTime"] = "2020-01-01T00:00:00Z".into();
+    it.patch_status(&json!({"conditions": conditions}));
     json!({"apiVersion": KUSTOMIZATION, "kind": "Kustomization", "name": name, "contents": true})
 }
 
@@ -91,7 +94,7 @@ fn all_pass_in_turn(ns: &Namespace, gates: u16, installs: &[Value]) {
     wait_for_gates(&operator, "Passed", gates);
 }
 
-/// An install of over 1 MiB, nearly all of it for Jobs that are gone, which count as ready.
+/// An install of over 1 MiB, nearly all of it for Jobs that are long gone, which count as ready.
 fn large_install(ns: &Namespace, name: &str) -> Value {
     let jobs = (0..2000).map(|number| format!("j{number}_batch_Job"));
     kustomization(ns, name, &jobs.chain(["a_example.com_Widget".into()]).collect::<Vec<_>>())
