@@ -6,7 +6,7 @@ mod keyed_semaphore;
 mod process_group;
 mod rate_limiter;
 mod stall;
-mod task;
+pub mod task;
 
 pub use backoff::Backoff;
 pub use byte_budget::{ByteAccount, ByteBudget, Charge, GUARANTEED_BYTES};
@@ -14,7 +14,6 @@ pub use keyed_semaphore::{KeyedSemaphore, Permit, WeakMap};
 pub use process_group::KillGroupOnDrop;
 pub use rate_limiter::RateLimiter;
 pub use stall::StallDetector;
-pub use task::Task;
 use tokio::time::Instant;
 
 /// Never returns for `None`.

@@ -4,8 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
 
-use super::Task;
+use super::task;
 
 const TICK: Duration = Duration::from_millis(250);
 /// A longer time between two ticks is a stall.
@@ -34,14 +35,14 @@ impl Ticks {
 
 pub struct StallDetector {
     ticks: Arc<Mutex<Ticks>>,
-    _task: Task<()>,
+    _task: AbortOnDropHandle<()>,
 }
 
 impl StallDetector {
     pub fn start() -> Self {
         let ticks = Arc::new(Mutex::new(Ticks { last: Timestamp::now(), stall_ended: None }));
         let shared = ticks.clone();
-        let task = Task::spawn(async move {
+        let task = task::spawn(async move {
             loop {
                 tokio::time::sleep(TICK).await;
                 shared.lock().tick(Timestamp::now());

@@ -7,6 +7,7 @@ use tokio::{
     sync::{oneshot, watch},
     time::Instant,
 };
+use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::{
@@ -15,7 +16,7 @@ use super::{
 use crate::{
     api::{EventReason, Gate, Status},
     chain::{self, Action, Attempt, Desired, LinkTracker, Observation, Priority, Remembered, Step},
-    concurrency::{Task, sleep_until},
+    concurrency::{sleep_until, task},
     evidence::{ClueSubscription, EvidenceRequest, SearchResult},
     observe::{self, GateContext, LinkObserver, Mode},
 };
@@ -68,11 +69,11 @@ struct Driver {
     /// The chain's latest answer.
     step: Step,
     observer: Option<LinkObserver>,
-    search: Option<Task<(Attempt, SearchResult)>>,
+    search: Option<AbortOnDropHandle<(Attempt, SearchResult)>>,
     /// Tells when what the last search found may have changed.
     clues: Option<(Attempt, ClueSubscription)>,
     /// The rest of the evidence for a failure that was reported without it.
-    late_evidence: Option<Task<(Attempt, Observation)>>,
+    late_evidence: Option<AbortOnDropHandle<(Attempt, Observation)>>,
     preflight: PreflightTimer,
     writer: StatusWriter,
 }
@@ -187,7 +188,7 @@ impl Driver {
         self.writer.release_after_write(waiter);
         let so_far = evidence.so_far();
         self.late_evidence = (!has_ended).then(|| {
-            Task::spawn(async move {
+            task::spawn(async move {
                 evidence.ended().await;
                 (attempt, evidence.so_far())
             })
@@ -201,7 +202,7 @@ impl Driver {
         self.share_stored_status();
         let Some((attempt, request)) = self.evidence_request() else { return };
         let search = self.engine.backend.search(request, priority);
-        self.search = Some(Task::spawn(async move { (attempt, search.await) }));
+        self.search = Some(task::spawn(async move { (attempt, search.await) }));
     }
 
     /// Under `run` the rights are the caller's, and the gate has been through `lint`.
@@ -240,11 +241,11 @@ impl Driver {
                     updates.mark_changed();
                 }
             }
-            (attempt, SearchResult { explanation, recheck_at, clues }) = Task::join(&mut self.search) => {
+            (attempt, SearchResult { explanation, recheck_at, clues }) = task::join(&mut self.search) => {
                 self.clues = clues.map(|clues| (attempt, clues));
                 return Some((attempt, Observation::Searched { explanation, recheck_at }));
             }
-            observed = Task::join(&mut self.late_evidence) => return Some(observed),
+            observed = task::join(&mut self.late_evidence) => return Some(observed),
             observed = self.preflight.ended() => return observed,
             () = target_changed => {}
             observed = clue => return Some(observed),

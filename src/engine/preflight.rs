@@ -3,13 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Engine;
 use crate::{
     api::{LinkPhase, Status},
     chain::{Attempt, Observation, Preflight},
     cluster::{ApiError, Principal},
-    concurrency::Task,
+    concurrency::task,
     observe::{GateContext, Observers},
     sandbox::Owner,
 };
@@ -22,7 +23,7 @@ const RECHECK: Duration = Duration::from_secs(30);
 pub struct PreflightTimer {
     /// The wait before it, and whether it is the run's first.
     due: Option<(Duration, bool)>,
-    task: Option<Task<(Attempt, bool, Option<Preflight>)>>,
+    task: Option<AbortOnDropHandle<(Attempt, bool, Option<Preflight>)>>,
 }
 
 impl PreflightTimer {
@@ -42,7 +43,7 @@ impl PreflightTimer {
 
     pub fn start(&mut self, engine: &Arc<Engine>, gate: GateContext, attempt: Attempt) {
         let (Some((wait, is_first)), engine) = (self.due.take(), engine.clone()) else { return };
-        self.task = Some(Task::spawn(async move {
+        self.task = Some(task::spawn(async move {
             sleep(wait).await;
             (attempt, is_first, engine.backend.preflight(gate, attempt.link + usize::from(!is_first)).await.ok())
         }));
@@ -50,7 +51,7 @@ impl PreflightTimer {
 
     /// Cancel-safe.
     pub async fn ended(&mut self) -> Option<(Attempt, Observation)> {
-        let (attempt, is_first, found) = Task::join(&mut self.task).await;
+        let (attempt, is_first, found) = task::join(&mut self.task).await;
         let Some(found) = found else {
             self.due = Some((RECHECK, is_first));
             return None;

@@ -3,13 +3,14 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use tokio::{sync::oneshot, time::Instant};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Output, WriteResult};
 use crate::{
     api::{EventReason, Gate, GateEvent, Status},
     chain::differs_only_in_messages,
     cluster::ApiError,
-    concurrency::{Backoff, Task, sleep_until},
+    concurrency::{Backoff, sleep_until, task},
 };
 
 /// While the driver is reading, a write waits this long, in case it can carry that result too.
@@ -28,7 +29,7 @@ struct PendingEvents {
 struct Write {
     status: Arc<Status>,
     pending: PendingEvents,
-    task: Option<Task<Result<WriteResult, ApiError>>>,
+    task: Option<AbortOnDropHandle<Result<WriteResult, ApiError>>>,
 }
 
 /// Writes one gate's status, one write at a time, so that the states in between are skipped.
@@ -173,7 +174,7 @@ impl StatusWriter {
             self.start(gate, status);
         }
         let Some(write) = &mut self.write else { return };
-        let result = Task::join(&mut write.task).await;
+        let result = task::join(&mut write.task).await;
         self.conclude(gate, result);
     }
 
@@ -217,7 +218,7 @@ impl StatusWriter {
         });
         let (output, gate, version, status) =
             (self.output.clone(), gate.clone(), self.version.clone(), write.status.clone());
-        write.task = Some(Task::spawn(async move { output.write_status(&gate, &version, &status).await }));
+        write.task = Some(task::spawn(async move { output.write_status(&gate, &version, &status).await }));
         self.dirty_since = None;
     }
 

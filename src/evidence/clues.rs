@@ -13,11 +13,12 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1;
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::sleep};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     chain::Priority,
     cluster::{ApiError, Change, Filter, Query, ReadError, Reader, Resource, WatchLoss},
-    concurrency::{Backoff, Task, WeakMap},
+    concurrency::{Backoff, WeakMap, task},
     diagnose::{Clue, Leads},
     observe::Observers,
 };
@@ -33,7 +34,7 @@ pub struct ClueWatches(WeakMap<String, NamespaceWatch>);
 /// Ends with its last subscription.
 struct NamespaceWatch {
     subscribers: Arc<Mutex<Subscribers>>,
-    _tasks: [Task<()>; 2],
+    _tasks: [AbortOnDropHandle<()>; 2],
 }
 
 #[derive(Default)]
@@ -98,7 +99,7 @@ impl NamespaceWatch {
     /// Of the reader's tenant.
     fn start(reader: &Reader) -> Self {
         let (subscribers, namespace) = (Arc::<Mutex<Subscribers>>::default(), Some(reader.tenant()));
-        let follow = |query| Task::spawn(follow(reader.clone(), query, subscribers.clone()));
+        let follow = |query| task::spawn(follow(reader.clone(), query, subscribers.clone()));
         let warnings = Filter::Fields(vec![("type", "Warning".into())]);
         let tasks = [
             follow(Query::new(Resource::of::<v1::Pod>(), namespace, Filter::All)),

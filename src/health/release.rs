@@ -12,7 +12,6 @@ use serde_json::value::RawValue;
 use super::manifest::{Manifest, UnnamedObject};
 use crate::api::{ObjectRef, limits};
 
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const UNPACKED_AT_ONCE: u64 = 1024 * 1024;
 /// The hooks that an install, an upgrade or a rollback waits for.
 const DEPLOYING_EVENTS: [&str; 3] = ["-install", "-upgrade", "-rollback"];
@@ -81,7 +80,7 @@ struct StoredInfo {
 pub fn unpack(data: &str, step: &dyn Fn()) -> Result<ReleaseContents, RecordError> {
     let packed = BASE64_STANDARD.decode(data).and_then(|of_helm| BASE64_STANDARD.decode(of_helm));
     let packed = packed.map_err(|_| RecordError::Corrupt)?;
-    let json = if packed.starts_with(&GZIP_MAGIC) { gunzip(&packed, step)? } else { packed };
+    let json = gunzip(&packed, step)?;
     let release: StoredRelease<'_> = serde_json::from_slice(&json).map_err(|_| RecordError::Corrupt)?;
     let info = release.info.unwrap_or_default();
     let is_rollback = info.rollback_revision > 0 || info.description.starts_with("Rollback to ");

@@ -3,8 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep};
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::concurrency::{Backoff, KeyedSemaphore, RateLimiter, Task};
+use crate::concurrency::{Backoff, KeyedSemaphore, RateLimiter, task};
 
 /// Backoff starts afresh after this long without a poll.
 const CALM: Duration = Duration::from_secs(30);
@@ -37,7 +38,7 @@ pub struct PollRate {
 #[derive(Default)]
 pub struct PollTimer {
     /// A task, so that it keeps its place in the limiter's queue while the driver does other things.
-    waiting: Option<Task<()>>,
+    waiting: Option<AbortOnDropHandle<()>>,
     is_due: bool,
     last_poll: Option<Instant>,
     backoff: Backoff,
@@ -52,7 +53,7 @@ impl PollTimer {
         let wait = self.backoff.next_wait(rate.longest_wait, rate.shortest_wait);
         let limiter = rate.is_rate_limited.then(|| (limiter.clone(), tenant.to_owned()));
         self.is_due = false;
-        self.waiting = Some(Task::spawn(async move {
+        self.waiting = Some(task::spawn(async move {
             sleep(wait).await;
             if let Some((limiter, tenant)) = limiter {
                 let _turn = limiter.tenants.acquire(tenant).await;
@@ -81,7 +82,7 @@ impl PollTimer {
     /// Returns while a poll is due. Cancel-safe.
     pub async fn due(&mut self) {
         if !self.is_due {
-            Task::join(&mut self.waiting).await;
+            task::join(&mut self.waiting).await;
             self.is_due = true;
         }
     }

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::concurrency::{Backoff, Charge, Task};
+use crate::concurrency::{Backoff, Charge, task};
 
 /// Links that wake together may again each get only a part of what they need, so they spread out.
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
@@ -13,7 +14,7 @@ const LONGEST_WAIT: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
 pub struct RoomWait {
-    waiting: Option<Task<()>>,
+    waiting: Option<AbortOnDropHandle<()>>,
     has_ended: bool,
     backoff: Backoff,
 }
@@ -22,7 +23,7 @@ impl RoomWait {
     /// Frees the charges, and waits until all that they asked for fits.
     pub fn start(&mut self, charges: Vec<Charge>) {
         let (room, backoff) = (Charge::release_all(charges), self.backoff.next_wait(LONGEST_BACKOFF, None));
-        self.waiting = Some(Task::spawn(async move {
+        self.waiting = Some(task::spawn(async move {
             sleep(backoff).await;
             let _ = timeout(LONGEST_WAIT, room).await;
         }));
@@ -37,13 +38,13 @@ impl RoomWait {
     }
 
     pub fn has_ended(&self) -> bool {
-        self.has_ended || self.waiting.as_ref().is_some_and(Task::is_finished)
+        self.has_ended || self.waiting.as_ref().is_some_and(AbortOnDropHandle::is_finished)
     }
 
     /// Never returns unless it was started. Cancel-safe.
     pub async fn ended(&mut self) {
         if !self.has_ended {
-            Task::join(&mut self.waiting).await;
+            task::join(&mut self.waiting).await;
             self.has_ended = true;
         }
     }

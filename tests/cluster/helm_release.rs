@@ -156,9 +156,13 @@ fn a_record_that_is_corrupt_or_too_large_waits_and_is_not_quoted() {
     widget.set_ready(true);
     let mut bomb = GzEncoder::new(Vec::new(), Compression::fast());
     bomb.write_all(&vec![b' '; 40 << 20]).unwrap();
-    for (record, said) in
-        [(b"{hunter2".to_vec(), "its record is corrupt"), (bomb.finish().unwrap(), "more than 32 MiB")]
-    {
+    let mut broken = GzEncoder::new(Vec::new(), Compression::fast());
+    broken.write_all(b"{hunter2").unwrap();
+    for (record, said) in [
+        (b"{hunter2".to_vec(), "its record is corrupt"),
+        (broken.finish().unwrap(), "its record is corrupt"),
+        (bomb.finish().unwrap(), "more than 32 MiB"),
+    ] {
         let data = BASE64_STANDARD.encode(BASE64_STANDARD.encode(record));
         ns.object("v1", "Secret", "sh.helm.release.v1.shop.v1").patch(&json!({"data": {"release": data}}));
         let printed = run(&ns, &["--budget", "1s"]).exits_with(1).stdout;

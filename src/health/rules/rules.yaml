@@ -67,11 +67,8 @@
 - groups: [argoproj.io]
   kinds: [Rollout]
   degraded: [InvalidSpec, Progressing.reason = RolloutAborted|ProgressDeadlineExceeded, .status.abort]
-  waiting: [no .status.phase and .status.pauseConditions.*.reason]
   ready:
-    # Releases before 1.0 have no phase.
-    - .status.phase = Healthy or no .status.phase and Available and .status.updatedReplicas >= .spec.replicas|1
-      and .status.updatedReplicas >= .status.replicas and .status.availableReplicas >= .spec.replicas|1
+    - .status.phase = Healthy
     - .status.workloadObservedGeneration = .metadata.annotations[rollout.argoproj.io/workload-generation]
       or no .spec.workloadRef
 - groups: [argoproj.io]

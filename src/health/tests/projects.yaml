@@ -36,8 +36,7 @@ argoproj.io/v1alpha1 Application:
 argoproj.io/v1alpha1 ApplicationSet: [[Ready, "", {status: {conditions: [ErrorOccurred=False, ResourcesUpToDate]}}]]
 argoproj.io/v1alpha1 Rollout:
 - [Ready, Healthy, {status: {observedGeneration: "2", phase: Healthy}}]
-- [Ready, Available, {spec: {replicas: 2}, status: {observedGeneration: 6cb88c6bcf, replicas: 2, updatedReplicas: 2, availableReplicas: 2, conditions: [Available]}}]
-- [Progressing, 2 of 3 updated replicas, {spec: {replicas: 2}, status: {replicas: 3, updatedReplicas: 2, availableReplicas: 2, conditions: [Available]}}]
+- [Progressing, no status.phase yet, {spec: {replicas: 2}, status: {replicas: 2, updatedReplicas: 2, availableReplicas: 2, conditions: [Available]}}] # Before 1.0.
 - [Progressing, "generation 1, and the object is at generation 2", {status: {observedGeneration: "1", phase: Healthy}}]
 - [Progressing, "Paused, not Healthy: CanaryPauseStep", {status: {observedGeneration: "2", phase: Paused, message: CanaryPauseStep}}]
 - [Progressing, "Paused, not Healthy: CanaryPauseStep", {status: {phase: Paused, message: CanaryPauseStep, pauseConditions: [{reason: CanaryPauseStep}]}}]

@@ -79,10 +79,9 @@ impl FollowedJob {
         )
     }
 
-    pub fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
+    pub fn remember(&self, remembered: &mut Remembered) {
         remembered.jobs.extend(self.record.outcome());
-        // A run that 0.1.0 began has no UID, and is resumed with no write.
-        if remembered.jobs_watched_from.is_none() && gate.status.gate_uid.is_some() {
+        if remembered.jobs_watched_from.is_none() {
             remembered.jobs_watched_from = self.seen_through.map(|version| version.to_string());
         }
     }

@@ -110,9 +110,7 @@ impl JobRecord {
         if !self.finished.as_ref().is_some_and(|finished| Arc::ptr_eq(finished, job)) {
             return;
         }
-        // To give one to an outcome that 0.1.0 stored would be a write.
-        let has_none = self.outcome.is_some() && self.checkpoint().is_none();
-        let checkpoint = self.checkpoint().max(job.resource_version.parse().ok()).filter(|_| !has_none);
+        let checkpoint = self.checkpoint().max(job.resource_version.parse().ok());
         self.outcome = match membership {
             // Such a verdict is not final.
             Membership::Member(judgement) if judgement.depends_on_captures && awaits_captures(gate, index) => None,

@@ -255,7 +255,7 @@ impl Observer for ObjectObserver {
 
     fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
         if let Some(job) = &self.job {
-            job.remember(gate, remembered);
+            job.remember(remembered);
         }
         if let Some(roster) = self.scope.as_ref().and_then(|scope| scope.roster.as_ref()) {
             roster.remember(&mut remembered.member_jobs);

@@ -4,11 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     api::Target,
     cluster::{GroupKinds, Reader, Resolution},
-    concurrency::Task,
+    concurrency::task,
 };
 
 /// The mean wait between two looks.
@@ -20,7 +21,7 @@ const LONGEST_ROUND: Duration = Duration::from_secs(10);
 
 /// Discovery cannot be watched, so this polls the index of kinds, without waking the gate.
 pub struct KindWatch {
-    task: Option<Task<()>>,
+    task: Option<AbortOnDropHandle<()>>,
     confirmed_at: Arc<Mutex<Instant>>,
 }
 
@@ -29,7 +30,7 @@ impl KindWatch {
         let (api_version, group, kind) = (target.api_version.clone(), target.group().to_owned(), target.kind.clone());
         let confirmed_at = Arc::new(Mutex::new(Instant::now()));
         let confirmed = confirmed_at.clone();
-        let task = Task::spawn(async move {
+        let task = task::spawn(async move {
             let mut first = None;
             loop {
                 sleep(ROUND.mul_f64(0.5 + fastrand::f64())).await;
@@ -47,7 +48,7 @@ impl KindWatch {
 
     /// Returns once, when the kind should be resolved again. Cancel-safe.
     pub async fn changed(&mut self) {
-        Task::join(&mut self.task).await;
+        task::join(&mut self.task).await;
     }
 
     /// When the kind was last seen to be as it was known.

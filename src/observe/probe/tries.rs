@@ -9,12 +9,13 @@ use tokio::{
     sync::Notify,
     time::{Instant, timeout},
 };
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{NETWORK_TIMEOUT, Prober, Probing, Slot};
 use crate::{
     api::TargetIndex,
     chain::GapReason,
-    concurrency::{StallDetector, Task, sleep_until},
+    concurrency::{StallDetector, sleep_until, task},
     evaluate::{
         TargetState,
         probe::{Schedule, TryStage},
@@ -34,7 +35,7 @@ pub struct ProbeObserver {
     index: TargetIndex,
     /// Until the first read.
     unstarted: Option<Box<Tries>>,
-    task: Option<Task<()>>,
+    task: Option<AbortOnDropHandle<()>>,
     shared: Arc<Shared>,
 }
 
@@ -94,7 +95,7 @@ impl ProbeObserver {
         let (schedule, asked) = (self.take_schedule(gate), Instant::now());
         if let Some(tries) = self.unstarted.take() {
             let (namespace, uid) = (gate.gate.namespace.clone(), gate.gate.uid.clone());
-            self.task = Some(Task::spawn(tries.run(self.shared.clone(), namespace, uid)));
+            self.task = Some(task::spawn(tries.run(self.shared.clone(), namespace, uid)));
         }
         let answers = |it: &Try| match (it.state.holds(), is_window_open) {
             (true, false) => it.ended + FRESH_FOR >= asked,

@@ -20,12 +20,23 @@ fn without_generations(mut status: Value) -> Value {
 
 fn resumes(ns: &Namespace, recording: &Path) {
     let gates = stored::restore(ns, recording);
-    let statuses: Vec<_> = gates.iter().map(|gate| gate.status()).collect();
+    let mut statuses: Vec<_> = gates.iter().map(|gate| gate.status()).collect();
     let proxy = Proxy::start(&ns.cluster);
     let _operator = ns.operator().through(&proxy).start();
 
+    // 0.1.0 did not store where the watch of Jobs began, so a run that follows a Job gains that field in one write.
+    let mut writes = 0;
+    for (gate, stored) in gates.iter().zip(&mut statuses) {
+        if stored["jobs"].is_array() && stored["jobsWatchedFrom"].is_null() {
+            let mut status = gate.wait_for_status("jobsWatchedFrom", |status| status["jobsWatchedFrom"].is_string());
+            stored["jobsWatchedFrom"] = status["jobsWatchedFrom"].take();
+            writes += 1;
+        }
+    }
     // Longer than the first search for a cause, and the pause between writes of a message.
-    holds_for(12, "nothing is written", || proxy.count(|it| it.is_status_write() || it.is("create", "events")) == 0);
+    holds_for(12, "nothing else is written", || {
+        proxy.count(|it| it.is_status_write() || it.is("create", "events")) <= writes
+    });
 
     // An edit that keeps the run has the whole status written again, from what the operator decoded of it.
     for (gate, stored) in gates.iter().zip(statuses) {
@@ -43,7 +54,7 @@ fn resumes(ns: &Namespace, recording: &Path) {
 }
 
 #[test]
-fn stored_gates_are_read_whole_and_go_on_without_a_write() {
+fn stored_gates_are_read_whole_and_go_on_unchanged() {
     let ns = Namespace::named(&Cluster::shared(), stored::NAMESPACE);
     ns.try_apply(documents(INSTALL).swap_remove(0)).unwrap();
     for recording in stored::recordings() {
