@@ -11,10 +11,13 @@ mod diagnose;
 mod engine;
 mod evaluate;
 mod evidence;
+mod graph;
 mod health;
 mod object;
 mod observe;
 mod operator;
+mod projects;
+mod readiness;
 mod sandbox;
 mod text;
 

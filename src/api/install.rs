@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MemberJob, group_of, limits, rules};
+use super::{MemberJob, limits, rules};
 
 /// A release that Helm 3 or 4 keeps in Secrets.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -59,13 +59,15 @@ impl ObjectRef {
         Self { api_version: api_version.into(), kind: kind.into(), name: name.into(), namespace, pin: None }
     }
 
+    /// From an inventory, which gives the group and the version apart.
+    pub fn in_group((group, version): (&str, &str), kind: &str, namespace: &str, name: &str) -> Self {
+        let version = if version.is_empty() { "v1" } else { version };
+        Self::new(format!("{group}/{version}").trim_start_matches('/'), kind, namespace, name)
+    }
+
     /// The field that the schema refuses, and what to write.
     pub fn mistake(&self) -> Option<(&'static str, &'static str)> {
         rules::object_mistake(self)
-    }
-
-    pub fn group(&self) -> &str {
-        group_of(&self.api_version)
     }
 }
 

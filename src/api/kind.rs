@@ -5,16 +5,6 @@ pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-/// Whether objects of this kind say in their status what they applied.
-pub fn is_applier(group: &str, kind: &str) -> bool {
-    matches!(
-        (group, kind),
-        ("kustomize.toolkit.fluxcd.io", "Kustomization")
-            | ("helm.toolkit.fluxcd.io", "HelmRelease")
-            | ("argoproj.io", "Application")
-    )
-}
-
 /// The name of a kind's resource, for when the cluster cannot be asked.
 pub fn guess_plural(kind: &str) -> String {
     let kind = kind.to_lowercase();

@@ -24,13 +24,13 @@ pub use duration::{Span, format_duration, parse_duration};
 pub use event::{EventReason, GateEvent, LinkEnd};
 pub use gate::Gate;
 pub use install::{HelmRelease, ObjectRef, Pin};
-pub use kind::{group_of, guess_plural, is_applier};
+pub use kind::{group_of, guess_plural};
 pub use min_ready::{MinReady, Quorum};
 pub use probe::{Admits, Destination, HttpProbe, Probe, ServicePort, TcpProbe, Trust};
 pub use selector::Selector;
 pub use spec::{DiagnosticsSettings, InstallGate, Link, OnFailure, Spec, TargetIndex};
 pub use status::*;
-pub use target::{ConditionCheck, State, Target};
+pub use target::{ConditionCheck, State, Subject, Target};
 pub use validate::{Problem, decode_spec, only_for_run, validate, validate_unstored};
 
 pub const GROUP: &str = "installgate.io";

@@ -92,7 +92,8 @@ pub struct Target {
     /// With state Absent: a kind that the cluster does not have counts as absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_unserved: Option<bool>,
-    /// On a named Flux Kustomization or HelmRelease, or an Argo CD Application: all that it applied must hold too.
+    /// On a named Flux or Argo CD object that lists what it applied, such as a Kustomization: all of that must be ready
+    /// too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub contents: Option<bool>,
     /// Wait for a Helm release to be deployed, and for all its objects. In place of apiVersion and kind.
@@ -162,6 +163,20 @@ impl fmt::Display for State {
     }
 }
 
+/// What a target waits for. Its fields are flat, so only `Target::subject` works this out from them.
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    /// The object of this name.
+    Object(&'a str),
+    /// Those with these labels, or else all of the kind.
+    Set(Option<&'a Selector>),
+    /// The applier of this name, and all that it applied.
+    Contents(&'a str),
+    HelmRelease(&'a HelmRelease),
+    Objects(&'a [ObjectRef]),
+    Probe(Probe<'a>),
+}
+
 /// A target's `condition`, split into its type and the status wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ConditionCheck<'a> {
@@ -182,23 +197,36 @@ impl Target {
         self.state.unwrap_or_default()
     }
 
+    pub fn subject(&self) -> Subject<'_> {
+        match self {
+            Self { http: Some(http), .. } => Subject::Probe(Probe::Http(http)),
+            Self { tcp: Some(tcp), .. } => Subject::Probe(Probe::Tcp(tcp)),
+            Self { admits: Some(object), .. } => Subject::Probe(Probe::Admits(object)),
+            Self { command: Some(words), .. } => Subject::Probe(Probe::Command(words)),
+            Self { helm_release: Some(release), .. } => Subject::HelmRelease(release),
+            Self { objects: Some(objects), .. } => Subject::Objects(objects),
+            Self { contents: Some(true), name, .. } => Subject::Contents(name.as_deref().unwrap_or_default()),
+            Self { name: Some(name), .. } => Subject::Object(name),
+            Self { selector, .. } => Subject::Set(selector.as_deref()),
+        }
+    }
+
     pub fn is_set(&self) -> bool {
-        self.name.is_none() && self.names_kind() && !self.is_install()
+        matches!(self.subject(), Subject::Set(_))
     }
 
     /// Whether it stands for all the members of an install.
     pub fn is_install(&self) -> bool {
-        self.contents == Some(true) || self.helm_release.is_some() || self.objects.is_some()
+        matches!(self.subject(), Subject::Contents(_) | Subject::HelmRelease(_) | Subject::Objects(_))
     }
 
-    /// Whether it is of the sort that has an `apiVersion` and a `kind`.
+    /// Whether it has an `apiVersion` and a `kind`.
     pub fn names_kind(&self) -> bool {
-        self.helm_release.is_none() && self.objects.is_none() && self.probe().is_none()
+        matches!(self.subject(), Subject::Object(_) | Subject::Set(_) | Subject::Contents(_))
     }
 
     pub fn probe(&self) -> Option<Probe<'_>> {
-        let (http, tcp) = (self.http.as_deref().map(Probe::Http), self.tcp.as_deref().map(Probe::Tcp));
-        http.or(tcp).or(self.admits.as_deref().map(Probe::Admits)).or(self.command.as_deref().map(Probe::Command))
+        if let Subject::Probe(probe) = self.subject() { Some(probe) } else { None }
     }
 
     pub fn needs_cluster(&self) -> bool {
@@ -273,13 +301,15 @@ impl Target {
     pub fn expectation(&self) -> String {
         let except = self.except.iter().flatten().map(String::as_str).collect::<Vec<_>>().join(", ");
         let except = if except.is_empty() { except } else { format!(" except {except}") };
-        match self.helm_release.as_ref().map(|release| release.revision) {
-            Some(Some(revision)) => format!("revision {revision} deployed, and all its objects Ready{except}"),
-            Some(None) => format!("deployed, and all its objects Ready{except}"),
-            None if let Some(probe) = self.probe() => probe.expectation(),
-            None if self.objects.is_some() => format!("all Ready{except}"),
-            None if self.is_install() => format!("{}, and all that it applied Ready{except}", self.own_expectation()),
-            None => self.own_expectation(),
+        match self.subject() {
+            Subject::Object(_) | Subject::Set(_) => self.own_expectation(),
+            Subject::Contents(_) => format!("{}, and all that it applied Ready{except}", self.own_expectation()),
+            Subject::HelmRelease(release) => {
+                let revision = release.revision.map(|number| format!("revision {number} ")).unwrap_or_default();
+                format!("{revision}deployed, and all its objects Ready{except}")
+            }
+            Subject::Objects(_) => format!("all Ready{except}"),
+            Subject::Probe(probe) => probe.expectation(),
         }
     }
 
@@ -312,15 +342,14 @@ impl Target {
 /// `Deployment/web`, `Pod[app=web]`, `Node[all]`, `Helm release shop`, `12 objects` or `TCP db:5432`.
 impl fmt::Display for Target {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.name, &self.selector) {
-            _ if let Some(probe) = self.probe() => probe.fmt(out),
-            _ if let Some(release) = &self.helm_release => write!(out, "Helm release {}", release.name),
-            _ if let Some(objects) = &self.objects => {
-                write!(out, "{} object{}", objects.len(), if objects.len() == 1 { "" } else { "s" })
-            }
-            (Some(name), _) => write!(out, "{}/{name}", self.kind),
-            (None, Some(selector)) => write!(out, "{}[{}]", self.kind, selector.query()),
-            (None, None) => write!(out, "{}[all]", self.kind),
+        match self.subject() {
+            Subject::Object(name) | Subject::Contents(name) => write!(out, "{}/{name}", self.kind),
+            Subject::Set(Some(selector)) => write!(out, "{}[{}]", self.kind, selector.query()),
+            Subject::Set(None) => write!(out, "{}[all]", self.kind),
+            Subject::HelmRelease(release) => write!(out, "Helm release {}", release.name),
+            Subject::Objects([_]) => write!(out, "1 object"),
+            Subject::Objects(objects) => write!(out, "{} objects", objects.len()),
+            Subject::Probe(probe) => probe.fmt(out),
         }
     }
 }

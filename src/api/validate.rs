@@ -4,9 +4,7 @@ use std::{collections::HashSet, fmt};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{
-    GROUP, KIND, Link, MinReady, Quorum, Span, Spec, State, Target, is_applier, limits, rules, rules::ValidationRule,
-};
+use super::{GROUP, KIND, Link, MinReady, Quorum, Span, Spec, State, Target, limits, rules, rules::ValidationRule};
 
 /// A mistake in a gate, and what to write instead.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -172,13 +170,6 @@ impl Problems {
     }
 
     fn install(&mut self, path: &str, target: &Target) {
-        if target.contents == Some(true) && !is_applier(target.group(), &target.kind) {
-            self.add(
-                path,
-                "contents",
-                "contents is for a Flux Kustomization or HelmRelease, or an Argo CD Application",
-            );
-        }
         if let Some(release) = &target.helm_release {
             if !rules::has_valid_name(release) {
                 self.add(path, "helmRelease.name", "write the release's name: lower-case letters, digits, '-' and '.'");

@@ -16,8 +16,9 @@ mod tracker;
 
 use std::sync::Arc;
 
+pub use crate::evaluate::GapReason;
 use jiff::{SignedDuration, Timestamp};
-pub use observation::{Attempt, GapReason, Observation, Remembered};
+pub use observation::{Attempt, Observation, Remembered};
 pub use preflight::{Preflight, Refusal};
 pub use report::differs_only_in_messages;
 pub use search::Priority;

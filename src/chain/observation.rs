@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Preflight, Priority};
 use crate::{
     api::{Diagnostics, Explanation, JobOutcome, MemberJob, Status},
-    evaluate::LinkState,
+    evaluate::{GapReason, LinkState},
 };
 
 /// One link's turn at waiting. An observation carries the attempt that it was made for, so one that was begun before
@@ -41,27 +41,6 @@ pub enum Observation {
     },
     Remembered(Remembered),
     Preflight(Box<Preflight>),
-}
-
-/// Why changes may have been missed, or were seen late.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GapReason {
-    /// The watch could not be resumed from where it was.
-    WatchExpired,
-    /// The server does not allow the watch, so polls take over.
-    WatchRefused,
-    /// A watch takes over from polls.
-    WatchRegained,
-    /// The shared watch was already past the list.
-    JoinedLate,
-    /// The change that made the target hold was seen late: after an outage or a stall, or by a poll.
-    LateChange,
-    /// A list showed something that the watch had not.
-    WatchMissedChange,
-    /// The replay that shows that the watch missed nothing did not work.
-    ReplayFailed,
-    /// A polled target was not looked at for too long.
-    PollsLapsed,
 }
 
 /// What was seen earlier in the run and can no longer be read, so status keeps it.

@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use serde::de::DeserializeOwned;
 
 use super::{EvidenceQuery, LogQuery, LogTail};
+use crate::health::Judgement;
 
 /// A query that is not here has not been asked for.
 #[derive(Debug, Default)]
@@ -27,10 +28,12 @@ pub enum EvidenceError {
 }
 
 /// The few objects that were kept of a list.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sample {
     /// As JSON, which takes a tenth of the room of a decoded object while a search waits for its next read.
     pub kept: Vec<Arc<str>>,
+    /// What each would get as a target. Empty if the object alone decides that.
+    pub judgements: Vec<Judgement>,
     /// How many were wanted, kept or not.
     pub matched: usize,
     /// The first of the names that were asked for that does not exist.
@@ -42,7 +45,7 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub(super) fn decode<T: DeserializeOwned>(&self) -> Vec<T> {
+    pub fn decode<T: DeserializeOwned>(&self) -> Vec<T> {
         self.kept.iter().filter_map(|json| serde_json::from_str(json).ok()).collect()
     }
 }

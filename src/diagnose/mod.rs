@@ -2,6 +2,10 @@
 //!
 //! Nothing here reads. Each function is given the evidence so far and says what else it wants, and is called again
 //! once that has been read.
+//!
+//! A `StuckLink` has the objects that the verdict found unready. The `walk` follows their edges through the `Evidence`,
+//! and the deepest `candidate` that it meets is the cause. `selection` decides which few objects of a list are kept as
+//! evidence, `leads` which changes are worth another search, and `report` what a failure's diagnostics show.
 
 mod candidate;
 mod container_log;
@@ -25,8 +29,10 @@ pub use evidence::{Evidence, EvidenceError, ReadResult, Sample};
 pub use gate_events::gate_events;
 pub use leads::{Clue, Lead, Leads};
 pub use log_tail::{LogTail, has_new_line};
-pub use query::{EvidenceQuery, LogQuery, Subset};
+pub use query::LogQuery;
 pub use report::Report;
 pub use selection::{Selection, slim};
 pub use stuck_link::{StuckLink, UnmetTarget};
 pub use walk::{WalkResult, find_cause};
+
+pub use crate::graph::{ObjectQuery as EvidenceQuery, Subset};

@@ -8,8 +8,11 @@ use std::{
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Event, Sample, Subset, query::mark};
-use crate::health::{self, Fields, Verdict};
+use super::{Event, Sample, Subset};
+use crate::{
+    health::{self, Fields, Verdict},
+    readiness::label_or_annotation,
+};
 
 /// The least comes first. It holds nothing that changes while a fault stays the same.
 type Rank = (i64, i64, String);
@@ -24,11 +27,7 @@ pub struct Selection {
 
 impl Selection {
     pub fn new(subset: Subset) -> Self {
-        let missing = match &subset {
-            Subset::Among(names) => names.clone(),
-            Subset::Named(name) => [name.clone()].into(),
-            _ => BTreeSet::new(),
-        };
+        let missing = subset.names().map(Arc::unwrap_or_clone).unwrap_or_default();
         Self { subset, kept: BTreeMap::new(), matched: 0, missing }
     }
 
@@ -70,7 +69,8 @@ impl Selection {
 
     pub fn sample(&self, whole: bool, kind_has_status: bool) -> Sample {
         let missing = self.missing.first().filter(|_| whole).cloned();
-        Sample { kept: self.kept.values().cloned().collect(), matched: self.matched, missing, whole, kind_has_status }
+        let kept = self.kept.values().cloned().collect();
+        Sample { kept, judgements: Vec::new(), matched: self.matched, missing, whole, kind_has_status }
     }
 
     fn keep(&mut self, rank: Rank, json: impl FnOnce() -> String) {
@@ -90,7 +90,9 @@ pub(super) fn urgency(object: &Value, now: Timestamp) -> i64 {
     match object.text("kind") {
         "ReplicaSet" => {
             let keys = ["deployment.kubernetes.io/revision", "rollout.argoproj.io/revision"];
-            keys.iter().find_map(|key| mark(object, key)?.parse::<u32>().ok()).map_or(0, |it| -i64::from(it))
+            keys.iter()
+                .find_map(|key| label_or_annotation(object, key)?.parse::<u32>().ok())
+                .map_or(0, |it| -i64::from(it))
         }
         "Pod" => pod_urgency(object, health::standard(object, now).verdict),
         _ => match health::standard(object, now).verdict {

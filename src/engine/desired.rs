@@ -6,6 +6,7 @@ use super::Engine;
 use crate::{
     api::{self, Gate, Phase, Problem, Spec, Target},
     chain::{Desired, Plan},
+    projects,
 };
 
 pub async fn of(engine: &Engine, gate: &Gate) -> Desired {
@@ -20,7 +21,7 @@ async fn plan(engine: &Engine, gate: &Gate, spec: &Arc<Spec>) -> Result<Plan, Ve
     let (plan, status) = (Plan::new(spec.clone()), &gate.status);
     let validate = if gate.is_stored() { api::validate } else { api::validate_unstored };
     let mut problems = validate(spec, &gate.namespace, &gate.name);
-    problems.extend(own_release(gate, spec));
+    problems.extend(projects::contents_problems(spec).chain(own_release(gate, spec)));
     if gate.is_stored() {
         problems.extend(api::only_for_run(spec));
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt::Write};
 
-use super::{Progress, TargetState};
+use super::{Decision, Progress, TargetState};
 use crate::{
     api::Target,
     health::{Hold, Verdict, Warning, Why},
@@ -79,10 +79,11 @@ impl LinkState {
     pub fn holds(&self) -> bool {
         self.verdict == Verdict::Ready
     }
+}
 
-    /// Whether the two would open and close the same windows.
-    pub fn decides_like(&self, other: &Self) -> bool {
-        (self.verdict, self.why, self.identity) == (other.verdict, other.why, other.identity)
+impl Decision for LinkState {
+    fn decision(&self) -> (Verdict, Why, u64) {
+        (self.verdict, self.why, self.identity)
     }
 }
 

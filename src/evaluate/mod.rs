@@ -1,5 +1,11 @@
-//! Decides whether a target holds from its objects' verdicts, and whether a link holds from its targets' states.
+//! Decides whether a target is ready from its objects' verdicts, and a link from its targets' states.
+//!
+//! `members` keeps the verdicts of one list, and `objects` gives their `TargetState`. `graph` combines the states of all
+//! the lists that a target leads to: `related` adds what each object rests on, and `install` adds up the members.
+//! `link` combines a link's targets. `fold` decides when such a combined state is reported.
 
+mod fold;
+pub mod graph;
 pub mod install;
 mod link;
 mod members;
@@ -11,9 +17,9 @@ mod state;
 mod tests;
 mod version_range;
 
+pub use fold::{Decision, Fold, GapReason, Update};
 pub use link::LinkState;
 pub use members::Members;
 pub use objects::{Reading, UnservedKind};
-pub use related::Related;
 pub use state::{Collection, Progress, Restarts, Straggler, TargetState};
 pub use version_range::VersionRange;

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
+use super::Decision;
 use crate::{
     health::{Hold, Verdict, Warning, Why},
     object::ObjectKey,
@@ -28,6 +29,8 @@ pub struct TargetState {
     pub restarts: Restarts,
     /// Empty unless the target is ready.
     pub warnings: Vec<Warning>,
+    /// Nothing has been reported since the target was first looked at, or since a gap.
+    pub is_stale: bool,
 }
 
 impl TargetState {
@@ -45,20 +48,22 @@ impl TargetState {
             hold: None,
             restarts: Restarts::default(),
             warnings: Vec::new(),
+            is_stale: false,
         }
     }
 
     pub fn unread() -> Self {
-        Self::new(Why::Unreadable, "not read yet")
+        Self { is_stale: true, ..Self::new(Why::Unreadable, "not read yet") }
     }
 
     pub fn holds(&self) -> bool {
         self.verdict == Verdict::Ready
     }
+}
 
-    /// Whether the two would open and close the same windows.
-    pub fn decides_like(&self, other: &Self) -> bool {
-        (self.verdict, self.why, self.identity) == (other.verdict, other.why, other.identity)
+impl Decision for TargetState {
+    fn decision(&self) -> (Verdict, Why, u64) {
+        (self.verdict, self.why, self.identity)
     }
 }
 

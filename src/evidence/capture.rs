@@ -15,6 +15,7 @@ use crate::{
     chain::as_stored,
     cluster::{ApiError, Reader},
     diagnose::{Evidence, EvidenceError, EvidenceQuery, LogQuery, ReadResult, Report, Sample, StuckLink, Subset},
+    observe::GateContext,
 };
 
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,6 +27,7 @@ const REFRESH: Duration = Duration::from_millis(900);
 struct Capture {
     collector: Arc<Collector>,
     reader: Reader,
+    gate: GateContext,
     link: StuckLink,
     captured_at: Timestamp,
     evidence: Mutex<Evidence>,
@@ -34,8 +36,14 @@ struct Capture {
 pub fn spawn(collector: Arc<Collector>, request: EvidenceRequest) -> watch::Receiver<Diagnosis> {
     let (reader, link) =
         (collector.observers.reader(&request.gate), StuckLink { has_failed: true, ..request.stuck_link() });
-    let capture =
-        Capture { collector, reader, link, captured_at: as_stored(Timestamp::now()), evidence: Mutex::default() };
+    let capture = Capture {
+        collector,
+        reader,
+        gate: request.gate.clone(),
+        link,
+        captured_at: as_stored(Timestamp::now()),
+        evidence: Mutex::default(),
+    };
     let (sender, receiver) = watch::channel(capture.diagnosis());
     tokio::spawn(async move {
         capture.run(&sender).await;
@@ -98,7 +106,8 @@ impl Capture {
                 self.evidence.lock().lists.insert(query.clone(), Ok(sample.clone()));
             }
         };
-        let answer = in_time(self.collector.for_captures.read(&self.reader, &query, progress)).await;
+        let read = self.collector.for_captures.read(&self.reader, &query, progress);
+        let answer = in_time(self.collector.judged(&self.reader, &self.gate, &query, read)).await;
         let mut evidence = self.evidence.lock();
         if answer.is_ok() || evidence.lists.get(&query).is_none_or(Result::is_err) {
             evidence.lists.insert(query, answer);

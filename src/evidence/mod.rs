@@ -5,6 +5,7 @@
 
 mod capture;
 mod clues;
+mod judge;
 mod lists;
 mod logs;
 mod regression;

@@ -36,7 +36,8 @@ impl Collector {
                 Ok(walked) => break walked,
                 Err(queries) => queries,
             };
-            let answers = join_all(queries.iter().map(|query| lane.lists.read(&reader, query, |_| {}))).await;
+            let read = |query| self.judged(&reader, &request.gate, query, lane.lists.read(&reader, query, |_| {}));
+            let answers = join_all(queries.iter().map(read)).await;
             evidence.lists.extend(queries.into_iter().zip(answers));
         };
         let log_step = LogStep::of(&link, &walked, Timestamp::now());

@@ -4,15 +4,12 @@ use std::{cell::OnceCell, collections::BTreeMap};
 
 use serde_json::Value;
 
-use super::{
-    Facts, InstallRole, Judgement, Membership, Verdict, Why, cel,
-    finding::Finding,
-    gate, kubernetes, lua,
-    object::{Fields, Object},
-    standard,
-};
+use super::{Facts, Judgement, Membership, cel, gate, lua, member, standard};
 use crate::{
-    api::{ConditionCheck, State, Target, limits},
+    api::{ConditionCheck, State, Subject, Target, limits},
+    graph::Relation,
+    projects::{self, kubernetes},
+    readiness::{Fields, Finding, Object, Verdict, Why},
     text,
 };
 
@@ -44,10 +41,10 @@ impl Check<'_> {
     /// `starting` is told the field of each expression, just before it runs.
     pub fn judge(self, object: &Value, starting: &dyn Fn(&str)) -> Membership {
         let mut object = Object::new(object, self.facts.now);
-        if let Some(membership) = self.facts.relative.as_ref().and_then(|it| self.judge_relative(it, object)) {
-            return membership;
+        if self.facts.subset.as_ref().is_some_and(|subset| !projects::is_selected(subset, object.json)) {
+            return Membership::Excluded;
         }
-        if let Some(membership) = self.judge_by_role(object) {
+        if let Some(membership) = self.facts.relation.as_ref().and_then(|it| self.judge_by_relation(it, object)) {
             return membership;
         }
         if self.target.ignore_generation == Some(true) {
@@ -92,7 +89,7 @@ impl<'a> Evaluation<'a> {
     fn membership(&self) -> Membership {
         let Check { target, kind_script, .. } = self.check;
         let is_left_out = target.is_set()
-            && self.check.facts.role.is_none()
+            && self.check.facts.relation.is_none()
             && uses_kind_rule(target)
             && kind_script.is_none()
             && kubernetes::is_leaving_pod(self.object);
@@ -119,9 +116,10 @@ impl<'a> Evaluation<'a> {
         judgement.depends_on_captures = self.variables.get().is_some_and(cel::Variables::read_captures);
         let details = self.check.details(self.object, judgement.verdict);
         let judgement = judgement.with_details(details);
-        Membership::Member(match self.check.facts.role {
-            Some(InstallRole::Member) => self.check.as_member(self.object, judgement),
-            None if target.contents == Some(true) => Check::with_contents(self.object, judgement),
+        let is_member = self.check.facts.relation.as_ref().is_some_and(Relation::leads_to_members);
+        Membership::Member(match target.subject() {
+            _ if is_member => self.check.as_member(self.object, judgement),
+            Subject::Contents(_) => member::with_contents(self.object, judgement),
             _ => judgement,
         })
     }

@@ -7,17 +7,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Check, InstallDetails, Judgement, Membership, Milestone, Verdict, Warning,
-    finding::Finding,
-    gate, kubernetes, milestones,
-    object::{Fields, Object, group_kind},
-    pod_template,
-    relation::{self, PodOwner, Relation, Relative},
-    rules, serving,
-    uptime::{self, Hold},
-    uses_kind_rule,
+    Check, JobInstance, Judgement, Membership, Milestone, gate, milestones, pod_template, serving, uses_kind_rule,
 };
-use crate::api::{Link, Spec, State};
+use crate::{
+    api::{Link, Spec, State, Target},
+    graph::{Edge, PodOwner, Relation, Subset},
+    projects::{
+        self,
+        helm::ReleaseRecord,
+        kubernetes::{
+            self,
+            uptime::{self, Hold},
+        },
+        rules,
+    },
+    readiness::{Fields, Finding, Object, Verdict, Warning, group_kind},
+};
 
 /// What a link follows beside its targets' verdicts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -39,8 +44,8 @@ impl Tracking {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Details {
-    /// Once the object itself holds, these must too.
-    pub relations: Vec<Relation>,
+    /// To what must be ready too.
+    pub edges: Vec<Edge>,
     pub hold: Option<Hold>,
     /// Changes when other containers run for the same object: one restarted, or a workload has a new pod template.
     pub instance: u64,
@@ -49,17 +54,36 @@ pub struct Details {
     pub milestones: Vec<Milestone>,
     /// It counts only while the object is ready.
     pub warning: Option<Warning>,
-    pub install: Option<Box<InstallDetails>>,
+    /// Of a member that is a Job.
+    pub job: Option<Box<JobInstance>>,
+    pub record: Option<Box<ReleaseRecord>>,
 }
 
 impl Details {
     /// The memory that it takes, roughly.
     pub fn size(&self) -> usize {
-        size_of::<Self>()
-            + 128
-            + self.relations.len() * 256
-            + self.milestones.len() * 64
-            + self.install.as_deref().map_or(0, InstallDetails::size)
+        let of_edges: usize = self.edges.iter().map(|edge| 256 + 96 * edge.name_count()).sum();
+        size_of::<Self>() + 128 + of_edges + self.milestones.len() * 64
+    }
+
+    pub fn with_edges(edges: impl IntoIterator<Item = Edge>) -> Self {
+        Self { edges: edges.into_iter().collect(), ..Self::default() }
+    }
+}
+
+/// Whether the verdict on one of a target's objects may rest on an edge of this `relation`. `via` led to that target.
+/// The edges to members are left out, since only an object can show them.
+pub fn counts_for_verdict(target: &Target, via: Option<&Relation>, relation: &Relation) -> bool {
+    match relation {
+        Relation::StandsFor | Relation::Runs { .. } => uses_kind_rule(target),
+        Relation::ControlledBy { .. } => via.is_none() && target.wants_current_pods(),
+        Relation::BindsBy { .. } => via.is_some_and(Relation::leads_to_members),
+        Relation::RoutesTo { .. } | Relation::ServedBy { .. } => {
+            target.state() == State::Serving
+                || target.is_plain_service()
+                || matches!(via, Some(Relation::RoutesTo { .. }))
+        }
+        _ => false,
     }
 }
 
@@ -78,11 +102,12 @@ impl Check<'_> {
             State::Serving => serving::details(object),
             _ if self.target.is_plain_service() && serving::selects_pods(object) => serving::details(object),
             _ if group_kind(object) == ("", "Pod") => of_pod(object, is_held, counts_restarts, self.facts.now),
-            _ if relation::is_workload(object) => of_workload(object, is_held, counts_restarts, progress),
+            _ if kubernetes::has_pod_template(object) => of_workload(object, is_held, counts_restarts, progress),
             _ => Details::default(),
         };
-        details.relations.extend(is_built_in.then(|| rules::stand_in(object)).flatten());
-        details.relations.extend(self.target.wants_current_pods().then(|| pod_template::controller(object)).flatten());
+        let stand_in = rules::stand_in(object).filter(|edge| is_built_in && edge.to.subset != Subset::Unknown);
+        let counts = |edge: &Edge| counts_for_verdict(self.target, self.facts.relation.as_ref(), &edge.relation);
+        details.edges.extend(stand_in.into_iter().chain(pod_template::controller(object)).filter(counts));
         if is_built_in && verdict == Verdict::Ready {
             details.warning =
                 details.warning.or_else(|| kubernetes::workload_warning(object)).or(gate::warning(judged));
@@ -94,35 +119,48 @@ impl Check<'_> {
         details
     }
 
-    /// `None` for a stand-in, which is judged like any target.
-    pub(super) fn judge_relative(&self, relative: &Relative, object: Object<'_>) -> Option<Membership> {
+    /// `None` for a member or a stand-in, which its kind's rule judges.
+    pub(super) fn judge_by_relation(&self, relation: &Relation, object: Object<'_>) -> Option<Membership> {
         let (json, tracking) = (object.json, self.facts.tracking);
-        let mut membership = match relative {
-            Relative::StandIn { .. } => return None,
-            Relative::DelayingClass { .. } if json.text("volumeBindingMode") == "WaitForFirstConsumer" => {
+        let exists = |details| Membership::Member(Judgement::from(Finding::ready("exists")).with_details(details));
+        let mut membership = match relation {
+            Relation::RecordedIn => {
+                let record = ReleaseRecord::of(json).map(Box::new);
+                return Some(if record.is_some() {
+                    exists(Details { record, ..Details::default() })
+                } else {
+                    Membership::Excluded
+                });
+            }
+            Relation::MayHaveApplied { applier, members } if projects::has_applied(applier, json) => {
+                return Some(exists(Details::with_edges(members.iter().cloned())));
+            }
+            Relation::MayHaveApplied { .. } => Membership::Excluded,
+            Relation::BindsBy { .. } if json.text("volumeBindingMode") == "WaitForFirstConsumer" => {
                 Membership::Member(Finding::ready("waits for a consumer").into())
             }
-            Relative::DelayingClass { .. } => Membership::Member(Finding::progressing("binds at once").into()),
-            Relative::Backend { port, .. } => Membership::Member(serving::backend(json, port.as_deref())),
-            Relative::Endpoints { port, .. } => serving::endpoint_slice(json, port.as_ref()),
-            Relative::Controller { revision, .. } => Membership::Member(pod_template::judge(json, revision)),
-            Relative::Pods { .. } if kubernetes::is_leaving_pod(object) => Membership::Excluded,
+            Relation::BindsBy { .. } => Membership::Member(Finding::progressing("binds at once").into()),
+            Relation::RoutesTo { port } => Membership::Member(serving::backend(json, port.as_deref())),
+            Relation::ServedBy { port, .. } => serving::endpoint_slice(json, port.as_ref()),
+            Relation::ControlledBy { revision } => Membership::Member(pod_template::judge(json, revision)),
+            Relation::Runs { .. } if kubernetes::is_leaving_pod(object) => Membership::Excluded,
             // A ReplicaSet that was adopted keeps its old name, and its pods must still make up the number.
-            Relative::Pods { owner, at_least, .. } if !owner.owns(json) => {
-                let counts = *at_least > 0 && relation::is_of_replica_set(json);
+            Relation::Runs { owner, at_least, .. } if !owner.owns(json) => {
+                let counts = *at_least > 0 && kubernetes::is_of_replica_set(json);
                 return Some(if counts {
                     Membership::Member(Finding::ready("is up").into())
                 } else {
                     Membership::Excluded
                 });
             }
-            Relative::Pods { are_held, at_least, .. } => {
+            Relation::Runs { are_held, at_least, .. } => {
                 let stopped = uptime::stopped_container(json).filter(|_| *are_held);
                 let pending = (*at_least > 0 && json.text("status.phase") == "Pending")
                     .then(|| Finding::progressing("has not started yet"));
                 let judgement = Judgement::from(stopped.or(pending).unwrap_or_else(|| Finding::ready("is up")));
                 Membership::Member(judgement.with_details(of_pod(json, *are_held, tracking.restarts, object.now)))
             }
+            _ => return None,
         };
         if let (Membership::Member(judgement), true) = (&mut membership, tracking.progress) {
             judgement.details.get_or_insert_default().milestones = milestones::of(json, false);
@@ -142,14 +180,19 @@ fn of_workload(workload: &Value, is_held: bool, counts_restarts: bool, tracks_pr
     let keeps_running = ["", "Always"].contains(&template.text("spec.restartPolicy"));
     let counts_restarts = counts_restarts && keeps_running;
     let are_held = is_held && keeps_running && (counts_restarts || uptime::lacks_probe(template.at("spec")));
-    let selector = relation::pod_selector(workload).filter(|_| are_held || counts_restarts || tracks_progress);
+    let selector = kubernetes::pod_selector(workload).filter(|_| are_held || counts_restarts || tracks_progress);
     let Some(selector) = selector else { return Details::default() };
     let at_least = kubernetes::wanted_pods(workload).filter(|_| are_held).and_then(|count| count.try_into().ok());
-    let to = Relative::Pods { selector, owner: PodOwner::of(workload), are_held, at_least: at_least.unwrap_or(0) };
+    let runs = Relation::Runs { owner: PodOwner::of(workload), are_held, at_least: at_least.unwrap_or(0) };
     let mut hasher = DefaultHasher::new();
     template.hash(&mut hasher);
     Details {
-        relations: vec![Relation { namespace: workload.text("metadata.namespace").into(), to }],
+        edges: vec![Edge::new(
+            runs,
+            kubernetes::POD,
+            workload.text("metadata.namespace"),
+            Subset::Labelled(selector, None),
+        )],
         instance: hasher.finish(),
         restart: Some("its pod template changed".into()),
         ..Details::default()

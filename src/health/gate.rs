@@ -1,11 +1,9 @@
 //! Another gate as a target. Its messages may quote what only it may see, so only its phase and link are told.
 
-use super::{
-    Verdict, Warning, WarningKind,
-    finding::Finding,
-    object::{Fields, Object},
+use crate::{
+    api,
+    readiness::{Fields, Finding, Object, Verdict, Warning, WarningKind},
 };
-use crate::api;
 
 pub fn is_gate(object: Object<'_>) -> bool {
     object.group_kind() == (api::GROUP, api::KIND)

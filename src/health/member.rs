@@ -1,43 +1,16 @@
 //! Judges the members of a whole install. Nobody chose them one by one, so none may hang an install that is healthy.
 
-use std::{collections::BTreeSet, sync::Arc};
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    Check, Details, Inventory, Judgement, Membership, Pause, Relation, Relative, Verdict, Warning, WarningKind, Why,
-    failure,
-    finding::Finding,
-    inventory, kubernetes,
-    object::{Fields, Object, group_kind},
-    rules, standard,
+use super::{Check, Details, Judgement, standard};
+use crate::{
+    api::limits,
+    graph::{Edge, Relation, Subset},
+    projects::{self, Applier, kubernetes, rules},
+    readiness::{Fields, Finding, Object, Pause, Verdict, Warning, WarningKind, Why, failure, group_kind},
 };
-use crate::api::{ObjectRef, is_applier, limits};
-
-/// The scheduler puts it on a claim once a pod needs that claim.
-const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
-
-/// Why objects are looked at for an install.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum InstallRole {
-    Member,
-    /// Workloads that count if one of these UIDs owns them.
-    OwnedBy(Arc<BTreeSet<String>>),
-    ReleaseRecord,
-}
-
-/// What an object tells its install, beside its verdict.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct InstallDetails {
-    /// What it applied.
-    pub inventory: Option<Inventory>,
-    pub job: Option<JobInstance>,
-    /// Its UID, if the workloads that it owns must speak for it.
-    pub owner: Option<String>,
-    pub record: Option<ReleaseRecord>,
-}
 
 /// Tells apart the Jobs that have had one name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,62 +29,11 @@ impl JobInstance {
     }
 }
 
-/// The labels of one of Helm's Secrets.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ReleaseRecord {
-    pub secret: String,
-    pub uid: String,
-    pub revision: i64,
-    pub created_at: Option<Timestamp>,
-    /// Such as `deployed` or `pending-upgrade`.
-    pub status: String,
-}
-
-impl InstallDetails {
-    pub(super) fn size(&self) -> usize {
-        let entries = self.inventory.iter().flat_map(|inventory| inventory.objects.iter());
-        size_of::<Self>() + entries.map(|entry| 3 * size_of::<ObjectRef>() + 2 * entry.name.len()).sum::<usize>()
-    }
-}
-
 impl Check<'_> {
-    /// For the objects of an install that are not judged like members.
-    pub(super) fn judge_by_role(&self, object: Object<'_>) -> Option<Membership> {
-        match self.facts.role.as_ref()? {
-            InstallRole::Member => None,
-            InstallRole::OwnedBy(owners) => {
-                let is_owned =
-                    object.items("metadata.ownerReferences").iter().any(|it| owners.contains(it.text("uid")));
-                (!is_owned).then_some(Membership::Excluded)
-            }
-            InstallRole::ReleaseRecord => Some(release_record(object.json).map_or(Membership::Excluded, |record| {
-                let install = Some(Box::new(InstallDetails { record: Some(record), ..InstallDetails::default() }));
-                let exists = Judgement::from(Finding::ready("exists"));
-                Membership::Member(exists.with_details(Details { install, ..Details::default() }))
-            })),
-        }
-    }
-
-    /// Takes the judgement on a target that has `contents`.
-    pub(super) fn with_contents(object: Object<'_>, judgement: Judgement) -> Judgement {
-        match inventory::of(object.json) {
-            None if judgement.verdict == Verdict::Ready => Finding::progressing(
-                "has no status.inventory to take its contents from, which a HelmRelease has from Flux 2.8: \
-                 remove contents, or write helmRelease",
-            )
-            .into(),
-            inventory => {
-                let install = InstallDetails { inventory, ..InstallDetails::default() };
-                with_install(judgement, install, remote_warning(object.json))
-            }
-        }
-    }
-
     /// Takes the judgement that the object would get if a target named it.
     pub(super) fn as_member(&self, object: Object<'_>, judgement: Judgement) -> Judgement {
         let (group, kind) = object.group_kind();
-        let mut install = InstallDetails { job: JobInstance::of(object.json), ..InstallDetails::default() };
-        let mut warning = None;
+        let (mut edges, mut warning) = (Vec::new(), None);
         let exists = || Judgement::from(Finding::ready("exists"));
         let judgement = match (group, kind) {
             // Its TTL deletes a Job in the foreground, which must not hide how it ended.
@@ -121,8 +43,8 @@ impl Check<'_> {
             }
             _ if object.is_terminating() => judgement,
             ("policy", "PodDisruptionBudget") | ("autoscaling", "HorizontalPodAutoscaler") => exists(),
-            ("", "PersistentVolumeClaim") if let Some(relation) = delayed_binding(object) => {
-                exists().with_details(Details { relations: vec![relation], ..Details::default() })
+            ("", "PersistentVolumeClaim") if let Some(class) = delayed_binding(object) => {
+                exists().with_details(Details::with_edges([class]))
             }
             ("", "Pod") if runs_to_completion(object) && judgement.verdict == Verdict::Ready => {
                 kubernetes::to_succeed(object, Finding::ready(judgement.message)).into()
@@ -139,7 +61,9 @@ impl Check<'_> {
             _ if self.kind_script.is_some() => judgement,
             _ if self.no_rule_could_judge(object, &judgement) => {
                 warning = Some(Warning::new(WarningKind::NoStatus, "not checked, as its kind reports no readiness"));
-                install.owner = Some(object.text("metadata.uid").into());
+                let (namespace, owned) =
+                    (object.text("metadata.namespace"), Subset::owned_by(object.text("metadata.uid")));
+                edges = projects::to_kinds(&Relation::Owns, &kubernetes::LASTING_WORKLOADS, namespace, &owned);
                 exists()
             }
             _ if judgement.why == Why::NoRule => {
@@ -152,13 +76,13 @@ impl Check<'_> {
             }
             _ => judgement,
         };
-        if is_applier(group, kind) {
-            install.inventory = inventory::of(object.json);
-            let no_inventory =
-                || Warning::new(WarningKind::NotChecked, "its members were not checked, as it has no status.inventory");
-            warning = warning.or(remote_warning(object.json)).or(install.inventory.is_none().then(no_inventory));
+        if let Some(applier) = projects::applier((group, kind)) {
+            match contents(applier, object.json) {
+                Ok(members) => edges.extend(members),
+                Err(unknown) => warning = warning.or(Some(unknown.warning())),
+            }
         }
-        with_install(judgement, install, warning)
+        with_more_details(judgement, edges, warning, JobInstance::of(object.json))
     }
 
     fn no_rule_could_judge(&self, object: Object<'_>, judgement: &Judgement) -> bool {
@@ -192,19 +116,61 @@ pub fn offer_except(message: &str, kind: &str, name: &str) -> String {
     )
 }
 
-fn with_install(mut judgement: Judgement, install: InstallDetails, warning: Option<Warning>) -> Judgement {
-    if install != InstallDetails::default() {
-        judgement.details.get_or_insert_default().install = Some(Box::new(install));
+/// Takes the judgement on the applier that a target with `contents` names.
+pub(super) fn with_contents(object: Object<'_>, judgement: Judgement) -> Judgement {
+    match projects::applier(object.group_kind()).map_or(Err(NoContents::NoInventory), |it| contents(it, object.json)) {
+        // Its inventory is another version's.
+        _ if judgement.why == Why::RequireUnmet => judgement,
+        Ok(members) => with_more_details(judgement, members, None, None),
+        Err(NoContents::NoInventory) if judgement.verdict == Verdict::Ready => Finding::progressing(
+            "has no status.inventory to take its contents from, which a HelmRelease has from Flux 2.8: \
+             remove contents, or write helmRelease",
+        )
+        .into(),
+        Err(unknown) => with_more_details(judgement, Vec::new(), Some(unknown.warning()), None),
     }
-    if warning.is_some() && judgement.verdict == Verdict::Ready {
-        judgement.details.get_or_insert_default().warning = warning;
-    }
-    judgement
 }
 
-fn remote_warning(applier: &Value) -> Option<Warning> {
-    inventory::is_remote(applier)
-        .then(|| Warning::new(WarningKind::NotChecked, "its members were not checked, as they are in another cluster"))
+/// Why an applier's members cannot be checked.
+#[derive(Clone, Copy)]
+pub enum NoContents {
+    NoInventory,
+    InAnotherCluster,
+}
+
+impl NoContents {
+    pub fn warning(self) -> Warning {
+        let why = match self {
+            Self::NoInventory => "it has no status.inventory",
+            Self::InAnotherCluster => "they are in another cluster",
+        };
+        Warning::new(WarningKind::NotChecked, format!("its members were not checked, as {why}"))
+    }
+}
+
+/// The edges to an applier's members. If it names a cluster, one member must first show that it is this one.
+fn contents(applier: &dyn Applier, object: &Value) -> Result<Vec<Edge>, NoContents> {
+    let members = applier.members(object);
+    let Some(elsewhere) = applier.elsewhere(object) else { return members.ok_or(NoContents::NoInventory) };
+    let members = members.unwrap_or_default();
+    // The gate is likeliest to be allowed to list a workload, and a Job may be gone.
+    let sample = members.iter().min_by_key(|it| (it.is_to_jobs(), !kubernetes::is_workload_kind(&it.to.kind)));
+    let mut to = sample.ok_or(NoContents::InAnotherCluster)?.to.clone();
+    to.subset = Subset::of_names(to.subset.names().unwrap_or_default().iter().take(1).cloned().collect());
+    Ok(vec![Edge { relation: Relation::MayHaveApplied { applier: Box::new(elsewhere), members: members.into() }, to }])
+}
+
+fn with_more_details(
+    mut judgement: Judgement,
+    edges: Vec<Edge>,
+    warning: Option<Warning>,
+    job: Option<JobInstance>,
+) -> Judgement {
+    let mut details = judgement.details.take().unwrap_or_default();
+    details.edges.extend(edges);
+    details.warning = warning.filter(|_| judgement.verdict == Verdict::Ready).or(details.warning);
+    details.job = job.map(Box::new);
+    judgement.with_details(*details)
 }
 
 fn offering_except(object: Object<'_>, judgement: Judgement) -> Judgement {
@@ -217,26 +183,17 @@ fn offering_except(object: Object<'_>, judgement: Judgement) -> Judgement {
     }
 }
 
-/// A claim that no pod has asked for holds if its class waits for one. A member that uses it waits by itself.
-fn delayed_binding(claim: Object<'_>) -> Option<Relation> {
-    let (class, name) = (claim.text("spec.storageClassName"), claim.text("metadata.name"));
+/// A PVC that no pod has asked for is ready if its class waits for one. A member that uses it waits by itself.
+fn delayed_binding(claim: Object<'_>) -> Option<Edge> {
+    let (class, relation) =
+        (claim.text("spec.storageClassName"), Relation::BindsBy { claim: claim.text("metadata.name").into() });
     let is_unused = claim.text("status.phase") == "Pending"
         && claim.text("spec.volumeName").is_empty()
-        && claim.at("metadata.annotations")[SELECTED_NODE].is_null();
-    let to = Relative::DelayingClass { class: class.into(), claim: name.into() };
-    (is_unused && !class.is_empty()).then(|| Relation { namespace: claim.text("metadata.namespace").into(), to })
+        && !kubernetes::has_consumer(claim.json);
+    (is_unused && !class.is_empty())
+        .then(|| Edge::named(relation, kubernetes::STORAGE_CLASS, claim.text("metadata.namespace"), class))
 }
 
 fn runs_to_completion(pod: Object<'_>) -> bool {
     ["Never", "OnFailure"].contains(&pod.text("spec.restartPolicy"))
-}
-
-fn release_record(secret: &Value) -> Option<ReleaseRecord> {
-    Some(ReleaseRecord {
-        secret: secret.text("metadata.name").into(),
-        uid: secret.text("metadata.uid").into(),
-        revision: secret.number("metadata.labels.version")?,
-        created_at: secret.time("metadata.creationTimestamp"),
-        status: secret.text("metadata.labels.status").into(),
-    })
 }

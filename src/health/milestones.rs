@@ -5,10 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    is_unreconciled,
-    object::{Fields, group_kind},
-};
+use crate::readiness::{Fields, generation::is_unreconciled, group_kind};
 
 const READY_COUNTS: [&str; 6] =
     ["readyReplicas", "availableReplicas", "numberReady", "numberAvailable", "readyInstances", "succeeded"];

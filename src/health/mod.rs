@@ -1,65 +1,48 @@
 //! Judges one object against one target.
+//!
+//! A `Check` applies the target's own checks (`cel`, `lua`), or else the `standard` rule from `projects` or `readiness`.
+//! `member` adapts the result for a member of an install. `details` adds what the link needs beside the verdict: the
+//! edges that the verdict rests on, a hold and `milestones`. An object at the end of such an edge is judged by its
+//! relation, in `serving` and `pod_template`.
 
 mod cel;
 mod check;
-mod condition;
 mod details;
-mod failure;
-mod finding;
 mod gate;
-mod generation;
-mod generic;
-mod glob;
-mod image;
-pub mod inventory;
-mod kubernetes;
 mod lua;
-pub mod manifest;
 mod member;
 mod milestones;
-mod object;
-mod outdated;
-mod output;
-mod pause;
 mod pod_template;
-pub mod relation;
-pub mod release;
-mod rules;
 mod serving;
 mod standard;
 #[cfg(test)]
 mod tests;
-mod uptime;
-mod verdict;
-mod warning;
-mod words;
 
 use std::collections::BTreeMap;
 
 pub use cel::{CelMistake, find_mistake as find_cel_mistake, parse as parse_cel};
 pub use check::{Check, uses_kind_rule};
-pub use condition::{Condition, Conditions};
-pub use details::{Details, Tracking};
-pub use failure::names_an_error;
-pub use finding::already_says;
-pub use generation::is_unreconciled;
-pub use glob::glob;
-pub use inventory::{Apply, Inventory};
+pub use details::{Details, Tracking, counts_for_verdict};
 use jiff::Timestamp;
-pub use kubernetes::{StatusSchema, built_in_kind, has_no_status, is_built_in, misspelt_kind};
 pub use lua::parse as parse_lua;
-pub use member::{InstallDetails, InstallRole, JobInstance, ReleaseRecord, has_nothing_to_check, offer_except};
+pub use member::{JobInstance, NoContents, has_nothing_to_check, offer_except};
 pub use milestones::Milestone;
-pub use object::{Fields, group_kind};
-pub use output::{failed_sync_task, post_start_output, waiting_message};
-pub use pause::Pause;
-pub use relation::{Relation, Relative};
-pub use rules::{stand_in, stand_in_kind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-pub use uptime::Hold;
-pub use verdict::{Verdict, Why};
-pub use warning::{Warning, WarningKind};
+
+use crate::{
+    api::limits,
+    graph::{Relation, Subset},
+    projects::rules,
+    readiness::{Finding, Object},
+    text,
+};
+pub use crate::{
+    projects::kubernetes::{
+        StatusSchema, built_in_kind, is_built_in, misspelt_kind, post_start_output, uptime::Hold, waiting_message,
+    },
+    readiness::{Condition, Conditions, Fields, Pause, Verdict, Warning, WarningKind, Why, glob, group_kind},
+};
 
 /// What a judgement needs to know beside the object.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,10 +55,10 @@ pub struct Facts {
     pub captured: BTreeMap<String, String>,
     pub now: Timestamp,
     pub tracking: Tracking,
-    /// Set if the object is judged for another's sake.
-    pub relative: Option<Relative>,
-    /// Set if it is judged for a whole install.
-    pub role: Option<InstallRole>,
+    /// Set if the object is at the end of an edge.
+    pub relation: Option<Relation>,
+    /// Set if the edge leads only to some of the objects that were listed.
+    pub subset: Option<Subset>,
 }
 
 impl Facts {
@@ -87,8 +70,8 @@ impl Facts {
             captured: BTreeMap::new(),
             now,
             tracking: Tracking::default(),
-            relative: None,
-            role: None,
+            relation: None,
+            subset: None,
             has_readable_status: true,
         }
     }
@@ -114,16 +97,31 @@ pub struct Judgement {
 
 impl Judgement {
     pub fn new(verdict: Verdict, message: &str) -> Self {
-        finding::Finding::new(verdict, message).into()
+        Finding::new(verdict, message).into()
     }
 
     /// For an expression that gave no answer.
     pub fn error(field: &str, error: &str) -> Self {
-        finding::Finding::error(field, error).into()
+        Finding::error(field, error).into()
     }
 
     pub fn with_details(self, details: Details) -> Self {
         Self { details: (details != Details::default()).then(|| Box::new(details)), ..self }
+    }
+}
+
+impl From<Finding> for Judgement {
+    fn from(finding: Finding) -> Self {
+        Self {
+            verdict: finding.verdict,
+            why: finding.why,
+            message: text::line(&finding.message, limits::MESSAGE_BYTES),
+            captured: BTreeMap::new(),
+            depends_on_time: false,
+            depends_on_captures: false,
+            lua_status: None,
+            details: None,
+        }
     }
 }
 
@@ -158,6 +156,6 @@ pub fn load_rules() {
 
 /// The verdict on an object that is named with no check of its own.
 pub fn standard(object: &Value, now: Timestamp) -> Judgement {
-    let object = object::Object::new(object, now);
+    let object = Object::new(object, now);
     standard::not_yet_judgeable(object).unwrap_or_else(|| standard::rule(object, None)).into()
 }

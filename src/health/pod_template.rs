@@ -1,39 +1,38 @@
 //! Whether a pod was made from the template that its workload has now.
 //!
-//! A pod leads to its controller, and a ReplicaSet on to its Deployment or Rollout. Each relation carries the revision
+//! A pod leads to its controller, and a ReplicaSet on to its Deployment or Rollout. Each edge carries the revision
 //! that the pod has, and the workload at the end compares that with its own.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use super::{
-    Details, Judgement, Relation, Relative,
-    finding::Finding,
-    generation, kubernetes,
-    object::{Fields, group_kind},
+use super::{Details, Judgement};
+use crate::{
+    api::group_of,
+    graph::{Edge, Relation},
+    projects::kubernetes,
+    readiness::{Fields, Finding, generation, group_kind},
 };
-use crate::api::group_of;
 
 const DEPLOYMENT_LABEL: &str = "pod-template-hash";
 const ROLLOUT_LABEL: &str = "rollouts-pod-template-hash";
 const DAEMON_SET_ANNOTATION: &str = "deprecated.daemonset.template.generation";
 
 /// For a pod or a ReplicaSet. `None` if its controller is not one that rolls out new templates.
-pub fn controller(object: &Value) -> Option<Relation> {
+pub fn controller(object: &Value) -> Option<Edge> {
     let owner = object.items("metadata.ownerReferences").iter().find(|owner| owner.flag("controller"))?;
     let label = |name: &str| object.at("metadata.labels")[name].as_str().map(str::to_owned);
     let revision = match (group_of(owner.text("apiVersion")), owner.text("kind")) {
         ("apps", "ReplicaSet") => label(DEPLOYMENT_LABEL).or_else(|| label(ROLLOUT_LABEL))?,
-        ("apps", "Deployment") => template_hash(object),
+        ("apps", "Deployment") if object.text("kind") == "ReplicaSet" => template_hash(object),
         ("apps", "StatefulSet") => label("controller-revision-hash")?,
         ("apps", "DaemonSet") => label("pod-template-generation")?,
         ("argoproj.io", "Rollout") => label(ROLLOUT_LABEL)?,
         _ => return None,
     };
-    let [api_version, kind, name] = ["apiVersion", "kind", "name"].map(|field| owner.text(field).to_owned());
-    let to = Relative::Controller { api_version, kind, name, revision };
-    Some(Relation { namespace: object.text("metadata.namespace").into(), to })
+    let (kind, namespace) = ((owner.text("apiVersion"), owner.text("kind")), object.text("metadata.namespace"));
+    Some(Edge::named(Relation::ControlledBy { revision }, kind, namespace, owner.text("name")))
 }
 
 /// Judges a controller for the sake of its pods of `revision`.
@@ -43,7 +42,7 @@ pub fn judge(workload: &Value, revision: &str) -> Judgement {
     let kind = group_kind(workload).1;
     match kind {
         "ReplicaSet" => {
-            return current(Details { relations: controller(workload).into_iter().collect(), ..Details::default() });
+            return current(Details::with_edges(controller(workload)));
         }
         "Deployment" if template_hash(workload) == revision => return current(Details::default()),
         "Deployment" => return moved_on(),

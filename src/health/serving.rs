@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::{
-    Details, Judgement, Membership, Warning, WarningKind, Why,
-    finding::Finding,
-    object::{Fields, group_kind},
-    relation::{self, Relation, Relative, ServicePort},
+use super::{Details, Judgement, Membership};
+use crate::{
+    graph::ServicePort,
+    projects::kubernetes::{self, is_ready_endpoint},
+    readiness::{Fields, Finding, Warning, WarningKind, Why, group_kind},
 };
 
 /// What must have a ready endpoint, or lead to one.
@@ -14,12 +14,12 @@ pub fn details(object: &Value) -> Details {
     if group_kind(object) == ("", "Service") {
         of_service(object, &ports(object).collect::<Vec<_>>())
     } else {
-        Details { relations: relation::backends(object), ..Details::default() }
+        Details::with_edges(kubernetes::backends(object))
     }
 }
 
 pub fn selects_pods(service: &Value) -> bool {
-    relation::pod_selector(service).is_some() && !is_external(service)
+    kubernetes::pod_selector(service).is_some() && !is_external(service)
 }
 
 /// A Service that something routes to. It needs no address of its own for that.
@@ -37,12 +37,7 @@ pub fn backend(service: &Value, wanted: Option<&str>) -> Judgement {
 /// An EndpointSlice is a member if it has a ready endpoint for the port.
 pub fn endpoint_slice(slice: &Value, port: Option<&ServicePort>) -> Membership {
     let has_port = port.is_none_or(|port| slice.items("ports").iter().any(|it| it.text("name") == port.name));
-    // A condition that is not set counts as met. Under publishNotReadyAddresses only `serving` tells.
-    let is_ready = |endpoint: &Value| {
-        ["conditions.ready", "conditions.serving"].iter().all(|condition| endpoint.at(condition) != false)
-            && !endpoint.flag("conditions.terminating")
-    };
-    if has_port && slice.items("endpoints").iter().any(is_ready) {
+    if has_port && slice.items("endpoints").iter().any(is_ready_endpoint) {
         Membership::Member(Finding::ready("has a ready endpoint").into())
     } else {
         Membership::Excluded
@@ -50,19 +45,13 @@ pub fn endpoint_slice(slice: &Value, port: Option<&ServicePort>) -> Membership {
 }
 
 fn of_service(service: &Value, ports: &[ServicePort]) -> Details {
-    let name = service.text("metadata.name");
     if is_external(service) {
         let warning =
             Warning::new(WarningKind::NothingToWaitFor, "is an ExternalName, so it has no endpoints to check");
         return Details { warning: Some(warning), ..Details::default() };
     }
-    let endpoints = |port| Relation {
-        namespace: service.text("metadata.namespace").into(),
-        to: Relative::Endpoints { service: name.into(), port },
-    };
-    let relations =
-        if ports.is_empty() { vec![endpoints(None)] } else { ports.iter().cloned().map(Some).map(endpoints).collect() };
-    Details { relations, ..Details::default() }
+    let ports: Vec<_> = if ports.is_empty() { vec![None] } else { ports.iter().cloned().map(Some).collect() };
+    Details::with_edges(ports.into_iter().map(|port| kubernetes::endpoints(service, port)))
 }
 
 fn ports(service: &Value) -> impl Iterator<Item = ServicePort> {

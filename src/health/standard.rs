@@ -2,12 +2,10 @@
 
 use serde_json::Value;
 
-use super::{
-    Pause, Verdict, failure,
-    finding::Finding,
-    gate, generation, generic, kubernetes,
-    object::{Fields, Object},
-    rules,
+use super::gate;
+use crate::{
+    projects::{self, kubernetes},
+    readiness::{Fields, Finding, Object, Pause, Verdict, failure, generation, generic},
 };
 
 /// Why no check may look at the object yet: it is going away, or its status describes an older spec.
@@ -56,7 +54,7 @@ pub fn rule(object: Object<'_>, kind_has_status: Option<bool>) -> Finding {
     if kind_has_status == Some(false) || kubernetes::has_no_status(object.group_kind()) {
         return Finding::ready("exists");
     }
-    let finding = rules::judge(object).unwrap_or_else(|| generic::judge(object));
+    let finding = projects::judge(object).unwrap_or_else(|| generic::judge(object));
     let finding = failure::explain(finding, object.conditions());
     match Pause::of(object.json) {
         // Kubernetes keeps the status of a paused workload true. Other controllers leave theirs as it last was.

@@ -10,11 +10,11 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{GateContext, LONGEST_DELAY, Observer, Update, needs_lookahead, room::RoomWait};
+use super::{GateContext, LONGEST_DELAY, Observer, Update, objects::needs_lookahead, room::RoomWait};
 use crate::{
     api::TargetIndex,
     chain::{Attempt, GapReason, Observation, Remembered},
-    evaluate::{LinkState, TargetState, VersionRange},
+    evaluate::{Decision, Fold, LinkState, TargetState, VersionRange},
     health::Why,
 };
 
@@ -38,8 +38,6 @@ pub type SharedStates = Arc<Mutex<Vec<TargetState>>>;
 struct ObservedTarget {
     index: TargetIndex,
     observer: Box<dyn Observer>,
-    /// It has reported no state since it began, or since a gap.
-    is_stale: bool,
     /// It has freed its memory, and is not looked at until there is room.
     is_paused: bool,
 }
@@ -51,6 +49,7 @@ pub struct LinkObserver {
     current: Vec<ObservedTarget>,
     ahead: Vec<ObservedTarget>,
     states: SharedStates,
+    fold: Fold<LinkState>,
     room: RoomWait,
 }
 
@@ -69,7 +68,6 @@ impl LinkObserver {
             ObservedTarget {
                 index,
                 observer: kept.map_or_else(|| new_observer(index), |it| it.observer),
-                is_stale: true,
                 is_paused: false,
             }
         };
@@ -88,6 +86,7 @@ impl LinkObserver {
             current,
             ahead,
             states,
+            fold: Fold::default(),
             room: RoomWait::default(),
         })
     }
@@ -161,7 +160,9 @@ impl LinkObserver {
 
     fn resume(&mut self) {
         self.room.stop();
-        self.current.iter_mut().for_each(|target| target.is_stale |= std::mem::take(&mut target.is_paused));
+        for (target, state) in self.current.iter_mut().zip(self.states.lock().iter_mut()) {
+            state.is_stale |= std::mem::take(&mut target.is_paused);
+        }
     }
 
     /// Takes in what has changed. Looking ahead stops at `until`.
@@ -189,32 +190,27 @@ impl LinkObserver {
         remembered
     }
 
-    /// Takes each target's updates, with the time when it had them ready. Gives the link's state after each that
-    /// could matter.
+    /// Takes each target's updates, with the time when it had them ready.
     fn apply(&mut self, gate: &GateContext, updates: Vec<(Vec<Update>, Instant)>) -> Vec<Observation> {
-        let mut observations = Vec::new();
+        let (targets, mut states) = (&gate.spec.links[self.attempt.link].wait_for, self.states.lock());
+        let is_complete = |states: &[TargetState]| states.iter().all(|state| !state.is_stale);
+        let mut is_late = false;
         for (position, (updates, ready_at)) in updates.into_iter().enumerate() {
             for update in updates {
-                self.current[position].is_stale = matches!(update, Update::Gap(_));
-                match update {
-                    Update::Gap(reason) => observations.push(Observation::Gap(reason)),
-                    Update::State(state) => {
-                        let known = &mut self.states.lock()[position];
-                        // It had to wait for a slow neighbour.
-                        if state.holds() && !known.holds() && ready_at.elapsed() > LONGEST_DELAY {
-                            observations.push(Observation::Gap(GapReason::LateChange));
-                        }
-                        *known = state;
-                    }
+                let was_ready = states[position].holds();
+                if self.fold.take(&mut states[position], update) {
+                    self.fold.report_break(LinkState::of(targets, &states), is_complete(&states));
                 }
-                if !self.current.iter().any(|target| target.is_stale) {
-                    let state = self.link_state(gate);
-                    observations.pop_if(|last| matches!(last, Observation::Change(last) if last.decides_like(&state)));
-                    observations.push(Observation::Change(state));
-                }
+                // It had to wait for a slow neighbour.
+                is_late |= !was_ready && states[position].holds() && ready_at.elapsed() > LONGEST_DELAY;
             }
         }
-        observations
+        let whole = (self.fold.has_news() && is_complete(&states)).then(|| LinkState::of(targets, &states));
+        let observations = self.fold.finish(whole, is_late).into_iter().map(|update| match update {
+            Update::State(state) => Observation::Change(state),
+            Update::Gap(reason) => Observation::Gap(reason),
+        });
+        observations.collect()
     }
 
     fn link_state(&self, gate: &GateContext) -> LinkState {

@@ -1,29 +1,43 @@
-//! Keeps a link's targets in sight. Each target has an `Observer`, which owns its watch or timer.
+//! Keeps a link's targets in sight.
 //!
-//! A new sort of target is an `Observer` in a file of its own here, and an arm in `Observers::observer`.
+//! A `LinkObserver` has an `Observer` for each target. That of a probe tries it again and again. Any other is a
+//! `GraphObserver`, which follows the target's edges a level at a time and has a `Node` for each. A node's objects are
+//! listed and watched by an `ObjectObserver`, or for a Helm release by a `ReleaseObserver`.
+//!
+//! ```text
+//! LinkObserver ─ GraphObserver ─ level 0: the target's own objects
+//!              │               ├ level 1: its members, or its pods
+//!              │               └ level 2: their pods, stand-ins or members, and so on
+//!              └ ProbeObserver
+//! ```
+//!
+//! `needs` gives the permissions that all this takes.
 
-mod install;
+mod graph;
 mod link;
 mod needs;
+mod node;
 mod objects;
 mod poll;
 mod probe;
+mod release;
 mod room;
 
 use std::{sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
-use install::InstallObserver;
+use graph::GraphObserver;
 pub use link::{LinkObserver, Mode, SharedStates};
-pub use needs::{Need, Purpose};
-use objects::{GraphObserver, ObjectObserver};
+pub use needs::{Need, Purpose, verdict_edges};
+pub use objects::Fetcher;
 use poll::PollLimiter;
 pub use probe::Probing;
 use tokio::time::Instant;
 
+pub use crate::evaluate::Update;
 use crate::{
-    api::{Gate, Spec, Status, Target, TargetIndex},
-    chain::{GapReason, Remembered},
+    api::{Gate, Spec, Status, TargetIndex},
+    chain::Remembered,
     cluster::{Cluster, Principal, Reader, Tenancy},
     concurrency::{ByteBudget, Charge, StallDetector},
     evaluate::{TargetState, VersionRange},
@@ -70,19 +84,6 @@ pub trait Observer: Send {
     fn versions(&self) -> VersionRange {
         VersionRange::ANY
     }
-
-    /// What its last read led to, beyond what the target names.
-    fn needs(&self) -> Vec<Need> {
-        Vec::new()
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Update {
-    /// Every change of verdict is reported, since the briefest one breaks a stability window.
-    State(TargetState),
-    /// The last state cannot be relied on until the next one comes.
-    Gap(GapReason),
 }
 
 /// For a target whose state is known without a look.
@@ -148,20 +149,11 @@ impl Observers {
     }
 
     pub fn observer(self: &Arc<Self>, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer> {
-        let target = gate.spec.target(index);
-        if let Some(probe) = target.probe() {
-            probe::observer(self, gate, index, probe)
-        } else if target.is_install() {
-            Box::new(InstallObserver::new(self.clone(), gate, index))
-        } else {
-            Box::new(GraphObserver::new(ObjectObserver::new(self.clone(), gate, index)))
+        match gate.spec.target(index).probe() {
+            Some(probe) => probe::observer(self, gate, index, probe),
+            None => Box::new(GraphObserver::new(self.clone(), gate, index)),
         }
     }
-}
-
-/// Whether a target must be followed before its link starts.
-fn needs_lookahead(target: &Target) -> bool {
-    objects::needs_lookahead(target)
 }
 
 /// Whether the observers of one spec will do for another that has the same targets.

@@ -1,19 +1,24 @@
 //! What a gate must be allowed to list for its verdicts, found out before its links start.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use super::{GateContext, Observers, Update};
+use super::{GateContext, Observers, Update, graph::GraphObserver, objects::Look};
 use crate::{
-    api::{Probe, State, Target, TargetIndex, group_of},
+    api::{Gate, State, Subject, Target, TargetIndex, group_of},
     chain::Refusal,
     cluster::{ApiError, Filter, Query, Reader, Resolution, Resource},
-    health::{self, Relation, Relative},
+    graph::{Edge, Expansion, Relation, Subset},
+    health,
+    projects::{
+        self, helm,
+        kubernetes::{POD, SERVICE},
+    },
 };
 
 /// Thousands of runs may start at once, and this decides nothing.
 const DISCOVERY_AGE: Duration = Duration::from_secs(30);
 
-/// The right to list one kind in one place.
+/// The permission to list one kind in one place.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Need {
     pub api_version: String,
@@ -31,72 +36,32 @@ pub enum Purpose {
     ReleaseRecords,
     /// Those that are ready once they exist pass with a warning without it.
     Member,
-    /// A Service that a target routes to or probes, its endpoints or pods, or the class of a claim.
+    /// A stand-in, a Service that a target routes to or probes, its endpoints or pods, or the class of a PVC.
     Relation,
     /// Without it the link passes with a warning.
     OptionalRelation,
 }
 
 impl Need {
-    pub fn new(api_version: &str, kind: &str, namespace: Option<&str>, purpose: Purpose) -> Self {
+    pub fn of(Edge { relation, to }: &Edge) -> Self {
+        let purpose = match relation {
+            Relation::Target => Purpose::Target,
+            Relation::RecordedIn => Purpose::ReleaseRecords,
+            _ if relation.is_optional() => Purpose::OptionalRelation,
+            _ if relation.leads_to_members() => Purpose::Member,
+            _ => Purpose::Relation,
+        };
+        let name = match (&to.subset, purpose) {
+            (Subset::Named(name), Purpose::Target | Purpose::Member) => Some(name.clone()),
+            _ => None,
+        };
         Self {
-            api_version: api_version.into(),
-            kind: kind.into(),
-            namespace: namespace.map(str::to_owned),
-            name: None,
+            api_version: to.api_version.clone(),
+            kind: to.kind.clone(),
+            namespace: to.namespace.clone(),
+            name,
             purpose,
         }
-    }
-
-    /// What objects of this kind stand for, if anything.
-    pub(super) fn of_stand_in(&self) -> Option<Self> {
-        let stand_in = health::stand_in_kind((self.group(), &self.kind))?;
-        Some(Self::new(&stand_in.api_version, &stand_in.kind, self.namespace.as_deref(), Purpose::Relation))
-    }
-
-    pub(super) fn of_relation(relation: &Relation) -> Vec<Self> {
-        let Target { api_version, kind, .. } = relation.target();
-        if let Relative::Backend { .. } = relation.to {
-            Self::of_backend(Some(&relation.namespace)).into()
-        } else {
-            let purpose = if relation.is_optional() { Purpose::OptionalRelation } else { Purpose::Relation };
-            vec![Self::new(&api_version, &kind, Some(&relation.namespace), purpose)]
-        }
-    }
-
-    pub fn of_backend(namespace: Option<&str>) -> [Self; 2] {
-        [("v1", "Service"), ("discovery.k8s.io/v1", "EndpointSlice")]
-            .map(|(api_version, kind)| Self::new(api_version, kind, namespace, Purpose::Relation))
-    }
-
-    /// What the spec alone shows.
-    pub fn of_target(target: &Target, gate_namespace: &str) -> Vec<Self> {
-        let namespace = target.namespace_or(gate_namespace);
-        let mut needs = Vec::new();
-        if target.names_kind() {
-            let own = Self {
-                name: target.name.clone(),
-                ..Self::new(&target.api_version, &target.kind, namespace, Purpose::Target)
-            };
-            needs.extend(own.of_stand_in().filter(|_| health::uses_kind_rule(target)).into_iter().chain([own]));
-        }
-        if target.wants_current_pods() {
-            let controllers = ["ReplicaSet", "Deployment", "StatefulSet", "DaemonSet"];
-            needs.extend(controllers.map(|kind| Self::new("apps/v1", kind, namespace, Purpose::OptionalRelation)));
-        }
-        needs.extend(
-            target.helm_release.as_ref().map(|_| Self::new("v1", "Secret", namespace, Purpose::ReleaseRecords)),
-        );
-        if target.probe().is_some_and(Probe::has_service) {
-            needs.extend(["Service", "Pod"].map(|kind| Self::new("v1", kind, namespace, Purpose::Relation)));
-        }
-        // The others are cluster-scoped, and only they say where their Services are.
-        if (target.state() == State::Serving || target.is_plain_service())
-            && ["", "networking.k8s.io", "gateway.networking.k8s.io"].contains(&target.group())
-        {
-            needs.extend(Self::of_backend(namespace).into_iter().filter(|need| need.kind != target.kind));
-        }
-        needs
     }
 
     pub fn group(&self) -> &str {
@@ -113,7 +78,7 @@ impl Need {
         })
     }
 
-    /// `None` too if the link can hold without it, or if the kind is not served, since rights go by its plural.
+    /// `None` too if the link can hold without it, or if the kind is not served, since permissions go by its plural.
     pub async fn refusal(&self, reader: &Reader) -> Result<Option<Refusal>, ApiError> {
         let (Resolution::Served(resource) | Resolution::OtherVersion(resource)) = self.resolve(reader).await? else {
             return Ok(None);
@@ -138,22 +103,64 @@ impl Need {
     }
 }
 
-impl Observers {
-    /// Adds to `Need::of_target` what the cluster shows now: an install's members, and where a route leads.
-    pub async fn needs(self: &Arc<Self>, gate: &GateContext, index: TargetIndex) -> Vec<Need> {
-        let target = gate.spec.target(index);
-        let mut needs = Need::of_target(target, &gate.gate.namespace);
-        if target.is_install() || target.state() == State::Serving || target.is_plain_service() {
-            let mut observer = self.observer(gate, index);
-            let updates = observer.read(gate, false).await;
-            // A Service that has no selector needs no endpoints.
-            if target.is_plain_service() && matches!(updates.last(), Some(Update::State(state)) if state.holds()) {
-                needs.retain(|need| need.purpose == Purpose::Target);
-            }
-            needs.extend(observer.needs());
+/// The edges that a target's verdict may come to follow: those that its spec shows, those that were `seen` in the
+/// cluster, and all that objects of their kinds may rest on.
+pub fn verdict_edges(gate: &Gate, target: &Target, seen: Vec<Edge>) -> Vec<Edge> {
+    let namespace = target.namespace_or(&gate.namespace).unwrap_or_default();
+    let own = |name| Edge::named(Relation::Target, (&target.api_version, &target.kind), namespace, name);
+    let mut edges = match target.subject() {
+        Subject::Object(name) | Subject::Contents(name) => vec![own(name)],
+        Subject::Set(_) => vec![own("")],
+        Subject::HelmRelease(release) => vec![helm::records(namespace, &release.name)],
+        Subject::Objects(objects) => Edge::to_each(&Relation::APPLIED, objects.iter().cloned()),
+        Subject::Probe(probe) if probe.has_service() => {
+            projects::to_kinds(&Relation::DependsOn, &[SERVICE, POD], namespace, &Subset::Unknown)
         }
-        needs.sort();
-        needs.dedup();
-        needs
+        Subject::Probe(_) => Vec::new(),
+    };
+    // The others are cluster-scoped, and only they say where their Services are.
+    if target.state() == State::Serving && ["networking.k8s.io", "gateway.networking.k8s.io"].contains(&target.group())
+    {
+        edges.push(Edge::named(Relation::RoutesTo { port: None }, SERVICE, namespace, ""));
+    }
+    edges.extend(seen);
+    let (mut expansion, mut all) = (Expansion::new(gate, target), Vec::new());
+    while let Some(level) = expansion.level(&edges).ok().filter(|level| !level.is_empty()) {
+        edges = level.iter().flat_map(|edge| rested_on(target, edge)).collect();
+        all.extend(level);
+    }
+    all
+}
+
+/// The edges that the verdicts on the objects at the end of `edge` may rest on.
+fn rested_on(target: &Target, edge: &Edge) -> Vec<Edge> {
+    let (listed, via) = (edge.target(), Some(&edge.relation).filter(|it| **it != Relation::Target));
+    let mut edges = projects::edges(&edge.to.blank_object());
+    edges.retain(|next| health::counts_for_verdict(if via.is_some() { &listed } else { target }, via, &next.relation));
+    edges
+}
+
+impl Observers {
+    /// `verdict_edges`, with what the cluster shows now: an install's members, and where a route leads.
+    pub async fn edges(self: &Arc<Self>, gate: &GateContext, index: TargetIndex) -> Vec<Edge> {
+        let target = gate.spec.target(index);
+        if !target.is_install() && target.state() != State::Serving && !target.is_plain_service() {
+            return verdict_edges(&gate.gate, target, Vec::new());
+        }
+        let mut observer = GraphObserver::new(self.clone(), gate, index);
+        let is_ready =
+            matches!(observer.look(gate, Look::Read, false).await.last(), Some(Update::State(it)) if it.holds());
+        // Those that may be in another cluster may be in a namespace that this one lacks.
+        let seen = observer.edges().filter(|edge| !matches!(edge.relation, Relation::MayHaveApplied { .. }));
+        let seen: Vec<_> = seen.cloned().collect();
+        // A Service that has no selector needs no endpoints.
+        let needs_only_itself = target.is_plain_service() && is_ready && seen.is_empty();
+        let mut edges = verdict_edges(&gate.gate, target, seen);
+        edges.retain(|edge| !needs_only_itself || edge.relation == Relation::Target);
+        edges
+    }
+
+    pub async fn needs(self: &Arc<Self>, gate: &GateContext, index: TargetIndex) -> BTreeSet<Need> {
+        self.edges(gate, index).await.iter().map(Need::of).collect()
     }
 }

@@ -51,6 +51,10 @@ impl Sandbox {
         Box::pin(self.judge_in_turn(owner, check, objects)).await
     }
 
+    pub fn has_script(&self, (group, kind): (&str, &str)) -> bool {
+        self.scripts.find(group, kind).is_some()
+    }
+
     async fn judge_in_turn(&self, owner: Owner<'_>, check: Check<'_>, objects: &[Arc<RawObject>]) -> Vec<Membership> {
         let check_key = self.key_of(owner, check);
         let keys: Vec<_> = objects.iter().map(|object| self.runaways.key((check_key, object.digest()))).collect();
@@ -84,7 +88,7 @@ impl Sandbox {
             owner.tenant,
             serde_json::to_vec(&checks).ok(),
             kind_script,
-            (facts.kind_has_status, facts.has_readable_status, facts.tracking, &facts.relative, &facts.role),
+            (facts.kind_has_status, facts.has_readable_status, facts.tracking, &facts.relation, &facts.subset),
             gate,
         ))
     }

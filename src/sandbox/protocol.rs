@@ -8,10 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     api::Target,
-    health::{
-        CelMistake, Facts, Membership,
-        release::{RecordError, ReleaseContents},
-    },
+    health::{CelMistake, Facts, Membership},
+    projects::helm::release::{RecordError, ReleaseContents},
 };
 
 pub const MIB: u64 = 1024 * 1024;

@@ -5,7 +5,7 @@ use super::{
     protocol::{ItemResult, Operation, Tier},
     worker::WorkerFailure,
 };
-use crate::health::release::{RecordError, ReleaseContents};
+use crate::projects::helm::release::{RecordError, ReleaseContents};
 
 impl Sandbox {
     /// The outer error is the machine's doing, and may pass.

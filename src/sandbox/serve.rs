@@ -82,7 +82,9 @@ fn answer(operation: &Operation<'_>, item: &str, starting: &dyn Fn(&str)) -> ser
             ItemResult::Mistake(health::find_cel_mistake(&source, must_be_true))
         }
         Operation::UnpackRelease => {
-            ItemResult::Unpacked(health::release::unpack(item.trim_matches('"'), &|| starting("helmRelease")))
+            ItemResult::Unpacked(crate::projects::helm::release::unpack(item.trim_matches('"'), &|| {
+                starting("helmRelease")
+            }))
         }
         Operation::Parse => ItemResult::Parsed(match serde_json::from_str(item)? {
             Code::Cel(source) => health::parse_cel(&source),

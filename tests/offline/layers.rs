@@ -10,7 +10,8 @@ use regex::Regex;
 use crate::support::ROOT;
 
 /// Each may use only those before it.
-const PURE: [&str; 7] = ["text", "object", "api", "health", "evaluate", "chain", "diagnose"];
+const PURE: [&str; 10] =
+    ["text", "object", "api", "readiness", "graph", "projects", "health", "evaluate", "chain", "diagnose"];
 const IMPURE: [&str; 8] = ["concurrency", "sandbox", "cluster", "observe", "evidence", "engine", "operator", "cli"];
 
 /// The Rust files of a module, without their comments.

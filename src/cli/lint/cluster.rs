@@ -10,7 +10,7 @@ use kube::api::ListParams;
 use serde_json::Value;
 
 use crate::{
-    api::{self, Problem, Spec, State, Target, TargetIndex, is_applier},
+    api::{self, Problem, Spec, State, Target, TargetIndex},
     cli::{
         Connection, DefaultNamespace, Error, connection::namespace, exit::unless_signalled, flags, manifest::Manifest,
         output,
@@ -19,6 +19,7 @@ use crate::{
     evaluate::probe::ProbePolicy,
     health::Fields,
     observe::{GateContext, Need, Observers, Probing, Purpose},
+    projects,
     sandbox::Sandbox,
 };
 
@@ -162,7 +163,9 @@ fn may_be_installed_before(spec: &Spec, index: TargetIndex) -> bool {
     let installs = |target: &Target| {
         let installers =
             ["CustomResourceDefinition", "APIService", "Subscription", "ClusterServiceVersion", "Provider"];
-        target.is_install() || is_applier(target.group(), &target.kind) || installers.contains(&target.kind.as_str())
+        target.is_install()
+            || projects::applier((target.group(), &target.kind)).is_some()
+            || installers.contains(&target.kind.as_str())
     };
     let targets = (0..=index.link).flat_map(|link| spec.targets_of(link));
     targets.filter(|other| *other != index || spec.target(index).is_install()).any(|other| installs(spec.target(other)))

@@ -12,6 +12,7 @@ use crate::{
     },
     cli::{Error, flags},
     cluster::{Api, ApiResource, api_resources, resolve_name},
+    projects::contents_problems,
 };
 
 #[derive(Debug, clap::Args)]
@@ -81,7 +82,8 @@ impl Request {
             spec.links[index].name = link_name(&spec.links[index].wait_for[0], &spec.links[..index]);
         }
         let name = name.map_or_else(|| format!("wait-for-{}", spec.links[spec.links.len() - 1].name), str::to_owned);
-        match api::validate_unstored(&spec, "", &name).first() {
+        let problem = api::validate_unstored(&spec, "", &name).into_iter().chain(contents_problems(&spec)).next();
+        match problem {
             Some(problem) => Err(Error::BadInput(format!("the gate that these arguments make is invalid: {problem}"))),
             None => Ok(Draft { name, namespace: None, spec, object: None }),
         }

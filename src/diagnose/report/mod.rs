@@ -109,7 +109,7 @@ fn surveys(link: &StuckLink, walked: &WalkResult) -> Vec<EvidenceQuery> {
     let of_suspects = link.unmet.iter().filter_map(|target| target.namespace.as_deref());
     // A release's workloads may be somewhere else than the release.
     let reached = walked.queries.iter().filter(|query| {
-        (query.kind == "Pod" && !query.subset.is_speculative()) || matches!(query.subset, Subset::Released(_))
+        (query.kind == "Pod" && !query.subset.is_speculative()) || matches!(query.subset, Subset::AppliedBy(_))
     });
     let named = link.namespaces.iter().chain(link.settings.namespaces.iter().flatten()).map(String::as_str);
     let fallback = (link.namespaces.is_empty() && !link.is_outside_cluster).then_some(link.gate_namespace.as_str());

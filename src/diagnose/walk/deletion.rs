@@ -12,10 +12,9 @@ use crate::{
         Subset,
         candidate::{CandidateCause, because, mention},
     },
-    health::{
-        Fields, group_kind,
-        relation::{PodOwner, pod_selector},
-    },
+    graph::PodOwner,
+    health::{Fields, group_kind},
+    projects::kubernetes::pod_selector,
 };
 
 /// What Kubernetes' own finalizers wait for.

@@ -14,20 +14,6 @@ use crate::{
 };
 
 impl Walk<'_> {
-    /// What holds up the object at `(namespace, name)`, which `user` needs.
-    pub(super) fn dependency(
-        &mut self,
-        user: &Value,
-        api_version: &str,
-        kind: &str,
-        at: (&str, &str),
-    ) -> Option<CandidateCause> {
-        match self.get(api_version, kind, at.0, at.1).ok()? {
-            Some(found) => self.needed(user, &found),
-            None => Some(self.missing(user, kind, at)),
-        }
-    }
-
     pub(super) fn missing(&mut self, user: &Value, kind: &str, (namespace, name): (&str, &str)) -> CandidateCause {
         let detail = format!("does not exist, and {} needs it", mention(user));
         let missing =

@@ -9,28 +9,25 @@ use crate::{
         Subset,
         candidate::{CandidateCause, deepest, mention},
     },
+    graph::{Edge, Relation},
     health::Fields,
+    projects::SECRET_PRODUCERS,
 };
 
-const PRODUCERS: [(&str, &str); 2] =
-    [("cert-manager.io/v1", "Certificate"), ("external-secrets.io/v1", "ExternalSecret")];
 /// Of one container, pod or release.
 const MOST_INPUTS: usize = 16;
 
 /// A Secret or ConfigMap that must exist, with these keys.
-pub(super) struct Input<'a> {
+struct Input<'a> {
     kind: &'a str,
     name: &'a str,
-    keys: Vec<&'a str>,
+    keys: &'a [String],
 }
 
 impl<'a> Input<'a> {
-    /// From any of the shapes in which Kubernetes and Flux refer to one. `None` if it is optional.
-    pub fn new(kind: &'a str, reference: &'a Value) -> Option<Self> {
-        let name = reference["name"].as_str().or(reference["secretName"].as_str())?;
-        let keys = [reference].into_iter().chain(reference.items("items")).filter_map(|it| it["key"].as_str());
-        let keys = keys.chain(reference["valuesKey"].as_str()).collect();
-        (!reference.flag("optional") && ["Secret", "ConfigMap"].contains(&kind)).then_some(Self { kind, name, keys })
+    fn of(edge: &'a Edge) -> Option<Self> {
+        let (Relation::Input { keys }, Subset::Named(name)) = (&edge.relation, &edge.to.subset) else { return None };
+        Some(Self { kind: &edge.to.kind, name, keys })
     }
 
     fn absent(&self) -> String {
@@ -43,8 +40,10 @@ impl<'a> Input<'a> {
 
     fn fault(&self, found: Option<&Value>) -> Option<String> {
         let Some(found) = found else { return Some(self.absent()) };
-        let missing =
-            self.keys.iter().find(|key| ["data", "binaryData"].iter().all(|field| found[field].get(key).is_none()));
+        let missing = self
+            .keys
+            .iter()
+            .find(|key| ["data", "binaryData"].iter().all(|field| found[field].get(key.as_str()).is_none()));
         missing.map(|key| self.lacks(key))
     }
 
@@ -53,7 +52,7 @@ impl<'a> Input<'a> {
         if complaint.contains(&format!("{} \"{}\" not found", self.kind.to_lowercase(), self.name)) {
             return Some(self.absent());
         }
-        let names = |key: &&&str| {
+        let names = |key: &&String| {
             complaint.contains(&format!("find key {key} in {} ", self.kind))
                 && complaint.ends_with(&format!("/{}", self.name))
         };
@@ -65,7 +64,8 @@ impl Walk<'_> {
     pub(super) fn environment(&mut self, container: Container<'_>) -> Option<CandidateCause> {
         let of = |list, secret, config_map| {
             container.spec.items(list).iter().filter_map(move |entry| {
-                Input::new("Secret", entry.at(secret)).or_else(|| Input::new("ConfigMap", entry.at(config_map)))
+                let input = |kind, field| Edge::input(container.pod, kind, entry.at(field));
+                input("Secret", secret).or_else(|| input("ConfigMap", config_map))
             })
         };
         let whole = of("envFrom", "secretRef", "configMapRef");
@@ -75,17 +75,14 @@ impl Walk<'_> {
     /// One that exists may be the one that the registry turned down, so all must be missing.
     pub(super) fn pull_secrets(&mut self, pod: &Value) -> Option<CandidateCause> {
         let secrets = pod.items("spec.imagePullSecrets").iter().take(MOST_INPUTS);
-        let candidates: Vec<_> = secrets.map(|secret| self.inputs(pod, Input::new("Secret", secret))).collect();
+        let candidates: Vec<_> = secrets.map(|secret| self.inputs(pod, Edge::input(pod, "Secret", secret))).collect();
         deepest(candidates.into_iter().collect::<Option<Vec<_>>>()?)
     }
 
     /// The first that `user` needs and does not have.
-    pub(super) fn inputs<'i>(
-        &mut self,
-        user: &Value,
-        inputs: impl IntoIterator<Item = Input<'i>>,
-    ) -> Option<CandidateCause> {
-        let mut inputs: Vec<_> = inputs.into_iter().collect();
+    pub(super) fn inputs(&mut self, user: &Value, edges: impl IntoIterator<Item = Edge>) -> Option<CandidateCause> {
+        let edges: Vec<_> = edges.into_iter().collect();
+        let mut inputs: Vec<_> = edges.iter().filter_map(Input::of).collect();
         // Of more than can be read, those that the kubelet complains of are.
         let complaints: Vec<_> = Container::all(user).map(|it| it.status.text("state.waiting.message")).collect();
         inputs.sort_by_key(|input| !complaints.iter().any(|complaint| input.fault_in(complaint).is_some()));
@@ -126,8 +123,8 @@ impl Walk<'_> {
 
     /// Who should produce a Secret, and what they have to say.
     pub(super) fn producer(&mut self, namespace: &str, secret: &str) -> Option<String> {
-        let found = PRODUCERS
-            .map(|(api_version, kind)| self.list(api_version, kind, namespace, Subset::Producing(secret.into())));
+        let found = SECRET_PRODUCERS
+            .map(|((api_version, kind), _)| self.list(api_version, kind, namespace, Subset::Producing(secret.into())));
         let producer = found.into_iter().flatten().flatten().next()?;
         let own_explanation = format!("{} should produce it: {}", mention(&producer), self.own_explanation(&producer));
         Some(
@@ -137,19 +134,5 @@ impl Walk<'_> {
                 (None, None) => own_explanation,
             },
         )
-    }
-
-    /// The issuer of a Certificate, or the store of an ExternalSecret.
-    pub(super) fn provider(&mut self, producer: &Value) -> Option<CandidateCause> {
-        let is_certificate = producer.text("kind") == "Certificate";
-        let (field, usual_kind) =
-            if is_certificate { ("spec.issuerRef", "Issuer") } else { ("spec.secretStoreRef", "SecretStore") };
-        let reference = producer.at(field);
-        if !["", "cert-manager.io"].contains(&reference.text("group")) {
-            return None;
-        }
-        let kind = reference["kind"].as_str().unwrap_or(usual_kind);
-        let namespace = if kind.starts_with("Cluster") { "" } else { producer.text("metadata.namespace") };
-        self.dependency(producer, producer.text("apiVersion"), kind, (namespace, reference.text("name")))
     }
 }

@@ -1,22 +1,24 @@
-//! Follows each target that does not hold down to what is stuck.
+//! Follows each target that is not ready down to what is stuck.
+//!
+//! `Walk` reads, remembers where it has been, and grades what it finds. `object` is where it enters any object. For
+//! other projects' kinds, `edges` takes the steps that `projects` gives, by way of `members`, `dependency` and `inputs`.
+//! For Kubernetes' own kinds it goes from a `workload` or a `service` to a `pod`, and from there to a `volume` or a
+//! `container`. Where nothing deeper shows, `quote` gives the cluster's own words.
 
-mod argocd;
 mod container;
 mod deletion;
 mod dependency;
-mod flux;
+mod edges;
 mod hosts;
 mod inputs;
-mod inventory;
 mod job;
+mod members;
 mod object;
 mod operator;
-mod owned;
 mod pod;
 mod probe;
 mod pull;
 mod quote;
-mod references;
 mod service;
 mod serving;
 mod volume;
@@ -34,7 +36,7 @@ use super::{
 };
 use crate::{
     api::{CauseReason, Explanation},
-    health::Fields,
+    health::{self, Fields, Judgement, Verdict},
 };
 
 /// Reads for one search.
@@ -91,6 +93,7 @@ pub fn find_cause(link: &StuckLink, evidence: &Evidence, now: Timestamp) -> Walk
         leads: Vec::new(),
         path: Vec::new(),
         visited: HashMap::new(),
+        judgements: HashMap::new(),
         pods: Vec::new(),
         guessed_pods: Vec::new(),
     };
@@ -153,6 +156,8 @@ struct Walk<'a> {
     path: Vec<String>,
     /// What each object gave, and whether it met an unanswered read.
     visited: HashMap<String, (Option<CandidateCause>, bool)>,
+    /// Those that came with the evidence.
+    judgements: HashMap<String, &'a Judgement>,
     pods: Vec<Value>,
     guessed_pods: Vec<Value>,
 }
@@ -168,7 +173,12 @@ impl<'a> Walk<'a> {
             self.queries.push(query.clone());
         }
         match self.evidence.lists.get(query) {
-            Some(Ok(sample)) if sample.whole || !sample.kept.is_empty() => return Ok(sample),
+            Some(Ok(sample)) if sample.whole || !sample.kept.is_empty() => {
+                if !sample.judgements.is_empty() {
+                    self.judgements.extend(sample.decode().iter().map(key).zip(&sample.judgements));
+                }
+                return Ok(sample);
+            }
             Some(Err(EvidenceError::Forbidden(_))) => return Err(Unreadable::Forbidden),
             Some(Err(EvidenceError::Unserved)) => {}
             None | Some(Err(EvidenceError::Pending)) => self.unanswered += 1,
@@ -195,6 +205,19 @@ impl<'a> Walk<'a> {
             return Err(Unreadable::Unknown);
         }
         Ok(self.list(api_version, kind, namespace, Subset::Named(name.into()))?.pop())
+    }
+
+    /// The same that a target which names the object gets.
+    fn judgement(&self, object: &Value) -> Judgement {
+        self.judgements.get(&key(object)).map_or_else(|| health::standard(object, self.now), |it| (*it).clone())
+    }
+
+    fn verdict(&self, object: &Value) -> Verdict {
+        self.judgement(object).verdict
+    }
+
+    fn is_ready(&self, object: &Value) -> bool {
+        self.verdict(object) == Verdict::Ready
     }
 
     /// The latest first, without those of an earlier object of the same name.

@@ -2,14 +2,15 @@
 
 use serde_json::Value;
 
-use super::{TO_BE_APPLIED, Walk, flux::is_flux_release};
+use super::{TO_BE_APPLIED, Walk, key};
 use crate::{
     api::{self, CauseReason},
     diagnose::{
         EvidenceQuery, Subset, UnmetTarget,
         candidate::{CandidateCause, Grade, Stage, because},
     },
-    health::{self, Condition, Conditions, Fields, Pause, Verdict, Why, group_kind},
+    health::{Condition, Conditions, Fields, Pause, Why, group_kind},
+    projects::{self, kubernetes, rules},
 };
 
 impl Walk<'_> {
@@ -64,6 +65,12 @@ impl Walk<'_> {
         let mut object: Value = sample.decode().pop()?;
         if target.ignores_generation {
             object["metadata"].as_object_mut()?.remove("generation");
+            self.judgements.remove(&key(&object));
+        }
+        // Its TTL deletes a Job in the foreground, which is not why it failed.
+        let has_failed = condition(&object, "Failed").is_some_and(|it| it.is("True"));
+        if target.kind == "Job" && target.why == Why::Unhealthy && has_failed {
+            object["metadata"].as_object_mut()?.remove("deletionTimestamp");
         }
         match target.why {
             Why::StillPresent if !is_terminating(&object) => None,
@@ -83,8 +90,8 @@ impl Walk<'_> {
 
     /// What keeps an object from taking up a new version. Never its pods, which are the old version's.
     fn holds_up_version(&mut self, object: &Value, kind_has_status: bool) -> Option<CandidateCause> {
-        if is_flux_release(object) {
-            return suspended(object).or_else(|| self.before_next_version(object));
+        if let Some(steps) = self.ask(object, |kind, search| kind.steps_to_next_version(object, search)) {
+            return suspended(object).or_else(|| self.steps(object, &steps));
         }
         is_blank(object).then(|| self.unreconciled(object, kind_has_status)).flatten()
     }
@@ -95,7 +102,7 @@ impl Walk<'_> {
             // Its status holds what only that gate may see.
             (api::GROUP, api::KIND) if !is_terminating(object) => return None,
             _ if is_terminating(object) => return self.deletion(object),
-            _ if self.is_ready(object) => return self.stand_in(object),
+            _ if self.is_ready(object) => return self.edges(object, rules::stand_in(object).as_slice()),
             _ => {}
         }
         self.first_of(|walk| walk.beneath(object), |walk| walk.quote(object))
@@ -104,7 +111,7 @@ impl Walk<'_> {
     /// What holds up an unready object, by what its kind is known to wait for.
     fn beneath(&mut self, object: &Value) -> Option<CandidateCause> {
         match group_kind(object) {
-            ("apps", "Deployment") | ("argoproj.io", "Rollout") => self.deployment(object),
+            kind if kubernetes::has_replica_sets(kind) => self.deployment(object),
             ("apps", "ReplicaSet" | "StatefulSet" | "DaemonSet") | ("", "ReplicationController") => {
                 self.pod_controller(object)
             }
@@ -119,36 +126,22 @@ impl Walk<'_> {
             ("apiextensions.k8s.io", "CustomResourceDefinition") => self.definition(object),
             _ if let Some(suspended) = suspended(object) => Some(suspended),
             ("batch", "Job") => self.first_of(|walk| walk.pod_controller(object), |walk| walk.deleted_pod(object)),
-            _ if is_flux_release(object) => self.release(object),
-            ("source.toolkit.fluxcd.io", _) => self.source(object),
-            ("argoproj.io", "Application") => self.application(object),
-            ("cert-manager.io", "Certificate") | ("external-secrets.io", "ExternalSecret") => {
-                self.first_of(|walk| walk.provider(object), |walk| walk.owned_objects(object))
+            _ => {
+                let steps = self.ask(object, |kind, search| kind.steps(object, search));
+                self.steps(object, &steps)
             }
-            (group, _) if group.contains('.') => {
-                self.first_of(|walk| walk.owned_objects(object), |walk| walk.references(object))
-            }
-            _ => self.references(object),
         }
-    }
-
-    pub(super) fn verdict(&self, object: &Value) -> Verdict {
-        health::standard(object, self.now).verdict
-    }
-
-    pub(super) fn is_ready(&self, object: &Value) -> bool {
-        self.verdict(object) == Verdict::Ready
     }
 
     /// The object's own account of why it is not ready.
     pub(super) fn own_explanation(&self, object: &Value) -> String {
         let current = Conditions::of(object.at("status"), object.number("metadata.generation"));
-        // cert-manager's Ready says only that the Secret is missing. Why it stays so is in Issuing.
-        let unready = current.with("Issuing", "False").or(current.get("Ready").filter(|ready| !ready.is("True")));
+        let detailed = projects::kind(group_kind(object)).detailed_condition().and_then(|it| current.with(it, "False"));
+        let unready = detailed.or(current.get("Ready").filter(|ready| !ready.is("True")));
         match unready.filter(|_| group_kind(object) != (api::GROUP, api::KIND)) {
             Some(condition) => condition.to_string(),
             None if is_blank(object) => "it has no status yet".to_owned(),
-            None => health::standard(object, self.now).message,
+            None => self.judgement(object).message,
         }
     }
 }
@@ -178,8 +171,9 @@ pub(super) fn suspended(object: &Value) -> Option<CandidateCause> {
 
 fn version_not_arrived(target: &UnmetTarget, object: &Value) -> CandidateCause {
     let mut detail = because("the version has not arrived", &target.message);
-    // Flux says here how its attempt at the new version is going.
-    if let Some(unready) = condition(object, "Ready").filter(|ready| is_flux_release(object) && !ready.is("True")) {
+    // An applier says here how its attempt at the new version is going.
+    let is_applier = projects::applier(group_kind(object)).is_some();
+    if let Some(unready) = condition(object, "Ready").filter(|ready| is_applier && !ready.is("True")) {
         detail = format!("{detail}; {unready}");
     }
     CandidateCause::new(CauseReason::VersionNotArrived, object, detail)

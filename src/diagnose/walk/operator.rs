@@ -10,7 +10,8 @@ use crate::{
         Subset,
         candidate::{CandidateCause, Grade, deepest, mention},
     },
-    health::{Fields, group_kind, is_unreconciled},
+    health::{Fields, group_kind},
+    readiness::generation::is_unreconciled,
 };
 
 /// Labels of API groups that say nothing of whose they are.

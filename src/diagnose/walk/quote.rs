@@ -13,7 +13,8 @@ use crate::{
         Event,
         candidate::{CandidateCause, Stage, because},
     },
-    health::{self, Conditions, Fields, Verdict, Why, group_kind},
+    health::{Conditions, Fields, Verdict, Why, group_kind},
+    readiness::{failure::names_an_error, finding::with_more},
 };
 
 /// Longer than controllers back off between two attempts, so an older Warning is history.
@@ -34,26 +35,21 @@ pub(super) const HARMLESS: [&str; 5] = [
 impl Walk<'_> {
     /// An error in its status, else its latest Warning, else how its status says that it stands.
     pub(super) fn quote(&mut self, object: &Value) -> Option<CandidateCause> {
-        let judgement = health::standard(object, self.now);
+        let judgement = self.judgement(object);
         let words = self.own_explanation(object);
         let words = if judgement.message.contains(&words) { judgement.message } else { words };
         let words =
             ["status.reason", "status.message"].iter().fold(words, |words, field| with_more(words, object.text(field)));
         let words = with_failing_parts(words, object);
-        let is_error = judgement.verdict == Verdict::Failed || health::names_an_error(object);
-        let mut warning = self.warning(object);
+        let is_error = judgement.verdict == Verdict::Failed || names_an_error(object);
         // An autoscaler has no metrics until its pods have run for a while.
-        if group_kind(object).0 == "autoscaling" {
-            warning = None;
-        } else if is_error {
+        let is_autoscaler = group_kind(object).0 == "autoscaling";
+        if is_error && !is_autoscaler {
             // A status often keeps the details back, and an Event has them.
-            let words = with_more(
-                words,
-                warning.as_ref().and_then(|it| it.detail.split_once(": ")).map_or("", |(_, message)| message),
-            );
-            return Some(CandidateCause::new(CauseReason::ConditionFailing, object, words));
+            let details = self.latest_warning(object).map(|event| without_ids(&event.message)).unwrap_or_default();
+            return Some(CandidateCause::new(CauseReason::ConditionFailing, object, with_more(words, &details)));
         }
-        match (judgement.verdict, warning) {
+        match (judgement.verdict, (!is_autoscaler).then(|| self.warning(object)).flatten()) {
             (_, Some(warning)) => Some(warning),
             _ if judgement.why == Why::StaleGeneration => None,
             (Verdict::Degraded, None) => {
@@ -64,8 +60,17 @@ impl Walk<'_> {
         }
     }
 
-    /// Its latest Warning Event, unless it has moved on since.
     pub(super) fn warning(&mut self, object: &Value) -> Option<CandidateCause> {
+        let warning = self.latest_warning(object)?;
+        let detail = because(&warning.reason, &without_ids(&warning.message));
+        let quoted = CandidateCause::new(CauseReason::WarningEvent, object, detail);
+        // This very install may be the one that fixes it.
+        let is_earlier = warning.last_seen().is_some_and(|seen| self.link.started.duration_since(seen) > TO_COME_UP);
+        Some(if is_earlier { self.patiently(quoted, Some(self.link.started), TO_COME_UP) } else { quoted })
+    }
+
+    /// Its latest Warning Event, unless it has moved on since.
+    fn latest_warning(&mut self, object: &Value) -> Option<Event> {
         let events = self.events(object);
         let is_built_in = !group_kind(object).0.contains('.');
         let is_telling = |event: &&Event| {
@@ -79,14 +84,7 @@ impl Walk<'_> {
         let is_step_forward = |event: &Event| event.severity == "Normal" && event.times_seen() == 1;
         let has_moved_on = events.iter().any(|event| is_step_forward(event) && event.last_seen() > warning.last_seen());
         let is_old = warning.last_seen().is_some_and(|seen| self.now.duration_since(seen) > WARNING_LIFETIME);
-        if has_moved_on || is_old {
-            return None;
-        }
-        let detail = because(&warning.reason, &without_ids(&warning.message));
-        let quoted = CandidateCause::new(CauseReason::WarningEvent, object, detail);
-        // This very install may be the one that mends it.
-        let is_earlier = warning.last_seen().is_some_and(|seen| self.link.started.duration_since(seen) > TO_COME_UP);
-        Some(if is_earlier { self.patiently(quoted, Some(self.link.started), TO_COME_UP) } else { quoted })
+        (!has_moved_on && !is_old).then(|| warning.clone())
     }
 }
 
@@ -96,7 +94,7 @@ pub(super) fn with_failing_parts(words: String, object: &Value) -> String {
     let fields = object.at("status").as_object().into_iter().flatten().filter(|(field, _)| *field != "history");
     let parts = fields.flat_map(|(_, value)| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
     let conditions = parts.flat_map(|part| Conditions::of(part, generation).latest().map(move |it| (part, it)));
-    let errors = conditions.filter(|(_, it)| health::names_an_error(&json!({"status": {"conditions": [it.json]}})));
+    let errors = conditions.filter(|(_, it)| names_an_error(&json!({"status": {"conditions": [it.json]}})));
     errors.take(MOST_PART_ERRORS).fold(words, |words, (part, error)| {
         if words.contains(error.json.text("message")) {
             return words;
@@ -104,10 +102,6 @@ pub(super) fn with_failing_parts(words: String, object: &Value) -> String {
         let name = part["name"].as_str().map(|name| format!("{name}: ")).unwrap_or_default();
         format!("{words}; {name}{error}")
     })
-}
-
-pub(super) fn with_more(words: String, more: &str) -> String {
-    if health::already_says(&words, more) { words } else { format!("{words}; {}", more.trim()) }
 }
 
 /// When one of its conditions last changed, or else when it was made.

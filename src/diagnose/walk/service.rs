@@ -8,9 +8,10 @@ use crate::{
     diagnose::{
         Subset,
         candidate::{CandidateCause, deepest, mention},
-        query::mark,
     },
-    health::{Fields, relation::pod_selector},
+    health::Fields,
+    projects::{self, kubernetes::pod_selector},
+    readiness::label_or_annotation,
 };
 
 impl Walk<'_> {
@@ -36,7 +37,8 @@ impl Walk<'_> {
     }
 
     pub(super) fn endpoints(&mut self, endpoints: &Value) -> Option<CandidateCause> {
-        let name = mark(endpoints, "kubernetes.io/service-name").unwrap_or(endpoints.text("metadata.name"));
+        let name =
+            label_or_annotation(endpoints, "kubernetes.io/service-name").unwrap_or(endpoints.text("metadata.name"));
         let service = self.get("v1", "Service", endpoints.text("metadata.namespace"), name).ok()??;
         self.without_endpoint(&service, "has no ready endpoint")
     }
@@ -64,13 +66,14 @@ impl Walk<'_> {
     /// A LoadBalancer Service or an Ingress.
     pub(super) fn without_address(&mut self, object: &Value) -> Option<CandidateCause> {
         let class = object["spec"]["ingressClassName"].as_str();
-        let controller = match (object.text("kind"), class.or(mark(object, "kubernetes.io/ingress.class"))) {
-            ("Service", _) => "load balancer controller".to_owned(),
-            (_, Some(class)) => format!("ingress controller of class {class}"),
-            (_, None) => "ingress controller, as it names no class and none is the default,".to_owned(),
-        };
+        let controller =
+            match (object.text("kind"), class.or(label_or_annotation(object, "kubernetes.io/ingress.class"))) {
+                ("Service", _) => "load balancer controller".to_owned(),
+                (_, Some(class)) => format!("ingress controller of class {class}"),
+                (_, None) => "ingress controller, as it names no class and none is the default,".to_owned(),
+            };
         self.first_of(
-            |walk| walk.dependency(object, "networking.k8s.io/v1", "IngressClass", ("", class?)),
+            |walk| walk.edges(object, &projects::edges(object)),
             |walk| {
                 walk.warning(object).or_else(|| {
                     let detail = format!("no {controller} has given it an address yet");

@@ -5,7 +5,6 @@ use serde_json::Value;
 use super::{
     TO_BE_APPLIED, TO_BE_RECONCILED, TO_COME_UP, Walk, created,
     deletion::held_by_finalizers,
-    inputs::Input,
     object::{condition, is_terminating},
 };
 use crate::{
@@ -13,13 +12,13 @@ use crate::{
     diagnose::{
         Lead,
         candidate::{CandidateCause, because, deepest},
-        query::mark,
     },
+    graph::Edge,
     health::Fields,
+    projects::kubernetes::has_consumer,
 };
 
 const MOST_CLAIMS: usize = 8;
-const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
 impl Walk<'_> {
     pub(super) fn volumes(&mut self, pod: &Value) -> Option<CandidateCause> {
@@ -27,8 +26,9 @@ impl Walk<'_> {
         let own =
             pod.items("spec.volumes").iter().filter(|volume| !volume.text("name").starts_with("kube-api-access-"));
         let sources = own.flat_map(|volume| [volume].into_iter().chain(volume.items("projected.sources")));
-        let inputs = sources
-            .filter_map(|it| Input::new("Secret", &it["secret"]).or_else(|| Input::new("ConfigMap", &it["configMap"])));
+        let inputs = sources.filter_map(|it| {
+            Edge::input(pod, "Secret", &it["secret"]).or_else(|| Edge::input(pod, "ConfigMap", &it["configMap"]))
+        });
         self.first_of(
             |walk| deepest([walk.inputs(pod, inputs), walk.claims(pod)].into_iter().flatten()),
             |walk| walk.mount_failure(pod),
@@ -92,7 +92,7 @@ impl Walk<'_> {
             }
         };
         // One that waited for its first consumer has been with its provisioner only since then.
-        let was_delayed = mark(claim, SELECTED_NODE).is_some();
+        let was_delayed = has_consumer(claim);
         Some(self.patiently(unbound(&why), created(claim).max(was_delayed.then_some(self.link.started)), patience))
     }
 
@@ -116,5 +116,5 @@ impl Walk<'_> {
 }
 
 fn awaits_a_pod(claim: &Value, class: &Value) -> bool {
-    class["volumeBindingMode"] == "WaitForFirstConsumer" && mark(claim, SELECTED_NODE).is_none()
+    class["volumeBindingMode"] == "WaitForFirstConsumer" && !has_consumer(claim)
 }

@@ -14,12 +14,11 @@ use crate::{
     diagnose::{
         Subset,
         candidate::{CandidateCause, Grade, Stage, because, deepest, mention},
-        query::mark,
     },
-    health::{
-        Fields, Verdict, is_unreconciled,
-        relation::{PodOwner, pod_selector},
-    },
+    graph::PodOwner,
+    health::{Fields, Verdict},
+    projects::kubernetes::pod_selector,
+    readiness::{generation::is_unreconciled, label_or_annotation},
 };
 
 /// A Job's earlier failures are history once another attempt has run this long.
@@ -115,7 +114,9 @@ impl Walk<'_> {
         let hash = current.strip_prefix(deployment.text("metadata.name"))?.strip_prefix('-')?;
         let subset = Subset::Labelled(pod_selector(deployment)?, None);
         let mut pods = self.list("v1", "Pod", deployment.text("metadata.namespace"), subset).ok()?;
-        pods.retain(|pod| mark(pod, "pod-template-hash") == Some(hash) && pod.text("status.phase") != "Failed");
+        pods.retain(|pod| {
+            label_or_annotation(pod, "pod-template-hash") == Some(hash) && pod.text("status.phase") != "Failed"
+        });
         self.pods(pods)
     }
 
@@ -160,10 +161,13 @@ fn refused(owner: &Value, message: &str) -> CandidateCause {
 fn is_kept_though_outdated(owner: &Value, pod: &Value) -> bool {
     let is_on_delete = owner.text("spec.updateStrategy.type") == "OnDelete";
     let (wanted, own) = match owner.text("kind") {
-        "StatefulSet" => (owner["status"]["updateRevision"].as_str(), mark(pod, "controller-revision-hash")),
-        "DaemonSet" if is_on_delete => {
-            (mark(owner, "deprecated.daemonset.template.generation"), mark(pod, "pod-template-generation"))
+        "StatefulSet" => {
+            (owner["status"]["updateRevision"].as_str(), label_or_annotation(pod, "controller-revision-hash"))
         }
+        "DaemonSet" if is_on_delete => (
+            label_or_annotation(owner, "deprecated.daemonset.template.generation"),
+            label_or_annotation(pod, "pod-template-generation"),
+        ),
         _ => return false,
     };
     let ordinal = pod.text("metadata.name").rsplit('-').next().and_then(|ordinal| ordinal.parse::<i64>().ok());

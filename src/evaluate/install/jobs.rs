@@ -8,10 +8,10 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::Value;
 
-use super::{GroupKey, Selection};
 use crate::{
     api::{MemberJob, Status},
-    health::{Apply, Details, Fields, JobInstance, Judgement, Verdict, Warning, WarningKind, Why, offer_except},
+    graph::{Apply, Edge, Relation},
+    health::{Details, Fields, JobInstance, Judgement, Verdict, Warning, WarningKind, Why, offer_except},
     text,
 };
 
@@ -86,27 +86,27 @@ pub(super) struct Jobs {
 
 impl Jobs {
     /// `pinned` are Jobs as the API server returned them when they were applied.
-    pub fn new<'a>(key: &GroupKey, status: &Status, pinned: impl Iterator<Item = &'a MemberJob>) -> Self {
+    pub fn new<'a>(edge: &Edge, status: &Status, pinned: impl Iterator<Item = &'a MemberJob>) -> Self {
         let run_started = status.links.first().and_then(|link| link.started_at.as_ref()).map(|time| time.0);
-        let since = key.apply.map(|apply| apply.began).or(run_started).unwrap_or_default();
+        let (namespace, apply, names) =
+            (edge.to.namespace(), edge.relation.apply(), edge.to.subset.names().unwrap_or_default());
+        let since = apply.map(|apply| apply.began).or(run_started).unwrap_or_default();
         let since = Timestamp::from_second(since.as_second()).unwrap_or(since);
-        let is_named = |job: &&MemberJob| {
-            job.namespace == key.namespace && key.selection.names().is_some_and(|names| names.contains(&job.name))
-        };
+        let is_named = |job: &&MemberJob| job.namespace == namespace && names.contains(&job.name);
         // The apply may have made a new Job, so an earlier one's success says nothing.
         let is_outdated = |job: &MemberJob| {
-            key.apply.is_some() && job.has_succeeded() && job.created_at.as_ref().is_some_and(|time| time.0 < since)
+            apply.is_some() && job.has_succeeded() && job.created_at.as_ref().is_some_and(|time| time.0 < since)
         };
         let pinned: Vec<_> = pinned.collect();
         let stored = status.member_jobs.iter().filter(is_named).filter(|job| !is_outdated(job));
-        let entry = |job: &MemberJob| (job.name.clone(), MemberJob { namespace: key.namespace.clone(), ..job.clone() });
+        let entry = |job: &MemberJob| (job.name.clone(), MemberJob { namespace: namespace.into(), ..job.clone() });
         Self {
-            namespace: key.namespace.clone(),
+            namespace: namespace.into(),
             seen: pinned.iter().copied().chain(stored).map(entry).collect(),
             pinned: pinned.iter().map(|job| job.name.clone()).collect(),
-            apply: key.apply,
+            apply,
             since,
-            are_hooks: matches!(key.selection, Selection::Hooks(_)),
+            are_hooks: matches!(edge.relation, Relation::Hook { .. }),
             is_old: false,
             are_events_forbidden: false,
         }

@@ -1,22 +1,25 @@
 //! The state of a target that is a whole install: its applier, if it has one, and all its members.
+//!
+//! The members are listed in groups, of one kind in one namespace. A group's `roster` knows which should exist, compares
+//! them with their `pin`, and asks `jobs` how one that is gone had ended. `release` stands in for the applier under Helm.
 
-mod expansion;
 mod jobs;
 mod pin;
 pub mod release;
 mod roster;
 
-use std::{fmt::Write, sync::Arc};
+use std::{borrow::Cow, fmt::Write, sync::Arc};
 
-pub use expansion::{Expansion, GroupKey, Selection};
 pub use jobs::JobEvents;
 pub use pin::pin_of;
 pub use roster::Roster;
 
-use super::{Collection, Progress, Restarts, Straggler, TargetState, link::rank, related::STRAGGLERS_KEPT};
+use super::{Collection, Progress, Straggler, TargetState, link::rank, related::STRAGGLERS_KEPT};
 use crate::{
+    graph::{Edge, Relation},
     health::{Verdict, Warning, WarningKind, Why},
     object::ObjectKey,
+    projects::kubernetes::is_workload_kind,
     text,
 };
 
@@ -26,8 +29,8 @@ const STRAGGLER_BYTES: usize = 440;
 
 /// The objects of one kind in one namespace, as they were last seen.
 pub struct GroupState<'a> {
-    pub key: &'a GroupKey,
-    pub state: &'a TargetState,
+    pub edge: &'a Edge,
+    pub state: Cow<'a, TargetState>,
     /// They are ready once they exist, so there is little to miss if the gate may not list them.
     pub has_nothing_to_check: bool,
     /// What applied them holds. Until then they may be left from the version before, or not be there yet.
@@ -41,11 +44,7 @@ impl GroupState<'_> {
 
     /// Counts as ready, although listing it is forbidden.
     pub fn is_excused(&self) -> bool {
-        match self.key.selection {
-            Selection::Members(_) => self.state.why == Why::Forbidden && self.has_nothing_to_check,
-            Selection::OwnedBy(_) => self.state.why == Why::Forbidden,
-            Selection::Hooks(_) => false,
-        }
+        self.state.why == Why::Forbidden && (self.has_nothing_to_check || self.edge.relation.is_optional())
     }
 
     /// For a group that is ready.
@@ -53,8 +52,8 @@ impl GroupState<'_> {
         if !self.is_excused() {
             return self.state.warnings.clone();
         }
-        let GroupKey { kind, namespace, selection, .. } = self.key;
-        let Some(names) = selection.names() else {
+        let (kind, namespace) = (&self.edge.to.kind, self.edge.to.namespace());
+        let Some(names) = self.edge.to.subset.names() else {
             let place = if namespace.is_empty() { "all namespaces".into() } else { format!("namespace {namespace}") };
             let message =
                 format!("the {kind}s that its members own were not checked, as the gate may not list them in {place}");
@@ -66,11 +65,11 @@ impl GroupState<'_> {
 
     /// How many members it has, and how many of them hold.
     fn counts(&self) -> (usize, usize) {
-        match &self.key.selection {
-            Selection::Members(names) if self.is_excused() => (names.len(), names.len()),
-            Selection::Members(names) => (names.len(), self.state.progress.holding),
-            Selection::OwnedBy(_) => (self.state.progress.existing, self.state.progress.holding),
-            Selection::Hooks(_) => (0, 0),
+        let Progress { existing, holding, .. } = self.state.progress;
+        match (&self.edge.relation, self.edge.name_count()) {
+            (Relation::Hook { .. }, _) => (0, 0),
+            (_, 0) => (existing, holding),
+            (_, named) => (named, if self.is_excused() { named } else { holding }),
         }
     }
 
@@ -79,28 +78,23 @@ impl GroupState<'_> {
         if !self.state.stragglers.is_empty() {
             return self.state.stragglers.clone();
         }
-        let GroupKey { api_version, kind, namespace, selection, .. } = self.key.clone();
-        let key =
-            ObjectKey::new(&namespace, selection.names().and_then(|names| names.first()).map_or("*", String::as_str));
-        let collection = Arc::new(Collection { api_version, kind, namespace: Some(namespace) });
+        let (to, names) = (self.edge.to.clone(), self.edge.to.subset.names().unwrap_or_default());
+        let key = ObjectKey::new(to.namespace(), names.first().map_or("*", String::as_str));
+        let collection = Arc::new(Collection { api_version: to.api_version, kind: to.kind, namespace: to.namespace });
         vec![Straggler { collection, key, why: self.state.why, message: self.state.message.clone() }]
     }
 }
 
 pub fn state(applier: Option<&TargetState>, groups: &[GroupState<'_>]) -> TargetState {
     let (count, holding) = groups.iter().map(GroupState::counts).fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
-    let parts = || applier.into_iter().chain(groups.iter().map(|group| group.state));
-    let sum = |of: fn(&TargetState) -> u64| parts().map(of).fold(0, u64::wrapping_add);
-    let restarts = Restarts {
-        all: sum(|it| it.restarts.all),
-        breaking: sum(|it| it.restarts.breaking),
-        last: parts().find_map(|it| it.restarts.last.clone()),
-    };
-    let progress = Progress { existing: count, holding, advances: sum(|it| it.progress.advances) };
+    let parts = || applier.into_iter().chain(groups.iter().map(|group| &*group.state));
+    let progress = Progress { existing: count, holding, ..Progress::default() };
     let mut behind: Vec<_> = groups.iter().filter(|group| !group.holds()).collect();
-    behind.sort_by_key(|group| (rank(group.state), !is_workload(&group.key.kind)));
+    behind.sort_by_key(|group| {
+        (rank(&group.state), !is_workload_kind(&group.edge.to.kind) && group.edge.to.kind != "Pod")
+    });
 
-    let state = match applier.filter(|applier| !applier.holds()) {
+    let mut state = match applier.filter(|applier| !applier.holds()) {
         Some(applier) if groups.is_empty() => applier.clone(),
         Some(applier) => {
             let members = stragglers(&behind);
@@ -110,7 +104,7 @@ pub fn state(applier: Option<&TargetState>, groups: &[GroupState<'_>]) -> Target
             TargetState { message, stragglers, ..applier.clone() }
         }
         None if let Some(worst) = behind.first() => {
-            let (TargetState { verdict, why, identity, .. }, stragglers) = (worst.state, stragglers(&behind));
+            let (TargetState { verdict, why, identity, .. }, stragglers) = (&*worst.state, stragglers(&behind));
             let has_failed = behind.iter().any(|group| group.is_applied && group.state.verdict == Verdict::Failed);
             let verdict = if has_failed { Verdict::Failed } else { Verdict::Degraded.min(*verdict) };
             let state = TargetState::new(*why, waiting_message(progress, &stragglers));
@@ -125,7 +119,7 @@ pub fn state(applier: Option<&TargetState>, groups: &[GroupState<'_>]) -> Target
             let message = ready_message(count, &of_members);
             warnings.extend(of_members);
             // A Job that has ended may go at any time.
-            let lasting = groups.iter().filter(|group| group.key.kind != "Job").map(|group| group.state);
+            let lasting = groups.iter().filter(|group| !group.edge.is_to_jobs()).map(|group| &*group.state);
             TargetState {
                 identity: applier
                     .into_iter()
@@ -139,11 +133,8 @@ pub fn state(applier: Option<&TargetState>, groups: &[GroupState<'_>]) -> Target
             }
         }
     };
-    TargetState { progress, restarts, collection: applier.and_then(|it| it.collection.clone()), ..state }
-}
-
-fn is_workload(kind: &str) -> bool {
-    ["Deployment", "StatefulSet", "DaemonSet", "Job", "Pod"].contains(&kind)
+    state.restarts.breaking = parts().map(|it| it.restarts.breaking).sum();
+    TargetState { progress, collection: applier.and_then(|it| it.collection.clone()), ..state }
 }
 
 /// One of each group in turn, so that a crowd of one kind hides no other.

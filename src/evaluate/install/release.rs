@@ -2,12 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::expansion::is_excepted;
 use crate::{
     api::{HelmRelease, ObjectRef, Target},
     evaluate::TargetState,
-    health::{
-        Apply, Inventory, ReleaseRecord, Verdict, Warning, WarningKind, Why,
+    graph::{Apply, Edge, Relation, is_excepted},
+    health::{Verdict, Warning, WarningKind, Why},
+    projects::helm::{
+        ReleaseRecord,
         manifest::UnnamedObject,
         release::{RecordError, ReleaseContents},
     },
@@ -16,13 +17,12 @@ use crate::{
 /// One record, unpacked.
 pub struct Revision {
     record: ReleaseRecord,
-    pub objects: Result<Inventory, RecordError>,
+    /// To its objects and its hook Jobs. While it is not deployed, also to those that have yet to start.
+    pub edges: Vec<Edge>,
+    error: Option<RecordError>,
     unnamed: Vec<UnnamedObject>,
-    /// While the revision is not deployed, also those that have yet to start.
-    hooks: Vec<ObjectRef>,
     /// By Helm's clock.
     pub began: Option<Timestamp>,
-    apply: Option<Apply>,
     is_rollback: bool,
 }
 
@@ -31,39 +31,40 @@ impl Revision {
     pub fn new(record: &ReleaseRecord, unpacked: Result<ReleaseContents, RecordError>, earlier: Option<&Self>) -> Self {
         let was_rollback = earlier.is_some_and(|earlier| earlier.record.uid == record.uid && earlier.is_rollback);
         let error = unpacked.as_ref().err().copied();
-        let ReleaseContents { objects, unnamed, started_hooks: mut hooks, other_hooks, began, is_rollback } =
+        let ReleaseContents { namespace, objects, unnamed, started_hooks: mut hooks, other_hooks, began, is_rollback } =
             unpacked.unwrap_or_default();
         if record.status != "deployed" {
             hooks.extend(other_hooks);
         }
         // Helm's clock may be ahead, and a record that was restored from a backup is newer than its apply.
         let apply = began.into_iter().chain(record.created_at).min().map(Apply::at);
+        let edges = |relation, objects: Vec<ObjectRef>| {
+            let placed =
+                objects.into_iter().map(|it| ObjectRef { namespace: it.namespace.or(namespace.clone()), ..it });
+            Edge::to_each(&relation, placed)
+        };
+        let hook_jobs = edges(Relation::Hook { apply }, hooks).into_iter().filter(Edge::is_to_jobs);
         Self {
-            objects: error.map_or_else(|| Ok(Inventory { objects: objects.into(), apply }), Err),
+            edges: edges(Relation::Applied { apply, may_skip: false }, objects).into_iter().chain(hook_jobs).collect(),
+            error,
             is_rollback: is_rollback || was_rollback || record.status == "pending-rollback",
             record: record.clone(),
             unnamed,
-            hooks,
             began,
-            apply,
         }
     }
 
     /// False if `record` must be unpacked: it is another one, or it now says which of the hooks were run.
     pub fn is_current(&self, record: &ReleaseRecord) -> bool {
-        let has_same_hooks = self.hooks.is_empty() || self.record.status == record.status;
-        self.record.uid == record.uid && self.objects.is_ok() && has_same_hooks
-    }
-
-    pub fn hooks(&self) -> Inventory {
-        Inventory { objects: self.hooks.as_slice().into(), apply: self.apply }
+        let has_hooks = self.edges.iter().any(|edge| matches!(edge.relation, Relation::Hook { .. }));
+        self.record.uid == record.uid && self.error.is_none() && (!has_hooks || self.record.status == record.status)
     }
 
     /// Adds what the record's contents show to the state that `select` gave.
     pub fn state(&self, mut state: TargetState, target: &Target, refuses_rollback: bool) -> TargetState {
         let revision = self.record.revision;
-        match &self.objects {
-            Err(error) if state.verdict != Verdict::Failed => {
+        match self.error {
+            Some(error) if state.verdict != Verdict::Failed => {
                 let message = format!("{}, but {error}", state.message);
                 return TargetState { verdict: Verdict::Degraded, ..TargetState::new(Why::Unhealthy, message) };
             }

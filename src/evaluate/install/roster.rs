@@ -7,11 +7,12 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{GroupKey, JobEvents, jobs::Jobs, pin};
+use super::{JobEvents, jobs::Jobs, pin};
 use crate::{
     api::{MemberJob, Pin, Status, Target},
     evaluate::Members,
-    health::{Judgement, Membership, Verdict, Why},
+    graph::{Edge, Relation},
+    health::{Judgement, Membership, Verdict, Why, offer_except},
     object::{ObjectKey, RawObject},
 };
 
@@ -20,21 +21,24 @@ pub struct Roster {
     pins: HashMap<String, Pin>,
     /// Only in a group of Jobs.
     jobs: Option<Box<Jobs>>,
+    /// Their kind, if their applier may have been told to skip some.
+    skippable: Option<String>,
 }
 
 impl Roster {
-    /// `None` for a group that has no names.
-    pub fn new(key: &GroupKey, target: &Target, status: &Status) -> Option<Self> {
-        let names = key.selection.names()?.clone();
+    /// `None` for an edge that names no members.
+    pub fn new(edge: &Edge, target: &Target, status: &Status) -> Option<Self> {
+        let (to, names) = (&edge.to, edge.to.subset.names().filter(|_| edge.relation.leads_to_members())?);
         let listed = target.objects.iter().flatten().filter(|it| {
-            (&it.kind, &it.api_version) == (&key.kind, &key.api_version)
-                && it.namespace.as_ref().is_none_or(|namespace| *namespace == key.namespace)
+            (&it.kind, &it.api_version) == (&to.kind, &to.api_version)
+                && it.namespace.as_ref().is_none_or(|namespace| namespace == to.namespace())
                 && names.contains(&it.name)
         });
         let pins: HashMap<_, _> = listed.filter_map(|it| Some((it.name.clone(), it.pin.as_deref()?.clone()))).collect();
         let pinned_jobs = pins.values().filter_map(|pin| pin.job.as_ref());
-        let jobs = key.is_of_jobs().then(|| Box::new(Jobs::new(key, status, pinned_jobs)));
-        Some(Self { names, pins, jobs })
+        let jobs = edge.is_to_jobs().then(|| Box::new(Jobs::new(edge, status, pinned_jobs)));
+        let skippable = matches!(edge.relation, Relation::Applied { may_skip: true, .. }).then(|| to.kind.clone());
+        Some(Self { names, pins, jobs, skippable })
     }
 
     /// Compares an object with its pin.
@@ -70,17 +74,16 @@ impl Roster {
     pub fn account_for(&mut self, members: &mut Members, key: ObjectKey) {
         let judgement = match (members.verdict_of(&key), &mut self.jobs) {
             (Some((verdict, message)), Some(jobs)) => {
-                let instance = members.details_of(&key).and_then(|details| details.install.as_ref()?.job.as_ref());
+                let instance = members.details_of(&key).and_then(|details| details.job.as_deref());
                 return jobs.saw(key.name(), instance, verdict, message);
             }
             (Some(_), None) => return,
             (None, Some(jobs)) => jobs.judge_gone(key.name()),
             (None, None) => {
                 let place = key.namespace().map(|name| format!(" in namespace {name}")).unwrap_or_default();
-                Judgement {
-                    why: Why::Missing,
-                    ..Judgement::new(Verdict::Progressing, &format!("does not exist{place}"))
-                }
+                let missing = format!("does not exist{place}");
+                let offer = self.skippable.as_ref().map(|kind| offer_except(&missing, kind, key.name()));
+                Judgement { why: Why::Missing, ..Judgement::new(Verdict::Progressing, &offer.unwrap_or(missing)) }
             }
         };
         members.insert(key, "", "", judgement);

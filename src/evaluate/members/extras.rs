@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    hash::{DefaultHasher, Hash, Hasher},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::Arc,
 };
 
@@ -11,7 +11,8 @@ use jiff::Timestamp;
 use super::{Members, high_water::HighWaterMarks};
 use crate::{
     evaluate::{Collection, Restarts, Straggler},
-    health::{Details, Hold, Relation, Verdict, Why},
+    graph::Edge,
+    health::{Details, Hold, Verdict, Why},
     object::ObjectKey,
 };
 
@@ -60,7 +61,7 @@ impl Members {
         details.hold.take_if(|_| verdict != Verdict::Ready);
         extras.holds.extend(details.hold.clone().map(|hold| ((hold.until, key.clone()), hold)));
         extras.related += usize::from(is_related(&details));
-        details.relations.iter().for_each(|relation| *extras.relations.entry(hash_of(relation)).or_default() += 1);
+        relations_of(&details).for_each(|relation| *extras.relations.entry(relation).or_default() += 1);
         extras.instances = extras.instances.wrapping_add(details.instance);
         extras.marks.add(&details.milestones, 1);
         extras.details.insert(key.clone(), details);
@@ -175,7 +176,7 @@ impl Extras {
             self.holds.remove(&(hold.until, key.clone()));
         }
         self.related -= usize::from(is_related(&details));
-        for relation in details.relations.iter().map(hash_of) {
+        for relation in relations_of(&details) {
             if let Some(others) = self.relations.remove(&relation).filter(|members| *members > 1) {
                 self.relations.insert(relation, others - 1);
             }
@@ -186,12 +187,12 @@ impl Extras {
     }
 }
 
-fn hash_of(relation: &Relation) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    relation.hash(&mut hasher);
-    hasher.finish()
+/// A hash of each edge that the verdict rests on. An install is charged for those to its members.
+fn relations_of(details: &Details) -> impl Iterator<Item = u64> {
+    let hash = |edge: &Edge| BuildHasherDefault::<DefaultHasher>::default().hash_one(edge);
+    details.edges.iter().filter(|edge| !edge.relation.leads_to_members()).map(hash)
 }
 
 fn is_related(details: &Details) -> bool {
-    !details.relations.is_empty() || details.warning.is_some()
+    !details.edges.is_empty() || details.warning.is_some()
 }

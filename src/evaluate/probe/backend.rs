@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::Outcome;
 use crate::{
     api::{Selector, ServicePort},
-    health::{Fields, Why, relation::pod_selector},
+    health::{Fields, Why},
+    projects::kubernetes::pod_selector,
 };
 
 /// Where one port of a Service leads.

@@ -1,6 +1,6 @@
 //! Quorums, restarts, progress and relations.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
@@ -8,9 +8,10 @@ use serde_json::json;
 use super::{listed, state, target};
 use crate::{
     api::Target,
-    evaluate::{Collection, Members, Reading, Related, Restarts, TargetState},
+    evaluate::{Collection, Members, Reading, Restarts, TargetState, related::Related},
+    graph::{Edge, Relation},
     health::{
-        Details, Hold, Judgement, Membership, Milestone, Relation, Relative,
+        Details, Hold, Judgement, Membership, Milestone,
         Verdict::{self, Degraded, Failed, Progressing, Ready},
         Why,
     },
@@ -31,16 +32,20 @@ fn hold(second: i64) -> Hold {
     Hold { until: Timestamp::constant(second, 0), length: SignedDuration::ZERO, message: "young".into() }
 }
 
-fn stand_in(name: &str) -> Relation {
-    let to = Relative::StandIn { api_version: "apps/v1".into(), kind: "Deployment".into(), name: name.into() };
-    Relation { namespace: "web".into(), to }
+fn stand_in(name: &str) -> Edge {
+    Edge::named(Relation::StandsFor, ("apps/v1", "Deployment"), "web", name)
+}
+
+fn with_relations(related: &Related<'_>, target: &Target, relations: &[Edge]) -> TargetState {
+    let reading = reading(target, relations);
+    related.state(target, &reading, &reading.state(target)).unwrap()
 }
 
 /// Members that hold by themselves, each with this relation.
-fn reading(target: &Target, relations: &[Relation]) -> Reading {
+fn reading(target: &Target, relations: &[Edge]) -> Reading {
     let mut members = Members::new(target.quorum());
     for (name, relation) in ["a", "b", "c"].into_iter().zip(relations) {
-        put(&mut members, name, Ready, Details { relations: vec![relation.clone()], ..Details::default() });
+        put(&mut members, name, Ready, Details::with_edges([relation.clone()]));
     }
     let collection = Collection { api_version: "v1".into(), kind: "Pod".into(), namespace: Some("web".into()) };
     Reading::Listed { collection: Arc::new(collection), members }
@@ -174,10 +179,10 @@ fn only_a_total_that_is_higher_than_ever_is_an_advance() {
 
 #[test]
 fn an_object_holds_only_with_its_relations_or_if_it_may_not_see_them() {
-    let endpoints = Relation { namespace: "web".into(), to: Relative::Endpoints { service: "a".into(), port: None } };
-    let [api_version, kind, name, revision] = ["apps/v1", "ReplicaSet", "a", "1"].map(String::from);
+    let endpoints =
+        crate::projects::kubernetes::endpoints(&json!({"metadata": {"namespace": "web", "name": "a"}}), None);
     let controller =
-        Relation { namespace: "web".into(), to: Relative::Controller { api_version, kind, name, revision } };
+        Edge::named(Relation::ControlledBy { revision: "1".into() }, ("apps/v1", "ReplicaSet"), "web", "a");
     for (relation, related_why, why, says) in [
         (stand_in("a"), Some(Why::Holds), Why::Holds, "ready"),
         (stand_in("a"), None, Why::Unreadable, "Deployment/a: not read yet"),
@@ -195,9 +200,9 @@ fn an_object_holds_only_with_its_relations_or_if_it_may_not_see_them() {
     ] {
         let (target, mut related) = (target("name: a"), Related::default());
         if let Some(why) = related_why {
-            related.set(&relation, TargetState::new(why, "seen"));
+            related.set(&relation, Cow::Owned(TargetState::new(why, "seen")));
         }
-        let state = related.state(&target, &reading(&target, &[relation]));
+        let state = with_relations(&related, &target, std::slice::from_ref(&relation));
         let said = state.warnings.first().map_or(state.message, |warning| warning.message.clone());
         assert_eq!((state.why, said.as_str()), (why, says));
     }
@@ -209,12 +214,11 @@ fn the_quorum_counts_only_members_whose_relations_hold() {
     let holding = |second| TargetState { hold: Some(Box::new(hold(second))), ..TargetState::new(Why::Holds, "") };
     for (min_ready, until, breaking) in [(1, Some(10), 0), (2, Some(20), 1), (3, None, 1)] {
         let (target, mut related) = (target(&format!("all: true, minReady: {min_ready}")), Related::default());
-        related.set(&relations[0], holding(10));
-        related.set(&relations[1], holding(20));
-        related.set(&relations[2], TargetState::new(Why::Missing, "seen"));
-        related
-            .set(&relations[0], TargetState { restarts: Restarts { all: 1, breaking: 1, last: None }, ..holding(10) });
-        let state = related.state(&target, &reading(&target, &relations));
+        let restarted = TargetState { restarts: Restarts { all: 1, breaking: 1, last: None }, ..holding(10) };
+        for (edge, state) in relations.iter().zip([restarted, holding(20), TargetState::new(Why::Missing, "seen")]) {
+            related.set(edge, Cow::Owned(state));
+        }
+        let state = with_relations(&related, &target, &relations);
         assert_eq!((state.holds(), state.restarts.breaking), (until.is_some(), breaking), "{min_ready}");
         assert_eq!(state.hold.map(|hold| hold.until.as_second()), until);
     }

@@ -1,12 +1,15 @@
 //! Whole installs.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 
 use super::*;
 use crate::{
     api::{Gate, HelmRelease, ObjectRef, Spec, Status},
-    evaluate::install::{self, Expansion, GroupKey, GroupState, JobEvents, Roster, release},
-    health::{Inventory, ReleaseRecord},
+    evaluate::install::{self, GroupState, JobEvents, Roster, release},
+    graph::{Edge, Expansion, Relation},
+    projects::helm::ReleaseRecord,
 };
 
 fn gate() -> Gate {
@@ -21,12 +24,12 @@ fn entries(api_version: &str, kind: &str, count: usize) -> Vec<ObjectRef> {
     (0..count).map(|number| ObjectRef::new(api_version, kind, "", &format!("m{number}"))).collect()
 }
 
-fn applied(objects: &[ObjectRef]) -> Inventory {
-    Inventory { objects: objects.into(), apply: None }
+fn applied(objects: &[ObjectRef]) -> Vec<Edge> {
+    Edge::to_each(&Relation::APPLIED, objects.to_vec())
 }
 
-pub(super) fn key(api_version: &str, kind: &str) -> GroupKey {
-    Expansion::new(&gate(), &Target::default()).level(&[applied(&entries(api_version, kind, 5))]).unwrap().remove(0)
+pub(super) fn key(api_version: &str, kind: &str) -> Edge {
+    Expansion::new(&gate(), &Target::default()).level(&applied(&entries(api_version, kind, 5))).unwrap().remove(0)
 }
 
 /// The state of a group of five, of which `present` exist.
@@ -44,8 +47,8 @@ fn pods(present: &[Verdict]) -> TargetState {
 
 fn whole(applier: Option<&TargetState>, group: &TargetState, has_nothing_to_check: bool) -> TargetState {
     let group = GroupState {
-        key: &key("v1", "Pod"),
-        state: group,
+        edge: &key("v1", "Pod"),
+        state: Cow::Borrowed(group),
         has_nothing_to_check,
         is_applied: applier.is_none_or(TargetState::holds),
     };
@@ -63,18 +66,29 @@ fn each_object_is_a_member_once_unless_it_is_excepted_or_the_gate_or_the_applier
         ("v1", "Job", "opt-1"),
         ("v1", "Job", "b"),
     ];
-    let listed = [applied(&listed.map(|(api_version, kind, name)| ObjectRef::new(api_version, kind, "web", name)))];
+    let listed = applied(&listed.map(|(api_version, kind, name)| ObjectRef::new(api_version, kind, "web", name)));
     let mut expansion = Expansion::new(&gate, &target);
     let groups = expansion.level(&listed).unwrap();
-    assert_eq!(groups.iter().flat_map(|it| it.selection.names().unwrap().iter()).collect::<Vec<_>>(), ["b"]);
+    assert_eq!(groups.iter().map(|it| it.to.to_string()).collect::<Vec<_>>(), ["Job/b"]);
     assert_eq!(expansion.level(&listed), Ok(Vec::new()));
+}
+
+#[test]
+fn an_edge_is_followed_once_so_that_a_cycle_ends() {
+    let (gate, target) = (gate(), Target::default());
+    let owner =
+        |name| Edge::named(Relation::ControlledBy { revision: "a".into() }, ("apps/v1", "ReplicaSet"), "web", name);
+    let mut expansion = Expansion::new(&gate, &target);
+    assert_eq!(expansion.level(&[owner("a"), owner("a")]), Ok(vec![owner("a")]));
+    assert_eq!(expansion.level(&[owner("b")]), Ok(vec![owner("b")]));
+    assert_eq!(expansion.level(&[owner("a")]), Ok(Vec::new()));
 }
 
 #[test]
 fn groups_grow_with_kinds_and_stop_at_the_limits() {
     let (gate, target) = (gate(), Target::default());
     let groups =
-        |entries: &[ObjectRef]| Expansion::new(&gate, &target).level(&[applied(entries)]).map(|groups| groups.len());
+        |entries: &[ObjectRef]| Expansion::new(&gate, &target).level(&applied(entries)).map(|groups| groups.len());
     assert_eq!(groups(&entries("v1", "Pod", limits::INSTALL_MEMBERS)), Ok(1));
     assert!(groups(&entries("v1", "Pod", limits::INSTALL_MEMBERS + 1)).unwrap_err().contains("more than 5000 members"));
     let spread: Vec<_> = (0..=256).map(|number| ObjectRef::new("v1", "Pod", &format!("n{number}"), "a")).collect();
@@ -82,8 +96,8 @@ fn groups_grow_with_kinds_and_stop_at_the_limits() {
     assert!(groups(&spread).unwrap_err().contains("more than 256 pairs"));
     let levels: Vec<_> = spread.chunks(1).map(applied).collect();
     let mut nested = Expansion::new(&gate, &target);
-    assert!(levels[..8].chunks(1).all(|level| nested.level(level).is_ok()));
-    assert!(nested.level(&levels[8..9]).unwrap_err().contains("more than 8 levels"));
+    assert!(levels[..8].iter().all(|level| nested.level(level).is_ok()));
+    assert!(nested.level(&levels[8]).unwrap_err().contains("more than 8 levels"));
 }
 
 #[test]

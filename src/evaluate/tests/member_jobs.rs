@@ -3,11 +3,12 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::{install::key, *};
+use super::*;
 use crate::{
     api::{ObjectRef, Status},
-    evaluate::install::{GroupKey, JobEvents, Roster, Selection, pin_of},
-    health::{Apply, Details, InstallDetails, JobInstance},
+    evaluate::install::{JobEvents, Roster, pin_of},
+    graph::{Apply, Edge, Relation},
+    health::{Details, JobInstance},
 };
 
 /// Each Event's Job UID, second and reason.
@@ -18,20 +19,23 @@ fn at(second: i64) -> Timestamp {
 }
 
 /// The group of Job m0, applied at second 100.
-fn group() -> GroupKey {
-    let selection = Selection::Members(Arc::new(["m0".into()].into()));
-    GroupKey { selection, apply: Some(Apply::at(at(100))), ..key("batch/v1", "Job") }
+fn group() -> Edge {
+    Edge::named(
+        Relation::Applied { apply: Some(Apply::at(at(100))), may_skip: false },
+        ("batch/v1", "Job"),
+        "web",
+        "m0",
+    )
 }
 
-fn roster(key: &GroupKey, status: &Status) -> Roster {
+fn roster(key: &Edge, status: &Status) -> Roster {
     Roster::new(key, &Target::default(), status).unwrap()
 }
 
 /// Shows it Job `a`, created at second 101.
 fn show(roster: &mut Roster, verdict: Verdict) {
-    let job = Some(JobInstance { uid: "a".into(), created_at: Some(at(101)) });
-    let install = Some(Box::new(InstallDetails { job, ..InstallDetails::default() }));
-    let judgement = Judgement::new(verdict, "seen").with_details(Details { install, ..Details::default() });
+    let job = Some(Box::new(JobInstance { uid: "a".into(), created_at: Some(at(101)) }));
+    let judgement = Judgement::new(verdict, "seen").with_details(Details { job, ..Details::default() });
     let mut members = Members::default();
     members.insert(ObjectKey::new("web", "m0"), "a", "", judgement);
     roster.complete(&mut members, Some("web"), &JobEvents::default(), at(101));
@@ -99,21 +103,24 @@ fn a_new_apply_forgets_a_success_and_keeps_a_failure() {
     for (seen, expected) in [(Ready, Progressing), (Failed, Failed), (Progressing, Degraded)] {
         let mut first = roster(&group(), &Status::default());
         show(&mut first, seen);
-        let mut second = roster(&GroupKey { apply: Some(Apply::at(at(150))), ..group() }, &stored(&first));
+        let mut second = roster(
+            &Edge { relation: Relation::Applied { apply: Some(Apply::at(at(150))), may_skip: false }, ..group() },
+            &stored(&first),
+        );
         assert_eq!(gone(&mut second, &[], 200), (expected, false));
     }
 }
 
 #[test]
 fn a_hook_with_no_events_is_a_warning_and_one_that_was_aborted_is_not_ready() {
-    let hook = GroupKey { selection: Selection::Hooks(Arc::new(["m0".into()].into())), ..group() };
+    let hook = Edge { relation: Relation::Hook { apply: group().relation.apply() }, ..group() };
     assert_eq!(gone(&mut roster(&hook, &Status::default()), &[], 200), (Ready, true));
     assert_eq!(gone(&mut roster(&hook, &Status::default()), &[("a", 101, "SuccessfulCreate")], 200), (Degraded, false));
 }
 
 #[test]
 fn a_listed_job_counts_events_from_the_start_of_the_run_and_a_pinned_one_only_its_own() {
-    let (key, pinned) = (GroupKey { apply: None, ..group() }, Status::default());
+    let (key, pinned) = (Edge { relation: Relation::APPLIED, ..group() }, Status::default());
     let status = serde_json::from_value(json!({"links": [{"startedAt": "1970-01-01T00:01:40.500000Z"}]})).unwrap();
     assert_eq!(gone(&mut roster(&key, &status), &[("a", 99, "Completed")], 9000), (Progressing, false));
     assert_eq!(gone(&mut roster(&key, &status), &[("a", 100, "Completed")], 9000), (Ready, false));

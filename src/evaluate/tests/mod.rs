@@ -1,11 +1,12 @@
 mod beneath;
+mod fold;
 mod install;
 mod member_jobs;
 mod pins;
 
 use std::sync::Arc;
 
-use super::{Collection, LinkState, Members, Progress, Reading, TargetState, UnservedKind};
+use super::{Collection, Decision, LinkState, Members, Progress, Reading, TargetState, UnservedKind};
 use crate::{
     api::{Target, limits},
     health::{

@@ -18,7 +18,8 @@ pub use mistakes::{CelMistake, find as find_mistake};
 pub use seen::values_read;
 use serde_json::{Value as Json, json};
 
-use super::{Facts, finding::Finding};
+use super::Facts;
+use crate::readiness::Finding;
 
 /// The top-level fields that have a variable of their own.
 const SHORTHANDS: [&str; 6] = ["apiVersion", "kind", "metadata", "spec", "status", "data"];

@@ -9,8 +9,11 @@ use mlua::{ChunkMode, Function, Lua, LuaOptions, MultiValue, StdLib, Value};
 use regex::{Captures, Regex};
 use serde_json::Value as Json;
 
-use super::{Verdict, finding::Finding};
-use crate::{api::limits, text};
+use crate::{
+    api::limits,
+    readiness::{Finding, Verdict},
+    text,
+};
 
 const PRELUDE: &str = include_str!("prelude.lua");
 

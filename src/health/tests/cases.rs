@@ -6,7 +6,10 @@ use std::{collections::BTreeMap, fs};
 use serde_json::{Value, json};
 
 use super::{NOW, Verdict, object, yaml};
-use crate::health::{StatusSchema, kubernetes, object::group_kind, rules, standard};
+use crate::{
+    health::{StatusSchema, group_kind, standard},
+    projects::{kubernetes, rules},
+};
 
 pub struct Case {
     pub verdict: Verdict,

@@ -6,21 +6,23 @@ use serde_json::{Value, json};
 use super::{NOW, assert_says, counted, facts, object, yaml};
 use crate::{
     api::Target,
-    health::{Check, Details, Facts, Membership, Relation, Relative, Tracking, Verdict, rules},
+    graph::{Edge, Relation},
+    health::{Check, Details, Facts, Membership, Tracking, Verdict},
+    projects::rules,
 };
 
 const HOLDS: Tracking = Tracking { holds: true, restarts: false, progress: false };
 
-fn judge(target: &Target, tracking: Tracking, relative: Option<Relative>, object: &Value) -> Membership {
-    Check { target, kind_script: None, facts: &Facts { tracking, relative, ..facts() } }.judge(object, &|_| {})
+fn judge(target: &Target, tracking: Tracking, relation: Option<Relation>, object: &Value) -> Membership {
+    Check { target, kind_script: None, facts: &Facts { tracking, relation, ..facts() } }.judge(object, &|_| {})
 }
 
 fn details(fields: &str, tracking: Tracking, object: &Value) -> Details {
     *counted(judge(&yaml(&format!("{{name: it, {fields}}}")), tracking, None, object)).details.unwrap_or_default()
 }
 
-fn as_relative(relation: &Relation, object: &Value) -> Membership {
-    judge(&relation.target(), HOLDS, Some(relation.to.clone()), object)
+fn at_end_of(edge: &Edge, object: &Value) -> Membership {
+    judge(&edge.target(), HOLDS, Some(edge.relation.clone()), object)
 }
 
 fn ago(seconds: i64) -> String {
@@ -107,16 +109,12 @@ fn a_pod_counts_only_while_its_workload_wants_its_revision() {
     };
     let of_pod = |owner, labels| {
         let target = yaml("{apiVersion: v1, kind: Pod, all: true}");
-        counted(judge(&target, HOLDS, None, &owned("v1 Pod", owner, labels, ""))).details.unwrap().relations.remove(0)
+        counted(judge(&target, HOLDS, None, &owned("v1 Pod", owner, labels, ""))).details.unwrap().edges.remove(0)
     };
     let through_replica_set = |owner| {
         let template = "template: {metadata: {labels: {app: web, pod-template-hash: a}}, spec: {image: old}}";
         let set = owned("apps/v1 ReplicaSet", owner, "rollouts-pod-template-hash: a", template);
-        counted(as_relative(&of_pod("apps/v1 ReplicaSet", "pod-template-hash: a"), &set))
-            .details
-            .unwrap()
-            .relations
-            .remove(0)
+        counted(at_end_of(&of_pod("apps/v1 ReplicaSet", "pod-template-hash: a"), &set)).details.unwrap().edges.remove(0)
     };
     let (deployment, stateful, daemon, rollout) =
         ("apps/v1 Deployment", "apps/v1 StatefulSet", "apps/v1 DaemonSet", "argoproj.io/v1alpha1 Rollout");
@@ -152,7 +150,7 @@ fn a_pod_counts_only_while_its_workload_wants_its_revision() {
             "Deployment" | "Rollout" => through_replica_set(kind),
             _ => of_pod(kind, "controller-revision-hash: a, pod-template-generation: '1'"),
         };
-        let judgement = counted(as_relative(&relation, &object(kind, yaml(&format!("{{{body}}}")))));
+        let judgement = counted(at_end_of(&relation, &object(kind, yaml(&format!("{{{body}}}")))));
         let has_warning = judgement.details.is_some_and(|details| details.warning.is_some());
         assert_eq!((judgement.verdict == Verdict::Ready, has_warning), (is_ready, warns), "{kind} {body}");
     }
@@ -195,23 +193,19 @@ fn a_workloads_pods_are_read_only_if_they_can_change_its_verdict() {
         ("batch/v1 Job", job, Tracking { restarts: true, ..HOLDS }, 0),
         ("batch/v1 Job", job, Tracking { progress: true, ..HOLDS }, 1),
     ] {
-        assert_eq!(
-            details("", tracking, &workload(kind, spec)).relations.len(),
-            relations,
-            "{kind} {spec} {tracking:?}"
-        );
+        assert_eq!(details("", tracking, &workload(kind, spec)).edges.len(), relations, "{kind} {spec} {tracking:?}");
     }
 }
 
 #[test]
 fn only_its_own_live_pods_count_for_a_workload() {
-    let relation = &details("", HOLDS, &workload("apps/v1 Deployment", "{containers: [{name: app}]}")).relations[0];
+    let relation = &details("", HOLDS, &workload("apps/v1 Deployment", "{containers: [{name: app}]}")).edges[0];
     let edited = |pointer: &str, value: Value| {
         let mut pod = pod("", 0, None);
         *pod.pointer_mut(pointer).unwrap() = value;
-        as_relative(relation, &pod)
+        at_end_of(relation, &pod)
     };
-    assert!(counted(as_relative(relation, &pod("", 0, None))).details.unwrap().hold.is_some());
+    assert!(counted(at_end_of(relation, &pod("", 0, None))).details.unwrap().hold.is_some());
     assert_eq!(counted(edited("/metadata/ownerReferences/0/name", "web-canary-5d9f".into())).details, None);
     assert_eq!(edited("/metadata/ownerReferences/0/kind", "Job".into()), Membership::Excluded);
     assert_eq!(relation.target().min_count(), 1);
@@ -239,8 +233,8 @@ fn a_rule_names_what_its_object_stands_for() {
         ),
     ] {
         let object = object(kind, yaml(body));
-        assert_eq!(details("", HOLDS, &object).relations.pop().map(|it| it.target().to_string()).as_deref(), expected);
-        assert_eq!(details("condition: Ready", HOLDS, &object).relations, []);
+        assert_eq!(details("", HOLDS, &object).edges.pop().map(|it| it.target().to_string()).as_deref(), expected);
+        assert_eq!(details("condition: Ready", HOLDS, &object).edges, []);
     }
 }
 
@@ -284,8 +278,8 @@ fn serving_follows_every_route_to_its_service_and_port() {
         ),
     ] {
         let object = object(kind, yaml(&format!("{{metadata: {{namespace: shop}}, {body}}}")));
-        let backends = details("state: Serving", HOLDS, &object).relations.into_iter().map(|relation| match relation.to {
-            Relative::Backend { name, port } => format!("{}/{name}:{}", relation.namespace, port.unwrap()),
+        let backends = details("state: Serving", HOLDS, &object).edges.into_iter().map(|edge| match &edge.relation {
+            Relation::RoutesTo { port } => format!("{}/{}:{}", edge.to.namespace(), edge.target().name.unwrap(), port.as_ref().unwrap()),
             other => panic!("{other:?}"),
         });
         assert_eq!(backends.collect::<Vec<_>>(), expected, "{kind}");
@@ -294,18 +288,16 @@ fn serving_follows_every_route_to_its_service_and_port() {
 
 #[test]
 fn a_backend_needs_a_ready_endpoint_on_its_own_port() {
-    let backend = |port: &str| Relation {
-        namespace: "shop".into(),
-        to: Relative::Backend { name: "web".into(), port: Some(port.into()) },
-    };
+    let backend =
+        |port: &str| Edge::named(Relation::RoutesTo { port: Some(port.into()) }, ("v1", "Service"), "shop", "web");
     let service = object(
         "v1 Service",
         yaml("spec: {type: LoadBalancer, ports: [{name: http, port: 80}, {name: admin, port: 81}]}"),
     );
-    assert_says(&counted(as_relative(&backend("82"), &service)), Verdict::Degraded, "has no port 82");
-    assert_eq!(details("state: Serving", HOLDS, &service).relations.len(), 2);
+    assert_says(&counted(at_end_of(&backend("82"), &service)), Verdict::Degraded, "has no port 82");
+    assert_eq!(details("state: Serving", HOLDS, &service).edges.len(), 2);
 
-    let endpoints = counted(as_relative(&backend("80"), &service)).details.unwrap().relations;
+    let endpoints = counted(at_end_of(&backend("80"), &service)).details.unwrap().edges;
     for (port, conditions, counts) in [
         ("http", "{}", true),
         ("http", "{ready: true, serving: true}", true),
@@ -315,7 +307,7 @@ fn a_backend_needs_a_ready_endpoint_on_its_own_port() {
         ("http", "{terminating: true}", false),
     ] {
         let slice = yaml(&format!("{{ports: [{{name: {port}}}], endpoints: [{{conditions: {conditions}}}]}}"));
-        assert_eq!(as_relative(&endpoints[0], &slice) != Membership::Excluded, counts, "{port} {conditions}");
+        assert_eq!(at_end_of(&endpoints[0], &slice) != Membership::Excluded, counts, "{port} {conditions}");
     }
 }
 

@@ -2,12 +2,16 @@
 
 use std::{env, fs};
 
-use crate::health::{
-    failure,
-    generic::{conditions, counts, fields, rollout},
-    kubernetes,
-    rules::{self, Predicate, Rule},
-    words,
+use crate::{
+    projects::{
+        kubernetes,
+        rules::{self, Predicate, Rule},
+    },
+    readiness::{
+        failure,
+        generic::{conditions, counts, fields, rollout},
+        words,
+    },
 };
 
 fn page(name: &str) -> (String, String) {

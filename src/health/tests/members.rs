@@ -5,23 +5,25 @@ use serde_json::{Value, json};
 use super::{counted, facts, membership, object, yaml};
 use crate::{
     api::Target,
+    graph::{Edge, Relation, Subset},
     health::{
-        Check, Facts, InstallDetails, InstallRole, Judgement, Relative, StatusSchema,
+        Check, Facts, Judgement, Membership, StatusSchema,
         Verdict::{Degraded, Failed, Progressing, Ready},
-        built_in_kind, inventory,
+        built_in_kind, group_kind,
     },
+    projects,
 };
 
 const WIDGET: &str = "example.test/v1 Widget";
 const RELEASE: &str = "helm.toolkit.fluxcd.io/v2 HelmRelease";
 
 fn as_member(object: &Value, has_readable_status: bool) -> Judgement {
-    let facts = Facts { role: Some(InstallRole::Member), has_readable_status, ..facts() };
+    let facts = Facts { relation: Some(Relation::APPLIED), has_readable_status, ..facts() };
     counted(Check { target: &Target::default(), kind_script: None, facts: &facts }.judge(object, &|_| {}))
 }
 
-fn install(judgement: &Judgement) -> InstallDetails {
-    judgement.details.as_ref().and_then(|details| details.install.as_deref()).cloned().unwrap_or_default()
+fn edges(judgement: &Judgement) -> Vec<Edge> {
+    judgement.details.as_ref().map(|details| details.edges.clone()).unwrap_or_default()
 }
 
 fn has_warning(judgement: &Judgement) -> bool {
@@ -66,7 +68,10 @@ fn a_member_holds_where_a_healthy_install_would_otherwise_hang() {
 fn one_that_no_rule_can_judge_holds_only_if_its_schema_has_nothing_to_read() {
     let blank = object(WIDGET, yaml("metadata: {name: a, uid: u}"));
     let holding = as_member(&blank, false);
-    assert_eq!((holding.verdict, has_warning(&holding), install(&holding).owner), (Ready, true, Some("u".into())));
+    assert_eq!(
+        (holding.verdict, has_warning(&holding), &edges(&holding)[0].to.subset),
+        (Ready, true, &Subset::owned_by("u"))
+    );
     let waiting = as_member(&blank, true);
     assert!(waiting.verdict == Progressing && waiting.message.contains("add Widget/a to except"), "{waiting:?}");
     assert_eq!(as_member(&object(WIDGET, yaml("status: {phase: Failed}")), false).verdict, Degraded);
@@ -102,20 +107,22 @@ fn only_a_claim_that_no_pod_has_asked_for_rests_on_its_class() {
             format!("{{metadata: {{{metadata}}}, spec: {{storageClassName: local}}, status: {{phase: Pending}}}}");
         as_member(&object("v1 PersistentVolumeClaim", yaml(&body)), true)
     };
-    let relations = claim("name: data").details.unwrap().relations;
-    assert_eq!(relations[0].to, Relative::DelayingClass { class: "local".into(), claim: "data".into() });
+    let class =
+        Edge::named(Relation::BindsBy { claim: "data".into() }, ("storage.k8s.io/v1", "StorageClass"), "", "local");
+    assert_eq!(edges(&claim("name: data")), [class]);
     assert_eq!(claim("annotations: {volume.kubernetes.io/selected-node: a}").verdict, Progressing);
 }
 
 #[test]
 fn an_inventory_has_what_was_applied_to_this_cluster() {
     let names = |kind, body: &str| {
-        let found = inventory::of(&object(kind, yaml(&format!("{{{body}}}"))))?;
+        let applier = object(kind, yaml(&format!("{{{body}}}")));
+        projects::applier(group_kind(&applier)).unwrap().members(&applier)?;
+        let members = edges(&as_member(&applier, true)).into_iter().filter(|edge| edge.relation.leads_to_members());
         Some(
-            found
-                .objects
-                .iter()
-                .map(|it| format!("{} {it} {:?}", it.api_version, it.namespace))
+            members
+                .rev()
+                .map(|Edge { to, .. }| format!("{} {to} {:?}", to.api_version, to.namespace))
                 .collect::<Vec<_>>()
                 .join("; "),
         )
@@ -141,18 +148,60 @@ fn an_inventory_has_what_was_applied_to_this_cluster() {
 }
 
 #[test]
+fn an_applier_that_names_a_cluster_leads_to_its_members_if_one_here_carries_its_labels() {
+    let resources = "[{version: v1, kind: ConfigMap, name: a, status: Synced}, {group: apps, kind: Deployment, name: b, status: Synced}]";
+    let application = (
+        "argoproj.io/v1alpha1 Application",
+        format!("spec: {{destination: {{name: prod}}}}, status: {{resources: {resources}}}"),
+    );
+    let release = (
+        RELEASE,
+        "spec: {kubeConfig: {}}, status: {inventory: {entries: [{id: web_a__ConfigMap}, {id: web_b_apps_Deployment}]}}"
+            .into(),
+    );
+    for ((kind, body), marks, is_here) in [
+        (&application, "", false),
+        (&application, "annotations: {argocd.argoproj.io/tracking-id: 'shop:apps/Deployment:web/b'}", true),
+        (&application, "annotations: {argocd.argoproj.io/tracking-id: 'team_shop:apps/Deployment:web/b'}", true),
+        (&application, "labels: {app.kubernetes.io/instance: shop}", true),
+        (
+            &application,
+            "labels: {app.kubernetes.io/instance: shop}, annotations: {argocd.argoproj.io/tracking-id: 'shop-2:a:b'}",
+            false,
+        ),
+        (
+            &application,
+            "labels: {app.kubernetes.io/instance: shop}, annotations: {meta.helm.sh/release-name: shop}",
+            false,
+        ),
+        (&release, "labels: {helm.toolkit.fluxcd.io/name: shop, helm.toolkit.fluxcd.io/namespace: team}", true),
+        (&release, "labels: {helm.toolkit.fluxcd.io/name: shop, helm.toolkit.fluxcd.io/namespace: other}", false),
+        (&release, "annotations: {meta.helm.sh/release-name: shop}", false),
+    ] {
+        let applier = object(kind, yaml(&format!("{{metadata: {{name: shop, namespace: team}}, {body}}}")));
+        let [sample] = &edges(&as_member(&applier, true))[..] else { panic!() };
+        assert_eq!(sample.to.to_string(), "Deployment/b");
+        let facts = Facts { relation: Some(sample.relation.clone()), ..facts() };
+        let member = object("apps/v1 Deployment", yaml(&format!("metadata: {{{marks}}}")));
+        let membership = Check { target: &sample.target(), kind_script: None, facts: &facts }.judge(&member, &|_| {});
+        let groups = if let Membership::Member(judgement) = membership { edges(&judgement).len() } else { 0 };
+        assert_eq!(groups, if is_here { 2 } else { 0 }, "{kind} {marks}");
+    }
+}
+
+#[test]
 fn an_applier_says_when_its_version_was_applied() {
     let (early, middle, late) = ("2030-01-01T01:00:00Z", "2030-01-01T02:00:00Z", "2030-01-01T03:00:00Z");
     let flux = |history: &str| {
         format!(
-            "status: {{inventory: {{}}, history: [{history}], conditions: [{{type: Ready, lastTransitionTime: '{late}'}}]}}"
+            "status: {{inventory: {{entries: [{{id: web_a_batch_Job}}]}}, history: [{history}], conditions: [{{type: Ready, lastTransitionTime: '{late}'}}]}}"
         )
     };
     let reconciles = format!(
         "{{digest: b, lastReconciled: '{late}'}}, {{digest: b, lastReconciled: '{middle}'}}, {{digest: a, lastReconciled: '{early}'}}"
     );
     let application = format!(
-        "{{spec: {{destination: {{name: in-cluster}}}}, status: {{operationState: {{startedAt: '{early}'}}}}}}"
+        "{{spec: {{destination: {{name: in-cluster}}}}, status: {{resources: [{{kind: Job, name: a, status: Synced}}], operationState: {{startedAt: '{early}'}}}}}}"
     );
     for (kind, body, expected) in [
         (RELEASE, flux(&format!("{{lastDeployed: '{middle}'}}, {{lastDeployed: '{early}'}}")), [middle, middle]),
@@ -160,7 +209,7 @@ fn an_applier_says_when_its_version_was_applied() {
         ("kustomize.toolkit.fluxcd.io/v1 Kustomization", flux(""), ["1970-01-01T00:00:00Z", late]),
         ("argoproj.io/v1alpha1 Application", application, [early, early]),
     ] {
-        let apply = inventory::of(&object(kind, yaml(&body))).unwrap().apply.unwrap();
+        let apply = edges(&as_member(&object(kind, yaml(&body)), true))[0].relation.apply().unwrap();
         assert_eq!([apply.began, apply.latest].map(|time| time.to_string()), expected, "{body}");
     }
 }

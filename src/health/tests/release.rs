@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{
     api::limits,
-    health::{
+    projects::helm::{
         manifest::UnnamedObject,
         release::{RecordError, ReleaseContents, unpack},
     },

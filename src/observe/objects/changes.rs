@@ -6,7 +6,7 @@ use super::{Coverage, ObjectObserver, fetch::charge_or_summarize};
 use crate::{
     chain::GapReason,
     cluster::{Change, ListVersion, Query, ReadError, WatchLoss},
-    evaluate::Reading,
+    evaluate::{Decision, Reading},
     health::Membership,
     observe::{GateContext, LONGEST_DELAY, Update},
 };

@@ -14,7 +14,8 @@ use crate::{
         Members, VersionRange,
         install::{JobEvents, Roster},
     },
-    health::{Facts, InstallRole, Membership, StatusSchema, Tracking, Why},
+    graph::{Relation, Subset},
+    health::{Facts, Membership, StatusSchema, Tracking, Why},
     object::{ObjectKey, RawObject},
     observe::{GateContext, Observers},
     sandbox::Owner,
@@ -50,12 +51,17 @@ pub struct Fetcher<'a> {
     pub gate: &'a GateContext,
     pub target: &'a Target,
     pub tracking: Tracking,
-    pub scope: Option<&'a Scope>,
+    pub(super) scope: Option<&'a Scope>,
     /// For the members that a new list will replace.
     pub charge: Option<&'a Charge>,
 }
 
-impl Fetcher<'_> {
+impl<'a> Fetcher<'a> {
+    /// To judge objects that were read for another purpose.
+    pub fn for_judging(reader: &'a Reader, shared: &'a Observers, gate: &'a GateContext, target: &'a Target) -> Self {
+        Self { reader, shared, gate, target, tracking: Tracking::default(), scope: None, charge: None }
+    }
+
     /// A consistent read.
     pub async fn fetch(&self) -> Result<Fetched, ReadError> {
         let mut fetched = self.fetch_once().await;
@@ -80,11 +86,12 @@ impl Fetcher<'_> {
         if objects.is_empty() {
             return Ok(Vec::new());
         }
-        let role = self.scope.and_then(|scope| scope.role.clone());
+        let edge = self.scope.map(|scope| &scope.edge);
+        let is_member = edge.is_some_and(|edge| edge.relation.leads_to_members());
         let lacks_status =
             matches!(self.target.state(), State::Ready | State::Serving) && objects.iter().any(|it| !it.has_status);
         let schema = if lacks_status {
-            self.reader.status_schema(resource, role.is_some()).await?
+            self.reader.status_schema(resource, is_member).await?
         } else {
             StatusSchema::unknown(resource.has_status_subresource)
         };
@@ -95,18 +102,18 @@ impl Fetcher<'_> {
         let mut facts = Facts {
             kind_has_status: schema.exists,
             has_readable_status: schema.is_readable,
-            role,
             revision,
             captured: status.captured.clone(),
             now: Timestamp::now() - clock_lead,
             tracking: self.tracking,
-            relative: self.scope.and_then(|scope| scope.relative.clone()),
+            relation: edge.map(|edge| edge.relation.clone()),
+            subset: edge.map(|edge| &edge.to.subset).filter(|it| matches!(it, Subset::Owned { .. })).cloned(),
         };
         let owner = Owner { tenant: &gate.namespace, gate: &gate.uid };
         let mut memberships = self.shared.sandbox.judge(owner, self.target, &facts, objects).await;
         let has_no_rule = |it: &Membership| matches!(it, Membership::Member(judgement) if judgement.why == Why::NoRule);
         // Only now is the schema worth a request.
-        if !lacks_status && facts.role == Some(InstallRole::Member) && memberships.iter().any(has_no_rule) {
+        if !lacks_status && is_member && memberships.iter().any(has_no_rule) {
             facts.has_readable_status = self.reader.status_schema(resource, true).await?.is_readable;
             memberships = self.shared.sandbox.judge(owner, self.target, &facts, objects).await;
         }
@@ -135,7 +142,7 @@ impl Fetcher<'_> {
     }
 
     async fn fetch_once(&self) -> Result<Fetched, ReadError> {
-        if self.scope.is_some_and(|scope| scope.role == Some(InstallRole::ReleaseRecord)) {
+        if self.scope.is_some_and(|scope| scope.edge.relation == Relation::RecordedIn) {
             return self.list(Resource::release_records()).await.map(Fetched::Listed);
         }
         let wants_absence = self.target.state() == State::Absent;

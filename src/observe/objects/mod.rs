@@ -1,8 +1,10 @@
 //! Observes an object or a set: by a list, then by a watch from that list, and by polls where no watch will do.
+//!
+//! `fetch` lists and judges, `relist` takes such a list in, and `changes` applies what the watch brings. `served` waits
+//! for a kind that the cluster lacks. `job` and `job_record` keep the outcome of a named Job past its TTL.
 
 mod changes;
 mod fetch;
-mod graph;
 mod job;
 mod job_record;
 mod relist;
@@ -10,15 +12,13 @@ mod served;
 
 use std::{sync::Arc, time::Duration};
 
-use fetch::Fetcher;
-use futures::future::BoxFuture;
-pub use graph::{GraphObserver, Look};
+pub use fetch::Fetcher;
 use job::FollowedJob;
 use served::KindWatch;
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    GateContext, Observer, Observers, Update,
+    GateContext, Observers, Update,
     poll::{PollRate, PollTimer},
 };
 use crate::{
@@ -27,7 +27,8 @@ use crate::{
     cluster::{ListVersion, Reader, Resolution, Subscription},
     concurrency::Charge,
     evaluate::{Members, Reading, TargetState, VersionRange, install::Roster},
-    health::{InstallRole, Relation, Relative, Tracking},
+    graph::Edge,
+    health::Tracking,
 };
 
 /// How old discovery may be when looking ahead.
@@ -50,15 +51,20 @@ enum Coverage {
     Discovery(KindWatch),
 }
 
-/// Objects that a target leads to: those of a relation, or a part of an install.
-#[derive(Default)]
-pub struct Scope {
+/// One of `Observer`'s two ways to take a look.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Look {
+    Read,
+    Refresh,
+}
+
+/// Objects that a target leads to.
+struct Scope {
+    edge: Edge,
     /// Names them, as a gate would.
-    pub target: Target,
-    pub relative: Option<Relative>,
-    pub role: Option<InstallRole>,
+    target: Target,
     /// In place of the target's name or selector.
-    pub roster: Option<Roster>,
+    roster: Option<Roster>,
 }
 
 pub struct ObjectObserver {
@@ -93,16 +99,26 @@ impl ObjectObserver {
         Self { was_served, job, ..Self::unread(shared.reader(gate), shared, index) }
     }
 
-    fn of_relation(&self, relation: &Relation) -> Self {
-        let scope = Scope { target: relation.target(), relative: Some(relation.to.clone()), ..Scope::default() };
-        Self::scoped(self.reader.clone(), self.shared.clone(), self.index, scope)
+    pub fn of_edge(shared: Arc<Observers>, gate: &GateContext, index: TargetIndex, edge: Edge) -> Self {
+        let roster = Roster::new(&edge, gate.spec.target(index), &gate.status);
+        let scope = Some(Box::new(Scope { target: edge.target(), edge, roster }));
+        Self { scope, ..Self::unread(shared.reader(gate), shared, index) }
     }
 
-    pub fn scoped(reader: Reader, shared: Arc<Observers>, index: TargetIndex, scope: Scope) -> Self {
-        Self { scope: Some(Box::new(scope)), ..Self::unread(reader, shared, index) }
+    pub fn edge(&self) -> Option<&Edge> {
+        self.scope.as_ref().map(|scope| &scope.edge)
     }
 
-    fn members(&self) -> Option<&Members> {
+    pub fn reader(&self) -> &Reader {
+        &self.reader
+    }
+
+    /// What the objects are listed as, and what that last gave.
+    pub fn reading<'a>(&'a self, gate: &'a GateContext) -> Option<(&'a Target, &'a Reading)> {
+        Some((self.target(gate), self.reading.as_ref()?))
+    }
+
+    pub fn members(&self) -> Option<&Members> {
         if let Some(Reading::Listed { members, .. }) = &self.reading { Some(members) } else { None }
     }
 
@@ -130,17 +146,13 @@ impl ObjectObserver {
         self.scope.as_ref().map_or_else(|| gate.spec.target(self.index), |scope| &scope.target)
     }
 
-    fn tracking(&self, gate: &GateContext) -> Tracking {
-        Tracking::of(&gate.spec, &gate.spec.links[self.index.link])
-    }
-
     fn fetcher<'a>(&'a self, gate: &'a GateContext) -> Fetcher<'a> {
         Fetcher {
             reader: &self.reader,
             shared: &self.shared,
             gate,
             target: self.target(gate),
-            tracking: self.tracking(gate),
+            tracking: Tracking::of(&gate.spec, &gate.spec.links[self.index.link]),
             scope: self.scope.as_deref(),
             charge: self.charge.as_ref(),
         }
@@ -197,63 +209,65 @@ impl ObjectObserver {
             Err(_) => self.poll.make_due(),
         }
     }
-}
 
-impl Observer for ObjectObserver {
-    fn read<'a>(&'a mut self, gate: &'a GateContext, is_window_open: bool) -> BoxFuture<'a, Vec<Update>> {
-        Box::pin(async move {
-            if is_window_open {
-                self.subscribe();
-            }
-            let mut updates = Vec::new();
-            let fetched = self.fetcher(gate).fetch().await;
-            if is_window_open {
-                self.verify_continuity(&mut updates).await;
-            }
-            self.adopt(gate, fetched, is_window_open, &mut updates).await;
-            updates
-        })
-    }
-
-    fn changed(&mut self) -> BoxFuture<'_, ()> {
-        Box::pin(async move {
+    /// As `Observer::read` or `Observer::refresh`. The first look is always a read.
+    pub async fn look(&mut self, gate: &GateContext, look: Look, is_window_open: bool) -> Vec<Update> {
+        if look == Look::Refresh && self.reading.is_some() {
+            return Box::pin(self.catch_up(gate, is_window_open, None)).await;
+        }
+        if is_window_open {
             self.subscribe();
-            match &mut self.coverage {
-                Coverage::Watch(subscription) => tokio::select! {
-                    () = subscription.changed() => {}
-                    () = self.poll.due() => {}
-                },
-                Coverage::Discovery(watch) => {
-                    watch.changed().await;
-                    self.looked_at = watch.confirmed_at();
-                    self.coverage = Coverage::None;
-                    self.start_poll(0, None, true);
-                    self.poll.due().await;
-                }
-                Coverage::None | Coverage::Listed(_) => self.poll.due().await,
+        }
+        let mut updates = Vec::new();
+        let fetched = Box::pin(self.fetcher(gate).fetch()).await;
+        if is_window_open {
+            Box::pin(self.verify_continuity(&mut updates)).await;
+        }
+        Box::pin(self.adopt(gate, fetched, is_window_open, &mut updates)).await;
+        updates
+    }
+
+    /// Returns when `look` or `look_ahead` has something to do. Cancel-safe.
+    pub async fn changed(&mut self) {
+        self.subscribe();
+        match &mut self.coverage {
+            Coverage::Watch(subscription) => tokio::select! {
+                () = subscription.changed() => {}
+                () = self.poll.due() => {}
+            },
+            Coverage::Discovery(watch) => {
+                watch.changed().await;
+                self.looked_at = watch.confirmed_at();
+                self.coverage = Coverage::None;
+                self.start_poll(0, None, true);
+                self.poll.due().await;
             }
-        })
+            Coverage::None | Coverage::Listed(_) => self.poll.due().await,
+        }
     }
 
-    fn refresh<'a>(&'a mut self, gate: &'a GateContext, is_window_open: bool) -> BoxFuture<'a, Vec<Update>> {
-        Box::pin(self.catch_up(gate, is_window_open, None))
+    pub async fn look_ahead(&mut self, gate: &GateContext, until: Instant) {
+        if self.job.is_some() {
+            self.catch_up(gate, false, Some(until)).await;
+        } else {
+            self.look_up_kind(gate.spec.target(self.index), until).await;
+        }
     }
 
-    fn look_ahead<'a>(&'a mut self, gate: &'a GateContext, until: Instant) -> BoxFuture<'a, ()> {
-        Box::pin(async move {
-            if self.job.is_some() {
-                self.catch_up(gate, false, Some(until)).await;
-            } else {
-                self.look_up_kind(gate.spec.target(self.index), until).await;
-            }
-        })
+    pub fn take_charge(&mut self) -> Option<Charge> {
+        self.charge.take()
     }
 
-    fn versions(&self) -> VersionRange {
+    /// Drops what it has read, so that the next look reads it again.
+    pub fn forget(&mut self) {
+        (self.reading, self.coverage) = (None, Coverage::None);
+    }
+
+    pub fn versions(&self) -> VersionRange {
         if self.members().is_some() { self.versions } else { VersionRange::ANY }
     }
 
-    fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
+    pub fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
         if let Some(job) = &self.job {
             job.remember(remembered);
         }

@@ -1,0 +1,110 @@
+//! Takes the steps that a project gives for one of its objects.
+
+use serde_json::Value;
+
+use super::{TO_BE_RECONCILED, Walk, quote::unready_since};
+use crate::{
+    api::CauseReason,
+    diagnose::candidate::{CandidateCause, Grade, Stage, deepest},
+    graph::{Edge, Relation, Subset},
+    health::{Fields, Why, group_kind},
+    projects::{self, Hint, Kind, Search, Step, conventions},
+};
+
+const MOST_ANCESTORS: usize = 5;
+
+impl Walk<'_> {
+    /// Asks the object's project for its steps.
+    pub(super) fn ask<T>(&self, object: &Value, question: impl FnOnce(&dyn Kind, &Search<'_>) -> T) -> T {
+        let search = Search {
+            gate_namespace: &self.link.gate_namespace,
+            gate_name: &self.link.gate_name,
+            gate_marks: &self.link.owner_marks,
+            own_explanation: &self.own_explanation(object),
+        };
+        question(projects::kind(group_kind(object)), &search)
+    }
+
+    pub(super) fn steps(&mut self, object: &Value, steps: &[Step]) -> Option<CandidateCause> {
+        let (last, earlier) = steps.split_last()?;
+        self.first_of(|walk| walk.steps(object, earlier), |walk| walk.step(object, last))
+    }
+
+    fn step(&mut self, object: &Value, step: &Step) -> Option<CandidateCause> {
+        let hint = match step {
+            Step::Follow { edges, if_missing } => {
+                let found = self.edges(object, edges)?;
+                let more = if_missing.as_ref().filter(|_| found.reason() == Some(&CauseReason::DependencyNotReady));
+                return Some(if let Some(more) = more { found.and(more) } else { found });
+            }
+            Step::Blame(hint) => hint,
+            Step::BlameIf(query, test, hint) => self.sample(query).ok()?.decode().iter().any(test).then_some(hint)?,
+        };
+        Some(match hint {
+            Hint::Fault(reason, detail) => CandidateCause::new(reason.clone(), object, detail),
+            Hint::IfItLasts(reason, detail) => {
+                let since = unready_since(object).or(Some(self.link.started));
+                self.patiently(CandidateCause::new(reason.clone(), object, detail), since, TO_BE_RECONCILED)
+            }
+            Hint::Slow(detail) => CandidateCause::slow(Stage::Running, object, detail),
+        })
+    }
+
+    /// The deepest cause at the end of any of the edges from `object`.
+    pub(super) fn edges(&mut self, object: &Value, edges: &[Edge]) -> Option<CandidateCause> {
+        let (mut candidates, mut members, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
+        for edge in edges.iter().filter(|edge| edge.to.subset != Subset::Unknown) {
+            match edge.relation {
+                Relation::Applied { .. } => members.push(&edge.to),
+                Relation::Input { .. } => inputs.push(edge.clone()),
+                _ => candidates.extend(self.edge(object, edge)),
+            }
+        }
+        candidates.extend(self.inputs(object, inputs));
+        candidates.extend(self.members(object, members));
+        deepest(candidates)
+    }
+
+    fn edge(&mut self, object: &Value, Edge { relation, to }: &Edge) -> Option<CandidateCause> {
+        let mut found: Vec<Value> = self.sample(to).ok()?.decode();
+        match (relation, &to.subset) {
+            (_, Subset::KindsIn(_)) => self.edges(object, &conventions::owned_siblings(object, found)),
+            (_, Subset::Troubled) => {
+                found.retain(|pod| conventions::is_labelled_for(pod, object) || self.descends_from(pod, object));
+                self.pods(found)
+            }
+            // A hook that is gone was removed by its deletion policy.
+            (Relation::Owns | Relation::Hook { .. }, _) => deepest(found.iter().filter_map(|it| self.follow(it))),
+            (Relation::ReadsFrom { unless_set }, _) => {
+                let source = found.pop().filter(|it| unless_set.as_ref().is_none_or(|field| it.at(field).is_null()))?;
+                self.needed(object, &source)
+            }
+            (_, Subset::Named(name)) if found.is_empty() => {
+                Some(self.missing(object, &to.kind, (to.namespace(), name)))
+            }
+            // It may be slow without holding the object up, and no rule may be able to tell whether it is ready.
+            (Relation::RefersTo, _) => {
+                let referred = found.pop().filter(|it| self.judgement(it).why != Why::NoRule)?;
+                self.needed(object, &referred).filter(|candidate| !matches!(candidate.grade, Grade::Slow(_)))
+            }
+            _ => self.needed(object, &found.pop()?),
+        }
+    }
+
+    fn descends_from(&mut self, pod: &Value, ancestor: &Value) -> bool {
+        let (mut object, namespace) = (pod.clone(), pod.text("metadata.namespace"));
+        for _ in 0..MOST_ANCESTORS {
+            let owners = object.items("metadata.ownerReferences");
+            if owners.iter().any(|owner| owner["uid"] == ancestor["metadata"]["uid"]) {
+                return true;
+            }
+            let Some(owner) = owners.iter().find(|owner| owner.flag("controller")).or(owners.first()) else { break };
+            match self.get(owner.text("apiVersion"), owner.text("kind"), namespace, owner.text("name")) {
+                // The pods of a ReplicaSet that is being replaced are on their way out.
+                Ok(Some(found)) if found.number("spec.replicas") != Some(0) => object = found,
+                _ => break,
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,58 @@
+//! The state of a target, from the states of all the lists that it leads to.
+
+use std::borrow::Cow;
+
+use super::{
+    Reading, TargetState,
+    install::{self, GroupState},
+    related::Related,
+};
+use crate::{
+    api::{Subject, Target},
+    graph::Edge,
+    projects,
+};
+
+/// The objects that a target names, or those at the end of one edge.
+pub struct Node<'a> {
+    /// `None` for the target's own.
+    pub edge: Option<&'a Edge>,
+    /// Of these objects alone. `restarts.breaking` counts only those since the graph's last state.
+    pub state: &'a TargetState,
+    /// What they were listed as, and what that gave.
+    pub objects: Option<(&'a Target, &'a Reading)>,
+    /// They are ready once they exist, so there is little to miss if the gate may not list them.
+    pub has_nothing_to_check: bool,
+}
+
+/// `levels` begins with the target's own node, and each has the nodes that the one before leads to.
+pub fn state<'a>(target: &Target, levels: &[Vec<Node<'a>>]) -> TargetState {
+    let mut related = Related::default();
+    for node in levels.iter().flatten().rev() {
+        if let Some(edge) = node.edge.filter(|edge| !edge.relation.leads_to_members()) {
+            related.set(edge, with_relations(node, &related));
+        }
+    }
+    let own = with_relations(&levels[0][0], &related);
+    if !target.is_install() {
+        return own.into_owned();
+    }
+    let applier = (!matches!(target.subject(), Subject::Objects(_))).then_some(&*own);
+    let (mut groups, mut is_applied) = (Vec::new(), own.holds());
+    for level in levels {
+        let first = groups.len();
+        groups.extend(level.iter().filter_map(|node| {
+            let edge = node.edge.filter(|edge| edge.relation.leads_to_members())?;
+            let (state, has_nothing_to_check) = (with_relations(node, &related), node.has_nothing_to_check);
+            Some(GroupState { edge, state, has_nothing_to_check, is_applied })
+        }));
+        is_applied &=
+            groups[first..].iter().all(|it| it.holds() || projects::applier(it.edge.to.group_kind()).is_none());
+    }
+    install::state(applier, &groups)
+}
+
+fn with_relations<'a>(node: &Node<'a>, related: &Related<'_>) -> Cow<'a, TargetState> {
+    let checked = node.objects.and_then(|(target, reading)| related.state(target, reading, node.state));
+    checked.map_or(Cow::Borrowed(node.state), Cow::Owned)
+}

@@ -1,0 +1,158 @@
+//! Kubernetes' kinds that run no pods.
+
+use serde_json::Value;
+
+use super::{populated::lacks_ca_bundle, workloads::unobserved};
+use crate::readiness::{
+    Verdict,
+    condition::Conditions,
+    finding::Finding,
+    object::{Fields, Object},
+    words,
+};
+
+/// How the keys end of the taints that keep pods off a node until a controller or an agent has set it up.
+const STARTUP_TAINTS: [&str; 5] = ["not-ready", "unreachable", "network-unavailable", "uninitialized", "unregistered"];
+
+pub fn service(object: Object<'_>) -> Finding {
+    if object.text("spec.type") != "LoadBalancer" {
+        return Finding::ready("exists");
+    }
+    match (address(object), object.items("spec.externalIPs").iter().find_map(Value::as_str)) {
+        (unassigned, Some(external)) if !unassigned.is_ready() => {
+            Finding::ready(format!("has the external IP {external}"))
+        }
+        (finding, _) => finding,
+    }
+}
+
+pub fn address(object: Object<'_>) -> Finding {
+    let entries = object.items("status.loadBalancer.ingress").iter();
+    match entries.flat_map(|entry| [entry.text("ip"), entry.text("hostname")]).find(|address| !address.is_empty()) {
+        Some(address) => Finding::ready(format!("has the address {address}")),
+        None => Finding::progressing("no load balancer address yet"),
+    }
+}
+
+pub fn claim(object: Object<'_>) -> Finding {
+    let bound = by_phase(object, &["Bound"]);
+    if !bound.is_ready() {
+        return bound;
+    }
+    volume_change(object.conditions()).unwrap_or(bound)
+}
+
+/// A claim stays Bound while its volume is expanded or modified, and when that fails.
+fn volume_change(conditions: Conditions<'_>) -> Option<Finding> {
+    let gives = |kind, verdict| conditions.with(kind, "True").map(|condition| condition.gives(verdict));
+    let expansion = match conditions.with("FileSystemResizePending", "True") {
+        // What is left takes a pod, which may come only after this link. The resizer's conditions are then stale.
+        Some(_) => None,
+        None => gives("ControllerResizeError", Verdict::Degraded).or_else(|| gives("Resizing", Verdict::Progressing)),
+    };
+    // The error outlives a change that was taken back.
+    let modification = gives("ModifyingVolume", Verdict::Progressing)
+        .map(|under_way| gives("ModifyVolumeError", Verdict::Degraded).unwrap_or(under_way));
+    gives("NodeResizeError", Verdict::Degraded).or(expansion).or(modification)
+}
+
+pub fn volume(object: Object<'_>) -> Finding {
+    by_phase(object, &["Available", "Bound"])
+}
+
+/// Until its controller has counted what is used, a quota refuses everything that it covers.
+pub fn quota(object: Object<'_>) -> Finding {
+    let mut limited = object.at("spec.hard").as_object().into_iter().flatten();
+    match limited
+        .find(|(name, limit)| object.at("status.hard")[name] != **limit || object.at("status.used")[name].is_null())
+    {
+        Some((name, _)) => Finding::progressing(format!("the use of {name} has not been counted yet")),
+        None => Finding::ready("in force"),
+    }
+}
+
+pub fn namespace(object: Object<'_>) -> Finding {
+    by_phase(object, &["Active"])
+}
+
+pub fn node(object: Object<'_>) -> Finding {
+    let conditions = object.conditions();
+    let ready = conditions.decide_by("Ready");
+    if !ready.is_ready() {
+        return ready;
+    }
+    if let Some(no_network) = conditions.with("NetworkUnavailable", "True") {
+        return no_network.gives(Verdict::Progressing);
+    }
+    let taints = object.items("spec.taints").iter().filter(|taint| taint.text("effect") != "PreferNoSchedule");
+    match taints.map(|taint| taint.text("key")).find(|key| STARTUP_TAINTS.iter().any(|end| key.ends_with(end))) {
+        Some(key) => Finding::progressing(format!("still has the taint {key}")),
+        None => ready,
+    }
+}
+
+pub fn api_service(object: Object<'_>) -> Finding {
+    object.conditions().decide_by("Available")
+}
+
+pub fn definition(object: Object<'_>) -> Finding {
+    let conditions = object.conditions();
+    if let Some(flaw) = conditions.with("NamesAccepted", "False").or(conditions.with("NonStructuralSchema", "True")) {
+        return flaw.gives(Verdict::Degraded);
+    }
+    let established = conditions.with("Established", "True").is_some();
+    if established && lacks_ca_bundle(object, object.at("spec.conversion.webhook.clientConfig")) {
+        return Finding::progressing("its conversion webhook has no caBundle yet");
+    }
+    Finding::new(if established { Verdict::Ready } else { Verdict::Progressing }, conditions.describe("Established"))
+}
+
+pub fn autoscaler(object: Object<'_>) -> Finding {
+    // autoscaling/v1 has no field for conditions, and serves them in an annotation.
+    let annotation = object.at("metadata.annotations")["autoscaling.alpha.kubernetes.io/conditions"].as_str();
+    let annotated = annotation.and_then(|json| serde_json::from_str::<Value>(json).ok());
+    let annotated = annotated.map(|conditions| serde_json::json!({"conditions": conditions}));
+    let conditions = annotated.as_ref().map_or(object.conditions(), |status| Conditions::of(status, object.generation));
+    let able = conditions.decide_by("AbleToScale");
+    // A target that was scaled to zero switches its autoscaler off, which is not a fault.
+    match conditions.with("ScalingActive", "False").filter(|inactive| inactive.reason() != "ScalingDisabled") {
+        Some(inactive) if able.is_ready() => inactive.gives(Verdict::Degraded),
+        None if able.is_ready() => out_of_bounds(object).unwrap_or(able),
+        _ => able,
+    }
+}
+
+/// An autoscaler has no `observedGeneration`, so only its count shows that new bounds have yet to take effect.
+fn out_of_bounds(autoscaler: Object<'_>) -> Option<Finding> {
+    let current = autoscaler.number("status.currentReplicas").filter(|current| *current > 0)?;
+    let (side, bound) = match (autoscaler.number("spec.minReplicas"), autoscaler.number("spec.maxReplicas")) {
+        (Some(minimum), _) if current < minimum => ("below the minimum", minimum),
+        (_, Some(maximum)) if current > maximum => ("above the maximum", maximum),
+        _ => return None,
+    };
+    Some(Finding::progressing(format!("status.currentReplicas is {current}, {side} of {bound}")))
+}
+
+pub fn disruption_budget(object: Object<'_>) -> Finding {
+    if let Some(unobserved) = unobserved(object) {
+        return Finding::progressing(unobserved);
+    }
+    let refused = object.conditions().with("DisruptionAllowed", "False");
+    if let Some(broken) = refused.filter(|condition| condition.reason() == "SyncFailed") {
+        return broken.gives(Verdict::Degraded);
+    }
+    let (healthy, wanted) = (object.count("status.currentHealthy"), object.count("status.desiredHealthy"));
+    let verdict = if healthy >= wanted { Verdict::Ready } else { Verdict::Progressing };
+    Finding::new(verdict, format!("{healthy} of {wanted} required pods healthy"))
+}
+
+fn by_phase(object: Object<'_>, ready: &[&str]) -> Finding {
+    match object.text("status.phase") {
+        "" => Finding::progressing("no phase yet"),
+        phase if ready.contains(&phase) => Finding::ready(format!("phase is {phase}")),
+        phase => Finding::new(
+            words::classify(phase).verdict_when_unready(),
+            format!("phase is {phase}, not {}", ready.join(" or ")),
+        ),
+    }
+}

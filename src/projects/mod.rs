@@ -1,0 +1,146 @@
+//! All that is known of each project's kinds.
+//!
+//! Most kinds need only a rule in `rules/rules.yaml`, and get their edges from the `conventions` that most APIs follow.
+//! A project that needs more has a file or folder here, which implements `Kind` and is listed in `PROJECTS`. From that
+//! alone its kinds get their verdicts, their contents, their causes and their permissions. `kubernetes` has the
+//! built-in kinds, and `helm` reads the records of a release.
+
+mod argocd;
+mod cert_manager;
+pub mod conventions;
+mod external_secrets;
+mod flux;
+pub mod helm;
+pub mod kubernetes;
+pub mod rules;
+mod search;
+
+use serde_json::Value;
+
+pub use search::{Hint, Search, Step};
+
+use crate::{
+    api::{Problem, Spec},
+    graph::{ApplierRef, Edge, Relation, Subset},
+    readiness::{Fields, Finding, Object, group_kind, label_or_annotation},
+};
+
+/// Gives what a project knows of a group and kind, if that is one of its own.
+type Project = fn(&str, &str) -> Option<&'static dyn Kind>;
+
+const PROJECTS: &[Project] = &[kubernetes::kind, argocd::kind, cert_manager::kind, external_secrets::kind, flux::kind];
+
+/// The kinds that write a Secret, and the field that names it. Without that it has the object's own name.
+pub const SECRET_PRODUCERS: [((&str, &str), &str); 2] = [cert_manager::PRODUCER, external_secrets::PRODUCER];
+
+/// What a project knows of one of its kinds, beyond its rule.
+pub trait Kind: Sync {
+    /// Corrects what the rule has found, where terms cannot say enough.
+    fn correct(&self, _object: Object<'_>, by_rule: Finding) -> Finding {
+        by_rule
+    }
+
+    /// Every edge that could explain why the object is not ready, whatever state it is in. For an object that has no
+    /// spec, they lead to all the kinds that one with a spec may lead to.
+    fn edges(&self, object: &Value) -> Vec<Edge>;
+
+    /// Which of those edges to follow now, deepest first.
+    fn steps(&self, object: &Value, _search: &Search<'_>) -> Vec<Step> {
+        vec![Step::follow(self.edges(object))]
+    }
+
+    /// What could keep it from taking up a new version, if that is known.
+    fn steps_to_next_version(&self, _object: &Value, _search: &Search<'_>) -> Option<Vec<Step>> {
+        None
+    }
+
+    /// A condition that, when it is False, says more than Ready does.
+    fn detailed_condition(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn applier(&self) -> Option<&dyn Applier> {
+        None
+    }
+}
+
+/// A kind whose status says what it applied, so that a target can wait for its `contents`.
+pub trait Applier {
+    /// The edges to its members, in whichever cluster. `None` if its status does not say.
+    fn members(&self, applier: &Value) -> Option<Vec<Edge>>;
+
+    /// Where most of them are.
+    fn target_namespace<'a>(&self, applier: &'a Value) -> &'a str {
+        applier.text("metadata.namespace")
+    }
+
+    /// Set if its spec names a cluster, which may or may not be this one.
+    fn elsewhere(&self, _applier: &Value) -> Option<ApplierRef> {
+        None
+    }
+
+    /// Whether an object's labels and annotations, which `mark` looks up, show that it was applied by `applier`.
+    fn has_applied<'a>(&self, _applier: &ApplierRef, _mark: &dyn Fn(&str) -> Option<&'a str>) -> bool {
+        false
+    }
+}
+
+pub fn kind((group, kind): (&str, &str)) -> &'static dyn Kind {
+    PROJECTS.iter().find_map(|project| project(group, kind)).unwrap_or(&conventions::CustomResource)
+}
+
+pub fn applier(group_kind: (&str, &str)) -> Option<&'static dyn Applier> {
+    kind(group_kind).applier()
+}
+
+/// The finding of the kind's rule. `None` for a built-in kind, and for one that has no rule.
+pub fn judge(object: Object<'_>) -> Option<Finding> {
+    Some(kind(object.group_kind()).correct(object, rules::judge(object)?))
+}
+
+/// Every edge that a verdict on the object, or the search beneath it, may come to follow.
+pub fn edges(object: &Value) -> Vec<Edge> {
+    kind(group_kind(object)).edges(object).into_iter().chain(rules::stand_in(object)).collect()
+}
+
+pub fn has_applied(by: &ApplierRef, object: &Value) -> bool {
+    applier((&by.group, &by.kind)).is_some_and(|it| it.has_applied(by, &|key| label_or_annotation(object, key)))
+}
+
+/// Whether an object is in a subset that no name or label selector can express.
+pub fn is_selected(subset: &Subset, object: &Value) -> bool {
+    let name = object.text("metadata.name");
+    match subset {
+        Subset::Owned { owners, except } => {
+            let mut references = object.items("metadata.ownerReferences").iter();
+            references.any(|owner| owners.contains(owner.text("uid"))) && !except.contains(name)
+        }
+        Subset::AppliedBy(applier) => has_applied(applier, object),
+        Subset::Producing(secret) => {
+            SECRET_PRODUCERS.iter().find_map(|(_, field)| object.at(field).as_str()).unwrap_or(name) == secret
+        }
+        _ => true,
+    }
+}
+
+/// The targets that ask for the `contents` of a kind that has none.
+pub fn contents_problems(spec: &Spec) -> impl Iterator<Item = Problem> {
+    let targets =
+        spec.targets().filter(|(_, it)| it.contents == Some(true) && applier((it.group(), &it.kind)).is_none());
+    targets.map(|(index, _)| Problem {
+        path: format!("{}.contents", index.path()),
+        message: "contents is for a Flux or Argo CD object that lists what it applied, such as a Kustomization".into(),
+    })
+}
+
+/// For an applier that is known by its namespace and name alone.
+fn applier_ref(applier: &Value) -> ApplierRef {
+    let (group, kind) = group_kind(applier);
+    let [namespace, name] = ["metadata.namespace", "metadata.name"].map(|field| applier.text(field).to_owned());
+    ApplierRef { group: group.into(), kind: kind.into(), namespace, name, release: None }
+}
+
+/// One edge for each of `kinds`.
+pub fn to_kinds(relation: &Relation, kinds: &[(&str, &str)], namespace: &str, subset: &Subset) -> Vec<Edge> {
+    kinds.iter().map(|kind| Edge::new(relation.clone(), *kind, namespace, subset.clone())).collect()
+}

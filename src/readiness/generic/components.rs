@@ -1,0 +1,111 @@
+//! The signs further down in a status: in its listeners, members or shards, or the report of each controller.
+
+use serde_json::Value;
+
+use super::{ADVICE, Signals, conditions, fields, rollout};
+use crate::readiness::{
+    Verdict,
+    condition::Conditions,
+    finding::Finding,
+    generation,
+    object::{Fields, Object},
+    words,
+};
+
+/// How far into a component a `phase` is looked for.
+const INNER_LEVELS: usize = 4;
+
+/// A component that is in trouble, or still on its way, whatever the object says of itself.
+pub fn objection(object: Object<'_>) -> Option<Finding> {
+    // What has finished may well have failed attempts on record.
+    if words::is_finite(object.group_kind().1) {
+        return None;
+    }
+    let objections = components(object).flat_map(|(field, members)| {
+        members.into_iter().filter_map(move |member| {
+            let trouble = signals(object, member).conclude().ok().filter(|found| found.verdict == Verdict::Degraded);
+            let phase = || fields::PHASES.split(' ').find_map(|name| fields::objection(name, member[name].as_str()?));
+            Some(
+                trouble
+                    .or_else(phase)
+                    .or_else(|| inner_phase(member, INNER_LEVELS))
+                    .or_else(|| rollout::objection(member))?
+                    .because(fields::explanation(member))
+                    .prefixed(&format!("status.{field}")),
+            )
+        })
+    });
+    Finding::worst(objections)
+}
+
+/// Deeper down only a field called `phase` is trusted to be about progress.
+fn inner_phase(value: &Value, levels: usize) -> Option<Finding> {
+    let levels = levels.checked_sub(1)?;
+    match value {
+        Value::Array(items) => items.iter().find_map(|item| inner_phase(item, levels)),
+        Value::Object(members) => {
+            members.iter().filter(|(name, _)| fields::is_about_now(name)).find_map(|(name, inner)| {
+                match inner.as_str().filter(|_| name == "phase") {
+                    Some(phase) => fields::objection(name, phase),
+                    None => Some(inner_phase(inner, levels)?.prefixed(name)),
+                }
+            })
+        }
+        _ => None,
+    }
+}
+
+/// For a kind that says nothing of itself, and keeps all its signs in its components.
+pub fn verdict(object: Object<'_>) -> Option<Finding> {
+    let judged = components(object).flat_map(|(field, members)| {
+        let reads_fields = may_speak_by_fields(object, field);
+        let findings: Vec<_> = members.iter().map(|member| judge_member(object, member, reads_fields)).collect();
+        let has_signs =
+            findings.iter().any(Option::is_some) || members.iter().any(|member| !member.items("conditions").is_empty());
+        findings.into_iter().filter(move |_| has_signs).map(move |finding| {
+            finding.unwrap_or_else(|| Finding::progressing(ADVICE)).prefixed(&format!("status.{field}"))
+        })
+    });
+    Finding::worst(judged)
+}
+
+/// A list has every member, and `conditionStatus` is the status itself. Any other field is only one part.
+/// The steps that a run has finished so far do not show that it has ended.
+fn may_speak_by_fields(object: Object<'_>, field: &str) -> bool {
+    let is_complete = object.json["status"][field].is_array() || field == "conditionStatus";
+    is_complete && object.items("status.conditions").is_empty() && !words::is_finite(object.group_kind().1)
+}
+
+/// None if it has no sign either way.
+fn judge_member(object: Object<'_>, member: &Value, reads_fields: bool) -> Option<Finding> {
+    let mut signals = signals(object, member);
+    if reads_fields {
+        fields::read_member(member, object.group_kind().1, &mut signals);
+    }
+    let finding = signals.conclude().ok()?;
+    let behind = member.number("observedGeneration").filter(|_| reads_fields);
+    Some(match behind.and_then(|seen| generation::behind("it", seen, object.generation?)) {
+        Some(behind) => behind,
+        None if finding.is_ready() => finding,
+        None => finding.because(fields::explanation(member)),
+    })
+}
+
+fn signals(object: Object<'_>, member: &Value) -> Signals {
+    let mut signals = Signals::default();
+    conditions::read(Conditions::of(member, object.generation), &mut signals);
+    signals
+}
+
+/// Each field of the status with what it holds: a list's or a map's members, or else itself.
+fn components(object: Object<'_>) -> impl Iterator<Item = (&String, Vec<&Value>)> {
+    let status = object.json["status"].as_object().into_iter().flatten();
+    status.filter(|(field, _)| *field != "conditions" && fields::is_about_now(field)).map(|(field, value)| {
+        let members = match value {
+            Value::Array(members) => members.iter().collect(),
+            Value::Object(members) if members.values().all(Value::is_object) => members.values().collect(),
+            other => vec![other],
+        };
+        (field, members)
+    })
+}
