@@ -10,6 +10,7 @@ mod cert_manager;
 pub mod conventions;
 mod external_secrets;
 mod flux;
+mod flux_operator;
 pub mod helm;
 pub mod kubernetes;
 pub mod rules;
@@ -28,7 +29,8 @@ use crate::{
 /// Gives what a project knows of a group and kind, if that is one of its own.
 type Project = fn(&str, &str) -> Option<&'static dyn Kind>;
 
-const PROJECTS: &[Project] = &[kubernetes::kind, argocd::kind, cert_manager::kind, external_secrets::kind, flux::kind];
+const PROJECTS: &[Project] =
+    &[kubernetes::kind, argocd::kind, cert_manager::kind, external_secrets::kind, flux::kind, flux_operator::kind];
 
 /// The kinds that write a Secret, and the field that names it. Without that it has the object's own name.
 pub const SECRET_PRODUCERS: [((&str, &str), &str); 2] = [cert_manager::PRODUCER, external_secrets::PRODUCER];
