@@ -9,16 +9,6 @@ use serde_json::Value;
 
 use super::{limits, rules};
 
-const UNITS: [(&str, i128); 7] = [
-    ("ns", 1),
-    ("us", 1_000),
-    ("µs", 1_000),
-    ("ms", 1_000_000),
-    ("s", 1_000_000_000),
-    ("m", 60_000_000_000),
-    ("h", 3_600_000_000_000),
-];
-
 /// A duration as its author wrote it. Anything decodes, so that validation can say what to write instead.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -60,31 +50,10 @@ impl JsonSchema for Span {
 
 /// Parses one or more unsigned numbers, each with a unit, or a bare `0`.
 pub fn parse_duration(text: &str) -> Option<SignedDuration> {
-    if text == "0" {
-        return Some(SignedDuration::ZERO);
-    }
-    let is_numeric = |character: char| character.is_ascii_digit() || character == '.';
-    let (mut rest, mut nanos) = (text, 0_i128);
-    loop {
-        let (number, tail) = rest.split_at(rest.find(|character| !is_numeric(character))?);
-        let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
-        let (_, scale) = UNITS.iter().find(|(name, _)| *name == unit)?;
-        nanos = nanos.checked_add(scaled(number, *scale)?)?;
-        if tail.is_empty() {
-            return Some(SignedDuration::from_nanos(i64::try_from(nanos).ok()?));
-        }
-        rest = tail;
-    }
-}
-
-fn scaled(number: &str, scale: i128) -> Option<i128> {
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    if fraction.contains('.') {
-        return None;
-    }
-    let fraction = &fraction[..fraction.len().min(18)];
-    let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
-    Some(digits.checked_mul(scale)? / 10_i128.pow(u32::try_from(fraction.len()).ok()?))
+    // kube's parser accepts more than the CRD does, such as a sign or empty text.
+    let duration: kube::core::Duration = text.parse().ok().filter(|_| rules::is_duration(text))?;
+    // Go's durations end at about 292 years, which keeps a deadline from overflowing.
+    std::time::Duration::from(duration).as_nanos().try_into().ok().map(SignedDuration::from_nanos)
 }
 
 /// The shortest Go form, to the millisecond: `40m`, `1h30m`, `2.5s`, `250ms`.

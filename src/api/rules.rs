@@ -49,6 +49,10 @@ pub fn is_label(text: &str) -> bool {
     matches_pattern!(LABEL_PATTERN, text)
 }
 
+pub fn is_duration(text: &str) -> bool {
+    matches_pattern!(DURATION_PATTERN, text)
+}
+
 pub fn duration_rule() -> String {
     format!("self.matches('{DURATION_PATTERN}') && duration(self) <= duration('720h')")
 }

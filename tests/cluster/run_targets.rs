@@ -110,7 +110,7 @@ fn a_signal_leaves_the_evidence_and_both_reports() {
         wait_until("it waits", || run.stdout().contains("web: Deployment/web"));
         run.signal(signal);
         assert_contains(&run.wait().exits_with(code).stdout, &["Evidence for link web", "expected: Ready"]);
-        let counts = r#"tests="3" failures="0" errors="1" skipped="1""#;
+        let counts = r#"tests="3" skipped="1" failures="0" errors="1""#;
         assert_contains(&fs::read_to_string(&junit).unwrap(), &[counts, "before a verdict: Deployment/web"]);
     }
     let summary = fs::read_to_string(&summary).unwrap();
@@ -129,7 +129,10 @@ fn wait_writes_reports_and_status_lists_gates() {
     ns.gate_on("late", "1s", "{apiVersion: v1, kind: ConfigMap, name: a}");
     let junit = folder.path().join("junit.xml");
     ns.installgate(&["wait", "late", "--junit"]).arg(&junit).run().exits_with(1);
-    assert_contains(&fs::read_to_string(junit).unwrap(), &[r#"<failure type="BudgetExceeded""#, "cause: NotFound"]);
+    assert_contains(
+        &fs::read_to_string(junit).unwrap(),
+        &["<failure ", r#" type="BudgetExceeded">"#, "cause: NotFound"],
+    );
 
     let table = ns.installgate(&["status"]).run().succeeds();
     assert_eq!(

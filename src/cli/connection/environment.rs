@@ -1,9 +1,6 @@
 //! What the process's surroundings say about the cluster: variables, and a pod's own account.
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashMap, path::Path};
 
 use http::Uri;
 
@@ -21,8 +18,8 @@ pub struct Environment {
 pub struct PodAccount {
     pub server: String,
     pub namespace: Option<String>,
-    pub token_file: PathBuf,
-    pub certificate_authority: PathBuf,
+    pub token_file: String,
+    pub certificate_authority: String,
 }
 
 impl PodAccount {
@@ -41,7 +38,7 @@ impl Environment {
         let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         let variables = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).collect();
         let environment = Self { variables, pod: None };
-        Self { pod: environment.find_pod(Path::new(SERVICE_ACCOUNT)), ..environment }
+        Self { pod: environment.find_pod(), ..environment }
     }
 
     /// An empty variable counts as unset.
@@ -49,13 +46,13 @@ impl Environment {
         self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    fn find_pod(&self, account: &Path) -> Option<PodAccount> {
+    fn find_pod(&self) -> Option<PodAccount> {
         let (host, port) = (self.get("KUBERNETES_SERVICE_HOST")?, self.get("KUBERNETES_SERVICE_PORT")?);
-        let token_file = Some(account.join("token")).filter(|path| path.is_file())?;
+        let token_file = Some(format!("{SERVICE_ACCOUNT}/token")).filter(|path| Path::new(path).is_file())?;
         let is_bare_ipv6 = host.contains(':') && !host.starts_with('[');
         let server = if is_bare_ipv6 { format!("https://[{host}]:{port}") } else { format!("https://{host}:{port}") };
-        let mounted = || Some(std::fs::read_to_string(account.join("namespace")).ok()?.trim().to_owned());
+        let mounted = || Some(std::fs::read_to_string(format!("{SERVICE_ACCOUNT}/namespace")).ok()?.trim().to_owned());
         let namespace = self.get("POD_NAMESPACE").map(str::to_owned).or_else(mounted).filter(|name| !name.is_empty());
-        Some(PodAccount { server, namespace, token_file, certificate_authority: account.join("ca.crt") })
+        Some(PodAccount { server, namespace, token_file, certificate_authority: format!("{SERVICE_ACCOUNT}/ca.crt") })
     }
 }

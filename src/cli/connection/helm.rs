@@ -1,6 +1,8 @@
 //! The `HELM_*` variables that tell Helm which cluster to talk to, and as whom.
 
-use super::{Connection, DefaultNamespace, Error, environment::Environment, kubeconfig::ClusterEntry, namespace};
+use kube::config::Cluster;
+
+use super::{Connection, DefaultNamespace, Error, environment::Environment, namespace};
 
 /// What only Helm's variables can set, since there is no flag for it.
 #[derive(Clone, Default)]
@@ -17,16 +19,16 @@ pub struct HelmSettings {
 
 impl HelmSettings {
     /// Overrides a kubeconfig's cluster as client-go does.
-    pub fn apply(&self, mut cluster: ClusterEntry) -> ClusterEntry {
+    pub fn apply(&self, mut cluster: Cluster) -> Cluster {
         if self.insecure || self.certificate_authority.is_some() {
-            cluster.insecure_skip_tls_verify = self.insecure;
-            cluster.certificate_authority = self.certificate_authority.clone().unwrap_or_default().into();
-            cluster.certificate_authority_data.clear();
+            cluster.insecure_skip_tls_verify = Some(self.insecure);
+            cluster.certificate_authority.clone_from(&self.certificate_authority);
+            cluster.certificate_authority_data = None;
         }
         if self.server.is_some() || self.tls_server_name.is_some() {
-            cluster.tls_server_name = self.tls_server_name.clone().unwrap_or_default();
+            cluster.tls_server_name.clone_from(&self.tls_server_name);
         }
-        ClusterEntry { server: self.server.clone().unwrap_or(cluster.server), ..cluster }
+        Cluster { server: self.server.clone().or(cluster.server), ..cluster }
     }
 }
 

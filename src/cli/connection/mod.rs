@@ -1,4 +1,7 @@
 //! Which cluster to talk to, and as whom: kubectl's flags, kubeconfig files and environment.
+//!
+//! `kubeconfig` reads the files and `environment` the variables. `resolve` combines both with the flags into one
+//! `ClientConfig`, asking `proxy` for the proxy and `helm` for what Helm's variables override.
 
 mod environment;
 mod helm;
@@ -15,7 +18,7 @@ use std::{
 
 pub use resolve::DefaultNamespace;
 
-use self::{environment::Environment, helm::HelmSettings, kubeconfig::Kubeconfig};
+use self::{environment::Environment, helm::HelmSettings};
 use super::{Error, manifest::is_namespace, output};
 use crate::{
     cluster::{
@@ -123,10 +126,8 @@ impl Connection {
         warn: &mut impl FnMut(&str),
     ) -> Result<ClientConfig, String> {
         let (named, paths) = (self.named_kubeconfig(), self.paths(environment));
-        let (mut kubeconfig, mut has_file) = (Kubeconfig::default(), false);
-        for path in &paths {
-            has_file |= kubeconfig.merge_file(path)?;
-        }
+        let loaded = kubeconfig::load(&paths)?;
+        let (has_file, kubeconfig) = (loaded.is_some(), loaded.unwrap_or_default());
         let files = paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(":");
         let no_cluster = if has_file {
             format!("{files} selects no cluster (give --context, or set current-context)")
@@ -140,9 +141,9 @@ impl Connection {
         let context = resolve::context(&kubeconfig, self)?;
         let config = resolve::client_config(&kubeconfig, &context, self, environment, default_namespace)?;
         let Some(config) = config else { return Err(no_cluster) };
-        if kubeconfig.clusters.contains_key(&context.cluster) || self.helm.server.is_some() {
-            if !context.user.is_empty() && !kubeconfig.users.contains_key(&context.user) {
-                warn(&format!("the context names the user {:?}, which is not in {files}", context.user));
+        if kubeconfig.clusters.iter().any(|it| it.name == context.cluster) || self.helm.server.is_some() {
+            if let Some(user) = context.user.filter(|user| kubeconfig.auth_infos.iter().all(|it| it.name != *user)) {
+                warn(&format!("the context names the user {user:?}, which is not in {files}"));
             }
         } else if has_file || environment.get("KUBECONFIG").is_some() {
             warn(&format!("{no_cluster}, so this pod's own account and cluster are used"));

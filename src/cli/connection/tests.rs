@@ -60,3 +60,24 @@ fn a_name_that_leads_nowhere_is_reported() {
     assert_eq!(config.unwrap().server, "https://pod/");
     assert!(warnings[0].contains("selects no cluster"));
 }
+
+#[test]
+fn empty_and_missing_fields_are_not_set() {
+    let content = "
+current-context: x
+contexts:
+- {name: x, context: {cluster: c, user: u, namespace: ''}}
+- {name: as-kubectl-writes-it, context: {cluster: '', user: '', namespace: shop}}
+- {name: bare, context: {namespace: shop}}
+clusters: [{name: c, cluster: {server: 'https://api', certificate-authority: '', proxy-url: ''}}]
+users:
+- name: u
+  user:
+    token: ''
+    tokenFile: ''
+    exec: {command: login, args: [''], env: [{name: A, value: ''}], interactiveMode: '', provideClusterInfo: null}";
+    let config = load(content, DefaultNamespace::OfCluster).0.unwrap();
+    assert!(config.namespace == "default" && config.certificate_authority.is_none() && config.proxy.is_none());
+    let Authorization::Exec(plugin) = config.user.authorization else { panic!("the plugin is not used") };
+    assert_eq!((plugin.args, plugin.env), (vec![String::new()], vec![("A".to_owned(), String::new())]));
+}

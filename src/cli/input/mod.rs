@@ -1,12 +1,16 @@
 //! Reads the files that `-f` names into Kubernetes objects, as kubectl would send them.
+//!
+//! `encoding` turns bytes into text, and `stream` splits that into documents. A YAML document becomes JSON text through
+//! `yaml` and `transcode`, so that `list` and the final decoding deal with one format. `outline` parses a document again
+//! when a message needs the line of a field.
 
 mod encoding;
 mod list;
 mod outline;
-mod scalar;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod transcode;
 mod yaml;
 
 use std::{
@@ -22,6 +26,8 @@ pub use yaml::is_odd_space;
 
 use super::Error;
 
+/// The deepest nesting that is read, which is also the limit of serde_json.
+const MAX_DEPTH: usize = 127;
 const MIB: u64 = 1024 * 1024;
 /// The largest file of gates that is read. It leaves room for a whole rendered chart.
 pub const GATES_BYTES: u64 = 32 * MIB;
@@ -56,7 +62,7 @@ impl Files {
 }
 
 /// The first object in a file's `bytes`, or an empty object if it has none. Errors call the file `name`.
-pub fn first_object(name: String, bytes: Vec<u8>) -> Result<serde_json::Value, Error> {
+pub fn first_object(name: String, bytes: &[u8]) -> Result<serde_json::Value, Error> {
     let first = DocumentStream::new(name, bytes)?.next().transpose()?;
     Ok(first.map_or_else(|| serde_json::json!({}), |document| document.value))
 }
@@ -94,7 +100,7 @@ fn expand(path: &Path) -> Result<Vec<PathBuf>, Error> {
 fn open(path: &Path, max_bytes: u64) -> Result<DocumentStream, Error> {
     let name = name_of(path);
     let bytes = read(path, max_bytes).map_err(|error| unreadable(path, &error))?;
-    DocumentStream::new(name, bytes)
+    DocumentStream::new(name, &bytes)
 }
 
 fn read(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {

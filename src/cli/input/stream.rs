@@ -2,20 +2,22 @@
 //!
 //! serde-saphyr's own splitting rejects JSON lines, and a byte-order mark where two files were joined.
 
-use std::{cell::OnceCell, ops::Range, rc::Rc};
+use std::{
+    cell::{Cell, OnceCell},
+    ops::Range,
+    rc::Rc,
+};
 
+use bytes::Bytes;
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    Error, Outline,
+    Error, MAX_DEPTH, Outline,
     encoding::{self, BOM, DecodedText},
-    list::{List, ListMember, Parsed},
+    list::List,
     outline::FieldLines,
-    yaml,
+    yaml::{self, Allowance},
 };
-
-/// How many bytes the aliases of any file may expand to. Four times the file's size is added.
-const COPY_ALLOWANCE: usize = 16 * 1024 * 1024;
 
 /// A file's name and text, shared by the objects read from it.
 struct InputFile {
@@ -86,84 +88,66 @@ pub struct DocumentStream {
     /// How far the text has been parsed, in bytes and in lines.
     offset: usize,
     lines: usize,
-    /// How many more bytes aliases may expand to. It spans the file, so many small documents cannot evade it.
-    copy_allowance: usize,
-    /// The next one last.
-    pending: Vec<PendingMember>,
+    allowance: Rc<Cell<Allowance>>,
+    /// The members of lists that have not been returned yet, the next one last.
+    pending: Vec<Undecoded>,
 }
 
-/// A member of a list that has not been returned yet.
-struct PendingMember {
-    member: ListMember,
+/// A document, or a member of a list.
+struct Undecoded {
+    json: Bytes,
     location: DocumentLocation,
     api_version_and_kind: Option<Rc<(Value, String)>>,
 }
 
 impl DocumentStream {
-    pub fn new(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
+    pub fn new(name: String, bytes: &[u8]) -> Result<Self, Error> {
         let text = encoding::decode(bytes).map_err(|why| Error::BadInput(format!("cannot read {name}: {why}")))?;
-        let copy_allowance = COPY_ALLOWANCE + 4 * text.content.len();
-        Ok(Self { file: Rc::new(InputFile { name, text }), offset: 0, lines: 0, copy_allowance, pending: Vec::new() })
+        let allowance = Rc::new(Cell::new(Allowance::for_file(text.content.len())));
+        Ok(Self { file: Rc::new(InputFile { name, text }), offset: 0, lines: 0, allowance, pending: Vec::new() })
     }
 
     fn next_object(&mut self) -> Result<Option<Document>, Error> {
         loop {
-            let (mut parsed, location) = match self.pending.pop() {
-                Some(member) => self.decode(member)?,
+            let next = match self.pending.pop() {
+                Some(member) => member,
                 None if self.offset == self.file.text.content.len() => return Ok(None),
                 None => match self.parse_document()? {
                     Some(document) => document,
                     None => continue,
                 },
             };
-            if let Some(List { field, members, api_version_and_kind }) = parsed.take_list() {
-                let dot = if location.path.is_empty() || field.is_empty() { "" } else { "." };
-                let api_version_and_kind = api_version_and_kind.map(Rc::new);
-                self.pending.extend(members.into_iter().enumerate().rev().map(|(index, member)| PendingMember {
-                    member,
-                    location: DocumentLocation {
-                        path: format!("{}{dot}{field}[{index}]", location.path),
-                        ..location.clone()
-                    },
-                    api_version_and_kind: api_version_and_kind.clone(),
-                }));
-                continue;
+            let Some(List { field, members, api_version_and_kind }) = List::of(&next.json) else {
+                return next.decode().map(Some);
+            };
+            let location = next.location;
+            if location.path.matches('[').count() == MAX_DEPTH {
+                return Err(location.error(&format!("nested more than {MAX_DEPTH} levels deep")));
             }
-            let value =
-                parsed.into_value(&self.file.text.content).map_err(|error| location.error(&error.to_string()))?;
-            if !value.is_object() {
-                return Err(
-                    location.error("this is not a Kubernetes object: expected fields such as apiVersion and kind")
-                );
-            }
-            if self.file.text.has_invalid_utf8 && value.to_string().contains(char::REPLACEMENT_CHARACTER) {
-                return Err(location.error("this object holds bytes that are not UTF-8: save the file as UTF-8"));
-            }
-            return Ok(Some(Document { value, location }));
+            let dot = if location.path.is_empty() || field.is_empty() { "" } else { "." };
+            let api_version_and_kind = api_version_and_kind.map(Rc::new);
+            self.pending.extend(members.into_iter().enumerate().rev().map(|(index, json)| Undecoded {
+                json,
+                location: DocumentLocation {
+                    path: format!("{}{dot}{field}[{index}]", location.path),
+                    ..location.clone()
+                },
+                api_version_and_kind: api_version_and_kind.clone(),
+            }));
         }
-    }
-
-    fn decode(&self, pending: PendingMember) -> Result<(Parsed, DocumentLocation), Error> {
-        let PendingMember { member, location, api_version_and_kind } = pending;
-        let mut value = member.decode(&self.file.text.content).map_err(|error| location.error(&error.to_string()))?;
-        if let (Some(fields), Some((api_version, kind))) = (value.as_object_mut(), api_version_and_kind.as_deref()) {
-            fields.entry("kind").or_insert_with(|| kind.as_str().into());
-            fields.entry("apiVersion").or_insert_with(|| api_version.clone());
-        }
-        Ok((Parsed { value, members: Vec::new() }, location))
     }
 
     /// `None` for an empty document.
-    fn parse_document(&mut self) -> Result<Option<(Parsed, DocumentLocation)>, Error> {
+    fn parse_document(&mut self) -> Result<Option<Undecoded>, Error> {
         let file = Rc::clone(&self.file);
         // Files that were joined with `cat` may each start with a byte-order mark.
         let rest = file.text.content[self.offset..].trim_start_matches(BOM);
         let start = file.text.content.len() - rest.len();
-        let (length, parsed) = if let Some((value, json)) = leading_json(rest, &file.text.content) {
-            (json.end, Ok(Some((value, 1 + count_lines(&rest[..json.start])))))
+        let (length, parsed) = if let Some(json) = leading_json(rest) {
+            (json.end, Ok(Some((rest[json.clone()].into(), 1 + count_lines(&rest[..json.start])))))
         } else {
             let length = yaml_length(rest);
-            (length, yaml::parse(&rest[..length], &mut self.copy_allowance))
+            (length, yaml::to_json(&rest[..length], &self.allowance))
         };
         let (range, lines_before) = (start..start + length, self.lines);
         (self.offset, self.lines) = (range.end, lines_before + count_lines(&rest[..length]));
@@ -176,9 +160,45 @@ impl DocumentStream {
             path: String::new(),
         };
         match parsed {
-            Ok(found) => Ok(found.map(|(parsed, line)| (parsed, location(line)))),
+            Ok(None) => Ok(None),
+            Ok(Some((json, line))) => {
+                Ok(Some(Undecoded { json: json.into(), location: location(line), api_version_and_kind: None }))
+            }
             Err(error) => Err(location(error.line).error(&error.message)),
         }
+    }
+}
+
+impl Undecoded {
+    fn decode(self) -> Result<Document, Error> {
+        let Self { json, location, api_version_and_kind } = self;
+        let mut value = serde_json::from_slice(&json).map_err(|error| location.error(&error.to_string()))?;
+        drop_empty_fractions(&mut value);
+        let Some(fields) = value.as_object_mut() else {
+            return Err(location.error("this is not a Kubernetes object: expected fields such as apiVersion and kind"));
+        };
+        if let Some((api_version, kind)) = api_version_and_kind.as_deref() {
+            fields.entry("kind").or_insert_with(|| kind.as_str().into());
+            fields.entry("apiVersion").or_insert_with(|| api_version.clone());
+        }
+        if location.file.text.has_invalid_utf8 && value.to_string().contains(char::REPLACEMENT_CHARACTER) {
+            return Err(location.error("this object has bytes that are not UTF-8: save the file as UTF-8"));
+        }
+        Ok(Document { value, location })
+    }
+}
+
+/// Turns whole floats such as `3.0` into integers, as kubectl does.
+fn drop_empty_fractions(value: &mut Value) {
+    match value {
+        Value::Number(number) if number.is_f64() => {
+            if let Some(whole) = number.as_f64().and_then(|float| float.to_string().parse::<i64>().ok()) {
+                *number = whole.into();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_empty_fractions),
+        Value::Object(fields) => fields.values_mut().for_each(drop_empty_fractions),
+        _ => {}
     }
 }
 
@@ -199,9 +219,8 @@ fn count_lines(text: &str) -> usize {
     text.matches('\n').count()
 }
 
-/// The JSON object or array that `text`, which is the end of `file`, starts with, and where it is in `text`. What is
-/// not JSON may still be YAML.
-fn leading_json(text: &str, file: &str) -> Option<(Parsed, Range<usize>)> {
+/// Where the JSON object or array is that `text` starts with. What is not JSON may still be YAML.
+fn leading_json(text: &str) -> Option<Range<usize>> {
     let json = text.trim_start();
     let json = json.strip_prefix("---\n").unwrap_or(json).trim_start();
     if !json.starts_with(['{', '[']) {
@@ -209,7 +228,7 @@ fn leading_json(text: &str, file: &str) -> Option<(Parsed, Range<usize>)> {
     }
     let raw = serde_json::Deserializer::from_str(json).into_iter::<&RawValue>().next()?.ok()?.get();
     let start = text.len() - json.len();
-    Some((Parsed::from_json(raw, file).ok()?, start..start + raw.len()))
+    Some(start..start + raw.len())
 }
 
 /// The length of the first YAML document: up to the first `---` that follows anything but directives and comments.

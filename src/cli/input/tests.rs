@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::*;
 
 fn documents(bytes: impl Into<Vec<u8>>) -> Result<Vec<Document>, String> {
-    DocumentStream::new("f".into(), bytes.into()).and_then(Iterator::collect).map_err(|error| error.to_string())
+    DocumentStream::new("f".into(), &bytes.into()).and_then(Iterator::collect).map_err(|error| error.to_string())
 }
 
 fn values(bytes: impl Into<Vec<u8>>) -> Result<Vec<Value>, String> {
@@ -14,7 +14,7 @@ fn values(bytes: impl Into<Vec<u8>>) -> Result<Vec<Value>, String> {
 #[test]
 fn scalars_are_what_kubectl_sends() {
     let written = "[yes, On, n, 'yes', !!str no, ~, 1.10, 3.0, 1e3, 0755, 089, 0x1f, 0o17, -0b11, 1_000, +5, .5, \
-                   1.2.3, 12:30, 2026-03-01, 0x, 1e, inf, +, 1e999, !!int '7']";
+                   1.2.3, 12:30, 2026-03-01, 0x, 1e, inf, +, !!int '7']";
     let sent = json!([
         true,
         true,
@@ -40,7 +40,6 @@ fn scalars_are_what_kubectl_sends() {
         "1e",
         "inf",
         "+",
-        "1e999",
         7
     ]);
     assert_eq!(values(format!("a: {written}\non: 1\n8: 2")).unwrap(), [json!({"a": sent, "true": 1, "8": 2})]);
@@ -79,6 +78,9 @@ fn a_mistake_is_located_and_named() {
         (b"// note\n{\n\"a\": 1}", "f:1: mapping values are not allowed in this context: // starts no comment"),
         (b"a: &a [*a]", "alias of itself"),
         (b"a: .inf", "put it in quotes"),
+        (b"a: 1e999", "f:1: 1e999 is no JSON number: put it in quotes"),
+        (b"a: 1\nb: {<<: 1}", "f:2: << takes a mapping"),
+        (b"a: 1\n...\nb: 2", "write --- on a line of its own"),
         (b"a: caf\xe9", "not UTF-8"),
         (b"a: 1\n\0b: 2", "NUL"),
         (b"\xff\xfea\0:", "cut short"),
@@ -91,10 +93,16 @@ fn a_mistake_is_located_and_named() {
 
 #[test]
 fn depth_and_aliases_are_bounded() {
+    // Files are read on the main thread. Unoptimised, the deepest one needs more than a test thread's 2 MiB.
+    std::thread::Builder::new().stack_size(8 << 20).spawn(check_bounds).unwrap().join().unwrap();
+}
+
+fn check_bounds() {
     let nested = |depth| format!("a: {}{}", "[".repeat(depth), "]".repeat(depth));
     assert!(values(nested(126)).is_ok());
     assert!(values(nested(200)).unwrap_err().contains("levels deep"));
     assert!(values(format!("{{\"a\": {}", "[".repeat(100_000))).is_err());
+    assert!(values("[".repeat(1000) + &"]".repeat(1000)).unwrap_err().contains("levels deep"));
 
     let aliases = |levels: usize, width| {
         let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(width));
@@ -103,6 +111,8 @@ fn depth_and_aliases_are_bounded() {
     assert!(values(aliases(4, 9)).is_ok());
     assert!(values(aliases(12, 9)).unwrap_err().contains("aliases expand"));
     assert!(values(aliases(200, 1)).unwrap_err().contains("levels deep"));
+    let long_text = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a, ".repeat(1000));
+    assert!(values(long_text).unwrap_err().contains("aliases expand"));
     let many_small_bombs = (aliases(4, 9) + "---\n").repeat(100);
     assert!(values(many_small_bombs).unwrap_err().contains("aliases expand"));
 }
@@ -145,10 +155,18 @@ fn encode(text: &str, encoding: u8) -> Vec<u8> {
     }
 }
 
+#[test]
+fn encodings_that_kubectl_refuses_are_refused() {
+    for (text, encoding) in [("a: 1", 1), ("a: 1", 2), ("a: 1", 3), ("\u{feff}a: 1", 3)] {
+        let error = values(encode(text, encoding)).unwrap_err();
+        assert!(error.starts_with("cannot read f: ") && error.contains("save it as UTF-8"), "{error}");
+    }
+}
+
 proptest! {
     #[test]
     fn every_way_of_saving_objects_reads_the_same(
-        objects in prop::collection::vec(object(), 1..4), layout in 0..6, encoding in 0..4u8, crlf: bool, bom: bool,
+        objects in prop::collection::vec(object(), 1..4), layout in 0..6, encoding in 0..3u8, crlf: bool, bom: bool,
     ) {
         let each = |write: &dyn Fn(&Value) -> String| objects.iter().map(write).collect::<String>();
         let list = json!({"kind": "List", "items": objects});
@@ -161,7 +179,7 @@ proptest! {
             _ => format!("{list:#}"),
         };
         let text = if crlf { text.replace('\n', "\r\n") } else { text };
-        let text = if bom { format!("\u{feff}{text}") } else { text };
+        let text = if bom || encoding > 0 { format!("\u{feff}{text}") } else { text };
         prop_assert_eq!(values(encode(&text, encoding)), Ok(objects));
     }
 
@@ -183,7 +201,7 @@ proptest! {
 fn a_large_list_reads_like_its_members_one_by_one() {
     use serde_json::{Value, json};
     let read = |text: String| -> Vec<Value> {
-        super::DocumentStream::new("file".into(), text.into_bytes()).unwrap().map(|it| it.unwrap().value).collect()
+        super::DocumentStream::new("file".into(), text.as_bytes()).unwrap().map(|it| it.unwrap().value).collect()
     };
     let bare: Vec<_> =
         (0..300).map(|at| json!({"metadata": {"name": at.to_string()}, "data": "é".repeat(500)})).collect();
@@ -198,7 +216,7 @@ fn a_large_list_reads_like_its_members_one_by_one() {
         (json!(typed), typed.clone()),
         (no_list.clone(), vec![no_list]),
     ] {
-        assert!(document.to_string().len() > super::list::LARGE_DOCUMENT_BYTES);
+        assert!(document.to_string().len() > 256 * 1024);
         assert!(read(format!("---\n{document:#}")) == expected);
         assert!(read(serde_saphyr::to_string(&document).unwrap()) == expected);
     }

@@ -1,70 +1,36 @@
 //! A run as a JUnit report.
 
-use std::fmt::Write;
-
 use jiff::Timestamp;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Style, evidence::evidence, full_name, page::TextPage, verdict::verdict};
 use crate::{
-    api::{Gate, LinkPhase, LinkStatus, Phase},
+    api::{FailureReason, Gate, LinkPhase, LinkStatus, Phase},
     text,
 };
 
-struct Case {
-    name: String,
-    seconds: f64,
-    /// `failure`, `error` or `skipped`. A case that passed has none.
-    element: Option<&'static str>,
-    reason: String,
-    message: String,
-    details: String,
-}
-
 /// `error` is what ended the command before a verdict.
 pub fn junit(gate: Option<&Gate>, error: Option<&str>, now: Timestamp) -> String {
-    let links = gate.iter().flat_map(|gate| gate.status.links.iter().map(|link| of_link(gate, link, error, now)));
-    let mut cases: Vec<_> = links.collect();
+    let mut suite = TestSuite::new(line(&gate.map_or_else(|| "installgate".into(), full_name)));
+    if let Some(gate) = gate {
+        suite.add_test_cases(gate.status.links.iter().map(|link| of_link(gate, link, error, now)));
+    }
     let invalid =
         gate.filter(|gate| gate.status.phase == Some(Phase::Invalid)).and_then(|it| it.status.condition("Ready"));
     let unreported = invalid.map(|ready| ready.message.as_str()).or(error);
-    if let Some(message) = unreported.filter(|_| cases.iter().all(|case| case.element != Some("error"))) {
-        let (reason, details) = ("NoVerdict".into(), String::new());
-        cases.push(Case {
-            name: "gate".into(),
-            seconds: 0.0,
-            element: Some("error"),
-            reason,
-            message: message.into(),
-            details,
-        });
+    if let Some(message) = unreported.filter(|_| suite.errors == 0) {
+        suite.add_test_case(TestCase::new("gate", non_success(NonSuccessKind::Error, None, message, "")));
     }
-
-    let suite = escape(&gate.map_or_else(|| "installgate".into(), full_name));
-    let [failures, errors, skipped] = ["failure", "error", "skipped"]
-        .map(|element| cases.iter().filter(|case| case.element == Some(element)).count());
-    let (tests, seconds) = (cases.len(), cases.iter().fold(0.0, |sum, case| sum + case.seconds));
-    let counts =
-        format!(r#"tests="{tests}" failures="{failures}" errors="{errors}" skipped="{skipped}" time="{seconds:.3}""#);
-    let mut xml = format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n");
-    let _ = writeln!(xml, r#"  <testsuite name="{suite}" {counts}>"#);
-    for Case { name, seconds, element, reason, message, details } in &cases {
-        let _ = writeln!(xml, r#"    <testcase classname="{suite}" name="{}" time="{seconds:.3}">"#, escape(name));
-        let (reason, message, details) = (escape(reason), escape(&text::line(message, 4096)), escape(details));
-        let _ = match *element {
-            None => writeln!(xml, "      <system-out>{message}</system-out>"),
-            Some("skipped") => writeln!(xml, r#"      <skipped message="{message}"/>"#),
-            Some(element) => {
-                // GitLab shows the body and no attribute, so the message is repeated there.
-                let body = if details.is_empty() { message.clone() } else { format!("{message}\n\n{details}") };
-                writeln!(xml, r#"      <{element} type="{reason}" message="{message}">{body}</{element}>"#)
-            }
-        };
-        xml.push_str("    </testcase>\n");
+    for case in &mut suite.test_cases {
+        case.set_classname(suite.name.as_str());
     }
-    xml + "  </testsuite>\n</testsuites>\n"
+    let time = suite.test_cases.iter().filter_map(|case| case.time).sum();
+    suite.set_time(time);
+    // Writing to a string cannot fail.
+    Report::unnamed().set_time(time).add_test_suite(suite).to_string().unwrap_or_default()
 }
 
-fn of_link(gate: &Gate, link: &LinkStatus, error: Option<&str>, now: Timestamp) -> Case {
+fn of_link(gate: &Gate, link: &LinkStatus, error: Option<&str>, now: Timestamp) -> TestCase {
     let (status, mut details) = (&gate.status, TextPage::new(Style::PLAIN));
     let is_current = status.current_link.as_ref() == Some(&link.name);
     if is_current {
@@ -76,32 +42,38 @@ fn of_link(gate: &Gate, link: &LinkStatus, error: Option<&str>, now: Timestamp) 
     let cause =
         status.cause.as_ref().filter(|_| is_current).map(|it| format!("; cause: {}: {}", it.reason, it.message));
     let seen = format!("{}{}", link.message, cause.unwrap_or_default());
-    let (element, message) = match (&link.phase, error) {
-        (LinkPhase::Passed, _) => (None, link.warnings.iter().fold(seen, |seen, it| format!("{seen}; warning: {it}"))),
-        (LinkPhase::Failed, _) => (Some("failure"), seen),
-        (LinkPhase::Waiting, Some(error)) => (Some("error"), format!("{error}: {seen}")),
-        (LinkPhase::Waiting, None) => (Some("skipped"), "not waited for".into()),
-        (LinkPhase::Pending | LinkPhase::Other(_), _) => (Some("skipped"), "not started".into()),
+    let (reason, details) = (link.reason.as_ref(), details.finish());
+    let skipped = |why: &str| TestCaseStatus::Skipped { message: Some(why.into()), ty: None, description: None };
+    let outcome = match (&link.phase, error) {
+        (LinkPhase::Passed, _) => TestCaseStatus::success(),
+        (LinkPhase::Failed, _) => non_success(NonSuccessKind::Failure, reason, &seen, &details),
+        (LinkPhase::Waiting, Some(error)) => {
+            non_success(NonSuccessKind::Error, reason, &format!("{error}: {seen}"), &details)
+        }
+        (LinkPhase::Waiting, None) => skipped("not waited for"),
+        (LinkPhase::Pending | LinkPhase::Other(_), _) => skipped("not started"),
     };
-    Case {
-        name: link.name.clone(),
-        seconds: link.spent(now).unwrap_or_default().as_secs_f64(),
-        element,
-        reason: link.reason.as_ref().map_or_else(|| "NoVerdict".into(), ToString::to_string),
-        message,
-        details: details.finish(),
+    let mut test_case = TestCase::new(line(&link.name), outcome);
+    test_case.set_time(link.spent(now).unwrap_or_default().unsigned_abs());
+    if link.phase == LinkPhase::Passed {
+        test_case.set_system_out(line(&link.warnings.iter().fold(seen, |seen, it| format!("{seen}; warning: {it}"))));
     }
+    test_case
 }
 
-/// What XML forbids even as a reference is spelled out.
-fn escape(text: &str) -> String {
-    let replacements = [
-        ("&", "&amp;"),
-        ("<", "&lt;"),
-        (">", "&gt;"),
-        ("\"", "&quot;"),
-        ("\u{fffe}", "\\ufffe"),
-        ("\u{ffff}", "\\uffff"),
-    ];
-    replacements.iter().fold(text::block(text), |text, (from, to)| text.replace(from, to))
+fn non_success(kind: NonSuccessKind, reason: Option<&FailureReason>, message: &str, details: &str) -> TestCaseStatus {
+    let (mut status, message) = (TestCaseStatus::non_success(kind), line(message));
+    // GitLab shows the body and no attribute, so the message is repeated there.
+    let body = if details.is_empty() { message.clone() } else { format!("{message}\n\n{}", visible(details)) };
+    status.set_type(line(reason.map_or("NoVerdict", FailureReason::as_str))).set_message(message).set_description(body);
+    status
+}
+
+fn line(text: &str) -> String {
+    visible(&text::line(text, 4096))
+}
+
+/// quick-junit drops control characters and tabs without a trace, and writes two characters that XML forbids.
+fn visible(text: &str) -> String {
+    text::block(text).replace('\t', "    ").replace('\u{fffe}', "\\ufffe").replace('\u{ffff}', "\\uffff")
 }

@@ -1,4 +1,4 @@
-//! Runs a credential plugin: a kubeconfig's `exec`.
+//! Runs a credential plugin: a kubeconfig's `exec`. kube's runner starts a plugin three times, and with no timeout.
 
 use std::{
     io::{self, IsTerminal},
@@ -8,6 +8,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use kube::config::ExecInteractiveMode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{io::AsyncReadExt, process::Command};
@@ -25,19 +26,10 @@ pub struct ExecPlugin {
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
     pub api_version: String,
-    pub interactive_mode: InteractiveMode,
+    pub interactive_mode: ExecInteractiveMode,
     pub install_hint: String,
     /// What the plugin is told of the cluster, under `provideClusterInfo`.
     pub cluster: Option<Value>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-pub enum InteractiveMode {
-    Never,
-    #[default]
-    #[serde(alias = "")]
-    IfAvailable,
-    Always,
 }
 
 /// The `status` of the ExecCredential that a plugin prints.
@@ -68,8 +60,8 @@ impl ExecPlugin {
     }
 
     async fn output(&self, is_attended: bool) -> Result<Vec<u8>, String> {
-        let interactive = self.interactive_mode != InteractiveMode::Never && io::stdin().is_terminal();
-        if self.interactive_mode == InteractiveMode::Always && !interactive {
+        let interactive = self.interactive_mode != ExecInteractiveMode::Never && io::stdin().is_terminal();
+        if self.interactive_mode == ExecInteractiveMode::Always && !interactive {
             return Err("has interactiveMode: Always, and standard input is not a terminal".into());
         }
         let mut info =

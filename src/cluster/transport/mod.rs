@@ -20,7 +20,7 @@ use bytes::Bytes;
 pub use config::{Authorization, ClientConfig, Impersonation, Pem, Proxy, User, host_of, port_of};
 pub use connector::{Io, through_proxy};
 pub use credentials::{Authenticator, basic};
-pub use exec::{ExecPlugin, InteractiveMode};
+pub use exec::ExecPlugin;
 use http::{Request, Response, StatusCode, Uri, header, request::Parts};
 use http_body_util::Full;
 use hyper::body::Incoming;
