@@ -3,10 +3,12 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::{Status, open_enum::open_enum, status::is_default};
 
 /// Why a link is stuck.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Cause {
@@ -17,14 +19,13 @@ pub struct Cause {
     /// One sentence to act on. It begins with the object.
     pub message: String,
     /// The last lines of the container in question, as they were when the cause was found.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<String>,
     /// Why the container's log is not shown, and how to get it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub log_withheld: Option<String>,
 }
 
 /// Where the least advanced thing stands. It may only be slow.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WaitingOn {
@@ -33,10 +34,8 @@ pub struct WaitingOn {
     /// One sentence. It begins with the object.
     pub message: String,
     /// The last lines of the container in question, once it has been unready for 10 s.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<String>,
     /// Why the container's log is not shown, and how to get it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub log_withheld: Option<String>,
 }
 
@@ -138,13 +137,13 @@ pub struct Diagnostics {
 }
 
 /// One target of the failed link.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct TargetReport {
     /// The target, such as Deployment/web or Pod[app=web].
     pub target: String,
     /// Where it was looked for.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// What the link asks of it.
     pub expected: String,
@@ -154,7 +153,6 @@ pub struct TargetReport {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stragglers: Vec<String>,
     /// How many more do not hold.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub more_stragglers: Option<u32>,
 }
 

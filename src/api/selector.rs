@@ -5,19 +5,22 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::skip_serializing_none;
 
-use super::limits;
+use super::{
+    limits,
+    name::{is_label_key, is_label_word},
+};
 
 /// Picks a set of objects by their labels. All terms must match.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Selector {
     /// Labels that a member has, with these values.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("maxProperties" = limits::SELECTOR_TERMS))]
     pub match_labels: Option<BTreeMap<String, String>>,
     /// Further terms, with an operator each.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::SELECTOR_TERMS))]
     pub match_expressions: Option<Vec<Requirement>>,
 }
@@ -148,27 +151,6 @@ impl Selector {
             (takes_values == term.values.as_ref().is_none_or(Vec::is_empty))
                 .then(|| format!("{:?} on {} takes {wanted}", term.operator, term.key))
         })
-    }
-}
-
-fn is_word(text: &str, max: usize, is_edge: fn(char) -> bool, inner: &str) -> bool {
-    text.len() <= max
-        && text.starts_with(is_edge)
-        && text.ends_with(is_edge)
-        && text.chars().all(|character| is_edge(character) || inner.contains(character))
-}
-
-fn is_label_word(text: &str) -> bool {
-    is_word(text, limits::LABEL_CHARS, |character| character.is_ascii_alphanumeric(), "-_.")
-}
-
-fn is_label_key(text: &str) -> bool {
-    let is_part = |part| is_word(part, limits::NAME_CHARS, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-");
-    match text.split_once('/') {
-        Some((prefix, name)) => {
-            prefix.len() <= limits::NAME_CHARS && prefix.split('.').all(is_part) && is_label_word(name)
-        }
-        None => is_label_word(text),
     }
 }
 

@@ -1,12 +1,11 @@
 //! What a gate's author writes.
 
-use std::fmt::Write;
-
 use jiff::SignedDuration;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use serde_with::skip_serializing_none;
 use sha2::{Digest, Sha256};
 
 use super::{Span, Status, Target, limits};
@@ -15,6 +14,7 @@ const DEFAULT_BUDGET: SignedDuration = SignedDuration::from_mins(5);
 const DEFAULT_FAIL_AFTER: SignedDuration = SignedDuration::from_secs(30);
 
 /// The links to wait for.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "installgate.io", version = "v1alpha1", kind = "InstallGate", namespaced, shortname = "igate")]
 #[kube(status = "Status")]
@@ -28,23 +28,20 @@ pub struct Spec {
     #[schemars(length(max = limits::LINKS), extend("x-kubernetes-list-type" = "atomic"))]
     pub links: Vec<Link>,
     /// The budget of every link that sets none, such as 90s or 1h30m. Default 5m.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub budget: Option<Span>,
     /// Changing it starts a new run, so change it with every deploy. It pins nothing by itself: a target's
     /// `require` can compare it, as gate.revision.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::REVISION_CHARS))]
     pub revision: Option<String>,
     /// A ServiceAccount in the gate's namespace. The gate sees only what that account may list.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::NAME_CHARS))]
     pub service_account_name: Option<String>,
     /// How much evidence is kept when a link fails.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub diagnostics: Option<DiagnosticsSettings>,
 }
 
 /// One step of the install.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Link {
@@ -58,21 +55,16 @@ pub struct Link {
     pub wait_for: Vec<Target>,
     /// How long this link may take, up to 720h, counted from when the link before it completed. 0s makes it a
     /// precondition, which is judged once.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub budget: Option<Span>,
     /// How long the targets must hold without a break. Less than the budget.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub stable_for: Option<Span>,
     /// How long a target must stay Failed before the link ends ahead of its deadline. Default 30s.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub fail_after: Option<Span>,
     /// Fails the link ahead of its deadline once nothing has advanced for this long: no more objects exist or hold,
     /// no more replicas are updated or ready, and no pod has reached a later stage. Default 0s, which never does.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub no_progress_for: Option<Span>,
     /// Recover (the default) reports the failure and goes on if the link holds later. Stop (the default of a
     /// precondition) needs a retry or a new run. Continue records the failure and starts the next link.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub on_failure: Option<OnFailure>,
 }
 
@@ -83,20 +75,18 @@ pub enum OnFailure {
     Continue,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct DiagnosticsSettings {
     /// How many of the most recently seen events to keep. Default 30.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = limits::DIAGNOSTIC_EVENTS))]
     pub max_events: Option<i32>,
     /// How many of a failing container's last log lines to keep. Default 20; 0 keeps nothing that a container
     /// wrote. A stored gate takes logs from other namespaces only if this is set.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = limits::DIAGNOSTIC_LOG_LINES))]
     pub log_lines: Option<i32>,
     /// Namespaces to take pods and events from, beside those of the link's targets.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::DIAGNOSTIC_NAMESPACES), inner(length(max = limits::LABEL_CHARS)))]
     pub namespaces: Option<Vec<String>>,
 }
@@ -152,10 +142,7 @@ impl Spec {
             self.links.iter().map(|link| json!({"name": link.name, "waitFor": link.wait_for})).collect();
         let mut identity = json!({"links": links, "revision": self.revision.as_deref().unwrap_or_default()});
         identity.sort_all_objects();
-        Sha256::digest(identity.to_string()).iter().fold(String::from("sha256:"), |mut text, byte| {
-            let _ = write!(text, "{byte:02x}");
-            text
-        })
+        format!("sha256:{:x}", Sha256::digest(identity.to_string()))
     }
 }
 

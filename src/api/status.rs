@@ -6,17 +6,18 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::{Cause, Diagnostics, WaitingOn, open_enum::open_enum};
 
 /// Where the current run stands.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Status {
     /// The generation that this status describes. -1 until an operator has seen the gate.
     pub observed_generation: i64,
     /// Waiting, Passed, Failed or Invalid.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub phase: Option<Phase>,
     /// Ready, and whichever of Reconciling, Stalled and Finished are True.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -26,31 +27,22 @@ pub struct Status {
     #[serde(skip_serializing_if = "is_default")]
     pub run: i64,
     /// The UID of the gate that this run belongs to. A status that is restored onto another gate counts for nothing.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub gate_uid: Option<String>,
     /// The spec.revision of this run.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
     /// A digest of the revision and of the links' names and targets. A new one starts a new run.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub spec_digest: Option<String>,
     /// Links completed out of all links, such as 1/4.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<String>,
     /// The link that is waited for, or that failed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub current_link: Option<String>,
     /// When the current link started.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub current_link_started_at: Option<MicroTime>,
     /// The current link's budget.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub current_link_budget: Option<String>,
     /// The sum of all budgets: the longest that a run can take.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub total_budget: Option<String>,
     /// One line for people: the cause if it is known, else what is waited on.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
     /// The values captured by the links that have passed.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -59,26 +51,21 @@ pub struct Status {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub links: Vec<LinkStatus>,
     /// What has gone wrong with the current link. Absent when there is no evidence.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
     /// Where the current link stands, while there is no cause.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_on: Option<WaitingOn>,
     /// The evidence gathered at this run's latest failure.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub diagnostics: Option<Box<Diagnostics>>,
     /// The 5 runs before this one, newest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<PastRun>,
     /// The last value of the installgate.io/retry annotation that was acted on.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_handled_retry: Option<String>,
     /// The outcomes of finished Jobs that their TTL may delete before their link looks at them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub jobs: Vec<JobOutcome>,
     /// The resource version since which this run has followed its Jobs. After a restart, what happened to a Job that
     /// has no outcome yet is replayed from here.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub jobs_watched_from: Option<String>,
     /// The kinds of Absent targets that were served during this run, as Kind.group. Only these count as absent
     /// once they are no longer served.
@@ -90,6 +77,7 @@ pub struct Status {
 }
 
 /// A Job as it was last seen. It succeeded, unless it has a failure or is unfinished.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct MemberJob {
@@ -98,16 +86,13 @@ pub struct MemberJob {
     /// Its name.
     pub name: String,
     /// Why it failed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
     /// It had not ended yet.
     #[serde(skip_serializing_if = "is_default")]
     pub unfinished: bool,
     /// Its UID.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
     /// When it was created.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub created_at: Option<Time>,
 }
 
@@ -127,6 +112,7 @@ open_enum! {
 }
 
 /// One link of the run.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct LinkStatus {
@@ -135,25 +121,20 @@ pub struct LinkStatus {
     /// Pending, Waiting, Passed or Failed.
     pub phase: LinkPhase,
     /// When its budget began.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<MicroTime>,
     /// Its start plus its budget.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub deadline: Option<MicroTime>,
     /// When it passed or failed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<MicroTime>,
     /// It failed, and then passed after its deadline.
     #[serde(skip_serializing_if = "is_default")]
     pub overran: bool,
     /// Why it failed: BudgetExceeded, TargetFailed or PreconditionFailed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<FailureReason>,
     /// It exceeded its noProgressFor, and not its budget.
     #[serde(skip_serializing_if = "is_default")]
     pub no_progress: bool,
     /// The noProgressFor that it exceeded.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub no_progress_for: Option<String>,
     /// What was seen of its targets.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -186,21 +167,19 @@ open_enum! {
 }
 
 /// An earlier run.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PastRun {
     /// Its number.
     pub run: i64,
     /// Its spec.revision.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
     /// Passed, Failed, or Superseded if a new run began while it was waiting.
     pub outcome: RunOutcome,
     /// When it began.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<MicroTime>,
     /// Why it was stuck.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
     /// The links that it started.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -263,6 +242,12 @@ impl Status {
     pub fn explanation(&self) -> Option<(&String, Option<&String>)> {
         let of_cause = self.cause.as_ref().map(|it| (&it.message, it.log.as_ref()));
         of_cause.or(self.waiting_on.as_ref().map(|it| (&it.message, it.log.as_ref())))
+    }
+
+    /// `waitingOn`, unless to show it would repeat the current link's message.
+    pub fn distinct_waiting_on(&self) -> Option<&WaitingOn> {
+        let link = &self.links[self.current_index()?];
+        self.waiting_on.as_ref().filter(|waiting_on| !link.message.ends_with(&waiting_on.message))
     }
 
     /// The position of the link that is waited for or that failed: the last one started, unless the gate passed.

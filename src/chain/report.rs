@@ -109,9 +109,7 @@ pub(super) fn link(status: &Status, index: usize) -> String {
             let _ = write!(message, ": {}", cause.message);
         }
     }
-    if let Some(slow) =
-        status.waiting_on.as_ref().filter(|it| link.phase != LinkPhase::Passed && !link.message.ends_with(&it.message))
-    {
+    if let Some(slow) = status.distinct_waiting_on().filter(|_| link.phase != LinkPhase::Passed) {
         let _ = write!(message, "; waiting on {}", slow.message);
     }
     message

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use super::manifest::is_name;
-use crate::api::parse_duration;
+use crate::api::{is_name, parse_duration};
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let duration = parse_duration(text);

@@ -8,6 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_with::skip_serializing_none;
 
 use super::{
     Error, Exit,
@@ -49,18 +50,16 @@ pub struct Args {
     output: Format,
 }
 
+#[skip_serializing_none]
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct VerdictLine<'a> {
     verdict: Verdict,
     message: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
     lua_status: Option<&'a str>,
     api_version: &'a str,
     kind: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
     namespace: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<&'a str>,
 }
 

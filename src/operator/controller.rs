@@ -1,4 +1,7 @@
 //! Follows the gates, and keeps a task running for each one that has work left.
+//!
+//! kube-runtime's `Controller` runs one reconcile at a time for a gate. A task can read a link while a write is in
+//! flight, and keeps its watches and windows from one change to the next.
 
 use std::{
     collections::HashMap,

@@ -1,4 +1,6 @@
 //! Leader election on a Lease. Only durations on each process's own clock count, so clock skew cannot make two leaders.
+//!
+//! kube has no leader election, and status writes need to know the moment at which leadership ends.
 
 use std::time::Duration;
 

@@ -35,8 +35,10 @@ impl Metrics {
         let registry = Registry::new();
         let options = |name: &str, help: &str| Opts::new(name, help).namespace("installgate");
         let histogram = |name, help, buckets: &[f64]| {
-            HistogramVec::new(HistogramOpts::from(options(name, help)).buckets(buckets.into()), &["outcome"])
+            let options = HistogramOpts::from(options(name, help)).buckets(buckets.into());
+            add(&registry, HistogramVec::new(options, &["outcome"])?)
         };
+        let counter = |name, help, labels: &[&str]| add(&registry, IntCounterVec::new(options(name, help), labels)?);
         let gauge = |name, help| add(&registry, IntGauge::with_opts(options(name, help))?);
         add(&registry, api.request_counter())?;
         let metrics = Self {
@@ -44,25 +46,14 @@ impl Metrics {
                 &registry,
                 IntGaugeVec::new(options("gates", "Gates by phase, reported by the leader."), &["phase"])?,
             )?,
-            durations: add(
-                &registry,
-                histogram("link_duration_seconds", "How long links took to pass or fail.", &DURATION_BUCKETS)?,
+            durations: histogram("link_duration_seconds", "How long links took to pass or fail.", &DURATION_BUCKETS)?,
+            budget_used: histogram(
+                "link_budget_used_ratio",
+                "The share of its budget that a link used.",
+                &RATIO_BUCKETS,
             )?,
-            budget_used: add(
-                &registry,
-                histogram("link_budget_used_ratio", "The share of its budget that a link used.", &RATIO_BUCKETS)?,
-            )?,
-            failures: add(
-                &registry,
-                IntCounterVec::new(
-                    options("link_failures_total", "Failed links by reason and cause."),
-                    &["reason", "cause"],
-                )?,
-            )?,
-            writes: add(
-                &registry,
-                IntCounterVec::new(options("status_writes_total", "Status writes by result."), &["result"])?,
-            )?,
+            failures: counter("link_failures_total", "Failed links by reason and cause.", &["reason", "cause"])?,
+            writes: counter("status_writes_total", "Status writes by result.", &["result"])?,
             reconciles: add(&registry, IntCounter::with_opts(options("reconciles_total", "Evaluations of a gate."))?)?,
             watches: WatchGauges {
                 open: gauge("open_watches", "Watches open on targets.")?,

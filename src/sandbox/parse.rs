@@ -52,12 +52,9 @@ impl Sandbox {
 
 /// Every expression and script, with the path of its field.
 fn sources(spec: &Spec) -> impl Iterator<Item = (String, Code<'_>)> {
-    spec.links.iter().enumerate().flat_map(|(link, of_link)| {
-        of_link.wait_for.iter().enumerate().flat_map(move |(position, target)| {
-            let expressions = target.expressions().map(|(field, source)| (field, Code::Cel(source.into())));
-            let script = target.lua.as_deref().map(|source| ("lua".to_owned(), Code::Lua(source.into())));
-            let path = move |field| format!("spec.links[{link}].waitFor[{position}].{field}");
-            expressions.chain(script).map(move |(field, source)| (path(field), source))
-        })
+    spec.targets().flat_map(|(index, target)| {
+        let expressions = target.expressions().map(|(field, source)| (field, Code::Cel(source.into())));
+        let script = target.lua.as_deref().map(|source| ("lua".to_owned(), Code::Lua(source.into())));
+        expressions.chain(script).map(move |(field, source)| (format!("{}.{field}", index.path()), source))
     })
 }

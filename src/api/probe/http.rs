@@ -7,6 +7,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::skip_serializing_none;
 
 use super::{
     Mistake, ServicePort,
@@ -19,44 +20,35 @@ const PEM_BEGIN: &str = "-----BEGIN CERTIFICATE-----";
 const PEM_END: &str = "-----END CERTIFICATE-----";
 
 /// A GET request that must succeed.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct HttpProbe {
     /// A Service, one of whose ready pods is asked. Give this or url.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::LABEL_CHARS), extend("pattern" = rules::LABEL_PATTERN))]
     pub service: Option<String>,
     /// The Service's port, by number or name. Default: its only one.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<ServicePort>,
     /// With service: http or https. Default: https beside caBundle or insecure, and otherwise http.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("enum" = ["http", "https", "HTTP", "HTTPS"]))]
     pub scheme: Option<String>,
     /// With service: the path and any query. Default: /.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::URL_CHARS))]
     pub path: Option<String>,
     /// A URL, such as https://example.com/healthz. No redirect is followed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::URL_CHARS))]
     pub url: Option<String>,
     /// Request headers, as name: value. Whoever can read the gate can read them.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("maxProperties" = limits::HEADERS))]
     pub headers: Option<BTreeMap<String, String>>,
     /// The status codes that hold: a code such as 401, a range such as 200-399, or a list of those. Default: 200-299.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<StatusCodes>,
     /// Text that must be in the first 64 KiB of the body.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::URL_CHARS))]
     pub body_contains: Option<String>,
     /// The CA certificates to trust in place of the system's, as PEM or as base64 of that.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ca_bundle: Option<String>,
     /// Accept any certificate.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub insecure: Option<bool>,
 }
 

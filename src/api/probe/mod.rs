@@ -12,6 +12,7 @@ pub use http::{HttpProbe, Trust};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::skip_serializing_none;
 
 use super::{limits, rules};
 
@@ -28,18 +29,16 @@ pub enum Probe<'a> {
 }
 
 /// A port that must accept a connection.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TcpProbe {
     /// A Service, one of whose ready pods is asked. Give this or address.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::LABEL_CHARS), extend("pattern" = rules::LABEL_PATTERN))]
     pub service: Option<String>,
     /// The Service's port, by number or name. Default: its only one.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<ServicePort>,
     /// A host and a port, such as db.example.com:5432.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::URL_CHARS))]
     pub address: Option<String>,
 }

@@ -19,8 +19,9 @@ use std::{
 pub use resolve::DefaultNamespace;
 
 use self::{environment::Environment, helm::HelmSettings};
-use super::{Error, manifest::is_namespace, output};
+use super::{Error, output};
 use crate::{
+    api::is_namespace,
     cluster::{
         Api,
         transport::{Authorization, ClientConfig, Proxy},

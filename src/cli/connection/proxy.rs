@@ -1,4 +1,5 @@
-//! Chooses the proxy for a server by Go's rules, which kubectl follows.
+//! Chooses the proxy for a server by Go's rules, which kubectl follows. kube's NO_PROXY parser is private, and refuses
+//! a list with an empty entry, such as one with a trailing comma.
 
 use std::net::IpAddr;
 

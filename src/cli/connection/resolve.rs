@@ -12,7 +12,7 @@ use super::{
     proxy,
 };
 use crate::{
-    cli::manifest::is_namespace,
+    api::is_namespace,
     cluster::transport::{Authorization, ClientConfig, ExecPlugin, Impersonation, Pem, User},
 };
 

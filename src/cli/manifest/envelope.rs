@@ -3,22 +3,9 @@
 use serde_json::Value;
 
 use super::problem;
-use crate::api::{self, Problem, Selector, limits};
+use crate::api::{self, Problem, Selector, is_name, is_namespace};
 
 const ANNOTATIONS_BYTES: usize = 256 * 1024;
-
-pub fn is_name(text: &str) -> bool {
-    text.len() <= limits::NAME_CHARS && text.split('.').all(is_dns_word)
-}
-
-pub fn is_namespace(text: &str) -> bool {
-    text.len() <= limits::LABEL_CHARS && is_dns_word(text)
-}
-
-fn is_dns_word(text: &str) -> bool {
-    let is_edge = |character: char| character.is_ascii_lowercase() || character.is_ascii_digit();
-    text.starts_with(is_edge) && text.ends_with(is_edge) && text.chars().all(|c| is_edge(c) || c == '-')
-}
 
 pub fn problems(object: &Value) -> Vec<Problem> {
     let mut found = Vec::new();

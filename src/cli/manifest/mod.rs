@@ -8,9 +8,8 @@ mod suggest;
 use serde::Serialize;
 use serde_json::Value;
 
-pub use envelope::{is_name, is_namespace};
-
 use super::input::{Document, Outline};
+pub use crate::api::is_namespace;
 use crate::{
     api::{self, Gate, Problem, Spec, limits},
     sandbox::{Owner, Sandbox},
@@ -21,6 +20,7 @@ use crate::{
 const HOPELESS_BYTES: usize = 2 * limits::SPEC_BYTES;
 
 /// A gate as a file has it.
+#[derive(Default)]
 pub struct Manifest {
     pub file: String,
     pub line: usize,
@@ -69,18 +69,7 @@ impl Manifest {
             let (line, message) =
                 (document.line(), format!("has {bytes} bytes, and the limit is {}", limits::SPEC_BYTES));
             let problems = vec![LintMessage { line, problem: problem("spec", message) }];
-            return Self {
-                file,
-                line,
-                name,
-                namespace,
-                object: Value::Null,
-                spec: None,
-                problems,
-                warnings: Vec::new(),
-                of_cluster: Vec::new(),
-                outline: None,
-            };
+            return Self { file, line, name, namespace, problems, ..Self::default() };
         }
         let (outline, mut object) = (document.outline(), document.value);
         let shape = shape::conform(&mut object);

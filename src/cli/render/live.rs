@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{
     ChainLink, chain_links, full_name,
     page::{Cell, Style, TextPage, Tone, cells_of, column_widths, row_width},
-    quoted_log, run_facts, waiting_on,
+    quoted_log, run_facts,
 };
 use crate::api::{Gate, LinkPhase, Phase};
 
@@ -40,7 +40,7 @@ fn links(page: &mut TextPage, gate: &Gate, now: Timestamp, room: usize) {
         details.paragraph(4, &chain_links[index].status.message, Tone::Plain);
         if let Some(cause) = &gate.status.cause {
             details.paragraph(4, &format!("{}: {}", cause.reason, cause.message), Tone::Warning);
-        } else if let Some(slow) = waiting_on(&gate.status) {
+        } else if let Some(slow) = gate.status.distinct_waiting_on() {
             details.paragraph(4, &slow.message, Tone::Plain);
         }
         let log = quoted_log(&gate.status);

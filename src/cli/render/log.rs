@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{ChainLink, chain_links, full_name, quoted_log, run_facts, waiting_on};
+use super::{ChainLink, chain_links, full_name, quoted_log, run_facts};
 use crate::api::{Gate, LinkPhase, LinkStatus, Status};
 
 /// What is new in `gate` since `before`.
@@ -38,7 +38,7 @@ pub fn heartbeat(gate: &Gate, now: Timestamp) -> Option<String> {
 
 fn explanation(status: &Status) -> Option<String> {
     let cause = status.cause.as_ref().map(|cause| format!("cause {}: {}", cause.reason, cause.message));
-    cause.or(waiting_on(status).map(|slow| format!("waiting on {}", slow.message)))
+    cause.or(status.distinct_waiting_on().map(|slow| format!("waiting on {}", slow.message)))
 }
 
 fn link_changes(before: Option<&LinkStatus>, step: &ChainLink, now: Timestamp) -> Vec<String> {

@@ -25,7 +25,7 @@ pub use timeline::status;
 pub use verdict::outcome;
 
 use crate::{
-    api::{Gate, Link, LinkPhase, LinkStatus, State, Status, Target, WaitingOn, format_duration, limits},
+    api::{Gate, Link, LinkPhase, LinkStatus, State, Status, Target, format_duration, limits},
     text,
 };
 
@@ -133,14 +133,6 @@ pub fn staleness(gate: &Gate) -> Option<String> {
 /// Whether the evidence is about the link that the gate stands at.
 fn has_fresh_evidence(status: &Status) -> bool {
     status.diagnostics.as_ref().is_some_and(|found| Some(&found.link) == status.current_link.as_ref())
-}
-
-/// What the link waits on, if that says more than the link's own message.
-fn waiting_on(status: &Status) -> Option<&WaitingOn> {
-    status
-        .waiting_on
-        .as_ref()
-        .filter(|slow| status.current_index().is_some_and(|at| !status.links[at].message.ends_with(&slow.message)))
 }
 
 /// The lines of the log beside the cause. Each is marked, so that none can pass for the command's own.

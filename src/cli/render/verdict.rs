@@ -6,7 +6,7 @@ use super::{
     evidence::evidence,
     full_name, has_fresh_evidence,
     page::{Style, TextPage, Tone},
-    quoted_log, rounded, waiting_on,
+    quoted_log, rounded,
 };
 use crate::api::{Gate, LinkPhase, Phase};
 
@@ -60,7 +60,7 @@ pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp) {
     }
     if let Some(cause) = &status.cause {
         page.paragraph(0, &format!("Cause ({}): {}", cause.reason, cause.message), Tone::Warning);
-    } else if let Some(slow) = waiting_on(status) {
+    } else if let Some(slow) = status.distinct_waiting_on() {
         page.paragraph(0, &format!("Waiting on {}", slow.message), Tone::Plain);
     }
     page.verbatim(2, &quoted_log(status).join("\n"));

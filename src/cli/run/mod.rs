@@ -22,7 +22,7 @@ use self::{
 use super::{
     Connection, DefaultNamespace, Error, Exit,
     exit::unless_signalled,
-    flags, logging, manifest,
+    flags, logging,
     output::{self, Format},
     progress::ProgressView,
     reports::{ReportFiles, Reports},
@@ -203,7 +203,7 @@ fn print_gate(mut draft: Draft, connection: &Connection, format: Format) -> Resu
         },
         named => named,
     };
-    if !manifest::is_name(&draft.name) {
+    if !api::is_name(&draft.name) {
         return Err(Error::BadInput("give --name lower-case letters, digits, '-' and '.'".into()));
     }
     if let Some(problem) =

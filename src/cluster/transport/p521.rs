@@ -1,4 +1,5 @@
-//! ECDSA on the curve P-521, which Go has and ring lacks.
+//! ECDSA on the curve P-521, which Go has and ring lacks. aws-lc-rs has it, but takes over twice as long to compile
+//! as ring and the p521 crates together.
 
 use std::sync::LazyLock;
 
