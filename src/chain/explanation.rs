@@ -12,16 +12,17 @@ use crate::{
     text,
 };
 
-/// What is said of any target whose spec has just been changed.
-const OF_A_CHANGE: [CauseReason; 2] = [CauseReason::NotReconciled, CauseReason::VersionNotArrived];
+/// The causes that any target has just after its spec was changed.
+const AFTER_A_CHANGE: [CauseReason; 2] = [CauseReason::NotReconciled, CauseReason::VersionNotArrived];
 
 impl Chain<'_> {
     /// Takes what a search or a capture found. With nothing found, the link waits on what its own message names.
     pub(super) fn explain(&mut self, index: usize, Explanation { cause, waiting_on }: Explanation) {
         let identity = |cause: &Cause| (cause.reason.clone(), cause.object.clone());
+        self.tracker.shows_hold = false;
         let Some(found) = cause else {
             let had_any = self.status.cause.take().is_some() || self.status.waiting_on.is_some();
-            self.status.waiting_on = waiting_on.or_else(|| self.own_standing(index).filter(|_| had_any));
+            self.status.waiting_on = waiting_on.or_else(|| self.waiting_on_target(index).filter(|_| had_any));
             return;
         };
         let search = &mut self.tracker.search;
@@ -39,7 +40,7 @@ impl Chain<'_> {
     pub(super) fn would_erase_failure(&self, index: usize, found: &Explanation) -> bool {
         let has_failed = self.status.links[index].phase == LinkPhase::Failed;
         self.status.cause.as_ref().filter(|_| has_failed).is_some_and(|known| match &found.cause {
-            Some(found) => OF_A_CHANGE.contains(&found.reason) && !OF_A_CHANGE.contains(&known.reason),
+            Some(found) => AFTER_A_CHANGE.contains(&found.reason) && !AFTER_A_CHANGE.contains(&known.reason),
             None => found.waiting_on.is_none(),
         })
     }
@@ -47,31 +48,36 @@ impl Chain<'_> {
     /// Sets the link's message, and `waitingOn` with it unless a search has found more. That costs no write of its own.
     pub(super) fn set_message(&mut self, index: usize, message: String, state: &LinkState) {
         let earlier = std::mem::replace(&mut self.status.links[index].message, message);
-        let is_own = self.status.waiting_on.as_ref().is_none_or(|waiting| earlier.ends_with(&waiting.message));
-        if self.status.cause.is_none() && (is_own || state.holds()) {
-            self.status.waiting_on = match &state.hold {
-                Some(hold) if self.tracker.hold.is_held(self.now) => standing(&hold.message),
+        let is_from_search =
+            !self.tracker.shows_hold && self.status.waiting_on.as_ref().is_some_and(|it| it.message != earlier);
+        if self.status.cause.is_none() && (!is_from_search || state.holds()) {
+            let hold = state.hold.as_ref().filter(|_| self.tracker.hold.is_held(self.now));
+            self.tracker.shows_hold = hold.is_some();
+            self.status.waiting_on = match hold {
+                Some(hold) => hold.pod.as_deref().map(|pod| waiting_on(pod, &hold.message)),
                 // Anything worse is for the search to grade.
-                _ => self
-                    .own_standing(index)
+                None => self
+                    .waiting_on_target(index)
                     .filter(|_| state.verdict == Verdict::Progressing && state.why != Why::Forbidden),
             };
         }
         self.tracker.search.note_new_message(self.now);
     }
 
-    fn own_standing(&self, index: usize) -> Option<WaitingOn> {
-        standing(&self.status.links[index].message).filter(|_| self.tracker.stable.is_none())
+    /// The link's own worst target, unless the link is ready.
+    fn waiting_on_target(&self, index: usize) -> Option<WaitingOn> {
+        let target = self.tracker.subject.as_deref().filter(|_| self.tracker.stable.is_none())?;
+        Some(waiting_on(target, &self.status.links[index].message))
     }
 }
 
-/// From the message of a hold, or of a link that does not hold. Both begin with their object.
-fn standing(message: &str) -> Option<WaitingOn> {
-    let message = text::line(message, limits::MESSAGE_BYTES);
-    Some(WaitingOn { object: message.split_once(": ")?.0.into(), message, log: None, log_withheld: None })
+fn waiting_on(object: &str, message: &str) -> WaitingOn {
+    let [object, message] = [object, message].map(|it| text::line(it, limits::MESSAGE_BYTES));
+    WaitingOn { object, message, log: None, log_withheld: None }
 }
 
-/// The cluster's own words may hold an address, a time, a duration, an ID or a folder that is new at each attempt.
+/// Whether to skip a write that would only refresh a quote. Another controller's error may have an address, a time, a
+/// duration, an ID or a folder that is new at each attempt, and its text is all that there is to compare.
 fn is_same_quote(known: &Cause, found: &Cause) -> bool {
     static VOLATILE: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let address = r"\d+(\.\d+){3}(:\d+)?|\[[0-9a-f:]+\]:\d+";

@@ -96,6 +96,7 @@ impl Chain<'_> {
             }
             _ => text::line(&state.message, limits::MESSAGE_BYTES),
         };
+        self.tracker.subject = state.subject.as_deref().map(Into::into);
         if link.message != message {
             self.set_message(index, message, state);
         }

@@ -38,6 +38,10 @@ pub struct LinkTracker {
     pub(super) failure: Option<FailureReason>,
     /// That failure is for want of progress.
     pub(super) has_stalled: bool,
+    /// The target that the link's message begins with.
+    pub(super) subject: Option<Box<str>>,
+    /// `waitingOn` names a container that has yet to show that it stays up, and does not come from a search.
+    pub(super) shows_hold: bool,
     pub(super) search: SearchSchedule,
 }
 

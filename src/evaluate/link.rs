@@ -18,6 +18,8 @@ pub struct LinkState {
     pub progress: Progress,
     /// Names the worst targets and what was seen of them.
     pub message: String,
+    /// The worst target, which the message begins with.
+    pub subject: Option<String>,
     /// Changes when other objects are behind the same verdict.
     pub identity: u64,
     /// Empty unless the link holds.
@@ -50,6 +52,7 @@ impl LinkState {
                 advances: states.iter().map(|state| state.progress.advances).fold(0, u64::wrapping_add),
             },
             message: message(&worst_first[..relevant]),
+            subject: worst_first.first().map(|(target, _)| target.to_string()),
             identity: worst.identity,
             captured: BTreeMap::new(),
             warnings: Vec::new(),

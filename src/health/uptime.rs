@@ -23,12 +23,14 @@ pub struct Hold {
     /// From the container's start, which bounds the hold if those clocks are ahead.
     pub length: SignedDuration,
     pub message: String,
+    /// As `Pod/name`, once `about` has named it.
+    pub pod: Option<Box<str>>,
 }
 
 impl Hold {
     /// With the pod's name in its message.
     pub fn about(&self, pod: &str) -> Box<Self> {
-        Box::new(Self { message: format!("{pod}: {}", self.message), ..*self })
+        Box::new(Self { message: format!("{pod}: {}", self.message), pod: Some(pod.into()), ..*self })
     }
 }
 
@@ -53,6 +55,7 @@ pub fn hold(pod: &Value, now: Timestamp) -> Option<Hold> {
             until: started.max(pod.time("metadata.creationTimestamp").unwrap_or(started)).checked_add(length).ok()?,
             length,
             message: format!("container {name} {why}, so it must first run for {}", format_duration(must_run)),
+            pod: None,
         })
     });
     holds.filter(|hold| hold.until > now).max_by_key(|hold| hold.until)

@@ -1,11 +1,14 @@
 //! When the cause is looked for, and how it is reported.
 
+use jiff::SignedDuration;
 use serde_json::json;
 
 use super::simulator::{Is, READY, Simulator, at};
 use crate::{
     api::{Cause, CauseReason, EventReason, Phase, WaitingOn},
-    chain::{Priority, differs_only_in_messages},
+    chain::{Observation, Priority, differs_only_in_messages},
+    evaluate::LinkState,
+    health::{Hold, Verdict, Why},
 };
 
 fn missing_secret() -> Cause {
@@ -101,6 +104,24 @@ fn what_is_only_slow_is_shown_with_no_event_and_gives_way_to_a_cause() {
     (gate.cause, gate.waiting_on) = (Some(missing_secret()), None);
     assert_eq!((gate.run_until(50).status.waiting_on.is_some(), gate.status.cause.is_some()), (false, true));
     assert_eq!((gate.run_until(200).status.waiting_on.is_some(), gate.status.cause.is_some()), (false, false));
+}
+
+#[test]
+fn what_is_waited_on_is_named_by_the_state_and_not_read_from_its_message() {
+    let mut gate = Simulator::new(&[json!({})], &[]);
+    let waited_on = |gate: &Simulator| gate.status.waiting_on.as_ref().map(|it| it.object.clone());
+    let (subject, message) = (Some("command[echo a: b]".to_owned()), "command[echo a: b]: exit code 1".to_owned());
+    let unready = LinkState { subject: subject.clone(), message, ..gate.link_state(0) };
+    gate.feed(Some((gate.step.attempt.unwrap(), Observation::Change(unready.clone()))));
+    assert_eq!(waited_on(&gate), subject);
+
+    let hold = Hold { until: at(60), length: SignedDuration::from_secs(60), message: "young".into(), pod: None };
+    let young =
+        LinkState { verdict: Verdict::Ready, why: Why::Holds, hold: Some(hold.about("Pod/q")), ..unready.clone() };
+    gate.feed(Some((gate.step.attempt.unwrap(), Observation::Change(young))));
+    assert_eq!(waited_on(&gate).as_deref(), Some("Pod/q"));
+    gate.feed(Some((gate.step.attempt.unwrap(), Observation::Change(unready))));
+    assert_eq!(waited_on(&gate), subject);
 }
 
 #[test]

@@ -215,7 +215,7 @@ impl Simulator {
         let (hold, restarts) = match state {
             Is::Held(until, restarts) => {
                 let length = SignedDuration::from_secs(60);
-                (Some(Box::new(Hold { until: at(until), length, message: "it is young".into() })), restarts)
+                (Some(Box::new(Hold { until: at(until), length, message: "it is young".into(), pod: None })), restarts)
             }
             _ => (None, 0),
         };
@@ -226,6 +226,7 @@ impl Simulator {
             verdict,
             why,
             message,
+            subject: Some(format!("Pod/p{link}")),
             identity,
             captured,
             hold,

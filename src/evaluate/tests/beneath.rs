@@ -28,7 +28,7 @@ fn restarted(instance: u64) -> Details {
 }
 
 fn hold(second: i64) -> Hold {
-    Hold { until: Timestamp::constant(second, 0), length: SignedDuration::ZERO, message: "young".into() }
+    Hold { until: Timestamp::constant(second, 0), length: SignedDuration::ZERO, message: "young".into(), pod: None }
 }
 
 fn stand_in(name: &str) -> Relation {
