@@ -112,7 +112,7 @@ spec:
                       maxLength: 63
                       type: string
                     noProgressFor:
-                      description: "Fails the link ahead of its deadline once nothing has advanced for this long: no more objects exist or hold, no more replicas are updated or ready, and no pod has reached a later stage. Default 0s, which never does."
+                      description: "Fails the link ahead of its deadline once nothing has advanced for this long: no more objects exist or are ready, no more replicas are updated or ready, and no pod has reached a later stage. Default 0s, which never does."
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -122,16 +122,16 @@ spec:
                           duration(self) <= duration('720h')
                     onFailure:
                       description: >-
-                        Recover (the default) reports the failure and goes on if the link holds later.
-                        Stop (the default of a precondition) needs a retry or a new run. Continue records
-                        the failure and starts the next link.
+                        Recover (the default) reports the failure and goes on if the link is ready
+                        later. Stop (the default of a precondition) needs a retry or a new run. Continue
+                        records the failure and starts the next link.
                       enum:
                       - Recover
                       - Stop
                       - Continue
                       type: string
                     stableFor:
-                      description: How long the targets must hold without a break. Less than the budget.
+                      description: How long the targets must stay ready without a break. Less than the budget.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -140,7 +140,7 @@ spec:
                           self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
                           duration(self) <= duration('720h')
                     waitFor:
-                      description: 1 to 32 targets, which must all hold at the same time.
+                      description: 1 to 32 targets, which must all be ready at the same time.
                       items:
                         description: >-
                           An object or a set of objects, and what must be true of it, or else a whole
@@ -275,7 +275,7 @@ spec:
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
                               status:
-                                description: "The status codes that hold: a code such as 401, a range such as 200-399, or a list of those. Default: 200-299."
+                                description: "The status codes that count as ready: a code such as 401, a range such as 200-399, or a list of those. Default: 200-299."
                                 x-kubernetes-preserve-unknown-fields: true
                               url:
                                 description: A URL, such as https://example.com/healthz. No redirect is followed.
@@ -450,7 +450,7 @@ spec:
                         - message: "write exactly one of name, selector and all: true"
                           rule: "has(self.helmRelease) || has(self.objects) || has(self.http) || has(self.tcp) || has(self.admits) || has(self.command) || (has(self.name) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.all) && self.all ? 1 : 0) == 1"
                         - fieldPath: .name
-                          message: "name must not be empty or hold '/' or white space: write the object's name, or all: true in its place for every object"
+                          message: "name must not be empty or contain '/' or white space: write the object's name, or all: true in its place for every object"
                           rule: "!has(self.name) || self.name.matches('^[^/ \\\\t\\\\n\\\\r]+$')"
                         - fieldPath: .selector
                           message: "selector must not be empty: write matchLabels or matchExpressions, or all: true in its place for every object"
@@ -525,8 +525,8 @@ spec:
                 type: string
               serviceAccountName:
                 description: >-
-                  A ServiceAccount in the gate's namespace. The gate sees only what that account
-                  may list.
+                  A ServiceAccount in the gate's namespace. The gate sees only what that
+                  ServiceAccount may list.
                 maxLength: 253
                 type: string
             type: object
@@ -745,7 +745,7 @@ spec:
                             type: object
                           type: array
                         message:
-                          description: What holds up the pod as a whole.
+                          description: What blocks the pod as a whole.
                           type: string
                         name:
                           description: Its name.
@@ -795,7 +795,7 @@ spec:
                           description: What the link asks of it.
                           type: string
                         moreStragglers:
-                          description: How many more do not hold.
+                          description: How many more are not ready yet.
                           minimum: 0.0
                           type: integer
                         namespace:
@@ -805,7 +805,7 @@ spec:
                           description: What was seen.
                           type: string
                         stragglers:
-                          description: The first members of a set or an install that do not hold, and why.
+                          description: The first members of a set or an install that are not ready yet, and why.
                           items:
                             type: string
                           type: array

@@ -24,7 +24,7 @@ pub struct Cause {
     pub log_withheld: Option<String>,
 }
 
-/// Where the least advanced thing stands. It may only be slow.
+/// The object that is furthest from ready. It may only be slow.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -39,7 +39,7 @@ pub struct WaitingOn {
     pub log_withheld: Option<String>,
 }
 
-/// What is said of a link that does not hold. At most one of the two is set.
+/// Why a link is not ready. At most one of the two is set.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Explanation {
     pub cause: Option<Cause>,
@@ -149,10 +149,10 @@ pub struct TargetReport {
     pub expected: String,
     /// What was seen.
     pub seen: String,
-    /// The first members of a set or an install that do not hold, and why.
+    /// The first members of a set or an install that are not ready yet, and why.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stragglers: Vec<String>,
-    /// How many more do not hold.
+    /// How many more are not ready yet.
     pub more_stragglers: Option<u32>,
 }
 
@@ -171,7 +171,7 @@ pub struct PodReport {
     /// The node that it runs on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
-    /// What holds up the pod as a whole.
+    /// What blocks the pod as a whole.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// Its containers, init containers first.

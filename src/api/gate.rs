@@ -68,7 +68,7 @@ impl<'de> Deserialize<'de> for Gate {
     }
 }
 
-/// If the whole does not decode, this leaves out the parts that no run's progress rests on.
+/// Drops a damaged cause, evidence, history or Job outcome, so that the rest of the status still resumes the run.
 fn decode_status(json: &str) -> Option<Status> {
     serde_json::from_str(json).ok().or_else(|| {
         let mut fields: serde_json::Map<String, Value> = serde_json::from_str(json).ok()?;
@@ -80,7 +80,7 @@ fn decode_status(json: &str) -> Option<Status> {
     })
 }
 
-/// Decoding leaves room for four elements in every list, and thousands of specs are held at once.
+/// Decoding leaves room for four elements in every list, and thousands of specs are in memory at once.
 fn compact(mut spec: Spec) -> Spec {
     spec.links.shrink_to_fit();
     spec.links.iter_mut().for_each(|link| link.wait_for.shrink_to_fit());

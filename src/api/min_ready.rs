@@ -1,4 +1,4 @@
-//! How many members of a set must hold.
+//! How many members of a set must be ready.
 
 use std::{borrow::Cow, fmt};
 
@@ -15,7 +15,7 @@ const PERCENTAGE_PATTERN: &str = "^(100|[1-9][0-9]?)%$";
 #[serde(transparent)]
 pub struct MinReady(Box<Value>);
 
-/// The members of a set that must hold.
+/// The members of a set that must be ready.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Quorum {
     #[default]
@@ -37,7 +37,7 @@ impl MinReady {
 }
 
 impl Quorum {
-    /// How many of `members` must hold.
+    /// How many of `members` must be ready.
     pub fn of(self, members: usize) -> usize {
         match self {
             Self::All => members,

@@ -1,4 +1,8 @@
 //! The `InstallGate` resource: its types, their validation and the generated CRD.
+//!
+//! `spec`, `target`, `install` and `probe` are what an author writes; `status` and `diagnostics` are what is reported
+//! back. `rules` states each validation rule in CEL and in Rust: `crd` puts the first into the schema, and `validate`
+//! runs the second. `gate` decodes a stored gate, however damaged, into the form that the other modules use.
 
 mod crd;
 mod diagnostics;

@@ -26,16 +26,16 @@ pub struct ValidationRule<T> {
     pub field: &'static str,
     pub message: &'static str,
     pub cel: String,
-    pub holds: fn(&T) -> bool,
+    pub is_met: fn(&T) -> bool,
 }
 
 fn rule<T>(
     field: &'static str,
     message: &'static str,
     cel: impl Into<String>,
-    holds: fn(&T) -> bool,
+    is_met: fn(&T) -> bool,
 ) -> ValidationRule<T> {
-    ValidationRule { field, message, cel: cel.into(), holds }
+    ValidationRule { field, message, cel: cel.into(), is_met }
 }
 
 macro_rules! matches_pattern {
@@ -145,8 +145,9 @@ pub static LINK: LazyLock<Vec<ValidationRule<Link>>> = LazyLock::new(|| {
     ]
 });
 
-pub static TARGET: LazyLock<Vec<ValidationRule<Target>>> =
-    LazyLock::new(|| [identity_rules(), sort_rules(), probe_rules(), check_rules()].into_iter().flatten().collect());
+pub static TARGET: LazyLock<Vec<ValidationRule<Target>>> = LazyLock::new(|| {
+    [identity_rules(), target_kind_rules(), probe_rules(), check_rules()].into_iter().flatten().collect()
+});
 
 /// Which objects a target means.
 fn identity_rules() -> Vec<ValidationRule<Target>> {
@@ -177,7 +178,7 @@ fn identity_rules() -> Vec<ValidationRule<Target>> {
         ),
         rule(
             "name",
-            "name must not be empty or hold '/' or white space: write the object's name, or all: true in its place for every object",
+            "name must not be empty or contain '/' or white space: write the object's name, or all: true in its place for every object",
             r"!has(self.name) || self.name.matches('^[^/ \\t\\n\\r]+$')",
             |target| target.name.iter().all(|name| !name.is_empty() && !name.contains(['/', ' ', '\t', '\n', '\r'])),
         ),
@@ -221,21 +222,21 @@ fn identity_rules() -> Vec<ValidationRule<Target>> {
     ]
 }
 
-/// The sorts of target that are not one kind's objects alone.
-fn sort_rules() -> Vec<ValidationRule<Target>> {
+/// For whole installs, probes and the other targets that are more than the objects of one kind.
+fn target_kind_rules() -> Vec<ValidationRule<Target>> {
     let of_objects = "apiVersion kind allNamespaces name selector all where minCount maxCount minReady state condition \
                       cel lua require failWhen capture ignoreGeneration allowUnserved contents";
     let of_objects = of_objects.split_whitespace().map(|field| format!("has(self.{field})")).collect::<Vec<_>>();
-    let sorts = NAMES_NO_KIND.split(" || ").map(|sort| format!("({sort} ? 1 : 0)")).collect::<Vec<_>>();
+    let target_kinds = NAMES_NO_KIND.split(" || ").map(|kind| format!("({kind} ? 1 : 0)")).collect::<Vec<_>>();
     vec![
         rule(
             "",
             "helmRelease, objects, http, tcp, admits and command are each a target of their own: \
              write one, with at most namespace and except beside it",
-            format!("!({NAMES_NO_KIND}) || {} == 1 && !({})", sorts.join(" + "), of_objects.join(" || ")),
+            format!("!({NAMES_NO_KIND}) || {} == 1 && !({})", target_kinds.join(" + "), of_objects.join(" || ")),
             |target| {
                 let mut rest = Target { namespace: None, except: None, ..target.clone() };
-                let sorts = [
+                let target_kinds = [
                     rest.helm_release.take().is_some(),
                     rest.objects.take().is_some(),
                     rest.http.take().is_some(),
@@ -243,7 +244,8 @@ fn sort_rules() -> Vec<ValidationRule<Target>> {
                     rest.admits.take().is_some(),
                     rest.command.take().is_some(),
                 ];
-                target.names_kind() || (sorts.into_iter().filter(|it| *it).count() == 1 && rest == Target::default())
+                target.names_kind()
+                    || (target_kinds.into_iter().filter(|it| *it).count() == 1 && rest == Target::default())
             },
         ),
         rule(
@@ -319,7 +321,7 @@ pub fn object_mistake(object: &ObjectRef) -> Option<(&'static str, &'static str)
             "write a namespace's name, or remove the field",
         ),
     ];
-    checks.into_iter().find(|(holds, ..)| !holds).map(|(_, field, message)| (field, message))
+    checks.into_iter().find(|(is_met, ..)| !is_met).map(|(_, field, message)| (field, message))
 }
 
 pub fn is_exception(text: &str) -> bool {

@@ -33,7 +33,7 @@ pub struct Spec {
     /// `require` can compare it, as gate.revision.
     #[schemars(length(max = limits::REVISION_CHARS))]
     pub revision: Option<String>,
-    /// A ServiceAccount in the gate's namespace. The gate sees only what that account may list.
+    /// A ServiceAccount in the gate's namespace. The gate sees only what that ServiceAccount may list.
     #[schemars(length(max = limits::NAME_CHARS))]
     pub service_account_name: Option<String>,
     /// How much evidence is kept when a link fails.
@@ -49,21 +49,22 @@ pub struct Link {
     #[serde(default)]
     #[schemars(length(max = limits::LABEL_CHARS))]
     pub name: String,
-    /// 1 to 32 targets, which must all hold at the same time.
+    /// 1 to 32 targets, which must all be ready at the same time.
     #[serde(default)]
     #[schemars(length(max = limits::TARGETS_PER_LINK), extend("x-kubernetes-list-type" = "atomic"))]
     pub wait_for: Vec<Target>,
     /// How long this link may take, up to 720h, counted from when the link before it completed. 0s makes it a
     /// precondition, which is judged once.
     pub budget: Option<Span>,
-    /// How long the targets must hold without a break. Less than the budget.
+    /// How long the targets must stay ready without a break. Less than the budget.
     pub stable_for: Option<Span>,
     /// How long a target must stay Failed before the link ends ahead of its deadline. Default 30s.
     pub fail_after: Option<Span>,
-    /// Fails the link ahead of its deadline once nothing has advanced for this long: no more objects exist or hold,
-    /// no more replicas are updated or ready, and no pod has reached a later stage. Default 0s, which never does.
+    /// Fails the link ahead of its deadline once nothing has advanced for this long: no more objects exist or are
+    /// ready, no more replicas are updated or ready, and no pod has reached a later stage. Default 0s, which never
+    /// does.
     pub no_progress_for: Option<Span>,
-    /// Recover (the default) reports the failure and goes on if the link holds later. Stop (the default of a
+    /// Recover (the default) reports the failure and goes on if the link is ready later. Stop (the default of a
     /// precondition) needs a retry or a new run. Continue records the failure and starts the next link.
     pub on_failure: Option<OnFailure>,
 }
@@ -135,8 +136,8 @@ impl Spec {
         self.links.iter().map(|link| self.budget_of(link)).sum()
     }
 
-    /// Identifies what a run waits for. Stored gates hold it, so its input must never change: a different digest
-    /// for the same spec would restart every run on upgrade.
+    /// Identifies what a run waits for. It is in stored gates' status, so its input must never change: a different
+    /// digest for the same spec would restart every run on upgrade.
     pub fn digest(&self) -> String {
         let links: Vec<_> =
             self.links.iter().map(|link| json!({"name": link.name, "waitFor": link.wait_for})).collect();

@@ -91,7 +91,7 @@ impl Problems {
     }
 
     fn rules<T>(&mut self, path: &str, rules: &[ValidationRule<T>], value: &T) {
-        for rule in rules.iter().filter(|rule| !(rule.holds)(value)) {
+        for rule in rules.iter().filter(|rule| !(rule.is_met)(value)) {
             self.add(path, rule.field, rule.message);
         }
     }

@@ -1,4 +1,4 @@
-//! Keeps `cause` and `waitingOn` in status, and writes them only when there is news.
+//! Keeps `cause` and `waitingOn` in status, and writes them only when they change.
 
 use std::sync::LazyLock;
 
@@ -36,7 +36,8 @@ impl Chain<'_> {
         (self.status.cause, self.status.waiting_on) = (known.or(Some(found)), None);
     }
 
-    /// A rollback restores the targets a moment before it edits the gate, and history must still get the failure's cause.
+    /// A rollback restores the targets a moment before it edits the gate, and history must still get the failure's
+    /// cause.
     pub(super) fn would_erase_failure(&self, index: usize, found: &Explanation) -> bool {
         let has_failed = self.status.links[index].phase == LinkPhase::Failed;
         self.status.cause.as_ref().filter(|_| has_failed).is_some_and(|known| match &found.cause {
@@ -51,7 +52,7 @@ impl Chain<'_> {
         let is_from_search =
             !self.tracker.shows_hold && self.status.waiting_on.as_ref().is_some_and(|it| it.message != earlier);
         if self.status.cause.is_none() && (!is_from_search || state.holds()) {
-            let hold = state.hold.as_ref().filter(|_| self.tracker.hold.is_held(self.now));
+            let hold = state.hold.as_ref().filter(|_| self.tracker.hold.is_running(self.now));
             self.tracker.shows_hold = hold.is_some();
             self.status.waiting_on = match hold {
                 Some(hold) => hold.pod.as_deref().map(|pod| waiting_on(pod, &hold.message)),

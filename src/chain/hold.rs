@@ -1,23 +1,24 @@
-//! Keeps a link from passing until its containers have shown that they stay up.
+//! The hold: a wait that keeps a ready link from passing until its containers have shown that they stay up.
 
 use jiff::Timestamp;
 
 use super::after;
 use crate::evaluate::LinkState;
 
-/// The hold as it was when the link first held. Pods that appear later do not lengthen it; a restart starts it again.
+/// The hold as it was when the link was first ready. Pods that appear later do not lengthen it; a restart starts it
+/// again.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct HoldTimer {
     /// The `instances` of the state that it was taken from, and its end.
     first: Option<(u64, Timestamp)>,
-    /// Its end by the latest state that held. `None` if no container is held any more.
+    /// Its end by the latest ready state. `None` once every container has run for long enough.
     latest: Option<Timestamp>,
-    /// How far past the deadline the link may go for it. That is granted once.
+    /// How far past the deadline the link may go for it. It is extended only once.
     grace: Option<Timestamp>,
 }
 
 impl HoldTimer {
-    /// Takes a state that holds.
+    /// Takes a state that is ready.
     pub fn track(&mut self, state: &LinkState) {
         self.latest = state.hold.as_ref().map(|hold| hold.until);
         self.first.take_if(|(instances, _)| *instances != state.instances);
@@ -37,7 +38,7 @@ impl HoldTimer {
     }
 
     /// Also before the read that starts it.
-    pub fn is_held(&self, now: Timestamp) -> bool {
+    pub fn is_running(&self, now: Timestamp) -> bool {
         self.first.map_or(self.latest, |_| Some(self.end())) > Some(now)
     }
 

@@ -65,7 +65,7 @@ impl Chain<'_> {
             Observation::Gap(_) => self.tracker.interrupt(),
             Observation::Searched { explanation, recheck_at } => {
                 self.tracker.search.end(self.now, recheck_at);
-                // While the targets hold, what was found is out of date.
+                // While the targets are ready, what was found is out of date.
                 let explanation = explanation.filter(|_| self.tracker.stable.is_none());
                 if let Some(explanation) = explanation.filter(|found| !self.would_erase_failure(index, found)) {
                     self.explain(index, explanation);
@@ -80,18 +80,18 @@ impl Chain<'_> {
     fn note(&mut self, index: usize, state: &LinkState) {
         self.tracker.track(state, self.now);
         let (link, stable_for) = (&self.status.links[index], self.spec.links[index].stable_for());
-        let is_held = self.tracker.hold.is_held(self.now);
+        let is_on_hold = self.tracker.hold.is_running(self.now);
         let message = match state.why {
             // What a failed link last saw says more than an outage does.
             why if why.is_read_failure() && link.phase == LinkPhase::Failed => return,
-            // It may be between two crashes, so the cause stands.
-            Why::Holds if let Some(hold) = state.hold.as_ref().filter(|_| is_held && stable_for.is_zero()) => {
-                text::line(&format!("holds, but {}", hold.message), limits::MESSAGE_BYTES)
+            // It may be between two crashes, so the cause is kept.
+            Why::Holds if let Some(hold) = state.hold.as_ref().filter(|_| is_on_hold && stable_for.is_zero()) => {
+                text::line(&format!("is ready, but {}", hold.message), limits::MESSAGE_BYTES)
             }
             // A read is about to pass the link, and writes its own message.
             Why::Holds if stable_for.is_zero() => return,
             Why::Holds => {
-                self.status.cause.take_if(|_| !is_held);
+                self.status.cause.take_if(|_| !is_on_hold);
                 report::stabilising(&state.message, stable_for, self.tracker.last_break.as_deref())
             }
             _ => text::line(&state.message, limits::MESSAGE_BYTES),
@@ -111,7 +111,7 @@ impl Chain<'_> {
         let is_late = began >= deadline;
         let idle_end = link.no_progress_for().and_then(|limit| self.tracker.idle.end(limit));
         self.tracker.has_stalled = !is_late && !has_failed && idle_end.is_some_and(|end| began >= end);
-        // Without a stability window, a link that has held at all would have passed.
+        // Without a stability window, a link that was ever ready would have passed.
         let has_earned_grace = is_stable || link.stable_for().is_zero();
         self.tracker.failure = match state.why {
             Why::Holds if is_stable && began >= self.tracker.hold.end() => {
@@ -136,7 +136,7 @@ impl Chain<'_> {
     }
 
     /// Says whether the stability window may finish past the deadline. It may if it began late, or began again, only
-    /// because the targets could not be watched. That is granted again and again, up to a bound.
+    /// because the targets could not be watched. Interruptions can extend it by `EXTENSIONS_FOR` at most.
     fn extend_window(&mut self, index: usize) -> bool {
         let (deadline, limit) = (self.last_chance(index), EXTENSIONS_FOR.max(self.spec.links[index].stable_for() * 3));
         let (Some(window), link) = (&mut self.tracker.stable, &mut self.status.links[index]) else { return false };

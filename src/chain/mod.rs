@@ -1,4 +1,9 @@
 //! A gate's progress through its links, as a function of its spec, its status, what was observed and the time.
+//!
+//! `advance` is the entry point. `run` applies edits and retries, and moves from link to link. `link` takes one
+//! `Observation` and may pass or fail the current link, using the windows and timers in `tracker`, `hold` and
+//! `progress`. `search` says when to look for a cause, and `explanation` stores what was found. Last, `report` derives
+//! the conditions and `size_limit` trims the status.
 
 mod explanation;
 mod hold;
@@ -55,7 +60,7 @@ pub enum Action {
     Read,
     /// Gather evidence: a failure is decided, and is reported when the evidence comes.
     Evidence,
-    /// Look for the cause, without holding up anything else.
+    /// Look for the cause, without delaying anything else.
     Search(Priority),
 }
 
@@ -129,7 +134,7 @@ struct Chain<'a> {
     now: Timestamp,
 }
 
-/// Status holds microseconds, and what is decided must be what is read back.
+/// Rounds to the microseconds that status stores, so that a restart decides from the same times.
 pub fn as_stored(time: Timestamp) -> Timestamp {
     Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time)
 }

@@ -54,7 +54,7 @@ pub enum GapReason {
     WatchRegained,
     /// The shared watch was already past the list.
     JoinedLate,
-    /// The change that made the target hold was seen late: after an outage or a stall, or by a poll.
+    /// The change that made the target ready was seen late: after an outage or a stall, or by a poll.
     LateChange,
     /// A list showed something that the watch had not.
     WatchMissedChange,

@@ -1,4 +1,4 @@
-//! Says when a run starts what will keep its links from holding, so that no budget has to be spent to find out.
+//! Reports missing permissions and spec mistakes at the start of a run, so that no budget is spent to find them.
 
 use super::Chain;
 use crate::{
@@ -19,7 +19,7 @@ pub struct Preflight {
     pub is_first: bool,
 }
 
-/// A right that a gate lacks.
+/// A permission that a gate lacks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal {
     /// Such as `list pods in namespace web`.

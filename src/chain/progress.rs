@@ -10,7 +10,7 @@ pub(super) struct IdleTimer {
     advances: u64,
     /// Before `running_since`.
     elapsed: SignedDuration,
-    /// `None` while the targets hold, or cannot be seen.
+    /// `None` while the targets are ready, or cannot be seen.
     running_since: Option<Timestamp>,
 }
 

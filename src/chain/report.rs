@@ -1,5 +1,5 @@
 //! The parts of status that are derived from the links, and the words of conditions and Events.
-//! No message holds a running clock, since every change is a write.
+//! No message has a running clock, since every change is a write.
 
 use std::fmt::Write;
 
@@ -93,7 +93,7 @@ pub(super) fn link(status: &Status, index: usize) -> String {
         (_, Some(FailureReason::TargetFailed | FailureReason::Other(_))) => {
             format!("failed after {} of its {budget} budget", spent())
         }
-        (_, Some(FailureReason::PreconditionFailed)) => "is a precondition (budget 0s) that does not hold".to_owned(),
+        (_, Some(FailureReason::PreconditionFailed)) => "is a precondition (budget 0s) that is not met".to_owned(),
         (_, None) => format!("is waiting on a budget of {budget}"),
     };
     let mut message = format!("link {} ({} of {}) {outcome}", link.name, index + 1, status.links.len());
@@ -155,8 +155,11 @@ pub(super) fn run_started(status: &Status, spec: &Spec) -> String {
 
 pub(super) fn stabilising(seen: &str, stable_for: SignedDuration, last_break: Option<&str>) -> String {
     let last_break = last_break.map(|what| format!(" since its last break ({})", text::line(what, BREAK_BYTES)));
-    let prefix =
-        format!("holds, but has not yet held for {}{}: ", format_duration(stable_for), last_break.unwrap_or_default());
+    let prefix = format!(
+        "is ready, but has not yet stayed ready for {}{}: ",
+        format_duration(stable_for),
+        last_break.unwrap_or_default()
+    );
     text::line(&(prefix + seen), limits::MESSAGE_BYTES)
 }
 

@@ -48,8 +48,8 @@ impl Chain<'_> {
         let name = &self.spec.links[index].name;
         self.status.jobs.retain(|job| job.link != *name);
         self.status.member_jobs.clear();
-        // A run that 0.1.0 began has no owner yet.
-        self.claim_status();
+        // A run that 0.1.0 began has no `gateUid` yet.
+        self.record_gate_uid();
         if index + 1 < self.spec.links.len() {
             return self.start_link(index + 1);
         }
@@ -72,13 +72,13 @@ impl Chain<'_> {
             && current.is_none_or(|index| is_open(&links[index]))
     }
 
-    fn claim_status(&mut self) {
+    fn record_gate_uid(&mut self) {
         self.status.gate_uid = (!self.uid.is_empty()).then(|| self.uid.to_owned());
     }
 
     fn start_run(&mut self, digest: &str) {
         archive(self.status, self.now);
-        self.claim_status();
+        self.record_gate_uid();
         self.status.run += 1;
         self.status.revision.clone_from(&self.spec.revision);
         self.status.spec_digest = Some(digest.to_owned());

@@ -6,7 +6,7 @@ use super::{Chain, after};
 use crate::{api::CauseReason, health::Verdict};
 
 const FIRST_SEARCH: SignedDuration = SignedDuration::from_secs(3);
-/// After the last search, for one that news has woken.
+/// After the last search, for one that a change has triggered.
 const PROMPT_GAP: SignedDuration = SignedDuration::from_secs(1);
 const SHORTEST_GAP: SignedDuration = SignedDuration::from_secs(4);
 const LONGEST_GAP: SignedDuration = SignedDuration::from_mins(5);
@@ -17,7 +17,7 @@ const ALREADY_SEARCHED: SignedDuration = SignedDuration::from_secs(30);
 pub enum Priority {
     /// Nothing suggests a new answer.
     Routine,
-    /// A link's first search, or one that news has woken.
+    /// A link's first search, or one that a change has triggered.
     Prompt,
 }
 
@@ -25,7 +25,7 @@ pub enum Priority {
 pub(super) struct SearchSchedule {
     running: Option<Priority>,
     last_ended: Option<Timestamp>,
-    /// When what is seen of the targets last changed. Searches thin out from then on.
+    /// When what is seen of the targets last changed. Searches become less frequent from then on.
     changed_at: Option<Timestamp>,
     /// When the last answer may change with time alone.
     recheck_at: Option<Timestamp>,

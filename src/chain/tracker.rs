@@ -21,9 +21,9 @@ const FAILED_RECHECK: SignedDuration = SignedDuration::from_mins(30);
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LinkTracker {
     attempt: Option<Attempt>,
-    /// When the last read began, and the reason that it gave. `None` while a read is owed.
+    /// When the last read began, and the reason that it gave. `None` if a read is needed now.
     pub(super) last_read: Option<(Timestamp, Why)>,
-    /// The targets were out of sight just before now, through no fault of theirs.
+    /// The targets could not be watched until now, as after a restart or an outage.
     interrupted: bool,
     pub(super) stable: Option<Window>,
     pub(super) failing: Option<Window>,
@@ -36,7 +36,7 @@ pub struct LinkTracker {
     pub(super) first_extended: Option<Timestamp>,
     /// A failure that is decided and waits for its evidence.
     pub(super) failure: Option<FailureReason>,
-    /// That failure is for want of progress.
+    /// That failure comes from `noProgressFor`.
     pub(super) has_stalled: bool,
     /// The target that the link's message begins with.
     pub(super) subject: Option<Box<str>>,
@@ -45,11 +45,11 @@ pub struct LinkTracker {
     pub(super) search: SearchSchedule,
 }
 
-/// A stretch of watched time in which the targets held, or stayed failed.
+/// A stretch of watched time in which the targets stayed ready, or stayed failed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Window {
     since: Timestamp,
-    /// That of the link's state. Another one starts a new window.
+    /// The `identity` of the link's state. A change starts a new window.
     identity: u64,
     breaking_restarts: u64,
     pub follows_interruption: bool,
@@ -81,7 +81,7 @@ pub(super) struct Outage {
 }
 
 impl LinkTracker {
-    /// The time that the first read takes is not the targets' to lose either.
+    /// The wait for the first read counts as an interruption, so it does not use up a stability window's time.
     pub(super) fn starting(attempt: Attempt) -> Self {
         Self { attempt: Some(attempt), interrupted: true, ..Self::default() }
     }
@@ -137,7 +137,7 @@ impl LinkTracker {
 }
 
 impl Chain<'_> {
-    /// The moment from which a read that does not hold fails the link.
+    /// The moment from which a read fails the link if its targets are not ready.
     pub(super) fn last_chance(&self, index: usize) -> Timestamp {
         let deadline = self.status.links[index].deadline.as_ref().map_or(self.now, |deadline| deadline.0);
         if self.spec.is_precondition(&self.spec.links[index]) {

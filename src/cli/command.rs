@@ -43,7 +43,7 @@ pub enum Command {
     Retry(retry::Args),
     /// Check gates offline, and print each one's chain and worst case
     Lint(lint::Args),
-    /// Print the account and the roles that a gate needs
+    /// Print the ServiceAccount and the roles that a gate needs
     Rbac(rbac::Args),
     /// Print the verdict on each object in a file, offline
     Health(health::Args),

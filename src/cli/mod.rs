@@ -1,4 +1,9 @@
-//! Commands and rendering.
+//! The command line.
+//!
+//! `command` is the grammar, and each command has a module of its name. They share `connection` to reach a cluster,
+//! `input` and `manifest` to read gates from files, and `remote` and `follow` for a stored gate. `render` makes text of
+//! a gate, which `progress` and `reports` show. All that is printed passes through `output`, and `exit` gives the exit
+//! code.
 
 mod ci_commands;
 mod command;
@@ -73,7 +78,7 @@ fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error>
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| Error::Failed(format!("cannot start: {error}")))?;
     let result = runtime.block_on(work);
-    // A name lookup that hangs must not hold up the exit.
+    // A name lookup that hangs must not delay the exit.
     runtime.shutdown_background();
     result
 }

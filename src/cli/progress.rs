@@ -22,7 +22,7 @@ pub struct ProgressView {
     is_live: bool,
     /// The gate as last shown.
     gate: Option<Gate>,
-    /// What holds up the command itself.
+    /// What blocks the command itself.
     notice: Option<String>,
     drawn: Vec<String>,
     next_tick: Instant,

@@ -70,7 +70,7 @@ fn report(asked: &Gate) -> String {
     let name = render::full_name(asked);
     match (&asked.status.phase, &asked.status.current_link) {
         (Some(Phase::Failed), Some(link)) => format!("Link {link} of gate {name} has a fresh budget."),
-        (Some(Phase::Invalid), _) => format!("Gate {name} is Invalid, which only an edit to its spec can mend."),
+        (Some(Phase::Invalid), _) => format!("Gate {name} is Invalid, which only an edit to its spec can fix."),
         _ => format!("Gate {name} had no failed link to retry. To start a new run, change spec.revision."),
     }
 }

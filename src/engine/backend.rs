@@ -24,7 +24,7 @@ pub trait Backend: Send + Sync {
 
     fn observer(&self, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer>;
 
-    /// What will keep the links from `first` on from holding.
+    /// What will keep the links from `first` on from becoming ready.
     fn preflight(&self, gate: GateContext, first: usize) -> BoxFuture<'static, Result<Preflight, ApiError>>;
 
     /// See `Collector::search`.

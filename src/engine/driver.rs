@@ -205,7 +205,7 @@ impl Driver {
         self.search = Some(task::spawn(async move { (attempt, search.await) }));
     }
 
-    /// Under `run` the rights are the caller's, and the gate has been through `lint`.
+    /// Under `run` the permissions are the caller's, and the gate has been through `lint`.
     fn start_preflight(&mut self) {
         if self.preflight.is_due()
             && self.gate.is_stored()

@@ -1,4 +1,4 @@
-//! Gets a failure's evidence into the status and into Events, without letting slow reads hold up the verdict.
+//! Gets a failure's evidence into the status and into Events, without letting slow reads delay the verdict.
 
 use std::time::Duration;
 

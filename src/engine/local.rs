@@ -1,4 +1,4 @@
-//! Runs a gate with the caller's own rights, writing nothing to the cluster.
+//! Runs a gate with the caller's own permissions, writing nothing to the cluster.
 
 use std::{sync::Arc, time::Duration};
 
@@ -31,7 +31,7 @@ pub enum RunUpdate {
     Unreachable(String),
 }
 
-/// Observers that let a gate in `namespace` see all that the caller may, unless it names an account.
+/// Observers that let a gate in `namespace` see all that the caller may, unless it names a ServiceAccount.
 pub fn local_observers(api: &Api, sandbox: Sandbox, namespace: &str, probing: Probing) -> Arc<Observers> {
     let tenancy = Tenancy { trusted_namespaces: vec![namespace.into()], require_service_account: false };
     Observers::new(Cluster::new(api.clone(), Watches::new(api.clone(), None)), tenancy, sandbox, probing)

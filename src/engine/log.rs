@@ -19,8 +19,8 @@ pub fn observation(observation: &Observation) -> ChainInput {
     match observation {
         Observation::Read { state, .. } | Observation::Change(state) => {
             let by = if matches!(observation, Observation::Change(_)) { "change" } else { "read" };
-            let (existing, holding) = (state.progress.existing, state.progress.holding);
-            debug!(by, verdict = ?state.verdict, why = ?state.why, existing, holding, "observed the link");
+            let (existing, ready) = (state.progress.existing, state.progress.holding);
+            debug!(by, verdict = ?state.verdict, why = ?state.why, existing, ready, "observed the link");
             return ChainInput::State(state.verdict, state.why);
         }
         Observation::Gap(reason) => {

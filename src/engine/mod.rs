@@ -1,4 +1,8 @@
 //! The one loop that observes and advances a gate. The operator and `run` differ only in their `Output`.
+//!
+//! `driver` is one gate's task. It gets a valid plan from `desired`, facts from the `backend`, and decisions from
+//! `chain`. `preflight` and `failure` run the permission check and the gathering of evidence beside it, and
+//! `status_writer` sends the result to the `Output`. `local` sets all this up for `run`.
 
 mod backend;
 mod desired;
@@ -67,7 +71,7 @@ pub trait Output: Send + Sync {
         status: &'a Arc<Status>,
     ) -> BoxFuture<'a, Result<WriteResult, ApiError>>;
 
-    /// Must not wait: Events never hold up status.
+    /// Must not wait: Events never delay status.
     fn publish(&self, gate: &Gate, events: Vec<GateEvent>);
 
     /// The least time between two writes that change only messages or the cause.

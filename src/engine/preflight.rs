@@ -15,10 +15,11 @@ use crate::{
     sandbox::Owner,
 };
 
-/// A grant may be on its way.
+/// A missing permission may be granted in the meantime.
 const RECHECK: Duration = Duration::from_secs(30);
 
-/// A check that is due or under way. It starts only once a link has to wait, so a gate that passes at once costs nothing.
+/// A check that is due or under way. It starts only once a link has to wait, so a gate that passes at once costs
+/// nothing.
 #[derive(Default)]
 pub struct PreflightTimer {
     /// The wait before it, and whether it is the run's first.

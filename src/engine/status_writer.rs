@@ -151,7 +151,7 @@ impl StatusWriter {
         self.flush_after(Duration::ZERO, gate, status).await;
     }
 
-    /// Does `work` without holding up a write that falls due meanwhile.
+    /// Does `work` without delaying a write that falls due meanwhile.
     pub async fn flush_during<T>(
         &mut self,
         gate: &Arc<Gate>,

@@ -22,8 +22,8 @@ use crate::{
 };
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
-/// A watch that has reconnected may have nothing to say, so it counts as sound after this long without an error.
-const SOUND_AFTER: Duration = Duration::from_secs(12);
+/// A watch that has reconnected may have nothing to say, so it counts as healthy after this long without an error.
+const HEALTHY_AFTER: Duration = Duration::from_secs(12);
 
 /// Gates are known by UID, so that nothing of a deleted gate can reach one that takes its name.
 struct TrackedGate {
@@ -82,7 +82,7 @@ impl Controller {
             let event = tokio::select! {
                 _ = heartbeat.tick() => {
                     self.health.controller.beat();
-                    if failed_at.take_if(|time| time.elapsed() > SOUND_AFTER).is_some() {
+                    if failed_at.take_if(|time| time.elapsed() > HEALTHY_AFTER).is_some() {
                         self.health.set_synced(is_listed);
                     }
                     continue;
@@ -154,7 +154,7 @@ impl Controller {
         }
         entry.version.clone_from(&gate.resource_version);
         if let Some(updates) = &entry.updates {
-            // Most updates are of the status alone, and the task holds the spec already.
+            // Most updates are of the status alone, and the task has the spec already.
             if gate.spec == updates.borrow().spec {
                 gate.spec.clone_from(&updates.borrow().spec);
             }

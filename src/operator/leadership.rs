@@ -12,7 +12,7 @@ enum Tenure {
     Permanent,
 }
 
-/// The right to write, which runs out by itself unless it is renewed.
+/// Permission to write, which runs out by itself unless it is renewed.
 #[derive(Clone)]
 pub struct Leadership(watch::Sender<Tenure>);
 
@@ -33,7 +33,7 @@ impl Leadership {
         }
     }
 
-    /// When the right runs out unless it is renewed. `None` if it never does.
+    /// When leadership runs out unless it is renewed. `None` if it never does.
     pub fn end(&self) -> Option<Instant> {
         match *self.0.borrow() {
             Tenure::None => Some(Instant::now()),

@@ -55,7 +55,7 @@ impl Elector {
             health.election.beat();
             let (began, led) = (Instant::now(), self.leadership.is_valid());
             self.api = self.api.sending_before(Some(began + ATTEMPT_TIMEOUT));
-            let wait = match timeout(ATTEMPT_TIMEOUT, self.claim())
+            let wait = match timeout(ATTEMPT_TIMEOUT, self.acquire())
                 .await
                 .unwrap_or(Err(ApiError::TimedOut(ATTEMPT_TIMEOUT)))
             {
@@ -89,7 +89,7 @@ impl Elector {
     pub async fn vacate(&mut self) {
         self.api = self.api.sending_before(None);
         let vacated = async {
-            while let Some(mut lease) = self.read().await?.filter(|lease| self.holds(lease)) {
+            while let Some(mut lease) = self.read().await?.filter(|lease| self.is_holder(lease)) {
                 lease.spec.get_or_insert_default().holder_identity = None;
                 self.store(&lease).await?;
             }
@@ -100,28 +100,28 @@ impl Elector {
         }
     }
 
-    async fn claim(&mut self) -> Result<bool, ApiError> {
+    async fn acquire(&mut self) -> Result<bool, ApiError> {
         // The holder renews without reading first, since the write is refused if the Lease has changed.
-        if let Some((lease, _)) = self.seen.clone().filter(|(lease, _)| self.holds(lease))
-            && self.store(&self.claimed(lease)).await?
+        if let Some((lease, _)) = self.seen.clone().filter(|(lease, _)| self.is_holder(lease))
+            && self.store(&self.with_own_identity(lease)).await?
         {
             return Ok(true);
         }
         let lease = match self.read().await? {
-            Some(lease) if !self.holds(&lease) && !self.has_lapsed() => return Ok(false),
+            Some(lease) if !self.is_holder(&lease) && !self.has_lapsed() => return Ok(false),
             Some(lease) => lease,
             // Whoever held a Lease that was deleted may still be writing.
-            None if self.seen.as_ref().is_some_and(|(lease, _)| !self.holds(lease)) && !self.has_lapsed() => {
+            None if self.seen.as_ref().is_some_and(|(lease, _)| !self.is_holder(lease)) && !self.has_lapsed() => {
                 return Ok(false);
             }
             None => {
                 Lease { metadata: ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() }, spec: None }
             }
         };
-        self.store(&self.claimed(lease)).await
+        self.store(&self.with_own_identity(lease)).await
     }
 
-    fn holds(&self, lease: &Lease) -> bool {
+    fn is_holder(&self, lease: &Lease) -> bool {
         lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_ref()) == Some(&self.identity)
     }
 
@@ -132,8 +132,8 @@ impl Elector {
         spec.holder_identity.as_deref().is_none_or(str::is_empty) || since.elapsed() >= Duration::from_secs(seconds)
     }
 
-    fn claimed(&self, mut lease: Lease) -> Lease {
-        let (now, is_renewal) = (Some(MicroTime(Timestamp::now())), self.holds(&lease));
+    fn with_own_identity(&self, mut lease: Lease) -> Lease {
+        let (now, is_renewal) = (Some(MicroTime(Timestamp::now())), self.is_holder(&lease));
         let old = lease.spec.take().unwrap_or_default();
         lease.spec = Some(LeaseSpec {
             holder_identity: Some(self.identity.clone()),

@@ -1,4 +1,8 @@
 //! The controller: gates in, status and Events out.
+//!
+//! `controller` watches the gates and starts an engine task for each. Those write through `output`, which queues Events
+//! in `events` and counts in `metrics`. `lease_thread` runs the election in `lease` and the endpoints in `http`, and
+//! the election tells `controller` and `output` through `leadership` whether this process may act.
 
 mod controller;
 mod events;
@@ -93,7 +97,8 @@ pub async fn run(api: Api, sandbox: Sandbox, mut settings: Settings) -> Result<(
         tenant_writes: KeyedSemaphore::default(),
     };
     settings.tenancy.trusted_namespaces.push(api.default_namespace().to_owned());
-    // A connection keeps the buffer of its largest answer, and a watch would keep that of a list for as long as it lasts.
+    // A connection keeps the buffer of its largest answer, and a watch would keep that of a list for as long as it
+    // lasts.
     let for_watches = api.with_own_connections().map_err(OperatorError::start)?;
     let cluster = Cluster::new(api.clone(), Watches::new(for_watches, Some(metrics.watches.clone())));
     let observers = Observers::new(cluster, settings.tenancy, sandbox, Probing::operator(settings.probes));

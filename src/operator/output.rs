@@ -18,7 +18,7 @@ use crate::{
 
 const QUIET_PERIOD: Duration = Duration::from_secs(10);
 
-/// Each holds a connection.
+/// Each uses a connection.
 pub const WRITES_IN_FLIGHT: usize = 16;
 /// So that a namespace whose writes hang, as behind a webhook, blocks no other.
 const WRITES_PER_TENANT: usize = 8;

@@ -21,7 +21,7 @@ pub struct Watchdog {
 }
 
 impl Watchdog {
-    /// Allows the process the tier's memory on top of what it holds now.
+    /// Allows the process the tier's memory on top of what it uses now.
     pub fn start(tier: Tier) -> std::io::Result<Arc<Self>> {
         let watchdog = Arc::new(Self { tier, deadline: Mutex::new(None), armed: Condvar::new() });
         let resident_limit = memory("VmRSS:").map(|bytes| bytes + 2 * tier.memory());

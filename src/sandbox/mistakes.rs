@@ -12,7 +12,7 @@ use crate::{
 pub struct Mistake {
     pub link: usize,
     pub problem: Problem,
-    /// False if the link can hold in spite of it.
+    /// False if the link can become ready in spite of it.
     pub is_fatal: bool,
 }
 

@@ -1,6 +1,10 @@
 //! Runs `health` where its time and memory are bounded, and shares both fairly between namespaces.
 //!
 //! Users' expressions and large objects go to worker processes. The rest is judged here, a little at a time.
+//!
+//! `judge`, `parse`, `mistakes` and `release` are the four things that can be asked. Each sends its items to the
+//! `pool`, which talks to a `worker` in the `protocol`. Inside the worker, `serve` answers under the `limits`.
+//! `runaways` remembers what broke a limit, so that it is not run again.
 
 mod judge;
 mod limits;

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::concurrency::KeyedSemaphore;
 
-/// With the tiers' limits, all workers together add at most 160 MiB to what they hold at rest.
+/// With the tiers' limits, all workers together add at most 160 MiB to what they use when idle.
 const WORKERS_PER_TIER: usize = 2;
 const IDLE: Duration = Duration::from_secs(4);
 const REQUEST_ITEMS: usize = 128;

@@ -60,7 +60,7 @@ pub enum Operation<'a> {
     Judge { target: Box<Cow<'a, Target>>, kind_script: Option<Cow<'a, str>>, facts: Box<Cow<'a, Facts>> },
     /// The items are `Code`s.
     Parse,
-    /// The items are pairs of a CEL expression and whether it must be true for its target to hold.
+    /// The items are pairs of a CEL expression and whether it must be true for its target to be ready.
     FindMistakes,
     /// The items are the `data.release` of Helm's Secrets, as JSON strings.
     UnpackRelease,

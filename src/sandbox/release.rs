@@ -8,7 +8,7 @@ use super::{
 use crate::health::release::{RecordError, ReleaseContents};
 
 impl Sandbox {
-    /// The outer error is the machine's doing, and may pass.
+    /// The outer error means that no worker was available, so a later try may work.
     pub async fn unpack_release(
         &self,
         owner: Owner<'_>,

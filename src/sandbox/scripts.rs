@@ -27,7 +27,7 @@ impl Scripts {
             scripts.add(group, &folder)?;
         }
         if scripts.sources.is_empty() {
-            tracing::warn!(directory = %root.display(), "the health directory holds no GROUP/KIND/{FILE}");
+            tracing::warn!(directory = %root.display(), "the health directory has no GROUP/KIND/{FILE}");
         }
         Ok(scripts)
     }

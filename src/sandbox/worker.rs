@@ -20,9 +20,9 @@ const LAST_WORDS_BYTES: u64 = 4096;
 /// Why an item has no answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WorkerFailure {
-    /// The item's own doing, which would happen again.
+    /// The item caused it, so it would happen again.
     Runaway { field: String, what: String },
-    /// The machine's doing, which may pass.
+    /// The machine caused it, so a later try may work.
     Unavailable(String),
 }
 

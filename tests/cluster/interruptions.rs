@@ -27,7 +27,7 @@ fn an_api_server_that_is_away_until_the_deadline_is_not_held_against_a_window() 
     ns.widget("a").set_ready(true);
     let _operator = ns.operator().start();
     let gate = ns.gate_on_widget("gate", "a", "budget: 10s, stableFor: 6s, onFailure: Stop");
-    gate.wait_for_message("only", "has not yet held");
+    gate.wait_for_message("only", "has not yet stayed ready");
 
     ns.cluster.stop_apiserver();
     holds_for(5, "the server is away", || ns.cluster.api().get("/version").is_err());

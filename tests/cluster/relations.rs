@@ -114,7 +114,7 @@ fn the_briefest_loss_of_an_endpoint_breaks_a_stability_window() {
     let _operator = ns.operator().start();
     let target = "{apiVersion: v1, kind: Service, name: web, state: Serving}";
     let gate = ns.gate("gate", &format!("links: [{{name: it, budget: 10m, stableFor: 5m, waitFor: [{target}]}}]"));
-    gate.wait_for_message("it", "holds, but");
+    gate.wait_for_message("it", "is ready, but");
     endpoint(&ns, "web", "http", false);
     endpoint(&ns, "web", "http", true);
     gate.wait_for_message("it", "since its last break (Service/web: has no ready endpoint for port 80)");

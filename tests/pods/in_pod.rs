@@ -1,4 +1,4 @@
-//! Inside a pod, the commands choose between a kubeconfig and the pod's own account as kubectl does.
+//! Inside a pod, the commands choose between a kubeconfig and the pod's own ServiceAccount as kubectl does.
 
 use std::{fs, process::Command};
 
@@ -68,7 +68,7 @@ fn what_a_kubeconfig_leaves_open_comes_from_the_pod() {
     assert_eq!(seen(""), account_of(&home));
     assert_eq!(seen("missing"), account_of(&home));
     let warned = pod.command(BINARY, "missing").args(["status", "a"]).run().stderr;
-    assert_contains(&warned, &["warning: missing does not exist, so this pod's own account"]);
+    assert_contains(&warned, &["warning: missing does not exist, so this pod's own ServiceAccount"]);
 
     config.context["namespace"].take();
     assert_eq!(seen(&config.save().display().to_string()), account_of(&home));

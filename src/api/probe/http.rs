@@ -41,7 +41,8 @@ pub struct HttpProbe {
     /// Request headers, as name: value. Whoever can read the gate can read them.
     #[schemars(extend("maxProperties" = limits::HEADERS))]
     pub headers: Option<BTreeMap<String, String>>,
-    /// The status codes that hold: a code such as 401, a range such as 200-399, or a list of those. Default: 200-299.
+    /// The status codes that count as ready: a code such as 401, a range such as 200-399, or a list of those. Default:
+    /// 200-299.
     pub status: Option<StatusCodes>,
     /// Text that must be in the first 64 KiB of the body.
     #[schemars(length(max = limits::URL_CHARS))]
@@ -82,7 +83,7 @@ impl HttpProbe {
         }
     }
 
-    /// `None` if `caBundle` holds no certificate.
+    /// `None` if `caBundle` has no certificate.
     pub fn trust(&self) -> Option<Trust> {
         let Some(bundle) = &self.ca_bundle else {
             return Some(if self.insecure == Some(true) { Trust::Any } else { Trust::System });

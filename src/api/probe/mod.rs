@@ -1,4 +1,7 @@
 //! The targets that ask whether something answers: `http`, `tcp`, `admits` and `command`.
+//!
+//! `http` and `admits` have their own fields and checks, and `address` parses the hosts that `http` and `tcp` name.
+//! `Probe` wraps whichever one a target has, for validation and labels. The requests themselves are made in `observe`.
 
 mod address;
 mod admits;
@@ -16,10 +19,10 @@ use serde_with::skip_serializing_none;
 
 use super::{limits, rules};
 
-/// A field of a probe, and what to write in it. No message quotes the field, which may hold a secret.
+/// A field of a probe, and what to write in it. No message quotes the field, which may contain a secret.
 pub type Mistake = (&'static str, &'static str);
 
-/// A target's probe, of whichever sort.
+/// A target's probe, of any kind.
 #[derive(Clone, Copy, Debug)]
 pub enum Probe<'a> {
     Http(&'a HttpProbe),
@@ -56,7 +59,7 @@ pub enum Destination {
 pub struct ServicePort(Value);
 
 impl Probe<'_> {
-    /// The field of the target that holds it.
+    /// The target's field that it is written in.
     pub fn field(self) -> &'static str {
         match self {
             Self::Http(_) => "http",
@@ -66,7 +69,7 @@ impl Probe<'_> {
         }
     }
 
-    /// `None` for the sorts that open no connection of their own, and for a probe with mistakes.
+    /// `None` for the probes that open no connection of their own, and for a probe with mistakes.
     pub fn destination(self) -> Option<Destination> {
         let (service, port, host) = match self {
             Self::Http(http) => {
@@ -121,7 +124,10 @@ impl Probe<'_> {
                     words.first().is_none_or(String::is_empty),
                     ("", "write the program and then its arguments, such as [git, ls-remote, origin]"),
                 ),
-                (words.iter().any(|word| word.contains('\0')), ("", "no word of a command can hold a NUL character")),
+                (
+                    words.iter().any(|word| word.contains('\0')),
+                    ("", "no word of a command can contain a NUL character"),
+                ),
             ]),
         }
     }

@@ -31,7 +31,7 @@ fn a_link_passes_when_the_containers_that_it_first_held_on_have_stayed_up() {
 #[test]
 fn the_hold_may_end_past_the_deadline_but_a_crash_gets_no_second_chance() {
     let mut gate = held("2s", &[(1, Is::Held(7, 0))]);
-    assert_eq!(gate.run_until(5).status.links[0].message, "holds, but it is young");
+    assert_eq!(gate.run_until(5).status.links[0].message, "is ready, but it is young");
     assert_eq!((gate.run_until(999).link(0), gate.verdict().1), ((Passed, Some(0), Some(7)), "Passed"));
     assert_eq!(held("2s", &[(2, Is::Held(8, 0))]).run_until(999).link(0), (Passed, Some(0), Some(8)));
 

@@ -28,7 +28,7 @@ fn a_contrary_event_or_a_new_uid_starts_the_window_again() {
 fn a_window_that_began_too_late_does_not_outlive_the_deadline() {
     let mut gate = stable(&[(71, READY)]);
     assert_eq!(gate.run_until(999).link(0), (Failed, Some(0), Some(100)));
-    assert_eq!(gate.status.links[0].message, "holds, but has not yet held for 30s: Pod/p0: Ready(1)");
+    assert_eq!(gate.status.links[0].message, "is ready, but has not yet stayed ready for 30s: Pod/p0: Ready(1)");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What the process's surroundings say about the cluster: variables, and a pod's own account.
+//! What the process's surroundings say about the cluster: variables, and a pod's own ServiceAccount.
 
 use std::{collections::HashMap, path::Path};
 
@@ -12,17 +12,18 @@ const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 pub struct Environment {
     pub variables: HashMap<String, String>,
     /// `None` outside a pod.
-    pub pod: Option<PodAccount>,
+    pub pod: Option<InCluster>,
 }
 
-pub struct PodAccount {
+/// What a pod is given to reach its own cluster.
+pub struct InCluster {
     pub server: String,
     pub namespace: Option<String>,
     pub token_file: String,
     pub certificate_authority: String,
 }
 
-impl PodAccount {
+impl InCluster {
     pub fn is_in_cluster_at(&self, server: &Uri) -> bool {
         let by_name = ["kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"];
         by_name.contains(&host_of(server)) || self.server.parse().is_ok_and(|own| place_of(&own) == place_of(server))
@@ -46,13 +47,13 @@ impl Environment {
         self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    fn find_pod(&self) -> Option<PodAccount> {
+    fn find_pod(&self) -> Option<InCluster> {
         let (host, port) = (self.get("KUBERNETES_SERVICE_HOST")?, self.get("KUBERNETES_SERVICE_PORT")?);
         let token_file = Some(format!("{SERVICE_ACCOUNT}/token")).filter(|path| Path::new(path).is_file())?;
         let is_bare_ipv6 = host.contains(':') && !host.starts_with('[');
         let server = if is_bare_ipv6 { format!("https://[{host}]:{port}") } else { format!("https://{host}:{port}") };
         let mounted = || Some(std::fs::read_to_string(format!("{SERVICE_ACCOUNT}/namespace")).ok()?.trim().to_owned());
         let namespace = self.get("POD_NAMESPACE").map(str::to_owned).or_else(mounted).filter(|name| !name.is_empty());
-        Some(PodAccount { server, namespace, token_file, certificate_authority: format!("{SERVICE_ACCOUNT}/ca.crt") })
+        Some(InCluster { server, namespace, token_file, certificate_authority: format!("{SERVICE_ACCOUNT}/ca.crt") })
     }
 }

@@ -1,6 +1,7 @@
 //! Reads kubeconfig files into kube's `Kubeconfig`.
 //!
-//! kube's own reader is not used: its errors quote the file, secrets included, and it takes an empty string for a value.
+//! kube's own reader is not used: its errors quote the file, secrets included, and it takes an empty string for a
+//! value.
 
 use std::{
     collections::{BTreeMap, HashSet},

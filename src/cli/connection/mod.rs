@@ -32,11 +32,11 @@ use crate::{
 /// How long to try a cluster that has never answered: its address is probably wrong.
 pub const FIRST_CONTACT: Duration = Duration::from_secs(5);
 
-// It may hold a token, so it is not `Debug`.
+// It may contain a token, so it is not `Debug`.
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Connection {
-    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's own account]
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's own ServiceAccount]
     #[arg(long, value_name = "FILE", global = true)]
     kubeconfig: Option<std::ffi::OsString>,
     /// The kubeconfig context [default: the current one]
@@ -147,7 +147,7 @@ impl Connection {
                 warn(&format!("the context names the user {user:?}, which is not in {files}"));
             }
         } else if has_file || environment.get("KUBECONFIG").is_some() {
-            warn(&format!("{no_cluster}, so this pod's own account and cluster are used"));
+            warn(&format!("{no_cluster}, so this pod's own ServiceAccount and cluster are used"));
         }
         Ok(config)
     }

@@ -50,7 +50,7 @@ fn covers(entry: &str, server: &Uri) -> bool {
     entry == "*" || (is_host && (port.is_empty() || port == port_of(server).to_string()))
 }
 
-/// An error names the `setting` and not the URL, which may hold a password.
+/// An error names the `setting` and not the URL, which may contain a password.
 fn parse(url: &str, setting: &str) -> Result<Proxy, String> {
     let (scheme, rest) = url.trim().split_once("://").unwrap_or(("http", url.trim()));
     let scheme = match scheme.to_lowercase().as_str() {

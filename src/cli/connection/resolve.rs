@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     Connection,
-    environment::{Environment, PodAccount},
+    environment::{Environment, InCluster},
     proxy,
 };
 use crate::{
@@ -45,10 +45,10 @@ pub fn client_config(
     environment: &Environment,
     default_namespace: DefaultNamespace,
 ) -> Result<Option<ClientConfig>, String> {
-    let (own_account, nobody) = (environment.pod.as_ref().map(own_account), AuthInfo::default());
+    let (in_cluster, nobody) = (environment.pod.as_ref().map(in_cluster), AuthInfo::default());
     let named_user = kubeconfig.auth_infos.iter().find(|it| Some(&it.name) == context.user.as_ref());
     let named_user = named_user.and_then(|it| it.auth_info.as_ref()).unwrap_or(&nobody);
-    let (cluster, user) = match (kubeconfig.clusters.iter().find(|it| it.name == context.cluster), &own_account) {
+    let (cluster, user) = match (kubeconfig.clusters.iter().find(|it| it.name == context.cluster), &in_cluster) {
         (Some(named), _) => (named.cluster.clone().unwrap_or_default(), named_user),
         (None, _) if flags.helm.server.is_some() => (Cluster::default(), named_user),
         (None, _) if !context.cluster.is_empty() => {
@@ -93,7 +93,7 @@ pub fn client_config(
     Ok(Some(config))
 }
 
-fn own_account(pod: &PodAccount) -> (Cluster, AuthInfo) {
+fn in_cluster(pod: &InCluster) -> (Cluster, AuthInfo) {
     let (server, certificate_authority) = (Some(pod.server.clone()), Some(pod.certificate_authority.clone()));
     let user = AuthInfo { token_file: Some(pod.token_file.clone()), ..AuthInfo::default() };
     (Cluster { server, certificate_authority, ..Cluster::default() }, user)

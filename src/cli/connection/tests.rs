@@ -1,6 +1,6 @@
 use std::fs;
 
-use super::{environment::PodAccount, *};
+use super::{environment::InCluster, *};
 
 const KUBECONFIG: &str = "
 current-context: x
@@ -12,7 +12,7 @@ users: [{name: u, user: {token: t}}]";
 fn load(content: &str, default_namespace: DefaultNamespace) -> (Result<ClientConfig, String>, Vec<String>) {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, content).unwrap();
-    let pod = PodAccount {
+    let pod = InCluster {
         server: "https://pod".into(),
         namespace: Some("home".into()),
         token_file: "token".into(),

@@ -16,7 +16,7 @@ const SILENCE: Duration = Duration::from_mins(10);
 #[derive(Clone, Copy, Debug)]
 pub struct Timeouts {
     pub timeout: Option<Duration>,
-    /// For a gate, or the right to read it, to appear.
+    /// For a gate, or the permission to read it, to appear.
     pub appear_within: Duration,
 }
 
@@ -99,7 +99,7 @@ impl WaitDeadline {
         }
     }
 
-    /// What holds up the wait, other than a link.
+    /// What blocks the wait, other than a link.
     pub fn notice(&self) -> Option<String> {
         let name = &self.name;
         match &self.state {
@@ -113,7 +113,7 @@ impl WaitDeadline {
 
     pub fn give_up(&self) -> Error {
         let name = &self.name;
-        let link_end = match self.timeouts.timeout.and_then(|timeout| timeout.try_into().ok()) {
+        let outcome = match self.timeouts.timeout.and_then(|timeout| timeout.try_into().ok()) {
             Some(timeout) => format!("timed out after {}", format_duration(timeout)),
             None => "gave up".into(),
         };
@@ -124,15 +124,13 @@ impl WaitDeadline {
                 Error::Failed(format!("gate {name} was deleted before it had a verdict"))
             }
             Contact::Missing { has_crd } => remote::missing(name, *has_crd),
-            Contact::Present { not_yet: Some(why) } => Error::Failed(format!("{link_end} on gate {name}: {why}")),
+            Contact::Present { not_yet: Some(why) } => Error::Failed(format!("{outcome} on gate {name}: {why}")),
             Contact::Present { not_yet: None } => {
                 let link = self.current_link().map_or("", |link| &link.name);
                 Error::Failed(if self.timeouts.timeout.is_some() {
-                    format!("{link_end}, with gate {name} still waiting at link {link}")
+                    format!("{outcome}, with gate {name} still waiting at link {link}")
                 } else {
-                    format!(
-                        "{link_end} on gate {name}: link {link} is long past its deadline; is the operator running?"
-                    )
+                    format!("{outcome} on gate {name}: link {link} is long past its deadline; is the operator running?")
                 })
             }
         }

@@ -1,4 +1,7 @@
 //! Follows one gate in the cluster until it gives an answer, through outages and re-creation.
+//!
+//! The loop here watches the gate and asks the caller whether each state is the answer. `deadline` is told of every
+//! update, and decides when to give up and what to say then.
 
 mod deadline;
 

@@ -1,8 +1,8 @@
 //! Reads the files that `-f` names into Kubernetes objects, as kubectl would send them.
 //!
 //! `encoding` turns bytes into text, and `stream` splits that into documents. A YAML document becomes JSON text through
-//! `yaml` and `transcode`, so that `list` and the final decoding deal with one format. `outline` parses a document again
-//! when a message needs the line of a field.
+//! `yaml` and `transcode`, so that `list` and the final decoding deal with one format. `outline` parses a document
+//! again when a message needs the line of a field.
 
 mod encoding;
 mod list;
@@ -31,7 +31,7 @@ const MAX_DEPTH: usize = 127;
 const MIB: u64 = 1024 * 1024;
 /// The largest file of gates that is read. It leaves room for a whole rendered chart.
 pub const GATES_BYTES: u64 = 32 * MIB;
-/// The largest file of objects that `health` reads. Its text is held whole, and decoded an object at a time.
+/// The largest file of objects that `health` reads. Its text is kept in memory, and decoded an object at a time.
 pub const OBJECTS_BYTES: u64 = 128 * MIB;
 
 #[derive(Debug, clap::Args)]

@@ -36,7 +36,7 @@ pub struct Document {
 #[derive(Clone)]
 struct DocumentLocation {
     file: Rc<InputFile>,
-    /// The bytes of the file's text that hold the whole document.
+    /// The bytes of the file's text that make up the whole document.
     range: Range<usize>,
     lines_before: usize,
     /// Filled by the first call of [`Document::outline`], because most objects never need it.

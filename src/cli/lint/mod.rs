@@ -1,4 +1,7 @@
 //! `installgate lint`: all that can be known of a gate before it runs.
+//!
+//! `manifest` checks each gate offline, and with `--cluster` the module `cluster` adds what a real cluster lacks for
+//! it. This file compares the worst case with `--timeout`, and prints the result.
 
 mod cluster;
 

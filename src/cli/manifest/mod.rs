@@ -1,4 +1,8 @@
 //! Finds the gates in files, and everything that is wrong with them.
+//!
+//! `shape` first removes what does not fit the schema, with advice from `suggest`, so that the rest can be decoded.
+//! Then `envelope` checks the metadata, `api` the spec and the sandbox the expressions. A valid gate gets the warnings
+//! of `pitfalls`.
 
 mod envelope;
 mod pitfalls;

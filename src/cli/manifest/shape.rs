@@ -1,4 +1,4 @@
-//! Holds a gate against the CRD's schema, for every unknown field and wrong type at once, where decoding gives only
+//! Checks a gate against the CRD's schema, for every unknown field and wrong type at once, where decoding gives only
 //! the first.
 
 use std::sync::LazyLock;
@@ -11,7 +11,7 @@ use crate::api::{self, Problem, Span};
 
 /// Past this many, more problems help nobody and cost time.
 const MAX_PROBLEMS: usize = 200;
-const SORTS_OF_TARGET: [&str; 6] = ["helmRelease", "objects", "http", "tcp", "admits", "command"];
+const KINDS_OF_TARGET: [&str; 6] = ["helmRelease", "objects", "http", "tcp", "admits", "command"];
 
 /// The schema of a whole gate. `true` stands for a field whose content is not the author's concern.
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
@@ -57,8 +57,8 @@ impl Shape {
     fn refuse(&mut self, path: &str, message: String) {
         if self.problems.len() < MAX_PROBLEMS {
             self.problems.push(problem(path, message));
-            // A target without the field that gives its sort seems to lack a kind.
-            let target = path.rsplit_once('.').filter(|(_, field)| SORTS_OF_TARGET.contains(field));
+            // Without this field the target would also be reported for having no `kind`.
+            let target = path.rsplit_once('.').filter(|(_, field)| KINDS_OF_TARGET.contains(field));
             self.gaps.push(target.map_or(path, |(target, _)| target).to_owned());
         }
     }
@@ -75,7 +75,7 @@ impl Shape {
             Value::Array(items) if schema["type"] == "array" => {
                 for (index, item) in items.iter_mut().enumerate() {
                     if !self.keeps(&format!("{path}[{index}]"), &schema["items"], item) {
-                        // Its place is held, so that the items after it keep their numbers.
+                        // A placeholder stays, so that the items after it keep their numbers.
                         *item = if schema["items"]["type"] == "object" { json!({}) } else { json!("x") };
                     }
                 }
@@ -107,7 +107,7 @@ impl Shape {
 }
 
 fn mismatch(schema: &Value, value: &Value) -> Option<String> {
-    // Validation says what to write for a duration. Quotes would not mend `budget: 900`.
+    // Validation says what to write for a duration. Quotes would not fix `budget: 900`.
     if Span::is_schema(schema) {
         return None;
     }

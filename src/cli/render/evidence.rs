@@ -17,8 +17,8 @@ pub fn evidence(page: &mut TextPage, status: &Status, now: Timestamp) {
         page.paragraph(2, &format!("{}{place}", target.target), Tone::Plain);
         page.paragraph(4, &format!("expected: {}", target.expected), Tone::Plain);
         page.paragraph(4, &format!("seen: {}", target.seen), Tone::Plain);
-        for straggler in &target.stragglers {
-            page.paragraph(6, straggler, Tone::Plain);
+        for member in &target.stragglers {
+            page.paragraph(6, member, Tone::Plain);
         }
         if let Some(more) = target.more_stragglers {
             page.paragraph(6, &format!("and {more} more"), Tone::Plain);

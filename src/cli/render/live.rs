@@ -15,7 +15,7 @@ const CLOCK: usize = 2;
 const TARGETS: usize = 3;
 const LOG_LINES: usize = 3;
 
-/// At most `height` lines, none wider than the screen. `notice` is what holds up the command itself.
+/// At most `height` lines, none wider than the screen. `notice` is what blocks the command itself.
 pub fn frame(gate: Option<&Gate>, notice: Option<&str>, now: Timestamp, style: Style, height: usize) -> Vec<String> {
     let mut page = TextPage::new(style);
     if let Some(gate) = gate {

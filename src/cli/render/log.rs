@@ -20,7 +20,7 @@ pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp) -> Vec<String
     if let Some(index) = gate.status.current_index() {
         let (status, earlier) = (&gate.status, before.and_then(explanation));
         let news = explanation(status).filter(|it| earlier.as_ref() != Some(it));
-        // Of a log that moves on under the same words, only the new lines.
+        // If the cause is unchanged, only the new lines of its log are printed.
         let shown = before.filter(|_| news.is_none()).map(quoted_log).unwrap_or_default();
         let log = quoted_log(status).into_iter().filter(|line| !shown.contains(line));
         lines.extend(news.into_iter().chain(log).map(|line| format!("{} {line}", label(&chain_links, index))));
@@ -59,7 +59,7 @@ fn link_changes(before: Option<&LinkStatus>, step: &ChainLink, now: Timestamp) -
             vec![with_detail(format!("failed after {}{reason}", clock(step, now)), message)]
         }
         LinkPhase::Pending if !message.is_empty() && before.is_none_or(|old| old.message != *message) => {
-            vec![format!("will not hold as things are: {message}")]
+            vec![format!("cannot become ready as things are: {message}")]
         }
         _ => Vec::new(),
     }

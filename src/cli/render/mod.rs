@@ -1,4 +1,7 @@
 //! What people see of a gate: pure functions of its status, the time and the width.
+//!
+//! `page` lays out text. `verdict` and `evidence` are the sections that several views share. The views are `live` and
+//! `log` for a running gate, `timeline` and `list` for `status`, `chain` for `lint`, and `junit` and `markdown` for CI.
 
 mod chain;
 mod evidence;

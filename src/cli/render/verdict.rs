@@ -74,7 +74,7 @@ pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp) {
         } else if link.phase == LinkPhase::Pending && !link.message.is_empty() {
             page.paragraph(
                 0,
-                &format!("Link {} will not hold as things are: {}", link.name, link.message),
+                &format!("Link {} cannot become ready as things are: {}", link.name, link.message),
                 Tone::Warning,
             );
         } else if link.overran {

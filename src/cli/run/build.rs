@@ -20,7 +20,7 @@ pub struct Settings {
     /// The budget of each link [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     budget: Option<Duration>,
-    /// How long each link must hold without a break
+    /// How long each link must stay ready without a break
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     stable_for: Option<Duration>,
     /// Fail a link once nothing has advanced for this long
@@ -28,7 +28,7 @@ pub struct Settings {
     no_progress_for: Option<Duration>,
 }
 
-/// The gate that was asked for. Until discovery has been read, an object's `kind` holds its type as it was written.
+/// The gate that was asked for. Until discovery has been read, an object's `kind` is its type as it was written.
 pub struct Request(Spec);
 
 impl Request {

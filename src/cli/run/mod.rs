@@ -1,4 +1,7 @@
-//! `installgate run`: the operator's engine, with the caller's rights and no writes.
+//! `installgate run`: the operator's engine, with the caller's permissions and no writes.
+//!
+//! A `Draft` of the gate comes from a file (`file`, `subset`) or from the command line (`words`, `build`, `manifests`).
+//! `helm` and `connect` find its cluster, and this file hands it to `engine::run_locally` and shows each status.
 
 mod build;
 mod connect;
@@ -148,7 +151,7 @@ async fn prepare_and_run(args: &Args, flags: &Connection, last_seen: &mut Option
     let namespace = draft.namespace.get_or_insert_with(|| api.default_namespace().to_owned()).clone();
     let mut object = draft.object.take().unwrap_or_else(|| json!(draft.manifest()));
     if draft.spec.service_account_name.take().is_some() {
-        output::eprint("warning: serviceAccountName is for the operator: `run` reads with your own rights\n");
+        output::eprint("warning: serviceAccountName is for the operator: `run` reads with your own permissions\n");
     }
 
     let probing = Probing::Caller { allows_commands: args.allow_commands, proxy_for: super::connection::proxy_for };

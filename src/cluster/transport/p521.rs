@@ -58,7 +58,7 @@ impl SignatureVerificationAlgorithm for P521Sha512 {
 pub struct P521Key(ecdsa::SigningKey);
 
 impl P521Key {
-    /// `None` for any other sort of key.
+    /// `None` for any other kind of key.
     pub fn from_der(key: &PrivateKeyDer<'_>) -> Option<Self> {
         let secret = match key {
             PrivateKeyDer::Pkcs8(key) => SecretKey::from_pkcs8_der(key.secret_pkcs8_der()).ok(),
