@@ -1,4 +1,8 @@
 //! The `InstallGate` resource: its types, their validation and the generated CRD.
+//!
+//! `spec`, `target`, `install` and `probe` are what an author writes; `status` and `diagnostics` are what is reported
+//! back. `rules` states each validation rule in CEL and in Rust: `crd` puts the first into the schema, and `validate`
+//! runs the second. `gate` decodes a stored gate, however damaged, into the form that the other modules use.
 
 mod crd;
 mod diagnostics;
@@ -9,6 +13,7 @@ mod install;
 mod kind;
 pub mod limits;
 mod min_ready;
+mod name;
 mod open_enum;
 mod probe;
 mod rules;
@@ -26,6 +31,7 @@ pub use gate::Gate;
 pub use install::{HelmRelease, ObjectRef, Pin};
 pub use kind::{group_of, guess_plural};
 pub use min_ready::{MinReady, Quorum};
+pub use name::{is_name, is_namespace};
 pub use probe::{Admits, Destination, HttpProbe, Probe, ServicePort, TcpProbe, Trust};
 pub use selector::Selector;
 pub use spec::{DiagnosticsSettings, InstallGate, Link, OnFailure, Spec, TargetIndex};

@@ -1,4 +1,8 @@
 //! Finds the gates in files, and everything that is wrong with them.
+//!
+//! `shape` first removes what does not fit the schema, with advice from `suggest`, so that the rest can be decoded.
+//! Then `envelope` checks the metadata, `api` the spec and the sandbox the expressions. A valid gate gets the warnings
+//! of `pitfalls`.
 
 mod envelope;
 mod pitfalls;
@@ -8,9 +12,8 @@ mod suggest;
 use serde::Serialize;
 use serde_json::Value;
 
-pub use envelope::{is_name, is_namespace};
-
 use super::input::{Document, Outline};
+pub use crate::api::is_namespace;
 use crate::{
     api::{self, Gate, Problem, Spec, limits},
     sandbox::{Owner, Sandbox},
@@ -21,6 +24,7 @@ use crate::{
 const HOPELESS_BYTES: usize = 2 * limits::SPEC_BYTES;
 
 /// A gate as a file has it.
+#[derive(Default)]
 pub struct Manifest {
     pub file: String,
     pub line: usize,
@@ -69,18 +73,7 @@ impl Manifest {
             let (line, message) =
                 (document.line(), format!("has {bytes} bytes, and the limit is {}", limits::SPEC_BYTES));
             let problems = vec![LintMessage { line, problem: problem("spec", message) }];
-            return Self {
-                file,
-                line,
-                name,
-                namespace,
-                object: Value::Null,
-                spec: None,
-                problems,
-                warnings: Vec::new(),
-                of_cluster: Vec::new(),
-                outline: None,
-            };
+            return Self { file, line, name, namespace, problems, ..Self::default() };
         }
         let (outline, mut object) = (document.outline(), document.value);
         let shape = shape::conform(&mut object);

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{ChainLink, chain_links, full_name, quoted_log, run_facts, waiting_on};
+use super::{ChainLink, chain_links, full_name, quoted_log, run_facts};
 use crate::api::{Gate, LinkPhase, LinkStatus, Status};
 
 /// What is new in `gate` since `before`.
@@ -20,7 +20,7 @@ pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp) -> Vec<String
     if let Some(index) = gate.status.current_index() {
         let (status, earlier) = (&gate.status, before.and_then(explanation));
         let news = explanation(status).filter(|it| earlier.as_ref() != Some(it));
-        // Of a log that moves on under the same words, only the new lines.
+        // If the cause is unchanged, only the new lines of its log are printed.
         let shown = before.filter(|_| news.is_none()).map(quoted_log).unwrap_or_default();
         let log = quoted_log(status).into_iter().filter(|line| !shown.contains(line));
         lines.extend(news.into_iter().chain(log).map(|line| format!("{} {line}", label(&chain_links, index))));
@@ -38,7 +38,7 @@ pub fn heartbeat(gate: &Gate, now: Timestamp) -> Option<String> {
 
 fn explanation(status: &Status) -> Option<String> {
     let cause = status.cause.as_ref().map(|cause| format!("cause {}: {}", cause.reason, cause.message));
-    cause.or(waiting_on(status).map(|slow| format!("waiting on {}", slow.message)))
+    cause.or(status.distinct_waiting_on().map(|slow| format!("waiting on {}", slow.message)))
 }
 
 fn link_changes(before: Option<&LinkStatus>, step: &ChainLink, now: Timestamp) -> Vec<String> {
@@ -59,7 +59,7 @@ fn link_changes(before: Option<&LinkStatus>, step: &ChainLink, now: Timestamp) -
             vec![with_detail(format!("failed after {}{reason}", clock(step, now)), message)]
         }
         LinkPhase::Pending if !message.is_empty() && before.is_none_or(|old| old.message != *message) => {
-            vec![format!("will not hold as things are: {message}")]
+            vec![format!("cannot become ready as things are: {message}")]
         }
         _ => Vec::new(),
     }

@@ -1,4 +1,5 @@
-//! ECDSA on the curve P-521, which Go has and ring lacks.
+//! ECDSA on the curve P-521, which Go has and ring lacks. aws-lc-rs has it, but takes over twice as long to compile
+//! as ring and the p521 crates together.
 
 use std::sync::LazyLock;
 
@@ -57,7 +58,7 @@ impl SignatureVerificationAlgorithm for P521Sha512 {
 pub struct P521Key(ecdsa::SigningKey);
 
 impl P521Key {
-    /// `None` for any other sort of key.
+    /// `None` for any other kind of key.
     pub fn from_der(key: &PrivateKeyDer<'_>) -> Option<Self> {
         let secret = match key {
             PrivateKeyDer::Pkcs8(key) => SecretKey::from_pkcs8_der(key.secret_pkcs8_der()).ok(),
