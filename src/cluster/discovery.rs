@@ -1,23 +1,34 @@
-//! Finds the resource behind an apiVersion and kind, one group at a time, so that a dead API affects only its own.
+//! Answers which kinds are served.
+//!
+//! The source is aggregated discovery: `/api` for the core group and `/apis` for all others. The server answers with
+//! 304 while nothing changes, so all gates can share one cheap poll. For an extension API server that answer is only
+//! the aggregator's copy, so a version's own document is read when the copy is marked stale, and before a verdict
+//! rests on a kind not being served. An API that is down thus fails only the reads of its own group.
 
 use std::{
+    collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
-use serde::de::DeserializeOwned;
+use http::{HeaderValue, header};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList, APIResourceDiscovery};
+use parking_lot::Mutex;
 
 use super::{
-    Api, ApiError, GroupKinds, Resource,
+    Api, ApiError, Resource,
+    api::{accepting, get_request},
     cache::{SingleFlightCache, ago},
-    query::{api_root, escape_segment, split_api_version},
+    query::{api_root, split_api_version},
 };
 
 /// A CRD can be re-created with another scope, so even a kind that was found is looked up again.
 const HIT_LIFETIME: Duration = Duration::from_secs(30);
+/// A CRD may be installed at any moment, so a miss is trusted only briefly.
+const MISS_LIFETIME: Duration = Duration::from_secs(1);
 /// Where to look for a kind that was written with a bare `v1`.
-const OFTEN_MEANT: [&str; 4] = ["apps/v1", "batch/v1", "networking.k8s.io/v1", "apiextensions.k8s.io/v1"];
+const OFTEN_MEANT: [&str; 4] = ["apps", "batch", "networking.k8s.io", "apiextensions.k8s.io"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Resolution {
@@ -30,155 +41,259 @@ pub enum Resolution {
     Unserved,
 }
 
-struct DiscoveredKind {
-    resource: Arc<Resource>,
-    listable: bool,
-    other_names: Vec<String>,
+/// A kind at one version, with the other names that kubectl accepts for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ServedKind {
+    pub resource: Arc<Resource>,
+    pub(super) is_listable: bool,
+    pub(super) singular: String,
+    pub(super) short_names: Vec<String>,
 }
 
-#[derive(Default)]
+struct GroupVersion {
+    api_version: String,
+    /// The aggregator cannot reach the server behind it, so `kinds` may be empty or out of date.
+    is_stale: bool,
+    kinds: Arc<[ServedKind]>,
+}
+
+/// The answer of `/api` or `/apis`, in the server's order of preference.
+struct Document {
+    etag: Option<HeaderValue>,
+    versions: Vec<GroupVersion>,
+}
+
 pub struct Discovery {
-    kinds: SingleFlightCache<String, Arc<[DiscoveredKind]>>,
-    versions: SingleFlightCache<String, Arc<[String]>>,
+    api: Api,
+    /// By path.
+    documents: SingleFlightCache<&'static str, Arc<Document>>,
+    /// What a 304 stands for, by path.
+    latest: Mutex<BTreeMap<&'static str, Arc<Document>>>,
+    /// The versions' own documents, by `apiVersion`.
+    own_documents: SingleFlightCache<String, Arc<[ServedKind]>>,
 }
 
 impl Discovery {
-    /// The kind, if it was recently seen served.
-    pub async fn known(&self, api: &Api, api_version: &str, kind: &str) -> Result<Option<Resolution>, ApiError> {
-        Ok(exact(&self.entries(api, api_version, ago(HIT_LIFETIME)).await?, kind))
+    pub fn new(api: Api) -> Self {
+        let (documents, own_documents) = Default::default();
+        Self { api, documents, latest: Mutex::default(), own_documents }
     }
 
-    /// The whole answer, from documents fetched at or after `not_before`.
-    pub async fn search(
-        &self,
-        api: &Api,
-        api_version: &str,
-        kind: &str,
-        not_before: Instant,
-    ) -> Result<Resolution, ApiError> {
-        let asked = self.entries(api, api_version, not_before).await?;
-        if let Some(resolution) = exact(&asked, kind) {
-            return Ok(resolution);
+    /// For a verdict. Unless the kind was recently seen served, the answer comes from requests begun after this call.
+    pub async fn resolve(&self, api_version: &str, kind: &str) -> Result<Resolution, ApiError> {
+        if let Some(found) = exact(&self.kinds_at(api_version, ago(HIT_LIFETIME)).await?, kind) {
+            return Ok(found);
         }
-        let mut near_miss = similar(&asked, kind);
-        let group = split_api_version(api_version).0;
-        for version in self.api_versions(api, &group.to_ascii_lowercase(), not_before).await?.iter() {
-            let entries = self.entries(api, version, not_before).await?;
-            match exact(&entries, kind) {
+        self.api.ensure_started().await?;
+        let now = Instant::now();
+        let own = self.own_document(api_version, now).await?;
+        // Even if the kind is there now, this refreshes the document that the next call starts from.
+        let resolution = self.search(api_version, kind, now).await?;
+        Ok(exact(&own, kind).unwrap_or(resolution))
+    }
+
+    /// For callers that decide no verdict, and so can share an answer up to `age` old.
+    pub async fn resolve_cached(&self, api_version: &str, kind: &str, age: Duration) -> Result<Resolution, ApiError> {
+        match exact(&self.kinds_at(api_version, ago(age)).await?, kind) {
+            Some(found) => Ok(found),
+            None => self.search(api_version, kind, ago(age.min(MISS_LIFETIME))).await,
+        }
+    }
+
+    /// The same kind at its group's other served versions.
+    pub async fn other_versions(&self, resource: &Resource) -> Result<Vec<Arc<Resource>>, ApiError> {
+        let mut others = Vec::new();
+        for version in self.document(resource.group(), ago(HIT_LIFETIME)).await?.versions_of(resource.group()) {
+            if version.api_version != resource.api_version
+                && let Some(Resolution::Served(other)) =
+                    exact(&self.current_kinds(version, ago(HIT_LIFETIME)).await?, &resource.kind)
+            {
+                others.push(other);
+            }
+        }
+        Ok(others)
+    }
+
+    /// What a group served at most `age` ago, sorted. This is for polling, so it takes a stale version as it is.
+    pub async fn kinds_in_group(&self, group: &str, age: Duration) -> Result<Vec<Arc<Resource>>, ApiError> {
+        let document = self.document(group, ago(age)).await?;
+        let kinds = document.versions_of(group).flat_map(|version| version.kinds.iter());
+        let mut resources: Vec<_> = kinds.map(|kind| kind.resource.clone()).collect();
+        resources.sort();
+        Ok(resources)
+    }
+
+    /// One version of each kind in a domain, such as `cert-manager.io`, as served at most `age` ago.
+    pub async fn kinds_in_domain(&self, domain: &str, age: Duration) -> Result<Vec<Arc<Resource>>, ApiError> {
+        let is_in_domain =
+            |group: &str| group.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+        let document = self.document(domain, ago(age)).await?;
+        let resources = document.kinds().map(|kind| &kind.resource).filter(|it| is_in_domain(it.group()));
+        // Backwards, so that the preferred version is the one that stays.
+        let by_kind: BTreeMap<_, _> = resources.rev().map(|it| ((it.group(), &it.kind), it)).collect();
+        Ok(by_kind.into_values().cloned().collect())
+    }
+
+    /// Everything, in the server's order of preference, the core group first.
+    pub async fn all_kinds(&self) -> Result<Vec<ServedKind>, ApiError> {
+        let now = Instant::now();
+        let (core, others) = futures::try_join!(self.document("", now), self.document("apps", now))?;
+        Ok(core.kinds().chain(others.kinds()).cloned().collect())
+    }
+
+    /// For when a request shows that the resource has gone.
+    pub fn forget(&self, resource: &Resource) {
+        self.documents.forget(&path_of(resource.group()));
+        self.own_documents.forget(&resource.api_version);
+    }
+
+    /// Looks at the version that was asked for, then at the group's others, and then for a misspelling.
+    async fn search(&self, api_version: &str, kind: &str, not_before: Instant) -> Result<Resolution, ApiError> {
+        let asked = self.kinds_at(api_version, not_before).await?;
+        if let Some(found) = exact(&asked, kind) {
+            return Ok(found);
+        }
+        let (group, mut near_miss) = (split_api_version(api_version).0, similar(&asked, kind));
+        for version in self.document(group, not_before).await?.versions_of(group) {
+            let kinds = self.current_kinds(version, not_before).await?;
+            match exact(&kinds, kind) {
                 Some(Resolution::Served(resource)) if resource.group() == group => {
                     return Ok(Resolution::OtherVersion(resource));
                 }
-                _ => near_miss = near_miss.or_else(|| similar(&entries, kind)),
+                _ => near_miss = near_miss.or_else(|| similar(&kinds, kind)),
             }
         }
-        for version in OFTEN_MEANT.iter().filter(|_| group.is_empty()) {
-            let entries = self.entries(api, version, ago(HIT_LIFETIME)).await?;
-            near_miss = near_miss.or_else(|| similar(&entries, kind));
+        for meant in OFTEN_MEANT.iter().filter(|_| group.is_empty()) {
+            let kinds = self.kinds_at(&format!("{meant}/v1"), ago(HIT_LIFETIME)).await?;
+            near_miss = near_miss.or_else(|| similar(&kinds, kind));
         }
         Ok(near_miss.map_or(Resolution::Unserved, Resolution::NearMiss))
     }
 
-    /// The same kind at its group's other served versions.
-    pub async fn siblings(&self, api: &Api, resource: &Resource) -> Result<Vec<Arc<Resource>>, ApiError> {
-        let mut siblings = Vec::new();
-        for version in self.api_versions(api, resource.group(), ago(HIT_LIFETIME)).await?.iter() {
-            if *version != resource.api_version
-                && let Some(Resolution::Served(sibling)) = self.known(api, version, &resource.kind).await?
-            {
-                siblings.push(sibling);
-            }
+    async fn kinds_at(&self, api_version: &str, not_before: Instant) -> Result<Arc<[ServedKind]>, ApiError> {
+        let document = self.document(split_api_version(api_version).0, not_before).await?;
+        match document.versions.iter().find(|version| version.api_version == api_version) {
+            Some(version) => self.current_kinds(version, not_before).await,
+            None => Ok(Arc::default()),
         }
-        Ok(siblings)
     }
 
-    /// What `GroupIndex` gives, from the group's own documents.
-    pub async fn kinds_in(&self, api: &Api, group: &str, not_before: Instant) -> Result<GroupKinds, ApiError> {
+    async fn current_kinds(&self, version: &GroupVersion, not_before: Instant) -> Result<Arc<[ServedKind]>, ApiError> {
+        if version.is_stale { self.own_document(&version.api_version, not_before).await } else { Ok(version.kinds.clone()) }
+    }
+
+    /// The document that covers `group`.
+    async fn document(&self, group: &str, not_before: Instant) -> Result<Arc<Document>, ApiError> {
         // The core group's kinds are built in.
-        let not_before = if group.is_empty() { ago(HIT_LIFETIME) } else { not_before };
-        let mut kinds = Vec::new();
-        for api_version in self.api_versions(api, &group.to_ascii_lowercase(), not_before).await?.iter() {
-            let entries = self.entries(api, api_version, not_before).await?;
-            kinds.extend(entries.iter().map(|entry| (api_version.clone(), entry.resource.kind.clone())));
+        let not_before = if group.is_empty() { not_before.min(ago(HIT_LIFETIME)) } else { not_before };
+        self.documents.get(path_of(group), not_before, || self.fetch(path_of(group))).await
+    }
+
+    async fn fetch(&self, path: &'static str) -> Result<Arc<Document>, ApiError> {
+        let latest = self.latest.lock().get(path).cloned();
+        let mut request = accepting(ACCEPT_AGGREGATED_DISCOVERY_V2, get_request(path)?);
+        if let Some(etag) = latest.as_ref().and_then(|latest| latest.etag.clone()) {
+            request.headers_mut().insert(header::IF_NONE_MATCH, etag);
         }
-        Ok(GroupKinds::new(kinds))
-    }
-
-    /// For when a list shows that the resource has gone.
-    pub fn forget(&self, resource: &Resource) {
-        self.kinds.forget(&resource.api_version);
-        self.versions.forget(&resource.group().to_owned());
-    }
-
-    async fn entries(
-        &self,
-        api: &Api,
-        api_version: &str,
-        not_before: Instant,
-    ) -> Result<Arc<[DiscoveredKind]>, ApiError> {
-        let fetch = || async {
-            let list: APIResourceList = get_or_default(api, &api_root(api_version)).await?;
-            Ok(entries_of(api_version, &list))
+        let response = match (self.api.send(request).await, latest) {
+            (Err(ApiError::Refused { code: 304, .. }), Some(latest)) => return Ok(latest),
+            (response, _) => response?,
         };
-        self.kinds.get(api_version.to_owned(), not_before, fetch).await
-    }
-
-    async fn api_versions(&self, api: &Api, group: &str, not_before: Instant) -> Result<Arc<[String]>, ApiError> {
-        if group.is_empty() {
-            return Ok(["v1".to_owned()].into());
+        // The older format would decode as an empty list, in which nothing is served.
+        let content_type = response.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        if !content_type.is_some_and(|value| value.contains("as=APIGroupDiscoveryList")) {
+            return Err(ApiError::Malformed(format!("{path} is not aggregated discovery, as of Kubernetes 1.30")));
         }
+        let etag = response.headers().get(header::ETAG).cloned();
+        let document = Arc::new(Document { etag, versions: versions_in(serde_json::from_slice(response.body())?) });
+        self.latest.lock().insert(path, document.clone());
+        Ok(document)
+    }
+
+    async fn own_document(&self, api_version: &str, not_before: Instant) -> Result<Arc<[ServedKind]>, ApiError> {
         let fetch = || async {
-            let group: APIGroup = get_or_default(api, &format!("/apis/{}", escape_segment(group))).await?;
-            Ok(group.versions.into_iter().map(|version| version.group_version).collect())
+            match self.api.get_json(&api_root(api_version)).await {
+                Err(ApiError::Refused { code: 404, .. }) => Ok(Arc::default()),
+                list => Ok(kinds_in(api_version, &list?)),
+            }
         };
-        self.versions.get(group.to_owned(), not_before, fetch).await
+        self.own_documents.get(api_version.to_owned(), not_before, fetch).await
     }
 }
 
-async fn get_or_default<T: DeserializeOwned + Default>(api: &Api, path: &str) -> Result<T, ApiError> {
-    match api.get_json(path).await {
-        Err(ApiError::Refused { code: 404, .. }) => Ok(T::default()),
-        other => other,
+impl Document {
+    /// Ignores the case of `group`, so that a misspelt one leads to a hint.
+    fn versions_of(&self, group: &str) -> impl Iterator<Item = &GroupVersion> {
+        self.versions.iter().filter(|version| split_api_version(&version.api_version).0.eq_ignore_ascii_case(group))
+    }
+
+    fn kinds(&self) -> impl DoubleEndedIterator<Item = &ServedKind> {
+        self.versions.iter().flat_map(|version| version.kinds.iter())
     }
 }
 
-fn entries_of(api_version: &str, list: &APIResourceList) -> Arc<[DiscoveredKind]> {
-    let top_level = list.resources.iter().filter(|found| !found.name.contains('/'));
-    let entries = top_level.map(|found| {
+fn path_of(group: &str) -> &'static str {
+    if group.is_empty() { "/api" } else { "/apis" }
+}
+
+fn versions_in(list: APIGroupDiscoveryList) -> Vec<GroupVersion> {
+    let mut versions = Vec::new();
+    for group in list.items {
+        let group_name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+        for version in group.versions {
+            let name = version.version.unwrap_or_default();
+            let api_version = if group_name.is_empty() { name } else { format!("{group_name}/{name}") };
+            let kinds = version.resources.into_iter().filter_map(|found| served_kind(&api_version, found)).collect();
+            versions.push(GroupVersion { api_version, is_stale: version.freshness.as_deref() == Some("Stale"), kinds });
+        }
+    }
+    versions
+}
+
+/// `None` for an entry that only holds subresources.
+fn served_kind(api_version: &str, found: APIResourceDiscovery) -> Option<ServedKind> {
+    let allows = |verb| found.verbs.iter().any(|allowed| allowed == verb);
+    let resource = Arc::new(Resource {
+        api_version: api_version.to_owned(),
+        kind: found.response_kind?.kind.filter(|kind| !kind.is_empty())?,
+        plural: found.resource?,
+        namespaced: found.scope.as_deref() == Some("Namespaced"),
+        watchable: allows("watch"),
+        has_status_subresource: found.subresources.iter().any(|it| it.subresource.as_deref() == Some("status")),
+        is_release_record: false,
+    });
+    let singular = found.singular_resource.unwrap_or_default();
+    Some(ServedKind { resource, is_listable: allows("list"), singular, short_names: found.short_names })
+}
+
+/// Reads a version's own document, which lists subresources beside resources.
+fn kinds_in(api_version: &str, list: &APIResourceList) -> Arc<[ServedKind]> {
+    let kinds = list.resources.iter().filter(|found| !found.name.contains('/')).map(|found| {
         let allows = |verb| found.verbs.iter().any(|allowed| allowed == verb);
-        let resource = Resource {
+        let status = format!("{}/status", found.name);
+        let resource = Arc::new(Resource {
             api_version: api_version.to_owned(),
             kind: found.kind.clone(),
             plural: found.name.clone(),
             namespaced: found.namespaced,
             watchable: allows("watch"),
+            has_status_subresource: list.resources.iter().any(|other| other.name == status),
             is_release_record: false,
-            has_status_subresource: list
-                .resources
-                .iter()
-                .any(|other| other.name.strip_suffix("/status") == Some(&found.name)),
-        };
-        let other_names =
-            [&found.kind, &found.name, &found.singular_name].into_iter().chain(found.short_names.iter().flatten());
-        DiscoveredKind {
-            resource: Arc::new(resource),
-            listable: allows("list"),
-            other_names: other_names.cloned().collect(),
-        }
+        });
+        let (singular, short_names) = (found.singular_name.clone(), found.short_names.clone().unwrap_or_default());
+        ServedKind { resource, is_listable: allows("list"), singular, short_names }
     });
-    entries.collect()
+    kinds.collect()
 }
 
-fn exact(entries: &[DiscoveredKind], kind: &str) -> Option<Resolution> {
-    let mut same_kind = entries.iter().filter(|entry| entry.resource.kind == kind).peekable();
+fn exact(kinds: &[ServedKind], kind: &str) -> Option<Resolution> {
+    let mut same_kind = kinds.iter().filter(|served| served.resource.kind == kind).peekable();
     same_kind.peek()?;
-    Some(
-        same_kind
-            .find(|entry| entry.listable)
-            .map_or(Resolution::NotListable, |entry| Resolution::Served(entry.resource.clone())),
-    )
+    let listable = same_kind.find(|served| served.is_listable);
+    Some(listable.map_or(Resolution::NotListable, |served| Resolution::Served(served.resource.clone())))
 }
 
-fn similar(entries: &[DiscoveredKind], kind: &str) -> Option<Arc<Resource>> {
-    let is_similar = |entry: &&DiscoveredKind| entry.other_names.iter().any(|name| name.eq_ignore_ascii_case(kind));
-    entries.iter().find(is_similar).map(|entry| entry.resource.clone())
+fn similar(kinds: &[ServedKind], written: &str) -> Option<Arc<Resource>> {
+    let found = kinds.iter().find(|served| served.has_full_name(written) || served.has_short_name(written));
+    found.map(|served| served.resource.clone())
 }

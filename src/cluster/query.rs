@@ -11,7 +11,7 @@ use super::{
 use crate::{api::Selector, object::RawObject};
 
 /// A kind at one version, as discovery describes it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[allow(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Resource {
     pub api_version: String,

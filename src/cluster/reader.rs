@@ -1,9 +1,6 @@
 //! All of a gate's reads. Every method that reveals anything checks the gate's access first.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use jiff::SignedDuration;
@@ -13,12 +10,11 @@ use k8s_openapi::{
 };
 
 use super::{
-    Api, ApiError, Change, Filter, GroupKinds, ListVersion, Pages, PortForward, Principal, Query, ReadError,
+    Api, ApiError, Change, Filter, ListVersion, Pages, PortForward, Principal, Query, ReadError,
     Resolution, Resource, Subscription,
     access::{Access, Permission},
     cache::{SingleFlightCache, ago},
     discovery::Discovery,
-    group_index::GroupIndex,
     list_queue::ListQueue,
     merge::MergedReads,
     openapi,
@@ -44,7 +40,6 @@ pub struct Cluster {
     api: Api,
     discovery: Discovery,
     access: Access,
-    groups: GroupIndex,
     page_budget: Arc<ByteBudget>,
     change_budget: Arc<ByteBudget>,
     list_queue: Arc<ListQueue>,
@@ -60,10 +55,9 @@ impl Cluster {
             merged_reads: MergedReads::new(api.clone(), list_queue.clone()),
             list_queue,
             watches,
+            discovery: Discovery::new(api.clone()),
             api,
-            discovery: Discovery::default(),
             access: Access::default(),
-            groups: GroupIndex::default(),
             page_budget: ByteBudget::new(PAGE_BYTES),
             change_budget: ByteBudget::new(CHANGE_BYTES),
             schemas: SingleFlightCache::default(),
@@ -97,37 +91,19 @@ impl Reader {
         self.cluster.change_budget.account(self.tenant())
     }
 
-    /// Any answer but `Served` comes from discovery begun after this call.
+    /// Which kinds are served is public, so it needs no access check.
+    pub fn discovery(&self) -> &Discovery {
+        &self.cluster.discovery
+    }
+
+    /// See `Discovery::resolve`.
     pub async fn resolve(&self, api_version: &str, kind: &str) -> Result<Resolution, ApiError> {
-        let Cluster { api, discovery, .. } = &*self.cluster;
-        if let Some(resolution) = discovery.known(api, api_version, kind).await? {
-            return Ok(resolution);
-        }
-        self.cluster.api.ensure_started().await?;
-        Box::pin(discovery.search(api, api_version, kind, Instant::now())).await
+        Box::pin(self.discovery().resolve(api_version, kind)).await
     }
 
-    /// Like `resolve`, for callers that decide nothing and so can share an answer up to `age` old.
+    /// See `Discovery::resolve_cached`.
     pub async fn resolve_cached(&self, api_version: &str, kind: &str, age: Duration) -> Result<Resolution, ApiError> {
-        Box::pin(self.cluster.discovery.search(&self.cluster.api, api_version, kind, ago(age))).await
-    }
-
-    pub async fn other_versions(&self, resource: &Resource) -> Result<Vec<Arc<Resource>>, ApiError> {
-        self.cluster.discovery.siblings(&self.cluster.api, resource).await
-    }
-
-    /// The kinds that an API group serves, at most `age` ago. All groups share one request.
-    pub async fn kinds_in_group(&self, group: &str, age: Duration) -> Result<GroupKinds, ApiError> {
-        let Cluster { api, discovery, groups, .. } = &*self.cluster;
-        match groups.kinds_in(api, group, ago(age)).await? {
-            Some(kinds) => Ok(kinds),
-            None => discovery.kinds_in(api, group, ago(age)).await,
-        }
-    }
-
-    /// The `apiVersion` and kind of all that is served in a domain, such as `cert-manager.io`, at most `age` ago.
-    pub async fn kinds_in_domain(&self, domain: &str, age: Duration) -> Result<Vec<(String, String)>, ApiError> {
-        self.cluster.groups.kinds_in_domain(&self.cluster.api, domain, ago(age)).await
+        Box::pin(self.discovery().resolve_cached(api_version, kind, age)).await
     }
 
     /// Whether the gate may list these objects now. For data that has been held for a while since it was read.

@@ -18,8 +18,6 @@ use crate::{
 
 /// For how long discovery and access reviews are answered without a request.
 const LOOKUP_LIFETIME: Duration = Duration::from_secs(20);
-/// For how long a capture takes a kind to be unserved.
-const MISS_LIFETIME: Duration = Duration::from_secs(1);
 const LISTS_PER_BATCH: usize = 4;
 const MOST_PAGES: usize = 200;
 /// A search leaves the rest of a long list unread, or it would use up everyone's rate.
@@ -36,7 +34,6 @@ struct BatchKey {
 /// A request that `Reader` makes now and then on a read's behalf.
 #[derive(PartialEq, Eq, Hash)]
 enum Lookup {
-    Discovery(String),
     Review(Principal, Query),
 }
 
@@ -71,9 +68,9 @@ impl Lists {
         progress: impl Fn(&Sample),
     ) -> ReadResult<Sample> {
         if let Subset::KindsIn(domain) = &query.subset {
-            let kinds = reader.kinds_in_domain(domain, LOOKUP_LIFETIME).await?.into_iter();
+            let kinds = reader.discovery().kinds_in_domain(domain, LOOKUP_LIFETIME).await?.into_iter();
             let kept =
-                kinds.map(|(api_version, kind)| json!({"apiVersion": api_version, "kind": kind}).to_string().into());
+                kinds.map(|it| json!({"apiVersion": it.api_version, "kind": it.kind}).to_string().into());
             return Ok(Sample { kept: kept.collect(), whole: true, ..Sample::default() });
         }
         let narrowest = self.authorized(reader, query).await?;
@@ -88,11 +85,7 @@ impl Lists {
 
     /// The narrowest query for `query`, if the gate may make it.
     pub async fn authorized(&self, reader: &Reader, query: &EvidenceQuery) -> ReadResult<Query> {
-        self.count(Lookup::Discovery(query.api_version.clone())).await;
-        let mut resolution = reader.resolve_cached(&query.api_version, &query.kind, LOOKUP_LIFETIME).await?;
-        if self.rate.is_none() && !matches!(resolution, Resolution::Served(_)) {
-            resolution = reader.resolve_cached(&query.api_version, &query.kind, MISS_LIFETIME).await?;
-        }
+        let resolution = reader.resolve_cached(&query.api_version, &query.kind, LOOKUP_LIFETIME).await?;
         let (Resolution::Served(resource) | Resolution::OtherVersion(resource)) = resolution else {
             return Err(EvidenceError::Unserved);
         };

@@ -11,7 +11,7 @@ use crate::{
         self, Destination, HelmRelease, HttpProbe, Link, Probe, Span, Spec, Target, TcpProbe, format_duration, limits,
     },
     cli::{Error, flags},
-    cluster::{Api, ApiResource, api_resources, resolve_name},
+    cluster::{Api, Discovery, ServedKind, resolve_name},
 };
 
 #[derive(Debug, clap::Args)]
@@ -68,7 +68,7 @@ impl Request {
     /// `api` is needed if it `has_type_names`.
     pub async fn into_draft(self, api: Option<&Api>, name: Option<&str>) -> Result<Draft, Error> {
         let unlisted = |error| Error::Unreachable(format!("cannot list the cluster's resource types: {error}"));
-        let resources = if let Some(api) = api { api_resources(api).await.map_err(unlisted)? } else { Vec::new() };
+        let resources = if let Some(api) = api { Discovery::new(api.clone()).all_kinds().await.map_err(unlisted)? } else { Vec::new() };
         let Self(mut spec) = self;
         for index in 0..spec.links.len() {
             for target in spec.links[index].wait_for.iter_mut().filter(|target| target.names_kind()) {
@@ -179,7 +179,7 @@ fn types_and_names<'a>(words: &[&'a str], is_set: bool) -> Result<Vec<(&'a str, 
 }
 
 /// The `apiVersion` and kind. `Kind.version.group` needs no discovery, so it can name a kind that is yet to come.
-fn resolve(resources: &[ApiResource], written: &str) -> Result<(String, String), Error> {
+fn resolve(resources: &[ServedKind], written: &str) -> Result<(String, String), Error> {
     let is_version =
         |text: &str| text.strip_prefix('v').is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()));
     match (resolve_name(resources, written), &written.splitn(3, '.').collect::<Vec<_>>()[..]) {

@@ -146,7 +146,7 @@ impl Fetcher<'_> {
         };
         let listed = self.list(resource.clone()).await?;
         if wants_absence && listed.count == 0 {
-            for other in self.reader.other_versions(&resource).await? {
+            for other in self.reader.discovery().other_versions(&resource).await? {
                 let elsewhere = self.list(other).await?;
                 if elsewhere.members.count() > 0 {
                     return Ok(Fetched::Listed(elsewhere));

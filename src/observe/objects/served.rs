@@ -7,18 +7,18 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     api::Target,
-    cluster::{GroupKinds, Reader, Resolution},
+    cluster::{Reader, Resolution, Resource},
     concurrency::Task,
 };
 
 /// The mean wait between two looks.
 const ROUND: Duration = Duration::from_millis(1500);
-/// How old the index of kinds may be. All gates share it, so this sets the rate of requests.
-const INDEX_AGE: Duration = Duration::from_secs(1);
+/// How old discovery's answer may be. All gates share it, so this sets the rate of requests.
+const DISCOVERY_AGE: Duration = Duration::from_secs(1);
 /// A round that takes longer is no proof that the kind did not come and go.
 const LONGEST_ROUND: Duration = Duration::from_secs(10);
 
-/// Discovery cannot be watched, so this polls the index of kinds, without waking the gate.
+/// Discovery cannot be watched, so this polls it, without waking the gate.
 pub struct KindWatch {
     task: Option<Task<()>>,
     confirmed_at: Arc<Mutex<Instant>>,
@@ -33,7 +33,7 @@ impl KindWatch {
             let mut first = None;
             loop {
                 sleep(ROUND.mul_f64(0.5 + fastrand::f64())).await;
-                let Ok(kinds) = Box::pin(reader.kinds_in_group(&group, INDEX_AGE)).await else { return };
+                let Ok(kinds) = Box::pin(reader.discovery().kinds_in_group(&group, DISCOVERY_AGE)).await else { return };
                 let is_unchanged = *first.get_or_insert_with(|| kinds.clone()) == kinds;
                 let is_late = confirmed.lock().elapsed() > LONGEST_ROUND;
                 if !is_unchanged || !agrees(&known, &kinds, &api_version, &kind) || is_late {
@@ -56,8 +56,8 @@ impl KindWatch {
     }
 }
 
-fn agrees(known: &Resolution, kinds: &GroupKinds, api_version: &str, kind: &str) -> bool {
-    let versions: Vec<_> = kinds.versions_of(kind).collect();
+fn agrees(known: &Resolution, kinds: &[Arc<Resource>], api_version: &str, kind: &str) -> bool {
+    let versions: Vec<_> = kinds.iter().filter(|it| it.kind == kind).map(|it| it.api_version.as_str()).collect();
     match known {
         Resolution::Served(_) | Resolution::NotListable => versions.contains(&api_version),
         Resolution::OtherVersion(_) => !versions.is_empty() && !versions.contains(&api_version),
