@@ -27,7 +27,7 @@ pub use install::{HelmRelease, ObjectRef, Pin};
 pub use kind::{group_of, guess_plural, is_applier};
 pub use min_ready::{MinReady, Quorum};
 pub use probe::{Admits, Destination, HttpProbe, Probe, ServicePort, TcpProbe, Trust};
-pub use selector::Selector;
+pub use selector::{Requirement, Selector, SelectorOperator};
 pub use spec::{DiagnosticsSettings, InstallGate, Link, OnFailure, Spec, TargetIndex};
 pub use status::*;
 pub use target::{ConditionCheck, State, Target};

@@ -1,4 +1,4 @@
-//! Decides what a gate may see, so that it cannot read through the operator's rights.
+//! Decides what a gate may see, so that it cannot read through the operator's permissions.
 
 use std::{sync::Arc, time::Duration};
 
@@ -14,12 +14,12 @@ use super::{
 };
 use crate::chain::Refusal;
 
-/// Short of 30 s by the time that a read may then take.
+/// With the 10 s that a read may take, a revoked permission stops working within 30 s.
 const GRANT_LIFETIME: Duration = Duration::from_secs(20);
 /// A refusal is asked again sooner, so that a new grant is noticed.
 const REFUSAL_LIFETIME: Duration = Duration::from_secs(2);
 
-const NAME_AN_ACCOUNT: &str = "set spec.serviceAccountName to a ServiceAccount that may, whose rights replace the \
+const NAME_A_SERVICE_ACCOUNT: &str = "set spec.serviceAccountName to a ServiceAccount that may, whose permissions replace the \
                                default ones (`installgate rbac -f FILE` prints all that it needs)";
 
 /// Cluster-scoped kinds that installs wait for and that hold nothing of a tenant's.
@@ -38,7 +38,7 @@ pub struct Tenancy {
     pub require_service_account: bool,
 }
 
-/// Whose rights bound a gate.
+/// Whose permissions limit a gate.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Principal {
     /// Whatever the process itself may read.
@@ -50,7 +50,7 @@ pub enum Principal {
     Tenant {
         namespace: String,
     },
-    /// A gate that had to name an account and did not.
+    /// A gate that had to name a ServiceAccount and did not.
     Nobody,
 }
 
@@ -124,7 +124,7 @@ impl Access {
         age: Duration,
     ) -> Result<Option<String>, ApiError> {
         Ok(match principal {
-            Principal::Nobody => Some(format!("this operator requires an account, so {NAME_AN_ACCOUNT}")),
+            Principal::Nobody => Some(format!("this operator requires an account, so {NAME_A_SERVICE_ACCOUNT}")),
             Principal::Account { namespace, name } if !self.account_exists(api, namespace, name, age).await? => {
                 Some(format!(
                     "ServiceAccount {name} does not exist in namespace {namespace}: create it and bind a Role to it"
@@ -154,9 +154,9 @@ impl Access {
                 if permission.query.namespace.as_ref() == Some(namespace)
                     && !permission.query.resource.is_release_record =>
             {
-                format!("{NAME_AN_ACCOUNT}, or aggregate a ClusterRole that may to the view role")
+                format!("{NAME_A_SERVICE_ACCOUNT}, or aggregate a ClusterRole that may to the view role")
             }
-            Principal::Tenant { .. } | Principal::Nobody => NAME_AN_ACCOUNT.to_owned(),
+            Principal::Tenant { .. } | Principal::Nobody => NAME_A_SERVICE_ACCOUNT.to_owned(),
             Principal::Account { namespace, name }
                 if self.account_may(api, namespace, name, permission, age).await? =>
             {
@@ -191,7 +191,7 @@ impl Access {
             return Ok(false);
         }
         if (group, resource) == ("", "secrets") {
-            // Their values are blanked, but a release's are read.
+            // A Secret's values are blanked, so listing is safe. Helm's records are read in full.
             return Ok(!permission.query.resource.is_release_record);
         }
         let view = self.view.get((), ago(age), || async { ViewRole::read(api).await.map(Arc::new) }).await?;
@@ -206,7 +206,7 @@ impl Access {
         self.accounts.get((namespace.into(), name.into()), ago(age), fetch).await
     }
 
-    /// Asks for the whole resource first, since that answer serves every gate of the account.
+    /// Asks for the whole resource first, since that answer serves every gate of the ServiceAccount.
     async fn account_may(
         &self,
         api: &Api,
@@ -251,7 +251,8 @@ async fn review(api: &Api, namespace: &str, name: &str, permission: &Permission)
     }
 }
 
-/// The review that a namespace's admin may ask for. For cluster scope it asks in `home`, where only a no is certain.
+/// The review that a namespace's admin may ask for. It cannot ask about cluster scope, so it then asks about `home`:
+/// a refusal there holds for the cluster too, and a grant proves nothing.
 async fn local_review(api: &Api, home: &str, mut spec: SubjectAccessReviewSpec) -> Option<bool> {
     let namespace = &mut spec.resource_attributes.as_mut()?.namespace;
     let (is_exact, mut review) = (namespace.is_some(), LocalSubjectAccessReview::default());

@@ -179,7 +179,11 @@ impl Discovery {
     }
 
     async fn current_kinds(&self, version: &GroupVersion, not_before: Instant) -> Result<Arc<[ServedKind]>, ApiError> {
-        if version.is_stale { self.own_document(&version.api_version, not_before).await } else { Ok(version.kinds.clone()) }
+        if version.is_stale {
+            self.own_document(&version.api_version, not_before).await
+        } else {
+            Ok(version.kinds.clone())
+        }
     }
 
     /// The document that covers `group`.

@@ -39,7 +39,7 @@ pub fn watch_gates(
     let mut config = watcher::Config::default().timeout(WATCH_SECONDS).page_size(PAGE_SIZE);
     match filter {
         GateFilter::All => {}
-        GateFilter::Name(name) => config.field_selector = Some(field_term("metadata.name", &name)),
+        GateFilter::Name(name) => config.field_selector = Some(field_term("metadata.name", "=", &name)),
         GateFilter::Labels(selector) => config.label_selector = Some(selector),
     }
     let open = move || watcher::watcher(gates.clone(), config.clone()).boxed();

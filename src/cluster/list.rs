@@ -8,7 +8,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::{Api, ApiError, Filter, PartialObject, Query, list_queue::ListQueue, object};
 use crate::{
-    concurrency::{ByteAccount, Charge, GUARANTEED_BYTES},
+    concurrency::{ByteAccount, Charge, FairPermit, GUARANTEED_BYTES},
     object::{ObjectKey, RawObject},
 };
 
@@ -63,10 +63,10 @@ struct ListPage<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-struct PageMetadata {
+pub(super) struct PageMetadata {
     resource_version: String,
     #[serde(rename = "continue")]
-    next: String,
+    pub next: String,
 }
 
 enum Cursor {
@@ -79,12 +79,16 @@ enum Cursor {
 /// One list. All its pages show the same moment.
 pub struct Pages {
     api: Api,
-    account: Option<Arc<ByteAccount>>,
-    queue: Option<Arc<ListQueue>>,
+    /// Who is charged for the pages, and where they queue.
+    tenant: Option<(Arc<ByteAccount>, Arc<ListQueue>)>,
+    /// The next request has been counted against the queue's rate already.
+    is_rate_paid: bool,
     query: Query,
+    /// A field selector that only saves bytes: it rules out objects that `query` does not select.
+    excluded: Option<String>,
     cursor: Cursor,
     page_size: usize,
-    /// How much more may be read, if the list is to give up and not wait.
+    /// How much more a merged list may read.
     bytes_left: Option<usize>,
     began: Instant,
     resource_version: Option<u64>,
@@ -99,9 +103,10 @@ impl Pages {
         let named = if let Filter::Names(names) = &query.filter { names.len() + FIRST_PAGE } else { 0 };
         Self {
             api,
-            account: None,
-            queue: None,
+            tenant: None,
+            is_rate_paid: false,
             query,
+            excluded: None,
             cursor: Cursor::At(String::new()),
             page_size: named.clamp(FIRST_PAGE, LARGEST_PAGE),
             bytes_left: None,
@@ -111,12 +116,16 @@ impl Pages {
         }
     }
 
-    pub(super) fn charged_to(self, account: Arc<ByteAccount>) -> Self {
-        Self { account: Some(account), ..self }
+    pub(super) fn queued(self, account: Arc<ByteAccount>, queue: Arc<ListQueue>) -> Self {
+        Self { tenant: Some((account, queue)), ..self }
     }
 
-    pub(super) fn queueing_in(self, queue: Arc<ListQueue>) -> Self {
-        Self { queue: Some(queue), ..self }
+    pub(super) fn rate_paid(self, is_rate_paid: bool) -> Self {
+        Self { is_rate_paid, ..self }
+    }
+
+    pub(super) fn excluding(self, excluded: Option<String>) -> Self {
+        Self { excluded: excluded.filter(|selector| !selector.is_empty()), ..self }
     }
 
     pub(super) fn already_read(self, page: Page, resource_version: Option<u64>) -> Self {
@@ -125,9 +134,17 @@ impl Pages {
         Self { cursor: Cursor::Read(page), resource_version, selected: Some(selected), ..self }
     }
 
-    /// Makes the list fail with `TooLarge` once it has read this much, or when its tenant has no room.
-    pub(super) fn at_most(self, bytes: usize) -> Self {
+    /// A merged list fails with `TooLarge` once it has read this much, or when its tenant has no room.
+    pub(super) fn merged(self, bytes: usize) -> Self {
         Self { bytes_left: Some(bytes), ..self }
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.bytes_left.is_some()
+    }
+
+    pub fn query(&self) -> &Query {
+        &self.query
     }
 
     /// The next objects, perhaps none, or `None` after the last page. Drop a page before asking for the next.
@@ -181,22 +198,17 @@ impl Pages {
     /// fewer objects, or when the tenant has room.
     async fn download(&mut self, token: &str) -> Result<(Bytes, Option<Charge>), ApiError> {
         let is_one = self.query.name().is_some() && (self.query.namespace.is_some() || !self.query.resource.namespaced);
-        let mut expected = if is_one || self.bytes_left.is_some() { 0 } else { PAGE_BYTES };
+        let mut expected = if is_one || self.is_merged() { 0 } else { PAGE_BYTES };
         loop {
-            let _permits = match (&self.queue, &self.account) {
-                (Some(queue), Some(account)) => Some(queue.acquire(account, &self.query.resource, expected).await?),
-                (None, Some(account)) => {
-                    account.wait_for_room(expected).await;
-                    None
-                }
-                (_, None) => None,
-            };
+            let _turn = self.wait_for_turn(expected).await?;
             let limit = self.page_size.to_string();
-            let parameters = [("limit", limit.as_str()), ("continue", token)];
-            let request = self.query.request(&parameters[..if token.is_empty() { 1 } else { 2 }])?;
+            let excluded = self.excluded.as_deref().unwrap_or_default();
+            let mut parameters = vec![("limit", limit.as_str()), ("continue", token), ("fieldSelector", excluded)];
+            parameters.retain(|(_, value)| !value.is_empty());
+            let request = self.query.request(&parameters)?;
             let can_shrink = self.page_size > 1 && !is_one;
             let largest = if can_shrink { LARGEST_PAGE_BYTES } else { LARGEST_ANSWER_BYTES };
-            let (mut charge, mut length) = (self.account.as_ref().map(ByteAccount::charge), 0);
+            let (mut charge, mut length) = (self.tenant.as_ref().map(|(account, _)| account.charge()), 0);
             let is_allowed = |bytes| {
                 length = bytes;
                 bytes <= self.bytes_left.map_or(largest, |left| left.min(largest))
@@ -208,14 +220,28 @@ impl Pages {
                 }
                 // The connection is too slow for this many.
                 Err(ApiError::TimedOut(_)) if length > 0 && can_shrink => self.page_size = self.page_size.div_ceil(8),
-                Err(ApiError::TooLarge) if length <= largest && self.bytes_left.is_none() => {
+                Err(ApiError::TooLarge) if length <= largest && !self.is_merged() => {
                     // Fewer objects too: the room that is kept for light tenants does not hold a large page.
                     self.page_size = self.page_size.div_ceil(4);
                     expected = (length.max(expected) + 2 * GUARANTEED_BYTES).min(largest);
                 }
+                // A proxy may reject a URL this long.
+                Err(ApiError::Refused { code: 400 | 414 | 431, .. })
+                    if self.excluded.is_some() && !self.is_merged() =>
+                {
+                    self.excluded = None;
+                }
                 result => return result.map(|body| (body, charge)),
             }
         }
+    }
+
+    async fn wait_for_turn(&mut self, expected_bytes: usize) -> Result<Option<FairPermit>, ApiError> {
+        let Some((account, queue)) = &self.tenant else { return Ok(None) };
+        if !std::mem::take(&mut self.is_rate_paid) {
+            queue.wait_for_rate(account.tenant()).await;
+        }
+        queue.wait_for_turn(account, &self.query.resource, expected_bytes).await.map(Some)
     }
 
     /// The `data.release` of the one Secret that the list names, which `next` would blank, and its charge.
@@ -250,7 +276,7 @@ impl Pages {
         self.selected.as_ref().map_or(0, HashSet::len)
     }
 
-    /// Saves the memory that `into_version` would need.
+    /// Frees the names that a watch would need, so `into_version` gives `None`.
     pub fn forgo_version(&mut self) {
         self.selected = None;
     }

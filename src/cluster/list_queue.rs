@@ -3,37 +3,45 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{ApiError, Resource, api::within};
-use crate::concurrency::{ByteAccount, KeyedSemaphore, Permit};
+use crate::concurrency::{ByteAccount, FairPermit, FairSemaphore, RateLimiter};
 
 const PER_TENANT: usize = 4;
 /// More than one tenant may have, so that one whose lists hang or are throttled blocks no other.
 const PER_RESOURCE: usize = 6;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-/// Bounds the lists in flight for each resource, so that one that hangs holds up no other. Tenants take turns.
-#[derive(Default)]
+/// Bounds the pages in flight for each resource, so that one that hangs holds up no other. Verdicts, searches and
+/// captures have queues of their own, and so never wait for each other here.
 pub struct ListQueue {
-    of_tenant: KeyedSemaphore<(String, Arc<Resource>), PER_TENANT>,
-    of_resource: KeyedSemaphore<Arc<Resource>, PER_RESOURCE>,
+    turns: FairSemaphore<Arc<Resource>>,
+    rate: Option<Arc<RateLimiter>>,
 }
 
 impl ListQueue {
+    pub fn new(rate: Option<Arc<RateLimiter>>) -> Arc<Self> {
+        Arc::new(Self { turns: FairSemaphore::new(PER_TENANT, PER_RESOURCE), rate })
+    }
+
+    /// Counts one request against the rate, if there is one.
+    pub async fn wait_for_rate(&self, tenant: &str) {
+        if let Some(rate) = &self.rate {
+            rate.acquire(tenant, 1).await;
+        }
+    }
+
     /// Waits for a turn at which the tenant has room for `expected_bytes`. No turn is held while there is none.
-    pub async fn acquire(
+    pub async fn wait_for_turn(
         &self,
         account: &ByteAccount,
         resource: &Arc<Resource>,
         expected_bytes: usize,
-    ) -> Result<[Permit; 2], ApiError> {
+    ) -> Result<FairPermit, ApiError> {
         loop {
             account.wait_for_room(expected_bytes).await;
-            let permits = async {
-                let of_tenant = self.of_tenant.acquire((account.tenant().to_owned(), resource.clone())).await;
-                Ok([of_tenant, self.of_resource.acquire(resource.clone()).await])
-            };
-            let permits = within(LONGEST_WAIT, permits).await?;
+            let turn = async { Ok(self.turns.acquire_in(resource.clone(), account.tenant()).await) };
+            let turn = within(LONGEST_WAIT, turn).await?;
             if account.has_room(expected_bytes) {
-                return Ok(permits);
+                return Ok(turn);
             }
         }
     }

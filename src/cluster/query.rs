@@ -43,6 +43,14 @@ impl Resource {
         Arc::new(Self { is_release_record: true, ..Self::clone(&Self::of::<k8s_openapi::api::core::v1::Secret>()) })
     }
 
+    /// Whether objects of this kind often come near the limit of about 1 MiB.
+    pub fn is_often_large(&self) -> bool {
+        matches!(
+            (self.group(), &*self.kind),
+            ("", "ConfigMap" | "Secret") | ("apiextensions.k8s.io", "CustomResourceDefinition")
+        )
+    }
+
     pub fn group(&self) -> &str {
         split_api_version(&self.api_version).0
     }
@@ -81,9 +89,9 @@ pub(super) fn escape_segment(segment: &str) -> String {
 pub enum Filter {
     All,
     Name(String),
-    /// The server cannot select these, so it sends all.
+    /// The server cannot select these, so other objects are dropped as they arrive.
     Names(Arc<BTreeSet<String>>),
-    /// A selector without mistakes.
+    /// A valid selector.
     Labels(Selector),
     /// Fields that must equal these values. A wider watch may bring other objects too.
     Fields(Vec<(&'static str, String)>),
@@ -139,10 +147,10 @@ impl Query {
         query.extend_pairs(parameters);
         match &self.filter {
             Filter::All | Filter::Names(_) => &mut query,
-            Filter::Name(name) => query.append_pair("fieldSelector", &field_term("metadata.name", name)),
+            Filter::Name(name) => query.append_pair("fieldSelector", &field_term("metadata.name", "=", name)),
             Filter::Labels(selector) => query.append_pair("labelSelector", &selector.query()),
             Filter::Fields(fields) => {
-                let terms: Vec<_> = fields.iter().map(|(field, value)| field_term(field, value)).collect();
+                let terms: Vec<_> = fields.iter().map(|(field, value)| field_term(field, "=", value)).collect();
                 query.append_pair("fieldSelector", &terms.join(","))
             }
         };
@@ -163,8 +171,8 @@ impl fmt::Display for Query {
     }
 }
 
-pub(super) fn field_term(field: &str, value: &str) -> String {
-    format!("{field}={}", value.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\="))
+pub(super) fn field_term(field: &str, operator: &str, value: &str) -> String {
+    format!("{field}{operator}{}", value.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\="))
 }
 
 #[cfg(test)]

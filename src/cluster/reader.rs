@@ -8,15 +8,15 @@ use k8s_openapi::{
     api::core::v1::{Pod, Secret},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
+use tokio::sync::oneshot;
 
 use super::{
-    Api, ApiError, Change, Filter, ListVersion, Pages, PortForward, Principal, Query, ReadError,
-    Resolution, Resource, Subscription,
+    Api, ApiError, Change, Filter, ListVersion, Pages, PortForward, Principal, Query, ReadError, Resolution, Resource,
+    Subscription,
     access::{Access, Permission},
     cache::{SingleFlightCache, ago},
     discovery::Discovery,
-    list_queue::ListQueue,
-    merge::MergedReads,
+    merge::{Merger, VerdictWaiter},
     openapi,
     query::escape_segment,
     watch::{self, Watches},
@@ -27,11 +27,11 @@ use crate::{
     health::{self, StatusSchema},
 };
 
-/// The budget for what has been read and is not yet judged. It has two parts, or a gate that waits for room for a
-/// page could be waiting for changes that only it can take.
+/// The budgets for what has been read and is not yet judged. If they were one, a gate could wait for room for a page
+/// while its own unread changes filled that room.
 const PAGE_BYTES: usize = 48 * 1024 * 1024;
 const CHANGE_BYTES: usize = 24 * 1024 * 1024;
-/// A webhook may be given 30 s, and only then does the server name it or pass over it.
+/// Longer than the 30 s that a webhook may take, after which the server reports or skips it.
 const ADMISSION_TIMEOUT: Duration = Duration::from_secs(35);
 const SCHEMA_LIFETIME: Duration = Duration::from_secs(5);
 
@@ -42,18 +42,15 @@ pub struct Cluster {
     access: Access,
     page_budget: Arc<ByteBudget>,
     change_budget: Arc<ByteBudget>,
-    list_queue: Arc<ListQueue>,
-    merged_reads: Arc<MergedReads>,
+    verdict_reads: Arc<Merger<VerdictWaiter>>,
     watches: Arc<Watches>,
     schemas: SingleFlightCache<(Arc<Resource>, bool), Option<StatusSchema>>,
 }
 
 impl Cluster {
     pub fn new(api: Api, watches: Arc<Watches>) -> Arc<Self> {
-        let list_queue = Arc::<ListQueue>::default();
         Arc::new(Self {
-            merged_reads: MergedReads::new(api.clone(), list_queue.clone()),
-            list_queue,
+            verdict_reads: Merger::new(None),
             watches,
             discovery: Discovery::new(api.clone()),
             api,
@@ -87,6 +84,14 @@ impl Reader {
         self.pages.tenant()
     }
 
+    pub(super) fn api(&self) -> &Api {
+        &self.cluster.api
+    }
+
+    pub(super) fn page_account(&self) -> &Arc<ByteAccount> {
+        &self.pages
+    }
+
     fn changes(&self) -> Arc<ByteAccount> {
         self.cluster.change_budget.account(self.tenant())
     }
@@ -113,24 +118,19 @@ impl Reader {
 
     /// A consistent list, begun after this call, for a verdict. Pass its errors through `explain`.
     pub async fn list(&self, query: &Query) -> Result<Pages, ReadError> {
-        self.authorize(query).await?;
-        let Cluster { api, list_queue, merged_reads, .. } = &*self.cluster;
-        // First, since it notes when the list began.
-        let pages = Pages::new(api.clone(), query.clone()).charged_to(self.pages.clone());
-        let merged = match query.filter {
-            Filter::Name(_) | Filter::Labels(_) => merged_reads.read(&self.pages, query).await.transpose()?,
-            Filter::All | Filter::Names(_) | Filter::Fields(_) => None,
-        };
-        Ok(match merged {
-            Some((page, version)) => pages.already_read(page, version),
-            None => pages.queueing_in(list_queue.clone()),
+        let reads = &self.cluster.verdict_reads;
+        if !matches!(query.filter, Filter::Name(_) | Filter::Labels(_)) {
+            self.authorize(query).await?;
+            return Ok(reads.unmerged(self, query).await?);
+        }
+        // Made first, since it notes when the list began.
+        let own_list = reads.pages(self, query.clone());
+        let (waiter, shared) = oneshot::channel();
+        reads.submit(self, query, waiter).await?;
+        Ok(match shared.await.ok().transpose()? {
+            Some((page, version)) => own_list.already_read(page, version),
+            None => own_list,
         })
-    }
-
-    /// A list for evidence, which neither waits for the lists for verdicts nor holds them up.
-    pub async fn list_for_evidence(&self, query: &Query) -> Result<Pages, ReadError> {
-        self.authorize(query).await?;
-        Ok(Pages::new(self.cluster.api.clone(), query.clone()).charged_to(self.pages.clone()))
     }
 
     /// The packed release in one of Helm's Secrets. This is the only value of a Secret that is ever kept.
@@ -141,8 +141,7 @@ impl Reader {
     ) -> Result<Option<(String, Option<Charge>)>, ReadError> {
         self.authorize(&Query::new(Resource::release_records(), Some(namespace), Filter::All)).await?;
         let query = Query::new(Resource::of::<Secret>(), Some(namespace), Filter::Name(secret.into()));
-        let pages = Pages::new(self.cluster.api.clone(), query).charged_to(self.pages.clone());
-        Ok(pages.queueing_in(self.cluster.list_queue.clone()).release_data().await?)
+        Ok(self.cluster.verdict_reads.pages(self, query).release_data().await?)
     }
 
     /// What keeps the gate from listing these objects, if anything does.
@@ -160,12 +159,12 @@ impl Reader {
         Ok(self.cluster.api.get(&path).await?)
     }
 
-    /// With the process's own rights, so it is only for `run`.
+    /// With the process's own permissions, so it is only for `run`.
     pub async fn port_forward(&self, namespace: &str, pod: &str, port: u16) -> Result<PortForward, ApiError> {
         PortForward::open(&self.cluster.api, namespace, pod, port).await
     }
 
-    /// Has the API server validate and admit `object`, and store nothing. With the process's own rights, so it is only
+    /// Has the API server validate and admit `object`, and store nothing. With the process's own permissions, so it is only
     /// for `run`.
     pub async fn dry_run_create(&self, query: &Query, object: &impl serde::Serialize) -> Result<(), ApiError> {
         let mut request = query.request(&[("dryRun", "All"), ("fieldValidation", "Strict")])?;
@@ -210,7 +209,7 @@ impl Reader {
     ) -> Result<Vec<Change>, ReadError> {
         let changes = subscription.take_changes(up_to);
         if !changes.is_empty() {
-            // The watch runs with the process's rights, and may outlast the gate's.
+            // The watch runs with the process's permissions, and may outlast the gate's.
             self.authorize(subscription.query()).await?;
         }
         Ok(changes)
@@ -294,7 +293,7 @@ impl Reader {
         self.cluster.api.stream(request).await.is_ok()
     }
 
-    /// For a verdict that rests on no list, which still takes a gate that may see something.
+    /// Refuses a gate that may read nothing at all. For a verdict that needs no list.
     pub async fn authorize_principal(&self) -> Result<(), ReadError> {
         self.cluster.access.check_principal(&self.cluster.api, &self.principal).await
     }

@@ -39,7 +39,13 @@ mod tests {
     #[test]
     fn a_name_means_what_it_means_to_kubectl() {
         let resource = |api_version: &str, kind: &str, plural: &str, short: &str| ServedKind {
-            resource: Resource { api_version: api_version.into(), kind: kind.into(), plural: plural.into(), ..Resource::default() }.into(),
+            resource: Resource {
+                api_version: api_version.into(),
+                kind: kind.into(),
+                plural: plural.into(),
+                ..Resource::default()
+            }
+            .into(),
             is_listable: true,
             singular: kind.to_lowercase(),
             short_names: vec![short.into()],

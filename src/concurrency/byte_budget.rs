@@ -35,7 +35,7 @@ pub struct Charge {
     bytes: usize,
     /// The most that it was asked to hold, whether or not that was allowed.
     peak: usize,
-    /// What the charge that it will replace holds, and so is not counted again.
+    /// The bytes of the charge that this one will replace. They are counted already.
     prepaid: usize,
 }
 

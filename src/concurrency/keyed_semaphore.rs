@@ -25,9 +25,7 @@ impl<K, const PERMITS: usize> Default for KeyedSemaphore<K, PERMITS> {
 
 impl<K: Hash + Eq, const PERMITS: usize> KeyedSemaphore<K, PERMITS> {
     pub async fn acquire(&self, key: K) -> Permit {
-        let semaphore = self.0.get_or_insert(key, |_| true, || Semaphore::new(PERMITS));
-        // It fails only on a closed semaphore, and none is ever closed.
-        Permit { _held: semaphore.acquire_owned().await.ok() }
+        self.0.acquire(key, PERMITS).await
     }
 }
 
@@ -54,6 +52,14 @@ impl<K: Hash + Eq, V> WeakMap<K, V> {
         let value = Arc::new(new());
         map.insert(key, Arc::downgrade(&value));
         value
+    }
+}
+
+impl<K: Hash + Eq> WeakMap<K, Semaphore> {
+    pub(super) async fn acquire(&self, key: K, permits: usize) -> Permit {
+        let semaphore = self.get_or_insert(key, |_| true, || Semaphore::new(permits));
+        // It fails only on a closed semaphore, and none is ever closed.
+        Permit { _held: semaphore.acquire_owned().await.ok() }
     }
 }
 

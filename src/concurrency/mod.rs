@@ -1,7 +1,12 @@
 //! Tools for async code that know nothing of Kubernetes.
+//!
+//! Three of them share something among tenants, so that none can starve another: a `FairSemaphore` bounds the work in
+//! flight, a `RateLimiter` how often it starts, and a `ByteBudget` the memory that it holds. The rest are independent
+//! helpers for locks by key, retries, tasks, child processes and pauses of this process.
 
 mod backoff;
 mod byte_budget;
+mod fair_semaphore;
 mod keyed_semaphore;
 mod process_group;
 mod rate_limiter;
@@ -10,6 +15,7 @@ mod task;
 
 pub use backoff::Backoff;
 pub use byte_budget::{ByteAccount, ByteBudget, Charge, GUARANTEED_BYTES};
+pub use fair_semaphore::{FairPermit, FairSemaphore};
 pub use keyed_semaphore::{KeyedSemaphore, Permit, WeakMap};
 pub use process_group::KillGroupOnDrop;
 pub use rate_limiter::RateLimiter;

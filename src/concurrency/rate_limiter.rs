@@ -4,23 +4,26 @@ use std::time::Duration;
 
 use tokio::{sync::Mutex, time::Instant};
 
-use super::sleep_until;
+use super::{KeyedSemaphore, sleep_until};
 
-/// Lets one request start every `interval`, first come, first served. After a quiet time, `burst` more start at once.
+/// Lets one request start every `interval`. After a quiet time, `burst` more start at once. Tenants take turns.
 pub struct RateLimiter {
     interval: Duration,
     burst: u32,
+    /// Each tenant has one place in the queue.
+    turns: KeyedSemaphore<String, 1>,
     /// When the bucket will be full again. The lock is fair, and so is also the queue.
     full_at: Mutex<Option<Instant>>,
 }
 
 impl RateLimiter {
     pub fn new(interval: Duration, burst: u32) -> Self {
-        Self { interval, burst, full_at: Mutex::default() }
+        Self { interval, burst, turns: KeyedSemaphore::default(), full_at: Mutex::default() }
     }
 
     /// Waits until a request may start, and takes tokens for `requests`. A caller that is cancelled takes none.
-    pub async fn acquire(&self, requests: usize) {
+    pub async fn acquire(&self, tenant: &str, requests: usize) {
+        let _turn = self.turns.acquire(tenant.to_owned()).await;
         let mut full_at = self.full_at.lock().await;
         let now = Instant::now();
         let (start, next_full_at) = self.book(full_at.unwrap_or(now), now, requests);

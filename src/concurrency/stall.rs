@@ -50,7 +50,7 @@ impl StallDetector {
         Self { ticks, _task: task }
     }
 
-    /// Whether news that arrives now may be old.
+    /// Whether a change that arrives now may have happened during a stall.
     pub fn is_catching_up(&self) -> bool {
         self.ticks.lock().is_catching_up(Timestamp::now())
     }

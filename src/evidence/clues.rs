@@ -1,7 +1,7 @@
 //! Wakes a gate's search when a pod changes or a Warning Event comes.
 //!
 //! The gates that wait in a namespace share one watch of its pods and one of its Warnings. What those bring only sets
-//! the time of a search, which then reads with the gate's own rights.
+//! the time of a search, which then reads with the gate's own permissions.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -45,7 +45,7 @@ struct Subscribers {
 
 struct Inbox {
     leads: Leads,
-    /// The most pressing that has not been taken.
+    /// The highest priority among the clues since the last search.
     pending: Mutex<Option<Priority>>,
     wake: Notify,
 }
@@ -95,7 +95,7 @@ impl Drop for ClueSubscription {
 }
 
 impl NamespaceWatch {
-    /// Of the reader's tenant.
+    /// Watches the namespace of the reader's tenant.
     fn start(reader: &Reader) -> Self {
         let (subscribers, namespace) = (Arc::<Mutex<Subscribers>>::default(), Some(reader.tenant()));
         let follow = |query| Task::spawn(follow(reader.clone(), query, subscribers.clone()));

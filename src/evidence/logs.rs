@@ -4,29 +4,31 @@ use std::time::Instant;
 
 use crate::{
     cluster::{ApiError, Principal, ReadError, Reader, SingleFlightCache},
-    concurrency::KeyedSemaphore,
+    concurrency::FairSemaphore,
     diagnose::{LogQuery, LogTail, ReadResult},
 };
 
-/// The server counts this from the first line that it sends, and so would cut off the last.
+/// The server cuts off the end of a longer log, so one that reaches this is read again with fewer lines.
 const LIMIT_BYTES: usize = 256 * 1024;
 /// More lines are read than are kept, so that a retry loop does not hide what came before it.
 const LEAST_LINES: usize = 100;
 /// What a kubelet sends, as if it were the log, for an instance that it has removed.
 const GONE: &[u8] = b"unable to retrieve container logs for ";
 
-#[derive(Default)]
 pub struct Logs {
     cache: SingleFlightCache<(Principal, LogQuery, usize), ReadResult<LogTail>>,
     /// A node that does not answer holds up only the namespaces that have pods on it.
-    of_namespace: KeyedSemaphore<String, 6>,
-    of_all: KeyedSemaphore<(), 24>,
+    in_flight: FairSemaphore,
 }
 
 impl Logs {
+    pub fn new() -> Self {
+        Self { cache: SingleFlightCache::default(), in_flight: FairSemaphore::new(6, 24) }
+    }
+
     pub async fn read(&self, reader: &Reader, query: &LogQuery, kept: usize) -> ReadResult<LogTail> {
         let fetch = || async {
-            let _permits = [self.of_namespace.acquire(query.namespace.clone()).await, self.of_all.acquire(()).await];
+            let _permit = self.in_flight.acquire(&query.namespace).await;
             Ok(tail(reader, query, kept).await)
         };
         let key = (reader.principal().clone(), query.clone(), kept);

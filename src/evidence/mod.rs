@@ -1,22 +1,27 @@
 //! Makes the reads that `diagnose` asks for: in a search while a link waits, and in a capture when it fails.
 //!
-//! Nothing is cached. Gates share a read by asking for it before it begins, so evidence is never older than the
-//! question, and only gates with the same rights share one.
+//! The `Collector` runs both. A `search` is admitted by the `search_queue`, reads at its lane's rate, and subscribes to
+//! the `clues` that wake the next one. A `capture` reads at once, against the clock. Both list through `lists`, where
+//! a `sampler` keeps the few objects that matter, and read container `logs`. If they find nothing deep, `regression`
+//! checks the earlier links.
+//!
+//! No object is cached. Gates share a list by asking for it before it begins, so evidence is never older than the
+//! question. Each gate's access is checked before it joins a list.
 
 mod capture;
 mod clues;
 mod lists;
 mod logs;
 mod regression;
+mod sampler;
 mod search;
 mod search_queue;
-mod shared_list;
 
 use std::{sync::Arc, time::Duration};
 
 pub use clues::ClueSubscription;
 use jiff::Timestamp;
-use tokio::sync::{Mutex, watch};
+use tokio::sync::watch;
 
 use self::{clues::ClueWatches, lists::Lists, logs::Logs, search_queue::SearchQueue};
 use crate::{
@@ -32,7 +37,7 @@ use crate::{
 const ROUTINE_INTERVAL: Duration = Duration::from_millis(600);
 /// So that one search need not wait. With the poll for kinds, any 10 s stay under 5 requests a second.
 const ROUTINE_BURST: u32 = 15;
-/// The same for first searches, and for those that news has woken.
+/// The same for first searches, and for those that a clue has woken.
 const PROMPT_INTERVAL: Duration = Duration::from_millis(20);
 const PROMPT_BURST: u32 = 300;
 
@@ -52,7 +57,7 @@ impl EvidenceRequest {
 
 #[derive(Default)]
 pub struct SearchResult {
-    /// An empty one withdraws the last. `None` if a read failed in passing, so that the last one stands.
+    /// An empty one withdraws the last. `None` if a read failed temporarily, so that the last one is kept.
     pub explanation: Option<Explanation>,
     /// When time alone may change it.
     pub recheck_at: Option<Timestamp>,
@@ -70,16 +75,13 @@ pub struct Diagnosis {
 struct Lane {
     rate: Arc<RateLimiter>,
     queue: SearchQueue,
-    lists: Arc<Lists>,
-    /// Held while waiting on `rate` to read earlier links, so that thousands of gates take one place in its queue.
-    regression_turn: Mutex<()>,
+    lists: Lists,
 }
 
 impl Lane {
     fn new(interval: Duration, burst: u32, groups_at_once: usize) -> Self {
         let rate = Arc::new(RateLimiter::new(interval, burst));
-        let (lists, queue) = (Arc::new(Lists::new(Some(rate.clone()))), SearchQueue::new(groups_at_once));
-        Self { rate, queue, lists, regression_turn: Mutex::default() }
+        Self { lists: Lists::new(Some(rate.clone())), queue: SearchQueue::new(groups_at_once), rate }
     }
 }
 
@@ -88,7 +90,7 @@ pub struct Collector {
     observers: Arc<Observers>,
     prompt: Lane,
     routine: Lane,
-    for_captures: Arc<Lists>,
+    for_captures: Lists,
     logs: Logs,
     clues: ClueWatches,
 }
@@ -99,8 +101,8 @@ impl Collector {
             observers,
             prompt: Lane::new(PROMPT_INTERVAL, PROMPT_BURST, 12),
             routine: Lane::new(ROUTINE_INTERVAL, ROUTINE_BURST, 4),
-            for_captures: Arc::new(Lists::new(None)),
-            logs: Logs::default(),
+            for_captures: Lists::new(None),
+            logs: Logs::new(),
             clues: ClueWatches::default(),
         })
     }

@@ -1,4 +1,4 @@
-//! Blames a link that passed and no longer holds, when the stuck link itself shows nothing deeper.
+//! Blames a link that passed and is no longer met, when the stuck link itself shows nothing deeper.
 
 use std::time::Duration;
 
@@ -30,9 +30,8 @@ impl Collector {
             return Some(found);
         }
         let regression = async {
-            let turn = lane.regression_turn.lock().await;
-            lane.rate.acquire(earlier.len()).await;
-            drop(turn);
+            // As one tenant, so that thousands of gates take only one place in the queue.
+            lane.rate.acquire("", earlier.len()).await;
             self.regression(&request.gate, &earlier).await
         };
         let known = request.gate.status.cause.as_ref();
@@ -73,7 +72,7 @@ impl Collector {
     }
 }
 
-/// Targets of passed links that should still hold, latest first. There are none if `found` says enough.
+/// Targets of passed links that should still be met, latest first. There are none if `found` says enough.
 fn suspects(EvidenceRequest { gate, link, .. }: &EvidenceRequest, found: Option<&Cause>) -> Vec<TargetIndex> {
     let shallow = [
         CauseReason::NotFound,

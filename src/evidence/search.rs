@@ -16,9 +16,9 @@ use crate::{
     },
 };
 
-/// A search that takes longer may have begun on an access review that is now too old to reveal anything on.
+/// After a search that took longer, access is checked again, since it may have been revoked meanwhile.
 const REVIEW_SLACK: Duration = Duration::from_secs(5);
-/// The walk changes its mind as answers arrive, so this is more than it ever looks at in the end.
+/// More than the final walk uses, since earlier rounds ask for reads that turn out not to matter.
 const MOST_READS: usize = 192;
 /// A node that does not answer must not hold up the cause.
 const LOG_TIMEOUT: Duration = Duration::from_secs(3);
@@ -70,7 +70,7 @@ impl Collector {
         SearchResult { explanation: (!is_inconclusive).then_some(explanation), recheck_at, clues }
     }
 
-    /// A stored gate keeps the log that it has, so that one that moves on causes no write. `run` follows it.
+    /// A stored gate keeps the excerpt that it has, so that a growing log causes no status write. `run` reads it again.
     async fn excerpt(
         &self,
         lane: &Lane,
@@ -82,7 +82,7 @@ impl Collector {
         if link.is_stored && stored.is_some_and(|stored| !log.has_output_since(stored)) {
             return Ok(stored.cloned());
         }
-        lane.rate.acquire(1).await;
+        lane.rate.acquire(reader.tenant(), 1).await;
         let lines = link.settings.log_lines();
         let fresh = match timeout(LOG_TIMEOUT, self.logs.read(reader, &log.query, lines)).await {
             Ok(read) => log.excerpt(&read, lines)?,
@@ -92,7 +92,7 @@ impl Collector {
     }
 }
 
-/// The log that stands beside the same words.
+/// The log in the status, if the status has the same message as `found`.
 fn stored_log<'a>(status: &'a Status, found: &Explanation) -> Option<&'a String> {
     let message = found.cause.as_ref().map(|it| &it.message).or(found.waiting_on.as_ref().map(|it| &it.message));
     let is_same_grade = status.cause.is_some() == found.cause.is_some();

@@ -3,41 +3,33 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::OnceCell;
 
-use crate::concurrency::{KeyedSemaphore, Permit, WeakMap};
+use crate::concurrency::{FairPermit, FairSemaphore, WeakMap};
 
 const SEARCHES_PER_GROUP: usize = 128;
 /// Less than all, so that a namespace with thousands of gates leaves room for the others.
 const GROUPS_PER_NAMESPACE: usize = 2;
 
-/// Holds its permits until its last search has ended.
+/// Holds its permit until its last search has ended.
 #[derive(Default)]
-pub struct SearchGroup(OnceCell<(Permit, Option<OwnedSemaphorePermit>)>);
+pub struct SearchGroup(OnceCell<FairPermit>);
 
 pub struct SearchQueue {
     latest: WeakMap<String, SearchGroup>,
-    of_namespace: KeyedSemaphore<String, GROUPS_PER_NAMESPACE>,
-    of_all: Arc<Semaphore>,
+    groups: FairSemaphore,
 }
 
 impl SearchQueue {
     pub fn new(groups_at_once: usize) -> Self {
-        Self {
-            latest: WeakMap::default(),
-            of_namespace: KeyedSemaphore::default(),
-            of_all: Arc::new(Semaphore::new(groups_at_once)),
-        }
+        Self { latest: WeakMap::default(), groups: FairSemaphore::new(GROUPS_PER_NAMESPACE, groups_at_once) }
     }
 
     pub async fn admit(&self, namespace: &str) -> Arc<SearchGroup> {
         let is_open =
             |group: &Arc<SearchGroup>| !group.0.initialized() && Arc::strong_count(group) <= SEARCHES_PER_GROUP;
         let group = self.latest.get_or_insert(namespace.to_owned(), is_open, SearchGroup::default);
-        let permits = || async {
-            (self.of_namespace.acquire(namespace.to_owned()).await, self.of_all.clone().acquire_owned().await.ok())
-        };
-        group.0.get_or_init(permits).await;
+        group.0.get_or_init(|| self.groups.acquire(namespace)).await;
         group
     }
 }

@@ -17,7 +17,6 @@ use install::InstallObserver;
 pub use link::{LinkObserver, Mode, SharedStates};
 pub use needs::{Need, Purpose};
 use objects::{GraphObserver, ObjectObserver};
-use poll::PollLimiter;
 pub use probe::Probing;
 use tokio::time::Instant;
 
@@ -25,7 +24,7 @@ use crate::{
     api::{Gate, Spec, Status, Target, TargetIndex},
     chain::{GapReason, Remembered},
     cluster::{Cluster, Principal, Reader, Tenancy},
-    concurrency::{ByteBudget, Charge, StallDetector},
+    concurrency::{ByteBudget, Charge, RateLimiter, StallDetector},
     evaluate::{TargetState, VersionRange},
     health::Tracking,
     sandbox::Sandbox,
@@ -123,7 +122,7 @@ pub struct Observers {
     cluster: Arc<Cluster>,
     tenancy: Tenancy,
     pub sandbox: Sandbox,
-    polls: Arc<PollLimiter>,
+    polls: Arc<RateLimiter>,
     member_budget: Arc<ByteBudget>,
     stalls: Arc<StallDetector>,
     pub probing: Arc<Probing>,
@@ -131,7 +130,7 @@ pub struct Observers {
 
 impl Observers {
     pub fn new(cluster: Arc<Cluster>, tenancy: Tenancy, sandbox: Sandbox, probing: Probing) -> Arc<Self> {
-        let (polls, member_budget) = (Arc::default(), ByteBudget::new(MEMBER_BYTES));
+        let (polls, member_budget) = (poll::poll_limiter(), ByteBudget::new(MEMBER_BYTES));
         let (stalls, probing) = (Arc::new(StallDetector::start()), Arc::new(probing));
         Arc::new(Self { cluster, tenancy, sandbox, polls, member_budget, stalls, probing })
     }

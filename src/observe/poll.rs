@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep};
 
-use crate::concurrency::{Backoff, KeyedSemaphore, RateLimiter, Task};
+use crate::concurrency::{Backoff, RateLimiter, Task};
 
 /// Backoff starts afresh after this long without a poll.
 const CALM: Duration = Duration::from_secs(30);
@@ -12,16 +12,9 @@ const CALM: Duration = Duration::from_secs(30);
 /// Between the routine polls of all gates, so that many refused ones cannot flood the API server.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The rate that all gates' polls share. Tenants take turns.
-pub struct PollLimiter {
-    tenants: KeyedSemaphore<String, 1>,
-    rate: RateLimiter,
-}
-
-impl Default for PollLimiter {
-    fn default() -> Self {
-        Self { tenants: KeyedSemaphore::default(), rate: RateLimiter::new(POLL_INTERVAL, 0) }
-    }
+/// The rate that all gates' polls share.
+pub fn poll_limiter() -> Arc<RateLimiter> {
+    Arc::new(RateLimiter::new(POLL_INTERVAL, 0))
 }
 
 /// How often to poll.
@@ -45,7 +38,7 @@ pub struct PollTimer {
 
 impl PollTimer {
     /// Starts the wait for the next poll, in place of any other.
-    pub fn start(&mut self, rate: PollRate, limiter: &Arc<PollLimiter>, tenant: &str) {
+    pub fn start(&mut self, rate: PollRate, limiter: &Arc<RateLimiter>, tenant: &str) {
         if self.is_calm() {
             self.backoff.reset();
         }
@@ -55,8 +48,7 @@ impl PollTimer {
         self.waiting = Some(Task::spawn(async move {
             sleep(wait).await;
             if let Some((limiter, tenant)) = limiter {
-                let _turn = limiter.tenants.acquire(tenant).await;
-                limiter.rate.acquire(1).await;
+                limiter.acquire(&tenant, 1).await;
             }
         }));
     }
@@ -102,7 +94,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_tenant_with_thousands_of_polls_delays_another_by_one() {
-        let (limiter, began) = (Arc::default(), Instant::now());
+        let (limiter, began) = (poll_limiter(), Instant::now());
         let started = |tenant| {
             let mut timer = PollTimer::default();
             timer.start(

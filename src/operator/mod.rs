@@ -32,7 +32,7 @@ use self::{
 };
 use crate::{
     cluster::{Api, Cluster, Tenancy, Watches},
-    concurrency::KeyedSemaphore,
+    concurrency::FairSemaphore,
     engine::Engine,
     evaluate::probe::ProbePolicy,
     observe::{Observers, Probing},
@@ -89,8 +89,8 @@ pub async fn run(api: Api, sandbox: Sandbox, mut settings: Settings) -> Result<(
         shard: settings.shard.clone(),
         recorder,
         metrics: metrics.clone(),
-        writes: tokio::sync::Semaphore::new(output::WRITES_IN_FLIGHT),
-        tenant_writes: KeyedSemaphore::default(),
+        writes: FairSemaphore::new(output::WRITES_PER_TENANT, output::WRITES_IN_FLIGHT),
+        is_stopped: false.into(),
     };
     settings.tenancy.trusted_namespaces.push(api.default_namespace().to_owned());
     // A connection keeps the buffer of its largest answer, and a watch would keep that of a list for as long as it lasts.

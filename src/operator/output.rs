@@ -1,18 +1,23 @@
 //! Writes gates' status.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use futures::{FutureExt, future::BoxFuture};
 use kube::api::{ListParams, Patch, PatchParams};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::sync::Semaphore;
 
 use super::{events::EventRecorder, leadership::Leadership, metrics::Metrics};
 use crate::{
     api::{Gate, GateEvent, InstallGate, Status},
     cluster::{Api, ApiError, PartialObject, collection, metadata_only},
-    concurrency::KeyedSemaphore,
+    concurrency::FairSemaphore,
     engine::{Output, WriteResult},
 };
 
@@ -21,7 +26,7 @@ const QUIET_PERIOD: Duration = Duration::from_secs(10);
 /// Each holds a connection.
 pub const WRITES_IN_FLIGHT: usize = 16;
 /// So that a namespace whose writes hang, as behind a webhook, blocks no other.
-const WRITES_PER_TENANT: usize = 8;
+pub const WRITES_PER_TENANT: usize = 8;
 
 pub struct ClusterOutput {
     pub api: Api,
@@ -29,8 +34,9 @@ pub struct ClusterOutput {
     pub shard: Option<String>,
     pub recorder: EventRecorder,
     pub metrics: Arc<Metrics>,
-    pub writes: Semaphore,
-    pub tenant_writes: KeyedSemaphore<String, WRITES_PER_TENANT>,
+    pub writes: FairSemaphore,
+    /// Writes that are still queued are then dropped.
+    pub is_stopped: AtomicBool,
 }
 
 impl ClusterOutput {
@@ -77,8 +83,10 @@ impl Output for ClusterOutput {
         status: &'a Arc<Status>,
     ) -> BoxFuture<'a, Result<WriteResult, ApiError>> {
         async move {
-            let _turn = self.tenant_writes.acquire(gate.namespace.clone()).await;
-            let Ok(_permit) = self.writes.acquire().await else { return Ok(WriteResult::Gone) };
+            let _permit = self.writes.acquire(&gate.namespace).await;
+            if self.is_stopped.load(Ordering::Relaxed) {
+                return Ok(WriteResult::Gone);
+            }
             let stored = Box::pin(self.write(gate, version, status)).await;
             self.metrics.count_write(&stored);
             stored
@@ -104,7 +112,7 @@ impl Output for ClusterOutput {
     }
 
     fn stop(&self) {
-        self.writes.close();
+        self.is_stopped.store(true, Ordering::Relaxed);
     }
 
     fn evaluated(&self) {

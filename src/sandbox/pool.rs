@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::{
-    sync::{Mutex as AsyncMutex, Semaphore},
+    sync::Mutex as AsyncMutex,
     time::{Instant, sleep},
 };
 
@@ -13,7 +13,7 @@ use super::{
     protocol::{ItemResult, Operation, Tier, WorkerRequest},
     worker::{Worker, WorkerFailure},
 };
-use crate::concurrency::KeyedSemaphore;
+use crate::concurrency::{FairSemaphore, KeyedSemaphore};
 
 /// With the tiers' limits, all workers together add at most 160 MiB to what they hold at rest.
 const WORKERS_PER_TIER: usize = 2;
@@ -24,15 +24,13 @@ const REQUEST_BYTES: usize = 256 * 1024;
 type Idle = Mutex<Vec<(Worker, Instant)>>;
 
 pub struct WorkerPool {
-    trial: Semaphore,
-    full: Semaphore,
     /// Only trial workers are kept: a fresh process is what gives each full run the same memory.
     idle: Arc<Idle>,
     /// Held while the task that ends idle workers lives.
     reaping: Arc<AsyncMutex<()>>,
     gates: KeyedSemaphore<String, 1>,
     /// A tenant has one worker of a tier at a time, so another tenant waits for one turn at most.
-    tenants: KeyedSemaphore<(String, Tier), 1>,
+    workers: FairSemaphore<Tier>,
 }
 
 /// The answers for the first items, and why the next has none, if not all have.
@@ -41,12 +39,10 @@ pub type ItemResults = (Vec<ItemResult>, Option<WorkerFailure>);
 impl Default for WorkerPool {
     fn default() -> Self {
         Self {
-            trial: Semaphore::new(WORKERS_PER_TIER),
-            full: Semaphore::new(WORKERS_PER_TIER),
             idle: Arc::default(),
             reaping: Arc::default(),
             gates: KeyedSemaphore::default(),
-            tenants: KeyedSemaphore::default(),
+            workers: FairSemaphore::new(1, WORKERS_PER_TIER),
         }
     }
 }
@@ -64,7 +60,7 @@ impl WorkerPool {
         while answers.len() < items.len() {
             // Every queue is first come, first served.
             let _of_gate = self.gates.acquire(owner.gate.to_owned()).await;
-            let _of_tenant = self.tenants.acquire((owner.tenant.to_owned(), tier)).await;
+            let _worker = self.workers.acquire_in(tier, owner.tenant).await;
             match (self.take_turn(operation, &items[answers.len()..], tier, &mut answers).await, tier) {
                 (Ok(()), _) => {}
                 (Err(_), Tier::Trial) => tier = Tier::Full,
@@ -81,7 +77,6 @@ impl WorkerPool {
         tier: Tier,
         answers: &mut Vec<ItemResult>,
     ) -> Result<(), WorkerFailure> {
-        let _permit = if tier == Tier::Trial { &self.trial } else { &self.full }.acquire().await;
         let request = encode(operation, items, tier).map_err(|error| WorkerFailure::Unavailable(error.to_string()))?;
         let rested = if tier == Tier::Trial { self.idle.lock().pop() } else { None };
         // If this future is dropped, so is the worker, which kills it.

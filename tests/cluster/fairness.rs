@@ -73,5 +73,5 @@ fn small_objects_are_not_read_with_their_large_neighbours() {
 
     let lists =
         |is_named| proxy.count(|it| it.is("list", "configmaps") && it.query.contains_key("fieldSelector") == is_named);
-    assert_eq!((lists(false), lists(true)), (1, 8), "the merged list is given up for reads by name");
+    assert_eq!((lists(false), lists(true)), (0, 8), "eight reads by name, and no other list");
 }

@@ -39,6 +39,7 @@ mod limits;
 mod lint;
 mod member_jobs;
 mod memory;
+mod merged_reads;
 mod nested_gates;
 mod no_progress;
 mod on_failure;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Instant};
 
 use bytes::Bytes;
-use http::{Method, request::Parts};
+use http::{HeaderValue, Method, header, request::Parts};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -18,6 +18,7 @@ pub struct Request {
     pub resource: String,
     pub namespace: Option<String>,
     pub name: Option<String>,
+    pub accept: Option<HeaderValue>,
     pub body: Bytes,
 }
 
@@ -57,6 +58,7 @@ impl Request {
             resource,
             namespace,
             name,
+            accept: parts.headers.get(header::ACCEPT).cloned(),
             body,
         }
     }

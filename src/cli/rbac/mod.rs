@@ -207,7 +207,7 @@ async fn where_it_applies(reader: Option<&Reader>, target: &Target, gate_namespa
     let (reader, name) = reader.zip(target.name.clone()).filter(|_| is_applier(target.group(), &target.kind))?;
     let Ok(Resolution::Served(resource)) = reader.resolve(&target.api_version, &target.kind).await else { return None };
     let query = Query::new(resource, target.namespace_or(gate_namespace), Filter::Name(name));
-    let applier: Value = reader.list_for_evidence(&query).await.ok()?.collect().await.ok()?.pop()?;
+    let applier: Value = reader.list(&query).await.ok()?.collect().await.ok()?.pop()?;
     let fields = ["spec.targetNamespace", "spec.destination.namespace"];
     fields
         .iter()

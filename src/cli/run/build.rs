@@ -68,7 +68,11 @@ impl Request {
     /// `api` is needed if it `has_type_names`.
     pub async fn into_draft(self, api: Option<&Api>, name: Option<&str>) -> Result<Draft, Error> {
         let unlisted = |error| Error::Unreachable(format!("cannot list the cluster's resource types: {error}"));
-        let resources = if let Some(api) = api { Discovery::new(api.clone()).all_kinds().await.map_err(unlisted)? } else { Vec::new() };
+        let resources = if let Some(api) = api {
+            Discovery::new(api.clone()).all_kinds().await.map_err(unlisted)?
+        } else {
+            Vec::new()
+        };
         let Self(mut spec) = self;
         for index in 0..spec.links.len() {
             for target in spec.links[index].wait_for.iter_mut().filter(|target| target.names_kind()) {

@@ -4,37 +4,38 @@ use std::{pin::pin, time::Duration};
 
 use tokio::time::timeout;
 
-use crate::concurrency::KeyedSemaphore;
+use crate::concurrency::FairSemaphore;
 
 const IN_ALL: usize = 16;
 const PER_GROUP_AND_NAMESPACE: usize = 8;
 /// A request that takes longer stops counting, so that those which hang block no other.
 const LONG_RUNNING: Duration = Duration::from_secs(1);
 
-/// Requests queue first by API group and namespace, so that a crowd in one delays the others by only one turn.
-#[derive(Default)]
-pub struct InFlightLimit {
-    per_group_and_namespace: KeyedSemaphore<(String, String), PER_GROUP_AND_NAMESPACE>,
-    in_all: KeyedSemaphore<(), IN_ALL>,
+/// Each API group in each namespace counts as a tenant, so a crowd in one delays the others by only one turn.
+pub struct InFlightLimit(FairSemaphore);
+
+impl Default for InFlightLimit {
+    fn default() -> Self {
+        Self(FairSemaphore::new(PER_GROUP_AND_NAMESPACE, IN_ALL))
+    }
 }
 
 impl InFlightLimit {
     /// Runs a request for `path` once it is its turn.
     pub async fn run<T>(&self, path: &str, request: impl Future<Output = T>) -> T {
-        let permits =
-            [self.per_group_and_namespace.acquire(group_and_namespace(path)).await, self.in_all.acquire(()).await];
+        let permit = self.0.acquire(&group_and_namespace(path)).await;
         let mut request = pin!(request);
         if let Ok(answer) = timeout(LONG_RUNNING, &mut request).await {
             return answer;
         }
-        drop(permits);
+        drop(permit);
         request.await
     }
 }
 
-fn group_and_namespace(path: &str) -> (String, String) {
-    let after = |word| path.split('/').skip_while(|segment| *segment != word).nth(1).unwrap_or_default().to_owned();
-    (after("apis"), after("namespaces"))
+fn group_and_namespace(path: &str) -> String {
+    let after = |word| path.split('/').skip_while(|segment| *segment != word).nth(1).unwrap_or_default();
+    format!("{}/{}", after("apis"), after("namespaces"))
 }
 
 #[cfg(test)]

@@ -33,7 +33,9 @@ impl KindWatch {
             let mut first = None;
             loop {
                 sleep(ROUND.mul_f64(0.5 + fastrand::f64())).await;
-                let Ok(kinds) = Box::pin(reader.discovery().kinds_in_group(&group, DISCOVERY_AGE)).await else { return };
+                let Ok(kinds) = Box::pin(reader.discovery().kinds_in_group(&group, DISCOVERY_AGE)).await else {
+                    return;
+                };
                 let is_unchanged = *first.get_or_insert_with(|| kinds.clone()) == kinds;
                 let is_late = confirmed.lock().elapsed() > LONGEST_ROUND;
                 if !is_unchanged || !agrees(&known, &kinds, &api_version, &kind) || is_late {
