@@ -1,15 +1,15 @@
 //! Follows gates themselves.
 
-use std::{borrow::Cow, time::Duration};
+use std::time::Duration;
 
 use futures::{Stream, StreamExt};
-use k8s_openapi::{NamespaceResourceScope, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::runtime::watcher::{self, Event};
 use serde::{Deserialize, Deserializer};
 
 use super::{Api, ApiError, query::field_term};
 use crate::{
-    api::{self, Gate},
+    api::{Gate, InstallGate},
     concurrency::Backoff,
 };
 
@@ -109,7 +109,8 @@ fn translate(error: watcher::Error) -> ApiError {
 }
 
 /// A gate in the shape that kube-runtime's watcher wants.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, kube::Resource)]
+#[resource(inherit = InstallGate)]
 struct WatchedGate {
     metadata: Box<ObjectMeta>,
     gate: Gate,
@@ -120,34 +121,5 @@ impl<'de> Deserialize<'de> for WatchedGate {
         let gate = Gate::deserialize(deserializer)?;
         let metadata = ObjectMeta { resource_version: Some(gate.resource_version.clone()), ..ObjectMeta::default() };
         Ok(Self { metadata: Box::new(metadata), gate })
-    }
-}
-
-impl kube::Resource for WatchedGate {
-    type DynamicType = ();
-    type Scope = NamespaceResourceScope;
-
-    fn kind((): &()) -> Cow<'_, str> {
-        api::KIND.into()
-    }
-
-    fn group((): &()) -> Cow<'_, str> {
-        api::GROUP.into()
-    }
-
-    fn version((): &()) -> Cow<'_, str> {
-        super::query::split_api_version(api::API_VERSION).1.into()
-    }
-
-    fn plural((): &()) -> Cow<'_, str> {
-        api::PLURAL.into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
     }
 }

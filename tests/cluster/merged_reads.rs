@@ -18,8 +18,12 @@ fn create(ns: &Namespace, [api_version, kind]: Type, name: &str, bytes: usize) {
 /// Creates so many small objects, and gives their names. A list has large ones both before and after them.
 fn small_among_large(ns: &Namespace, of: Type, count: usize) -> Vec<String> {
     let names: Vec<_> = (0..count).map(|number| format!("small-{number}")).collect();
-    names.iter().for_each(|name| create(ns, of, name, 4));
-    ["a-large", "z-large-1", "z-large-2"].iter().for_each(|name| create(ns, of, name, LARGE_BYTES));
+    for name in &names {
+        create(ns, of, name, 4);
+    }
+    for name in ["a-large", "z-large-1", "z-large-2"] {
+        create(ns, of, name, LARGE_BYTES);
+    }
     names
 }
 

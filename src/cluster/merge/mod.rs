@@ -140,7 +140,9 @@ impl<W: Waiter> Merger<W> {
 }
 
 fn fail_all<W: Waiter>(reads: Vec<(Query, W)>, error: &ApiError) {
-    reads.into_iter().for_each(|(_, waiter)| waiter.fail(error.clone()));
+    for (_, waiter) in reads {
+        waiter.fail(error.clone());
+    }
 }
 
 /// Whether separate reads may succeed where a wider one failed so. The objects may be too large, a Role may cover
