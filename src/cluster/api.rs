@@ -173,7 +173,7 @@ impl Api {
         }
     }
 
-    /// Tells an API server that is away from one call that fails. A gateway's error is no answer from the server.
+    /// Tells an outage of the API server from one call that failed. A gateway's error is no answer from the server.
     pub async fn is_reachable(&self) -> bool {
         let ping = || async { Ok(self.ping().await.err().is_none_or(|error| !error.is_unavailable())) };
         self.reachable.get((), ago(Duration::from_secs(1)), ping).await == Ok(true)

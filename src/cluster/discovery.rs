@@ -301,3 +301,37 @@ fn similar(kinds: &[ServedKind], written: &str) -> Option<Arc<Resource>> {
     let found = kinds.iter().find(|served| served.has_full_name(written) || served.has_short_name(written));
     found.map(|served| served.resource.clone())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn aggregated_discovery_and_a_versions_own_document_give_the_same_kinds() {
+        let pools = json!({
+            "resource": "pools", "responseKind": {"kind": "Pool"}, "scope": "Namespaced", "singularResource": "pool",
+            "shortNames": ["pl"], "verbs": ["list"], "subresources": [{"subresource": "status"}],
+        });
+        let only_subresources = json!({"resource": "nodes", "responseKind": {"kind": ""}, "scope": "Cluster"});
+        let versions = json!([
+            {"version": "v2", "freshness": "Stale"},
+            {"version": "v1", "freshness": "Current", "resources": [pools, only_subresources]},
+        ]);
+        let group = json!({"metadata": {"name": "example.com"}, "versions": versions});
+        let versions = versions_in(from_value(json!({"items": [group]})).unwrap());
+        let states: Vec<_> = versions.iter().map(|it| (&*it.api_version, it.is_stale, it.kinds.len())).collect();
+        assert_eq!(states, [("example.com/v2", true, 0), ("example.com/v1", false, 1)]);
+
+        let entry = |name, singular| {
+            json!({
+                "name": name, "kind": "Pool", "namespaced": true, "singularName": singular, "shortNames": ["pl"],
+                "verbs": ["list"],
+            })
+        };
+        let resources = [entry("pools", "pool"), entry("pools/status", ""), entry("nodes/proxy", "")];
+        let own = from_value(json!({"groupVersion": "example.com/v1", "resources": resources})).unwrap();
+        assert_eq!(kinds_in("example.com/v1", &own), versions[1].kinds);
+    }
+}

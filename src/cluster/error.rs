@@ -18,7 +18,7 @@ pub enum ApiError {
     Unconnected(String),
     #[error("the API server is still starting")]
     Starting,
-    /// Past the caller's limit. Only that of a list which cannot be paged is ever shown.
+    /// Larger than the caller allows. Users see this only for a list that cannot be paged, whose limit is 16 MiB.
     #[error("the API server's answer is larger than 16 MiB, and it does not split it into pages")]
     TooLarge,
     #[error("cannot decode the API server's answer: {0}")]
@@ -33,7 +33,7 @@ impl ApiError {
         }
     }
 
-    /// Whether this says nothing about what was asked for: the server is away, directly or behind a load balancer,
+    /// Whether this says nothing about what was asked for: the server is unreachable, directly or behind a load balancer,
     /// or the caller's credentials have run out.
     pub fn is_unavailable(&self) -> bool {
         matches!(

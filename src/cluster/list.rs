@@ -99,7 +99,7 @@ pub struct Pages {
 impl Pages {
     /// A list of the process's own, which no tenant is charged for.
     pub(super) fn new(api: Api, query: Query) -> Self {
-        // With room for a few others, the objects that are named come in one page.
+        // Large enough for the named objects and a few others to come in one page.
         let named = if let Filter::Names(names) = &query.filter { names.len() + FIRST_PAGE } else { 0 };
         Self {
             api,

@@ -21,7 +21,7 @@ use super::{Api, ApiError, collection, query::escape_segment};
 /// The first byte of a message.
 const DATA_CHANNEL: u8 = 0;
 const ERROR_CHANNEL: u8 = 1;
-/// Between the two pings of `confirm`. It is all that there is if a proxy answers pings itself.
+/// The wait between the two pings of `confirm`. If a proxy answers pings itself, a refusal must come within this time.
 const TIME_TO_REFUSE: Duration = Duration::from_millis(250);
 
 /// Its errors are those of the container runtime, or of the way to it.

@@ -123,7 +123,8 @@ impl<W: Waiter> Merger<W> {
         reads: &mut Vec<(Query, W)>,
     ) -> Result<(), ApiError> {
         let excluded = self.exclusions.selector(reader, &self.queue, &query).await?;
-        if excluded.is_none() && matches!(query.filter, Filter::Names(_)) {
+        // With nothing ruled out the server sends the whole namespace, which is worth a try only for small kinds.
+        if excluded.is_none() && matches!(query.filter, Filter::Names(_)) && query.resource.is_often_large() {
             return Err(ApiError::TooLarge);
         }
         let list = self.pages(reader, query).excluding(excluded).merged(replaced * BYTES_PER_READ);

@@ -1,4 +1,8 @@
-//! The HTTP stack: proxies, TLS, credentials and retries, as kubectl has them. A request enters at `Session::send`.
+//! The HTTP stack: proxies, TLS, credentials and retries, as kubectl has them.
+//!
+//! A request enters at `Session::send`, which waits for a turn in `in_flight` and asks `retry` about a failure. The
+//! `Transport` here adds the `credentials`, which an `exec` plugin may provide, and sends it over a pooled connection
+//! from the `connector`. `config` describes the server and the user, and `tls` and `probe_tls` verify certificates.
 //!
 //! kube's own stack runs a credential plugin several times and without a time limit, never renews a client
 //! certificate or a refused token, and takes no TLS configuration from outside.

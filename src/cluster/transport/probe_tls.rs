@@ -52,7 +52,7 @@ pub(super) fn client_config(
     Ok(Arc::new(config))
 }
 
-/// The words are the same at each try, so that they cause no status write.
+/// The message has no times or addresses, so that a repeated failure causes no status write.
 fn explain(error: &io::Error) -> String {
     use CertificateError::{BadSignature, ExpiredContext, NotValidYetContext, UnknownIssuer};
     let untrusted = "its certificate is not trusted";

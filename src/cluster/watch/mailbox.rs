@@ -59,7 +59,7 @@ impl Delivery {
     }
 }
 
-/// Why a subscriber does not have every change.
+/// Why a subscriber has missed changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WatchLoss {
     /// It joined a watch that was already past its list. One more list closes the gap.

@@ -3,6 +3,10 @@
 //! Each watch is a connection. A kind has up to two in a namespace, each filtered by a name or by labels. A third
 //! filter replaces them with one unfiltered watch. If the server refuses that one, as it does under a Role with
 //! `resourceNames`, each filter gets its own watch after all.
+//!
+//! `Watches` decides which `SharedWatch` serves a new `Subscription`. The watch's task decodes `events`, and puts each
+//! change in the `Mailbox` of every subscription that selects it. Both keep a `Position`, so that a watch can be
+//! replaced without losing or repeating a change. `replay` fills a mailbox from a short watch of its own.
 
 mod events;
 mod mailbox;

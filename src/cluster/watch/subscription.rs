@@ -1,4 +1,4 @@
-//! One target's share of a watch: every change after its last list, in order, or the news that some were lost.
+//! One target's share of a watch: every change after its last list, in order, or a notice that some were lost.
 
 use std::sync::Arc;
 
