@@ -20,10 +20,14 @@ struct CacheEntry<V> {
     result: Result<V, ApiError>,
 }
 
-type CacheSlot<V> = Arc<tokio::sync::Mutex<Option<CacheEntry<V>>>>;
+struct CacheSlot<V> {
+    entry: Mutex<Option<CacheEntry<V>>>,
+    /// Held during a fetch.
+    fetching: tokio::sync::Mutex<()>,
+}
 
 pub struct SingleFlightCache<K, V> {
-    slots: Mutex<HashMap<K, CacheSlot<V>>>,
+    slots: Mutex<HashMap<K, Arc<CacheSlot<V>>>>,
 }
 
 impl<K, V> Default for SingleFlightCache<K, V> {
@@ -46,40 +50,54 @@ impl<K: Hash + Eq, V: Clone> SingleFlightCache<K, V> {
     {
         let asked = Instant::now();
         let slot = self.slot(key);
-        let mut slot = slot.lock().await;
-        let usable = |answer: &&CacheEntry<V>| {
-            if answer.result.is_ok() { answer.began >= not_before } else { answer.ended > asked }
+        let usable = |entry: &&CacheEntry<V>| {
+            if entry.result.is_ok() { entry.began >= not_before } else { entry.ended > asked }
         };
-        if let Some(answer) = slot.as_ref().filter(usable) {
-            return answer.result.clone();
+        let cached = || slot.entry.lock().as_ref().filter(usable).map(|entry| entry.result.clone());
+        // A caller that the cached answer suits does not wait for another's fetch.
+        if let Some(result) = cached() {
+            return result;
+        }
+        let _fetching = slot.fetching.lock().await;
+        if let Some(result) = cached() {
+            return result;
         }
         let began = Instant::now();
         let result = Box::pin(fetch()).await;
-        *slot = Some(CacheEntry { began, ended: Instant::now(), result: result.clone() });
+        *slot.entry.lock() = Some(CacheEntry { began, ended: Instant::now(), result: result.clone() });
         result
+    }
+
+    /// The last answer, however old, unless it was an error.
+    pub fn last(&self, key: &K) -> Option<V> {
+        self.slots.lock().get(key)?.entry.lock().as_ref()?.result.clone().ok()
     }
 
     pub fn forget(&self, key: &K) {
         self.slots.lock().remove(key);
     }
 
-    fn slot(&self, key: K) -> CacheSlot<V> {
+    fn slot(&self, key: K) -> Arc<CacheSlot<V>> {
         let mut slots = self.slots.lock();
         // Sweeping only when the table would grow keeps it bounded at a constant cost for each key.
         if slots.len() == slots.capacity() && !slots.contains_key(&key) {
-            let is_recent =
-                |answer: &Option<CacheEntry<V>>| answer.as_ref().is_some_and(|it| it.ended.elapsed() < KEPT_FOR);
-            slots.retain(|_, slot| {
-                Arc::strong_count(slot) > 1 || slot.try_lock().is_ok_and(|answer| is_recent(&answer))
-            });
+            let is_recent = |entry: &CacheEntry<V>| entry.ended.elapsed() < KEPT_FOR;
+            slots.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.entry.lock().as_ref().is_some_and(is_recent));
         }
-        slots.entry(key).or_default().clone()
+        let new = || Arc::new(CacheSlot { entry: Mutex::default(), fetching: tokio::sync::Mutex::default() });
+        slots.entry(key).or_insert_with(new).clone()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicU32, Ordering};
+    use std::{
+        future::pending,
+        pin::pin,
+        sync::atomic::{AtomicU32, Ordering},
+    };
+
+    use futures::FutureExt;
 
     use super::*;
 
@@ -93,6 +111,15 @@ mod tests {
         let start = Instant::now();
         assert_eq!(tokio::join!(cache.get((), start, fetch), cache.get((), start, fetch)), (Ok(0), Ok(0)));
         assert_eq!(cache.get((), Instant::now(), fetch).await, Ok(1));
+    }
+
+    #[tokio::test]
+    async fn a_fetch_that_hangs_holds_up_only_those_who_need_it() {
+        let (cache, start) = (SingleFlightCache::default(), Instant::now());
+        assert_eq!(cache.get((), start, || async { Ok(1) }).await, Ok(1));
+        let mut newer = pin!(cache.get((), Instant::now(), pending));
+        assert!(newer.as_mut().now_or_never().is_none());
+        assert_eq!(cache.get((), start, pending).now_or_never(), Some(Ok(1)));
     }
 
     #[tokio::test]

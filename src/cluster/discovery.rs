@@ -14,7 +14,6 @@ use std::{
 use http::{HeaderValue, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList, APIResourceDiscovery};
-use parking_lot::Mutex;
 
 use super::{
     Api, ApiError, Resource,
@@ -67,8 +66,6 @@ pub struct Discovery {
     api: Api,
     /// By path.
     documents: SingleFlightCache<&'static str, Arc<Document>>,
-    /// What a 304 stands for, by path.
-    latest: Mutex<BTreeMap<&'static str, Arc<Document>>>,
     /// The versions' own documents, by `apiVersion`.
     own_documents: SingleFlightCache<String, Arc<[ServedKind]>>,
 }
@@ -76,7 +73,7 @@ pub struct Discovery {
 impl Discovery {
     pub fn new(api: Api) -> Self {
         let (documents, own_documents) = Default::default();
-        Self { api, documents, latest: Mutex::default(), own_documents }
+        Self { api, documents, own_documents }
     }
 
     /// For a verdict. Unless the kind was recently seen served, the answer comes from requests begun after this call.
@@ -194,7 +191,7 @@ impl Discovery {
     }
 
     async fn fetch(&self, path: &'static str) -> Result<Arc<Document>, ApiError> {
-        let latest = self.latest.lock().get(path).cloned();
+        let latest = self.documents.last(&path);
         let mut request = accepting(ACCEPT_AGGREGATED_DISCOVERY_V2, get_request(path)?);
         if let Some(etag) = latest.as_ref().and_then(|latest| latest.etag.clone()) {
             request.headers_mut().insert(header::IF_NONE_MATCH, etag);
@@ -206,12 +203,12 @@ impl Discovery {
         // The older format would decode as an empty list, in which nothing is served.
         let content_type = response.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
         if !content_type.is_some_and(|value| value.contains("as=APIGroupDiscoveryList")) {
-            return Err(ApiError::Malformed(format!("{path} is not aggregated discovery, as of Kubernetes 1.30")));
+            return Err(ApiError::Malformed(format!(
+                "{path} does not offer aggregated discovery, which Kubernetes 1.30 and later have"
+            )));
         }
         let etag = response.headers().get(header::ETAG).cloned();
-        let document = Arc::new(Document { etag, versions: versions_in(serde_json::from_slice(response.body())?) });
-        self.latest.lock().insert(path, document.clone());
-        Ok(document)
+        Ok(Arc::new(Document { etag, versions: versions_in(serde_json::from_slice(response.body())?) }))
     }
 
     async fn own_document(&self, api_version: &str, not_before: Instant) -> Result<Arc<[ServedKind]>, ApiError> {
