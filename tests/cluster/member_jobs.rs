@@ -1,8 +1,8 @@
 //! A release's Jobs and hook Jobs that are gone. The tests end their pods, and the real controllers do the rest.
 
 use crate::support::{
-    Chart, Gate, Namespace, Object, Output, Run, Signal, Value, assert_contains, condition, items, json, link, text, wait_for,
-    wait_until,
+    Chart, Gate, Namespace, Object, Output, Run, Signal, Value, assert_contains, condition, items, json, link, text,
+    wait_for, wait_until,
 };
 
 const JOB: &str = r#"
