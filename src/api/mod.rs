@@ -33,7 +33,7 @@ pub use kind::{group_of, guess_plural};
 pub use min_ready::{MinReady, Quorum};
 pub use name::{is_name, is_namespace};
 pub use probe::{Admits, Destination, HttpProbe, Probe, ServicePort, TcpProbe, Trust};
-pub use selector::Selector;
+pub use selector::{Requirement, Selector, SelectorOperator};
 pub use spec::{DiagnosticsSettings, InstallGate, Link, OnFailure, Spec, TargetIndex};
 pub use status::*;
 pub use target::{ConditionCheck, State, Subject, Target};

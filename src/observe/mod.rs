@@ -30,7 +30,6 @@ use graph::GraphObserver;
 pub use link::{LinkObserver, Mode, SharedStates};
 pub use needs::{Need, Purpose, verdict_edges};
 pub use objects::Fetcher;
-use poll::PollLimiter;
 pub use probe::Probing;
 use tokio::time::Instant;
 
@@ -39,7 +38,7 @@ use crate::{
     api::{Gate, Spec, Status, TargetIndex},
     chain::Remembered,
     cluster::{Cluster, Principal, Reader, Tenancy},
-    concurrency::{ByteBudget, Charge, StallDetector},
+    concurrency::{ByteBudget, Charge, RateLimiter, StallDetector},
     evaluate::{TargetState, VersionRange},
     health::Tracking,
     sandbox::Sandbox,
@@ -124,7 +123,7 @@ pub struct Observers {
     cluster: Arc<Cluster>,
     tenancy: Tenancy,
     pub sandbox: Sandbox,
-    polls: Arc<PollLimiter>,
+    polls: Arc<RateLimiter>,
     member_budget: Arc<ByteBudget>,
     stalls: Arc<StallDetector>,
     pub probing: Arc<Probing>,
@@ -132,7 +131,7 @@ pub struct Observers {
 
 impl Observers {
     pub fn new(cluster: Arc<Cluster>, tenancy: Tenancy, sandbox: Sandbox, probing: Probing) -> Arc<Self> {
-        let (polls, member_budget) = (Arc::default(), ByteBudget::new(MEMBER_BYTES));
+        let (polls, member_budget) = (poll::poll_limiter(), ByteBudget::new(MEMBER_BYTES));
         let (stalls, probing) = (Arc::new(StallDetector::start()), Arc::new(probing));
         Arc::new(Self { cluster, tenancy, sandbox, polls, member_budget, stalls, probing })
     }

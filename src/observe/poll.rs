@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::concurrency::{Backoff, KeyedSemaphore, RateLimiter, task};
+use crate::concurrency::{Backoff, RateLimiter, task};
 
 /// Backoff starts afresh after this long without a poll.
 const CALM: Duration = Duration::from_secs(30);
@@ -13,16 +13,9 @@ const CALM: Duration = Duration::from_secs(30);
 /// Between the routine polls of all gates, so that many refused ones cannot flood the API server.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The rate that all gates' polls share. Tenants take turns.
-pub struct PollLimiter {
-    tenants: KeyedSemaphore<String, 1>,
-    rate: RateLimiter,
-}
-
-impl Default for PollLimiter {
-    fn default() -> Self {
-        Self { tenants: KeyedSemaphore::default(), rate: RateLimiter::new(POLL_INTERVAL, 0) }
-    }
+/// The rate that all gates' polls share.
+pub fn poll_limiter() -> Arc<RateLimiter> {
+    Arc::new(RateLimiter::new(POLL_INTERVAL, 0))
 }
 
 /// How often to poll.
@@ -46,7 +39,7 @@ pub struct PollTimer {
 
 impl PollTimer {
     /// Starts the wait for the next poll, in place of any other.
-    pub fn start(&mut self, rate: PollRate, limiter: &Arc<PollLimiter>, tenant: &str) {
+    pub fn start(&mut self, rate: PollRate, limiter: &Arc<RateLimiter>, tenant: &str) {
         if self.is_calm() {
             self.backoff.reset();
         }
@@ -56,8 +49,7 @@ impl PollTimer {
         self.waiting = Some(task::spawn(async move {
             sleep(wait).await;
             if let Some((limiter, tenant)) = limiter {
-                let _turn = limiter.tenants.acquire(tenant).await;
-                limiter.rate.acquire(1).await;
+                limiter.acquire(&tenant, 1).await;
             }
         }));
     }
@@ -103,7 +95,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_tenant_with_thousands_of_polls_delays_another_by_one() {
-        let (limiter, began) = (Arc::default(), Instant::now());
+        let (limiter, began) = (poll_limiter(), Instant::now());
         let started = |tenant| {
             let mut timer = PollTimer::default();
             timer.start(

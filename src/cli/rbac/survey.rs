@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 
 use super::grants::Grants;
 use crate::{
-    api::{self, Gate, State, Subject, Target, TargetIndex, guess_plural, limits},
-    cli::manifest::is_namespace,
+    api::{self, Gate, State, Subject, Target, TargetIndex, guess_plural, is_namespace, limits},
     cluster::{ApiError, Filter, Query, Reader, Resolution, Resource},
     graph::{Edge, Expansion, Relation, Subset},
     health,
@@ -203,7 +202,7 @@ impl Survey {
         for edge in projects::edges(object).into_iter().filter(|edge| edge.relation.leads_to_causes()) {
             match (&edge.to.subset, &self.cluster) {
                 (Subset::KindsIn(domain), Some((_, reader))) => {
-                    let kinds = reader.kinds_in_domain(domain, Duration::from_mins(1)).await?.into_iter();
+                    let kinds = reader.discovery().kinds_in_domain(domain, Duration::from_mins(1)).await?.into_iter();
                     let kinds = kinds.map(|(api_version, kind)| json!({"apiVersion": api_version, "kind": kind}));
                     edges.extend(conventions::owned_siblings(object, kinds.collect()));
                 }
@@ -235,7 +234,7 @@ impl Survey {
             return Ok(Vec::new());
         };
         let query = Query::new(resource, edge.to.namespace.as_deref(), filter);
-        let objects = async { reader.list_for_evidence(&query).await.ok()?.collect().await.ok() };
+        let objects = async { reader.list(&query).await.ok()?.collect().await.ok() };
         Ok(objects.await.unwrap_or_default())
     }
 
