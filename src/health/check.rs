@@ -50,7 +50,8 @@ impl Check<'_> {
         if self.target.ignore_generation == Some(true) {
             object.generation = None;
         }
-        Evaluation { check: self, object, starting, variables: OnceCell::new(), script: OnceCell::new() }.membership()
+        let variables = cel::Variables::new(object.json, self.facts);
+        Evaluation { check: self, object, starting, variables, script: OnceCell::new() }.membership()
     }
 
     /// For an object that does not decode, of which only the type and metadata are known. It blocks the target,
@@ -62,7 +63,7 @@ impl Check<'_> {
                 return Membership::Excluded;
             }
         }
-        Membership::Member(Finding::progressing(format!("cannot decode the object: {error}")).into())
+        Finding::progressing(format!("cannot decode the object: {error}")).into()
     }
 
     /// A workload stays Available on its old pods all through a broken rollout, so the condition alone will not do.
@@ -81,7 +82,7 @@ struct Evaluation<'a> {
     check: Check<'a>,
     object: Object<'a>,
     starting: &'a dyn Fn(&str),
-    variables: OnceCell<cel::Variables<'a>>,
+    variables: cel::Variables<'a>,
     script: OnceCell<lua::ScriptResult>,
 }
 
@@ -113,7 +114,7 @@ impl<'a> Evaluation<'a> {
             judgement.lua_status.clone_from(&result.status);
             judgement.depends_on_time = result.read_clock;
         }
-        judgement.depends_on_captures = self.variables.get().is_some_and(cel::Variables::read_captures);
+        judgement.depends_on_captures = self.variables.read_captures();
         let details = self.check.details(self.object, judgement.verdict);
         let judgement = judgement.with_details(details);
         let is_member = self.check.facts.relation.as_ref().is_some_and(Relation::leads_to_members);
@@ -144,15 +145,11 @@ impl<'a> Evaluation<'a> {
         let fail_when = target.fail_when.as_deref();
         match self.test("failWhen", fail_when) {
             Some(Ok(true)) => Finding::failed(self.explain("failWhen is true", fail_when.unwrap_or_default())),
-            Some(Err(error)) => {
+            Some(Err(error)) => match self.state() {
+                state if state.is_ready() => error,
                 // While the object is not ready anyway, what it lacks says more than the error.
-                let state = self.state();
-                if state.is_ready() {
-                    error
-                } else {
-                    Finding::new(state.verdict, state.message + "; " + &error.message)
-                }
-            }
+                state => Finding::new(state.verdict, state.message + "; " + &error.message),
+            },
             Some(Ok(false)) | None => self.state(),
         }
     }
@@ -184,10 +181,9 @@ impl<'a> Evaluation<'a> {
             return Finding::progressing(format!("{wanted:?} is not a condition"));
         };
         let conditions = self.object.conditions();
-        let holds = conditions.with(wanted.kind, wanted.status).is_some();
         let seen =
             if gate::is_gate(self.object) { gate::describe(self.object) } else { conditions.describe(wanted.kind) };
-        Finding::new(if holds { Verdict::Ready } else { Verdict::Progressing }, seen)
+        Finding::ready_if(conditions.with(wanted.kind, wanted.status).is_some(), seen)
     }
 
     fn captures(&self) -> Result<BTreeMap<String, String>, Finding> {
@@ -242,6 +238,6 @@ impl<'a> Evaluation<'a> {
 
     fn variables(&self, field: &str) -> &cel::Variables<'a> {
         (self.starting)(field);
-        self.variables.get_or_init(|| cel::Variables::new(self.object.json, self.check.facts))
+        &self.variables
     }
 }

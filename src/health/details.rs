@@ -1,13 +1,12 @@
 //! What a link needs to know of an object beside its verdict.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Check, JobInstance, Judgement, Membership, Milestone, gate, milestones, pod_template, serving, uses_kind_rule,
+    Check, Hold, JobInstance, Judgement, Membership, Milestone, gate, milestones, pod_template, serving, stable_hash,
+    uses_kind_rule,
 };
 use crate::{
     api::{Link, Spec, State, Target},
@@ -15,10 +14,7 @@ use crate::{
     projects::{
         self,
         helm::ReleaseRecord,
-        kubernetes::{
-            self,
-            uptime::{self, Hold},
-        },
+        kubernetes::{self, uptime},
         rules,
     },
     readiness::{Fields, Finding, Object, Verdict, Warning, group_kind},
@@ -66,6 +62,10 @@ impl Details {
         size_of::<Self>() + 128 + of_edges + self.milestones.len() * 64
     }
 
+    pub fn with_warning(warning: Warning) -> Self {
+        Self { warning: Some(warning), ..Self::default() }
+    }
+
     pub fn with_edges(edges: impl IntoIterator<Item = Edge>) -> Self {
         Self { edges: edges.into_iter().collect(), ..Self::default() }
     }
@@ -96,7 +96,7 @@ impl Check<'_> {
         let (is_held, counts_restarts) = (holds && is_built_in, restarts && state == State::Ready);
         let mut details = match state {
             State::Absent if progress => {
-                return Details { milestones: milestones::of_leftover(), ..Details::default() };
+                return Details { milestones: vec![milestones::of_leftover()], ..Details::default() };
             }
             State::Absent => return Details::default(),
             State::Serving => serving::details(object),
@@ -114,7 +114,7 @@ impl Check<'_> {
         }
         if progress {
             details.milestones = milestones::of(object, verdict == Verdict::Ready);
-            details.milestones.extend(self.target.max_count().map(|_| milestones::of_leftover()).unwrap_or_default());
+            details.milestones.extend(self.target.max_count().map(|_| milestones::of_leftover()));
         }
         details
     }
@@ -122,24 +122,20 @@ impl Check<'_> {
     /// `None` for a member or a stand-in, which its kind's rule judges.
     pub(super) fn judge_by_relation(&self, relation: &Relation, object: Object<'_>) -> Option<Membership> {
         let (json, tracking) = (object.json, self.facts.tracking);
-        let exists = |details| Membership::Member(Judgement::from(Finding::ready("exists")).with_details(details));
+        let exists = |details| Membership::Member(Judgement::exists(details));
         let mut membership = match relation {
             Relation::RecordedIn => {
-                let record = ReleaseRecord::of(json).map(Box::new);
-                return Some(if record.is_some() {
-                    exists(Details { record, ..Details::default() })
-                } else {
-                    Membership::Excluded
-                });
+                let Some(record) = ReleaseRecord::of(json) else { return Some(Membership::Excluded) };
+                return Some(exists(Details { record: Some(Box::new(record)), ..Details::default() }));
             }
             Relation::MayHaveApplied { applier, members } if projects::has_applied(applier, json) => {
                 return Some(exists(Details::with_edges(members.iter().cloned())));
             }
             Relation::MayHaveApplied { .. } => Membership::Excluded,
             Relation::BindsBy { .. } if json.text("volumeBindingMode") == "WaitForFirstConsumer" => {
-                Membership::Member(Finding::ready("waits for a consumer").into())
+                Finding::ready("waits for a consumer").into()
             }
-            Relation::BindsBy { .. } => Membership::Member(Finding::progressing("binds at once").into()),
+            Relation::BindsBy { .. } => Finding::progressing("binds at once").into(),
             Relation::RoutesTo { port } => Membership::Member(serving::backend(json, port.as_deref())),
             Relation::ServedBy { port, .. } => serving::endpoint_slice(json, port.as_ref()),
             Relation::ControlledBy { revision } => Membership::Member(pod_template::judge(json, revision)),
@@ -147,11 +143,7 @@ impl Check<'_> {
             // A ReplicaSet that was adopted keeps its old name, and its pods must still make up the number.
             Relation::Runs { owner, at_least, .. } if !owner.owns(json) => {
                 let counts = *at_least > 0 && kubernetes::is_of_replica_set(json);
-                return Some(if counts {
-                    Membership::Member(Finding::ready("is up").into())
-                } else {
-                    Membership::Excluded
-                });
+                return Some(if counts { Finding::ready("is up").into() } else { Membership::Excluded });
             }
             Relation::Runs { are_held, at_least, .. } => {
                 let stopped = uptime::stopped_container(json).filter(|_| *are_held);
@@ -184,16 +176,10 @@ fn of_workload(workload: &Value, is_held: bool, counts_restarts: bool, tracks_pr
     let Some(selector) = selector else { return Details::default() };
     let at_least = kubernetes::wanted_pods(workload).filter(|_| are_held).and_then(|count| count.try_into().ok());
     let runs = Relation::Runs { owner: PodOwner::of(workload), are_held, at_least: at_least.unwrap_or(0) };
-    let mut hasher = DefaultHasher::new();
-    template.hash(&mut hasher);
+    let pods = Subset::Labelled(selector, None);
     Details {
-        edges: vec![Edge::new(
-            runs,
-            kubernetes::POD,
-            workload.text("metadata.namespace"),
-            Subset::Labelled(selector, None),
-        )],
-        instance: hasher.finish(),
+        edges: vec![Edge::new(runs, kubernetes::POD, workload.text("metadata.namespace"), pods)],
+        instance: stable_hash(template),
         restart: Some("its pod template changed".into()),
         ..Details::default()
     }

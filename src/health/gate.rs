@@ -1,4 +1,5 @@
-//! Another gate as a target. Its messages may quote what only it may see, so only its phase and link are told.
+//! Another gate as a target. Only its phase and link are reported, as its messages may quote objects that the
+//! waiting gate has no permission to read.
 
 use crate::{
     api,

@@ -1,4 +1,5 @@
-//! Judges the members of a whole install. Nobody chose them one by one, so none may hang an install that is healthy.
+//! Judges the members of a whole install. Some kinds are judged more leniently here than when a target names them,
+//! so that a healthy install does not wait forever.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ use crate::{
     graph::{Edge, Relation, Subset},
     projects::{self, Applier, kubernetes, rules},
     readiness::{Fields, Finding, Object, Pause, Verdict, Warning, WarningKind, Why, failure, group_kind},
+    text,
 };
 
 /// Tells apart the Jobs that have had one name.
@@ -34,7 +36,6 @@ impl Check<'_> {
     pub(super) fn as_member(&self, object: Object<'_>, judgement: Judgement) -> Judgement {
         let (group, kind) = object.group_kind();
         let (mut edges, mut warning) = (Vec::new(), None);
-        let exists = || Judgement::from(Finding::ready("exists"));
         let judgement = match (group, kind) {
             // Its TTL deletes a Job in the foreground, which must not hide how it ended.
             ("batch", "Job") if object.is_terminating() => {
@@ -42,9 +43,11 @@ impl Check<'_> {
                 if matches!(rule.verdict, Verdict::Ready | Verdict::Failed) { rule.into() } else { judgement }
             }
             _ if object.is_terminating() => judgement,
-            ("policy", "PodDisruptionBudget") | ("autoscaling", "HorizontalPodAutoscaler") => exists(),
+            ("policy", "PodDisruptionBudget") | ("autoscaling", "HorizontalPodAutoscaler") => {
+                Finding::ready("exists").into()
+            }
             ("", "PersistentVolumeClaim") if let Some(class) = delayed_binding(object) => {
-                exists().with_details(Details::with_edges([class]))
+                Judgement::exists(Details::with_edges([class]))
             }
             ("", "Pod") if runs_to_completion(object) && judgement.verdict == Verdict::Ready => {
                 kubernetes::to_succeed(object, Finding::ready(judgement.message)).into()
@@ -64,7 +67,7 @@ impl Check<'_> {
                 let (namespace, owned) =
                     (object.text("metadata.namespace"), Subset::owned_by(object.text("metadata.uid")));
                 edges = projects::to_kinds(&Relation::Owns, &kubernetes::LASTING_WORKLOADS, namespace, &owned);
-                exists()
+                Finding::ready("exists").into()
             }
             _ if judgement.why == Why::NoRule => {
                 let seen = if object.at("status").is_null() {
@@ -90,7 +93,7 @@ impl Check<'_> {
         is_statusless || (judgement.why == Why::NoRule && !self.facts.has_readable_status)
     }
 
-    /// Of whichever generation, since suspending an object makes a new one.
+    /// The failure that it last reported, for any generation, since suspending an object makes a new one.
     fn last_failure(&self, object: Object<'_>) -> Option<Finding> {
         let object = Object { generation: None, ..object };
         let last = standard::rule(object, self.facts.kind_has_status);
@@ -110,10 +113,7 @@ pub fn has_nothing_to_check(group_kind: (&str, &str), kind_has_status: Option<bo
 
 /// For a member that may be waiting for something that never comes.
 pub fn offer_except(message: &str, kind: &str, name: &str) -> String {
-    crate::text::line(
-        &format!("{message} (if that is as it should be, add {kind}/{name} to except)"),
-        limits::MESSAGE_BYTES,
-    )
+    text::line(&format!("{message} (if that is as it should be, add {kind}/{name} to except)"), limits::MESSAGE_BYTES)
 }
 
 /// Takes the judgement on the applier that a target with `contents` names.
@@ -173,25 +173,22 @@ fn with_more_details(
     judgement.with_details(*details)
 }
 
-fn offering_except(object: Object<'_>, judgement: Judgement) -> Judgement {
-    if judgement.verdict == Verdict::Ready {
-        return judgement;
+fn offering_except(object: Object<'_>, mut judgement: Judgement) -> Judgement {
+    if judgement.verdict != Verdict::Ready {
+        judgement.message = offer_except(&judgement.message, object.text("kind"), object.text("metadata.name"));
     }
-    Judgement {
-        message: offer_except(&judgement.message, object.text("kind"), object.text("metadata.name")),
-        ..judgement
-    }
+    judgement
 }
 
 /// A PVC that no pod has asked for is ready if its class waits for one. A member that uses it waits by itself.
-fn delayed_binding(claim: Object<'_>) -> Option<Edge> {
+fn delayed_binding(pvc: Object<'_>) -> Option<Edge> {
     let (class, relation) =
-        (claim.text("spec.storageClassName"), Relation::BindsBy { claim: claim.text("metadata.name").into() });
-    let is_unused = claim.text("status.phase") == "Pending"
-        && claim.text("spec.volumeName").is_empty()
-        && !kubernetes::has_consumer(claim.json);
+        (pvc.text("spec.storageClassName"), Relation::BindsBy { claim: pvc.text("metadata.name").into() });
+    let is_unused = pvc.text("status.phase") == "Pending"
+        && pvc.text("spec.volumeName").is_empty()
+        && !kubernetes::has_consumer(pvc.json);
     (is_unused && !class.is_empty())
-        .then(|| Edge::named(relation, kubernetes::STORAGE_CLASS, claim.text("metadata.namespace"), class))
+        .then(|| Edge::named(relation, kubernetes::STORAGE_CLASS, pvc.text("metadata.namespace"), class))
 }
 
 fn runs_to_completion(pod: Object<'_>) -> bool {

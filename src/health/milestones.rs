@@ -1,10 +1,11 @@
 //! How far an object has got, for `noProgressFor`.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hash;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::stable_hash;
 use crate::readiness::{Fields, generation::is_unreconciled, group_kind};
 
 const READY_COUNTS: [&str; 6] =
@@ -22,7 +23,7 @@ const REVISIONS: [&str; 7] = [
 ];
 
 /// An object's share of one measure. A target advances when a measure's total is higher than ever before, so neither
-/// a flap nor a pod that replaces its like does.
+/// flapping nor replacing a pod with an equal one counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Milestone {
     pub measure: u64,
@@ -31,24 +32,22 @@ pub struct Milestone {
 
 impl Milestone {
     fn new(measure: impl Hash, amount: i64) -> Self {
-        let mut hasher = DefaultHasher::new();
-        measure.hash(&mut hasher);
-        Self { measure: hasher.finish(), amount }
+        Self { measure: stable_hash(measure), amount }
     }
 }
 
-/// Of an object that should be absent, or may be one too many.
-pub fn of_leftover() -> Vec<Milestone> {
-    vec![Milestone::new("gone", -1)]
+/// For an object that should be absent, or may be one too many: its deletion is progress.
+pub fn of_leftover() -> Milestone {
+    Milestone::new("gone", -1)
 }
 
-pub fn of(object: &Value, holds: bool) -> Vec<Milestone> {
+pub fn of(object: &Value, is_ready: bool) -> Vec<Milestone> {
     // Each revision is measured apart, or the old one's replicas would hide the new one's progress.
     let revision = REVISIONS.iter().find_map(|at| object.pointer(at)?.as_str());
     let count = |field: &str| object["status"].count(field).clamp(0, i32::MAX.into());
-    let mut milestones = vec![Milestone::new("exists", 1), Milestone::new("holds", holds.into())];
+    let mut milestones = vec![Milestone::new("exists", 1), Milestone::new("is ready", is_ready.into())];
     milestones.extend(READY_COUNTS.map(|field| Milestone::new(field, count(field))));
-    // Until then these count the revision before.
+    // Until the controller has seen the new spec, these count the previous revision.
     if !is_unreconciled(object) {
         milestones.extend(UPDATED_COUNTS.map(|field| Milestone::new((field, revision), count(field))));
     }

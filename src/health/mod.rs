@@ -18,7 +18,10 @@ mod standard;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
+};
 
 pub use cel::{CelMistake, find_mistake as find_cel_mistake, parse as parse_cel};
 pub use check::{Check, uses_kind_rule};
@@ -105,6 +108,11 @@ impl Judgement {
         Finding::error(field, error).into()
     }
 
+    /// Ready, for an object that need only exist.
+    fn exists(details: Details) -> Self {
+        Self::new(Verdict::Ready, "exists").with_details(details)
+    }
+
     pub fn with_details(self, details: Details) -> Self {
         Self { details: (details != Details::default()).then(|| Box::new(details)), ..self }
     }
@@ -136,6 +144,12 @@ pub enum Membership {
     Member(Judgement),
 }
 
+impl From<Finding> for Membership {
+    fn from(finding: Finding) -> Self {
+        Self::Member(finding.into())
+    }
+}
+
 impl Membership {
     pub fn hold_mut(&mut self) -> Option<&mut Hold> {
         let Self::Member(judgement) = self else { return None };
@@ -143,7 +157,12 @@ impl Membership {
     }
 }
 
-/// Builds what is otherwise built on first use, so that an expression's clock need not pay for it.
+/// Has no random key, so that the worker processes and their parent agree.
+pub fn stable_hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+/// Builds what is otherwise built on first use, so that it does not count against an expression's time limit.
 pub fn warm_up() {
     load_rules();
     let _ = parse_cel("has(a.b) && a.b.exists(c, c.d == 'e')");

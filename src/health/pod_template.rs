@@ -3,11 +3,9 @@
 //! A pod leads to its controller, and a ReplicaSet on to its Deployment or Rollout. Each edge carries the revision
 //! that the pod has, and the workload at the end compares that with its own.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use serde_json::Value;
 
-use super::{Details, Judgement};
+use super::{Details, Judgement, stable_hash};
 use crate::{
     api::group_of,
     graph::{Edge, Relation},
@@ -35,15 +33,13 @@ pub fn controller(object: &Value) -> Option<Edge> {
     Some(Edge::named(Relation::ControlledBy { revision }, kind, namespace, owner.text("name")))
 }
 
-/// Judges a controller for the sake of its pods of `revision`.
+/// Ready if the controller still wants pods of `revision`.
 pub fn judge(workload: &Value, revision: &str) -> Judgement {
     let current = |details| Judgement::from(Finding::ready("has the same pod template")).with_details(details);
     let moved_on = || Judgement::from(Finding::progressing("has moved on to a newer pod template"));
     let kind = group_kind(workload).1;
     match kind {
-        "ReplicaSet" => {
-            return current(Details::with_edges(controller(workload)));
-        }
+        "ReplicaSet" => return current(Details::with_edges(controller(workload))),
         "Deployment" if template_hash(workload) == revision => return current(Details::default()),
         "Deployment" => return moved_on(),
         _ => {}
@@ -70,7 +66,7 @@ pub fn judge(workload: &Value, revision: &str) -> Judgement {
     };
     match kubernetes::old_pods_on_delete(workload) {
         _ if is_wanted => current(Details::default()),
-        Some(warning) => current(Details { warning: Some(warning), ..Details::default() }),
+        Some(warning) => current(Details::with_warning(warning)),
         None => moved_on(),
     }
 }
@@ -81,7 +77,5 @@ fn template_hash(workload: &Value) -> String {
     if let Some(labels) = template.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {
         labels.remove(DEPLOYMENT_LABEL);
     }
-    let mut hasher = DefaultHasher::new();
-    template.hash(&mut hasher);
-    hasher.finish().to_string()
+    stable_hash(template).to_string()
 }

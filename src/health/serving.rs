@@ -30,7 +30,7 @@ pub fn backend(service: &Value, wanted: Option<&str>) -> Judgement {
         Some(wanted) if ports.is_empty() && !is_external(service) => {
             Finding::degraded(format!("has no port {wanted}")).with_why(Why::NoEndpoint).into()
         }
-        _ => Judgement::from(Finding::ready("exists")).with_details(of_service(service, &ports)),
+        _ => Judgement::exists(of_service(service, &ports)),
     }
 }
 
@@ -38,7 +38,7 @@ pub fn backend(service: &Value, wanted: Option<&str>) -> Judgement {
 pub fn endpoint_slice(slice: &Value, port: Option<&ServicePort>) -> Membership {
     let has_port = port.is_none_or(|port| slice.items("ports").iter().any(|it| it.text("name") == port.name));
     if has_port && slice.items("endpoints").iter().any(is_ready_endpoint) {
-        Membership::Member(Finding::ready("has a ready endpoint").into())
+        Finding::ready("has a ready endpoint").into()
     } else {
         Membership::Excluded
     }
@@ -48,7 +48,7 @@ fn of_service(service: &Value, ports: &[ServicePort]) -> Details {
     if is_external(service) {
         let warning =
             Warning::new(WarningKind::NothingToWaitFor, "is an ExternalName, so it has no endpoints to check");
-        return Details { warning: Some(warning), ..Details::default() };
+        return Details::with_warning(warning);
     }
     let ports: Vec<_> = if ports.is_empty() { vec![None] } else { ports.iter().cloned().map(Some).collect() };
     Details::with_edges(ports.into_iter().map(|port| kubernetes::endpoints(service, port)))

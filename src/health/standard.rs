@@ -1,4 +1,4 @@
-//! How an object is judged when its target and the health directory have nothing to say.
+//! How an object is judged when neither its target nor the health directory has a check for it.
 
 use serde_json::Value;
 
@@ -65,7 +65,7 @@ pub fn rule(object: Object<'_>, kind_has_status: Option<bool>) -> Finding {
     }
 }
 
-/// Waiting on something that was told to stand still is futile, so the message leads with that.
+/// A paused or suspended object will not become ready by itself, so the message says that first.
 fn with_pause(object: Object<'_>, finding: Finding) -> Finding {
     match Pause::of(object.json) {
         Some(Pause { word, .. }) if !finding.is_ready() && !finding.message.contains(word) => finding.prefixed(word),

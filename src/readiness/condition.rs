@@ -1,15 +1,10 @@
-//! Status conditions, of which those of an earlier generation do not count.
+//! Status conditions. Those that describe an earlier generation are ignored.
 
 use std::{collections::BTreeMap, fmt};
 
 use serde_json::Value;
 
-use super::{
-    Verdict,
-    finding::Finding,
-    object::Fields,
-    words::{self, WordClass},
-};
+use super::{Fields, Finding, Verdict, WordClass, words};
 
 #[derive(Clone, Copy)]
 pub struct Condition<'a> {
@@ -36,6 +31,10 @@ impl<'a> Condition<'a> {
         self.json.text("reason")
     }
 
+    pub fn message(self) -> &'a str {
+        self.json.text("message")
+    }
+
     /// For a condition that ought to be True. False is trouble, unless its reason says that work is under way.
     pub fn finding_when_untrue(self) -> Finding {
         let is_expected = matches!(words::classify(self.reason()), WordClass::Busy | WordClass::Held);
@@ -52,7 +51,7 @@ impl<'a> Condition<'a> {
 impl fmt::Display for Condition<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{} is {}", self.kind, if self.status.is_empty() { "listed" } else { self.status })?;
-        let (reason, message) = (self.reason(), self.json.text("message"));
+        let (reason, message) = (self.reason(), self.message());
         if !reason.is_empty() && reason != self.kind {
             write!(out, " ({reason})")?;
         }
@@ -70,12 +69,12 @@ pub struct Conditions<'a> {
 }
 
 impl<'a> Conditions<'a> {
-    /// The `conditions` of `holder`, which is a status or a part of one.
-    pub fn of(holder: &'a Value, generation: Option<i64>) -> Self {
-        Self { list: holder.items("conditions"), generation }
+    /// The `conditions` of a status, or of a part of one.
+    pub fn of(status: &'a Value, generation: Option<i64>) -> Self {
+        Self { list: status.items("conditions"), generation }
     }
 
-    /// The one that counts of each type, in the order of their names.
+    /// The latest current condition of each type, ordered by type.
     pub fn latest(self) -> impl Iterator<Item = Condition<'a>> {
         let mut by_kind = BTreeMap::new();
         for next in self.current() {
@@ -101,7 +100,7 @@ impl<'a> Conditions<'a> {
         self.get(kind).filter(|condition| condition.is(status))
     }
 
-    /// What is known of one type, which may be nothing.
+    /// Describes the condition of this type, or says that it is stale or missing.
     pub fn describe(self, kind: &str) -> String {
         if let Some(condition) = self.get(kind) {
             return condition.to_string();

@@ -2,13 +2,7 @@
 
 use serde_json::Value;
 
-use super::{
-    Verdict,
-    condition::{Condition, Conditions},
-    finding::Finding,
-    object::Fields,
-    words::{self, WordClass},
-};
+use super::{Condition, Conditions, Fields, Finding, Verdict, WordClass, words};
 
 /// Words in the type of a condition that is about the past, or about what could be done next.
 pub const ADVISORY: &str = "backup backups deprecated last migratable updates upgradeable warning warnings";
@@ -39,12 +33,12 @@ pub fn explain(mut finding: Finding, conditions: Conditions<'_>) -> Finding {
     let errors = conditions.latest().filter(|condition| is_error(*condition) && !is_advisory(*condition));
     let given_up = conditions.with("Stalled", "True").and(conditions.with("Ready", "False"));
     for condition in errors.take(MOST_ERRORS).chain(given_up) {
-        if !finding.message.contains(condition.json.text("message")) {
+        if !finding.message.contains(condition.message()) {
             finding.message = format!("{}; {condition}", finding.message);
         }
     }
-    let mut worded = conditions.latest().filter(|condition| !condition.json.text("message").is_empty());
-    let is_bare = !worded.any(|condition| finding.message.contains(condition.json.text("message")));
+    let mut worded = conditions.latest().filter(|condition| !condition.message().is_empty());
+    let is_bare = !worded.any(|condition| finding.message.contains(condition.message()));
     if let Some(complaint) = complaint(conditions).filter(|_| is_bare && finding.verdict >= Verdict::Degraded) {
         finding.message = format!("{}; {complaint}", finding.message);
     }
@@ -53,7 +47,7 @@ pub fn explain(mut finding: Finding, conditions: Conditions<'_>) -> Finding {
     listed.take(MOST_ERRORS).fold(finding, |finding, error| finding.because(error.text("message")))
 }
 
-/// For a status that is behind. Many controllers move its generation only on success, and meanwhile say here why not.
+/// Adds the last error to a stale status. Many controllers update `observedGeneration` only when they succeed.
 pub fn with_last_complaint(mut behind: Finding, conditions: Conditions<'_>) -> Finding {
     if let Some(complaint) = complaint(conditions) {
         behind.message = format!("{}; it last said {complaint}", behind.message);
@@ -61,7 +55,7 @@ pub fn with_last_complaint(mut behind: Finding, conditions: Conditions<'_>) -> F
     behind
 }
 
-/// A condition that speaks against the object and has a message. Ready comes first.
+/// A condition that reports a problem and has a message. Ready comes first.
 fn complaint(conditions: Conditions<'_>) -> Option<Condition<'_>> {
     conditions.get("Ready").into_iter().chain(conditions.latest()).find(|condition| {
         let is_against = match words::classify(condition.kind) {
@@ -69,7 +63,7 @@ fn complaint(conditions: Conditions<'_>) -> Option<Condition<'_>> {
             WordClass::Bad | WordClass::Negated => condition.is("True"),
             _ => false,
         };
-        is_against && !is_advisory(*condition) && !condition.json.text("message").is_empty()
+        is_against && !is_advisory(*condition) && !condition.message().is_empty()
     })
 }
 
@@ -81,9 +75,9 @@ pub fn names_an_error(object: &Value) -> bool {
     };
     let conditions = Conditions::of(object.at("status"), object.number("metadata.generation")).latest();
     let mut conditions = conditions.filter(|condition| !is_advisory(*condition));
-    // Argo CD's conditions have no status, and hold for as long as they are listed.
-    let holds = |it: Condition<'_>| it.is("True") || it.json.at("status").is_null();
-    conditions.any(|it| if holds(it) { is_error(it.kind) } else { reports_error(it) && is_error(it.reason()) })
+    // Argo CD's conditions have no status, and are true for as long as they are listed.
+    let is_true = |it: Condition<'_>| it.is("True") || it.json.at("status").is_null();
+    conditions.any(|it| if is_true(it) { is_error(it.kind) } else { reports_error(it) && is_error(it.reason()) })
         || ["status.phase", "status.state", "status.status"].iter().any(|field| is_error(object.text(field)))
 }
 

@@ -44,7 +44,12 @@ impl Finding {
         Self::new(Verdict::Failed, message)
     }
 
-    /// An expression gave no answer, and not knowing waits.
+    /// Ready if `is_met`, else Progressing.
+    pub fn ready_if(is_met: bool, message: impl Into<String>) -> Self {
+        Self::new(if is_met { Verdict::Ready } else { Verdict::Progressing }, message)
+    }
+
+    /// For an expression that could not be evaluated. The link keeps waiting.
     pub fn error(field: &str, error: &str) -> Self {
         Self::progressing(format!("error in {field}: {error}"))
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Why, finding::Finding, object::Fields};
+use super::{Fields, Finding, Why};
 
 /// Progressing if `subject`, a status or a part of one, has `seen` only an earlier generation. No verdict may rest on it.
 pub fn behind(subject: &str, seen: i64, generation: i64) -> Option<Finding> {

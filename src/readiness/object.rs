@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::condition::Conditions;
+use super::{Conditions, words};
 
 /// Field access by dotted path, such as `status.replicas`.
 pub trait Fields {
@@ -56,7 +56,7 @@ pub fn whole_number(value: &Value) -> Option<i64> {
 #[derive(Clone, Copy)]
 pub struct Object<'a> {
     pub json: &'a Value,
-    /// What its status must describe. None if it has no generation, or the target ignores it.
+    /// The generation that its status must describe. None if it has no generation, or the target ignores it.
     pub generation: Option<i64>,
     pub now: Timestamp,
 }
@@ -79,6 +79,11 @@ impl<'a> Object<'a> {
 
     pub fn conditions(self) -> Conditions<'a> {
         Conditions::of(self.json.at("status"), self.generation)
+    }
+
+    /// Whether its kind runs to an end, as a backup does.
+    pub fn is_finite(self) -> bool {
+        words::is_finite(self.group_kind().1)
     }
 
     pub fn is_terminating(self) -> bool {

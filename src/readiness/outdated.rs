@@ -1,11 +1,6 @@
 //! A status that still echoes an older spec, though no `observedGeneration` shows it.
 
-use super::{
-    Why,
-    finding::Finding,
-    image::Image,
-    object::{Fields, Object},
-};
+use super::{Fields, Finding, Image, Object, Why};
 
 /// Whether the status has an older version, another tag of the image, or fewer replicas than are wanted.
 pub fn objection(object: Object<'_>) -> Option<Finding> {

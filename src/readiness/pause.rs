@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::object::Fields;
+use super::Fields;
 
 #[derive(Clone, Copy)]
 pub struct Pause {

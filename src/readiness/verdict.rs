@@ -1,4 +1,4 @@
-//! How far something is from holding, and why.
+//! How far something is from being ready, and why.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,7 @@ pub enum Why {
     StaleGeneration,
     /// `require` is not true: the version that is waited for has not arrived.
     RequireUnmet,
-    /// Its rule or check does not hold.
+    /// Its rule or check is not met.
     Unhealthy,
     /// Its status, if it has one, shows nothing that a rule can read.
     NoRule,
@@ -49,12 +49,12 @@ pub enum Why {
 }
 
 impl Why {
-    /// Whether the target was not seen, so that it may hold or not.
+    /// Whether the target was not seen, so it is not known whether it is ready.
     pub fn is_unknown(self) -> bool {
         matches!(self, Self::TooManyMembers | Self::NoRoom | Self::Unserved | Self::Forbidden) || self.is_read_failure()
     }
 
-    /// Whether the fault is in the reading, and may pass.
+    /// Whether a read failed, which may be temporary.
     pub fn is_read_failure(self) -> bool {
         matches!(self, Self::Unreadable | Self::Unreachable)
     }

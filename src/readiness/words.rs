@@ -7,7 +7,7 @@ pub const GOOD: &str = "accepted active admitted applied available bound complet
     current deployed discoverable done enforced established exists green healthy installed issued ok online operational \
     programmed provisioned ready reconciled running serving stable succeed succeeded success successful synced \
     synchronized uptodate insync valid";
-/// Steps on the way: they hold an object back while they are False, and prove nothing when they are True.
+/// Steps on the way: an object is not ready while they are False, and prove nothing when they are True.
 pub const STEPS: &str = "approved configured created generated initialized resolved scheduled updated validated \
     verified";
 pub const BUSY: &str = "applying bootstrapping building configuring connecting creating deleting deploying \
@@ -28,7 +28,7 @@ const WORK: &str = "apply create deploy install update";
 /// The last words of kinds that run to an end, for which Running and the like are not yet Ready.
 pub const FINITE_KINDS: &str = "analysis backup build execution experiment export import job migration restore run \
     scan snapshot task test upgrade workflow";
-/// The good words that hold for those kinds too.
+/// The good words that mean Ready for those kinds too.
 pub const FINISHED: &str = "available complete completed done ready succeed succeeded success successful";
 /// How the reason ends when a part is missing because it was not asked for.
 pub const UNWANTED: &str =
@@ -47,7 +47,7 @@ pub enum WordClass {
 }
 
 impl WordClass {
-    /// The verdict on something that falls short, and is described in this tone.
+    /// The verdict on something that is not ready, and is described by a word of this class.
     pub fn verdict_when_unready(self) -> Verdict {
         if self == Self::Bad { Verdict::Degraded } else { Verdict::Progressing }
     }
@@ -95,7 +95,7 @@ pub fn is_unwanted(reason: &str) -> bool {
     UNWANTED.split(' ').any(|suffix| reason.ends_with(suffix))
 }
 
-/// The tone of a condition's type or reason. Trouble anywhere in it counts, and otherwise its last word does.
+/// The class of a condition's type or reason. Trouble anywhere in it counts, and otherwise its last word does.
 pub fn classify(text: &str) -> WordClass {
     let words = split(text);
     let plain = &words[..words.iter().position(|word| is_negation(word)).unwrap_or(words.len())];
@@ -125,9 +125,9 @@ pub fn classify(text: &str) -> WordClass {
     }
 }
 
-/// The tone of a phase of an object of `kind`. `NetworkReady` is one stage of several, so a good word counts only
+/// The class of a phase of an object of `kind`. `NetworkReady` is one stage of several, so a good word counts only
 /// beside fillers and the kind's own name.
-pub fn phase_tone(phase: &str, kind: &str) -> WordClass {
+pub fn classify_phase(phase: &str, kind: &str) -> WordClass {
     let words = split(phase);
     let telling: Vec<_> =
         words.iter().copied().filter(|word| !is_in(FILLER, word) && !is_part_of(kind, word)).collect();
@@ -182,19 +182,19 @@ mod tests {
             ("CompletedWithErrors", WordClass::Bad),
             ("", WordClass::Unknown),
         ] {
-            assert_eq!(phase_tone(phase, "Widget"), expected, "{phase}");
+            assert_eq!(classify_phase(phase, "Widget"), expected, "{phase}");
         }
     }
 
     #[test]
     fn running_is_not_the_end_of_a_kind_that_finishes() {
-        assert_eq!(phase_tone("Running", "DatabaseBackup"), WordClass::Busy);
-        assert_eq!(phase_tone("Completed", "DatabaseBackup"), WordClass::Good);
-        assert_eq!(phase_tone("Running", "BackupServer"), WordClass::Good);
+        assert_eq!(classify_phase("Running", "DatabaseBackup"), WordClass::Busy);
+        assert_eq!(classify_phase("Completed", "DatabaseBackup"), WordClass::Good);
+        assert_eq!(classify_phase("Running", "BackupServer"), WordClass::Good);
     }
 
     #[test]
-    fn no_word_is_in_two_tones() {
+    fn no_word_is_in_two_classes() {
         let mut words: Vec<_> =
             [GOOD, STEPS, BUSY, HELD, BAD, FILLER].iter().flat_map(|list| list.split(' ')).collect();
         words.sort_unstable();

@@ -1,6 +1,6 @@
 //! How the Jobs of an install ended, once a TTL or a person has deleted them.
 //!
-//! What was last seen of a Job stands, unless its Events say more: how it ended, or that another Job took its name.
+//! A Job keeps its last verdict, unless its Events say more: how it ended, or that another Job took its name.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -12,6 +12,7 @@ use crate::{
     api::{MemberJob, Status},
     graph::{Apply, Edge, Relation},
     health::{Details, Fields, JobInstance, Judgement, Verdict, Warning, WarningKind, Why, offer_except},
+    readiness::Finding,
     text,
 };
 
@@ -165,14 +166,12 @@ impl Jobs {
         };
         let not_checked = |reason: &str| {
             let warning = Warning::new(WarningKind::NotChecked, format!("not checked, as it is gone and {reason}"));
-            Judgement::new(Verdict::Ready, "is gone")
-                .with_details(Details { warning: Some(warning), ..Details::default() })
+            Judgement::new(Verdict::Ready, "is gone").with_details(Details::with_warning(warning))
         };
         match self.seen.get(name) {
-            Some(MemberJob { failure: Some(failure), .. }) => Judgement {
-                why: Why::JobDeleted,
-                ..Judgement::new(Verdict::Failed, &format!("was deleted after it failed: {failure}"))
-            },
+            Some(MemberJob { failure: Some(failure), .. }) => {
+                Finding::failed(format!("was deleted after it failed: {failure}")).with_why(Why::JobDeleted).into()
+            }
             Some(MemberJob { unfinished: true, .. }) => waiting(
                 Why::JobDeleted,
                 Verdict::Degraded,
@@ -182,18 +181,11 @@ impl Jobs {
             None if self.is_old => not_checked("was applied over an hour ago"),
             // Helm waited for it, and most hooks are deleted as soon as they succeed.
             None if self.are_hooks && !self.are_events_forbidden => not_checked("no Event shows how it ended"),
-            None => waiting(
-                Why::Missing,
-                Verdict::Progressing,
-                format!(
-                    "does not exist, and {}",
-                    no_event(if self.apply.is_some() {
-                        "how it ended since the apply"
-                    } else {
-                        "how it ended since the run began"
-                    })
-                ),
-            ),
+            None => {
+                let since = if self.apply.is_some() { "the apply" } else { "the run began" };
+                let unknown = no_event(&format!("how it ended since {since}"));
+                waiting(Why::Missing, Verdict::Progressing, format!("does not exist, and {unknown}"))
+            }
         }
     }
 

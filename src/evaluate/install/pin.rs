@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use super::jobs::sighting;
 use crate::{
     api::{Pin, parse_duration},
-    health::{self, Fields, JobInstance, Judgement, Verdict, Warning, WarningKind, Why, group_kind, offer_except},
+    health::{self, Fields, JobInstance, Judgement, Warning, WarningKind, Why, group_kind, offer_except},
     object::RawObject,
+    readiness::Finding,
 };
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -28,7 +29,7 @@ const RESTART_MARKS: [&str; 5] =
 struct DesiredState {
     /// All that is outside `metadata` and `status`, less what others are expected to set.
     fields: Value,
-    /// The same of the manifest, whole, if `kubectl apply` has kept it.
+    /// The manifest outside `metadata` and `status`, if `kubectl apply` has kept it in an annotation.
     manifest: Value,
     replicas: Option<i64>,
 }
@@ -61,7 +62,7 @@ impl DesiredState {
     }
 }
 
-/// Controllers rewrite the others in any healthy install. A Secret's values are never read.
+/// False for the kinds that controllers rewrite in any healthy install. A Secret's values are never read.
 fn is_comparable(object: &Value) -> bool {
     match group_kind(object) {
         ("", "Secret" | "ServiceAccount" | "Pod" | "Node" | "Endpoints" | "PersistentVolume")
@@ -87,20 +88,16 @@ pub fn pin_of(object: &Value) -> Option<Pin> {
 }
 
 /// The error is the verdict on an object that is not the one that was applied.
-pub fn check(pin: &Pin, raw: &RawObject) -> Result<Option<Warning>, Box<Judgement>> {
-    let failed = |message: &str| Err(Box::new(Judgement::new(Verdict::Failed, message)));
+pub fn check(pin: &Pin, raw: &RawObject) -> Result<Option<Warning>, Finding> {
     if pin.uid.as_deref().is_some_and(|uid| uid != &*raw.uid) {
-        return failed("has another UID than the object that was applied, so that one was deleted");
+        return Err(Finding::failed("has another UID than the object that was applied, so that one was deleted"));
     }
     // One that does not decode is not ready anyway.
     let Ok(object) = raw.decode::<Value>() else { return Ok(None) };
     let writer = match pin.generation.zip(object.number("metadata.generation")) {
         Some((applied, found)) if found < applied => {
             let message = format!("is at generation {found}, and {applied} was applied");
-            return Err(Box::new(Judgement {
-                why: Why::RequireUnmet,
-                ..Judgement::new(Verdict::Progressing, &message)
-            }));
+            return Err(Finding::progressing(message).with_why(Why::RequireUnmet));
         }
         Some((applied, found)) if found == applied => return Ok(None),
         Some((applied, found)) => format!("generation {applied} was applied, and generation {found}"),
@@ -108,10 +105,11 @@ pub fn check(pin: &Pin, raw: &RawObject) -> Result<Option<Warning>, Box<Judgemen
     };
     let (applied, found) = (serde_json::from_str(&pin.desired_state).unwrap_or_default(), DesiredState::of(&object));
     if let Some(change) = undoing_change(&applied, &found, health::is_built_in(group_kind(&object))) {
-        return failed(&offer_except(&format!("{writer} has {change}"), object.text("kind"), raw.key.name()));
+        let message = offer_except(&format!("{writer} has {change}"), object.text("kind"), raw.key.name());
+        return Err(Finding::failed(message));
     }
-    // Nothing tells a controller's addition from a field that the manifest had dropped, and that someone put back.
-    // What has no generation is completed as a matter of course: a PVC gets its volume, a ConfigMap its CA.
+    // An added field only warns: a controller may have set it, or someone may have restored one that the apply dropped.
+    // Objects with no generation gain fields routinely (a PVC its volume, a ConfigMap its CA), so they do not warn.
     let addition = difference(&found.fields, &applied.fields).filter(|_| pin.generation.is_some());
     Ok(addition.map(|path| Warning::new(WarningKind::OtherVersion, format!("{writer} has set {path}"))))
 }

@@ -45,7 +45,7 @@ impl Roster {
     pub fn admit(&self, object: &RawObject, mut membership: Membership) -> Membership {
         let Some(pin) = self.pins.get(object.key.name()) else { return membership };
         match (pin::check(pin, object), &mut membership) {
-            (Err(objection), _) => return Membership::Member(*objection),
+            (Err(objection), _) => return objection.into(),
             (Ok(Some(warning)), Membership::Member(judgement)) => {
                 judgement.details.get_or_insert_default().warning = Some(warning);
             }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::Arc,
 };
 
@@ -11,8 +10,7 @@ use jiff::Timestamp;
 use super::{Members, high_water::HighWaterMarks};
 use crate::{
     evaluate::{Collection, Restarts, Straggler},
-    graph::Edge,
-    health::{Details, Hold, Verdict, Why},
+    health::{Details, Hold, Verdict, Why, stable_hash},
     object::ObjectKey,
 };
 
@@ -23,7 +21,7 @@ const RELATION_BYTES: usize = 1792;
 pub(super) struct Extras {
     /// Empty in a summary.
     details: BTreeMap<ObjectKey, Details>,
-    /// Of the members that hold. A summary has only the last to end.
+    /// Of the members that are ready. A summary has only the last to end.
     holds: BTreeMap<(Timestamp, ObjectKey), Hold>,
     /// The members that have relations or a warning.
     related: usize,
@@ -49,7 +47,7 @@ impl Members {
         }
     }
 
-    /// A pod that goes while it is held has shown nothing, so those that take its place must be held too.
+    /// A pod that is deleted during its hold has not proved that it stays up, so this counts as a restart.
     pub(super) fn note_departure(&mut self, details: &Details) {
         if details.hold.is_some() {
             self.extras.get_or_insert_default().restarts += 1;
@@ -67,14 +65,14 @@ impl Members {
         extras.details.insert(key.clone(), details);
     }
 
-    /// Counts a restart of a member that is not among the `others_holding`.
+    /// Counts a restart if the member has had one. `others_ready` is how many other members are ready.
     pub(super) fn note_restart(
         &mut self,
         key: &ObjectKey,
         old: &Details,
         new: Option<&Details>,
         verdict: Verdict,
-        others_holding: usize,
+        others_ready: usize,
     ) {
         let has_restarted = old.instance != new.map_or(0, |new| new.instance);
         // One that fails while it is held may never restart, and those that take its place must be held too.
@@ -82,7 +80,7 @@ impl Members {
             let members = self.count + usize::from(!self.all.contains_key(key));
             let extras = self.extras.get_or_insert_default();
             extras.restarts += 1;
-            if has_restarted && others_holding < self.quorum.of(members) {
+            if has_restarted && others_ready < self.quorum.of(members) {
                 extras.breaks += 1;
                 extras.last_restart = new.and_then(|new| Some((key.clone(), new.restart.clone()?)));
             }
@@ -103,7 +101,7 @@ impl Members {
             let old = old.details.get(&key).unwrap_or(&no_details);
             match self.all.get(&key).copied().filter(|member| member.uid_hash == before.uid_hash) {
                 Some(member) => {
-                    let others = self.holding - usize::from(member.verdict == Verdict::Ready);
+                    let others = self.ready - usize::from(member.verdict == Verdict::Ready);
                     self.note_restart(&key, old, self.details_of(&key).cloned().as_ref(), member.verdict, others);
                 }
                 None => self.note_departure(old),
@@ -136,15 +134,15 @@ impl Members {
         self.extras.as_ref()?.details.get(key)
     }
 
-    /// The members that have any, each with whether it holds by itself. None in a summary.
+    /// The members that have any, each with whether it is ready by itself. None in a summary.
     pub fn details(&self) -> impl Iterator<Item = (&ObjectKey, &Details, bool)> {
-        let holds = |key| self.all.get(key).is_some_and(|member| member.verdict == Verdict::Ready);
-        self.extras.iter().flat_map(|extras| &extras.details).map(move |(key, details)| (key, details, holds(key)))
+        let is_ready = |key| self.all.get(key).is_some_and(|member| member.verdict == Verdict::Ready);
+        self.extras.iter().flat_map(|extras| &extras.details).map(move |(key, details)| (key, details, is_ready(key)))
     }
 
     /// The hold that must end before enough members count, and whose it is.
     pub(in crate::evaluate) fn hold(&self) -> Option<(&ObjectKey, &Hold)> {
-        let spare = if self.is_summary { 0 } else { self.holding.saturating_sub(self.needed()) };
+        let spare = if self.is_summary { 0 } else { self.ready.saturating_sub(self.needed()) };
         self.extras.as_ref()?.holds.iter().nth_back(spare).map(|((_, key), hold)| (key, hold))
     }
 
@@ -189,8 +187,7 @@ impl Extras {
 
 /// A hash of each edge that the verdict rests on. An install is charged for those to its members.
 fn relations_of(details: &Details) -> impl Iterator<Item = u64> {
-    let hash = |edge: &Edge| BuildHasherDefault::<DefaultHasher>::default().hash_one(edge);
-    details.edges.iter().filter(|edge| !edge.relation.leads_to_members()).map(hash)
+    details.edges.iter().filter(|edge| !edge.relation.leads_to_members()).map(stable_hash)
 }
 
 fn is_related(details: &Details) -> bool {

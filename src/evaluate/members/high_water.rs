@@ -1,6 +1,6 @@
 //! Counts the times that a target got further than ever before.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::health::Milestone;
 
@@ -8,7 +8,7 @@ use crate::health::Milestone;
 pub struct HighWaterMarks {
     measures: HashMap<u64, Measure>,
     /// The measures whose totals have changed since `update`.
-    changed: Vec<u64>,
+    changed: BTreeSet<u64>,
     advances: u64,
 }
 
@@ -17,28 +17,24 @@ struct Measure {
     total: i64,
     /// `None` until the first `update`.
     highest: Option<i64>,
-    is_changed: bool,
 }
 
 impl HighWaterMarks {
     /// Adds an object's milestones to the totals, or with a `sign` of -1 takes them out.
     pub fn add(&mut self, milestones: &[Milestone], sign: i64) {
         for Milestone { measure: key, amount } in milestones {
-            let measure = self.measures.entry(*key).or_default();
-            measure.total += sign * amount;
-            if !std::mem::replace(&mut measure.is_changed, true) {
-                self.changed.push(*key);
-            }
+            self.measures.entry(*key).or_default().total += sign * amount;
+            self.changed.insert(*key);
         }
     }
 
     /// Raises the marks. Call it only when the totals are of a whole set.
     pub fn update(&mut self) {
         let mut has_advanced = false;
-        for key in self.changed.drain(..) {
+        for key in std::mem::take(&mut self.changed) {
             let Some(measure) = self.measures.get_mut(&key) else { continue };
             has_advanced |= measure.total > measure.highest.unwrap_or(0);
-            (measure.highest, measure.is_changed) = (measure.highest.max(Some(measure.total)), false);
+            measure.highest = measure.highest.max(Some(measure.total));
         }
         self.advances += u64::from(has_advanced);
     }
@@ -46,7 +42,7 @@ impl HighWaterMarks {
     /// Takes over the marks of the list that this one replaces.
     pub fn continue_from(&mut self, earlier: &Self) {
         for (key, measure) in &earlier.measures {
-            self.add(&[Milestone { measure: *key, amount: 0 }], 1);
+            self.changed.insert(*key);
             self.measures.entry(*key).or_default().highest = measure.highest;
         }
         self.advances = earlier.advances;

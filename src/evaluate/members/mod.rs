@@ -1,4 +1,8 @@
 //! The judged objects of one target. A change costs the same however large the set is.
+//!
+//! `Members` keeps each object's verdict and running totals. `extras` adds what only some links need, such as holds
+//! and restarts, and `high_water` counts progress for `noProgressFor`. A set that is too large for memory becomes a
+//! summary, which has the totals and the first few members that are not ready.
 
 mod extras;
 mod high_water;
@@ -6,7 +10,6 @@ mod high_water;
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashMap},
-    hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
 };
 
@@ -15,12 +18,12 @@ use extras::Extras;
 use super::{Collection, Straggler};
 use crate::{
     api::Quorum,
-    health::{Details, Judgement, Membership, Verdict, Why},
+    health::{Details, Judgement, Membership, Verdict, Why, stable_hash},
     object::{ObjectKey, RawObject},
 };
 
-/// The stragglers that a state names, and that a summary keeps.
-const STRAGGLERS_NAMED: usize = 10;
+/// How many members that are not ready a state names, and a summary keeps.
+const NOT_READY_NAMED: usize = 10;
 /// What an entry takes in memory beside its name and message, roughly.
 const ENTRY_BYTES: usize = 96;
 
@@ -33,7 +36,7 @@ struct Member {
     size: usize,
 }
 
-/// Why a member does not hold.
+/// Why a member is not ready.
 struct Shortfall {
     why: Why,
     message: Box<str>,
@@ -45,12 +48,12 @@ struct Shortfall {
 pub struct Members {
     /// Empty in a summary.
     all: HashMap<ObjectKey, Member>,
-    /// Those that do not hold, worst first. A summary has only the first few.
-    stragglers: BTreeMap<(Reverse<Verdict>, ObjectKey), Shortfall>,
+    /// Worst first. A summary has only the first few.
+    not_ready: BTreeMap<(Reverse<Verdict>, ObjectKey), Shortfall>,
     quorum: Quorum,
     is_summary: bool,
     count: usize,
-    holding: usize,
+    ready: usize,
     failed: usize,
     size: usize,
     arrivals: u64,
@@ -83,18 +86,15 @@ impl Members {
     }
 
     pub fn insert(&mut self, key: ObjectKey, uid: &str, resource_version: &str, judgement: Judgement) {
-        let mut hasher = DefaultHasher::new();
-        uid.hash(&mut hasher);
-        let uid_hash = hasher.finish();
-        resource_version.hash(&mut hasher);
+        let uid_hash = stable_hash(uid);
         let Judgement { verdict, why, message, .. } = judgement;
         let entry = ENTRY_BYTES + key.name().len();
         let size = if verdict == Verdict::Ready { entry } else { 2 * entry + message.len() };
         let size = size + judgement.details.as_deref().map_or(0, Details::size);
-        let member = Member { uid_hash, version_hash: hasher.finish(), verdict, size };
+        let member = Member { uid_hash, version_hash: stable_hash((uid, resource_version)), verdict, size };
         match self.remove(&key) {
             Some((earlier, details)) if earlier.uid_hash == uid_hash => {
-                self.note_restart(&key, &details, judgement.details.as_deref(), verdict, self.holding);
+                self.note_restart(&key, &details, judgement.details.as_deref(), verdict, self.ready);
             }
             Some((_, details)) => {
                 self.note_departure(&details);
@@ -107,10 +107,10 @@ impl Members {
         }
         self.failed += usize::from(verdict == Verdict::Failed);
         if verdict == Verdict::Ready {
-            self.holding += 1;
+            self.ready += 1;
             self.captured = judgement.captured;
         } else {
-            self.stragglers
+            self.not_ready
                 .insert((Reverse(verdict), key.clone()), Shortfall { why, message: message.into(), uid_hash });
         }
         self.count += 1;
@@ -134,19 +134,19 @@ impl Members {
         self.uids ^= member.uid_hash;
         self.fingerprint ^= member.version_hash;
         if member.verdict == Verdict::Ready {
-            self.holding -= 1;
+            self.ready -= 1;
         } else {
-            self.stragglers.remove(&(Reverse(member.verdict), key.clone()));
+            self.not_ready.remove(&(Reverse(member.verdict), key.clone()));
         }
         Some((member, details))
     }
 
-    /// Keeps only the counts and the first stragglers, to save memory. The rest of a list can still be added, but
-    /// no change can be applied.
+    /// Keeps only the counts and the first members that are not ready, to save memory. The rest of a list can still be
+    /// added, but no change can be applied.
     pub fn summarize(&mut self) {
         (self.is_summary, self.size, self.all) = (true, 0, HashMap::new());
-        while self.stragglers.len() > STRAGGLERS_NAMED {
-            self.stragglers.pop_last();
+        while self.not_ready.len() > NOT_READY_NAMED {
+            self.not_ready.pop_last();
         }
         if let Some(extras) = &mut self.extras {
             extras.summarize();
@@ -174,13 +174,13 @@ impl Members {
         }
     }
 
-    /// A member's verdict, and its message if it does not hold.
+    /// A member's verdict, and its message if it is not ready.
     pub fn verdict_of(&self, key: &ObjectKey) -> Option<(Verdict, &str)> {
         let verdict = self.all.get(key)?.verdict;
-        Some((verdict, self.stragglers.get(&(Reverse(verdict), key.clone())).map_or("", |it| &it.message)))
+        Some((verdict, self.not_ready.get(&(Reverse(verdict), key.clone())).map_or("", |it| &it.message)))
     }
 
-    /// How many members must hold.
+    /// How many members must be ready.
     pub fn needed(&self) -> usize {
         self.quorum.of(self.count)
     }
@@ -194,7 +194,7 @@ impl Members {
     }
 
     pub fn holding(&self) -> usize {
-        self.holding
+        self.ready
     }
 
     /// Goes up whenever an object joins with a UID that was not there just before.
@@ -207,7 +207,7 @@ impl Members {
         self.fingerprint
     }
 
-    /// Of the last member that held. Only a named target has captures.
+    /// Of the last member that was ready. Only a named target has captures.
     pub fn captured(&self) -> &BTreeMap<String, String> {
         &self.captured
     }
@@ -217,13 +217,13 @@ impl Members {
         self.depends_on_time
     }
 
-    /// The verdict of the first straggler, and a hash of its UID.
+    /// The verdict of the worst member that is not ready, and a hash of its UID.
     pub(super) fn worst(&self) -> Option<(Verdict, u64)> {
-        self.stragglers.first_key_value().map(|((Reverse(verdict), _), shortfall)| (*verdict, shortfall.uid_hash))
+        self.not_ready.first_key_value().map(|((Reverse(verdict), _), shortfall)| (*verdict, shortfall.uid_hash))
     }
 
     pub(super) fn stragglers(&self, collection: &Arc<Collection>) -> impl Iterator<Item = Straggler> {
-        self.stragglers.iter().take(STRAGGLERS_NAMED).map(|((_, key), Shortfall { why, message, .. })| Straggler {
+        self.not_ready.iter().take(NOT_READY_NAMED).map(|((_, key), Shortfall { why, message, .. })| Straggler {
             collection: collection.clone(),
             key: key.clone(),
             why: *why,

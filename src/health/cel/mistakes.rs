@@ -1,4 +1,4 @@
-//! Finds the names in an expression that no object can give a meaning.
+//! Finds the names in an expression that are undefined for every object.
 
 use std::sync::Arc;
 
@@ -11,20 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::{ENV, SHORTHANDS, captures::children, compile};
 
 /// Methods that are often misspelt.
-const METHODS: [&str; 12] = [
-    "startsWith",
-    "endsWith",
-    "contains",
-    "matches",
-    "size",
-    "exists",
-    "all",
-    "filter",
-    "orValue",
-    "hasValue",
-    "lowerAscii",
-    "upperAscii",
-];
+const METHODS: &str =
+    "startsWith endsWith contains matches size exists all filter orValue hasValue lowerAscii upperAscii";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CelMistake {
@@ -99,8 +87,8 @@ impl<'a> Search<'a> {
     }
 
     fn unknown_function(&self, CallExpr { func_name: name, target, .. }: &CallExpr) -> String {
-        let is_near = |method: &&&str| strsim::damerau_levenshtein(&method.to_lowercase(), &name.to_lowercase()) <= 1;
-        let advice = match METHODS.iter().find(|method| is_near(method) && *method != name) {
+        let is_near = |method: &&str| strsim::damerau_levenshtein(&method.to_lowercase(), &name.to_lowercase()) <= 1;
+        let advice = match METHODS.split(' ').find(|method| is_near(method) && *method != name.as_str()) {
             Some(meant) => format!(": did you mean {meant}?"),
             None if target.is_none() && self.knows(&format!("''.{name}()")) => format!(": write VALUE.{name}(...)"),
             None if ["len", "length"].contains(&name.as_str()) => ": did you mean size?".into(),

@@ -1,4 +1,7 @@
 //! Evaluates CEL against an object.
+//!
+//! `Variables` runs expressions with the functions in `library`, and `value` converts their input and results. `seen`
+//! quotes the fields that an expression read. `mistakes` and `captures` inspect its syntax tree without running it.
 
 mod captures;
 mod library;
@@ -78,7 +81,7 @@ impl From<String> for CelError {
 }
 
 impl CelError {
-    /// `field` is the target's field that holds the expression.
+    /// `field` is the target's field that has the expression.
     pub(super) fn finding(&self, field: &str) -> Finding {
         match self {
             Self::Absent(path) => {
@@ -114,7 +117,7 @@ impl<'a> Variables<'a> {
         }
     }
 
-    /// The result as a string, which is empty for null and for whatever else holds nothing.
+    /// The result as a string, which is empty for null and for an empty list or map.
     pub fn text(&self, source: &str) -> Result<String, CelError> {
         Ok(match value::to_json(&self.evaluate(source)?)? {
             Json::String(text) => text,

@@ -1,4 +1,6 @@
 //! Runs Argo CD health scripts.
+//!
+//! A script gets the object as `obj`, the clock from `os`, and the standard library as `prelude.lua` adapts it.
 
 mod os;
 

@@ -1,4 +1,4 @@
-//! Holds the tables in docs/ to the rules. `UPDATE_DOCS=1` rewrites the generated ones.
+//! Checks that the tables in docs/ match the rules. `UPDATE_DOCS=1` rewrites the generated ones.
 
 use std::{env, fs};
 

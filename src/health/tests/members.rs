@@ -31,7 +31,7 @@ fn has_warning(judgement: &Judgement) -> bool {
 }
 
 #[test]
-fn a_member_holds_where_a_healthy_install_would_otherwise_hang() {
+fn a_member_is_ready_where_a_healthy_install_would_otherwise_hang() {
     for (kind, body, verdict, warns) in [
         ("policy/v1 PodDisruptionBudget", "status: {desiredHealthy: 1}", Ready, false),
         ("policy/v1 PodDisruptionBudget", "metadata: {deletionTimestamp: now}", Progressing, false),
@@ -65,7 +65,7 @@ fn a_member_holds_where_a_healthy_install_would_otherwise_hang() {
 }
 
 #[test]
-fn one_that_no_rule_can_judge_holds_only_if_its_schema_has_nothing_to_read() {
+fn one_that_no_rule_can_judge_is_ready_only_if_its_schema_has_nothing_to_read() {
     let blank = object(WIDGET, yaml("metadata: {name: a, uid: u}"));
     let holding = as_member(&blank, false);
     assert_eq!(
@@ -101,16 +101,16 @@ fn a_status_is_readable_if_its_schema_leaves_room_for_a_sign() {
 }
 
 #[test]
-fn only_a_claim_that_no_pod_has_asked_for_rests_on_its_class() {
-    let claim = |metadata: &str| {
+fn only_a_pvc_that_no_pod_has_asked_for_rests_on_its_class() {
+    let pvc = |metadata: &str| {
         let body =
             format!("{{metadata: {{{metadata}}}, spec: {{storageClassName: local}}, status: {{phase: Pending}}}}");
         as_member(&object("v1 PersistentVolumeClaim", yaml(&body)), true)
     };
     let class =
         Edge::named(Relation::BindsBy { claim: "data".into() }, ("storage.k8s.io/v1", "StorageClass"), "", "local");
-    assert_eq!(edges(&claim("name: data")), [class]);
-    assert_eq!(claim("annotations: {volume.kubernetes.io/selected-node: a}").verdict, Progressing);
+    assert_eq!(edges(&pvc("name: data")), [class]);
+    assert_eq!(pvc("annotations: {volume.kubernetes.io/selected-node: a}").verdict, Progressing);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Takes the names of a Helm release's objects from its record. The record holds values and Secrets, so nothing else
+//! Takes the names of a Helm release's objects from its record. The record contains values and Secrets, so nothing else
 //! is kept, and no error quotes it.
 
 use std::io::Read;
@@ -18,7 +18,7 @@ const DEPLOYING_EVENTS: [&str; 3] = ["-install", "-upgrade", "-rollback"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ReleaseContents {
-    /// Of the objects that name none. Flux keeps the record elsewhere.
+    /// The namespace of the objects that name none. Flux keeps the record elsewhere.
     pub namespace: Option<String>,
     pub objects: Vec<ObjectRef>,
     /// The objects that cannot be looked up, among them the hook Jobs that this revision has run.

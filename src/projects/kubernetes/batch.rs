@@ -1,10 +1,6 @@
 //! Jobs and CronJobs.
 
-use crate::readiness::{
-    Verdict,
-    finding::Finding,
-    object::{Fields, Object},
-};
+use crate::readiness::{Fields, Finding, Object, Verdict};
 
 pub fn job(job: Object<'_>) -> Finding {
     let conditions = job.conditions();

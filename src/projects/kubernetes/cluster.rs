@@ -3,13 +3,7 @@
 use serde_json::Value;
 
 use super::{populated::lacks_ca_bundle, workloads::unobserved};
-use crate::readiness::{
-    Verdict,
-    condition::Conditions,
-    finding::Finding,
-    object::{Fields, Object},
-    words,
-};
+use crate::readiness::{Conditions, Fields, Finding, Object, Verdict, words};
 
 /// How the keys end of the taints that keep pods off a node until a controller or an agent has set it up.
 const STARTUP_TAINTS: [&str; 5] = ["not-ready", "unreachable", "network-unavailable", "uninitialized", "unregistered"];
@@ -34,7 +28,7 @@ pub fn address(object: Object<'_>) -> Finding {
     }
 }
 
-pub fn claim(object: Object<'_>) -> Finding {
+pub fn pvc(object: Object<'_>) -> Finding {
     let bound = by_phase(object, &["Bound"]);
     if !bound.is_ready() {
         return bound;
@@ -42,15 +36,15 @@ pub fn claim(object: Object<'_>) -> Finding {
     volume_change(object.conditions()).unwrap_or(bound)
 }
 
-/// A claim stays Bound while its volume is expanded or modified, and when that fails.
+/// A PVC stays Bound while its volume is expanded or modified, and when that fails.
 fn volume_change(conditions: Conditions<'_>) -> Option<Finding> {
     let gives = |kind, verdict| conditions.with(kind, "True").map(|condition| condition.gives(verdict));
     let expansion = match conditions.with("FileSystemResizePending", "True") {
-        // What is left takes a pod, which may come only after this link. The resizer's conditions are then stale.
+        // The rest needs a pod, which may start only after this link. The resizer's conditions are then stale.
         Some(_) => None,
         None => gives("ControllerResizeError", Verdict::Degraded).or_else(|| gives("Resizing", Verdict::Progressing)),
     };
-    // The error outlives a change that was taken back.
+    // The error condition stays after the change is reverted, so it counts only while one is under way.
     let modification = gives("ModifyingVolume", Verdict::Progressing)
         .map(|under_way| gives("ModifyVolumeError", Verdict::Degraded).unwrap_or(under_way));
     gives("NodeResizeError", Verdict::Degraded).or(expansion).or(modification)
@@ -104,7 +98,7 @@ pub fn definition(object: Object<'_>) -> Finding {
     if established && lacks_ca_bundle(object, object.at("spec.conversion.webhook.clientConfig")) {
         return Finding::progressing("its conversion webhook has no caBundle yet");
     }
-    Finding::new(if established { Verdict::Ready } else { Verdict::Progressing }, conditions.describe("Established"))
+    Finding::ready_if(established, conditions.describe("Established"))
 }
 
 pub fn autoscaler(object: Object<'_>) -> Finding {
@@ -142,8 +136,7 @@ pub fn disruption_budget(object: Object<'_>) -> Finding {
         return broken.gives(Verdict::Degraded);
     }
     let (healthy, wanted) = (object.count("status.currentHealthy"), object.count("status.desiredHealthy"));
-    let verdict = if healthy >= wanted { Verdict::Ready } else { Verdict::Progressing };
-    Finding::new(verdict, format!("{healthy} of {wanted} required pods healthy"))
+    Finding::ready_if(healthy >= wanted, format!("{healthy} of {wanted} required pods healthy"))
 }
 
 fn by_phase(object: Object<'_>, ready: &[&str]) -> Finding {

@@ -14,7 +14,7 @@ pub const POD: (&str, &str) = ("v1", "Pod");
 pub const SERVICE: (&str, &str) = ("v1", "Service");
 pub const JOB: (&str, &str) = ("batch/v1", "Job");
 pub const STORAGE_CLASS: (&str, &str) = ("storage.k8s.io/v1", "StorageClass");
-const CLAIM: (&str, &str) = ("v1", "PersistentVolumeClaim");
+const PVC: (&str, &str) = ("v1", "PersistentVolumeClaim");
 const ENDPOINT_SLICE: (&str, &str) = ("discovery.k8s.io/v1", "EndpointSlice");
 const REPLICA_SET: (&str, &str) = ("apps/v1", "ReplicaSet");
 /// The workloads that keep their pods running.
@@ -22,7 +22,7 @@ pub const LASTING_WORKLOADS: [(&str, &str); 3] =
     [("apps/v1", "Deployment"), ("apps/v1", "StatefulSet"), ("apps/v1", "DaemonSet")];
 pub const WORKLOADS: [(&str, &str); 4] = [LASTING_WORKLOADS[0], LASTING_WORKLOADS[1], LASTING_WORKLOADS[2], JOB];
 /// The other built-in kinds that an install waits for.
-pub const OTHER_AWAITED_KINDS: [(&str, &str); 3] = [POD, CLAIM, SERVICE];
+pub const OTHER_AWAITED_KINDS: [(&str, &str); 3] = [POD, PVC, SERVICE];
 
 pub struct BuiltIn;
 
@@ -41,7 +41,7 @@ impl Kind for BuiltIn {
             ("", "Pod") => {
                 let relation = Relation::ControlledBy { revision: String::new() };
                 let controllers = here(relation, &[&LASTING_WORKLOADS[..], &[REPLICA_SET]].concat());
-                [controllers, here(Relation::RefersTo, &[("v1", "ConfigMap"), CLAIM, SERVICE, JOB])].concat()
+                [controllers, here(Relation::RefersTo, &[("v1", "ConfigMap"), PVC, SERVICE, JOB])].concat()
             }
             ("", "Service") => {
                 let slices = here(Relation::ServedBy { service: String::new(), port: None }, &[ENDPOINT_SLICE]);
@@ -92,8 +92,8 @@ pub fn endpoints(service: &Value, port: Option<ServicePort>) -> Edge {
 }
 
 /// The scheduler annotates a PVC once a pod needs it.
-pub fn has_consumer(claim: &Value) -> bool {
-    claim.at("metadata.annotations")["volume.kubernetes.io/selected-node"].is_string()
+pub fn has_consumer(pvc: &Value) -> bool {
+    pvc.at("metadata.annotations")["volume.kubernetes.io/selected-node"].is_string()
 }
 
 pub fn is_of_replica_set(pod: &Value) -> bool {

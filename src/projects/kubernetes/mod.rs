@@ -51,7 +51,7 @@ pub const KINDS: &[BuiltInRule] = &[
     rule("", "Pod", pod::pod),
     rule("", "Service", cluster::service),
     rule("networking.k8s.io", "Ingress", cluster::address),
-    rule("", "PersistentVolumeClaim", cluster::claim),
+    rule("", "PersistentVolumeClaim", cluster::pvc),
     rule("", "PersistentVolume", cluster::volume),
     rule("", "ResourceQuota", cluster::quota),
     rule("", "Node", cluster::node),

@@ -2,12 +2,7 @@
 
 use serde_json::Value;
 
-use crate::readiness::{
-    Verdict,
-    finding::Finding,
-    image::Image,
-    object::{Fields, Object},
-};
+use crate::readiness::{Fields, Finding, Image, Object, Verdict};
 
 /// Reasons for which every container waits on its way up.
 const STARTING: [&str; 3] = ["", "ContainerCreating", "PodInitializing"];
@@ -32,21 +27,21 @@ pub fn pod(pod: Object<'_>) -> Finding {
         _ => {}
     }
     if let Some(unscheduled) = conditions.with("PodScheduled", "False") {
-        let is_held = unscheduled.reason() == "SchedulingGated";
-        return unscheduled.gives(if is_held { Verdict::Progressing } else { Verdict::Degraded });
+        let is_gated = unscheduled.reason() == "SchedulingGated";
+        return unscheduled.gives(if is_gated { Verdict::Progressing } else { Verdict::Degraded });
     }
     match (trouble(), phase) {
         (Some(trouble), _) => Finding::degraded(trouble),
         (None, "") => Finding::progressing("no phase yet"),
         (None, "Running") => Finding::progressing(conditions.describe("Ready")),
         (None, _) => {
-            let initializing = conditions.with("Initialized", "False").map(|condition| condition.json.text("message"));
+            let initializing = conditions.with("Initialized", "False").map(|condition| condition.message());
             Finding::progressing(format!("phase is {phase}")).because(initializing.unwrap_or_default())
         }
     }
 }
 
-/// For `state: Succeeded`, given what the kind's rule says. A pod that is ready has only begun.
+/// For `state: Succeeded`, given what the kind's rule says. A pod that is ready has not succeeded yet.
 pub fn to_succeed(object: Object<'_>, by_rule: Finding) -> Finding {
     let is_running = object.group_kind() == ("", "Pod") && object.text("status.phase") != "Succeeded";
     if is_running && by_rule.is_ready() { Finding::progressing("still running") } else { by_rule }

@@ -2,10 +2,7 @@
 
 use serde_json::Value;
 
-use crate::readiness::{
-    finding::Finding,
-    object::{Fields, Object},
-};
+use crate::readiness::{Fields, Finding, Object};
 
 /// A line break in base64, which manifests carry until the real bundle is injected.
 const PLACEHOLDER_CA_BUNDLE: &str = "Cg==";

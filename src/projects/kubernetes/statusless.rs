@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::readiness::{generic, object::Fields};
+use crate::readiness::{Fields, generic};
 
 pub const STATUSLESS: &[(&str, &[&str])] = &[
     ("", &["ConfigMap", "Event", "LimitRange", "PodTemplate", "ServiceAccount"]),

@@ -22,7 +22,7 @@ const PRECISION: SignedDuration = SignedDuration::from_secs(1);
 pub struct Hold {
     /// By the API server's clock, or the node's if that is ahead.
     pub until: Timestamp,
-    /// From the container's start, which bounds the hold if those clocks are ahead.
+    /// The whole length of the hold, which limits the wait if those clocks are ahead.
     pub length: SignedDuration,
     pub message: String,
 }
@@ -34,7 +34,7 @@ impl Hold {
     }
 }
 
-/// Whether a pod's spec has a container to hold. One that is not known may have.
+/// Whether a pod's spec has a container with no probe. True if the spec is unknown.
 pub fn lacks_probe(pod_spec: &Value) -> bool {
     pod_spec.is_null() || long_running(pod_spec).any(|(spec, _)| !has_probe(spec))
 }

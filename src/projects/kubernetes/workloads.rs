@@ -2,14 +2,10 @@
 
 use serde_json::Value;
 
-use crate::readiness::{
-    Verdict, Warning, WarningKind,
-    finding::Finding,
-    object::{Fields, Object, group_kind},
-};
+use crate::readiness::{Fields, Finding, Object, Verdict, Warning, WarningKind, group_kind};
 
 pub fn deployment(object: Object<'_>) -> Finding {
-    let wanted = wanted_replicas(object);
+    let wanted = wanted_replicas(object.json);
     // Available stays True on the old ReplicaSet's pods all through a rollout, so only the counts tell.
     let missing = unobserved(object)
         .or_else(|| short(object, "status.updatedReplicas", wanted, "replicas updated"))
@@ -19,7 +15,7 @@ pub fn deployment(object: Object<'_>) -> Finding {
 }
 
 pub fn stateful_set(object: Object<'_>) -> Finding {
-    let wanted = wanted_replicas(object);
+    let wanted = wanted_replicas(object.json);
     let to_update = if updates_on_delete(object.json) {
         0
     } else {
@@ -48,7 +44,7 @@ pub fn daemon_set(object: Object<'_>) -> Finding {
 }
 
 pub fn replica_set(object: Object<'_>) -> Finding {
-    let wanted = wanted_replicas(object);
+    let wanted = wanted_replicas(object.json);
     let missing = unobserved(object)
         .or_else(|| short(object, "status.availableReplicas", wanted, "replicas available"))
         .or_else(|| surplus(object, wanted));
@@ -60,13 +56,13 @@ pub fn wanted_pods(object: &Value) -> Option<i64> {
     match group_kind(object) {
         ("apps", "DaemonSet") => Some(object.count("status.desiredNumberScheduled")),
         ("apps", "Deployment" | "StatefulSet" | "ReplicaSet") | ("", "ReplicationController") => {
-            Some(object.number("spec.replicas").unwrap_or(1))
+            Some(wanted_replicas(object))
         }
         _ => None,
     }
 }
 
-/// For a workload that is ready with nothing to show for its current template.
+/// For a workload that is ready although it has no pods, or some of them run an older template.
 pub fn workload_warning(object: &Value) -> Option<Warning> {
     if group_kind(object) == ("apps", "DaemonSet") && wanted_pods(object) == Some(0) {
         return Some(Warning::new(WarningKind::NothingToWaitFor, "matches no node, so it has no pods"));
@@ -89,7 +85,7 @@ pub fn unobserved(object: Object<'_>) -> Option<String> {
         .then(|| "its controller has not observed any generation yet".to_owned())
 }
 
-fn wanted_replicas(object: Object<'_>) -> i64 {
+fn wanted_replicas(object: &Value) -> i64 {
     object.number("spec.replicas").unwrap_or(1)
 }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
-use crate::readiness::{Verdict, finding::Finding, generic, glob, object::Object};
+use crate::readiness::{Finding, Object, Verdict, generic, glob};
 
 type KindsByGroup = BTreeMap<String, Vec<String>>;
 

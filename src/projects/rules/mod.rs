@@ -1,4 +1,7 @@
 //! The rules for other projects' kinds, which are data: see `rules.yaml`.
+//!
+//! A `Rule` lists a `predicate` for each way to reach a verdict. A predicate joins `term`s, which read conditions or
+//! the fields at a `path`. `configuration` lists the kinds that need no rule, since they are ready once they exist.
 
 pub mod configuration;
 mod path;
@@ -26,7 +29,7 @@ static RULES: LazyLock<Result<Vec<Rule>, String>> =
 pub struct Rule {
     pub groups: Vec<String>,
     pub kinds: Vec<String>,
-    /// Ends from which the object never comes back.
+    /// Failures that the object cannot recover from.
     #[serde(default)]
     pub failed: Vec<Predicate>,
     #[serde(default)]
@@ -81,27 +84,26 @@ pub fn all() -> Result<&'static [Rule], &'static str> {
 
 /// None for a kind that has no rule.
 pub fn judge(object: Object<'_>) -> Option<Finding> {
-    configuration::judge(object).or_else(|| by_first_rule(object))
+    if let Err(error) = all() {
+        return Some(Finding::error("the built-in rules", error));
+    }
+    configuration::judge(object).or_else(|| Some(find(object.group_kind())?.judge(object)))
 }
 
 pub fn has_rule(group_kind: (&str, &str)) -> bool {
-    configuration::is_listed(group_kind) || all().is_ok_and(|rules| rules.iter().any(|rule| rule.covers(group_kind)))
+    configuration::is_listed(group_kind) || find(group_kind).is_some()
 }
 
 /// What the object stands for, if its rule says so.
 pub fn stand_in(object: &Value) -> Option<Edge> {
-    let rule = all().ok()?.iter().find(|rule| rule.covers(group_kind(object)))?;
-    let StandIn { api_version, kind, name } = rule.stands_for.as_ref()?;
+    let StandIn { api_version, kind, name } = find(group_kind(object))?.stands_for.as_ref()?;
     let parts: Vec<_> = name.iter().map(|path| path.text(object)).collect();
     let name = if parts.contains(&"") { String::new() } else { parts.join("-") };
     Some(Edge::named(Relation::StandsFor, (api_version, kind), object.text("metadata.namespace"), &name))
 }
 
-fn by_first_rule(object: Object<'_>) -> Option<Finding> {
-    match all() {
-        Ok(rules) => rules.iter().find(|rule| rule.covers(object.group_kind())).map(|rule| rule.judge(object)),
-        Err(error) => Some(Finding::error("the built-in rules", error)),
-    }
+fn find(group_kind: (&str, &str)) -> Option<&'static Rule> {
+    all().ok()?.iter().find(|rule| rule.covers(group_kind))
 }
 
 impl Rule {
@@ -146,12 +148,12 @@ impl Parts {
             let finding = apply(*entry, &self.degraded, &self.waiting, &self.ready)?;
             Some(finding.prefixed(format!("{} {}", self.at.noun(), name(entry.json)).trim_end()))
         });
-        let mut unclaimed: Vec<_> = entries.iter().map(|entry| name(entry.json)).collect();
+        let mut unmatched: Vec<_> = entries.iter().map(|entry| name(entry.json)).collect();
         let wanted = self.wanted.iter().flat_map(|path| path.values(object.json)).filter_map(Value::as_str);
         let missing = wanted.filter_map(|wanted| {
-            let claimed = unclaimed.iter().position(|name| *name == wanted).map(|at| unclaimed.swap_remove(at));
+            let matched = unmatched.iter().position(|name| *name == wanted).map(|at| unmatched.swap_remove(at));
             let message = || format!("{} {wanted}: no status for this generation yet", self.at.noun());
-            claimed.is_none().then(|| Finding::progressing(message()))
+            matched.is_none().then(|| Finding::progressing(message()))
         });
         Finding::worst(judged.chain(missing))
     }

@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt, str::FromStr};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::readiness::object::whole_number;
+use crate::readiness::whole_number;
 
 /// `.status.phase`, `.status.nodes.*.state` or `.metadata.annotations[example.io/key]`.
 #[derive(Deserialize)]
@@ -45,6 +45,10 @@ impl FieldPath {
         })
     }
 
+    pub fn first<'a>(&self, root: &'a Value) -> Option<&'a Value> {
+        self.values(root).first().copied()
+    }
+
     pub fn text<'a>(&self, root: &'a Value) -> &'a str {
         self.values(root).into_iter().find_map(Value::as_str).unwrap_or_default()
     }
@@ -65,9 +69,9 @@ impl FieldPath {
     }
 
     pub fn describe(&self, value: Option<&Value>) -> String {
-        match value.map(plain) {
-            Some(_) if value.is_some_and(|value| value.is_array() || value.is_object()) => format!("{self} is set"),
-            Some(value) if !value.is_empty() => format!("{self} is {value}"),
+        match value {
+            Some(Value::Array(_) | Value::Object(_)) => format!("{self} is set"),
+            Some(value) if value != "" => format!("{self} is {}", plain(value)),
             _ => format!("no {self} yet"),
         }
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Deserialize;
 
 use super::term::{RuleInput, Term};
-use crate::readiness::finding::Finding;
+use crate::readiness::Finding;
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
@@ -25,7 +25,7 @@ impl TryFrom<String> for Predicate {
 }
 
 impl Predicate {
-    /// Ready if the test holds. If it does not, the alternative that came furthest says why.
+    /// Ready if the test is met. If it is not, the alternative that came furthest says why.
     pub fn apply(&self, subject: RuleInput<'_>) -> Finding {
         let mut furthest: Option<(usize, Finding)> = None;
         for terms in &self.alternatives {

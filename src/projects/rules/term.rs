@@ -6,14 +6,7 @@ use serde_json::Value;
 
 use super::path::{FieldPath, plain};
 use crate::readiness::{
-    Verdict,
-    condition::{Condition, Conditions},
-    finding::Finding,
-    generation,
-    generic::counts,
-    glob,
-    object::whole_number,
-    words,
+    Condition, Conditions, Finding, Verdict, generation, generic::counts, glob, whole_number, words,
 };
 
 /// An object, or an entry in its status.
@@ -100,11 +93,10 @@ impl FromStr for Term {
 }
 
 impl Term {
-    /// Ready if the term holds. Either way the message says what was seen.
+    /// Ready if the term is met. Either way the message says what was seen.
     pub fn apply(&self, RuleInput { json, conditions, generation }: RuleInput<'_>) -> Finding {
-        let finding = |holds, seen| Finding::new(if holds { Verdict::Ready } else { Verdict::Progressing }, seen);
-        let of_condition = |kind: &str, holds: &dyn Fn(Condition<'_>) -> bool| match conditions.get(kind) {
-            Some(condition) if holds(condition) => condition.gives(Verdict::Ready),
+        let of_condition = |kind: &str, is_met: &dyn Fn(Condition<'_>) -> bool| match conditions.get(kind) {
+            Some(condition) if is_met(condition) => condition.gives(Verdict::Ready),
             Some(condition) => condition.finding_when_untrue(),
             None => Finding::progressing(conditions.describe(kind)),
         };
@@ -114,23 +106,26 @@ impl Term {
             Self::Reason(kind, choice) => of_condition(kind, &|condition| choice.admits(condition.reason())),
             Self::NoCondition(kind) => {
                 let is_stale = conditions.stale().any(|stale| stale.kind.eq_ignore_ascii_case(kind));
-                finding(conditions.get(kind).is_none() && !is_stale, conditions.describe(kind))
+                Finding::ready_if(conditions.get(kind).is_none() && !is_stale, conditions.describe(kind))
             }
             Self::Set(path) | Self::Unset(path) => {
                 let values = path.values(json);
                 let set = values.iter().copied().find(|value| is_set(value));
                 let seen = path.describe(set.or(values.into_iter().find(|value| value.is_boolean())));
-                finding(set.is_some() == matches!(self, Self::Set(_)), seen)
+                Finding::ready_if(set.is_some() == matches!(self, Self::Set(_)), seen)
             }
             Self::Field(path, choice) => field(path, choice, json),
             Self::Same(path, other) | Self::Follows(path, other) => {
-                let [left, right] = [path, other].map(|path| path.values(json).first().copied());
+                let [left, right] = [path, other].map(|path| path.first(json));
                 let seen = format!("{}, and {}", path.describe(left), other.describe(right));
                 let is_unknown = [left, right].iter().any(|value| value.is_none_or(|value| value == ""));
-                finding(left.map(plain) == right.map(plain) || is_unknown && matches!(self, Self::Follows(..)), seen)
+                Finding::ready_if(
+                    left.map(plain) == right.map(plain) || is_unknown && matches!(self, Self::Follows(..)),
+                    seen,
+                )
             }
             Self::Current(path) => {
-                let value = path.values(json).first().copied();
+                let value = path.first(json);
                 let seen = value.and_then(|value| plain(value).split('-').next()?.parse().ok());
                 let behind = seen.and_then(|seen| generation::behind(&path.to_string(), seen, generation?));
                 behind.unwrap_or_else(|| Finding::ready(path.describe(value)))
@@ -139,18 +134,18 @@ impl Term {
                 let have = path.number(json).unwrap_or(0);
                 let wanted = wanted.iter().find_map(|path| path.number(json)).unwrap_or(*otherwise);
                 let what = words::split(path.last_field()).join(" ").to_lowercase();
-                finding(have >= wanted, format!("{have} of {wanted} {what}"))
+                Finding::ready_if(have >= wanted, format!("{have} of {wanted} {what}"))
             }
             Self::Full(path) => {
                 let is_full =
                     counts::fraction(path.text(json)).is_some_and(|(have, wanted)| have >= wanted && wanted > 0);
-                finding(is_full, path.describe(path.values(json).first().copied()))
+                Finding::ready_if(is_full, path.describe(path.first(json)))
             }
         }
     }
 }
 
-/// Holds if any value at the path is admitted, so never for a path that is not set.
+/// Met if any value at the path is admitted, so never for a path that is not set.
 fn field(path: &FieldPath, choice: &Choice, json: &Value) -> Finding {
     let values = path.values(json);
     if let Some(admitted) = values.iter().find(|value| choice.admits(&plain(value))) {

@@ -3,14 +3,7 @@
 use serde_json::Value;
 
 use super::{ADVICE, Signals, conditions, fields, rollout};
-use crate::readiness::{
-    Verdict,
-    condition::Conditions,
-    finding::Finding,
-    generation,
-    object::{Fields, Object},
-    words,
-};
+use crate::readiness::{Conditions, Fields, Finding, Object, Verdict, generation};
 
 /// How far into a component a `phase` is looked for.
 const INNER_LEVELS: usize = 4;
@@ -18,21 +11,16 @@ const INNER_LEVELS: usize = 4;
 /// A component that is in trouble, or still on its way, whatever the object says of itself.
 pub fn objection(object: Object<'_>) -> Option<Finding> {
     // What has finished may well have failed attempts on record.
-    if words::is_finite(object.group_kind().1) {
+    if object.is_finite() {
         return None;
     }
     let objections = components(object).flat_map(|(field, members)| {
         members.into_iter().filter_map(move |member| {
             let trouble = signals(object, member).conclude().ok().filter(|found| found.verdict == Verdict::Degraded);
             let phase = || fields::PHASES.split(' ').find_map(|name| fields::objection(name, member[name].as_str()?));
-            Some(
-                trouble
-                    .or_else(phase)
-                    .or_else(|| inner_phase(member, INNER_LEVELS))
-                    .or_else(|| rollout::objection(member))?
-                    .because(fields::explanation(member))
-                    .prefixed(&format!("status.{field}")),
-            )
+            let found = trouble.or_else(phase).or_else(|| inner_phase(member, INNER_LEVELS));
+            let found = found.or_else(|| rollout::objection(member))?;
+            Some(found.because(fields::explanation(member)).prefixed(&format!("status.{field}")))
         })
     });
     Finding::worst(objections)
@@ -69,11 +57,12 @@ pub fn verdict(object: Object<'_>) -> Option<Finding> {
     Finding::worst(judged)
 }
 
-/// A list has every member, and `conditionStatus` is the status itself. Any other field is only one part.
+/// Whether the flags and phases under `field` can prove the whole object ready. A list has every member, and
+/// `conditionStatus` is the status itself, but any other field is only one part.
 /// The steps that a run has finished so far do not show that it has ended.
 fn may_speak_by_fields(object: Object<'_>, field: &str) -> bool {
     let is_complete = object.json["status"][field].is_array() || field == "conditionStatus";
-    is_complete && object.items("status.conditions").is_empty() && !words::is_finite(object.group_kind().1)
+    is_complete && object.items("status.conditions").is_empty() && !object.is_finite()
 }
 
 /// None if it has no sign either way.
@@ -97,7 +86,7 @@ fn signals(object: Object<'_>, member: &Value) -> Signals {
     signals
 }
 
-/// Each field of the status with what it holds: a list's or a map's members, or else itself.
+/// Each field of the status with its components: a list's or a map's members, or else itself.
 fn components(object: Object<'_>) -> impl Iterator<Item = (&String, Vec<&Value>)> {
     let status = object.json["status"].as_object().into_iter().flatten();
     status.filter(|(field, _)| *field != "conditions" && fields::is_about_now(field)).map(|(field, value)| {

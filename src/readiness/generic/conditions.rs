@@ -3,14 +3,7 @@
 use std::collections::HashSet;
 
 use super::Signals;
-use crate::readiness::{
-    Verdict,
-    condition::{Condition, Conditions},
-    failure,
-    finding::Finding,
-    object::Fields,
-    words::{self, WordClass},
-};
+use crate::readiness::{Condition, Conditions, Finding, Verdict, WordClass, failure, words};
 
 /// Types that speak for the whole object, so that conditions about its parts need not be True.
 pub const SUMMARIES: &str = "Ready Available Healthy Succeeded Successful Complete Completed";
@@ -55,22 +48,22 @@ fn when_true(condition: Condition<'_>) -> Finding {
     let has_failed =
         words::is_in("failed failure error", words::last(reason)) && words::classify(reason) == WordClass::Bad;
     // Rancher's controllers clear the message of an error that has passed, and may leave this reason.
-    let is_left_over = reason == "Error" && condition.json.text("message").is_empty();
+    let is_left_over = reason == "Error" && condition.message().is_empty();
     condition.gives(if has_failed && !is_left_over { Verdict::Degraded } else { Verdict::Ready })
 }
 
 fn part(condition: Condition<'_>, has_summary: bool) -> Option<Finding> {
-    let holds = condition.is("True") || condition.status.is_empty();
+    let is_true = condition.is("True") || condition.status.is_empty();
     let is_activity = words::is_in(failure::ACTIVITIES, words::last(condition.kind));
     match words::classify(condition.kind) {
-        WordClass::Bad | WordClass::Negated if holds => Some(condition.gives(Verdict::Degraded)),
-        WordClass::Held if holds => Some(condition.gives(Verdict::Progressing)),
+        WordClass::Bad | WordClass::Negated if is_true => Some(condition.gives(Verdict::Degraded)),
+        WordClass::Held if is_true => Some(condition.gives(Verdict::Progressing)),
         // As on a Deployment, Progressing may stay True with a reason that says that it has finished.
-        WordClass::Busy if holds && words::classify(condition.reason()) != WordClass::Good => {
+        WordClass::Busy if is_true && words::classify(condition.reason()) != WordClass::Good => {
             let is_work = !has_summary || !words::is_in(LASTING, words::last(condition.kind));
             is_work.then(|| condition.gives(Verdict::Progressing))
         }
-        WordClass::Busy if condition.kind == "Progressing" && !holds => {
+        WordClass::Busy if condition.kind == "Progressing" && !is_true => {
             if condition.reason().contains("Deadline") || words::classify(condition.reason()) == WordClass::Bad {
                 return Some(condition.gives(Verdict::Degraded));
             }
@@ -80,7 +73,7 @@ fn part(condition: Condition<'_>, has_summary: bool) -> Option<Finding> {
         WordClass::Good if condition.kind == "Synced" && condition.reason() == "ReconcileSuccess" && !has_summary => {
             Some(Finding::progressing("no Ready condition yet"))
         }
-        WordClass::Good if is_activity && holds => {
+        WordClass::Good if is_activity && is_true => {
             words::is_in(words::FINISHED, condition.reason()).then(|| condition.gives(Verdict::Ready))
         }
         WordClass::Good if is_activity => {
@@ -89,7 +82,7 @@ fn part(condition: Condition<'_>, has_summary: bool) -> Option<Finding> {
             (is_trouble && !has_summary).then(|| condition.finding_when_untrue())
         }
         WordClass::Good if condition.is("True") => Some(when_true(condition)),
-        WordClass::Good | WordClass::Step if !holds => {
+        WordClass::Good | WordClass::Step if !is_true => {
             let matters =
                 if has_summary { outweighs_summary(condition) } else { !words::is_unwanted(condition.reason()) };
             matters.then(|| condition.finding_when_untrue())

@@ -2,16 +2,12 @@
 
 use serde_json::{Map, Value};
 
-use crate::readiness::{
-    finding::Finding,
-    object::{Fields, Object, whole_number},
-    words,
-};
+use crate::readiness::{Fields, Finding, Object, whole_number, words};
 
 /// Words in the names of counts that must reach what is wanted, as in `readyReplicas`.
 pub const COUNTS: &str = "ready available healthy updated";
 
-/// Holds `readyReplicas` against `spec.replicas`, `status.desiredReplicas` and the like.
+/// Compares `readyReplicas` with `spec.replicas`, `status.desiredReplicas` and the like.
 pub fn read(object: Object<'_>, status: &Map<String, Value>, field: &str) -> Option<Finding> {
     let name = words::split(field);
     let position = name.iter().rposition(|word| words::is_in(COUNTS, word))?;
@@ -33,9 +29,9 @@ pub fn read(object: Object<'_>, status: &Map<String, Value>, field: &str) -> Opt
     if have < wanted {
         return Some(Finding::progressing(seen));
     }
-    // Nothing wanted and nothing there is also how a status begins, and an updated replica need not be ready.
+    // A new status also says 0 of 0, and an updated replica need not be ready, so neither proves readiness.
     let is_scaled_down = object.at("spec").number(&what) == Some(0);
-    // `readyWorkerReplicas` counts only a part, so it can speak against the whole and not for it.
+    // `readyWorkerReplicas` counts only a part, so it can show that the object is not ready, but not that it is.
     let is_of_whole = counted.len() <= 1 || field == "numberReady";
     (state != "updated" && is_of_whole && (have > 0 || is_scaled_down)).then(|| Finding::ready(seen))
 }

@@ -3,14 +3,9 @@
 use serde_json::Value;
 
 use super::{Signals, counts};
-use crate::readiness::{
-    Verdict,
-    finding::Finding,
-    object::{Fields, Object},
-    words::{self, WordClass},
-};
+use crate::readiness::{Fields, Finding, Object, WordClass, words};
 
-/// Fields that hold a phase of the whole object. Other names that end in one of these hold a part's.
+/// Fields with the phase of the whole object. A longer name that ends in one of these has the phase of a part.
 pub const PHASES: &str = "phase state status health result stage";
 /// Words before those that still mean the whole object, as the words of its kind do.
 pub const WHOLE: &str = "app application cluster current health overall provisioning";
@@ -82,10 +77,10 @@ pub fn read_member(member: &Value, kind: &str, signals: &mut Signals) {
 }
 
 /// The controller's own words, in a status or a member of one.
-pub fn explanation(holder: &Value) -> &str {
-    let said = |field| Some(holder.text(field)).filter(|text| !text.is_empty());
+pub fn explanation(status: &Value) -> &str {
+    let said = |field| Some(status.text(field)).filter(|text| !text.is_empty());
     let is_error = |field: &str| words::is_in(ERRORS, field) || words::last(field) == "Error";
-    let mut errors = holder.as_object().into_iter().flatten().filter(|(field, _)| is_error(field));
+    let mut errors = status.as_object().into_iter().flatten().filter(|(field, _)| is_error(field));
     said("message")
         .or_else(|| said("failureMessage"))
         .or_else(|| errors.find_map(|(_, value)| error_text(value)))
@@ -98,13 +93,13 @@ pub fn explanation(holder: &Value) -> &str {
 pub fn has_ended(object: Object<'_>) -> bool {
     let has_end_time = || END_TIMES.split(' ').any(|field| object.at("status").time(field).is_some());
     let mut ends = ["Complete", "Completed"].into_iter().filter_map(|kind| object.conditions().with(kind, "True"));
-    words::is_finite(object.group_kind().1)
+    object.is_finite()
         && object.at("spec.schedule").is_null()
         && (has_end_time() || ends.any(|end| words::classify(end.reason()) == WordClass::Bad))
 }
 
 fn flag(path: &str, is_set: bool) -> Finding {
-    Finding::new(if is_set { Verdict::Ready } else { Verdict::Progressing }, format!("{path} is {is_set}"))
+    Finding::ready_if(is_set, format!("{path} is {is_set}"))
 }
 
 pub fn is_about_now(field: &str) -> bool {
@@ -113,14 +108,14 @@ pub fn is_about_now(field: &str) -> bool {
 
 /// A part's phase that outweighs a good word about the whole. A part that is switched off or unknown does not.
 pub fn objection(path: &str, phase: &str) -> Option<Finding> {
-    let classify = words::classify(phase);
-    let objects = matches!(classify, WordClass::Bad | WordClass::Busy | WordClass::Negated)
+    let class = words::classify(phase);
+    let objects = matches!(class, WordClass::Bad | WordClass::Busy | WordClass::Negated)
         && !phase.eq_ignore_ascii_case("unknown");
     (objects && !words::is_unwanted(phase))
-        .then(|| Finding::new(classify.verdict_when_unready(), format!("{path} is {phase}")))
+        .then(|| Finding::new(class.verdict_when_unready(), format!("{path} is {phase}")))
 }
 
-/// The phase that a field holds, itself or as in `health: {status: Healthy}`, with its path.
+/// The phase in a field, directly or as in `health: {status: Healthy}`, with its path.
 fn phase_in<'a>(field: &str, value: &'a Value) -> Option<(String, &'a str)> {
     if !words::is_in(PHASES, words::last(field)) {
         return None;
@@ -139,10 +134,10 @@ fn whole_phase(path: &str, phase: &str, kind: &str, signals: &mut Signals) {
 
 fn judge_phase(path: &str, phase: &str, kind: &str) -> Result<Finding, String> {
     let seen = format!("{path} is {phase}");
-    match words::phase_tone(phase, kind) {
+    match words::classify_phase(phase, kind) {
         WordClass::Good => Ok(Finding::ready(seen)),
         WordClass::Unknown | WordClass::Step => Err(seen),
-        classify => Ok(Finding::new(classify.verdict_when_unready(), seen)),
+        class => Ok(Finding::new(class.verdict_when_unready(), seen)),
     }
 }
 

@@ -1,4 +1,7 @@
 //! The rule for kinds that have none of their own. It passes only on some sign of readiness and no sign against.
+//!
+//! `conditions` and `fields` (with `counts`) collect the `Signals` at the top of a status. If those say Ready,
+//! `components` and `rollout` may still object. If they say nothing, `components` decides.
 
 mod components;
 pub mod conditions;
@@ -6,13 +9,7 @@ pub mod counts;
 pub mod fields;
 pub mod rollout;
 
-use super::{
-    Verdict, Why,
-    condition::Conditions,
-    finding::Finding,
-    object::{Fields, Object},
-    outdated, words,
-};
+use super::{Conditions, Fields, Finding, Object, Verdict, Why, outdated, words};
 
 const ADVICE: &str = "no rule can tell whether it is ready: use state: Exists, condition or cel";
 
@@ -61,11 +58,10 @@ pub fn judge(object: Object<'_>) -> Finding {
     }
 }
 
-/// What may outweigh a status that speaks for the object.
+/// What can overrule a status that says that the object is ready.
 fn objection(object: Object<'_>) -> Option<Finding> {
-    let is_finite = words::is_finite(object.group_kind().1);
     components::objection(object)
-        .or_else(|| rollout::objection(object.at("status")).filter(|_| !is_finite))
+        .or_else(|| rollout::objection(object.at("status")).filter(|_| !object.is_finite()))
         .or_else(|| outdated::objection(object))
 }
 
