@@ -28,11 +28,11 @@ pub struct Node<'a> {
 /// `levels` begins with the target's own node, and each has the nodes that the one before leads to.
 pub fn state<'a>(target: &Target, levels: &[Vec<Node<'a>>]) -> TargetState {
     let mut related = Related::default();
-    for node in levels.iter().flatten().rev() {
-        if let Some(edge) = node.edge.filter(|edge| !edge.relation.leads_to_members()) {
-            related.set(edge, with_relations(node, &related));
-        }
-    }
+    let nodes = levels.iter().flatten().filter_map(|node| Some((node.edge?, node)));
+    let nodes = nodes.filter(|(edge, _)| !edge.relation.leads_to_members());
+    // An edge that several objects share is at the level of the first, which need not be beneath the others.
+    nodes.clone().for_each(|(edge, node)| related.set(edge, Cow::Borrowed(node.state)));
+    nodes.rev().for_each(|(edge, node)| related.set(edge, with_relations(node, &related)));
     let own = with_relations(&levels[0][0], &related);
     if !target.is_install() {
         return own.into_owned();

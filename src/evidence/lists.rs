@@ -88,7 +88,7 @@ fn filter(subset: &Subset, resource: &Resource) -> Filter {
     match subset {
         Subset::Named(name) => Filter::Name(name.clone()),
         // For other kinds it is cheaper for all gates to share one unfiltered list.
-        Subset::Among(names) if resource.is_often_large() => Filter::Names(Arc::new(names.clone())),
+        Subset::Among(names) if resource.is_often_large() => Filter::Names(names.clone()),
         Subset::Labelled(selector, _) => Filter::Labels(selector.clone()),
         Subset::About { kind, name } => {
             Filter::Fields(vec![("involvedObject.kind", kind.clone()), ("involvedObject.name", name.clone())])

@@ -126,11 +126,6 @@ impl Relation {
         is_for_causes || self.leads_to_members() || matches!(self, Self::Runs { .. } | Self::StandsFor)
     }
 
-    /// Whether a gate that may not list the objects passes with a warning. Otherwise it waits.
-    pub fn is_optional(&self) -> bool {
-        matches!(self, Self::Owns | Self::Runs { .. } | Self::ControlledBy { .. } | Self::MayHaveApplied { .. })
-    }
-
     pub fn apply(&self) -> Option<Apply> {
         if let Self::Applied { apply, .. } | Self::Hook { apply } = self { *apply } else { None }
     }
@@ -192,6 +187,16 @@ impl Edge {
             selector,
             min_count,
             ..Target::default()
+        }
+    }
+
+    /// Whether a gate that may not list the objects passes with a warning. Otherwise it waits.
+    pub fn is_optional(&self) -> bool {
+        match self.relation {
+            // That a custom resource owns workloads is only a guess.
+            Relation::Owns => self.to.group_kind().0 == "apps",
+            Relation::Runs { .. } | Relation::ControlledBy { .. } | Relation::MayHaveApplied { .. } => true,
+            _ => false,
         }
     }
 

@@ -14,6 +14,9 @@ use crate::{
     text,
 };
 
+/// How many members are looked at to tell which cluster an applier means. Some may have been deleted.
+const SAMPLED_MEMBERS: usize = 4;
+
 /// Tells apart the Jobs that have had one name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobInstance {
@@ -148,7 +151,7 @@ impl NoContents {
     }
 }
 
-/// The edges to an applier's members. If it names a cluster, one member must first show that it is this one.
+/// The edges to an applier's members. If it names a cluster, one of a few members must first show that it is this one.
 fn contents(applier: &dyn Applier, object: &Value) -> Result<Vec<Edge>, NoContents> {
     let members = applier.members(object);
     let Some(elsewhere) = applier.elsewhere(object) else { return members.ok_or(NoContents::NoInventory) };
@@ -156,7 +159,7 @@ fn contents(applier: &dyn Applier, object: &Value) -> Result<Vec<Edge>, NoConten
     // The gate is likeliest to be allowed to list a workload, and a Job may be gone.
     let sample = members.iter().min_by_key(|it| (it.is_to_jobs(), !kubernetes::is_workload_kind(&it.to.kind)));
     let mut to = sample.ok_or(NoContents::InAnotherCluster)?.to.clone();
-    to.subset = Subset::of_names(to.subset.names().unwrap_or_default().iter().take(1).cloned().collect());
+    to.subset = Subset::of_names(to.subset.names().unwrap_or_default().iter().take(SAMPLED_MEMBERS).cloned().collect());
     Ok(vec![Edge { relation: Relation::MayHaveApplied { applier: Box::new(elsewhere), members: members.into() }, to }])
 }
 

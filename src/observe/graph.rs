@@ -32,6 +32,8 @@ pub struct GraphObserver {
     fold: Fold<TargetState>,
     /// Of all the nodes that there have been.
     restarts: Restarts,
+    /// It follows the edges of objects that are not ready too.
+    is_eager: bool,
 }
 
 #[derive(Default)]
@@ -46,13 +48,18 @@ struct Level {
 impl GraphObserver {
     pub fn new(shared: Arc<Observers>, gate: &GateContext, index: TargetIndex) -> Self {
         let levels = vec![Level { nodes: vec![Node::of_target(&shared, gate, index)], ..Level::default() }];
-        Self { shared, index, levels, fold: Fold::default(), restarts: Restarts::default() }
+        // What pods do is progress.
+        let is_eager = Tracking::of(&gate.spec, &gate.spec.links[index.link]).progress;
+        Self { shared, index, levels, fold: Fold::default(), restarts: Restarts::default(), is_eager }
     }
 
-    /// Those that its last look led to, followed or not.
+    pub fn following_every_edge(self) -> Self {
+        Self { is_eager: true, ..self }
+    }
+
+    /// Those that its last look followed.
     pub fn edges(&self) -> impl Iterator<Item = &Edge> {
-        let ahead = self.nodes().flat_map(Node::all_edges).filter(|edge| !edge.relation.leads_to_members());
-        self.nodes().filter_map(Node::edge).chain(ahead)
+        self.nodes().filter_map(Node::edge)
     }
 
     pub async fn look(&mut self, gate: &GateContext, look: Look, is_window_open: bool) -> Vec<Update> {
@@ -93,16 +100,16 @@ impl GraphObserver {
                     Update::State(state) => count_restarts(node, &mut state.restarts, &mut self.restarts),
                 }
                 if self.fold.take(&mut node.state, update) {
-                    let whole = self.state(gate);
-                    self.fold.report_break(whole, self.is_complete());
+                    // The levels beneath have yet to be looked at.
+                    let (whole, is_complete) = (self.state(gate), self.nodes().all(|it| it.all_edges().is_empty()));
+                    self.fold.report_break(whole, is_complete);
                 }
             }
         }
-        let tracks_progress = Tracking::of(&gate.spec, &gate.spec.links[self.index.link]).progress;
         let nodes = &mut self.levels[depth].nodes;
         let is_level_ready = nodes.iter().all(|node| node.is_related() || node.is_ready());
         let changes =
-            nodes.iter_mut().zip(has_news).map(|(node, news)| node.update_edges(news, tracks_progress, is_level_ready));
+            nodes.iter_mut().zip(has_news).map(|(node, news)| node.update_edges(news, self.is_eager, is_level_ready));
         changes.fold(false, |any, has_changed| any | has_changed)
     }
 

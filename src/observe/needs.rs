@@ -43,11 +43,13 @@ pub enum Purpose {
 }
 
 impl Need {
-    pub fn of(Edge { relation, to }: &Edge) -> Self {
+    pub fn of(edge @ Edge { relation, to }: &Edge) -> Self {
         let purpose = match relation {
             Relation::Target => Purpose::Target,
             Relation::RecordedIn => Purpose::ReleaseRecords,
-            _ if relation.is_optional() => Purpose::OptionalRelation,
+            _ if edge.is_optional() => Purpose::OptionalRelation,
+            // No PVC needs it now.
+            Relation::BindsBy { .. } if to.subset == Subset::Unknown => Purpose::OptionalRelation,
             _ if relation.leads_to_members() => Purpose::Member,
             _ => Purpose::Relation,
         };
@@ -110,7 +112,11 @@ pub fn verdict_edges(gate: &Gate, target: &Target, seen: Vec<Edge>) -> Vec<Edge>
     let own = |name| Edge::named(Relation::Target, (&target.api_version, &target.kind), namespace, name);
     let mut edges = match target.subject() {
         Subject::Object(name) | Subject::Contents(name) => vec![own(name)],
-        Subject::Set(_) => vec![own("")],
+        Subject::Set(None) => vec![own("")],
+        Subject::Set(Some(selector)) => {
+            let subset = Subset::Labelled(selector.clone(), None);
+            vec![Edge::new(Relation::Target, (&target.api_version, &target.kind), namespace, subset)]
+        }
         Subject::HelmRelease(release) => vec![helm::records(namespace, &release.name)],
         Subject::Objects(objects) => Edge::to_each(&Relation::APPLIED, objects.iter().cloned()),
         Subject::Probe(probe) if probe.has_service() => {
@@ -147,7 +153,7 @@ impl Observers {
         if !target.is_install() && target.state() != State::Serving && !target.is_plain_service() {
             return verdict_edges(&gate.gate, target, Vec::new());
         }
-        let mut observer = GraphObserver::new(self.clone(), gate, index);
+        let mut observer = GraphObserver::new(self.clone(), gate, index).following_every_edge();
         let is_ready =
             matches!(observer.look(gate, Look::Read, false).await.last(), Some(Update::State(it)) if it.holds());
         // Those that may be in another cluster may be in a namespace that this one lacks.

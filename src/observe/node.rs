@@ -98,7 +98,7 @@ impl Node {
 
     /// By its own objects, or for want of anything to check.
     pub fn is_ready(&self) -> bool {
-        let is_optional = self.edge().is_some_and(|edge| edge.relation.is_optional());
+        let is_optional = self.edge().is_some_and(Edge::is_optional);
         self.state.holds() || (self.state.why == Why::Forbidden && (self.has_nothing_to_check || is_optional))
     }
 
@@ -148,9 +148,9 @@ impl Node {
     }
 
     /// Brings `edges` up to date, and says whether they changed.
-    pub fn update_edges(&mut self, has_news: bool, tracks_progress: bool, is_level_ready: bool) -> bool {
+    pub fn update_edges(&mut self, has_news: bool, is_eager: bool, is_level_ready: bool) -> bool {
         let has_news = has_news || (is_level_ready && !self.follows_owned);
-        self.follows_relations |= tracks_progress || self.state.holds();
+        self.follows_relations |= is_eager || self.state.holds();
         self.follows_owned |= is_level_ready;
         // A read that fails says nothing of them.
         if !has_news || self.state.why.is_read_failure() {

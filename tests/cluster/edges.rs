@@ -79,6 +79,8 @@ fn contents_go_through_an_application_set_to_the_applications_that_it_lists_or_o
         ns.gate_on("named", "5m", &contents(ARGO, "ApplicationSet", "set")),
         ns.gate_on("nested", "5m", &contents(KUSTOMIZATION, "Kustomization", "apps")),
     ];
+    let excepted = contents(ARGO, "ApplicationSet", "set").replace('}', ", except: [Application/a, Application/b]}");
+    ns.gate_on("excepted", "5m", &excepted).wait_for_phase("Passed");
     let all_say = |part| gates.iter().for_each(|gate| drop(gate.wait_for_message("it", part)));
     for (application, name) in [
         (&listed, "Application/a: status.health.status is Degraded"),
@@ -247,4 +249,22 @@ fn a_resource_set_is_followed_to_its_dependency_and_to_its_members() {
     assert_eq!(cause("before"), "DependencyNotReady Deployment/db: does not exist, and ResourceSet set needs it");
     set.set_condition("Ready", "False", "ReconciliationFailed", "health check failed");
     assert_contains(&cause("after"), &[&format!("ContainerCrashing Pod/{pod}")]);
+}
+
+#[test]
+fn a_workload_that_is_both_a_member_and_a_stand_in_is_ready() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let redis = "redis.redis.opstreelabs.in/v1beta2";
+    custom(&ns, redis, "RedisReplication", "db", "status: {masterNode: db-0}");
+    ns.apply(
+        "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {app: db}},
+          template: {metadata: {labels: {app: db}}, spec: {containers: [{name: main, image: a}]}}}}",
+    );
+    ns.make_pods_ready("app=db", 1);
+    let objects = format!(
+        "{{apiVersion: {redis}, kind: RedisReplication, name: db}}, {{apiVersion: apps/v1, kind: StatefulSet, name: db}}"
+    );
+    ns.gate("gate", &format!("links: [{{name: it, stableFor: 1s, waitFor: [{{objects: [{objects}]}}]}}]"))
+        .wait_for_phase("Passed");
 }

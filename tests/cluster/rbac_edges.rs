@@ -272,3 +272,12 @@ fn a_gate_that_is_named_like_a_chart_gets_a_service_account_of_its_own() {
     let binding = documents(&roles).pop().unwrap();
     assert_eq!(items(&binding["subjects"])[0]["name"], "installgate-shop");
 }
+
+#[test]
+fn an_inventory_cannot_ask_for_a_wildcard() {
+    let ns = Namespace::new();
+    kustomization(&ns, "a_*_Secret");
+    let links = format!("links: [{{name: it, waitFor: [{}]}}]", contents(KUSTOMIZATION, "Kustomization", "apps"));
+    let roles = printed(&ns, "gate", &yaml(&links));
+    assert!(roles.contains("kustomizations") && !roles.contains('*'), "{roles}");
+}

@@ -14,7 +14,7 @@ fn values(bytes: impl Into<Vec<u8>>) -> Result<Vec<Value>, String> {
 #[test]
 fn scalars_are_what_kubectl_sends() {
     let written = "[yes, On, n, 'yes', !!str no, ~, 1.10, 3.0, 1e3, 0755, 089, 0x1f, 0o17, -0b11, 1_000, +5, .5, \
-                   1.2.3, 12:30, 2026-03-01, 0x, 1e, inf, +, !!int '7']";
+                   1.2.3, 12:30, 2026-03-01, 0x, 1e, inf, +, 1e999, !!int '7']";
     let sent = json!([
         true,
         true,
@@ -40,6 +40,7 @@ fn scalars_are_what_kubectl_sends() {
         "1e",
         "inf",
         "+",
+        "1e999",
         7
     ]);
     assert_eq!(values(format!("a: {written}\non: 1\n8: 2")).unwrap(), [json!({"a": sent, "true": 1, "8": 2})]);
@@ -78,7 +79,7 @@ fn a_mistake_is_located_and_named() {
         (b"// note\n{\n\"a\": 1}", "f:1: mapping values are not allowed in this context: // starts no comment"),
         (b"a: &a [*a]", "alias of itself"),
         (b"a: .inf", "put it in quotes"),
-        (b"a: 1e999", "f:1: 1e999 is no JSON number: put it in quotes"),
+        (b"a: .inf", "f:1: .inf is no JSON number: put it in quotes"),
         (b"a: 1\nb: {<<: 1}", "f:2: << takes a mapping"),
         (b"a: 1\n...\nb: 2", "write --- on a line of its own"),
         (b"a: caf\xe9", "not UTF-8"),

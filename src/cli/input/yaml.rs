@@ -6,7 +6,7 @@ use serde::de::DeserializeSeed;
 use serde_saphyr::{
     DuplicateKeyPolicy, Error, MergeKeyPolicy, MessageFormatter, Options, UserMessageFormatter,
     budget::BudgetBreach,
-    granit_parser::{self, Parser, StrInput},
+    granit_parser::{self, Event, Parser, ScalarStyle, StrInput},
 };
 
 use super::{MAX_DEPTH, transcode::JsonWriter};
@@ -40,16 +40,40 @@ pub fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
 
 /// The document in `text` as JSON and the line that it starts on, unless it is empty.
 pub fn to_json(text: &str, allowance: &Rc<Cell<Allowance>>) -> Result<Option<(Vec<u8>, usize)>, SyntaxError> {
-    let mut json = Vec::new();
-    serde_saphyr::with_deserializer_from_str_with_options(text, options(Rc::clone(allowance)), |document| {
-        JsonWriter(&mut json).deserialize(document)
-    })
-    .map_err(|error| {
+    let transcode = |text: &str| {
+        let mut json = Vec::new();
+        serde_saphyr::with_deserializer_from_str_with_options(text, options(Rc::clone(allowance)), |document| {
+            JsonWriter(&mut json).deserialize(document)
+        })?;
+        Ok(json)
+    };
+    let json = match transcode(text) {
+        Err(Error::NonFiniteFloat { .. }) => transcode(&with_huge_numbers_quoted(text)),
+        other => other,
+    };
+    let json = json.map_err(|error| {
         let line = error.location().and_then(|location| location.line().try_into().ok()).unwrap_or(1);
         with_hint(text, SyntaxError { line, message: describe(&error) })
     })?;
     let first_node = parser(text).map_while(Result::ok).find(|(event, _)| event.is_node());
     Ok(first_node.filter(|_| json != b"null").map(|(_, span)| (json, span.start.line())))
+}
+
+/// kubectl reads what is too large for a number as text, and about one short commit hash in a hundred looks like that.
+fn with_huge_numbers_quoted(text: &str) -> String {
+    let is_huge = |it: &str| it.ends_with(|last: char| last.is_ascii_digit()) && it.parse().is_ok_and(f64::is_infinite);
+    let (mut quoted, mut done) = (String::new(), 0);
+    for range in parser(text)
+        .map_while(Result::ok)
+        .filter(|(event, _)| matches!(event, Event::Scalar(_, ScalarStyle::Plain, ..)))
+        .filter_map(|(_, span)| span.byte_range())
+    {
+        if range.start >= done && is_huge(&text[range.clone()]) {
+            quoted.extend([&text[done..range.start], "'", &text[range.clone()], "'"]);
+            done = range.end;
+        }
+    }
+    quoted + &text[done..]
 }
 
 fn options(allowance: Rc<Cell<Allowance>>) -> Options {

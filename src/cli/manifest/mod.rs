@@ -13,7 +13,6 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::input::{Document, Outline};
-pub use crate::api::is_namespace;
 use crate::{
     api::{self, Gate, Problem, Spec, limits},
     sandbox::{Owner, Sandbox},

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::grants::Grants;
 use crate::{
-    api::{self, Gate, State, Subject, Target, TargetIndex, guess_plural, is_namespace, limits},
+    api::{self, Gate, ObjectRef, State, Subject, Target, TargetIndex, guess_plural, is_namespace, limits},
     cluster::{ApiError, Filter, Query, Reader, Resolution, Resource},
     graph::{Edge, Expansion, Relation, Subset},
     health,
@@ -27,7 +27,7 @@ pub struct Survey {
     pub warnings: BTreeSet<String>,
     /// `None` if the cluster cannot be asked.
     cluster: Option<(Arc<Observers>, Reader)>,
-    /// Where the link's pods and Events may be. `None` is everywhere.
+    /// Where the link's pods may be. `None` is everywhere.
     places: BTreeSet<Option<String>>,
 }
 
@@ -76,7 +76,9 @@ impl Survey {
             None => verdict_edges(gate, target, Vec::new()),
         };
         let guessed = self.guess(gate, target, &edges).await?;
-        edges = verdict_edges(gate, target, [edges, guessed].concat());
+        if !guessed.is_empty() {
+            edges = verdict_edges(gate, target, [edges, guessed].concat());
+        }
         let mut granted = Vec::new();
         for edge in edges {
             let has_causes = match target.state() {
@@ -131,6 +133,10 @@ impl Survey {
     async fn grant_for_verdict(&mut self, edge: &Edge, target: &Target) -> Result<bool, ApiError> {
         let (need, kind) = (Need::of(edge), self.locate(edge).await?);
         if kind.resource.is_none() {
+            // Anyone who may write an inventory could make it name a group such as `*`.
+            if ObjectRef::new(&need.api_version, &need.kind, "", "any").mistake().is_some() {
+                return Ok(false);
+            }
             let scope = if kind.is_namespaced { "namespaced" } else { "cluster-scoped" };
             let (Need { api_version, kind: name, .. }, plural) = (&need, &kind.plural);
             self.warnings.insert(format!("guessed that {name} of {api_version} is {scope}, with the plural {plural}"));
@@ -156,6 +162,7 @@ impl Survey {
                 self.warnings.insert(format!("whoever can use this ServiceAccount can read {what} in {place}"));
             }
         }
+        self.places.extend(kind.is_namespaced.then(|| edge.to.namespace.clone()));
         self.grant(edge, &kind, need.name.as_deref().filter(|_| is_secret));
         Ok(true)
     }
@@ -202,8 +209,8 @@ impl Survey {
         for edge in projects::edges(object).into_iter().filter(|edge| edge.relation.leads_to_causes()) {
             match (&edge.to.subset, &self.cluster) {
                 (Subset::KindsIn(domain), Some((_, reader))) => {
-                    let kinds = reader.discovery().kinds_in_domain(domain, Duration::from_mins(1)).await?.into_iter();
-                    let kinds = kinds.map(|(api_version, kind)| json!({"apiVersion": api_version, "kind": kind}));
+                    let kinds = reader.discovery().kinds_in_domain(domain, Duration::from_mins(1)).await?;
+                    let kinds = kinds.iter().map(|it| json!({"apiVersion": it.api_version, "kind": it.kind}));
                     edges.extend(conventions::owned_siblings(object, kinds.collect()));
                 }
                 (Subset::KindsIn(_), None) => {}
@@ -223,10 +230,9 @@ impl Survey {
             }
             Subset::Named(name) => Some(Filter::Name(name.clone())),
             Subset::Among(names) => Some(Filter::Names(names.clone())),
-            Subset::Unknown if edge.relation == Relation::Target && !health::is_built_in(edge.to.group_kind()) => {
-                Some(Filter::All)
-            }
-            _ => None,
+            _ if edge.relation != Relation::Target || health::is_built_in(edge.to.group_kind()) => None,
+            Subset::Labelled(selector, _) => Some(Filter::Labels(selector.clone())),
+            _ => Some(Filter::All),
         };
         let (Some((_, reader)), Some(filter), Some(resource)) =
             (&self.cluster, filter, self.locate(edge).await?.resource)
@@ -256,7 +262,10 @@ impl Survey {
 
     fn grant(&mut self, edge: &Edge, kind: &Located, name: Option<&str>) {
         let namespace = edge.to.namespace.as_deref().filter(|_| kind.is_namespaced);
-        self.places.extend(kind.is_namespaced.then(|| edge.to.namespace.clone()));
         self.grants.add(namespace, edge.to.group_kind().0, &kind.plural, name);
+        if kind.is_namespaced {
+            self.grants.add(namespace, "", "events", None);
+            self.places.extend((edge.to.kind == "Pod").then(|| edge.to.namespace.clone()));
+        }
     }
 }

@@ -44,7 +44,7 @@ impl GroupState<'_> {
 
     /// Counts as ready, although listing it is forbidden.
     pub fn is_excused(&self) -> bool {
-        self.state.why == Why::Forbidden && (self.has_nothing_to_check || self.edge.relation.is_optional())
+        self.state.why == Why::Forbidden && (self.has_nothing_to_check || self.edge.is_optional())
     }
 
     /// For a group that is ready.

@@ -14,7 +14,7 @@ use crate::{
         Members, VersionRange,
         install::{JobEvents, Roster},
     },
-    graph::{Relation, Subset},
+    graph::{Relation, Subset, is_excepted},
     health::{Facts, Membership, StatusSchema, Tracking, Why},
     object::{ObjectKey, RawObject},
     observe::{GateContext, Observers},
@@ -126,12 +126,12 @@ impl<'a> Fetcher<'a> {
         if let Some(roster) = self.roster() {
             memberships = objects.iter().zip(memberships).map(|(object, it)| roster.admit(object, it)).collect();
         }
-        // A gate that waits for a set of gates does not wait for itself.
-        if (resource.group(), resource.kind.as_str()) == (api::GROUP, api::KIND) {
-            for (object, membership) in objects.iter().zip(&mut memberships) {
-                if object.key == ObjectKey::new(&gate.namespace, &gate.name) {
-                    *membership = Membership::Excluded;
-                }
+        let is_gate = (resource.group(), resource.kind.as_str()) == (api::GROUP, api::KIND);
+        for (object, membership) in objects.iter().zip(&mut memberships) {
+            // A gate that waits for a set of gates does not wait for itself.
+            let is_itself = is_gate && object.key == ObjectKey::new(&gate.namespace, &gate.name);
+            if is_itself || (is_member && is_excepted(self.target, &resource.kind, object.key.name())) {
+                *membership = Membership::Excluded;
             }
         }
         Ok(memberships)
@@ -164,10 +164,11 @@ impl<'a> Fetcher<'a> {
     }
 
     async fn list(&self, resource: Arc<Resource>) -> Result<Box<Listed>, ReadError> {
+        let names = self.scope.and_then(|scope| scope.edge.to.subset.names());
         let filter = match (&self.target.name, &self.target.selector) {
-            _ if let Some(Roster { names, .. }) = self.roster() => match names.first() {
+            _ if let Some(names) = names => match names.first() {
                 Some(only) if names.len() == 1 => Filter::Name(only.clone()),
-                _ => Filter::Names(names.clone()),
+                _ => Filter::Names(names),
             },
             (Some(name), _) => Filter::Name(name.clone()),
             (None, Some(selector)) => Filter::Labels(selector.as_ref().clone()),

@@ -27,7 +27,7 @@ use crate::{
     cluster::{ListVersion, Reader, Resolution, Subscription},
     concurrency::Charge,
     evaluate::{Members, Reading, TargetState, VersionRange, install::Roster},
-    graph::Edge,
+    graph::{Edge, Relation},
     health::Tracking,
 };
 
@@ -63,7 +63,7 @@ struct Scope {
     edge: Edge,
     /// Names them, as a gate would.
     target: Target,
-    /// In place of the target's name or selector.
+    /// For an edge that names members.
     roster: Option<Roster>,
 }
 
@@ -100,8 +100,11 @@ impl ObjectObserver {
     }
 
     pub fn of_edge(shared: Arc<Observers>, gate: &GateContext, index: TargetIndex, edge: Edge) -> Self {
-        let roster = Roster::new(&edge, gate.spec.target(index), &gate.status);
-        let scope = Some(Box::new(Scope { target: edge.target(), edge, roster }));
+        let install = gate.spec.target(index);
+        let roster = Roster::new(&edge, install, &gate.status);
+        // What is excepted is already left out of the edges that name their objects.
+        let except = install.except.as_ref().filter(|_| edge.relation == Relation::Owns).cloned();
+        let scope = Some(Box::new(Scope { target: Target { except, ..edge.target() }, edge, roster }));
         Self { scope, ..Self::unread(shared.reader(gate), shared, index) }
     }
 
