@@ -126,7 +126,8 @@ pub async fn run(api: Api, sandbox: Sandbox, mut settings: Settings) -> Result<(
     tracing::info!("stopping");
     // The Lease is held meanwhile. The next leader will not publish the Events of a status that it finds written.
     let _ = timeout(WRITE_DRAIN, controller.stop()).await;
-    if timeout(EVENT_DRAIN, events).await.is_err() {
+    if timeout(EVENT_DRAIN, &mut events).await.is_err() {
+        events.abort();
         tracing::warn!("stopping with Events unsent");
     }
     lease_thread.stop().await;
