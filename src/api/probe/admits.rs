@@ -1,17 +1,16 @@
 //! An object that the API server must be ready to create.
 
-use std::borrow::Cow;
-
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Mistake, made};
 use crate::api::{ObjectRef, rules};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub struct Admits(Map<String, Value>);
+#[schemars(extend("type" = "object", "x-kubernetes-preserve-unknown-fields" = true))]
+pub struct Admits(#[schemars(with = "Value")] Map<String, Value>);
 
 impl Admits {
     pub fn api_version(&self) -> &str {
@@ -45,15 +44,5 @@ impl Admits {
                 ("metadata.namespace", "write a namespace's name, or remove the field"),
             ),
         ])
-    }
-}
-
-impl JsonSchema for Admits {
-    fn schema_name() -> Cow<'static, str> {
-        "Admits".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
     }
 }

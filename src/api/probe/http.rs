@@ -1,10 +1,10 @@
 //! A request, and what its response must be.
 
-use std::{borrow::Cow, collections::BTreeMap, ops::RangeInclusive};
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -70,8 +70,10 @@ pub enum Trust {
 }
 
 /// `status` as its author wrote it. Anything decodes, so that validation can say what to write instead.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
+// A structural schema has no other way to take both a number and a list.
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 pub struct StatusCodes(Value);
 
 impl HttpProbe {
@@ -90,7 +92,7 @@ impl HttpProbe {
         }
     }
 
-    /// `None` if `caBundle` holds no certificate.
+    /// `None` if `caBundle` contains no certificate.
     pub fn trust(&self) -> Option<Trust> {
         let Some(bundle) = &self.ca_bundle else {
             return Some(if self.insecure == Some(true) { Trust::Any } else { Trust::System });
@@ -171,16 +173,5 @@ impl HttpProbe {
         mistakes.extend(self.path.as_deref().and_then(|path| parse_path(path).err()).map(|message| ("path", message)));
         mistakes.extend(self.header_map().err().map(|message| ("headers", message)));
         mistakes
-    }
-}
-
-impl JsonSchema for StatusCodes {
-    fn schema_name() -> Cow<'static, str> {
-        "StatusCodes".into()
-    }
-
-    // A structural schema has no other way to take both a number and a list.
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"x-kubernetes-preserve-unknown-fields": true})
     }
 }

@@ -1,24 +1,27 @@
 //! The targets that ask whether something answers: `http`, `tcp`, `admits` and `command`.
+//!
+//! `Probe` is a view of whichever one a target has, and gives its destination, its mistakes and its label. `http` and
+//! `admits` have the larger wire types, and `address` parses URLs and addresses for `http` and `tcp`.
 
 mod address;
 mod admits;
 mod http;
 
-use std::{borrow::Cow, fmt};
+use std::fmt;
 
 use address::{host_and_port, parse_url};
 pub use admits::Admits;
 pub use http::{HttpProbe, Trust};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{limits, rules};
 
-/// A field of a probe, and what to write in it. No message quotes the field, which may hold a secret.
+/// A field of a probe, and what to write in it. No message quotes the field, which may contain a secret.
 pub type Mistake = (&'static str, &'static str);
 
-/// A target's probe, of whichever sort.
+/// A target's probe, of whichever kind.
 #[derive(Clone, Copy, Debug)]
 pub enum Probe<'a> {
     Http(&'a HttpProbe),
@@ -52,12 +55,14 @@ pub enum Destination {
 }
 
 /// A Service's port as its author wrote it. Anything decodes, so that validation can say what to write instead.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
+#[schemars(extend("x-kubernetes-int-or-string" = true, "pattern" = rules::LABEL_PATTERN))]
+#[schemars(extend("minimum" = 1, "maximum" = u16::MAX))]
 pub struct ServicePort(Value);
 
 impl Probe<'_> {
-    /// The field of the target that holds it.
+    /// The field of the target that it is written in.
     pub fn field(self) -> &'static str {
         match self {
             Self::Http(_) => "http",
@@ -67,7 +72,7 @@ impl Probe<'_> {
         }
     }
 
-    /// `None` for the sorts that open no connection of their own, and for a probe with mistakes.
+    /// `None` for the kinds of probe that open no connection of their own, and for a probe with mistakes.
     pub fn destination(self) -> Option<Destination> {
         let (service, port, host) = match self {
             Self::Http(http) => {
@@ -122,7 +127,10 @@ impl Probe<'_> {
                     words.first().is_none_or(String::is_empty),
                     ("", "write the program and then its arguments, such as [git, ls-remote, origin]"),
                 ),
-                (words.iter().any(|word| word.contains('\0')), ("", "no word of a command can hold a NUL character")),
+                (
+                    words.iter().any(|word| word.contains('\0')),
+                    ("", "no word of a command can contain a NUL character"),
+                ),
             ]),
         }
     }
@@ -207,21 +215,6 @@ impl fmt::Display for ServicePort {
             Value::String(name) => out.write_str(name),
             number => number.fmt(out),
         }
-    }
-}
-
-impl JsonSchema for ServicePort {
-    fn schema_name() -> Cow<'static, str> {
-        "ServicePort".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({
-            "x-kubernetes-int-or-string": true,
-            "minimum": 1,
-            "maximum": u16::MAX,
-            "pattern": rules::LABEL_PATTERN,
-        })
     }
 }
 
