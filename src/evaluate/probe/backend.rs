@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Outcome;
 use crate::{
     api::{Selector, ServicePort},
-    health::{Fields, Why},
+    health::{Conditions, Fields, Why},
     projects::kubernetes::pod_selector,
 };
 
@@ -59,9 +59,8 @@ impl Route {
 
     /// `None` unless the Service would send requests to this pod, which its selector matches.
     pub fn backend(&self, pod: &Value) -> Option<PodPort> {
-        let is_ready = |condition: &Value| (condition.text("type"), condition.text("status")) == ("Ready", "True");
         let is_serving = pod.text("status.phase") == "Running"
-            && pod.items("status.conditions").iter().any(is_ready)
+            && Conditions::of(pod.at("status"), None).with("Ready", "True").is_some()
             && pod.at("metadata.deletionTimestamp").is_null();
         let sidecars = pod.items("spec.initContainers").iter().filter(|it| it.text("restartPolicy") == "Always");
         let containers = pod.items("spec.containers").iter().chain(sidecars);

@@ -1,4 +1,7 @@
 //! The decisions of a probe: where it may connect, which pod it asks, when it tries, and what a try shows.
+//!
+//! `backend` goes from a Service to its pods, `policy` says which of those or which addresses the operator may dial, and
+//! `schedule` when. Each try ends in an `Outcome`, which becomes the target's state.
 
 mod backend;
 mod policy;
@@ -26,7 +29,7 @@ pub enum TryStage {
     Answered,
     /// Only the body is not as wanted.
     RightStatus,
-    Holds,
+    Succeeded,
 }
 
 /// What one try showed. It is never `Failed`, since the next may succeed.
@@ -41,7 +44,7 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn reached(stage: TryStage, message: impl Into<String>) -> Self {
-        let why = if stage == TryStage::Holds { Why::Holds } else { Why::Unhealthy };
+        let why = if stage == TryStage::Succeeded { Why::Holds } else { Why::Unhealthy };
         Self { stage, ..Self::untried(why, message) }
     }
 
@@ -55,10 +58,6 @@ impl Outcome {
         Self { service: Some(ObjectKey::new(namespace, name)), ..Self::untried(why, message) }
     }
 
-    pub fn holds(&self) -> bool {
-        self.stage == TryStage::Holds
-    }
-
     /// The same, with more said after it.
     pub fn and(self, more: &str) -> Self {
         Self { message: format!("{} ({more})", self.message), ..self }
@@ -67,13 +66,14 @@ impl Outcome {
     /// `furthest` is the stage of the best try so far.
     pub fn into_state(self, furthest: &mut TryStage) -> TargetState {
         *furthest = self.stage.max(*furthest);
-        let progress = Progress { existing: 1, holding: self.holds().into(), advances: *furthest as u64 };
-        let straggler = |key: ObjectKey| {
+        let holding = usize::from(self.stage == TryStage::Succeeded);
+        let progress = Progress { existing: 1, holding, advances: *furthest as u64 };
+        let unready = |key: ObjectKey| {
             let namespace = key.namespace().map(str::to_owned);
             let collection = Arc::new(Collection { api_version: "v1".into(), kind: "Service".into(), namespace });
             Straggler { collection, key, why: self.why, message: self.message.clone() }
         };
-        let stragglers = self.service.map(straggler).into_iter().collect();
+        let stragglers = self.service.map(unready).into_iter().collect();
         TargetState { progress, stragglers, ..TargetState::new(self.why, self.message) }
     }
 }

@@ -79,16 +79,16 @@ fn is_remote(address: IpAddr) -> Result<(), String> {
         [0, ..] => Some("an unspecified"),
         _ => (address.is_multicast() || address.is_broadcast()).then_some("a multicast"),
     };
-    let sort = match address {
+    let class = match address {
         IpAddr::V4(address) => of_v4(address),
         IpAddr::V6(address) if address.is_loopback() => Some("a loopback"),
         IpAddr::V6(address) if address.is_unicast_link_local() => Some("a link-local"),
         IpAddr::V6(address) if address.is_multicast() => Some("a multicast"),
         IpAddr::V6(address) => embedded(address).and_then(of_v4),
     };
-    sort.map_or(Ok(()), |sort| {
+    class.map_or(Ok(()), |class| {
         Err(format!(
-            "not tried: {address} is {sort} address, which the operator never probes, whatever --probe-networks says"
+            "not tried: {address} is {class} address, which the operator never probes, whatever --probe-networks says"
         ))
     })
 }

@@ -141,7 +141,7 @@ fn tries_slow_down_except_where_a_window_is_at_stake() {
 #[test]
 fn only_to_get_further_than_before_is_progress() {
     let mut furthest = TryStage::default();
-    let tries = [TryStage::Found, TryStage::Answered, TryStage::Found, TryStage::Answered, TryStage::Holds];
+    let tries = [TryStage::Found, TryStage::Answered, TryStage::Found, TryStage::Answered, TryStage::Succeeded];
     let states = tries.map(|stage| Outcome::reached(stage, "").into_state(&mut furthest));
     assert_eq!(states.each_ref().map(|state| state.progress.advances), [1, 3, 3, 3, 5]);
     assert_eq!(states.map(|state| state.holds()), [false, false, false, false, true]);

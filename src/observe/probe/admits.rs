@@ -31,7 +31,7 @@ impl AdmitsProber {
                 return unserved(&format!("write apiVersion: {}, kind: {}", meant.api_version, meant.kind));
             }
             Ok(Resolution::Unserved) => return unserved("its CRD or API is not installed yet"),
-            // To create one of those is to do something, such as to bind a pod, and nothing is stored.
+            // Creating such a kind performs an action, such as binding a pod, and stores nothing.
             Ok(Resolution::NotListable) => {
                 return Outcome::untried(
                     Why::Unserved,
@@ -42,11 +42,11 @@ impl AdmitsProber {
         };
         let query = Query::new(resource, Some(&self.namespace), Filter::All);
         match self.reader.dry_run_create(&query, &self.object).await {
-            Ok(()) => Outcome::reached(TryStage::Holds, "admitted"),
+            Ok(()) => Outcome::reached(TryStage::Succeeded, "admitted"),
             Err(ApiError::Refused { code, message, .. })
                 if is_already_there(code, &message, &query.resource.to_string(), self.object.name()) =>
             {
-                Outcome::reached(TryStage::Holds, "admitted, and exists already")
+                Outcome::reached(TryStage::Succeeded, "admitted, and exists already")
             }
             // A webhook's denial may have any code.
             Err(error @ ApiError::Refused { .. }) if self.reader.is_server_reachable(&error).await => {

@@ -1,4 +1,4 @@
-//! `command`: a program that exits with 0. Its output goes nowhere, since it may hold secrets.
+//! `command`: a program that exits with 0. Its output goes nowhere, since it may contain secrets.
 
 use std::{io::ErrorKind, os::unix::process::ExitStatusExt, process::Stdio, time::Duration};
 
@@ -31,7 +31,7 @@ impl CommandProber {
         };
         let _group = KillGroupOnDrop::led_by(&child);
         let failure = match timeout(COMMAND_TIMEOUT, child.wait()).await {
-            Ok(Ok(status)) if status.success() => return Outcome::reached(TryStage::Holds, "exited with 0"),
+            Ok(Ok(status)) if status.success() => return Outcome::reached(TryStage::Succeeded, "exited with 0"),
             Ok(Ok(status)) if let Some(code) = status.code() => format!("exited with {code}"),
             Ok(Ok(status)) => format!("was ended by signal {}", status.signal().unwrap_or_default()),
             Ok(Err(error)) => format!("cannot be waited for: {error}"),

@@ -98,7 +98,7 @@ impl Dialer {
         }
     }
 
-    /// Those of `name` that may be dialled. There is at least one.
+    /// The addresses of `name` that may be dialled. There is at least one.
     async fn addresses(&self, name: &str, port: u16, slot: &Slot) -> Result<Vec<SocketAddr>, Outcome> {
         // A lookup cannot be cancelled, so it keeps the slot: a slow DNS server must not use up the threads.
         let (name, slot) = (name.to_owned(), slot.clone());

@@ -35,7 +35,7 @@ pub struct HttpProber {
     probe: HttpProbe,
     uri: Uri,
     trust: Trust,
-    /// Those for which the server's certificate may be. It is told the first.
+    /// The names that the server's certificate may have. The first is sent as SNI.
     names: Vec<String>,
     request: Request<Empty<Bytes>>,
 }
@@ -159,17 +159,13 @@ async fn judge(probe: &HttpProbe, response: Response<Incoming>, end: Instant) ->
         let redirect = if status.is_redirection() { "; redirects are not followed" } else { "" };
         return Outcome::reached(TryStage::Answered, format!("{seen}, not {}{redirect}", probe.wanted_codes()));
     }
-    let Some(wanted) = &probe.body_contains else { return Outcome::reached(TryStage::Holds, seen) };
-    match timeout_at(end, find(wanted.as_bytes(), response.into_body())).await {
-        Ok(Ok(())) => Outcome::reached(TryStage::Holds, format!("{seen}, with the text of bodyContains")),
-        Ok(Err(place)) => {
-            Outcome::reached(TryStage::RightStatus, format!("{seen}, but the text of bodyContains is not {place}"))
-        }
-        Err(_) => Outcome::reached(
-            TryStage::RightStatus,
-            format!("{seen}, but the text of bodyContains did not come within {}s", NETWORK_TIMEOUT.as_secs()),
-        ),
-    }
+    let Some(wanted) = &probe.body_contains else { return Outcome::reached(TryStage::Succeeded, seen) };
+    let missing = match timeout_at(end, find(wanted.as_bytes(), response.into_body())).await {
+        Ok(Ok(())) => return Outcome::reached(TryStage::Succeeded, format!("{seen}, with the text of bodyContains")),
+        Ok(Err(place)) => format!("is not {place}"),
+        Err(_) => format!("did not come within {}s", NETWORK_TIMEOUT.as_secs()),
+    };
+    Outcome::reached(TryStage::RightStatus, format!("{seen}, but the text of bodyContains {missing}"))
 }
 
 /// The error says where it is not.

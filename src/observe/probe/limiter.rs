@@ -20,7 +20,7 @@ pub struct ProbeLimiter {
     all: KeyedSemaphore<(), IN_ALL>,
 }
 
-/// The right to have one try in flight, until its last clone is dropped.
+/// A permit to have one try in flight, until its last clone is dropped.
 #[derive(Clone, Default)]
 pub struct Slot {
     _permits: Option<Arc<[Permit; 3]>>,

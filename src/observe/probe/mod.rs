@@ -1,4 +1,7 @@
-//! Observes a probe by trying it again and again. Each sort is a `Prober` in a file of its own.
+//! Observes a probe by trying it again and again.
+//!
+//! Each kind of probe is a `Prober` in a file of its own, and `tries` runs one in a loop, within the `limiter`'s bounds.
+//! `http` and `tcp` get their connections from `connect`, which finds a Service's pods through `service`.
 
 mod admits;
 mod command;
@@ -73,7 +76,7 @@ impl Probing {
     }
 }
 
-/// One sort of probe.
+/// One kind of probe.
 trait Prober: Send + 'static {
     /// One try, which must bound its own time. It may be dropped at any moment.
     fn try_once<'a>(&'a mut self, slot: &'a Slot) -> BoxFuture<'a, Outcome>;

@@ -43,16 +43,17 @@ impl ServiceBackends {
     pub async fn ready(&mut self, reader: &Reader) -> Result<&[PodPort], Outcome> {
         let (namespace, name) = (self.namespace.as_str(), self.name.as_str());
         let query = Query::new(Resource::of::<Service>(), Some(namespace), Filter::Name(name.into()));
-        let routes = self.route.get(reader, query, |service| Some(Route::of(service, self.port.as_ref()))).await?;
-        let Some(route) = routes.kept.first() else {
+        let is_new = self.route.refresh(reader, query, |service| Some(Route::of(service, self.port.as_ref()))).await?;
+        let Some(route) = self.route.kept.first() else {
             return Err(Outcome::of_service(namespace, name, Why::Missing, "the Service does not exist"));
         };
         let route = route.as_ref().map_err(Outcome::clone)?;
-        if routes.is_new {
-            self.backends.forget();
+        if is_new {
+            self.backends.since = None;
         }
         let query = Query::new(Resource::of::<Pod>(), Some(namespace), Filter::Labels(route.selector.clone()));
-        match self.backends.get(reader, query, |pod| route.backend(pod)).await?.kept {
+        self.backends.refresh(reader, query, |pod| route.backend(pod)).await?;
+        match &self.backends.kept[..] {
             [] => Err(Outcome::of_service(namespace, name, Why::NoEndpoint, "has no ready pod for the port")),
             backends => Ok(backends),
         }
@@ -60,13 +61,8 @@ impl ServiceBackends {
 
     /// After a try that found its pod gone.
     pub fn forget_pods(&mut self) {
-        self.backends.forget();
+        self.backends.since = None;
     }
-}
-
-struct Kept<'a, T> {
-    kept: &'a [T],
-    is_new: bool,
 }
 
 impl<T> Watched<T> {
@@ -74,25 +70,22 @@ impl<T> Watched<T> {
         Self { kept: Vec::new(), since: None }
     }
 
-    fn forget(&mut self) {
-        self.since = None;
-    }
-
-    async fn get(
+    /// Brings `kept` up to date, and says whether that took a new list.
+    async fn refresh(
         &mut self,
         reader: &Reader,
         query: Query,
         keep: impl Fn(&Value) -> Option<T>,
-    ) -> Result<Kept<'_, T>, Outcome> {
+    ) -> Result<bool, Outcome> {
         let is_current = self.since.as_ref().is_some_and(|(subscription, listed)| {
             listed.elapsed() < LONGEST_UNLISTED && subscription.changed().now_or_never().is_none()
         });
         let read = if is_current { reader.authorize(&query).await } else { self.list(reader, &query, keep).await };
         if let Err(error) = read {
-            self.forget();
+            self.since = None;
             return Err(unread(reader, reader.explain(&query, error).await).await);
         }
-        Ok(Kept { kept: &self.kept, is_new: !is_current })
+        Ok(!is_current)
     }
 
     async fn list(

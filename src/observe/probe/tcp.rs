@@ -28,7 +28,7 @@ impl TcpProber {
 
 impl Prober for TcpProber {
     fn try_once<'a>(&'a mut self, slot: &'a Slot) -> BoxFuture<'a, Outcome> {
-        let holds = || Outcome::reached(TryStage::Holds, "accepts connections");
-        Box::pin(async move { self.connect(slot).await.err().unwrap_or_else(holds) })
+        let accepted = || Outcome::reached(TryStage::Succeeded, "accepts connections");
+        Box::pin(async move { self.connect(slot).await.err().unwrap_or_else(accepted) })
     }
 }

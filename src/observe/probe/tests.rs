@@ -26,7 +26,7 @@ impl Prober for Arc<World> {
     fn try_once<'a>(&'a mut self, _: &'a Slot) -> BoxFuture<'a, Outcome> {
         self.tries.fetch_add(1, Ordering::SeqCst);
         let (holds, seconds) = *self.answer.lock();
-        let outcome = Outcome::reached(if holds { TryStage::Holds } else { TryStage::Found }, "");
+        let outcome = Outcome::reached(if holds { TryStage::Succeeded } else { TryStage::Found }, "");
         sleep(Duration::from_secs(seconds)).map(|()| outcome).boxed()
     }
 }

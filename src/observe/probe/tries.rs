@@ -1,4 +1,4 @@
-//! The loop of a probe's tries, which has a task of its own so that no try waits for the driver or holds it up.
+//! The loop of a probe's tries, which has a task of its own so that no try waits for the driver or blocks it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -26,7 +26,7 @@ use crate::{
 
 /// A try that ended this recently still shows how things are.
 const FRESH_FOR: Duration = Duration::from_secs(1);
-/// How long a link's first read waits for a try, so that a slow one does not hold up the status.
+/// How long a link's first read waits for a try, so that a slow one does not delay the status.
 const FIRST_LOOK: Duration = Duration::from_secs(1);
 /// A probe that was not tried for this long may have failed unseen.
 const LONGEST_LAPSE: Duration = Duration::from_secs(6);
@@ -61,7 +61,7 @@ struct Try {
     began: Instant,
     began_at: Timestamp,
     ended: Instant,
-    /// That of the attempt at the link for which it was begun.
+    /// When the link started, which tells a try of this attempt from one before a retry.
     link_started: Timestamp,
     state: TargetState,
 }
@@ -101,7 +101,7 @@ impl ProbeObserver {
             (true, false) => it.ended + FRESH_FOR >= asked,
             // The link may fail on it, so it must not be about how things were a while ago.
             (false, false) => it.ended >= asked && it.began + FRESH_FOR >= asked,
-            // It must show that the window held to its end.
+            // It must show that the probe still succeeded at the end of the window.
             (true, true) => it.began >= asked,
             (false, true) => it.ended >= asked,
         };
@@ -192,7 +192,7 @@ impl TryLog {
             if last.state.holds() {
                 (new.began > last.ended + behind_own_gate + LONGEST_LAPSE).then_some(GapReason::PollsLapsed)
             } else {
-                // It may have held from just after the last try began.
+                // It may have been ready from just after the last try began.
                 self.schedule.has_time_for_window(last.began_at).then_some(GapReason::LateChange)
             }
         });
