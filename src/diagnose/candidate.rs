@@ -111,7 +111,7 @@ pub fn deepest(candidates: impl IntoIterator<Item = CandidateCause>) -> Option<C
 }
 
 /// Lowest is deepest. What keeps a pod from starting comes before a crash, and a crash before a failing probe, since
-/// a program often crashes or stays unready for want of another that has not started.
+/// a program often crashes or stays unready because another has not started.
 fn rank(reason: &CauseReason) -> u8 {
     match reason {
         CauseReason::WaitsOnItself => 0,

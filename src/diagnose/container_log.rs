@@ -6,8 +6,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Event, Evidence, EvidenceError, EvidenceQuery, LogQuery, LogTail, ReadResult, StuckLink, Subset, WalkResult,
-    log_tail::last_bytes, walk::Container,
+    Event, Evidence, EvidenceError, EvidenceQuery, LogQuery, LogTail, ReadResult, Sample, StuckLink, Subset,
+    WalkResult, log_tail::last_bytes, walk::Container,
 };
 use crate::{
     api::limits,
@@ -84,15 +84,12 @@ impl ContainerLog {
     /// Adds the output of its latest failed probe or hook, if its pod's Events have been read.
     pub(super) fn with_events(mut self, evidence: &Evidence) -> Self {
         let about = Subset::About { kind: "Pod".into(), name: self.query.pod.clone() };
-        let Some(Ok(sample)) = evidence.lists.get(&EvidenceQuery::new("v1", "Event", &self.query.namespace, about))
-        else {
-            return self;
-        };
-        let mut events: Vec<Event> = sample.decode();
+        let sample = evidence.sample(&EvidenceQuery::new("v1", "Event", &self.query.namespace, about));
+        let mut events: Vec<Event> = sample.map(Sample::decode).unwrap_or_default();
         events.retain(|event| event.concerns_container(&self.query.container) && event.last_seen() >= self.started);
         // A probe that only warns has passed.
         events.sort_by_key(|event| event.reason == "ProbeWarning");
-        // A readiness probe ends no container.
+        // A readiness probe never kills a container, so it cannot explain one that has ended.
         let latest = events.into_iter().filter_map(|event| event.handler).find(|failure| {
             !failure.output.is_empty() && (self.unready_since.is_some() || failure.source != "readiness probe")
         });

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Lead, handler::HandlerFailure};
+use super::handler::HandlerFailure;
 use crate::{api, text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ struct Series {
 }
 
 impl Event {
-    /// A copy whose message is bounded, and holds nothing that a container wrote.
+    /// A copy whose message is bounded, and contains nothing that a container wrote.
     pub(super) fn as_evidence(&self) -> Self {
         let message = text::truncate(self.message.clone(), api::limits::NOTE_BYTES);
         let parsed = (self.involved_object.kind == "Pod").then(|| HandlerFailure::parse(&self.reason, &message));
@@ -69,12 +69,6 @@ impl Event {
 
     pub(super) fn is_about_a_gate(&self) -> bool {
         self.involved_object.kind == api::KIND
-    }
-
-    /// The object that a Warning is about, and its reason.
-    pub fn warning(&self) -> Option<(Lead, &str)> {
-        let InvolvedObject { kind, name, .. } = &self.involved_object;
-        (self.severity == "Warning" && !self.is_about_a_gate()).then(|| (Lead::new(kind, name), self.reason.as_str()))
     }
 
     /// An event that names no container may be about any.

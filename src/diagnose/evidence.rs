@@ -32,7 +32,7 @@ pub enum EvidenceError {
 pub struct Sample {
     /// As JSON, which takes a tenth of the room of a decoded object while a search waits for its next read.
     pub kept: Vec<Arc<str>>,
-    /// What each would get as a target. Empty if the object alone decides that.
+    /// The judgement that each would get as a target. Empty if the object alone decides that.
     pub judgements: Vec<Judgement>,
     /// How many were wanted, kept or not.
     pub matched: usize,
@@ -42,6 +42,13 @@ pub struct Sample {
     pub whole: bool,
     /// A controller is expected to report on objects of this kind.
     pub kind_has_status: bool,
+}
+
+impl Evidence {
+    /// `None` unless the read has succeeded.
+    pub(super) fn sample(&self, query: &EvidenceQuery) -> Option<&Sample> {
+        self.lists.get(query)?.as_ref().ok()
+    }
 }
 
 impl Sample {

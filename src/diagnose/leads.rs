@@ -13,7 +13,7 @@ use crate::health::Fields;
 pub struct Lead(u64);
 
 impl Lead {
-    pub(super) fn new(kind: &str, name: &str) -> Self {
+    fn new(kind: &str, name: &str) -> Self {
         Self(hash((kind, name)))
     }
 
@@ -59,12 +59,10 @@ impl Clue {
     }
 
     pub fn of_event(event: &Event) -> Option<Self> {
-        let (lead, reason) = event.warning()?;
-        Some(Self {
-            about: vec![lead],
-            is_trouble: true,
-            fingerprint: hash((lead, reason, &event.involved_object.uid)),
-        })
+        let (subject, is_warning) = (&event.involved_object, event.severity == "Warning");
+        let lead = Lead::new(&subject.kind, &subject.name);
+        let fingerprint = hash((lead, &event.reason, &subject.uid));
+        (is_warning && !event.is_about_a_gate()).then(|| Self { about: vec![lead], is_trouble: true, fingerprint })
     }
 }
 

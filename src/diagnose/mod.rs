@@ -36,3 +36,9 @@ pub use stuck_link::{StuckLink, UnmetTarget};
 pub use walk::{WalkResult, find_cause};
 
 pub use crate::graph::{ObjectQuery as EvidenceQuery, Subset};
+
+/// The first of each, in order.
+fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
+    let mut seen = std::collections::HashSet::new();
+    items.filter(move |item| seen.insert(item.clone()))
+}

@@ -20,12 +20,12 @@ impl Subset {
     pub fn may_match(&self, name: &str, json: &str) -> bool {
         match self {
             Self::Owned { owners, .. } => owners.iter().any(|uid| json.contains(uid)),
-            Self::Mounting(claim) => json.contains(claim),
+            Self::Mounting(pvc) => json.contains(pvc),
             _ => self.allows_name(name),
         }
     }
 
-    /// Whether it is read on the chance that something is there, so that its absence or refusal is no news.
+    /// Whether the read is only a guess, so that it is not reported if it is empty or forbidden.
     pub fn is_speculative(&self) -> bool {
         matches!(
             self,
@@ -67,9 +67,9 @@ impl Subset {
             Self::Labelled(selector, owner) => {
                 selector.matches(object.at("metadata.labels")) && owner.as_deref().is_none_or(owned_by)
             }
-            Self::Mounting(claim) => {
+            Self::Mounting(pvc) => {
                 !object.text("spec.nodeName").is_empty()
-                    && object.items("spec.volumes").iter().any(|it| it.text("persistentVolumeClaim.claimName") == claim)
+                    && object.items("spec.volumes").iter().any(|it| it.text("persistentVolumeClaim.claimName") == pvc)
             }
             _ => self.allows_name(object.text("metadata.name")) && projects::is_selected(self, object),
         }

@@ -14,7 +14,7 @@ use crate::{
     readiness::label_or_annotation,
 };
 
-/// The least comes first. It holds nothing that changes while a fault stays the same.
+/// The least comes first. It does not change while a fault stays the same.
 type Rank = (i64, i64, String);
 
 pub struct Selection {

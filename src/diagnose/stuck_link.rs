@@ -1,9 +1,8 @@
-//! A link that does not hold, as diagnosis needs it.
-
-use std::collections::HashSet;
+//! A link that is not ready, as diagnosis needs it.
 
 use jiff::Timestamp;
 
+use super::distinct;
 use crate::{
     api::{CauseReason, DiagnosticsSettings, Gate, LinkPhase, Spec, Status, Target, TargetReport, limits},
     evaluate::{Straggler, TargetState},
@@ -11,15 +10,15 @@ use crate::{
     text,
 };
 
-const STRAGGLERS_FOLLOWED: usize = 3;
+const SET_MEMBERS_FOLLOWED: usize = 3;
 /// The members of an install are less alike than those of a set.
-const MEMBERS_FOLLOWED: usize = 8;
+const INSTALL_MEMBERS_FOLLOWED: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StuckLink {
     pub gate_namespace: String,
     pub gate_name: String,
-    /// Others read its status. Under `run`, only the one whose permissions fill it does.
+    /// The gate is in the cluster, where others can read its status. Under `run`, only the caller sees it.
     pub is_stored: bool,
     /// The gate's labels and annotations that name the Helm release or Flux object that applied it.
     pub owner_marks: Vec<(String, String)>,
@@ -29,7 +28,7 @@ pub struct StuckLink {
     pub has_failed: bool,
     /// The cause that is reported now. It does not go back to being only waited on.
     pub known_cause: Option<(CauseReason, String)>,
-    /// What does not hold, in the order of the link's targets; of a set, its first few stragglers.
+    /// What is not ready, in the order of the link's targets. Of a set, only the first few such objects.
     pub unmet: Vec<UnmetTarget>,
     /// Every target of the link, for `status.diagnostics`.
     pub targets: Vec<TargetReport>,
@@ -40,7 +39,7 @@ pub struct StuckLink {
     pub settings: DiagnosticsSettings,
 }
 
-/// A target that does not hold, or one of its objects.
+/// A target that is not met, or one of its objects.
 #[derive(Clone, Debug, PartialEq)]
 pub struct UnmetTarget {
     /// A served version, where the kind has one.
@@ -69,15 +68,14 @@ impl StuckLink {
             if !state.holds() && state.stragglers.is_empty() {
                 unmet.push(UnmetTarget::whole(target, state, namespace.clone()));
             }
-            let followed = if target.is_install() { MEMBERS_FOLLOWED } else { STRAGGLERS_FOLLOWED };
+            let followed = if target.is_install() { INSTALL_MEMBERS_FOLLOWED } else { SET_MEMBERS_FOLLOWED };
             unmet.extend(state.stragglers.iter().take(followed).map(|it| UnmetTarget::member(target, it)));
-            // It may be up between two crashes.
+            // An object that has restarted may be ready only between two crashes.
             unmet
                 .extend(state.restarts.last.iter().filter(|_| state.holds()).map(|it| UnmetTarget::member(target, it)));
             targets.push(report(target, state, namespace));
         }
         let namespaces = targets.iter().map(|it| &it.namespace).chain(unmet.iter().map(|it| &it.namespace));
-        let mut distinct = HashSet::new();
         Self {
             gate_namespace: gate.namespace.clone(),
             gate_name: gate.name.clone(),
@@ -87,7 +85,7 @@ impl StuckLink {
             started: progress.links[link].started_at.as_ref().map(|time| time.0).unwrap_or_default(),
             has_failed: progress.links[link].phase == LinkPhase::Failed,
             known_cause: progress.cause.as_ref().map(|cause| (cause.reason.clone(), cause.object.clone())),
-            namespaces: namespaces.flatten().filter(|namespace| distinct.insert(*namespace)).cloned().collect(),
+            namespaces: distinct(namespaces.flatten()).cloned().collect(),
             is_outside_cluster: !spec.links[link].needs_cluster(),
             unmet,
             targets,
@@ -126,14 +124,14 @@ impl UnmetTarget {
 
 fn report(target: &Target, state: &TargetState, namespace: Option<String>) -> TargetReport {
     let line = |text: &str| text::line(text, limits::MESSAGE_BYTES);
-    let stragglers = if target.is_set() || target.is_install() { &state.stragglers[..] } else { &[] };
-    let more = (state.progress.existing - state.progress.holding).saturating_sub(stragglers.len());
+    let unready = if target.is_set() || target.is_install() { &state.stragglers[..] } else { &[] };
+    let more = (state.progress.existing - state.progress.holding).saturating_sub(unready.len());
     TargetReport {
-        more_stragglers: u32::try_from(more).ok().filter(|more| *more > 0 && !stragglers.is_empty()),
+        more_stragglers: u32::try_from(more).ok().filter(|more| *more > 0 && !unready.is_empty()),
         target: line(&target.to_string()),
         namespace,
         expected: line(&target.expectation()),
         seen: line(&state.message),
-        stragglers: stragglers.iter().map(|it| line(&it.to_string())).collect(),
+        stragglers: unready.iter().map(|it| line(&it.to_string())).collect(),
     }
 }

@@ -1,4 +1,7 @@
-//! Decides what a failure's diagnostics hold, and writes them.
+//! Decides what goes into a failure's diagnostics, and writes them.
+//!
+//! `Report` adds surveys of the targets' namespaces to what the walk read. `logs` chooses the containers whose logs are
+//! kept, `rows` formats pods and events, `reads` says how each read went, and `size_limit` cuts the result to fit.
 
 mod logs;
 mod reads;
@@ -11,7 +14,7 @@ use serde_json::Value;
 
 use self::logs::FailingLogs;
 use super::{
-    Event, Evidence, EvidenceQuery, LogQuery, LogStep, Sample, StuckLink, Subset,
+    Event, Evidence, EvidenceQuery, LogQuery, LogStep, Sample, StuckLink, Subset, distinct,
     selection::urgency,
     walk::{WalkResult, find_cause},
 };
@@ -52,7 +55,7 @@ impl<'a> Report<'a> {
         self.logs.wanted.iter().map(|log| &log.query)
     }
 
-    /// None that a failed read puts in doubt, so that it does not replace one that was found earlier.
+    /// Empty if a failed read puts it in doubt, so that it does not replace a cause that was found earlier.
     pub fn explanation(&self) -> Explanation {
         let mut explanation =
             if self.walked.is_inconclusive { Explanation::default() } else { self.walked.explanation.clone() };
@@ -75,7 +78,9 @@ impl<'a> Report<'a> {
         let same = |one: &Value, other: &Value| {
             ["metadata.namespace", "metadata.name"].iter().all(|it| one.at(it) == other.at(it))
         };
-        let mut nearby = self.nearby_pods();
+        // The other pods where the targets are, whoever they belong to.
+        let mut nearby: Vec<Value> = self.surveyed("Pod").flat_map(Sample::decode).collect();
+        nearby.sort_by_cached_key(|pod| urgency(pod, self.now));
         nearby.retain(|pod| !pods.iter().any(|own| same(own, pod)));
         pods.extend(nearby);
 
@@ -94,14 +99,7 @@ impl<'a> Report<'a> {
 
     fn surveyed(&self, kind: &str) -> impl Iterator<Item = &Sample> {
         let queries = self.surveys.iter().filter(move |query| query.kind == kind);
-        queries.filter_map(|query| self.evidence.lists.get(query)?.as_ref().ok())
-    }
-
-    /// The pods where the targets are, whoever they belong to.
-    fn nearby_pods(&self) -> Vec<Value> {
-        let mut pods: Vec<Value> = self.surveyed("Pod").flat_map(Sample::decode).collect();
-        pods.sort_by_cached_key(|pod| urgency(pod, self.now));
-        pods
+        queries.filter_map(|query| self.evidence.sample(query))
     }
 }
 
@@ -113,17 +111,11 @@ fn surveys(link: &StuckLink, walked: &WalkResult) -> Vec<EvidenceQuery> {
     });
     let named = link.namespaces.iter().chain(link.settings.namespaces.iter().flatten()).map(String::as_str);
     let fallback = (link.namespaces.is_empty() && !link.is_outside_cluster).then_some(link.gate_namespace.as_str());
-    let mut namespaces = Vec::new();
-    for namespace in
-        named.chain(of_suspects).chain(fallback).chain(reached.filter_map(|query| query.namespace.as_deref()))
-    {
-        if !namespace.is_empty() && !namespaces.contains(&namespace) && namespaces.len() < MOST_NAMESPACES {
-            namespaces.push(namespace);
-        }
-    }
+    let reached = reached.filter_map(|query| query.namespace.as_deref());
+    let namespaces = named.chain(of_suspects).chain(fallback).chain(reached).filter(|it| !it.is_empty());
     let most_events = link.settings.max_events();
     let mut surveys = Vec::new();
-    for namespace in namespaces {
+    for namespace in distinct(namespaces).take(MOST_NAMESPACES) {
         surveys.push(EvidenceQuery::new("v1", "Pod", namespace, Subset::Survey(MOST_PODS)));
         surveys.push(EvidenceQuery::new("v1", "Event", namespace, Subset::Survey(most_events)));
     }

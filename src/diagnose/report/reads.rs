@@ -14,7 +14,7 @@ pub fn all(report: &Report<'_>, kept: &Diagnostics) -> Vec<ReadReport> {
     let evidence = report.evidence;
     let list = |query: &EvidenceQuery, is_aside: bool| {
         let answer = evidence.lists.get(query);
-        // Few gates may see beyond their namespace, so that refusal is no news.
+        // Few gates may read beyond their namespace, so that refusal is not reported.
         if is_aside && matches!(answer, Some(Err(EvidenceError::Forbidden(_)))) {
             return None;
         }

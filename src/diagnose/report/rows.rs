@@ -26,7 +26,7 @@ pub fn pod(pod: &Value) -> PodReport {
         phase: word(pod.text("status.phase")),
         ready,
         node: pod["spec"]["nodeName"].as_str().map(word),
-        message: text::line(&holdup(pod), limits::MESSAGE_BYTES),
+        message: text::line(&pod_message(pod), limits::MESSAGE_BYTES),
         containers: containers.into_iter().take(MOST_CONTAINERS).map(container).collect(),
     }
 }
@@ -43,7 +43,7 @@ pub fn event(event: &Event) -> EventReport {
     }
 }
 
-fn holdup(pod: &Value) -> String {
+fn pod_message(pod: &Value) -> String {
     match (Conditions::of(pod.at("status"), None).with("PodScheduled", "False"), pod.text("status.reason")) {
         _ if !pod.at("metadata.deletionTimestamp").is_null() => "terminating".to_owned(),
         (Some(unscheduled), _) => unscheduled.to_string(),

@@ -124,10 +124,10 @@ fn a_claim_that_waits_for_its_pod_is_not_why_the_pod_fits_no_node() {
     let unscheduled = |message: &str| {
         let conditions = format!("conditions: [{{type: PodScheduled, status: 'False', message: '{message}'}}]");
         let spec = "spec: {volumes: [{persistentVolumeClaim: {claimName: data}}]}";
-        let claim =
+        let pvc =
             object("v1", "PersistentVolumeClaim", "data", "spec: {storageClassName: fast}, status: {phase: Pending}");
         let class = object("storage.k8s.io/v1", "StorageClass", "fast", "provisioner: csi.example.com");
-        World::of([object("v1", "Pod", "a", &format!("{spec}, status: {{{conditions}}}")), claim, class]).cause()
+        World::of([object("v1", "Pod", "a", &format!("{spec}, status: {{{conditions}}}")), pvc, class]).cause()
     };
     assert_eq!(
         unscheduled("1 Insufficient cpu. preemption: no victims"),

@@ -1,4 +1,4 @@
-//! What holds up a deletion.
+//! What blocks a deletion.
 
 use serde_json::{Value, json};
 
@@ -25,17 +25,17 @@ fn a_finalizer_has_a_minute_to_clean_up() {
 
 #[test]
 fn a_claim_names_the_pod_that_uses_it_if_the_gate_may_see_that() {
-    let claim = deleted(90, "kubernetes.io/pvc-protection", object("v1", "PersistentVolumeClaim", "data", ""));
-    let using = |name, claim: &str| {
+    let pvc = deleted(90, "kubernetes.io/pvc-protection", object("v1", "PersistentVolumeClaim", "data", ""));
+    let using = |name, pvc: &str| {
         let mut pod = pod(name, "", "");
-        pod["spec"]["volumes"] = yaml(&format!("[{{persistentVolumeClaim: {{claimName: {claim}}}}}]"));
+        pod["spec"]["volumes"] = yaml(&format!("[{{persistentVolumeClaim: {{claimName: {pvc}}}}}]"));
         pod
     };
-    let world = World::of([claim.clone(), using("other", "data-2"), using("shell", "data")]);
+    let world = World::of([pvc.clone(), using("other", "data-2"), using("shell", "data")]);
     assert!(world.cause().ends_with("a pod still uses it; Pod shell has to go first"), "{}", world.cause());
     assert!(world.failing("Pod", EvidenceError::Forbidden(String::new())).cause().ends_with("a pod still uses it"));
     let draining = deleted(-200, "example.test/a", using("db", "data"));
-    assert_eq!(World::of([claim, draining]).answer_in_words(), "Waiting Pod/db: is still shutting down");
+    assert_eq!(World::of([pvc, draining]).answer_in_words(), "Waiting Pod/db: is still shutting down");
 }
 
 #[test]

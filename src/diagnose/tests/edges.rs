@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    EvidenceError, Why, World, crashing, object, pod,
+    EvidenceError, StuckLink, Why, World, ago, crashing, object, pod,
     walks::{CRASH, owned_by, release, workload},
     yaml,
 };
@@ -195,4 +195,18 @@ fn an_error_in_a_part_of_a_status_is_quoted_beside_the_summary() {
     assert_eq!(World::of([gateway(1)]).cause(), summary);
     let route = object("gateway.networking.k8s.io/v1", "HTTPRoute", "web", "spec: {parentRefs: [{name: edge}]}");
     assert!(World::of([route, gateway(2)]).cause().ends_with(part));
+}
+
+#[test]
+fn a_release_is_timed_as_waiting_for_the_gate_from_the_start_of_the_link() {
+    let ready = format!("{{type: Ready, status: Unknown, reason: Progressing, lastTransitionTime: '{}'}}", ago(100));
+    let status = format!("status: {{inventory: {{entries: []}}, conditions: [{ready}]}}");
+    let world = World::of([object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "shop", &status)]);
+    let cause_after = |seconds| {
+        let marks = [("namespace", "web"), ("name", "shop")];
+        let owner_marks = marks.map(|(key, value)| (format!("helm.toolkit.fluxcd.io/{key}"), value.to_owned())).into();
+        world.cause_of(&StuckLink { owner_marks, started: ago(seconds).parse().unwrap(), ..world.link(1) })
+    };
+    assert_eq!(cause_after(5), "");
+    assert!(cause_after(20).starts_with("WaitsOnItself"));
 }

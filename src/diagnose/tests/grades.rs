@@ -83,14 +83,11 @@ fn a_dependency_that_is_being_installed_has_five_minutes() {
 
 #[test]
 fn a_claim_has_a_minute_with_its_provisioner_unless_that_reports_a_failure() {
-    let claim = |age| aged(age, object("v1", "PersistentVolumeClaim", "data", "spec: {storageClassName: fast}"));
+    let pvc = |age| aged(age, object("v1", "PersistentVolumeClaim", "data", "spec: {storageClassName: fast}"));
     let class = object("storage.k8s.io/v1", "StorageClass", "fast", "provisioner: csi.example.com");
-    assert_begins(&World::of([claim(59), class.clone()]), "Waiting PersistentVolumeClaim/data: is not bound");
-    assert_begins(&World::of([claim(60), class.clone()]), "VolumeNotReady");
-    assert_begins(
-        &World::of([claim(5), class, warning(&claim(5), "ProvisioningFailed", "quota", 1)]),
-        "VolumeNotReady",
-    );
+    assert_begins(&World::of([pvc(59), class.clone()]), "Waiting PersistentVolumeClaim/data: is not bound");
+    assert_begins(&World::of([pvc(60), class.clone()]), "VolumeNotReady");
+    assert_begins(&World::of([pvc(5), class, warning(&pvc(5), "ProvisioningFailed", "quota", 1)]), "VolumeNotReady");
 }
 
 #[test]

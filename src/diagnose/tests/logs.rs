@@ -28,7 +28,7 @@ fn failure(world: &World, link: &StuckLink) -> (Explanation, Diagnostics) {
     (report.explanation(), report.diagnostics(NOW))
 }
 
-/// Each source of text, and a world in which it holds the secret.
+/// Each source of text, and a world in which it contains the secret.
 fn worlds() -> Vec<(&'static str, World)> {
     let told = |reason, message: &str| {
         World::of([running(99), warning(&running(99), reason, &format!("{message}{SECRET}"), 1)])

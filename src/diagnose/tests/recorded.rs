@@ -38,7 +38,7 @@ fn every_recorded_scene_gives_its_cause() {
         let Expected { at, cause, with, require_unmet } = serde_json::from_str(expected).unwrap();
         let objects: Vec<Value> = moved(objects, at).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         let namespace = objects[0].text("metadata.namespace").to_owned();
-        // The gates had no right to Secrets, so none was recorded.
+        // The gates had no permission to read Secrets, so none was recorded.
         let world = World::of(objects).failing("Secret", EvidenceError::Forbidden(String::new()));
         let mut link = world.link(1);
         link.unmet[0].namespace = Some(namespace);

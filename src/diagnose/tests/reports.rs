@@ -1,4 +1,4 @@
-//! What a failure's diagnostics and Events hold.
+//! What a failure's diagnostics and Events contain.
 
 use proptest::prelude::*;
 use serde_json::json;

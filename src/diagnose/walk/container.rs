@@ -185,7 +185,8 @@ impl Walk<'_> {
         }
     }
 
-    /// A pod of a Service or Job that cannot start explains more. One that crashes explains only what does not crash itself.
+    /// Prefers a deeper fault in a Service or Job that the container names. A crashing dependency is blamed only if
+    /// this container is not crashing too.
     fn or_what_it_needs(&mut self, container: Container<'_>, own: CandidateCause) -> Option<CandidateCause> {
         let is_programs_doing = own.reason() != Some(&CauseReason::OutOfMemory);
         let needed = is_programs_doing.then(|| [self.service_it_needs(container), self.job_it_awaits(container)]);

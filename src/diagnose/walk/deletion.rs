@@ -14,44 +14,42 @@ use crate::{
     },
     graph::PodOwner,
     health::{Fields, group_kind},
-    projects::kubernetes::pod_selector,
+    projects::kubernetes::POD,
 };
 
 /// What Kubernetes' own finalizers wait for.
 const FINALIZER_HINTS: [(&str, &str); 3] = [
     ("kubernetes.io/pvc-protection", "a pod still uses it"),
-    ("kubernetes.io/pv-protection", "a claim is still bound to it"),
+    ("kubernetes.io/pv-protection", "a PVC is still bound to it"),
     ("foregroundDeletion", "objects that it owns still exist"),
 ];
 
 impl Walk<'_> {
     /// Every clean-up takes a while, so a finalizer is no cause at first.
     pub(super) fn deletion(&mut self, object: &Value) -> Option<CandidateCause> {
-        let held = held_by_finalizers(object)?;
-        let (leaving, staying): (Vec<_>, Vec<_>) = self.pods_that_hold(object).into_iter().partition(is_terminating);
+        let pending = pending_finalizers(object)?;
+        let (leaving, staying): (Vec<_>, Vec<_>) = self.blocking_pods(object).into_iter().partition(is_terminating);
         let since = object.time("metadata.deletionTimestamp");
         if let Some(pod) = staying.iter().min_by_key(|pod| pod.text("metadata.name")) {
-            return Some(self.patiently(held.and(&format!("{} has to go first", mention(pod))), since, TO_COME_UP));
+            return Some(self.patiently(pending.and(&format!("{} has to go first", mention(pod))), since, TO_COME_UP));
         }
-        self.first_of(|walk| walk.pods(leaving), |walk| Some(walk.patiently(held, since, TO_COME_UP)))
+        self.first_of(|walk| walk.pods(leaving), |walk| Some(walk.patiently(pending, since, TO_COME_UP)))
     }
 
-    /// Those that use a claim, or that a workload deletes before itself.
-    fn pods_that_hold(&mut self, object: &Value) -> Vec<Value> {
+    /// The pods that use a PVC, or that a workload deletes before itself.
+    fn blocking_pods(&mut self, object: &Value) -> Vec<Value> {
         let has = |finalizer: &str| object.items("metadata.finalizers").iter().any(|it| it == finalizer);
-        let namespace = object.text("metadata.namespace");
         if has("kubernetes.io/pvc-protection") {
             let subset = Subset::Mounting(object.text("metadata.name").into());
-            return self.list("v1", "Pod", namespace, subset).unwrap_or_default();
+            return self.list(POD, object.text("metadata.namespace"), subset).unwrap_or_default();
         }
-        let Some(selector) = pod_selector(object).filter(|_| has("foregroundDeletion")) else { return Vec::new() };
-        let mut pods = self.list("v1", "Pod", namespace, Subset::Labelled(selector, None)).unwrap_or_default();
+        let mut pods = if has("foregroundDeletion") { self.selected_pods(object).unwrap_or_default() } else { vec![] };
         pods.retain(|pod| PodOwner::of(object).owns(pod));
         pods
     }
 }
 
-pub(super) fn held_by_finalizers(object: &Value) -> Option<CandidateCause> {
+pub(super) fn pending_finalizers(object: &Value) -> Option<CandidateCause> {
     let is_namespace = group_kind(object) == ("", "Namespace");
     let of_namespace = if is_namespace { object.items("spec.finalizers") } else { &[] };
     let names: Vec<_> =

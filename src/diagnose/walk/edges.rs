@@ -1,11 +1,16 @@
-//! Takes the steps that a project gives for one of its objects.
+//! Takes the steps that a project gives for one of its objects, and follows their edges to what it waits for.
 
+use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::{TO_BE_RECONCILED, Walk, quote::unready_since};
+use super::{
+    TO_BE_APPLIED, TO_BE_PROVIDED, TO_BE_RECONCILED, Walk, created,
+    object::condition_is,
+    quote::{unready_since, with_failing_parts},
+};
 use crate::{
     api::CauseReason,
-    diagnose::candidate::{CandidateCause, Grade, Stage, deepest},
+    diagnose::candidate::{CandidateCause, Grade, Stage, because, deepest, mention},
     graph::{Edge, Relation, Subset},
     health::{Fields, Why, group_kind},
     projects::{self, Hint, Kind, Search, Step, conventions},
@@ -43,7 +48,9 @@ impl Walk<'_> {
         Some(match hint {
             Hint::Fault(reason, detail) => CandidateCause::new(reason.clone(), object, detail),
             Hint::IfItLasts(reason, detail) => {
-                let since = unready_since(object).or(Some(self.link.started));
+                // An applier that was unready before the link started was not waiting for this gate yet.
+                let since = unready_since(object).filter(|_| *reason != CauseReason::WaitsOnItself);
+                let since = since.or(Some(self.link.started));
                 self.patiently(CandidateCause::new(reason.clone(), object, detail), since, TO_BE_RECONCILED)
             }
             Hint::Slow(detail) => CandidateCause::slow(Stage::Running, object, detail),
@@ -82,12 +89,42 @@ impl Walk<'_> {
             (_, Subset::Named(name)) if found.is_empty() => {
                 Some(self.missing(object, &to.kind, (to.namespace(), name)))
             }
-            // It may be slow without holding the object up, and no rule may be able to tell whether it is ready.
+            // It may be slow without blocking the object, and no rule may be able to tell whether it is ready.
             (Relation::RefersTo, _) => {
                 let referred = found.pop().filter(|it| self.judgement(it).why != Why::NoRule)?;
                 self.needed(object, &referred).filter(|candidate| !matches!(candidate.grade, Grade::Slow(_)))
             }
             _ => self.needed(object, &found.pop()?),
+        }
+    }
+
+    pub(super) fn missing(&mut self, user: &Value, kind: &str, (namespace, name): (&str, &str)) -> CandidateCause {
+        let detail = format!("does not exist, and {} needs it", mention(user));
+        let missing =
+            CandidateCause::named(CauseReason::DependencyNotReady, format!("{kind}/{name}"), namespace, detail);
+        self.patiently(missing, created(user), TO_BE_APPLIED)
+    }
+
+    /// The cause below `needed`, or else what its own status says.
+    pub(super) fn needed(&mut self, user: &Value, needed: &Value) -> Option<CandidateCause> {
+        if self.is_ready(needed) {
+            return None;
+        }
+        let candidate = |detail| CandidateCause::new(CauseReason::DependencyNotReady, needed, detail);
+        if self.is_following(needed) {
+            return Some(candidate(format!("waits for itself, through {}", mention(user))));
+        }
+        let words = with_failing_parts(self.own_explanation(needed), needed);
+        let unready = candidate(because(format!("is not ready, and {} needs it", mention(user)), &words));
+        let is_own_status = |it: &CandidateCause| {
+            it.is_about(needed) && it.reason().is_none_or(|it| *it == CauseReason::ConditionFailing)
+        };
+        match self.follow(needed) {
+            Some(found) if is_own_status(&found) && matches!(found.grade, Grade::Fault(_)) => Some(unready),
+            beneath => self.first_of(
+                |_| beneath.filter(|found| !is_own_status(found)),
+                |walk| Some(walk.patiently(unready, unready_since(needed), patience_with(needed))),
+            ),
         }
     }
 
@@ -99,7 +136,7 @@ impl Walk<'_> {
                 return true;
             }
             let Some(owner) = owners.iter().find(|owner| owner.flag("controller")).or(owners.first()) else { break };
-            match self.get(owner.text("apiVersion"), owner.text("kind"), namespace, owner.text("name")) {
+            match self.get((owner.text("apiVersion"), owner.text("kind")), namespace, owner.text("name")) {
                 // The pods of a ReplicaSet that is being replaced are on their way out.
                 Ok(Some(found)) if found.number("spec.replicas") != Some(0) => object = found,
                 _ => break,
@@ -107,4 +144,10 @@ impl Walk<'_> {
         }
         false
     }
+}
+
+/// A dependency whose controller is at work, with no outcome yet, gets as long as Flux gives an install by default.
+fn patience_with(needed: &Value) -> SignedDuration {
+    let is_at_work = condition_is(needed, "Reconciling", "True") && condition_is(needed, "Ready", "Unknown");
+    if is_at_work { TO_BE_PROVIDED } else { TO_BE_RECONCILED }
 }

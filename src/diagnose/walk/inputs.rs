@@ -47,7 +47,7 @@ impl<'a> Input<'a> {
         missing.map(|key| self.lacks(key))
     }
 
-    /// What the kubelet has said of it, which a gate may see even if it may not look for itself.
+    /// The fault that a kubelet's message names. A gate can see that even if it may not read the object.
     fn fault_in(&self, complaint: &str) -> Option<String> {
         if complaint.contains(&format!("{} \"{}\" not found", self.kind.to_lowercase(), self.name)) {
             return Some(self.absent());
@@ -72,7 +72,7 @@ impl Walk<'_> {
         self.inputs(container.pod, whole.chain(of("env", "valueFrom.secretKeyRef", "valueFrom.configMapKeyRef")))
     }
 
-    /// One that exists may be the one that the registry turned down, so all must be missing.
+    /// Blames the pull Secrets only if all are missing, since the registry may have refused one that exists.
     pub(super) fn pull_secrets(&mut self, pod: &Value) -> Option<CandidateCause> {
         let secrets = pod.items("spec.imagePullSecrets").iter().take(MOST_INPUTS);
         let candidates: Vec<_> = secrets.map(|secret| self.inputs(pod, Edge::input(pod, "Secret", secret))).collect();
@@ -83,7 +83,7 @@ impl Walk<'_> {
     pub(super) fn inputs(&mut self, user: &Value, edges: impl IntoIterator<Item = Edge>) -> Option<CandidateCause> {
         let edges: Vec<_> = edges.into_iter().collect();
         let mut inputs: Vec<_> = edges.iter().filter_map(Input::of).collect();
-        // Of more than can be read, those that the kubelet complains of are.
+        // Only `MOST_INPUTS` are read, so those that the kubelet complains of come first.
         let complaints: Vec<_> = Container::all(user).map(|it| it.status.text("state.waiting.message")).collect();
         inputs.sort_by_key(|input| !complaints.iter().any(|complaint| input.fault_in(complaint).is_some()));
         let namespace = user.text("metadata.namespace");
@@ -94,11 +94,8 @@ impl Walk<'_> {
             .collect();
         let (input, fault) = faults.into_iter().next()?;
         let is_secret = input.kind == "Secret";
-        let missing = CandidateCause::new(
-            if is_secret { CauseReason::MissingSecret } else { CauseReason::MissingConfigMap },
-            user,
-            fault,
-        );
+        let reason = if is_secret { CauseReason::MissingSecret } else { CauseReason::MissingConfigMap };
+        let missing = CandidateCause::new(reason, user, fault);
         Some(match is_secret.then(|| self.producer(namespace, input.name)).flatten() {
             Some(producer) => self.patiently(missing.and(&producer), created(user), TO_BE_RECONCILED),
             None => self.patiently(missing, created(user), TO_BE_APPLIED),
@@ -106,7 +103,7 @@ impl Walk<'_> {
     }
 
     fn fault(&mut self, user: &Value, input: &Input<'_>, complaints: &[&str]) -> Option<String> {
-        match self.get("v1", input.kind, user.text("metadata.namespace"), input.name) {
+        match self.get(("v1", input.kind), user.text("metadata.namespace"), input.name) {
             Ok(found) => input.fault(found.as_ref()),
             Err(Unreadable::Forbidden) => {
                 complaints.iter().find_map(|complaint| input.fault_in(complaint)).or_else(|| {
@@ -123,16 +120,14 @@ impl Walk<'_> {
 
     /// Who should produce a Secret, and what they have to say.
     pub(super) fn producer(&mut self, namespace: &str, secret: &str) -> Option<String> {
-        let found = SECRET_PRODUCERS
-            .map(|((api_version, kind), _)| self.list(api_version, kind, namespace, Subset::Producing(secret.into())));
+        let found = SECRET_PRODUCERS.map(|(kind, _)| self.list(kind, namespace, Subset::Producing(secret.into())));
         let producer = found.into_iter().flatten().flatten().next()?;
         let own_explanation = format!("{} should produce it: {}", mention(&producer), self.own_explanation(&producer));
-        Some(
-            match (self.follow(&producer).filter(|candidate| !candidate.is_about(&producer)), self.warning(&producer)) {
-                (Some(beneath), _) => format!("{own_explanation}; {}: {}", beneath.object, beneath.detail),
-                (None, Some(warning)) => format!("{own_explanation}; {}", warning.detail),
-                (None, None) => own_explanation,
-            },
-        )
+        let beneath = self.follow(&producer).filter(|candidate| !candidate.is_about(&producer));
+        Some(match (beneath, self.warning(&producer)) {
+            (Some(beneath), _) => format!("{own_explanation}; {}: {}", beneath.object, beneath.detail),
+            (None, Some(warning)) => format!("{own_explanation}; {}", warning.detail),
+            (None, None) => own_explanation,
+        })
     }
 }

@@ -19,14 +19,15 @@ use crate::{
         candidate::{CandidateCause, because, deepest, mention},
     },
     health::Fields,
+    projects::kubernetes::JOB,
 };
 
 const MOST_NAMES: usize = 16;
-/// Events that put an earlier Warning behind a pod.
+/// Events that show that a pod has got past an earlier Warning.
 const STEPS: [&str; 3] = ["Scheduled", "Pulled", "Started"];
 
 impl Walk<'_> {
-    /// A Job that fails deletes the pods that have not ended. Only their Events are left to say what held them up.
+    /// A Job that fails deletes the pods that have not ended. Only their Events are left to say what blocked them.
     pub(super) fn deleted_pod(&mut self, job: &Value) -> Option<CandidateCause> {
         let failed = ["Failed", "FailureTarget"].iter().find_map(|it| condition(job, it).filter(|it| it.is("True")))?;
         let events = self.events(job);
@@ -49,7 +50,7 @@ impl Walk<'_> {
     pub(super) fn job_it_awaits(&mut self, container: Container<'_>) -> Option<CandidateCause> {
         let (pod, names) = (container.pod, jobs_named(container.spec));
         let jobs = (!names.is_empty())
-            .then(|| self.list("batch/v1", "Job", pod.text("metadata.namespace"), Subset::Mentioned(names)))?
+            .then(|| self.list(JOB, pod.text("metadata.namespace"), Subset::Mentioned(names)))?
             .ok()?;
         deepest(jobs.iter().filter_map(|job| {
             let fault = self.follow(job).filter(CandidateCause::is_cause)?;
@@ -85,10 +86,10 @@ fn last_complaint(events: &[Event]) -> Option<(CauseReason, String)> {
 
 /// What follows `job/` or `job `.
 fn jobs_named(container: &Value) -> BTreeSet<String> {
-    static JOB: LazyLock<Option<Regex>> =
+    static NAME: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r#"\bjobs?(?:\.batch|-wr)?[ /]["']?([a-z0-9][a-z0-9.-]*)"#).ok());
     let words = container.items("command").iter().chain(container.items("args")).filter_map(Value::as_str);
     let line = words.collect::<Vec<_>>().join(" ");
-    let found = JOB.iter().flat_map(|job| job.captures_iter(&line));
+    let found = NAME.iter().flat_map(|job| job.captures_iter(&line));
     found.filter_map(|found| Some(found.get(1)?.as_str().to_owned())).take(MOST_NAMES).collect()
 }

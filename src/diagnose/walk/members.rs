@@ -51,7 +51,7 @@ impl Walk<'_> {
         members.retain(|member| !self.is_ready(member) && !is_this_gate(member));
         members.sort_by_cached_key(|member| Reverse(self.verdict(member)));
         for member in members.iter().take(MOST_FOLLOWED) {
-            // One that is merely on its way is no cause.
+            // A member that is only progressing is not a cause itself.
             let is_stuck = matches!(self.verdict(member), Verdict::Degraded | Verdict::Failed);
             candidates.extend(if is_stuck { self.needed(applier, member) } else { self.follow(member) });
         }

@@ -1,13 +1,12 @@
 //! Follows each target that is not ready down to what is stuck.
 //!
 //! `Walk` reads, remembers where it has been, and grades what it finds. `object` is where it enters any object. For
-//! other projects' kinds, `edges` takes the steps that `projects` gives, by way of `members`, `dependency` and `inputs`.
-//! For Kubernetes' own kinds it goes from a `workload` or a `service` to a `pod`, and from there to a `volume` or a
+//! other projects' kinds, `edges` takes the steps that `projects` gives, by way of `members` and `inputs`. For
+//! Kubernetes' own kinds it goes from a `workload` or a `service` to a `pod`, and from there to a `volume` or a
 //! `container`. Where nothing deeper shows, `quote` gives the cluster's own words.
 
 mod container;
 mod deletion;
-mod dependency;
 mod edges;
 mod hosts;
 mod inputs;
@@ -33,15 +32,17 @@ use serde_json::Value;
 use super::{
     ContainerLog, Event, Evidence, EvidenceError, EvidenceQuery, Lead, Leads, Sample, StuckLink, Subset,
     candidate::{CandidateCause, Grade, deepest, label},
+    distinct,
 };
 use crate::{
     api::{CauseReason, Explanation},
     health::{self, Fields, Judgement, Verdict},
+    projects::kubernetes::{POD, pod_selector},
 };
 
 /// Reads for one search.
 const MOST_READS: usize = 64;
-/// Further ones, made on the chance that something is there.
+/// Extra reads, for objects that may well not exist.
 const MOST_SPECULATIVE_READS: usize = 96;
 /// Objects on the way from a target to its cause.
 const MOST_DEPTH: usize = 10;
@@ -51,7 +52,7 @@ const MOST_TARGETS: usize = 8;
 /// The namespaces whose pods and Events can wake the next search.
 const MOST_WATCHED_NAMESPACES: usize = 4;
 
-// How long what healthy installs also pass through may last before it is a cause.
+// Healthy installs also pass through some bad states. Such a state is a cause only after one of these times.
 /// For an object that is applied along with the one that needs it.
 const TO_BE_APPLIED: SignedDuration = SignedDuration::from_secs(10);
 /// For a controller to act.
@@ -105,8 +106,7 @@ pub fn find_cause(link: &StuckLink, evidence: &Evidence, now: Timestamp) -> Walk
         followed += usize::from(walk.queries.len() > before);
         candidate
     }));
-    let leads = walk.leads();
-    let Walk { queries, has_failed_read, recheck_at, mut pods, guessed_pods, .. } = walk;
+    let Walk { queries, has_failed_read, recheck_at, leads, mut pods, guessed_pods, .. } = walk;
     let is_named = |pod: &Value| candidate.as_ref().is_some_and(|candidate| candidate.is_about(pod));
     pods.sort_by_key(|pod| !is_named(pod));
     let guessed_pod = guessed_pods.into_iter().find(is_named).filter(|_| !pods.iter().any(is_named));
@@ -127,7 +127,7 @@ pub fn find_cause(link: &StuckLink, evidence: &Evidence, now: Timestamp) -> Walk
         log,
         explanation: candidate.map(|candidate| candidate.into_explanation(&link.gate_namespace)).unwrap_or_default(),
         recheck_at,
-        leads,
+        leads: leads_of(leads, &queries, evidence),
         queries,
         pods,
         guessed_pod,
@@ -156,7 +156,7 @@ struct Walk<'a> {
     path: Vec<String>,
     /// What each object gave, and whether it met an unanswered read.
     visited: HashMap<String, (Option<CandidateCause>, bool)>,
-    /// Those that came with the evidence.
+    /// The judgements that came with the evidence, by object.
     judgements: HashMap<String, &'a Judgement>,
     pods: Vec<Value>,
     guessed_pods: Vec<Value>,
@@ -189,25 +189,25 @@ impl<'a> Walk<'a> {
         Err(Unreadable::Unknown)
     }
 
-    fn list(
-        &mut self,
-        api_version: &str,
-        kind: &str,
-        namespace: &str,
-        subset: Subset,
-    ) -> Result<Vec<Value>, Unreadable> {
-        self.sample(&EvidenceQuery::new(api_version, kind, namespace, subset)).map(Sample::decode)
+    fn list(&mut self, kind: (&str, &str), namespace: &str, subset: Subset) -> Result<Vec<Value>, Unreadable> {
+        self.sample(&EvidenceQuery::new(kind.0, kind.1, namespace, subset)).map(Sample::decode)
     }
 
     /// `Ok(None)` is proof that there is no such object.
-    fn get(&mut self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Option<Value>, Unreadable> {
-        if kind.is_empty() || name.is_empty() {
+    fn get(&mut self, kind: (&str, &str), namespace: &str, name: &str) -> Result<Option<Value>, Unreadable> {
+        if kind.1.is_empty() || name.is_empty() {
             return Err(Unreadable::Unknown);
         }
-        Ok(self.list(api_version, kind, namespace, Subset::Named(name.into()))?.pop())
+        Ok(self.list(kind, namespace, Subset::Named(name.into()))?.pop())
     }
 
-    /// The same that a target which names the object gets.
+    /// The pods that an object's selector matches, whoever owns them.
+    fn selected_pods(&mut self, object: &Value) -> Result<Vec<Value>, Unreadable> {
+        let subset = Subset::Labelled(pod_selector(object).ok_or(Unreadable::Unknown)?, None);
+        self.list(POD, object.text("metadata.namespace"), subset)
+    }
+
+    /// The judgement that the object would get as a target.
     fn judgement(&self, object: &Value) -> Judgement {
         self.judgements.get(&key(object)).map_or_else(|| health::standard(object, self.now), |it| (*it).clone())
     }
@@ -234,8 +234,8 @@ impl<'a> Walk<'a> {
         events
     }
 
-    /// The deeper answer, unless the shallower one is surer. That is tried only once the deeper is known to be no
-    /// cause, so that no read is wasted.
+    /// Prefers the deeper answer, unless the shallower one is more certain. To save reads, `shallower` runs only once
+    /// `deeper` has all its answers and has found no cause.
     fn first_of(
         &mut self,
         deeper: impl FnOnce(&mut Self) -> Option<CandidateCause>,
@@ -264,7 +264,7 @@ impl<'a> Walk<'a> {
         self.within(candidate, since.filter(|_| !is_known), patience)
     }
 
-    /// The same, even if it is the cause by now. For a fault that is seen to be on the mend.
+    /// Like `patiently`, even if it is already the reported cause. For a fault that is visibly being fixed.
     fn within(
         &mut self,
         candidate: CandidateCause,
@@ -285,19 +285,6 @@ impl<'a> Walk<'a> {
 
     fn recheck_at(&mut self, time: Timestamp) {
         self.recheck_at = Some(self.recheck_at.map_or(time, |earlier| earlier.min(time)));
-    }
-
-    fn leads(&mut self) -> Leads {
-        let was_read = |query: &&EvidenceQuery| matches!(self.evidence.lists.get(query), Some(Ok(_)));
-        let read = self.queries.iter().filter(was_read).filter(|query| ["Pod", "Event"].contains(&query.kind.as_str()));
-        let mut namespaces = Vec::new();
-        for namespace in read.filter_map(|query| query.namespace.as_ref()) {
-            if !namespaces.contains(namespace) && namespaces.len() < MOST_WATCHED_NAMESPACES {
-                namespaces.push(namespace.clone());
-            }
-        }
-        let is_open_ended = self.queries.iter().any(|query| query.subset.is_open_ended());
-        Leads { namespaces, objects: std::mem::take(&mut self.leads), is_open_ended }
     }
 
     /// Looks into an object once, however many ways lead to it.
@@ -331,6 +318,13 @@ impl<'a> Walk<'a> {
     fn is_following(&self, object: &Value) -> bool {
         self.path.contains(&key(object))
     }
+}
+
+fn leads_of(objects: Vec<Lead>, queries: &[EvidenceQuery], evidence: &Evidence) -> Leads {
+    let read =
+        queries.iter().filter(|it| ["Pod", "Event"].contains(&it.kind.as_str()) && evidence.sample(it).is_some());
+    let namespaces = distinct(read.filter_map(|query| query.namespace.clone())).take(MOST_WATCHED_NAMESPACES).collect();
+    Leads { namespaces, objects, is_open_ended: queries.iter().any(|query| query.subset.is_open_ended()) }
 }
 
 fn key(object: &Value) -> String {

@@ -29,14 +29,13 @@ impl Walk<'_> {
                 self.definition_of(target).or_else(|| absent(self, CauseReason::KindNotServed, &target.message))
             }
             (Why::Unreadable | Why::Unreachable, _) => self.api_service_of(target),
-            (Why::AllFinished, _) => absent(self, CauseReason::NotFound, &target.message),
             // A cause that was found while the Job had pods says more.
             (Why::JobDeleted, _) if self.link.known_cause.as_ref().is_some_and(|it| it.0 != CauseReason::NotFound) => {
                 None
             }
-            (Why::JobDeleted, _) => absent(self, CauseReason::NotFound, &target.message),
+            (Why::JobDeleted | Why::AllFinished, _) => absent(self, CauseReason::NotFound, &target.message),
             (Why::NoEndpoint, Some(name)) => {
-                let service = self.get("v1", "Service", namespace, name).ok()??;
+                let service = self.get(kubernetes::SERVICE, namespace, name).ok()??;
                 self.without_endpoint(&service, &target.message)
             }
             (Why::Missing, None) if target.kind.is_empty() => absent(self, CauseReason::NotFound, &target.message),
@@ -68,14 +67,13 @@ impl Walk<'_> {
             self.judgements.remove(&key(&object));
         }
         // Its TTL deletes a Job in the foreground, which is not why it failed.
-        let has_failed = condition(&object, "Failed").is_some_and(|it| it.is("True"));
-        if target.kind == "Job" && target.why == Why::Unhealthy && has_failed {
+        if target.kind == "Job" && target.why == Why::Unhealthy && condition_is(&object, "Failed", "True") {
             object["metadata"].as_object_mut()?.remove("deletionTimestamp");
         }
         match target.why {
             Why::StillPresent if !is_terminating(&object) => None,
             Why::RequireUnmet if !is_terminating(&object) => self.first_of(
-                |walk| walk.holds_up_version(&object, sample.kind_has_status),
+                |walk| walk.version_blocker(&object, sample.kind_has_status),
                 |walk| {
                     Some(walk.patiently(version_not_arrived(target, &object), Some(walk.link.started), TO_BE_APPLIED))
                 },
@@ -89,7 +87,7 @@ impl Walk<'_> {
     }
 
     /// What keeps an object from taking up a new version. Never its pods, which are the old version's.
-    fn holds_up_version(&mut self, object: &Value, kind_has_status: bool) -> Option<CandidateCause> {
+    fn version_blocker(&mut self, object: &Value, kind_has_status: bool) -> Option<CandidateCause> {
         if let Some(steps) = self.ask(object, |kind, search| kind.steps_to_next_version(object, search)) {
             return suspended(object).or_else(|| self.steps(object, &steps));
         }
@@ -99,7 +97,7 @@ impl Walk<'_> {
     pub(super) fn object(&mut self, object: &Value) -> Option<CandidateCause> {
         match group_kind(object) {
             ("", "Pod") => return self.pod(object),
-            // Its status holds what only that gate may see.
+            // Another gate's status has details that only that gate may see.
             (api::GROUP, api::KIND) if !is_terminating(object) => return None,
             _ if is_terminating(object) => return self.deletion(object),
             _ if self.is_ready(object) => return self.edges(object, rules::stand_in(object).as_slice()),
@@ -108,7 +106,7 @@ impl Walk<'_> {
         self.first_of(|walk| walk.beneath(object), |walk| walk.quote(object))
     }
 
-    /// What holds up an unready object, by what its kind is known to wait for.
+    /// What blocks an unready object, by what its kind is known to wait for.
     fn beneath(&mut self, object: &Value) -> Option<CandidateCause> {
         match group_kind(object) {
             kind if kubernetes::has_replica_sets(kind) => self.deployment(object),
@@ -118,7 +116,7 @@ impl Walk<'_> {
             ("", "Service") | ("networking.k8s.io", "Ingress") => self.without_address(object),
             ("", "Endpoints") | ("discovery.k8s.io", "EndpointSlice") => self.endpoints(object),
             ("policy", "PodDisruptionBudget") => self.disruption_budget(object),
-            ("", "PersistentVolumeClaim") => self.claim_fault(object, true),
+            ("", "PersistentVolumeClaim") => self.pvc_fault(object, true),
             ("", "Node") => {
                 node_fault(object).map(|fault| CandidateCause::new(CauseReason::NodeNotReady, object, fault))
             }
@@ -133,7 +131,7 @@ impl Walk<'_> {
         }
     }
 
-    /// The object's own account of why it is not ready.
+    /// What the object's status says of why it is not ready.
     pub(super) fn own_explanation(&self, object: &Value) -> String {
         let current = Conditions::of(object.at("status"), object.number("metadata.generation"));
         let detailed = projects::kind(group_kind(object)).detailed_condition().and_then(|it| current.with(it, "False"));
@@ -146,9 +144,13 @@ impl Walk<'_> {
     }
 }
 
-/// Of whichever generation.
+/// The condition of this type, even if it describes an earlier generation.
 pub(super) fn condition<'a>(object: &'a Value, kind: &str) -> Option<Condition<'a>> {
     Conditions::of(object.at("status"), None).get(kind)
+}
+
+pub(super) fn condition_is(object: &Value, kind: &str, status: &str) -> bool {
+    condition(object, kind).is_some_and(|it| it.is(status))
 }
 
 pub(super) fn is_terminating(object: &Value) -> bool {
@@ -162,11 +164,8 @@ pub(super) fn node_fault(node: &Value) -> Option<String> {
 
 pub(super) fn suspended(object: &Value) -> Option<CandidateCause> {
     let Pause { field, word } = Pause::of(object)?;
-    Some(CandidateCause::new(
-        CauseReason::Suspended,
-        object,
-        format!("is {word} ({field} is true), and stays as it is until resumed"),
-    ))
+    let detail = format!("is {word} ({field} is true), and stays as it is until resumed");
+    Some(CandidateCause::new(CauseReason::Suspended, object, detail))
 }
 
 fn version_not_arrived(target: &UnmetTarget, object: &Value) -> CandidateCause {

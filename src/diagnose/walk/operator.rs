@@ -34,11 +34,8 @@ impl Walk<'_> {
                 let is_overdue = since.is_none_or(|since| walk.now.duration_since(since) >= TO_BE_RECONCILED);
                 let advice = if is_overdue { "; check that its controller is running" } else { "" };
                 let detail = format!("no controller has acted on {what} yet{advice}");
-                Some(walk.patiently(
-                    CandidateCause::new(CauseReason::NotReconciled, object, detail),
-                    since,
-                    TO_BE_RECONCILED,
-                ))
+                let unreconciled = CandidateCause::new(CauseReason::NotReconciled, object, detail);
+                Some(walk.patiently(unreconciled, since, TO_BE_RECONCILED))
             },
         )
     }
@@ -51,8 +48,8 @@ impl Walk<'_> {
         let subset = Subset::Operators(labels.map(str::to_owned).chain([kind.to_lowercase()]).collect());
         let mut workloads = Vec::new();
         for kind in ["Deployment", "StatefulSet"] {
-            let everywhere = self.list("apps/v1", kind, "", subset.clone());
-            let nearby = |_| self.list("apps/v1", kind, object.text("metadata.namespace"), subset.clone());
+            let everywhere = self.list(("apps/v1", kind), "", subset.clone());
+            let nearby = |_| self.list(("apps/v1", kind), object.text("metadata.namespace"), subset.clone());
             workloads.extend(everywhere.or_else(nearby).unwrap_or_default());
         }
         let fault = deepest(workloads.iter().filter_map(|workload| {
@@ -66,7 +63,7 @@ impl Walk<'_> {
             .and(&format!("this is likely, but not proven, to be why no controller has acted on {}", mention(object)));
         let down =
             fault.is_cause().then_some(CandidateCause { grade: Grade::Fault(CauseReason::ControllerDown), ..fault })?;
-        // The one that runs may be the operator, and the other its dashboard or an old copy.
+        // If another match is running, that may be the operator, and the broken one a dashboard or an old copy.
         let has_running = workloads.iter().any(|workload| workload.count("status.readyReplicas") > 0);
         Some(if has_running { self.patiently(down, since, TO_BE_RECONCILED) } else { down })
     }

@@ -1,11 +1,11 @@
-//! From a pod to its node, its volumes or its containers, whichever holds it up now.
+//! From a pod to its node, its volumes or its containers, whichever blocks it now.
 
 use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::{
     Container, TO_BE_APPLIED, TO_BE_PROVIDED, TO_BE_RECONCILED, TO_COME_UP, Unreadable, Walk, created,
-    object::{condition, is_terminating, node_fault},
+    object::{condition, condition_is, is_terminating, node_fault},
     quote::unready_since,
 };
 use crate::{
@@ -29,16 +29,14 @@ impl Walk<'_> {
             Some(ended_by_node(pod))
         } else if is_ready || pod.text("status.phase") == "Failed" {
             self.containers(pod)
-        } else if pod.text("spec.nodeName").is_empty()
-            && condition(pod, "PodScheduled").is_some_and(|it| it.is("False"))
-        {
+        } else if pod.text("spec.nodeName").is_empty() && condition_is(pod, "PodScheduled", "False") {
             self.unscheduled(pod)
         } else {
             let has_begun = Container::all(pod).any(Container::has_begun);
             let mounts = if has_begun { None } else { self.volumes(pod) };
             self.first_of(
                 |walk| deepest([walk.node(pod), mounts, walk.containers(pod)].into_iter().flatten()),
-                |walk| walk.held_as_a_whole(pod),
+                |walk| walk.blocked_as_a_whole(pod),
             )
         };
         if !is_ready || candidate.is_some() {
@@ -50,25 +48,22 @@ impl Walk<'_> {
     fn terminating(&mut self, pod: &Value) -> Option<CandidateCause> {
         // The timestamp is the end of its grace period.
         let end = pod.time("metadata.deletionTimestamp")?;
-        let stuck =
-            (end <= self.now).then(|| self.node(pod).or_else(|| self.deletion(pod)).or_else(|| self.warning(pod)));
-        if stuck.is_none() {
+        let stopping = CandidateCause::slow(Stage::Terminating, pod, "is still shutting down");
+        if end > self.now {
             self.recheck_at(end);
+            return Some(stopping);
         }
-        stuck.flatten().or_else(|| Some(CandidateCause::slow(Stage::Terminating, pod, "is still shutting down")))
+        self.node(pod).or_else(|| self.deletion(pod)).or_else(|| self.warning(pod)).or(Some(stopping))
     }
 
-    /// What holds up a pod when none of its containers does.
-    fn held_as_a_whole(&mut self, pod: &Value) -> Option<CandidateCause> {
+    /// What blocks a pod when none of its containers does.
+    fn blocked_as_a_whole(&mut self, pod: &Value) -> Option<CandidateCause> {
         if pod.text("spec.nodeName").is_empty() {
             return Some(match pod.text("spec.schedulerName") {
                 "" | "default-scheduler" => CandidateCause::slow(Stage::Unscheduled, pod, "waits to be scheduled"),
                 name => {
-                    let unseen = CandidateCause::new(
-                        CauseReason::Unschedulable,
-                        pod,
-                        format!("its scheduler {name} has not acted on it"),
-                    );
+                    let detail = format!("its scheduler {name} has not acted on it");
+                    let unseen = CandidateCause::new(CauseReason::Unschedulable, pod, detail);
                     self.patiently(unseen, created(pod), TO_BE_RECONCILED)
                 }
             });
@@ -89,15 +84,12 @@ impl Walk<'_> {
             return self.warning(pod).or(Some(next.slow(Stage::Creating, &step)));
         }
         let gates = pod.items("spec.readinessGates").iter().map(|gate| gate.text("conditionType"));
-        let mut unmet = gates.filter(|gate| !condition(pod, gate).is_some_and(|it| it.is("True")));
+        let mut unmet = gates.filter(|gate| !condition_is(pod, gate, "True"));
         let gate = unmet.next().filter(|_| Container::all(pod).all(|it| it.is_ready() || it.is_done()))?;
         let seen = condition(pod, gate).map_or("nothing has set that condition".to_owned(), |it| it.to_string());
-        let held = CandidateCause::new(
-            CauseReason::ConditionFailing,
-            pod,
-            format!("waits for its readiness gate {gate}: {seen}"),
-        );
-        Some(self.patiently(held, unready_since(pod), TO_COME_UP))
+        let detail = format!("waits for its readiness gate {gate}: {seen}");
+        let gated = CandidateCause::new(CauseReason::ConditionFailing, pod, detail);
+        Some(self.patiently(gated, unready_since(pod), TO_COME_UP))
     }
 
     fn containers(&mut self, pod: &Value) -> Option<CandidateCause> {
@@ -116,9 +108,9 @@ impl Walk<'_> {
         if verdict.reason() == "SchedulingGated" {
             let gates: Vec<_> = pod.items("spec.schedulingGates").iter().map(|gate| gate.text("name")).collect();
             let detail = because("is held back by scheduling gates", &gates.join(", "));
-            // A queue puts its gate on every pod, and lifts it when there is room.
-            let held = CandidateCause::new(CauseReason::Unschedulable, pod, detail);
-            return Some(self.patiently(held, created(pod), TO_COME_UP));
+            // A job queue gates every pod until there is capacity, so a gate is no fault at first.
+            let gated = CandidateCause::new(CauseReason::Unschedulable, pod, detail);
+            return Some(self.patiently(gated, created(pod), TO_COME_UP));
         }
         // What follows is about preemption, and repeats the first part.
         let message = verdict.json.text("message");
@@ -126,15 +118,15 @@ impl Walk<'_> {
             .iter()
             .fold(message, |words, tail| words.split(tail).next().unwrap_or(words));
         let lower = words.to_lowercase();
-        // A claim that waits for its first consumer is unbound because the pod has no node, not the reverse.
+        // A PVC that waits for its first consumer is unbound because the pod has no node, not the reverse.
         if ["persistentvolumeclaim", "volumebinding", "persistent volumes"].iter().any(|word| lower.contains(word)) {
             let of_scheduler =
                 CandidateCause::new(CauseReason::VolumeNotReady, pod, because("waits for a volume", words));
-            // The scheduler's word outlasts the binding of a claim.
+            // The scheduler's message stays for a while after the PVC is bound.
             let may_be_stale = lower.contains("persistentvolumeclaim");
             let of_scheduler =
                 if may_be_stale { self.patiently(of_scheduler, created(pod), TO_COME_UP) } else { of_scheduler };
-            return self.first_of(|walk| walk.claims(pod), |_| Some(of_scheduler));
+            return self.first_of(|walk| walk.pvcs(pod), |_| Some(of_scheduler));
         }
         let unschedulable = CandidateCause::new(CauseReason::Unschedulable, pod, because("fits no node", words));
         // As the cluster autoscaler and Karpenter say it.
@@ -149,23 +141,20 @@ impl Walk<'_> {
 
     fn node(&mut self, pod: &Value) -> Option<CandidateCause> {
         let name = pod.text("spec.nodeName");
-        let fault = match self.get("v1", "Node", "", name) {
+        let fault = match self.get(("v1", "Node"), "", name) {
             Ok(node) => node_fault(&node?)?,
             Err(Unreadable::Forbidden) if self.is_marked_by_node_controller(pod) => String::new(),
             Err(_) => return None,
         };
-        Some(CandidateCause::new(
-            CauseReason::NodeNotReady,
-            pod,
-            because(format!("its node {name} is not ready"), &fault),
-        ))
+        let detail = because(format!("its node {name} is not ready"), &fault);
+        Some(CandidateCause::new(CauseReason::NodeNotReady, pod, detail))
     }
 
     /// When a kubelet falls silent its pods are marked unready, while their containers still read as ready.
     fn is_marked_by_node_controller(&mut self, pod: &Value) -> bool {
         let since =
             condition(pod, "Ready").filter(|it| it.is("False")).and_then(|it| it.json.time("lastTransitionTime"));
-        let Some(since) = since.filter(|_| condition(pod, "ContainersReady").is_some_and(|it| it.is("True"))) else {
+        let Some(since) = since.filter(|_| condition_is(pod, "ContainersReady", "True")) else {
             return false;
         };
         let events = self.events(pod);
@@ -187,9 +176,6 @@ fn ended_by_node(pod: &Value) -> CandidateCause {
 pub(super) fn still_running(pod: &Value) -> Option<CandidateCause> {
     let main = || Container::all(pod).filter(|container| !container.is_init);
     let after = main().find(|it| it.is_done()).map(|done| format!(", though container {} has finished", done.name()));
-    Some(
-        main()
-            .find(|it| it.is_running())?
-            .slow(Stage::Running, &format!("is still running{}", after.unwrap_or_default())),
-    )
+    let running = main().find(|it| it.is_running())?;
+    Some(running.slow(Stage::Running, &format!("is still running{}", after.unwrap_or_default())))
 }

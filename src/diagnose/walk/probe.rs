@@ -65,7 +65,7 @@ fn probe<'a>(container: Container<'a>, kind: &str) -> Option<&'a Value> {
     container.spec.get(format!("{kind}Probe")).filter(|probe| probe.is_object())
 }
 
-/// How long its author expects it to fail. A readiness probe has no such setting, so it gets some tries.
+/// How long its author expects it to fail. A readiness probe has no such setting, so it gets `READINESS_TRIES`.
 fn allowance(probe: &Value, is_startup: bool) -> SignedDuration {
     let period = probe.number("periodSeconds").unwrap_or(10);
     let own = period

@@ -20,10 +20,10 @@ use crate::{
 /// Longer than controllers back off between two attempts, so an older Warning is history.
 const WARNING_LIFETIME: SignedDuration = SignedDuration::from_mins(20);
 const MOST_PART_ERRORS: usize = 3;
-/// Reasons whose subject is looked at directly, as probes and hooks are, so that a complaint may be out of date.
+/// Warnings that are ignored because the walk checks their subject directly, and the Event may be out of date.
 const LOOKED_AT: [&str; 6] =
     ["BackOff", "Failed", "FailedCreate", "FailedMount", "FailedScheduling", "FailedToRetrieveImagePullSecret"];
-/// Warnings that hold nothing up.
+/// Warnings that block nothing.
 pub(super) const HARMLESS: [&str; 5] = [
     "DNSConfigForming",
     "FailedToUpdateEndpoint",
@@ -33,7 +33,7 @@ pub(super) const HARMLESS: [&str; 5] = [
 ];
 
 impl Walk<'_> {
-    /// An error in its status, else its latest Warning, else how its status says that it stands.
+    /// An error in its status, else its latest Warning, else the message of its status.
     pub(super) fn quote(&mut self, object: &Value) -> Option<CandidateCause> {
         let judgement = self.judgement(object);
         let words = self.own_explanation(object);
@@ -45,7 +45,7 @@ impl Walk<'_> {
         // An autoscaler has no metrics until its pods have run for a while.
         let is_autoscaler = group_kind(object).0 == "autoscaling";
         if is_error && !is_autoscaler {
-            // A status often keeps the details back, and an Event has them.
+            // A status often leaves out details that an Event has.
             let details = self.latest_warning(object).map(|event| without_ids(&event.message)).unwrap_or_default();
             return Some(CandidateCause::new(CauseReason::ConditionFailing, object, with_more(words, &details)));
         }

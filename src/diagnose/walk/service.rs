@@ -10,7 +10,10 @@ use crate::{
         candidate::{CandidateCause, deepest, mention},
     },
     health::Fields,
-    projects::{self, kubernetes::pod_selector},
+    projects::{
+        self,
+        kubernetes::{SERVICE, pod_selector},
+    },
     readiness::label_or_annotation,
 };
 
@@ -23,10 +26,8 @@ impl Walk<'_> {
             Ok(pods) => {
                 let ports = || pods.iter().flat_map(Container::all).flat_map(|container| container.spec.items("ports"));
                 let mut names = service.items("spec.ports").iter().filter_map(|port| port["targetPort"].as_str());
-                match names.find(|name| ports().all(|port| port.text("name") != *name)) {
-                    Some(name) => format!("its pods have no port named {name}"),
-                    None => String::new(),
-                }
+                let unknown = names.find(|name| ports().all(|port| port.text("name") != *name));
+                unknown.map(|name| format!("its pods have no port named {name}")).unwrap_or_default()
             }
             Err(_) if pod_selector(service).is_none() => "it has no selector, so something else must add them".into(),
             Err(_) => String::new(),
@@ -39,7 +40,7 @@ impl Walk<'_> {
     pub(super) fn endpoints(&mut self, endpoints: &Value) -> Option<CandidateCause> {
         let name =
             label_or_annotation(endpoints, "kubernetes.io/service-name").unwrap_or(endpoints.text("metadata.name"));
-        let service = self.get("v1", "Service", endpoints.text("metadata.namespace"), name).ok()??;
+        let service = self.get(SERVICE, endpoints.text("metadata.namespace"), name).ok()??;
         self.without_endpoint(&service, "has no ready endpoint")
     }
 
@@ -84,25 +85,22 @@ impl Walk<'_> {
         )
     }
 
-    /// A program often crashes or waits for want of another. This is what is wrong with the pods of a Service that
+    /// A program often crashes or waits because another is down. This is what is wrong with the pods of a Service that
     /// its environment or arguments name.
     pub(super) fn service_it_needs(&mut self, container: Container<'_>) -> Option<CandidateCause> {
         let (pod, namespace) = (container.pod, container.pod.text("metadata.namespace"));
         let names = services_named(container.spec, namespace);
-        let services =
-            (!names.is_empty()).then(|| self.list("v1", "Service", namespace, Subset::Mentioned(names)))?.ok()?;
+        let services = (!names.is_empty()).then(|| self.list(SERVICE, namespace, Subset::Mentioned(names)))?.ok()?;
         let is_another =
             |service: &&Value| pod_selector(service).is_some_and(|it| !it.matches(pod.at("metadata.labels")));
-        let faults = services.iter().filter(is_another).filter_map(|service| {
+        deepest(services.iter().filter(is_another).filter_map(|service| {
             let fault = self.pods_behind(service).filter(CandidateCause::is_cause)?;
             Some(fault.and(&format!("{} names its {}", mention(pod), mention(service))))
-        });
-        deepest(faults.collect::<Vec<_>>())
+        }))
     }
 
     fn live_pods(&mut self, selecting: &Value) -> Result<Vec<Value>, Unreadable> {
-        let subset = Subset::Labelled(pod_selector(selecting).ok_or(Unreadable::Unknown)?, None);
-        let mut pods = self.list("v1", "Pod", selecting.text("metadata.namespace"), subset)?;
+        let mut pods = self.selected_pods(selecting)?;
         pods.retain(|pod| !["Succeeded", "Failed"].contains(&pod.text("status.phase")));
         Ok(pods)
     }

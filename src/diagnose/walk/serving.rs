@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{TO_BE_APPLIED, Walk, created, object::condition};
+use super::{
+    TO_BE_APPLIED, Walk, created,
+    object::{condition, condition_is},
+};
 use crate::{
     api::CauseReason,
     diagnose::{
@@ -10,6 +13,7 @@ use crate::{
         candidate::{CandidateCause, because},
     },
     health::Fields,
+    projects::kubernetes::SERVICE,
 };
 
 impl Walk<'_> {
@@ -17,26 +21,20 @@ impl Walk<'_> {
     pub(super) fn definition_of(&mut self, target: &UnmetTarget) -> Option<CandidateCause> {
         let (group, _) = target.api_version.split_once('/').filter(|(group, _)| group.contains('.'))?;
         let name = format!("{}.{group}", crate::api::guess_plural(&target.kind));
-        let definition = self.get("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", &name).ok()??;
+        let definition = self.get(("apiextensions.k8s.io/v1", "CustomResourceDefinition"), "", &name).ok()??;
         if definition.text("spec.names.kind") == target.kind { self.follow(&definition) } else { None }
     }
 
     pub(super) fn definition(&self, definition: &Value) -> Option<CandidateCause> {
-        let is_refused = ["NamesAccepted", "Established"]
-            .iter()
-            .any(|kind| condition(definition, kind).is_some_and(|it| it.is("False")));
-        is_refused.then(|| {
-            CandidateCause::new(
-                CauseReason::KindNotServed,
-                definition,
-                because("is not served", &self.own_explanation(definition)),
-            )
-        })
+        let is_refused = ["NamesAccepted", "Established"].iter().any(|kind| condition_is(definition, kind, "False"));
+        let detail = because("is not served", &self.own_explanation(definition));
+        is_refused.then(|| CandidateCause::new(CauseReason::KindNotServed, definition, detail))
     }
 
     pub(super) fn api_service_of(&mut self, target: &UnmetTarget) -> Option<CandidateCause> {
         let (group, version) = target.api_version.split_once('/')?;
-        let service = self.get("apiregistration.k8s.io/v1", "APIService", "", &format!("{version}.{group}")).ok()??;
+        let name = format!("{version}.{group}");
+        let service = self.get(("apiregistration.k8s.io/v1", "APIService"), "", &name).ok()??;
         self.follow(&service)
     }
 
@@ -52,7 +50,7 @@ impl Walk<'_> {
 
     fn backends(&mut self, api_service: &Value) -> Option<CandidateCause> {
         let namespace = api_service.text("spec.service.namespace");
-        let service = self.get("v1", "Service", namespace, api_service.text("spec.service.name")).ok()??;
+        let service = self.get(SERVICE, namespace, api_service.text("spec.service.name")).ok()??;
         self.pods_behind(&service)
     }
 }

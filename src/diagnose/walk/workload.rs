@@ -17,7 +17,7 @@ use crate::{
     },
     graph::PodOwner,
     health::{Fields, Verdict},
-    projects::kubernetes::pod_selector,
+    projects::kubernetes::{POD, pod_selector},
     readiness::{generation::is_unreconciled, label_or_annotation},
 };
 
@@ -37,7 +37,7 @@ impl Walk<'_> {
             return None;
         }
         self.first_of(
-            |walk| match walk.owned(deployment, "apps/v1", "ReplicaSet") {
+            |walk| match walk.owned(deployment, ("apps/v1", "ReplicaSet")) {
                 // The latest revision comes first. The others' pods are on their way out.
                 Ok(sets) => walk.first_of(
                     |walk| walk.follow(sets.first()?).filter(|it| it.grade != Grade::Slow(Stage::Unknown)),
@@ -59,39 +59,36 @@ impl Walk<'_> {
         if is_unreconciled(owner) {
             return None;
         }
-        let mut pods = self.owned(owner, "v1", "Pod").unwrap_or_default();
+        let mut pods = self.owned(owner, POD).unwrap_or_default();
         if !self.counts_failed_pods(owner, &pods) {
-            // One that its node threw out says why the next may be too.
+            // A recently evicted pod is kept, since its replacement may be evicted for the same reason.
             let is_recent = |pod: &Value| {
                 unready_since(pod).is_some_and(|since| self.now.duration_since(since) < EVICTION_LIFETIME)
             };
             // A StatefulSet cannot replace a pod until its name is free.
-            let holds_name = |pod: &Value| owner.text("kind") == "StatefulSet" && is_terminating(pod);
+            let blocks_name = |pod: &Value| owner.text("kind") == "StatefulSet" && is_terminating(pod);
             pods.retain(|pod| {
                 pod.text("status.phase") != "Failed"
-                    || holds_name(pod)
+                    || blocks_name(pod)
                     || (!pod.text("status.reason").is_empty() && is_recent(pod))
             });
         }
-        let held = pods.iter().filter(|pod| is_kept_though_outdated(owner, pod)).find_map(|pod| {
+        let outdated = pods.iter().filter(|pod| is_kept_though_outdated(owner, pod)).find_map(|pod| {
             let fault = self.follow(pod).filter(|it| it.is_cause() && it.is_about(pod))?;
             let detail = format!("is of an old revision, and {} does not replace it: delete the pod", mention(owner));
-            Some(
-                CandidateCause::new(CauseReason::OutdatedPod, pod, detail)
-                    .and(&format!("its own trouble: {}", fault.detail)),
-            )
+            let detail = format!("{detail}; its own trouble: {}", fault.detail);
+            Some(CandidateCause::new(CauseReason::OutdatedPod, pod, detail))
         });
         let running = pods.iter().filter(|_| owner.text("kind") == "Job").find_map(still_running);
         let of_pods = self.pods(pods);
-        deepest([held, of_pods, running, self.refusal(owner)].into_iter().flatten())
+        deepest([outdated, of_pods, running, self.refusal(owner)].into_iter().flatten())
     }
 
     /// A rollout is not over, and under `Recreate` does not begin, until the old pods have gone.
     fn old_pods(&mut self, deployment: &Value) -> Option<CandidateCause> {
         let is_waiting = deployment.text("spec.strategy.type") == "Recreate"
             || deployment.count("status.replicas") > deployment.count("status.updatedReplicas");
-        let subset = Subset::Labelled(pod_selector(deployment).filter(|_| is_waiting)?, None);
-        let mut pods = self.list("v1", "Pod", deployment.text("metadata.namespace"), subset).ok()?;
+        let mut pods = is_waiting.then(|| self.selected_pods(deployment))?.ok()?;
         pods.retain(|pod| is_terminating(pod) && PodOwner::of(deployment).owns(pod));
         self.pods(pods)
     }
@@ -102,18 +99,17 @@ impl Walk<'_> {
         deepest(pods.iter().filter_map(|pod| self.follow(pod)))
     }
 
-    fn owned(&mut self, owner: &Value, api_version: &str, kind: &str) -> Result<Vec<Value>, Unreadable> {
+    fn owned(&mut self, owner: &Value, kind: (&str, &str)) -> Result<Vec<Value>, Unreadable> {
         let subset =
             Subset::Labelled(pod_selector(owner).ok_or(Unreadable::Unknown)?, Some(owner.text("metadata.uid").into()));
-        self.list(api_version, kind, owner.text("metadata.namespace"), subset)
+        self.list(kind, owner.text("metadata.namespace"), subset)
     }
 
     /// For a gate that may see pods but not ReplicaSets. The Deployment names its current one in a condition.
     fn pods_past_replica_set(&mut self, deployment: &Value) -> Option<CandidateCause> {
         let current = condition(deployment, "Progressing")?.json.text("message").split('"').nth(1)?;
         let hash = current.strip_prefix(deployment.text("metadata.name"))?.strip_prefix('-')?;
-        let subset = Subset::Labelled(pod_selector(deployment)?, None);
-        let mut pods = self.list("v1", "Pod", deployment.text("metadata.namespace"), subset).ok()?;
+        let mut pods = self.selected_pods(deployment).ok()?;
         pods.retain(|pod| {
             label_or_annotation(pod, "pod-template-hash") == Some(hash) && pod.text("status.phase") != "Failed"
         });
