@@ -17,7 +17,7 @@ pub(super) const PULL_FAILURES: [&str; 7] = [
     "SignatureValidationFailed",
 ];
 const DENIED: &str = "the registry denies access, or has no such repository";
-/// The runtime's own words hold addresses and ports that change with each attempt.
+/// The runtime's own words contain addresses and ports that change with each attempt.
 const PULL_ERRORS: [(&[&str], &str); 13] = [
     (&["pull policy of never"], "it is not on the node, and imagePullPolicy is Never"),
     (&["invalid reference format", "couldn't parse image"], "that is not a valid image name"),

@@ -1,6 +1,6 @@
 //! The decisions of a probe: where it may connect, which pod it asks, when it tries, and what a try shows.
 //!
-//! `backend` goes from a Service to its pods, `policy` says which of those or which addresses the operator may dial, and
+//! `backend` goes from a Service to its pods, `policy` says which pods and addresses the operator may dial, and
 //! `schedule` when. Each try ends in an `Outcome`, which becomes the target's state.
 
 mod backend;

@@ -1,6 +1,6 @@
 //! Observes a probe by trying it again and again.
 //!
-//! Each kind of probe is a `Prober` in a file of its own, and `tries` runs one in a loop, within the `limiter`'s bounds.
+//! Each kind of probe is a `Prober` in a file of its own, and `tries` runs one in a loop, as `limiter` allows.
 //! `http` and `tcp` get their connections from `connect`, which finds a Service's pods through `service`.
 
 mod admits;
