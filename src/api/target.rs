@@ -50,7 +50,7 @@ pub struct Target {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = limits::SET_MEMBERS))]
     pub max_count: Option<i32>,
-    /// How many members must hold: a count, or a percentage such as "75%", which is rounded up. Default: all.
+    /// How many members must be ready: a count, or a percentage such as "75%", which is rounded up. Default: all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_ready: Option<MinReady>,
     /// Ready, Exists, Absent, Serving (ready, with a ready endpoint behind each Service that it is or routes to) or
@@ -81,7 +81,7 @@ pub struct Target {
     #[schemars(length(max = limits::CEL_BYTES))]
     pub fail_when: Option<Box<str>>,
     /// Values to take from a named object when the link passes, as name: CEL. They are kept in status.captured, and
-    /// later links see them as gate.captured. The target does not hold while one has no value.
+    /// later links see them as gate.captured. The target is not ready while one has no value.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("maxProperties" = limits::CAPTURES))]
     #[schemars(extend("additionalProperties" = {"type": "string", "maxLength": limits::CEL_BYTES}))]

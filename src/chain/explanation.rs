@@ -51,7 +51,7 @@ impl Chain<'_> {
         let earlier = std::mem::replace(&mut self.status.links[index].message, message);
         let is_from_search =
             !self.tracker.shows_hold && self.status.waiting_on.as_ref().is_some_and(|it| it.message != earlier);
-        if self.status.cause.is_none() && (!is_from_search || state.holds()) {
+        if self.status.cause.is_none() && (!is_from_search || state.is_ready()) {
             let hold = state.hold.as_ref().filter(|_| self.tracker.hold.is_running(self.now));
             self.tracker.shows_hold = hold.is_some();
             self.status.waiting_on = match hold {

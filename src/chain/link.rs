@@ -47,7 +47,7 @@ impl Chain<'_> {
             _ if !is_current || self.tracker.failure.is_some() => {}
             Observation::Read { began, state } => {
                 self.tracker.last_read = Some((began, state.why));
-                if state.holds() {
+                if state.is_ready() {
                     self.tracker.hold.track(&state);
                     self.tracker.hold.start(&state, self.now);
                 }
@@ -85,12 +85,12 @@ impl Chain<'_> {
             // What a failed link last saw says more than an outage does.
             why if why.is_read_failure() && link.phase == LinkPhase::Failed => return,
             // It may be between two crashes, so the cause is kept.
-            Why::Holds if let Some(hold) = state.hold.as_ref().filter(|_| is_on_hold && stable_for.is_zero()) => {
+            Why::Ready if let Some(hold) = state.hold.as_ref().filter(|_| is_on_hold && stable_for.is_zero()) => {
                 text::line(&format!("is ready, but {}", hold.message), limits::MESSAGE_BYTES)
             }
             // A read is about to pass the link, and writes its own message.
-            Why::Holds if stable_for.is_zero() => return,
-            Why::Holds => {
+            Why::Ready if stable_for.is_zero() => return,
+            Why::Ready => {
                 self.status.cause.take_if(|_| !is_on_hold);
                 report::stabilising(&state.message, stable_for, self.tracker.last_break.as_deref())
             }
@@ -114,7 +114,7 @@ impl Chain<'_> {
         // Without a stability window, a link that was ever ready would have passed.
         let has_earned_grace = is_stable || link.stable_for().is_zero();
         self.tracker.failure = match state.why {
-            Why::Holds if is_stable && began >= self.tracker.hold.end() => {
+            Why::Ready if is_stable && began >= self.tracker.hold.end() => {
                 return self.pass(index, state);
             }
             _ if self.status.links[index].phase == LinkPhase::Failed => None,

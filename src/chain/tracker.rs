@@ -108,12 +108,12 @@ impl LinkTracker {
             return self.interrupt();
         }
         self.idle.track(state, now);
-        if state.holds() {
+        if state.is_ready() {
             self.hold.track(state);
         }
-        if let Some(window) = self.stable.filter(|window| !state.holds() || window.identity != state.identity) {
+        if let Some(window) = self.stable.filter(|window| !state.is_ready() || window.identity != state.identity) {
             let restart = state.last_restart.as_deref().filter(|_| window.breaking_restarts != state.breaking_restarts);
-            let otherwise = if state.holds() { "an object was added or replaced" } else { &state.message };
+            let otherwise = if state.is_ready() { "an object was added or replaced" } else { &state.message };
             self.last_break = Some(restart.unwrap_or(otherwise).into());
         }
         let follows_interruption = std::mem::take(&mut self.interrupted);

@@ -35,4 +35,10 @@ pub use selection::{Selection, slim};
 pub use stuck_link::{StuckLink, UnmetTarget};
 pub use walk::{WalkResult, find_cause};
 
-pub use crate::graph::{ObjectQuery as EvidenceQuery, Subset};
+pub use crate::graph::{ObjectQuery, Subset};
+
+/// The first of each, in order.
+fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
+    let mut seen = std::collections::HashSet::new();
+    items.filter(move |item| seen.insert(item.clone()))
+}

@@ -19,7 +19,7 @@ pub fn observation(observation: &Observation) -> ChainInput {
     match observation {
         Observation::Read { state, .. } | Observation::Change(state) => {
             let by = if matches!(observation, Observation::Change(_)) { "change" } else { "read" };
-            let (existing, ready) = (state.progress.existing, state.progress.holding);
+            let (existing, ready) = (state.progress.existing, state.progress.ready);
             debug!(by, verdict = ?state.verdict, why = ?state.why, existing, ready, "observed the link");
             return ChainInput::State(state.verdict, state.why);
         }

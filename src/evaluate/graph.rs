@@ -38,7 +38,7 @@ pub fn state<'a>(target: &Target, levels: &[Vec<Node<'a>>]) -> TargetState {
         return own.into_owned();
     }
     let applier = (!matches!(target.subject(), Subject::Objects(_))).then_some(&*own);
-    let (mut groups, mut is_applied) = (Vec::new(), own.holds());
+    let (mut groups, mut is_applied) = (Vec::new(), own.is_ready());
     for level in levels {
         let first = groups.len();
         groups.extend(level.iter().filter_map(|node| {
@@ -47,7 +47,7 @@ pub fn state<'a>(target: &Target, levels: &[Vec<Node<'a>>]) -> TargetState {
             Some(GroupState { edge, state, has_nothing_to_check, is_applied })
         }));
         is_applied &=
-            groups[first..].iter().all(|it| it.holds() || projects::applier(it.edge.to.group_kind()).is_none());
+            groups[first..].iter().all(|it| it.is_ready() || projects::applier(it.edge.to.group_kind()).is_none());
     }
     install::state(applier, &groups)
 }

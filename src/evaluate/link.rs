@@ -10,7 +10,7 @@ use crate::{
 
 const TARGETS_NAMED: usize = 3;
 
-/// A link holds if all its targets do, and is otherwise as bad as the worst of them.
+/// A link is ready if all its targets are, and is otherwise as bad as the worst of them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LinkState {
     pub verdict: Verdict,
@@ -22,11 +22,11 @@ pub struct LinkState {
     pub subject: Option<String>,
     /// Changes when other objects are behind the same verdict.
     pub identity: u64,
-    /// Empty unless the link holds.
+    /// Empty unless the link is ready.
     pub captured: BTreeMap<String, String>,
     /// Most important first. Empty unless the link is ready.
     pub warnings: Vec<Warning>,
-    /// While it holds: the container that will be the last to show that it stays up.
+    /// While it is ready: the container that will be the last to show that it stays up.
     pub hold: Option<Box<Hold>>,
     /// Changes when other containers run for its targets, which starts the hold again.
     pub instances: u64,
@@ -42,13 +42,13 @@ impl LinkState {
         worst_first.sort_by_key(|(_, state)| rank(state));
         let unread = TargetState::unread();
         let worst = worst_first.first().map_or(&unread, |(_, state)| state);
-        let relevant = worst_first.iter().take_while(|(_, state)| worst.holds() || !state.holds()).count();
+        let relevant = worst_first.iter().take_while(|(_, state)| worst.is_ready() || !state.is_ready()).count();
         let mut link = Self {
             verdict: worst.verdict,
             why: worst.why,
             progress: Progress {
                 existing: states.iter().map(|state| state.progress.existing).sum(),
-                holding: states.iter().map(|state| state.progress.holding).sum(),
+                ready: states.iter().map(|state| state.progress.ready).sum(),
                 advances: states.iter().map(|state| state.progress.advances).fold(0, u64::wrapping_add),
             },
             message: message(&worst_first[..relevant]),
@@ -61,7 +61,7 @@ impl LinkState {
             breaking_restarts: states.iter().map(|state| state.restarts.breaking).sum(),
             last_restart: states.iter().find_map(|state| state.restarts.last.as_ref()).map(ToString::to_string),
         };
-        if link.holds() {
+        if link.is_ready() {
             link.identity = states.iter().fold(link.breaking_restarts, |sum, state| sum.wrapping_add(state.identity));
             link.hold = states.iter().filter_map(|state| state.hold.as_ref()).max_by_key(|hold| hold.until).cloned();
             // A pod that joins a set is not held, but one that replaces a named object is.
@@ -79,7 +79,7 @@ impl LinkState {
         link
     }
 
-    pub fn holds(&self) -> bool {
+    pub fn is_ready(&self) -> bool {
         self.verdict == Verdict::Ready
     }
 }

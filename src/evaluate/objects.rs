@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Collection, Members, Progress, Straggler, TargetState};
+use super::{Collection, Members, Progress, UnreadyObject, TargetState};
 use crate::{
     api::{State, Target, limits},
     health::{Verdict, Why},
@@ -45,7 +45,7 @@ impl Reading {
             Self::Listed { collection, members } => TargetState {
                 progress: Progress {
                     existing: members.count(),
-                    holding: members.holding(),
+                    ready: members.ready(),
                     advances: members.advances(),
                 },
                 restarts: members.restarts(collection),
@@ -62,18 +62,18 @@ impl Reading {
     }
 }
 
-/// How many of a target's members there are, hold and have failed.
+/// How many of a target's members there are, are ready and have failed.
 #[derive(Clone, Copy)]
 pub(super) struct Tally {
     pub count: usize,
     pub needed: usize,
-    pub holding: usize,
+    pub ready: usize,
     pub failed: usize,
 }
 
 impl Tally {
     pub fn of(members: &Members) -> Self {
-        Self { count: members.count(), needed: members.needed(), holding: members.holding(), failed: members.failed() }
+        Self { count: members.count(), needed: members.needed(), ready: members.ready(), failed: members.failed() }
     }
 }
 
@@ -83,12 +83,12 @@ fn of_members(target: &Target, collection: &Arc<Collection>, members: &Members) 
         return TargetState::new(Why::TooManyMembers, message);
     }
     let tally = Tally::of(members);
-    if let Some(worst) = members.worst().filter(|_| tally.holding < tally.needed) {
-        return with_stragglers(target, tally, worst, members.stragglers(collection).collect());
+    if let Some(worst) = members.worst().filter(|_| tally.ready < tally.needed) {
+        return with_unready(target, tally, worst, members.unready(collection).collect());
     }
     let mut state = by_count(target, collection, tally, members.finished());
-    if state.holds() {
-        // Under `minReady` members may come and go, so long as enough hold.
+    if state.is_ready() {
+        // Under `minReady` members may come and go, so long as enough are ready.
         state.identity = if target.min_ready.is_some() { 0 } else { members.arrivals() };
         state.captured = members.captured().clone();
         state.hold = members.hold().map(|(key, hold)| hold.about(&collection.label(key)));
@@ -96,24 +96,24 @@ fn of_members(target: &Target, collection: &Arc<Collection>, members: &Members) 
     state
 }
 
-/// Too few members hold. `worst` is the verdict and identity of the first straggler.
-pub(super) fn with_stragglers(
+/// Too few members are ready. `worst` is the verdict and identity of the first that is not.
+pub(super) fn with_unready(
     target: &Target,
     tally: Tally,
     (verdict, identity): (Verdict, u64),
-    stragglers: Vec<Straggler>,
+    unready: Vec<UnreadyObject>,
 ) -> TargetState {
-    let (Tally { count, needed, holding, failed }, worst, adjective) = (tally, &stragglers[0], adjective(target));
+    let (Tally { count, needed, ready, failed }, worst, adjective) = (tally, &unready[0], adjective(target));
     let min = if count < target.min_count() { target.min_count().max(needed) } else { needed };
     let message = match target.state() {
         _ if !target.is_set() && target.all_namespaces != Some(true) => worst.message.clone(),
         State::Absent => format!("{count} left; {worst}"),
-        _ if min != count => format!("{holding} of {count} {adjective}, at least {min} needed; {worst}"),
-        _ => format!("{holding} of {count} {adjective}; {worst}"),
+        _ if min != count => format!("{ready} of {count} {adjective}, at least {min} needed; {worst}"),
+        _ => format!("{ready} of {count} {adjective}; {worst}"),
     };
     let state = TargetState::new(worst.why, message);
     let verdict = if can_spare(target, count, failed) { verdict.min(Verdict::Degraded) } else { verdict };
-    TargetState { verdict, identity, stragglers, ..state }
+    TargetState { verdict, identity, unready, ..state }
 }
 
 /// Whether enough members can still be ready without those that failed, counting the ones that are yet to come.
@@ -128,23 +128,23 @@ fn can_spare(target: &Target, count: usize, failed: usize) -> bool {
 
 /// No member stands in the way, so only their number can be wrong.
 pub(super) fn by_count(target: &Target, collection: &Collection, tally: Tally, finished: usize) -> TargetState {
-    let Tally { count, needed, holding, .. } = tally;
+    let Tally { count, needed, ready, .. } = tally;
     let (min, max) = (target.min_count().max(needed), target.max_count().unwrap_or(usize::MAX));
     let adjective = adjective(target);
     let place = collection.namespace.as_ref().map(|name| format!(" in namespace {name}")).unwrap_or_default();
     let (why, message) = match (target.state(), target.is_set()) {
-        (State::Absent, _) if count == 0 => (Why::Holds, adjective.into()),
+        (State::Absent, _) if count == 0 => (Why::Ready, adjective.into()),
         (State::Absent, _) => (Why::StillPresent, format!("{count} left")),
         (_, false) if count == 0 => (Why::Missing, format!("does not exist{place}")),
-        (_, false) => (Why::Holds, adjective.into()),
+        (_, false) => (Why::Ready, adjective.into()),
         _ if count == 0 && min > 0 && finished > 0 => (
             Why::AllFinished,
             format!("every pod that matches{place} has finished: write state: Succeeded if that is what should happen"),
         ),
         _ if count == 0 && min > 0 => (Why::Missing, format!("no object matches{place}, 0 of at least {min} needed")),
-        _ if count < min => (Why::WrongCount, format!("{holding} of {min} {adjective}: too few match{place}")),
+        _ if count < min => (Why::WrongCount, format!("{ready} of {min} {adjective}: too few match{place}")),
         _ if count > max => (Why::WrongCount, format!("{count} match{place}, and at most {max} may")),
-        _ => (Why::Holds, format!("{holding} of {count} {adjective}")),
+        _ => (Why::Ready, format!("{ready} of {count} {adjective}")),
     };
     TargetState::new(why, message)
 }
@@ -170,7 +170,7 @@ fn of_unserved(target: &Target, kind: &UnservedKind, was_served: bool) -> Target
             format!("{missing}: its CRD or API is not installed yet")
         }
         UnservedKind::NotInstalled if was_served || target.allow_unserved == Some(true) => {
-            return TargetState::new(Why::Holds, "absent, as its kind is not served");
+            return TargetState::new(Why::Ready, "absent, as its kind is not served");
         }
         UnservedKind::NotInstalled => {
             format!("{missing}, which a typo would explain too: set allowUnserved if that counts as absent")

@@ -3,9 +3,9 @@
 use std::{borrow::Cow, cmp::Reverse, collections::HashMap, sync::Arc};
 
 use super::{
-    Collection, Progress, Reading, Straggler, TargetState,
+    Collection, Progress, Reading, UnreadyObject, TargetState,
     link::rank,
-    objects::{Tally, by_count, with_stragglers},
+    objects::{Tally, by_count, with_unready},
 };
 use crate::{
     api::Target,
@@ -14,7 +14,7 @@ use crate::{
     object::ObjectKey,
 };
 
-pub(super) const STRAGGLERS_KEPT: usize = 10;
+pub(super) const UNREADY_KEPT: usize = 10;
 
 /// The state at the end of each edge that a verdict rests on.
 #[derive(Default)]
@@ -22,10 +22,10 @@ pub struct Related<'a> {
     states: HashMap<&'a Edge, Cow<'a, TargetState>>,
 }
 
-/// What its relations say of a member that holds by itself.
+/// What its relations say of a member that is ready by itself.
 #[derive(Default)]
 struct Support {
-    /// The worst that does not hold. Its message names the related object, and its stragglers lead to the cause.
+    /// The worst that is not ready. Its message names the related object, and its `unready` lead to the cause.
     objection: Option<TargetState>,
     hold: Option<Box<Hold>>,
     warnings: Vec<Warning>,
@@ -42,7 +42,7 @@ impl<'a> Related<'a> {
     /// `own` is the state of the objects by themselves. `None` if that stands. An edge that has no state is not ready.
     pub fn state(&self, target: &Target, reading: &Reading, own: &TargetState) -> Option<TargetState> {
         let Reading::Listed { collection, members } = reading else { return None };
-        if !own.holds() || !members.has_relations() {
+        if !own.is_ready() || !members.has_relations() {
             return None;
         }
         if members.is_summary() {
@@ -55,15 +55,15 @@ impl<'a> Related<'a> {
         let supports = ready.map(|(key, details, _)| (key, self.support(&collection.label(key), details)));
         let (unsupported, supported): (Vec<_>, Vec<_>) = supports.partition(|(_, it)| it.objection.is_some());
         let mut tally = Tally::of(members);
-        tally.holding -= unsupported.len();
-        let spare = tally.holding.saturating_sub(tally.needed);
+        tally.ready -= unsupported.len();
+        let spare = tally.ready.saturating_sub(tally.needed);
         let mut restarts = own.restarts.clone();
         restarts.breaking += u64::from(supported.iter().filter(|(_, it)| it.has_restarted).count() > spare);
 
-        if tally.holding < tally.needed && !unsupported.is_empty() {
+        if tally.ready < tally.needed && !unsupported.is_empty() {
             let objections = unsupported.into_iter().filter_map(|(key, support)| Some((key, support.objection?)));
             let state = with_objections(target, collection, tally, objections.collect());
-            let progress = Progress { holding: tally.holding, ..own.progress };
+            let progress = Progress { ready: tally.ready, ..own.progress };
             return Some(TargetState { progress, restarts, collection: Some(collection.clone()), ..state });
         }
         let mut holds: Vec<_> = supported.iter().filter_map(|(_, support)| support.hold.as_ref()).collect();
@@ -91,7 +91,7 @@ impl<'a> Related<'a> {
             support.has_restarted |= state.restarts.breaking > 0;
             if let Some(warning) = not_checked(edge, state.why, label) {
                 support.warnings.push(warning);
-            } else if state.holds() {
+            } else if state.is_ready() {
                 support.hold = support.hold.into_iter().chain(state.hold.clone()).max_by_key(|hold| hold.until);
                 support.warnings.extend(state.warnings.iter().cloned());
                 // Pods and endpoints may come and go.
@@ -136,18 +136,18 @@ fn objection(edge: &Edge, state: &TargetState) -> TargetState {
     let named = |api_version: &str, kind: &str, name: &str, why, message: &str| {
         let namespace = edge.to.namespace.clone();
         let collection = Arc::new(Collection { api_version: api_version.into(), kind: kind.into(), namespace });
-        vec![Straggler { collection, key: ObjectKey::new(edge.to.namespace(), name), why, message: message.into() }]
+        vec![UnreadyObject { collection, key: ObjectKey::new(edge.to.namespace(), name), why, message: message.into() }]
     };
     let (mut objection, target) = (state.clone(), edge.target());
-    match (&edge.relation, &target.name, state.stragglers.first()) {
+    match (&edge.relation, &target.name, state.unready.first()) {
         (Relation::ServedBy { service, port }, ..) if state.why == Why::Missing => {
             let port = port.as_ref().map(|port| format!(" for port {}", port.number)).unwrap_or_default();
             (objection.why, objection.message) = (Why::NoEndpoint, format!("has no ready endpoint{port}"));
-            objection.stragglers = named("v1", "Service", service, Why::NoEndpoint, &objection.message);
+            objection.unready = named("v1", "Service", service, Why::NoEndpoint, &objection.message);
         }
         (Relation::BindsBy { claim }, ..) if !state.why.is_unknown() => {
             (objection.why, objection.message) = (Why::Unhealthy, "phase is Pending, not Bound".into());
-            objection.stragglers = named("v1", "PersistentVolumeClaim", claim, Why::Unhealthy, &objection.message);
+            objection.unready = named("v1", "PersistentVolumeClaim", claim, Why::Unhealthy, &objection.message);
         }
         (Relation::Runs { at_least, .. }, ..) if matches!(state.why, Why::Missing | Why::WrongCount) => {
             objection.why = Why::Unhealthy;
@@ -155,8 +155,8 @@ fn objection(edge: &Edge, state: &TargetState) -> TargetState {
         }
         (_, Some(name), _) => {
             objection.message = format!("{target}: {}", state.message);
-            if state.why == Why::Missing && state.stragglers.is_empty() {
-                objection.stragglers = named(&target.api_version, &target.kind, name, Why::Missing, &state.message);
+            if state.why == Why::Missing && state.unready.is_empty() {
+                objection.unready = named(&target.api_version, &target.kind, name, Why::Missing, &state.message);
             }
         }
         (_, None, Some(pod)) => objection.message = pod.to_string(),
@@ -175,13 +175,13 @@ fn with_objections(
     objections.sort_by_key(|(_, objection)| rank(objection));
     tally.failed += objections.iter().filter(|(_, objection)| objection.verdict == Verdict::Failed).count();
     let (key, worst) = &objections[0];
-    let member = Straggler {
+    let member = UnreadyObject {
         collection: collection.clone(),
         key: (*key).clone(),
         why: worst.why,
         message: worst.message.clone(),
     };
-    let state = with_stragglers(target, tally, (worst.verdict, worst.identity), vec![member]);
-    let beneath = objections.into_iter().flat_map(|(_, objection)| objection.stragglers);
-    TargetState { stragglers: beneath.take(STRAGGLERS_KEPT).collect(), ..state }
+    let state = with_unready(target, tally, (worst.verdict, worst.identity), vec![member]);
+    let beneath = objections.into_iter().flat_map(|(_, objection)| objection.unready);
+    TargetState { unready: beneath.take(UNREADY_KEPT).collect(), ..state }
 }

@@ -1,4 +1,4 @@
-//! What is known of one target, whatever its sort.
+//! What is known of one target, of whichever kind.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
@@ -18,13 +18,13 @@ pub struct TargetState {
     pub message: String,
     /// Changes when other objects are behind the same verdict, which restarts a `stableFor` or `failAfter` window.
     pub identity: u64,
-    /// Empty unless the target holds.
+    /// Empty unless the target is ready.
     pub captured: BTreeMap<String, String>,
     /// Where its objects were listed, if they were.
     pub collection: Option<Arc<Collection>>,
-    /// The first few objects that do not hold, worst first.
-    pub stragglers: Vec<Straggler>,
-    /// While it holds: a container that has yet to show that it stays up.
+    /// The first few objects that are not ready, worst first.
+    pub unready: Vec<UnreadyObject>,
+    /// While it is ready: a container that has yet to show that it stays up.
     pub hold: Option<Box<Hold>>,
     pub restarts: Restarts,
     /// Empty unless the target is ready.
@@ -37,14 +37,14 @@ impl TargetState {
     /// A state with no objects behind it.
     pub fn new(why: Why, message: impl Into<String>) -> Self {
         Self {
-            verdict: if why == Why::Holds { Verdict::Ready } else { Verdict::Progressing },
+            verdict: if why == Why::Ready { Verdict::Ready } else { Verdict::Progressing },
             why,
             progress: Progress::default(),
             message: message.into(),
             identity: 0,
             captured: BTreeMap::new(),
             collection: None,
-            stragglers: Vec::new(),
+            unready: Vec::new(),
             hold: None,
             restarts: Restarts::default(),
             warnings: Vec::new(),
@@ -56,7 +56,7 @@ impl TargetState {
         Self { is_stale: true, ..Self::new(Why::Unreadable, "not read yet") }
     }
 
-    pub fn holds(&self) -> bool {
+    pub fn is_ready(&self) -> bool {
         self.verdict == Verdict::Ready
     }
 }
@@ -71,7 +71,7 @@ impl Decision for TargetState {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     pub existing: usize,
-    pub holding: usize,
+    pub ready: usize,
     /// Changes each time that it gets further than ever before. Only for a link with `noProgressFor`.
     pub advances: u64,
 }
@@ -84,7 +84,7 @@ pub struct Restarts {
     /// Those of members that the target could not spare. Each breaks a stability window.
     pub breaking: u64,
     /// The latest of those.
-    pub last: Option<Box<Straggler>>,
+    pub last: Option<Box<UnreadyObject>>,
 }
 
 /// One kind in one place, as it is served.
@@ -96,9 +96,9 @@ pub struct Collection {
     pub namespace: Option<String>,
 }
 
-/// An object that does not hold.
+/// An object that is not ready.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Straggler {
+pub struct UnreadyObject {
     pub collection: Arc<Collection>,
     pub key: ObjectKey,
     pub why: Why,
@@ -116,7 +116,7 @@ impl Collection {
 }
 
 /// `Pod/web-0: phase is Pending`.
-impl fmt::Display for Straggler {
+impl fmt::Display for UnreadyObject {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}: {}", self.collection.label(&self.key), self.message)
     }

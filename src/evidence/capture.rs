@@ -14,7 +14,7 @@ use super::{Collector, Diagnosis, EvidenceRequest};
 use crate::{
     chain::as_stored,
     cluster::{ApiError, Reader},
-    diagnose::{Evidence, EvidenceError, EvidenceQuery, LogQuery, ReadResult, Report, Sample, StuckLink, Subset},
+    diagnose::{Evidence, EvidenceError, ObjectQuery, LogQuery, ReadResult, Report, Sample, StuckLink, Subset},
     observe::GateContext,
 };
 
@@ -99,7 +99,7 @@ impl Capture {
         reads
     }
 
-    async fn list(&self, query: EvidenceQuery) {
+    async fn list(&self, query: ObjectQuery) {
         // Part of a survey is worth showing. Part of what the walk asked for could lead it to the wrong pod.
         let progress = |sample: &Sample| {
             if matches!(query.subset, Subset::Survey(_)) {

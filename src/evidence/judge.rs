@@ -6,7 +6,7 @@ use super::Collector;
 use crate::{
     api::Target,
     cluster::{Reader, Resolution},
-    diagnose::{EvidenceQuery, ReadResult, Sample, Subset},
+    diagnose::{ObjectQuery, ReadResult, Sample, Subset},
     health::{self, Judgement, Membership, Verdict},
     object::RawObject,
     observe::{Fetcher, GateContext},
@@ -21,7 +21,7 @@ impl Collector {
         &self,
         reader: &Reader,
         gate: &GateContext,
-        query: &EvidenceQuery,
+        query: &ObjectQuery,
         read: impl Future<Output = ReadResult<Sample>>,
     ) -> ReadResult<Sample> {
         let mut sample = read.await?;

@@ -9,7 +9,7 @@ use super::sampler::Sampler;
 use crate::{
     cluster::{Filter, Merger, Principal, Query, ReadError, Reader, Resolution, Resource, SingleFlightCache, ago},
     concurrency::RateLimiter,
-    diagnose::{EvidenceError, EvidenceQuery, ReadResult, Sample, Subset},
+    diagnose::{EvidenceError, ObjectQuery, ReadResult, Sample, Subset},
 };
 
 /// For how long discovery and access reviews are answered without a request.
@@ -32,7 +32,7 @@ impl Lists {
     }
 
     /// From a list that begins after this call. `progress` is shown what there is after each page.
-    pub async fn read(&self, reader: &Reader, query: &EvidenceQuery, progress: impl Fn(&Sample)) -> ReadResult<Sample> {
+    pub async fn read(&self, reader: &Reader, query: &ObjectQuery, progress: impl Fn(&Sample)) -> ReadResult<Sample> {
         if let Subset::KindsIn(domain) = &query.subset {
             let kinds = reader.discovery().kinds_in_domain(domain, LOOKUP_LIFETIME).await?;
             let kept = kinds.iter().map(|it| json!({"apiVersion": it.api_version, "kind": it.kind}).to_string().into());
@@ -51,7 +51,7 @@ impl Lists {
     }
 
     /// The narrowest list for `query`, if the gate may make it.
-    pub async fn authorized(&self, reader: &Reader, query: &EvidenceQuery) -> ReadResult<Query> {
+    pub async fn authorized(&self, reader: &Reader, query: &ObjectQuery) -> ReadResult<Query> {
         let (Resolution::Served(resource) | Resolution::OtherVersion(resource)) =
             reader.resolve_cached(&query.api_version, &query.kind, LOOKUP_LIFETIME).await?
         else {

@@ -53,7 +53,7 @@ impl Collector {
     async fn regression(&self, gate: &GateContext, earlier: &[TargetIndex]) -> Option<Cause> {
         let reads = earlier.iter().map(|&index| async move {
             match self.observers.observer(gate, index).read(gate, false).await.pop() {
-                Some(Update::State(state)) if !state.holds() && !state.why.is_unknown() => Some((index, state)),
+                Some(Update::State(state)) if !state.is_ready() && !state.why.is_unknown() => Some((index, state)),
                 _ => None,
             }
         });

@@ -11,7 +11,7 @@ use crate::{
     api::{Explanation, Status},
     cluster::Reader,
     diagnose::{
-        ContainerLog, Evidence, EvidenceError, EvidenceQuery, LogStep, StuckLink, Subset, WalkResult, find_cause,
+        ContainerLog, Evidence, EvidenceError, ObjectQuery, LogStep, StuckLink, Subset, WalkResult, find_cause,
         has_new_line,
     },
 };
@@ -101,7 +101,7 @@ fn stored_log<'a>(status: &'a Status, found: &Explanation) -> Option<&'a String>
 }
 
 /// The result, or else what to read next.
-fn step(link: &StuckLink, evidence: &Evidence) -> Result<WalkResult, Vec<EvidenceQuery>> {
+fn step(link: &StuckLink, evidence: &Evidence) -> Result<WalkResult, Vec<ObjectQuery>> {
     let mut walked = find_cause(link, evidence, Timestamp::now());
     walked.queries.retain(|query| !evidence.lists.contains_key(query));
     if walked.queries.is_empty() || evidence.lists.len() >= MOST_READS { Ok(walked) } else { Err(walked.queries) }

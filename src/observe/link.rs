@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// A target that was read this long before the slowest is read again. It may have changed meanwhile, and so may the
-/// gate's right to see it.
+/// gate's permission to see it.
 const LONGEST_READ_SKEW: Duration = Duration::from_secs(5);
 /// The same for a link that is about to pass on a probe, whose tries may well be slow.
 const LONGEST_SKEW_BESIDE_PROBE: Duration = Duration::from_secs(1);
@@ -112,11 +112,11 @@ impl LinkObserver {
             .map(|target| async { (target.observer.read(gate, is_window_open).await, Instant::now()) });
         let reads = join_all(reads).await;
         let is_probe = |target: &ObservedTarget| gate.spec.target(target.index).probe().is_some();
-        let holds = |updates: &[Update]| matches!(updates.last(), Some(Update::State(state)) if state.holds());
-        let would_pass = reads.iter().all(|(updates, _)| holds(updates));
+        let ends_ready = |updates: &[Update]| matches!(updates.last(), Some(Update::State(state)) if state.is_ready());
+        let would_pass = reads.iter().all(|(updates, _)| ends_ready(updates));
         let is_beside_probe = would_pass && self.current.iter().any(is_probe);
         let longest_skew = if is_beside_probe { LONGEST_SKEW_BESIDE_PROBE } else { LONGEST_READ_SKEW };
-        // One object may have broken before another came right. If all hold again, they held between the two reads.
+        // One object may have broken before another came right. If all are ready again, they were so in between.
         // In a window the watches show that much.
         let versions = VersionRange::intersection(self.current.iter().map(|target| target.observer.versions()));
         let is_torn = would_pass && !is_window_open && versions.is_empty();
@@ -145,7 +145,7 @@ impl LinkObserver {
         select_all(active.map(|target| target.observer.changed()).chain([self.room.ended().boxed()])).await;
     }
 
-    /// A link that lacks room holds none while it waits, or links that each hold a part could wait for each other.
+    /// A link that lacks room keeps none while it waits, or links that each have a part could wait for each other.
     fn pause_if_out_of_room(&mut self) {
         if self.room.is_started() || !self.states.lock().iter().any(|state| state.why == Why::NoRoom) {
             return;
@@ -197,12 +197,12 @@ impl LinkObserver {
         let mut is_late = false;
         for (position, (updates, ready_at)) in updates.into_iter().enumerate() {
             for update in updates {
-                let was_ready = states[position].holds();
+                let was_ready = states[position].is_ready();
                 if self.fold.take(&mut states[position], update) {
                     self.fold.report_break(LinkState::of(targets, &states), is_complete(&states));
                 }
                 // It had to wait for a slow neighbour.
-                is_late |= !was_ready && states[position].holds() && ready_at.elapsed() > LONGEST_DELAY;
+                is_late |= !was_ready && states[position].is_ready() && ready_at.elapsed() > LONGEST_DELAY;
             }
         }
         let whole = (self.fold.has_news() && is_complete(&states)).then(|| LinkState::of(targets, &states));

@@ -118,7 +118,7 @@ impl GateContext {
     }
 }
 
-/// Makes observers, and holds what they share.
+/// Makes observers, and has what they share.
 pub struct Observers {
     cluster: Arc<Cluster>,
     tenancy: Tenancy,
@@ -136,13 +136,13 @@ impl Observers {
         Arc::new(Self { cluster, tenancy, sandbox, polls, member_budget, stalls, probing })
     }
 
-    /// Reads with the gate's rights.
+    /// Reads with the gate's permissions.
     pub fn reader(&self, gate: &GateContext) -> Reader {
         let namespace = &gate.gate.namespace;
         self.cluster.reader(self.tenancy.principal(namespace, gate.spec.service_account_name.as_deref()), namespace)
     }
 
-    /// Reads with the process's own rights, for what no gate is shown.
+    /// Reads with the process's own permissions, for what no gate is shown.
     pub fn own_reader(&self, tenant: &str) -> Reader {
         self.cluster.reader(Principal::Unrestricted, tenant)
     }

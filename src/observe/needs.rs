@@ -80,7 +80,7 @@ impl Need {
         })
     }
 
-    /// `None` too if the link can hold without it, or if the kind is not served, since permissions go by its plural.
+    /// `None` too if the link can pass without it, or if the kind is not served, since permissions go by its plural.
     pub async fn refusal(&self, reader: &Reader) -> Result<Option<Refusal>, ApiError> {
         let (Resolution::Served(resource) | Resolution::OtherVersion(resource)) = self.resolve(reader).await? else {
             return Ok(None);
@@ -155,7 +155,7 @@ impl Observers {
         }
         let mut observer = GraphObserver::new(self.clone(), gate, index).following_every_edge();
         let is_ready =
-            matches!(observer.look(gate, Look::Read, false).await.last(), Some(Update::State(it)) if it.holds());
+            matches!(observer.look(gate, Look::Read, false).await.last(), Some(Update::State(it)) if it.is_ready());
         // Those that may be in another cluster may be in a namespace that this one lacks.
         let seen = observer.edges().filter(|edge| !matches!(edge.relation, Relation::MayHaveApplied { .. }));
         let seen: Vec<_> = seen.cloned().collect();

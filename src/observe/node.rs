@@ -99,7 +99,7 @@ impl Node {
     /// By its own objects, or for want of anything to check.
     pub fn is_ready(&self) -> bool {
         let is_optional = self.edge().is_some_and(Edge::is_optional);
-        self.state.holds() || (self.state.why == Why::Forbidden && (self.has_nothing_to_check || is_optional))
+        self.state.is_ready() || (self.state.why == Why::Forbidden && (self.has_nothing_to_check || is_optional))
     }
 
     pub async fn look(&mut self, gate: &GateContext, look: Look, is_window_open: bool) -> Vec<Update> {
@@ -107,7 +107,7 @@ impl Node {
             Source::Objects(objects) => objects,
             Source::Release(release) => return Box::pin(release.look(gate, look, is_window_open)).await,
             Source::Listed(_) if look == Look::Refresh && !self.state.is_stale => return Vec::new(),
-            Source::Listed(_) => return vec![Update::State(TargetState::new(Why::Holds, ""))],
+            Source::Listed(_) => return vec![Update::State(TargetState::new(Why::Ready, ""))],
         };
         let mut updates = objects.look(gate, look, is_window_open).await;
         if let Some(edge) = objects.edge().filter(|edge| edge.relation.leads_to_members())
@@ -150,7 +150,7 @@ impl Node {
     /// Brings `edges` up to date, and says whether they changed.
     pub fn update_edges(&mut self, has_news: bool, is_eager: bool, is_level_ready: bool) -> bool {
         let has_news = has_news || (is_level_ready && !self.follows_owned);
-        self.follows_relations |= is_eager || self.state.holds();
+        self.follows_relations |= is_eager || self.state.is_ready();
         self.follows_owned |= is_level_ready;
         // A read that fails says nothing of them.
         if !has_news || self.state.why.is_read_failure() {

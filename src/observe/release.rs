@@ -73,7 +73,7 @@ impl ReleaseObserver {
         let last = updates.pop_if(|last| matches!(last, Update::State(_)));
         updates.retain(|update| matches!(update, Update::Gap(_)));
         match last {
-            Some(Update::State(listed)) if listed.holds() => {
+            Some(Update::State(listed)) if listed.is_ready() => {
                 updates.push(Update::State(Box::pin(self.state(gate)).await));
             }
             Some(unlisted) => {

@@ -13,7 +13,7 @@ pub struct Search<'a> {
     pub gate_name: &'a str,
     /// The labels and annotations that name what applied the gate.
     pub gate_marks: &'a [(String, String)],
-    /// The object's own account of why it is not ready.
+    /// The object's own explanation of why it is not ready.
     pub own_explanation: &'a str,
 }
 

@@ -24,7 +24,7 @@ pub fn with_more(words: String, more: &str) -> String {
 
 impl Finding {
     pub fn new(verdict: Verdict, message: impl Into<String>) -> Self {
-        let why = if verdict == Verdict::Ready { Why::Holds } else { Why::Unhealthy };
+        let why = if verdict == Verdict::Ready { Why::Ready } else { Why::Unhealthy };
         Self { verdict, why, message: message.into() }
     }
 

@@ -14,7 +14,7 @@ pub enum Verdict {
 /// The reason for a verdict on an object or a target. Code decides by this, never by a message's wording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Why {
-    Holds,
+    Ready,
     /// Its status describes an older spec.
     StaleGeneration,
     /// `require` is not true: the version that is waited for has not arrived.

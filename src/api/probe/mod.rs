@@ -7,12 +7,12 @@ mod address;
 mod admits;
 mod http;
 
-use std::{borrow::Cow, fmt};
+use std::fmt;
 
 use address::{host_and_port, parse_url};
 pub use admits::Admits;
 pub use http::{HttpProbe, Trust};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
@@ -54,8 +54,10 @@ pub enum Destination {
 }
 
 /// A Service's port as its author wrote it. Anything decodes, so that validation can say what to write instead.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
+#[schemars(extend("x-kubernetes-int-or-string" = true, "pattern" = rules::LABEL_PATTERN))]
+#[schemars(extend("minimum" = 1, "maximum" = u16::MAX))]
 pub struct ServicePort(Value);
 
 impl Probe<'_> {
@@ -212,21 +214,6 @@ impl fmt::Display for ServicePort {
             Value::String(name) => out.write_str(name),
             number => number.fmt(out),
         }
-    }
-}
-
-impl JsonSchema for ServicePort {
-    fn schema_name() -> Cow<'static, str> {
-        "ServicePort".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({
-            "x-kubernetes-int-or-string": true,
-            "minimum": 1,
-            "maximum": u16::MAX,
-            "pattern": rules::LABEL_PATTERN,
-        })
     }
 }
 

@@ -201,8 +201,8 @@ impl Simulator {
     pub fn link_state(&self, link: usize) -> LinkState {
         let state = self.state(link, self.now);
         let (verdict, why, identity) = match state {
-            Is::Ready(identity) => (Verdict::Ready, Why::Holds, identity),
-            Is::Held(_, restarts) => (Verdict::Ready, Why::Holds, restarts),
+            Is::Ready(identity) => (Verdict::Ready, Why::Ready, identity),
+            Is::Held(_, restarts) => (Verdict::Ready, Why::Ready, restarts),
             Is::Waiting | Is::Advanced(_) => (Verdict::Progressing, Why::Unhealthy, 0),
             Is::Degraded => (Verdict::Degraded, Why::Unhealthy, 0),
             Is::Failed => (Verdict::Failed, Why::Unhealthy, 1),

@@ -1,4 +1,4 @@
-//! `lint --cluster`: the kinds and the rights that each link needs.
+//! `lint --cluster`: the kinds and the permissions that each link needs.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -119,7 +119,7 @@ async fn findings(observers: &Arc<Observers>, gate: &GateContext) -> Result<(Vec
         let needs = observers.needs(gate, index).await;
         if target.is_install() && needs.iter().all(|need| need.purpose != Purpose::Member) {
             warnings
-                .push(problem("its members cannot be seen yet, so the rights to list them were not checked".into()));
+                .push(problem("its members cannot be seen yet, so the permissions to list them were not checked".into()));
         }
         let mut unchecked = BTreeMap::<String, BTreeSet<String>>::new();
         for need in needs {
@@ -134,7 +134,7 @@ async fn findings(observers: &Arc<Observers>, gate: &GateContext) -> Result<(Vec
                 Resolution::NotListable => Some(format!("kind {kind} cannot be listed, so it cannot be waited for")),
                 Resolution::Unserved if target.allow_unserved == Some(true) => None,
                 Resolution::Unserved if may_be_installed_before(spec, index) => {
-                    warnings.push(problem(format!("{unserved} yet, so the right to list it was not checked")));
+                    warnings.push(problem(format!("{unserved} yet, so the permission to list it was not checked")));
                     None
                 }
                 Resolution::Unserved => Some(format!("{unserved}, and no link so far waits for what would install it")),

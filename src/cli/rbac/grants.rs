@@ -1,4 +1,4 @@
-//! Rights, and the objects that grant them.
+//! Permissions, and the objects that grant them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,7 @@ use crate::api::Gate;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-/// The right to list a resource, or with `pods/log` to read it. A namespace or a name of `None` is all of them.
+/// The permission to list a resource, or with `pods/log` to read it. A namespace or a name of `None` is all of them.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Grant {
     namespace: Option<String>,
@@ -38,7 +38,7 @@ impl Grants {
         }
     }
 
-    /// The account, and a role and a binding for each namespace and for the cluster.
+    /// The ServiceAccount, and a role and a binding for each namespace and for the cluster.
     pub fn objects(&self, gate: &Gate, account: &str) -> Vec<Value> {
         let mut places: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
         for Grant { namespace, group, resource, name } in &self.0 {

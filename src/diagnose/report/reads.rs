@@ -3,7 +3,7 @@
 use super::Report;
 use crate::{
     api::{Diagnostics, ReadOutcome, ReadReport, limits},
-    diagnose::{EvidenceError, EvidenceQuery, LogQuery, LogTail, ReadResult, Sample, Subset},
+    diagnose::{EvidenceError, ObjectQuery, LogQuery, LogTail, ReadResult, Sample, Subset},
     text,
 };
 
@@ -12,9 +12,9 @@ type ReadSummary = (ReadOutcome, String);
 /// `kept` is what there was room for.
 pub fn all(report: &Report<'_>, kept: &Diagnostics) -> Vec<ReadReport> {
     let evidence = report.evidence;
-    let list = |query: &EvidenceQuery, is_aside: bool| {
+    let list = |query: &ObjectQuery, is_aside: bool| {
         let answer = evidence.lists.get(query);
-        // Few gates may see beyond their namespace, so that refusal is no news.
+        // Few gates may read beyond their namespace, so that refusal is not reported.
         if is_aside && matches!(answer, Some(Err(EvidenceError::Forbidden(_)))) {
             return None;
         }
@@ -48,7 +48,7 @@ fn outcome<T>(answer: Option<&ReadResult<T>>, answered: impl FnOnce(&T) -> ReadS
     })
 }
 
-fn listed(query: &EvidenceQuery, sample: &Sample, kept: &Diagnostics) -> ReadSummary {
+fn listed(query: &ObjectQuery, sample: &Sample, kept: &Diagnostics) -> ReadSummary {
     let is_here = |namespace: &&String| query.namespace.as_ref() == Some(namespace);
     let shown = match (&query.subset, query.kind.as_str()) {
         (Subset::Survey(_), "Pod") => kept.pods.iter().map(|pod| &pod.namespace).filter(is_here).count(),

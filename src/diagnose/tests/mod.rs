@@ -15,7 +15,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{
-    Evidence, EvidenceError, EvidenceQuery, LogTail, ReadResult, Report, Sample, Selection, StuckLink, Subset,
+    Evidence, EvidenceError, ObjectQuery, LogTail, ReadResult, Report, Sample, Selection, StuckLink, Subset,
     UnmetTarget, candidate::label,
 };
 use crate::health::{Fields, Why, group_kind};
@@ -101,7 +101,7 @@ impl World {
         StuckLink { gate_namespace, gate_name, link, unmet, namespaces: vec!["web".into()], ..StuckLink::default() }
     }
 
-    fn answer(&self, query: &EvidenceQuery) -> ReadResult<Sample> {
+    fn answer(&self, query: &ObjectQuery) -> ReadResult<Sample> {
         if let Some((_, failure)) = self.failing_kind.as_ref().filter(|(kind, _)| *kind == query.kind) {
             return Err(failure.clone());
         }

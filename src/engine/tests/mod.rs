@@ -14,7 +14,7 @@ use crate::{
 };
 
 const WAITS: Cue = Cue::Is(Why::Unhealthy);
-const HOLDS: Cue = Cue::Is(Why::Holds);
+const HOLDS: Cue = Cue::Is(Why::Ready);
 
 #[tokio::test(start_paused = true)]
 async fn a_chain_that_is_ready_costs_one_read_for_each_target_and_one_write() {
@@ -36,7 +36,7 @@ async fn each_link_gets_its_own_budget_and_is_decided_by_a_read() {
 
 #[tokio::test(start_paused = true)]
 async fn a_change_that_a_read_does_not_confirm_passes_nothing() {
-    let run = Script::new("[{budget: 30s, onFailure: Stop}]").target("l0", &[(0, WAITS), (5, Cue::Claims(Why::Holds))]);
+    let run = Script::new("[{budget: 30s, onFailure: Stop}]").target("l0", &[(0, WAITS), (5, Cue::Claims(Why::Ready))]);
     let run = run.start().finish().await;
     assert_eq!(run.reads().len(), 3);
     assert_eq!(run.phases().last(), Some(&(30, Phase::Failed)));

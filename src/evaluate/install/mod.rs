@@ -14,7 +14,7 @@ pub use jobs::JobEvents;
 pub use pin::pin_of;
 pub use roster::Roster;
 
-use super::{Collection, Progress, Straggler, TargetState, link::rank, related::STRAGGLERS_KEPT};
+use super::{Collection, Progress, UnreadyObject, TargetState, link::rank, related::UNREADY_KEPT};
 use crate::{
     graph::{Edge, Relation},
     health::{Verdict, Warning, WarningKind, Why},
@@ -23,7 +23,7 @@ use crate::{
     text,
 };
 
-const STRAGGLERS_NAMED: usize = 3;
+const UNREADY_NAMED: usize = 3;
 const NOT_CHECKED_NAMED: usize = 5;
 const STRAGGLER_BYTES: usize = 440;
 
@@ -33,13 +33,13 @@ pub struct GroupState<'a> {
     pub state: Cow<'a, TargetState>,
     /// They are ready once they exist, so there is little to miss if the gate may not list them.
     pub has_nothing_to_check: bool,
-    /// What applied them holds. Until then they may be left from the version before, or not be there yet.
+    /// What applied them is ready. Until then they may be left from the version before, or not be there yet.
     pub is_applied: bool,
 }
 
 impl GroupState<'_> {
-    pub fn holds(&self) -> bool {
-        self.state.holds() || self.is_excused()
+    pub fn is_ready(&self) -> bool {
+        self.state.is_ready() || self.is_excused()
     }
 
     /// Counts as ready, although listing it is forbidden.
@@ -63,52 +63,52 @@ impl GroupState<'_> {
         names.iter().map(|name| warning.clone().about(format!("{kind}/{name}"))).collect()
     }
 
-    /// How many members it has, and how many of them hold.
+    /// How many members it has, and how many of them are ready.
     fn counts(&self) -> (usize, usize) {
-        let Progress { existing, holding, .. } = self.state.progress;
+        let Progress { existing, ready, .. } = self.state.progress;
         match (&self.edge.relation, self.edge.name_count()) {
             (Relation::Hook { .. }, _) => (0, 0),
-            (_, 0) => (existing, holding),
-            (_, named) => (named, if self.is_excused() { named } else { holding }),
+            (_, 0) => (existing, ready),
+            (_, named) => (named, if self.is_excused() { named } else { ready }),
         }
     }
 
     /// Where nothing could be listed, its first name stands for the group.
-    fn stragglers(&self) -> Vec<Straggler> {
-        if !self.state.stragglers.is_empty() {
-            return self.state.stragglers.clone();
+    fn unready(&self) -> Vec<UnreadyObject> {
+        if !self.state.unready.is_empty() {
+            return self.state.unready.clone();
         }
         let (to, names) = (self.edge.to.clone(), self.edge.to.subset.names().unwrap_or_default());
         let key = ObjectKey::new(to.namespace(), names.first().map_or("*", String::as_str));
         let collection = Arc::new(Collection { api_version: to.api_version, kind: to.kind, namespace: to.namespace });
-        vec![Straggler { collection, key, why: self.state.why, message: self.state.message.clone() }]
+        vec![UnreadyObject { collection, key, why: self.state.why, message: self.state.message.clone() }]
     }
 }
 
 pub fn state(applier: Option<&TargetState>, groups: &[GroupState<'_>]) -> TargetState {
-    let (count, holding) = groups.iter().map(GroupState::counts).fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+    let (count, ready) = groups.iter().map(GroupState::counts).fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
     let parts = || applier.into_iter().chain(groups.iter().map(|group| &*group.state));
-    let progress = Progress { existing: count, holding, ..Progress::default() };
-    let mut behind: Vec<_> = groups.iter().filter(|group| !group.holds()).collect();
+    let progress = Progress { existing: count, ready, ..Progress::default() };
+    let mut behind: Vec<_> = groups.iter().filter(|group| !group.is_ready()).collect();
     behind.sort_by_key(|group| {
         (rank(&group.state), !is_workload_kind(&group.edge.to.kind) && group.edge.to.kind != "Pod")
     });
 
-    let mut state = match applier.filter(|applier| !applier.holds()) {
+    let mut state = match applier.filter(|applier| !applier.is_ready()) {
         Some(applier) if groups.is_empty() => applier.clone(),
         Some(applier) => {
-            let members = stragglers(&behind);
+            let members = unready(&behind);
             let message = format!("{}; {}", applier.message, waiting_message(progress, &members));
             // The search goes on from a Flux or Argo CD object by itself, and knows how far that has got.
-            let stragglers = if applier.stragglers.is_empty() { members } else { applier.stragglers.clone() };
-            TargetState { message, stragglers, ..applier.clone() }
+            let unready = if applier.unready.is_empty() { members } else { applier.unready.clone() };
+            TargetState { message, unready, ..applier.clone() }
         }
         None if let Some(worst) = behind.first() => {
-            let (TargetState { verdict, why, identity, .. }, stragglers) = (&*worst.state, stragglers(&behind));
+            let (TargetState { verdict, why, identity, .. }, unready) = (&*worst.state, unready(&behind));
             let has_failed = behind.iter().any(|group| group.is_applied && group.state.verdict == Verdict::Failed);
             let verdict = if has_failed { Verdict::Failed } else { Verdict::Degraded.min(*verdict) };
-            let state = TargetState::new(*why, waiting_message(progress, &stragglers));
-            TargetState { verdict, identity: *identity, stragglers, ..state }
+            let state = TargetState::new(*why, waiting_message(progress, &unready));
+            TargetState { verdict, identity: *identity, unready, ..state }
         }
         None => {
             let mut warnings = applier.map(|applier| applier.warnings.clone()).unwrap_or_default();
@@ -129,7 +129,7 @@ pub fn state(applier: Option<&TargetState>, groups: &[GroupState<'_>]) -> Target
                 captured: applier.map(|applier| applier.captured.clone()).unwrap_or_default(),
                 hold: parts().filter_map(|it| it.hold.as_ref()).max_by_key(|hold| hold.until).cloned(),
                 warnings,
-                ..TargetState::new(Why::Holds, message)
+                ..TargetState::new(Why::Ready, message)
             }
         }
     };
@@ -138,28 +138,28 @@ pub fn state(applier: Option<&TargetState>, groups: &[GroupState<'_>]) -> Target
 }
 
 /// One of each group in turn, so that a crowd of one kind hides no other.
-fn stragglers(behind: &[&GroupState<'_>]) -> Vec<Straggler> {
+fn unready(behind: &[&GroupState<'_>]) -> Vec<UnreadyObject> {
     let mut ranked = Vec::new();
-    for group in behind.iter().take(2 * STRAGGLERS_KEPT) {
-        let is_expected = |it: &Straggler| !group.is_applied && matches!(it.why, Why::Missing | Why::Unserved);
-        ranked.extend(group.stragglers().into_iter().filter(|it| !is_expected(it)).enumerate());
+    for group in behind.iter().take(2 * UNREADY_KEPT) {
+        let is_expected = |it: &UnreadyObject| !group.is_applied && matches!(it.why, Why::Missing | Why::Unserved);
+        ranked.extend(group.unready().into_iter().filter(|it| !is_expected(it)).enumerate());
     }
     ranked.sort_by_key(|(position, _)| *position);
-    ranked.into_iter().map(|(_, straggler)| straggler).take(STRAGGLERS_KEPT).collect()
+    ranked.into_iter().map(|(_, object)| object).take(UNREADY_KEPT).collect()
 }
 
-fn waiting_message(Progress { existing, holding, .. }: Progress, stragglers: &[Straggler]) -> String {
-    let (mut message, mut named) = (format!("{holding} of {existing} ready"), 0);
-    for straggler in stragglers.iter().take(STRAGGLERS_NAMED) {
-        let words = straggler.to_string();
+fn waiting_message(Progress { existing, ready, .. }: Progress, unready: &[UnreadyObject]) -> String {
+    let (mut message, mut named) = (format!("{ready} of {existing} ready"), 0);
+    for object in unready.iter().take(UNREADY_NAMED) {
+        let words = object.to_string();
         // The first is told whole, and the others if there is room.
         if named == 0 || message.len() + words.len() <= STRAGGLER_BYTES {
             let _ = write!(message, "; {}", text::line(&words, STRAGGLER_BYTES));
             named += 1;
         }
     }
-    if named > 0 && existing - holding > named {
-        let _ = write!(message, "; and {} more", existing - holding - named);
+    if named > 0 && existing - ready > named {
+        let _ = write!(message, "; and {} more", existing - ready - named);
     }
     message
 }

@@ -75,7 +75,7 @@ impl Revision {
                     format!("was rolled back: revision {revision} has replaced revision {replaced}"),
                 );
             }
-            _ if !state.holds() => return state,
+            _ if !state.is_ready() => return state,
             _ => {}
         }
         if self.is_rollback {
@@ -111,7 +111,7 @@ pub fn select<'a>(
     let seen = format!("revision {last} is {}", status_of(latest));
     let in_state = |why| TargetState { identity: last.unsigned_abs(), ..TargetState::new(why, &seen) };
     match status_of(latest) {
-        "deployed" => (in_state(Why::Holds), Some(latest)),
+        "deployed" => (in_state(Why::Ready), Some(latest)),
         "failed" => {
             (failed(last, format!("revision {last} failed: `helm history {}` says why", release.name)), Some(latest))
         }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::{Members, high_water::HighWaterMarks};
 use crate::{
-    evaluate::{Collection, Restarts, Straggler},
+    evaluate::{Collection, Restarts, UnreadyObject},
     health::{Details, Hold, Verdict, Why, stable_hash},
     object::ObjectKey,
 };
@@ -149,7 +149,7 @@ impl Members {
     pub(in crate::evaluate) fn restarts(&self, collection: &Arc<Collection>) -> Restarts {
         let Some(extras) = &self.extras else { return Restarts::default() };
         let last = extras.last_restart.clone().map(|(key, message)| {
-            Box::new(Straggler { collection: collection.clone(), key, why: Why::Unhealthy, message })
+            Box::new(UnreadyObject { collection: collection.clone(), key, why: Why::Unhealthy, message })
         });
         Restarts { all: extras.restarts, breaking: extras.breaks, last }
     }

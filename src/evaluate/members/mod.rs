@@ -15,7 +15,7 @@ use std::{
 
 use extras::Extras;
 
-use super::{Collection, Straggler};
+use super::{Collection, UnreadyObject};
 use crate::{
     api::Quorum,
     health::{Details, Judgement, Membership, Verdict, Why, stable_hash},
@@ -193,7 +193,7 @@ impl Members {
         self.count
     }
 
-    pub fn holding(&self) -> usize {
+    pub fn ready(&self) -> usize {
         self.ready
     }
 
@@ -222,8 +222,8 @@ impl Members {
         self.not_ready.first_key_value().map(|((Reverse(verdict), _), shortfall)| (*verdict, shortfall.uid_hash))
     }
 
-    pub(super) fn stragglers(&self, collection: &Arc<Collection>) -> impl Iterator<Item = Straggler> {
-        self.not_ready.iter().take(NOT_READY_NAMED).map(|((_, key), Shortfall { why, message, .. })| Straggler {
+    pub(super) fn unready(&self, collection: &Arc<Collection>) -> impl Iterator<Item = UnreadyObject> {
+        self.not_ready.iter().take(NOT_READY_NAMED).map(|((_, key), Shortfall { why, message, .. })| UnreadyObject {
             collection: collection.clone(),
             key: key.clone(),
             why: *why,

@@ -36,7 +36,7 @@ impl Schedule {
         let is_last_stretch = self.has_time_for_window(began) && self.spare_time(began) < LAST_STRETCH;
         if is_precondition && !why.is_unknown() {
             None
-        } else if is_last_stretch || (why == Why::Holds && !self.stable_for.is_zero()) {
+        } else if is_last_stretch || (why == Why::Ready && !self.stable_for.is_zero()) {
             Some(SHORTEST_PAUSE)
         } else {
             Some((began.duration_since(self.started) / PART_OF_WAIT).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))

@@ -128,23 +128,23 @@ fn tries_slow_down_except_where_a_window_is_at_stake() {
     let pauses =
         |schedule: Schedule, why| [0, 20, 40, 500, 535, 900].map(|it| schedule.pause(at(it), why).unwrap().as_millis());
     assert_eq!(pauses(plain, Why::Unhealthy), [1000, 1000, 2000, 4500, 4500, 4500]);
-    assert_eq!(pauses(plain, Why::Holds), pauses(plain, Why::Unhealthy));
+    assert_eq!(pauses(plain, Why::Ready), pauses(plain, Why::Unhealthy));
     assert_eq!(pauses(stable, Why::Unhealthy), [1000, 1000, 2000, 4500, 1000, 4500]);
-    assert_eq!(pauses(stable, Why::Holds), [1000; 6]);
+    assert_eq!(pauses(stable, Why::Ready), [1000; 6]);
     assert_eq!([540, 541].map(|it| stable.has_time_for_window(at(it))), [true, false]);
 
     let precondition = Schedule { deadline: at(0), ..plain };
     let tries_again = |why| precondition.pause(at(0), why).is_some();
-    assert_eq!([Why::Holds, Why::Unhealthy, Why::Unreachable].map(tries_again), [false, false, true]);
+    assert_eq!([Why::Ready, Why::Unhealthy, Why::Unreachable].map(tries_again), [false, false, true]);
 }
 
 #[test]
 fn only_to_get_further_than_before_is_progress() {
     let mut furthest = TryStage::default();
-    let tries = [TryStage::Found, TryStage::Answered, TryStage::Found, TryStage::Answered, TryStage::Holds];
+    let tries = [TryStage::Found, TryStage::Answered, TryStage::Found, TryStage::Answered, TryStage::Succeeded];
     let states = tries.map(|stage| Outcome::reached(stage, "").into_state(&mut furthest));
     assert_eq!(states.each_ref().map(|state| state.progress.advances), [1, 3, 3, 3, 5]);
-    assert_eq!(states.map(|state| state.holds()), [false, false, false, false, true]);
+    assert_eq!(states.map(|state| state.is_ready()), [false, false, false, false, true]);
 }
 
 #[test]

@@ -184,7 +184,7 @@ fn an_object_holds_only_with_its_relations_or_if_it_may_not_see_them() {
     let controller =
         Edge::named(Relation::ControlledBy { revision: "1".into() }, ("apps/v1", "ReplicaSet"), "web", "a");
     for (relation, related_why, why, says) in [
-        (stand_in("a"), Some(Why::Holds), Why::Holds, "ready"),
+        (stand_in("a"), Some(Why::Ready), Why::Ready, "ready"),
         (stand_in("a"), None, Why::Unreadable, "Deployment/a: not read yet"),
         (stand_in("a"), Some(Why::Missing), Why::Missing, "Deployment/a: seen"),
         (stand_in("a"), Some(Why::Unreachable), Why::Unreachable, "Deployment/a: seen"),
@@ -192,7 +192,7 @@ fn an_object_holds_only_with_its_relations_or_if_it_may_not_see_them() {
         (
             controller,
             Some(Why::Forbidden),
-            Why::Holds,
+            Why::Ready,
             "the revisions of its pods were not checked, as the gate may not list ReplicaSets in namespace web",
         ),
         (endpoints.clone(), Some(Why::Missing), Why::NoEndpoint, "has no ready endpoint"),
@@ -211,15 +211,15 @@ fn an_object_holds_only_with_its_relations_or_if_it_may_not_see_them() {
 #[test]
 fn the_quorum_counts_only_members_whose_relations_hold() {
     let relations = ["a", "b", "c"].map(stand_in);
-    let holding = |second| TargetState { hold: Some(Box::new(hold(second))), ..TargetState::new(Why::Holds, "") };
+    let ready = |second| TargetState { hold: Some(Box::new(hold(second))), ..TargetState::new(Why::Ready, "") };
     for (min_ready, until, breaking) in [(1, Some(10), 0), (2, Some(20), 1), (3, None, 1)] {
         let (target, mut related) = (target(&format!("all: true, minReady: {min_ready}")), Related::default());
-        let restarted = TargetState { restarts: Restarts { all: 1, breaking: 1, last: None }, ..holding(10) };
-        for (edge, state) in relations.iter().zip([restarted, holding(20), TargetState::new(Why::Missing, "seen")]) {
+        let restarted = TargetState { restarts: Restarts { all: 1, breaking: 1, last: None }, ..ready(10) };
+        for (edge, state) in relations.iter().zip([restarted, ready(20), TargetState::new(Why::Missing, "seen")]) {
             related.set(edge, Cow::Owned(state));
         }
         let state = with_relations(&related, &target, &relations);
-        assert_eq!((state.holds(), state.restarts.breaking), (until.is_some(), breaking), "{min_ready}");
+        assert_eq!((state.is_ready(), state.restarts.breaking), (until.is_some(), breaking), "{min_ready}");
         assert_eq!(state.hold.map(|hold| hold.until.as_second()), until);
     }
 }

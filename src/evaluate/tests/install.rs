@@ -50,7 +50,7 @@ fn whole(applier: Option<&TargetState>, group: &TargetState, has_nothing_to_chec
         edge: &key("v1", "Pod"),
         state: Cow::Borrowed(group),
         has_nothing_to_check,
-        is_applied: applier.is_none_or(TargetState::holds),
+        is_applied: applier.is_none_or(TargetState::is_ready),
     };
     install::state(applier, &[group])
 }
@@ -117,19 +117,19 @@ fn the_message_counts_the_members_and_names_the_first_that_do_not_hold() {
         "5 of 5 ready, 5 not checked: Pod/m0, Pod/m1, Pod/m2, Pod/m3, Pod/m4"
     );
     assert_eq!(whole(None, &forbidden, true).warnings.len(), 5);
-    assert!(!whole(None, &TargetState::unread(), true).holds());
+    assert!(!whole(None, &TargetState::unread(), true).is_ready());
     assert_eq!(install::state(None, &[]).warnings[0].message, "has no members to check");
 }
 
 #[test]
 fn until_the_applier_holds_no_member_fails_the_link_and_none_is_missed() {
-    let (applying, applied) = (TargetState::new(Why::Unhealthy, "pending"), TargetState::new(Why::Holds, ""));
+    let (applying, applied) = (TargetState::new(Why::Unhealthy, "pending"), TargetState::new(Why::Ready, ""));
     let early = whole(Some(&applying), &pods(&[Failed]), false);
     assert_eq!(
         (early.verdict, early.message.as_str()),
         (Progressing, "pending; 0 of 5 ready; Pod/m0: Failed; and 4 more")
     );
-    assert!(!whole(Some(&applying), &pods(&[Ready; 5]), false).holds());
+    assert!(!whole(Some(&applying), &pods(&[Ready; 5]), false).is_ready());
     assert_eq!(whole(Some(&applied), &pods(&[Failed]), false).verdict, Failed);
 }
 

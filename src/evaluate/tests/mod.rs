@@ -50,31 +50,31 @@ fn state(fields: &str, verdicts: &[Verdict]) -> TargetState {
 #[test]
 fn a_target_holds_only_with_the_right_number_of_members_that_all_hold() {
     for (fields, verdicts, why, message) in [
-        ("name: a", &[Ready][..], Why::Holds, "ready"),
+        ("name: a", &[Ready][..], Why::Ready, "ready"),
         ("name: a", &[], Why::Missing, "does not exist in namespace web"),
         ("name: a", &[Degraded], Why::Unhealthy, "Degraded"),
         ("name: a, allNamespaces: true", &[Degraded], Why::Unhealthy, "0 of 1 ready; Pod/a in web: Degraded"),
-        ("name: a, state: Absent", &[], Why::Holds, "absent"),
+        ("name: a, state: Absent", &[], Why::Ready, "absent"),
         ("all: true", &[], Why::Missing, "no object matches in namespace web, 0 of at least 1 needed"),
-        ("all: true, minCount: 0", &[], Why::Holds, "0 of 0 ready"),
+        ("all: true, minCount: 0", &[], Why::Ready, "0 of 0 ready"),
         ("all: true, minCount: 2", &[Ready], Why::WrongCount, "1 of 2 ready: too few match in namespace web"),
         ("all: true, maxCount: 1", &[Ready, Ready], Why::WrongCount, "2 match in namespace web, and at most 1 may"),
         ("all: true, minCount: 1", &[Ready, Progressing], Why::Unhealthy, "1 of 2 ready; Pod/b: Progressing"),
         ("all: true, minCount: 3", &[Failed], Why::Unhealthy, "0 of 1 ready, at least 3 needed; Pod/a: Failed"),
-        ("all: true, minReady: 2", &[Ready, Failed, Ready], Why::Holds, "2 of 3 ready"),
+        ("all: true, minReady: 2", &[Ready, Failed, Ready], Why::Ready, "2 of 3 ready"),
         ("all: true, minReady: 2", &[Ready], Why::WrongCount, "1 of 2 ready: too few match in namespace web"),
-        ("all: true, minReady: 50%", &[Ready, Failed], Why::Holds, "1 of 2 ready"),
+        ("all: true, minReady: 50%", &[Ready, Failed], Why::Ready, "1 of 2 ready"),
         (
             "all: true, minReady: 50%",
             &[Ready, Failed, Failed],
             Why::Unhealthy,
             "1 of 3 ready, at least 2 needed; Pod/b: Failed",
         ),
-        ("all: true, state: Exists", &[Ready, Ready], Why::Holds, "2 of 2 present"),
+        ("all: true, state: Exists", &[Ready, Ready], Why::Ready, "2 of 2 present"),
     ] {
         let state = state(fields, verdicts);
-        assert_eq!((state.why, state.message.as_str(), state.holds()), (why, message, why == Why::Holds), "{fields}");
-        assert!(state.holds() || state.captured.is_empty(), "{fields}");
+        assert_eq!((state.why, state.message.as_str(), state.is_ready()), (why, message, why == Why::Ready), "{fields}");
+        assert!(state.is_ready() || state.captured.is_empty(), "{fields}");
     }
 }
 
@@ -100,7 +100,7 @@ fn an_unserved_kind_counts_as_absent_only_if_it_cannot_be_a_typo() {
         ("state: Exists", UnservedKind::NotInstalled, true, false),
     ] {
         let state = Reading::Unserved { kind: kind.clone(), was_served }.state(&target(fields));
-        assert_eq!(state.holds(), holds, "{fields} {kind:?}");
+        assert_eq!(state.is_ready(), holds, "{fields} {kind:?}");
     }
 }
 
@@ -118,12 +118,12 @@ fn what_could_not_be_read_is_never_absent() {
 }
 
 #[test]
-fn the_worst_straggler_comes_first_and_a_new_verdict_replaces_the_old() {
+fn the_worst_object_comes_first_and_a_new_verdict_replaces_the_old() {
     let members = members(&[("a", "1", Progressing), ("b", "2", Degraded), ("c", "3", Failed), ("b", "2", Ready)]);
     assert_eq!(members.arrivals(), 3);
     let state = listed(&target("all: true"), members);
-    assert_eq!(state.stragglers.iter().map(|straggler| straggler.key.name()).collect::<Vec<_>>(), ["c", "a"]);
-    assert_eq!((state.verdict, state.progress), (Failed, Progress { existing: 3, holding: 1, advances: 0 }));
+    assert_eq!(state.unready.iter().map(|object| object.key.name()).collect::<Vec<_>>(), ["c", "a"]);
+    assert_eq!((state.verdict, state.progress), (Failed, Progress { existing: 3, ready: 1, advances: 0 }));
 }
 
 #[test]
@@ -164,7 +164,7 @@ fn a_link_is_as_bad_as_its_worst_target_in_any_order() {
             assert!(link.captured.is_empty());
         }
     }
-    assert!(!LinkState::of(&[], &[]).holds());
+    assert!(!LinkState::of(&[], &[]).is_ready());
 }
 
 #[test]
@@ -174,7 +174,7 @@ fn a_link_names_what_does_not_hold_and_counts_the_rest() {
     assert_eq!(link([Ready, Progressing, Ready, Failed, Ready]).message, "Pod/d: Failed; Pod/b: Progressing");
     let ready = link([Ready; 5]);
     assert_eq!(ready.message, "Pod/a: ready; Pod/b: ready; Pod/c: ready; and 2 more");
-    assert_eq!((ready.captured["uid"].as_str(), ready.progress.holding), ("a", 5));
+    assert_eq!((ready.captured["uid"].as_str(), ready.progress.ready), ("a", 5));
 }
 
 #[test]

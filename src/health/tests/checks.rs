@@ -165,7 +165,7 @@ fn the_reason_for_a_verdict_is_typed_whatever_the_object_says() {
         ("require: status.version == 2", &broken, Why::RequireUnmet),
         ("state: Absent", &broken, Why::StillPresent),
         ("", &stale, Why::StaleGeneration),
-        ("ignoreGeneration: true", &stale, Why::Holds),
+        ("ignoreGeneration: true", &stale, Why::Ready),
     ] {
         assert_eq!(named(fields, object).why, why, "{fields}");
     }

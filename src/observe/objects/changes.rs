@@ -54,7 +54,7 @@ impl ObjectObserver {
         }
         let present: Vec<_> = changes.iter().filter(|it| !it.is_gone).map(|it| it.object.clone()).collect();
         let mut memberships = self.fetcher(gate).judge(&query.resource, &present).await?.into_iter();
-        let mut held = self.state(gate).holds();
+        let mut was_ready = self.state(gate).is_ready();
         for Change { object, is_gone, is_late, received, .. } in changes {
             let is_late = is_late || is_catching_up || received.elapsed() > LONGEST_DELAY;
             let membership = if is_gone { None } else { memberships.next() }.unwrap_or(Membership::Excluded);
@@ -70,10 +70,10 @@ impl ObjectObserver {
             }
             let state = self.state(gate);
             // A window should have opened earlier, and the time lost is not the target's fault.
-            if is_late && !held && state.holds() {
+            if is_late && !was_ready && state.is_ready() {
                 updates.push(Update::Gap(GapReason::LateChange));
             }
-            held = state.holds();
+            was_ready = state.is_ready();
             updates.pop_if(|last| matches!(last, Update::State(last) if last.decides_like(&state)));
             updates.push(Update::State(state));
         }

@@ -248,7 +248,7 @@ impl<'a> Fetcher<'a> {
         }
         listed.version = pages.into_version();
         if let Some(until) = listed.version.as_ref().map(ListVersion::resource_version) {
-            // A deletion leaves no version behind, and may be what made these hold.
+            // A deletion leaves no version behind, and may be what made these ready.
             let counts_on_deletions =
                 self.scope.is_none() && (self.target.is_set() || self.target.state() == State::Absent);
             let from = if counts_on_deletions { until } else { listed.versions.from.min(until) };

@@ -46,7 +46,7 @@ impl JobRecord {
         self.outcome.clone().map(|outcome| JobOutcome { unverified: self.is_unverified, ..outcome })
     }
 
-    /// Whether it holds anything that a missed change would make untrue.
+    /// Whether it has anything that a missed change would make untrue.
     pub fn is_trusted(&self) -> bool {
         (self.finished.is_some() || self.outcome.is_some()) && !self.is_unverified
     }

@@ -51,7 +51,7 @@ impl ObjectObserver {
         }
         let version = if let Ok(Fetched::Listed(listed)) = &fetched { listed.version.as_ref() } else { None };
         self.take_changes(gate, version, updates).await;
-        let (held, was_read) = (self.state(gate).holds(), self.reading.is_some());
+        let (was_ready, was_read) = (self.state(gate).is_ready(), self.reading.is_some());
         let watched = matches!(self.coverage, Coverage::Watch(_)).then(|| self.fingerprint());
 
         let adopted = match fetched {
@@ -70,7 +70,7 @@ impl ObjectObserver {
         let state = self.state(gate);
         if is_window_open && watched.is_some_and(|fingerprint| fingerprint != self.fingerprint()) {
             updates.push(Update::Gap(GapReason::WatchMissedChange));
-        } else if was_read && !held && state.holds() {
+        } else if was_read && !was_ready && state.is_ready() {
             updates.push(Update::Gap(GapReason::LateChange));
         }
         updates.push(Update::State(state));
@@ -168,7 +168,7 @@ impl ObjectObserver {
     /// Whether a target that no watch covers has been out of sight for too long.
     fn has_lapsed(&self) -> bool {
         match &self.coverage {
-            // A link may hold without what it is forbidden to see.
+            // A link may pass without what it is forbidden to see.
             _ if matches!(self.reading, Some(Reading::Forbidden(_))) => false,
             Coverage::Listed(_) | Coverage::Watch(_) => false,
             Coverage::Discovery(watch) => watch.confirmed_at().elapsed() > LONGEST_POLL_GAP,

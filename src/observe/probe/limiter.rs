@@ -22,7 +22,7 @@ impl Default for ProbeLimiter {
     }
 }
 
-/// The right to have one try in flight, until its last clone is dropped.
+/// A permit to have one try in flight, until its last clone is dropped.
 #[derive(Clone, Default)]
 pub struct Slot {
     _permits: Option<Arc<(Permit, FairPermit)>>,

@@ -26,7 +26,7 @@ impl Prober for Arc<World> {
     fn try_once<'a>(&'a mut self, _: &'a Slot) -> BoxFuture<'a, Outcome> {
         self.tries.fetch_add(1, Ordering::SeqCst);
         let (holds, seconds) = *self.answer.lock();
-        let outcome = Outcome::reached(if holds { TryStage::Holds } else { TryStage::Found }, "");
+        let outcome = Outcome::reached(if holds { TryStage::Succeeded } else { TryStage::Found }, "");
         sleep(Duration::from_secs(seconds)).map(|()| outcome).boxed()
     }
 }
@@ -60,7 +60,7 @@ async fn a_read_takes_a_success_only_while_it_is_fresh_and_of_this_attempt() {
     let (gate, (world, mut observer)) = (gate(1), observe((true, 0), &Arc::new(Probing::nothing())));
     observer.read(&gate, false).await;
     *world.answer.lock() = (false, 2);
-    assert_eq!(whys(&observer.read(&gate, false).await), [Some(Why::Holds)]);
+    assert_eq!(whys(&observer.read(&gate, false).await), [Some(Why::Ready)]);
     assert_eq!(world.tries.load(Ordering::SeqCst), 1);
     sleep(Duration::from_secs(2)).await;
     assert_eq!(whys(&observer.read(&gate, false).await), [Some(Why::Unhealthy)]);
@@ -82,7 +82,7 @@ async fn a_window_closes_on_a_new_try_and_sees_every_failure_before_it() {
         sleep(Duration::from_secs(5)).await;
     }
     let tries = world.tries.load(Ordering::SeqCst);
-    assert_eq!(whys(&observer.read(&gate, true).await), [Some(Why::Unhealthy), Some(Why::Holds)]);
+    assert_eq!(whys(&observer.read(&gate, true).await), [Some(Why::Unhealthy), Some(Why::Ready)]);
     assert_eq!(world.tries.load(Ordering::SeqCst), tries + 1);
     sleep(Duration::from_mins(1)).await;
     assert!(observer.changed().now_or_never().is_none(), "a try with no news woke the driver");
@@ -90,7 +90,7 @@ async fn a_window_closes_on_a_new_try_and_sees_every_failure_before_it() {
 
 #[tokio::test(start_paused = true)]
 async fn a_first_read_waits_for_a_slow_try_only_if_it_is_the_last_chance() {
-    for (hours_left, why, seconds) in [(1, Why::Unreadable, 1), (0, Why::Holds, 4)] {
+    for (hours_left, why, seconds) in [(1, Why::Unreadable, 1), (0, Why::Ready, 4)] {
         let ((_, mut observer), began) = (observe((true, 4), &Arc::new(Probing::nothing())), Instant::now());
         assert_eq!(whys(&observer.read(&gate(hours_left), false).await), [Some(why)]);
         assert_eq!(began.elapsed().as_secs(), seconds);
@@ -103,7 +103,7 @@ async fn a_later_read_waits_for_the_try_that_is_in_flight() {
     observer.read(&gate, false).await;
     *world.answer.lock() = (true, 4);
     sleep(Duration::from_secs(5)).await;
-    assert_eq!(whys(&observer.read(&gate, false).await), [Some(Why::Holds)]);
+    assert_eq!(whys(&observer.read(&gate, false).await), [Some(Why::Ready)]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -119,7 +119,7 @@ async fn a_long_wait_for_a_slot_is_a_gap_unless_the_gates_own_tries_caused_it() 
         drop(taken);
         let updates = observer.read(&gate, true).await;
         assert_eq!(updates.contains(&Update::Gap(GapReason::PollsLapsed)), has_gap);
-        assert_eq!(whys(&updates).pop(), Some(Some(Why::Holds)));
+        assert_eq!(whys(&updates).pop(), Some(Some(Why::Ready)));
     }
 }
 
@@ -146,7 +146,7 @@ async fn a_probe_that_fails_while_its_neighbour_is_tried_keeps_the_link_from_pas
     let link = LinkObserver::new(&gate, attempt, Mode::Open, None, |_| Box::new(observers.lock().pop().unwrap()));
     let breaks = sleep(Duration::from_secs(1)).map(|()| *quick.answer.lock() = (false, 0));
     let (observations, ()) = futures::future::join(link.unwrap().read(&gate, false, attempt.started), breaks).await;
-    assert!(matches!(observations.last(), Some(Observation::Read { state, .. }) if !state.holds()));
+    assert!(matches!(observations.last(), Some(Observation::Read { state, .. }) if !state.is_ready()));
 }
 
 #[tokio::test(start_paused = true)]
