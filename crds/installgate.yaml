@@ -169,7 +169,7 @@ spec:
                             additionalProperties:
                               maxLength: 4096
                               type: string
-                            description: "Values to take from a named object when the link passes, as name: CEL. They are kept in status.captured, and later links see them as gate.captured. The target does not hold while one has no value."
+                            description: "Values to take from a named object when the link passes, as name: CEL. They are kept in status.captured, and later links see them as gate.captured. The target is not ready while one has no value."
                             maxProperties: 32
                             type: object
                           cel:
@@ -192,7 +192,7 @@ spec:
                             maxLength: 253
                             type: string
                           contents:
-                            description: "On a named Flux Kustomization or HelmRelease, or an Argo CD Application: all that it applied must hold too."
+                            description: "On a named Flux or Argo CD object that lists what it applied, such as a Kustomization: all of that must be ready too."
                             type: boolean
                           except:
                             description: >-
@@ -308,7 +308,7 @@ spec:
                             minimum: 0.0
                             type: integer
                           minReady:
-                            description: "How many members must hold: a count, or a percentage such as \"75%\", which is rounded up. Default: all."
+                            description: "How many members must be ready: a count, or a percentage such as \"75%\", which is rounded up. Default: all."
                             maximum: 50000.0
                             minimum: 1.0
                             pattern: ^(100|[1-9][0-9]?)%$

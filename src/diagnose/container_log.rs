@@ -6,8 +6,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Event, Evidence, EvidenceError, ObjectQuery, LogQuery, LogTail, ReadResult, Sample, StuckLink, Subset,
-    WalkResult, log_tail::last_bytes, walk::Container,
+    Event, Evidence, EvidenceError, LogQuery, LogTail, ObjectQuery, ReadResult, Sample, StuckLink, Subset, WalkResult,
+    log_tail::last_bytes, walk::Container,
 };
 use crate::{
     api::limits,

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use serde::de::DeserializeOwned;
 
-use super::{ObjectQuery, LogQuery, LogTail};
+use super::{LogQuery, LogTail, ObjectQuery};
 use crate::health::Judgement;
 
 /// A query that is not here has not been asked for.

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::distinct;
 use crate::{
     api::{CauseReason, DiagnosticsSettings, Gate, LinkPhase, Spec, Status, Target, TargetReport, limits},
-    evaluate::{UnreadyObject, TargetState},
+    evaluate::{TargetState, UnreadyObject},
     health::Why,
     text,
 };
@@ -71,8 +71,9 @@ impl StuckLink {
             let followed = if target.is_install() { INSTALL_MEMBERS_FOLLOWED } else { SET_MEMBERS_FOLLOWED };
             unmet.extend(state.unready.iter().take(followed).map(|it| UnmetTarget::member(target, it)));
             // An object that has restarted may be ready only between two crashes.
-            unmet
-                .extend(state.restarts.last.iter().filter(|_| state.is_ready()).map(|it| UnmetTarget::member(target, it)));
+            unmet.extend(
+                state.restarts.last.iter().filter(|_| state.is_ready()).map(|it| UnmetTarget::member(target, it)),
+            );
             targets.push(report(target, state, namespace));
         }
         let namespaces = targets.iter().map(|it| &it.namespace).chain(unmet.iter().map(|it| &it.namespace));

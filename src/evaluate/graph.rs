@@ -26,7 +26,7 @@ pub struct Node<'a> {
 }
 
 /// `levels` begins with the target's own node, and each has the nodes that the one before leads to.
-pub fn state<'a>(target: &Target, levels: &[Vec<Node<'a>>]) -> TargetState {
+pub fn state(target: &Target, levels: &[Vec<Node<'_>>]) -> TargetState {
     let mut related = Related::default();
     let nodes = levels.iter().flatten().filter_map(|node| Some((node.edge?, node)));
     let nodes = nodes.filter(|(edge, _)| !edge.relation.leads_to_members());

@@ -21,5 +21,5 @@ pub use fold::{Decision, Fold, GapReason, Update};
 pub use link::LinkState;
 pub use members::Members;
 pub use objects::{Reading, UnservedKind};
-pub use state::{Collection, Progress, Restarts, UnreadyObject, TargetState};
+pub use state::{Collection, Progress, Restarts, TargetState, UnreadyObject};
 pub use version_range::VersionRange;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Collection, Members, Progress, UnreadyObject, TargetState};
+use super::{Collection, Members, Progress, TargetState, UnreadyObject};
 use crate::{
     api::{State, Target, limits},
     health::{Verdict, Why},
@@ -43,11 +43,7 @@ impl Reading {
     pub fn state(&self, target: &Target) -> TargetState {
         match self {
             Self::Listed { collection, members } => TargetState {
-                progress: Progress {
-                    existing: members.count(),
-                    ready: members.ready(),
-                    advances: members.advances(),
-                },
+                progress: Progress { existing: members.count(), ready: members.ready(), advances: members.advances() },
                 restarts: members.restarts(collection),
                 collection: Some(collection.clone()),
                 ..of_members(target, collection, members)
@@ -91,7 +87,7 @@ fn of_members(target: &Target, collection: &Arc<Collection>, members: &Members) 
         // Under `minReady` members may come and go, so long as enough are ready.
         state.identity = if target.min_ready.is_some() { 0 } else { members.arrivals() };
         state.captured = members.captured().clone();
-        state.hold = members.hold().map(|(key, hold)| hold.about(&collection.label(key)));
+        state.hold = members.hold().map(|(key, hold)| Box::new(hold.about(&collection.label(key))));
     }
     state
 }

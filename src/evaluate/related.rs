@@ -3,7 +3,7 @@
 use std::{borrow::Cow, cmp::Reverse, collections::HashMap, sync::Arc};
 
 use super::{
-    Collection, Progress, Reading, UnreadyObject, TargetState,
+    Collection, Progress, Reading, TargetState, UnreadyObject,
     link::rank,
     objects::{Tally, by_count, with_unready},
 };
@@ -81,7 +81,7 @@ impl<'a> Related<'a> {
 
     fn support(&self, label: &str, details: &Details) -> Support {
         let mut support = Support {
-            hold: details.hold.as_ref().map(|hold| hold.about(label)),
+            hold: details.hold.as_ref().map(|hold| Box::new(hold.about(label))),
             warnings: details.warning.iter().map(|warning| warning.clone().about(label)).collect(),
             ..Support::default()
         };

@@ -14,7 +14,7 @@ use super::{Collector, Diagnosis, EvidenceRequest};
 use crate::{
     chain::as_stored,
     cluster::{ApiError, Reader},
-    diagnose::{Evidence, EvidenceError, ObjectQuery, LogQuery, ReadResult, Report, Sample, StuckLink, Subset},
+    diagnose::{Evidence, EvidenceError, LogQuery, ObjectQuery, ReadResult, Report, Sample, StuckLink, Subset},
     observe::GateContext,
 };
 

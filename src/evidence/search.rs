@@ -11,7 +11,7 @@ use crate::{
     api::{Explanation, Status},
     cluster::Reader,
     diagnose::{
-        ContainerLog, Evidence, EvidenceError, ObjectQuery, LogStep, StuckLink, Subset, WalkResult, find_cause,
+        ContainerLog, Evidence, EvidenceError, LogStep, ObjectQuery, StuckLink, Subset, WalkResult, find_cause,
         has_new_line,
     },
 };

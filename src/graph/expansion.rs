@@ -32,8 +32,8 @@ impl<'a> Expansion<'a> {
     /// limit that the install has passed.
     pub fn level<'e>(&mut self, edges: impl IntoIterator<Item = &'e Edge>) -> Result<Vec<Edge>, String> {
         // The keys are edges without their subsets.
-        let mut named: HashMap<Edge, BTreeSet<String>> = HashMap::new();
-        let mut owned: HashMap<Edge, (BTreeSet<String>, BTreeSet<String>)> = HashMap::new();
+        let mut by_name: HashMap<Edge, BTreeSet<String>> = HashMap::new();
+        let mut by_owner: HashMap<Edge, (BTreeSet<String>, BTreeSet<String>)> = HashMap::new();
         let mut others = Vec::new();
         for edge in edges {
             let is_to_members = edge.relation.leads_to_members();
@@ -42,24 +42,25 @@ impl<'a> Expansion<'a> {
                 (_, Some(names)) => {
                     let group = self.group_of(edge);
                     let new: Vec<_> = names.iter().filter(|name| self.visit(&group, name)).cloned().collect();
-                    named.entry(group).or_default().extend(new);
+                    by_name.entry(group).or_default().extend(new);
                 }
                 (Subset::Owned { owners, except }, _) => {
-                    let merged = owned.entry(with_subset(edge, Subset::Unknown)).or_default();
+                    let merged = by_owner.entry(with_subset(edge, Subset::Unknown)).or_default();
                     merged.0.extend(owners.iter().cloned());
                     merged.1.extend(except.iter().cloned());
                 }
                 _ => others.push(edge.clone()),
             }
         }
-        named.retain(|_, names| !names.is_empty());
-        self.levels += usize::from(!named.is_empty());
+        by_name.retain(|_, names| !names.is_empty());
+        self.levels += usize::from(!by_name.is_empty());
         self.check_limits()?;
-        others
-            .extend(owned.into_iter().map(|(it, (owners, except))| with_subset(&it, Subset::Owned { owners, except })));
+        others.extend(
+            by_owner.into_iter().map(|(it, (owners, except))| with_subset(&it, Subset::Owned { owners, except })),
+        );
         others.retain(|edge| self.followed.insert(edge.clone()));
         let mut level: Vec<_> =
-            named.into_iter().flat_map(|(group, names)| split(&group, names)).chain(others).collect();
+            by_name.into_iter().flat_map(|(group, names)| split(&group, names)).chain(others).collect();
         // Messages name the members in this order.
         level.sort_by_cached_key(|Edge { relation, to }| {
             (!matches!(relation, Relation::Applied { .. }), to.kind.clone(), to.namespace.clone(), to.subset.names())

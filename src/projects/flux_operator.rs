@@ -7,7 +7,7 @@ use super::{Applier, Hint, Kind, Search, Step, flux::inventory, kubernetes::WORK
 use crate::{
     api::CauseReason,
     graph::{Edge, Relation, Subset},
-    readiness::{Conditions, Fields, Finding, Object, Why},
+    readiness::{Condition, Conditions, Fields, Finding, Object, Why},
 };
 
 /// Two times of one reconcile, each in whole seconds, differ by no more than this.
@@ -43,7 +43,7 @@ impl Kind for ResourceSet {
 
     fn steps(&self, set: &Value, search: &Search<'_>) -> Vec<Step> {
         let waits = Step::Blame(Hint::IfItLasts(CauseReason::DependencyNotReady, search.own_explanation.into()));
-        match Conditions::of(&set["status"], None).get("Ready").map(|ready| ready.reason()) {
+        match Conditions::of(&set["status"], None).get("Ready").map(Condition::reason) {
             Some("DependencyNotReady") => vec![Step::follow(dependencies(set)), waits],
             Some("BuildFailed") => vec![Step::follow(input_providers(set))],
             _ => vec![Step::follow(self.members(set).unwrap_or_default())],

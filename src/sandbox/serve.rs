@@ -12,7 +12,10 @@ use super::{
     limits::{Watchdog, processor_time},
     protocol::{Code, ItemResult, Operation, Tier, WorkerReply, WorkerRequest},
 };
-use crate::health::{self, Check};
+use crate::{
+    health::{self, Check},
+    projects::helm::release,
+};
 
 /// After this much of one request, other gates get the worker.
 const TURN: Duration = Duration::from_millis(100);
@@ -82,9 +85,7 @@ fn answer(operation: &Operation<'_>, item: &str, starting: &dyn Fn(&str)) -> ser
             ItemResult::Mistake(health::find_cel_mistake(&source, must_be_true))
         }
         Operation::UnpackRelease => {
-            ItemResult::Unpacked(crate::projects::helm::release::unpack(item.trim_matches('"'), &|| {
-                starting("helmRelease")
-            }))
+            ItemResult::Unpacked(release::unpack(item.trim_matches('"'), &|| starting("helmRelease")))
         }
         Operation::Parse => ItemResult::Parsed(match serde_json::from_str(item)? {
             Code::Cel(source) => health::parse_cel(&source),

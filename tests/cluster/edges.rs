@@ -68,9 +68,9 @@ fn contents_go_through_an_application_set_to_the_applications_that_it_lists_or_o
     ns.deployment("web");
     let (listed, owned) =
         (application(&ns, "a", "in-cluster", "Degraded"), application(&ns, "b", "in-cluster", "Degraded"));
-    let owner = json!({"apiVersion": ARGO, "kind": "ApplicationSet", "name": "set", "uid": application_set(&ns, "a").get()["metadata"]["uid"]});
+    let reference = json!({"apiVersion": ARGO, "kind": "ApplicationSet", "name": "set", "uid": application_set(&ns, "a").get()["metadata"]["uid"]});
     for application in [&listed, &owned] {
-        application.patch(&json!({"metadata": {"ownerReferences": [owner]}}));
+        application.patch(&json!({"metadata": {"ownerReferences": [reference]}}));
     }
     kustomization(&ns, "set_argoproj.io_ApplicationSet").patch_status(&json!({"inventory": {"entries": [
         {"id": format!("{}_set_argoproj.io_ApplicationSet", ns.name), "v": "v1alpha1"},

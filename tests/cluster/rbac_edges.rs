@@ -35,8 +35,8 @@ fn assert_same(ns: &Namespace, target: &str, expected: &[&str]) -> String {
     let account = format!("--as=system:serviceaccount:{}:narrow", ns.name);
     // The last binding is the last to take effect.
     let role = documents(&roles).into_iter().rev().nth(1).unwrap();
-    let rule = &role["rules"][0];
-    let resource = format!("{}.{}", text(&rule["resources"][0]), text(&rule["apiGroups"][0]));
+    let first = &role["rules"][0];
+    let resource = format!("{}.{}", text(&first["resources"][0]), text(&first["apiGroups"][0]));
     let can_list =
         ["auth", "can-i", "list", resource.trim_end_matches('.'), &account, "-n", text(&role["metadata"]["namespace"])];
     wait_until("the roles to take effect", || ns.kubectl(&can_list).run().code == Some(0));

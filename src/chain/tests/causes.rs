@@ -116,8 +116,12 @@ fn what_is_waited_on_is_named_by_the_state_and_not_read_from_its_message() {
     assert_eq!(waited_on(&gate), subject);
 
     let hold = Hold { until: at(60), length: SignedDuration::from_secs(60), message: "young".into(), pod: None };
-    let young =
-        LinkState { verdict: Verdict::Ready, why: Why::Ready, hold: Some(hold.about("Pod/q")), ..unready.clone() };
+    let young = LinkState {
+        verdict: Verdict::Ready,
+        why: Why::Ready,
+        hold: Some(Box::new(hold.about("Pod/q"))),
+        ..unready.clone()
+    };
     gate.feed(Some((gate.step.attempt.unwrap(), Observation::Change(young))));
     assert_eq!(waited_on(&gate).as_deref(), Some("Pod/q"));
     gate.feed(Some((gate.step.attempt.unwrap(), Observation::Change(unready))));

@@ -118,8 +118,9 @@ async fn findings(observers: &Arc<Observers>, gate: &GateContext) -> Result<(Vec
         let problem = |message| Problem { path: index.path(), message };
         let needs = observers.needs(gate, index).await;
         if target.is_install() && needs.iter().all(|need| need.purpose != Purpose::Member) {
-            warnings
-                .push(problem("its members cannot be seen yet, so the permissions to list them were not checked".into()));
+            warnings.push(problem(
+                "its members cannot be seen yet, so the permissions to list them were not checked".into(),
+            ));
         }
         let mut unchecked = BTreeMap::<String, BTreeSet<String>>::new();
         for need in needs {

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use self::logs::FailingLogs;
 use super::{
-    Event, Evidence, ObjectQuery, LogQuery, LogStep, Sample, StuckLink, Subset, distinct,
+    Event, Evidence, LogQuery, LogStep, ObjectQuery, Sample, StuckLink, Subset, distinct,
     selection::urgency,
     walk::{WalkResult, find_cause},
 };

@@ -3,7 +3,7 @@
 use super::Report;
 use crate::{
     api::{Diagnostics, ReadOutcome, ReadReport, limits},
-    diagnose::{EvidenceError, ObjectQuery, LogQuery, LogTail, ReadResult, Sample, Subset},
+    diagnose::{EvidenceError, LogQuery, LogTail, ObjectQuery, ReadResult, Sample, Subset},
     text,
 };
 

@@ -15,7 +15,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{
-    Evidence, EvidenceError, ObjectQuery, LogTail, ReadResult, Report, Sample, Selection, StuckLink, Subset,
+    Evidence, EvidenceError, LogTail, ObjectQuery, ReadResult, Report, Sample, Selection, StuckLink, Subset,
     UnmetTarget, candidate::label,
 };
 use crate::health::{Fields, Why, group_kind};

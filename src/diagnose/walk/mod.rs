@@ -30,7 +30,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{
-    ContainerLog, Event, Evidence, EvidenceError, ObjectQuery, Lead, Leads, Sample, StuckLink, Subset,
+    ContainerLog, Event, Evidence, EvidenceError, Lead, Leads, ObjectQuery, Sample, StuckLink, Subset,
     candidate::{CandidateCause, Grade, deepest, label},
     distinct,
 };

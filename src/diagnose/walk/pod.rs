@@ -88,8 +88,8 @@ impl Walk<'_> {
         let gate = unmet.next().filter(|_| Container::all(pod).all(|it| it.is_ready() || it.is_done()))?;
         let seen = condition(pod, gate).map_or("nothing has set that condition".to_owned(), |it| it.to_string());
         let detail = format!("waits for its readiness gate {gate}: {seen}");
-        let gated = CandidateCause::new(CauseReason::ConditionFailing, pod, detail);
-        Some(self.patiently(gated, unready_since(pod), TO_COME_UP))
+        let waiting = CandidateCause::new(CauseReason::ConditionFailing, pod, detail);
+        Some(self.patiently(waiting, unready_since(pod), TO_COME_UP))
     }
 
     fn containers(&mut self, pod: &Value) -> Option<CandidateCause> {
@@ -109,8 +109,8 @@ impl Walk<'_> {
             let gates: Vec<_> = pod.items("spec.schedulingGates").iter().map(|gate| gate.text("name")).collect();
             let detail = because("is held back by scheduling gates", &gates.join(", "));
             // A job queue gates every pod until there is capacity, so a gate is no fault at first.
-            let gated = CandidateCause::new(CauseReason::Unschedulable, pod, detail);
-            return Some(self.patiently(gated, created(pod), TO_COME_UP));
+            let waiting = CandidateCause::new(CauseReason::Unschedulable, pod, detail);
+            return Some(self.patiently(waiting, created(pod), TO_COME_UP));
         }
         // What follows is about preemption, and repeats the first part.
         let message = verdict.json.text("message");

@@ -14,7 +14,7 @@ pub use jobs::JobEvents;
 pub use pin::pin_of;
 pub use roster::Roster;
 
-use super::{Collection, Progress, UnreadyObject, TargetState, link::rank, related::UNREADY_KEPT};
+use super::{Collection, Progress, TargetState, UnreadyObject, link::rank, related::UNREADY_KEPT};
 use crate::{
     graph::{Edge, Relation},
     health::{Verdict, Warning, WarningKind, Why},

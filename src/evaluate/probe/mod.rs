@@ -15,7 +15,7 @@ pub use backend::{PodPort, Route};
 pub use policy::{ProbePolicy, permits_pod};
 pub use schedule::Schedule;
 
-use super::{Collection, Progress, UnreadyObject, TargetState};
+use super::{Collection, Progress, TargetState, UnreadyObject};
 use crate::{health::Why, object::ObjectKey};
 
 /// How far a try got. To get further than any try before it is progress, for `noProgressFor`.

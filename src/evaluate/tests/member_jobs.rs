@@ -87,7 +87,9 @@ fn what_was_seen_stands_unless_events_say_more_also_after_a_restart() {
     ];
     for (seen, events, expected) in cases {
         let mut first = roster(&group(), &Status::default());
-        seen.iter().for_each(|verdict| show(&mut first, *verdict));
+        if let Some(verdict) = seen {
+            show(&mut first, verdict);
+        }
         let mut restarted = roster(&group(), &stored(&first));
         for roster in [&mut first, &mut restarted] {
             assert_eq!(gone(roster, events, 200), (*expected, false), "{seen:?} {events:?}");

@@ -73,7 +73,11 @@ fn a_target_holds_only_with_the_right_number_of_members_that_all_hold() {
         ("all: true, state: Exists", &[Ready, Ready], Why::Ready, "2 of 2 present"),
     ] {
         let state = state(fields, verdicts);
-        assert_eq!((state.why, state.message.as_str(), state.is_ready()), (why, message, why == Why::Ready), "{fields}");
+        assert_eq!(
+            (state.why, state.message.as_str(), state.is_ready()),
+            (why, message, why == Why::Ready),
+            "{fields}"
+        );
         assert!(state.is_ready() || state.captured.is_empty(), "{fields}");
     }
 }

@@ -179,13 +179,16 @@ fn source(user: &Value, is_awaited: bool) -> Vec<Edge> {
         Relation::ReadsFrom { unless_set: Some("status.artifact".into()) }
     };
     let references = ["spec.sourceRef", "spec.chartRef", "spec.chart.spec.sourceRef"].map(|field| user.at(field));
-    match references.into_iter().find(|reference| reference.is_object()) {
-        Some(it) => vec![Edge::named(relation, (SOURCES, it.text("kind")), namespace_of(user, it), it.text("name"))],
-        None => {
-            let kinds = SOURCE_KINDS.map(|kind| (SOURCES, kind));
-            to_kinds(&relation, &kinds, user.text("metadata.namespace"), &Subset::Unknown)
-        }
-    }
+    let Some(reference) = references.into_iter().find(|reference| reference.is_object()) else {
+        let kinds = SOURCE_KINDS.map(|kind| (SOURCES, kind));
+        return to_kinds(&relation, &kinds, user.text("metadata.namespace"), &Subset::Unknown);
+    };
+    vec![Edge::named(
+        relation,
+        (SOURCES, reference.text("kind")),
+        namespace_of(user, reference),
+        reference.text("name"),
+    )]
 }
 
 /// The HelmChart that Flux makes beside a release's source knows of a wrong name or version.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::readiness::{Fields, Finding, Image, Object, Verdict};
+use crate::readiness::{Condition, Fields, Finding, Image, Object, Verdict};
 
 /// Reasons for which every container waits on its way up.
 const STARTING: [&str; 3] = ["", "ContainerCreating", "PodInitializing"];
@@ -35,7 +35,7 @@ pub fn pod(pod: Object<'_>) -> Finding {
         (None, "") => Finding::progressing("no phase yet"),
         (None, "Running") => Finding::progressing(conditions.describe("Ready")),
         (None, _) => {
-            let initializing = conditions.with("Initialized", "False").map(|condition| condition.message());
+            let initializing = conditions.with("Initialized", "False").map(Condition::message);
             Finding::progressing(format!("phase is {phase}")).because(initializing.unwrap_or_default())
         }
     }

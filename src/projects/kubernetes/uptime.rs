@@ -31,8 +31,8 @@ pub struct Hold {
 
 impl Hold {
     /// With the pod's name in its message.
-    pub fn about(&self, pod: &str) -> Box<Self> {
-        Box::new(Self { message: format!("{pod}: {}", self.message), pod: Some(pod.into()), ..*self })
+    pub fn about(&self, pod: &str) -> Self {
+        Self { message: format!("{pod}: {}", self.message), pod: Some(pod.into()), ..*self }
     }
 }
 
