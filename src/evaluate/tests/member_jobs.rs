@@ -88,7 +88,7 @@ fn what_was_seen_stands_unless_events_say_more_also_after_a_restart() {
     for (seen, events, expected) in cases {
         let mut first = roster(&group(), &Status::default());
         if let Some(verdict) = seen {
-            show(&mut first, verdict);
+            show(&mut first, *verdict);
         }
         let mut restarted = roster(&group(), &stored(&first));
         for roster in [&mut first, &mut restarted] {
