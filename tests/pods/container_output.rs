@@ -65,8 +65,12 @@ fn assert_treated_as_a_log(main: &Value, source: &str) {
     let logs = status["diagnostics"]["logs"].take();
     assert!(items(&logs).iter().any(|log| log["source"] == source && log["text"] == SECRET), "{logs}");
     assert_no_secret(&format!("{status} {:?} {}", shown.events(), operator.log()));
-    run(&ns, &spec("1s", off, WEB)).iter().for_each(|told| assert_no_secret(told));
-    run(&ns, &spec("1s", "", WEB)).iter().for_each(|told| assert_contains(told, &[SECRET]));
+    for told in &run(&ns, &spec("1s", off, WEB)) {
+        assert_no_secret(told);
+    }
+    for told in &run(&ns, &spec("1s", "", WEB)) {
+        assert_contains(told, &[SECRET]);
+    }
 
     shown.patch(&json!({"spec": {"diagnostics": {"logLines": 0}}}));
     assert_no_secret(&shown.wait_for_phase("Failed").to_string());
@@ -149,7 +153,9 @@ fn a_stored_gate_takes_logs_from_another_namespace_only_if_it_sets_log_lines() {
     assert_contains(text(&read_named(&diagnostics, "log of")["message"]), &hint);
 
     asked.wait_for_status("the log", |status| text(&status["cause"]["log"]).contains(SECRET));
-    run(&ns, &spec("1s", "", &target)).iter().for_each(|told| assert_contains(told, &[SECRET]));
+    for told in &run(&ns, &spec("1s", "", &target)) {
+        assert_contains(told, &[SECRET]);
+    }
 }
 
 #[test]
