@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::{Subject, TargetIndex},
-    evaluate::{self, Members, TargetState},
+    evaluate::{self, Members, TargetState, install::is_excused},
     graph::{Edge, Relation},
     health::Why,
 };
@@ -98,8 +98,8 @@ impl Node {
 
     /// By its own objects, or for want of anything to check.
     pub fn is_ready(&self) -> bool {
-        let is_optional = self.edge().is_some_and(Edge::is_optional);
-        self.state.is_ready() || (self.state.why == Why::Forbidden && (self.has_nothing_to_check || is_optional))
+        self.state.is_ready()
+            || self.edge().is_some_and(|edge| is_excused(edge, &self.state, self.has_nothing_to_check))
     }
 
     pub async fn look(&mut self, gate: &GateContext, look: Look, is_window_open: bool) -> Vec<Update> {

@@ -42,9 +42,8 @@ impl GroupState<'_> {
         self.state.is_ready() || self.is_excused()
     }
 
-    /// Counts as ready, although listing it is forbidden.
-    pub fn is_excused(&self) -> bool {
-        self.state.why == Why::Forbidden && (self.has_nothing_to_check || self.edge.is_optional())
+    fn is_excused(&self) -> bool {
+        is_excused(self.edge, &self.state, self.has_nothing_to_check)
     }
 
     /// For a group that is ready.
@@ -83,6 +82,11 @@ impl GroupState<'_> {
         let collection = Arc::new(Collection { api_version: to.api_version, kind: to.kind, namespace: to.namespace });
         vec![UnreadyObject { collection, key, why: self.state.why, message: self.state.message.clone() }]
     }
+}
+
+/// Whether the objects at the end of `edge` count as ready, although listing them is forbidden.
+pub fn is_excused(edge: &Edge, state: &TargetState, has_nothing_to_check: bool) -> bool {
+    state.why == Why::Forbidden && (has_nothing_to_check || edge.is_optional())
 }
 
 pub fn state(applier: Option<&TargetState>, groups: &[GroupState<'_>]) -> TargetState {
