@@ -44,6 +44,12 @@ fn raw_fields(json: &str) -> serde_json::Result<RawFields<'_>> {
     Ok(fields.into_iter().map(|(name, value)| (name, Cow::Borrowed(value))).collect())
 }
 
+/// The fields of `json`, each still as text. None if it is not an object.
+pub fn fields_of(json: &str) -> BTreeMap<String, &str> {
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
+    fields.into_iter().map(|(name, value)| (name, value.get())).collect()
+}
+
 /// An object's top-level fields and its metadata, to be edited without decoding the rest.
 pub struct ObjectFields<'a> {
     top: RawFields<'a>,

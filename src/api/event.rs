@@ -16,31 +16,21 @@ pub enum EventReason {
     InvalidSpec,
     AccessMissing,
     SpecMistake,
+    HealthScriptMissing,
     DiagnosticPods,
     DiagnosticEvents,
     DiagnosticReadFailed,
 }
 
 impl EventReason {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::RunStarted => "RunStarted",
-            Self::LinkPassed => "LinkPassed",
-            Self::LinkRecovered => "LinkRecovered",
-            Self::GatePassed => "GatePassed",
-            Self::CauseFound => "CauseFound",
-            Self::LinkFailed => "LinkFailed",
-            Self::InvalidSpec => "InvalidSpec",
-            Self::AccessMissing => "AccessMissing",
-            Self::SpecMistake => "SpecMistake",
-            Self::DiagnosticPods => "DiagnosticPods",
-            Self::DiagnosticEvents => "DiagnosticEvents",
-            Self::DiagnosticReadFailed => "DiagnosticReadFailed",
-        }
-    }
-
     pub fn is_warning(self) -> bool {
         !matches!(self, Self::RunStarted | Self::LinkPassed | Self::LinkRecovered | Self::GatePassed)
+    }
+}
+
+impl std::fmt::Display for EventReason {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Debug::fmt(self, out)
     }
 }
 

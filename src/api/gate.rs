@@ -7,8 +7,10 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::{Problem, RETRY_ANNOTATION, Spec, Status, decode_spec, limits};
 
-/// Labels and annotations by which Helm and Flux mark what they applied.
-const OWNER_MARKS: [&str; 3] = ["meta.helm.sh/", "helm.toolkit.fluxcd.io/", "kustomize.toolkit.fluxcd.io/"];
+/// Labels and annotations by which Helm, Flux and Argo CD mark what they applied.
+const OWNER_MARKS: [&str; 4] =
+    ["meta.helm.sh/", "helm.toolkit.fluxcd.io/", "kustomize.toolkit.fluxcd.io/", ARGO_CD_MARK];
+const ARGO_CD_MARK: &str = "argocd.argoproj.io/";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Gate {
@@ -19,7 +21,7 @@ pub struct Gate {
     pub generation: i64,
     /// The value of the retry annotation.
     pub retry: Option<String>,
-    /// The labels and annotations that name the Helm release or Flux object that applied the gate.
+    /// The labels and annotations that name what applied the gate.
     pub owner_marks: Vec<(String, String)>,
     pub spec: Result<Arc<Spec>, Problem>,
     /// A status that does not decode, or is another gate's, counts as none,
@@ -119,8 +121,25 @@ impl Gate {
 
     /// The namespace and name of the Helm release that applied it.
     pub fn helm_release(&self) -> Option<(&str, &str)> {
-        let mark = |wanted| self.owner_marks.iter().find(|(key, _)| key == wanted).map(|(_, value)| value.as_str());
-        mark("meta.helm.sh/release-namespace").zip(mark("meta.helm.sh/release-name"))
+        self.mark("meta.helm.sh/release-namespace").zip(self.mark("meta.helm.sh/release-name"))
+    }
+
+    /// The namespace and name of the Flux Kustomization that its labels say applied it.
+    pub fn kustomization(&self) -> Option<(&str, &str)> {
+        self.mark("kustomize.toolkit.fluxcd.io/namespace").zip(self.mark("kustomize.toolkit.fluxcd.io/name"))
+    }
+
+    /// The Application that its annotation says applied it: `NAME`, or `NAMESPACE_NAME` outside Argo CD's namespace.
+    pub fn argo_cd_application(&self) -> Option<&str> {
+        self.mark("argocd.argoproj.io/tracking-id")?.split(':').next()
+    }
+
+    pub fn is_applied_by_argo_cd(&self) -> bool {
+        self.owner_marks.iter().any(|(key, _)| key.starts_with(ARGO_CD_MARK))
+    }
+
+    fn mark(&self, wanted: &str) -> Option<&str> {
+        self.owner_marks.iter().find(|(key, _)| key == wanted).map(|(_, value)| value.as_str())
     }
 
     /// Whether the retry annotation has a value that no status write has acted on.

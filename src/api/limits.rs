@@ -13,6 +13,8 @@ pub const EXCEPTIONS: usize = 64;
 pub const INSTALL_MEMBERS: usize = 5000;
 pub const INSTALL_LEVELS: usize = 8;
 pub const INSTALL_COLLECTIONS: usize = 256;
+/// The hashes in all of a gate's `status.links[].versions`. An object takes up to four.
+pub const VERSION_HASHES: usize = 4096;
 /// Entries of `status.memberJobs`.
 pub const MEMBER_JOBS: usize = 64;
 /// The lines of a link's `warnings`, those of all links together, and the length of one.

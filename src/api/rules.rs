@@ -225,7 +225,7 @@ fn identity_rules() -> Vec<ValidationRule<Target>> {
 /// For whole installs, probes and the other targets that are more than the objects of one kind.
 fn target_kind_rules() -> Vec<ValidationRule<Target>> {
     let of_objects = "apiVersion kind allNamespaces name selector all where minCount maxCount minReady state condition \
-                      cel lua require failWhen capture ignoreGeneration allowUnserved contents";
+                      cel lua require atRevision failWhen capture ignoreGeneration allowUnserved contents";
     let of_objects = of_objects.split_whitespace().map(|field| format!("has(self.{field})")).collect::<Vec<_>>();
     let target_kinds = NAMES_NO_KIND.split(" || ").map(|kind| format!("({kind} ? 1 : 0)")).collect::<Vec<_>>();
     vec![
@@ -357,6 +357,12 @@ fn check_rules() -> Vec<ValidationRule<Target>> {
                     || (t.require.is_none() && t.fail_when.is_none() && t.capture.is_none())
                         && (t.min_count.is_none() && t.max_count.is_none())
             },
+        ),
+        rule(
+            "atRevision",
+            "atRevision needs state: Ready: remove it or the state",
+            "!has(self.atRevision) || !has(self.state) || self.state == 'Ready'",
+            |target| target.at_revision.is_none() || target.state() == State::Ready,
         ),
         rule(
             "capture",

@@ -29,10 +29,16 @@ pub struct Spec {
     pub links: Vec<Link>,
     /// The budget of every link that sets none, such as 90s or 1h30m. Default 5m.
     pub budget: Option<Span>,
-    /// Changing it starts a new run, so change it with every deploy. It pins nothing by itself: a target's
-    /// `require` can compare it, as gate.revision.
+    /// Changing it starts a new run that keeps nothing of the last. A target's `require` can compare it, as
+    /// gate.revision.
     #[schemars(length(max = limits::REVISION_CHARS))]
     pub revision: Option<String>,
+    /// Any text that changes with each deploy, such as a commit. A new value withholds the result until the targets'
+    /// versions have been compared with those that it was given for.
+    #[schemars(length(max = limits::REVISION_CHARS))]
+    pub source_revision: Option<String>,
+    /// OnChange (the default) starts a new run when a target of a finished gate has a new version. Never does not.
+    pub rerun: Option<Rerun>,
     /// A ServiceAccount in the gate's namespace. The gate sees only what that ServiceAccount may list.
     #[schemars(length(max = limits::NAME_CHARS))]
     pub service_account_name: Option<String>,
@@ -67,6 +73,12 @@ pub struct Link {
     /// Recover (the default) reports the failure and goes on if the link is ready later. Stop (the default of a
     /// precondition) needs a retry or a new run. Continue records the failure and starts the next link.
     pub on_failure: Option<OnFailure>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Rerun {
+    OnChange,
+    Never,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -125,6 +137,11 @@ impl Spec {
 
     pub fn is_precondition(&self, link: &Link) -> bool {
         self.budget_of(link).is_zero()
+    }
+
+    /// Whether a new version of one of the link's targets starts a new run.
+    pub fn follows(&self, link: &Link) -> bool {
+        self.rerun != Some(Rerun::Never) && !self.is_precondition(link) && link.wait_for.iter().any(Target::has_version)
     }
 
     pub fn on_failure_of(&self, link: &Link) -> OnFailure {

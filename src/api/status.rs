@@ -30,6 +30,15 @@ pub struct Status {
     pub gate_uid: Option<String>,
     /// The spec.revision of this run.
     pub revision: Option<String>,
+    /// The latest spec.sourceRevision that the result is true of, or else the revision of the Kustomization that
+    /// applied the gate.
+    pub source_revision: Option<String>,
+    /// The new version for which this run started by itself.
+    pub trigger: Option<String>,
+    /// Set while the targets' versions must be compared before the gate gives a result.
+    pub recheck: Option<Box<Recheck>>,
+    /// What the Kustomization that applied the gate was last seen to apply.
+    pub applied: Option<Box<Applied>>,
     /// A digest of the revision and of the links' names and targets. A new one starts a new run.
     pub spec_digest: Option<String>,
     /// Links completed out of all links, such as 1/4.
@@ -61,7 +70,7 @@ pub struct Status {
     pub history: Vec<PastRun>,
     /// The last value of the installgate.io/retry annotation that was acted on.
     pub last_handled_retry: Option<String>,
-    /// The outcomes of finished Jobs that their TTL may delete before their link looks at them.
+    /// The outcomes of finished Jobs that their TTL may delete before their link looks at them, in this run or the next.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub jobs: Vec<JobOutcome>,
     /// The resource version since which this run has followed its Jobs. After a restart, what happened to a Job that
@@ -71,9 +80,40 @@ pub struct Status {
     /// once they are no longer served.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub served_kinds: Vec<String>,
-    /// What was last seen of the Jobs in the current link's whole installs, since they may be deleted before it passes.
+    /// What was last seen of the Jobs in whole installs, since they may be deleted before their link passes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub member_jobs: Vec<MemberJob>,
+}
+
+/// Why a result is withheld.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Recheck {
+    /// What it waits for.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// The source revision that asked for it.
+    pub source_revision: Option<String>,
+    /// The Kustomization that applied the gate is applying a new version, and times out then.
+    pub applying_until: Option<MicroTime>,
+    /// Targets that are applied after the gate have until then to show a new version.
+    pub not_before: Option<MicroTime>,
+    /// The new version for which the next run is about to start.
+    pub trigger: Option<String>,
+    /// The run has not been reported as passed yet.
+    #[serde(skip_serializing_if = "is_default")]
+    pub first_pass: bool,
+}
+
+/// One version of a Kustomization.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Applied {
+    /// The revision of its source.
+    pub revision: String,
+    /// The generation of its spec.
+    pub generation: i64,
 }
 
 /// A Job as it was last seen. It succeeded, unless it has a failure or is unfinished.
@@ -142,6 +182,8 @@ pub struct LinkStatus {
     /// What passed without the usual check, most important first. If there are many, the last line counts the rest.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// Hashes of the versions that it judged.
+    pub versions: Option<Box<str>>,
     /// Its stability window was allowed to run past the deadline, because the operator had not been able to watch.
     #[serde(skip_serializing_if = "is_default")]
     pub window_extended: bool,
@@ -175,6 +217,10 @@ pub struct PastRun {
     pub run: i64,
     /// Its spec.revision.
     pub revision: Option<String>,
+    /// Its status.sourceRevision.
+    pub source_revision: Option<String>,
+    /// Its status.trigger.
+    pub trigger: Option<String>,
     /// Passed, Failed, or Superseded if a new run began while it was waiting.
     pub outcome: RunOutcome,
     /// When it began.
@@ -233,6 +279,26 @@ pub struct JobOutcome {
     pub captured: BTreeMap<String, String>,
 }
 
+impl JobOutcome {
+    pub const READY: &str = "Ready";
+    pub const FAILED: &str = "Failed";
+
+    /// For a Job that is gone, of which it is known only that its link passed.
+    pub fn succeeded(link: &str, target: u8, gone_by: Timestamp, captured: BTreeMap<String, String>) -> Self {
+        Self {
+            link: link.into(),
+            target,
+            uid: String::new(),
+            expires_at: MicroTime(gone_by),
+            verdict: Self::READY.into(),
+            message: "complete".into(),
+            resource_version: None,
+            unverified: false,
+            captured,
+        }
+    }
+}
+
 impl Status {
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == kind)
@@ -250,6 +316,21 @@ impl Status {
         self.waiting_on.as_ref().filter(|waiting_on| !link.message.ends_with(&waiting_on.message))
     }
 
+    /// Whether the run has passed or failed, even if a `recheck` withholds that.
+    pub fn has_result(&self) -> bool {
+        !self.links.is_empty() && self.current_index().is_none_or(|index| self.links[index].phase == LinkPhase::Failed)
+    }
+
+    /// How many links have passed or failed, from the first on.
+    pub fn finished_links(&self) -> usize {
+        self.current_index().map_or(self.links.len(), |index| index + usize::from(self.has_result()))
+    }
+
+    /// The source revision that is being deployed, which a `recheck` may not have confirmed yet.
+    pub fn latest_source_revision(&self) -> Option<&String> {
+        self.recheck.as_ref().and_then(|it| it.source_revision.as_ref()).or(self.source_revision.as_ref())
+    }
+
     /// The position of the link that is waited for or that failed: the last one started, unless the gate passed.
     pub fn current_index(&self) -> Option<usize> {
         self.current_link.as_ref().and_then(|name| self.links.iter().position(|link| link.name == *name))
@@ -257,6 +338,10 @@ impl Status {
 }
 
 impl LinkStatus {
+    pub fn pending(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
     /// The time that it took, or has taken so far.
     pub fn spent(&self, now: Timestamp) -> Option<SignedDuration> {
         let end = self.finished_at.as_ref().map_or(now, |time| time.0);

@@ -4,12 +4,14 @@ use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::{
     Admits, HelmRelease, HttpProbe, MinReady, ObjectRef, Probe, Quorum, Selector, TcpProbe, group_of, limits, rules,
 };
 
 /// An object or a set of objects, and what must be true of it, or else a whole install or a probe.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Target {
@@ -22,103 +24,82 @@ pub struct Target {
     #[schemars(length(max = limits::LABEL_CHARS))]
     pub kind: String,
     /// Where to look. Default: the gate's namespace. Ignored for cluster-scoped kinds.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::LABEL_CHARS))]
     pub namespace: Option<String>,
     /// Look in every namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub all_namespaces: Option<bool>,
     /// The object's name. Give exactly one of name, selector and all.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::NAME_CHARS))]
     pub name: Option<String>,
     /// Wait for the set of objects with these labels.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<Box<Selector>>,
     /// Wait for the set of all objects of the kind.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub all: Option<bool>,
     /// CEL that keeps an object in the set when it is true.
-    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "where")]
     #[schemars(length(max = limits::CEL_BYTES))]
     pub filter: Option<Box<str>>,
     /// The fewest members that the set may have. Default 1; 0 lets an empty set pass.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = limits::SET_MEMBERS))]
     pub min_count: Option<i32>,
     /// The most members that the set may have.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = limits::SET_MEMBERS))]
     pub max_count: Option<i32>,
     /// How many members must be ready: a count, or a percentage such as "75%", which is rounded up. Default: all.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub min_ready: Option<MinReady>,
     /// Ready, Exists, Absent, Serving (ready, with a ready endpoint behind each Service that it is or routes to) or
     /// Succeeded (a Pod or Job that has run to a successful end). Default: Serving for a named Service that has a
     /// selector, else Ready.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<State>,
     /// A condition to wait for in place of the kind's own rule: Available, or Ready=False. Letter case is ignored.
     /// Available and Ready on a built-in workload also wait for its rollout to finish.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::NAME_CHARS))]
     pub condition: Option<String>,
     /// CEL that is true when the object is ready, in place of the kind's own rule. It sees self, apiVersion, kind,
     /// metadata, spec, status, data and gate.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::CEL_BYTES))]
     pub cel: Option<Box<str>>,
     /// An Argo CD health script, in place of the kind's own rule.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::LUA_BYTES))]
     pub lua: Option<Box<str>>,
     /// CEL that is evaluated first. Until it is true the object is neither ready nor failed. Use it to pin a version.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::CEL_BYTES))]
     pub require: Option<Box<str>>,
+    /// On a Flux or Argo CD object: the commit (7 characters or more), tag or chart version that it must have
+    /// deployed. Members of its contents that have the same source must have too.
+    #[schemars(length(min = 1, max = limits::NAME_CHARS))]
+    pub at_revision: Option<Box<str>>,
     /// CEL that is true when the object has failed for good. It outranks success.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::CEL_BYTES))]
     pub fail_when: Option<Box<str>>,
     /// Values to take from a named object when the link passes, as name: CEL. They are kept in status.captured, and
     /// later links see them as gate.captured. The target is not ready while one has no value.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("maxProperties" = limits::CAPTURES))]
     #[schemars(extend("additionalProperties" = {"type": "string", "maxLength": limits::CEL_BYTES}))]
     pub capture: Option<BTreeMap<String, String>>,
     /// Trust the status whatever generation it names. For controllers that never update observedGeneration.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ignore_generation: Option<bool>,
     /// With state Absent: a kind that the cluster does not have counts as absent.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_unserved: Option<bool>,
     /// On a named Flux or Argo CD object that lists what it applied, such as a Kustomization: all of that must be ready
     /// too.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub contents: Option<bool>,
     /// Wait for a Helm release to be deployed, and for all its objects. In place of apiVersion and kind.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub helm_release: Option<Box<HelmRelease>>,
     /// Wait for these objects, each by its kind's rule: up to 1,000 in a gate. In place of apiVersion and kind.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = limits::OBJECTS), extend("x-kubernetes-list-type" = "atomic"))]
     pub objects: Option<Box<[ObjectRef]>>,
     /// Members of contents, helmRelease or objects to leave out, as Kind or Kind/name. * stands for any text.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = limits::EXCEPTIONS), extend("x-kubernetes-list-type" = "atomic"))]
     #[schemars(inner(length(max = limits::NAME_CHARS), pattern(rules::EXCEPTION_PATTERN)))]
     pub except: Option<Box<[String]>>,
     /// Wait until a Service or a URL answers a GET request. In place of apiVersion and kind.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub http: Option<Box<HttpProbe>>,
     /// Wait until a Service or an address accepts a TCP connection. In place of apiVersion and kind.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tcp: Option<Box<TcpProbe>>,
     /// Wait until the API server would create this object, in a dry run. Only for `installgate run`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub admits: Option<Box<Admits>>,
     /// Wait until this program and its arguments exit with 0. Only for `installgate run --allow-commands`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1), extend("x-kubernetes-list-type" = "atomic"))]
     pub command: Option<Box<[String]>>,
 }
@@ -153,13 +134,7 @@ impl State {
 
 impl fmt::Display for State {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(match self {
-            Self::Ready => "Ready",
-            Self::Exists => "Exists",
-            Self::Absent => "Absent",
-            Self::Serving => "Serving",
-            Self::Succeeded => "Succeeded",
-        })
+        fmt::Debug::fmt(self, out)
     }
 }
 
@@ -218,6 +193,16 @@ impl Target {
     /// Whether it stands for all the members of an install.
     pub fn is_install(&self) -> bool {
         matches!(self.subject(), Subject::Contents(_) | Subject::HelmRelease(_) | Subject::Objects(_))
+    }
+
+    /// Whether what it waits for has a version that a deploy changes. Pods, Jobs and Nodes come and go in a set.
+    pub fn has_version(&self) -> bool {
+        match self.subject() {
+            _ if self.state() == State::Absent => false,
+            Subject::Probe(_) => false,
+            Subject::Set(_) => !matches!((self.group(), self.kind.as_str()), ("", "Pod" | "Node") | ("batch", "Job")),
+            Subject::Object(_) | Subject::Contents(_) | Subject::HelmRelease(_) | Subject::Objects(_) => true,
+        }
     }
 
     /// Whether it has an `apiVersion` and a `kind`.
@@ -320,6 +305,7 @@ impl Target {
             self.lua.as_ref().map(|_| "Healthy by its Lua script".to_owned()),
             (!self.has_own_check()).then(|| self.state().to_string()),
             self.is_plain_service().then(|| "Serving if it has a selector".to_owned()),
+            self.at_revision.as_ref().map(|revision| format!("at revision {revision}")),
             self.require.as_deref().map(str::to_owned),
         ];
         let checks = checks.into_iter().flatten().collect::<Vec<_>>().join(" and ");

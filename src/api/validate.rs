@@ -121,6 +121,7 @@ impl Problems {
         self.at_most("spec", "links", spec.links.len(), limits::LINKS, "links");
         self.duration("spec", "budget", spec.budget.as_ref());
         self.length("spec", "revision", spec.revision.as_ref(), limits::REVISION_CHARS);
+        self.length("spec", "sourceRevision", spec.source_revision.as_ref(), limits::REVISION_CHARS);
         self.length("spec", "serviceAccountName", spec.service_account_name.as_ref(), limits::NAME_CHARS);
         if let Some(settings) = &spec.diagnostics {
             let path = "spec.diagnostics";
@@ -156,6 +157,13 @@ impl Problems {
         self.length(path, "condition", target.condition.as_ref(), limits::NAME_CHARS);
         self.range(path, "minCount", target.min_count, limits::SET_MEMBERS);
         self.range(path, "maxCount", target.max_count, limits::SET_MEMBERS);
+        if target.at_revision.as_ref().is_some_and(|it| !(1..=limits::NAME_CHARS).contains(&it.chars().count())) {
+            self.add(
+                path,
+                "atRevision",
+                "write a commit, a tag or a chart version of up to 253 characters, or remove the field",
+            );
+        }
         self.min_ready(path, target);
         self.state(path, target);
         self.install(path, target);

@@ -12,7 +12,7 @@ use crate::{
         Diagnostics, EventReason, Explanation, FailureReason, GateEvent, LinkEnd, LinkPhase, LinkStatus, OnFailure,
         ReadOutcome, ReadReport, format_duration, limits,
     },
-    evaluate::LinkState,
+    evaluate::{LinkState, Listing},
     health::Why,
     text,
 };
@@ -44,15 +44,21 @@ impl Chain<'_> {
                     self.report_preflight(&found);
                 }
             }
+            Observation::Versions(_) | Observation::Kustomization(_) | Observation::Compared(..)
+                if self.followed_result() != Some(attempt) => {}
+            Observation::Versions(listings) => drop(self.compare_versions(&listings)),
+            Observation::Kustomization(progress) => self.follow_kustomization(progress.as_deref()),
+            Observation::Compared(listings, kustomization) => self.end_comparison(&listings, kustomization),
             _ if !is_current || self.tracker.failure.is_some() => {}
-            Observation::Read { began, state } => {
+            Observation::Read { listings, .. } if self.reruns_failed_link(index, &listings) => {}
+            Observation::Read { began, state, listings } => {
                 self.tracker.last_read = Some((began, state.why));
                 if state.is_ready() {
                     self.tracker.hold.track(&state);
                     self.tracker.hold.start(&state, self.now);
                 }
                 self.note(index, &state);
-                self.decide(index, began, state);
+                self.decide(index, began, state, &listings);
             }
             Observation::Change(state) => {
                 self.note(index, &state);
@@ -102,7 +108,7 @@ impl Chain<'_> {
         }
     }
 
-    fn decide(&mut self, index: usize, began: Timestamp, state: LinkState) {
+    fn decide(&mut self, index: usize, began: Timestamp, state: LinkState, listings: &[Listing]) {
         let link = &self.spec.links[index];
         let outage = self.tracker.outage.take();
         let is_stable = self.tracker.stable.is_some_and(|window| window.is_complete(link.stable_for(), began));
@@ -115,6 +121,7 @@ impl Chain<'_> {
         let has_earned_grace = is_stable || link.stable_for().is_zero();
         self.tracker.failure = match state.why {
             Why::Ready if is_stable && began >= self.tracker.hold.end() => {
+                self.status.links[index].versions = self.versions_to_store(index, listings);
                 return self.pass(index, state);
             }
             _ if self.status.links[index].phase == LinkPhase::Failed => None,
@@ -133,6 +140,9 @@ impl Chain<'_> {
             }
             _ => Some(FailureReason::BudgetExceeded),
         };
+        if self.tracker.failure.is_some() {
+            self.tracker.failed_versions = self.versions_to_store(index, listings);
+        }
     }
 
     /// Says whether the stability window may finish past the deadline. It may if it began late, or began again, only
@@ -167,6 +177,7 @@ impl Chain<'_> {
     fn fail(&mut self, index: usize, reason: FailureReason, explanation: Explanation, diagnostics: Box<Diagnostics>) {
         let link = &mut self.status.links[index];
         (link.phase, link.reason, link.finished_at) = (LinkPhase::Failed, Some(reason), Some(MicroTime(self.now)));
+        link.versions = self.tracker.failed_versions.take();
         link.no_progress = self.tracker.has_stalled;
         link.no_progress_for =
             self.spec.links[index].no_progress_for().filter(|_| link.no_progress).map(format_duration);
@@ -194,10 +205,8 @@ impl Chain<'_> {
             failure: link.reason.clone(),
             cause: self.status.cause.as_ref().map(|cause| cause.reason.clone()),
         };
-        self.events.push(GateEvent {
-            link_end: Some(Box::new(link_end)),
-            ..GateEvent::new(reason, &report::link(self.status, index))
-        });
+        let note = report::with_source_revision(self.status, &report::link(self.status, index));
+        self.events.push(GateEvent { link_end: Some(Box::new(link_end)), ..GateEvent::new(reason, &note) });
     }
 
     fn complete_evidence(&mut self, explanation: Explanation, diagnostics: Box<Diagnostics>) {

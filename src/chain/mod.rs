@@ -2,7 +2,8 @@
 //!
 //! `advance` is the entry point. `run` applies edits and retries, and moves from link to link. `link` takes one
 //! `Observation` and may pass or fail the current link, using the windows and timers in `tracker`, `hold` and
-//! `progress`. `search` says when to look for a cause, and `explanation` stores what was found. Last, `report` derives
+//! `progress`. `search` says when to look for a cause, and `explanation` stores what was found. `rerun` compares
+//! versions, and withholds a result or starts the next run. Last, `report` derives
 //! the conditions and `size_limit` trims the status.
 
 mod explanation;
@@ -12,6 +13,7 @@ mod observation;
 mod preflight;
 mod progress;
 mod report;
+mod rerun;
 mod run;
 mod search;
 mod size_limit;
@@ -26,6 +28,7 @@ use jiff::{SignedDuration, Timestamp};
 pub use observation::{Attempt, Observation, Remembered};
 pub use preflight::{Preflight, Refusal};
 pub use report::differs_only_in_messages;
+pub use rerun::SETTLE;
 pub use search::Priority;
 pub use tracker::{LinkTracker, OpenWindow};
 
@@ -39,6 +42,8 @@ pub struct Desired {
     pub uid: String,
     pub generation: i64,
     pub retry: Option<String>,
+    /// Its labels name a Kustomization.
+    pub has_kustomization: bool,
 }
 
 /// A valid spec.
@@ -61,6 +66,8 @@ pub enum Action {
     Read,
     /// Gather evidence: a failure is decided, and is reported when the evidence comes.
     Evidence,
+    /// Make a consistent read of the versions of all that the run has judged.
+    Compare,
     /// Look for the cause, without delaying anything else.
     Search(Priority),
 }
@@ -73,6 +80,8 @@ pub struct Step {
     pub attempt: Option<Attempt>,
     /// The link that failed under `Stop`. Only `Remembered` are taken for it.
     pub stopped: Option<Attempt>,
+    /// The result whose versions to keep watch on. Its `link` is the number of links that have finished.
+    pub followed: Option<Attempt>,
     pub action: Option<Action>,
     /// While a window is open, any read must also show that the watches missed nothing.
     pub window: Option<OpenWindow>,
@@ -98,16 +107,21 @@ pub fn advance(
             step.events.extend(report::invalid(status, problems, desired.generation, now));
         }
         Ok(plan) => {
-            let mut chain =
-                Chain { spec: &plan.spec, uid: &desired.uid, status, tracker, events: &mut step.events, now };
-            chain.follow_desired(&plan.digest, desired.retry.as_ref());
+            let mut chain = Chain { spec: &plan.spec, desired, status, tracker, events: &mut step.events, now };
+            chain.follow_desired(&plan.digest);
+            chain.follow_source();
             if let Some((attempt, observation)) = observed {
                 chain.observe(attempt, observation);
             }
+            (step.action, step.wake) = chain.schedule_recheck(&plan.digest);
+            step.followed = chain.followed_result();
             step.attempt = chain.open_attempt();
             step.stopped = chain.current_attempt().filter(|_| step.attempt.is_none());
             if let Some(attempt) = step.attempt {
-                (step.action, step.wake) = chain.schedule(attempt.link);
+                if step.action.is_none() {
+                    let (action, wake) = chain.schedule(attempt.link);
+                    (step.action, step.wake) = (action, wake.into_iter().chain(step.wake).min());
+                }
                 step.window = chain.open_window(attempt.link);
             }
             if plan.spec.diagnostics.as_ref().is_some_and(|settings| settings.log_lines() == 0) {
@@ -128,7 +142,7 @@ pub fn advance(
 /// One call's working state.
 struct Chain<'a> {
     spec: &'a Spec,
-    uid: &'a str,
+    desired: &'a Desired,
     status: &'a mut Status,
     tracker: &'a mut LinkTracker,
     events: &'a mut Vec<GateEvent>,

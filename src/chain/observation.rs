@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use super::{Preflight, Priority};
 use crate::{
     api::{Diagnostics, Explanation, JobOutcome, MemberJob, Status},
-    evaluate::{GapReason, LinkState},
+    evaluate::{GapReason, LinkState, Listing},
+    projects::flux::progress::ApplyProgress,
 };
 
 /// One link's turn at waiting. An observation carries the attempt that it was made for, so one that was begun before
@@ -23,6 +24,8 @@ pub enum Observation {
     Read {
         began: Timestamp,
         state: LinkState,
+        /// The versions of the objects that it judged.
+        listings: Vec<Listing>,
     },
     /// What watches and polls show after one change.
     Change(LinkState),
@@ -41,6 +44,12 @@ pub enum Observation {
     },
     Remembered(Remembered),
     Preflight(Box<Preflight>),
+    /// The versions that the targets of each finished link have now, by a watch or a first list.
+    Versions(Vec<Vec<Listing>>),
+    /// `None` if no Kustomization is known to have applied the gate.
+    Kustomization(Option<Box<ApplyProgress>>),
+    /// Both, from the reads of `Action::Compare`. The error is for an API server that does not answer.
+    Compared(Vec<Vec<Listing>>, Result<Option<Box<ApplyProgress>>, String>),
 }
 
 /// What was seen earlier in the run and can no longer be read, so status keeps it.

@@ -17,12 +17,18 @@ use crate::{
 
 const PROBLEMS_SHOWN: usize = 5;
 const BREAK_BYTES: usize = 300;
+const REVISION_BYTES: usize = 120;
 const SUMMARY_BYTES: usize = 200;
 
 pub(super) fn valid(status: &mut Status, spec: &Spec, generation: i64, now: Timestamp) {
     let current = status.current_index();
     let link_status = current.map(|index| &status.links[index]);
+    let withheld = status.recheck.as_ref().filter(|_| status.has_result()).map(|recheck| match &*recheck.message {
+        "" => "comparing the versions of its targets".to_owned(),
+        message => message.to_owned(),
+    });
     let (phase, reason, message) = match current {
+        _ if let Some(message) = &withheld => (Phase::Waiting, "Waiting".to_owned(), message.clone()),
         None => {
             let (reason, message) = passed(status);
             (Phase::Passed, reason.to_owned(), message)
@@ -33,7 +39,7 @@ pub(super) fn valid(status: &mut Status, spec: &Spec, generation: i64, now: Time
         },
     };
     let seen = link_status.map(|link| &link.message).filter(|seen| !seen.is_empty());
-    let summary = status.explanation().map(|(message, _)| message).or(seen).unwrap_or(&message);
+    let summary = withheld.as_ref().or(status.explanation().map(|(message, _)| message)).or(seen).unwrap_or(&message);
     status.summary = Some(text::line(summary, SUMMARY_BYTES));
     status.current_link_started_at = link_status.and_then(|link| link.started_at.clone());
     status.current_link_budget = link_status.and_then(LinkStatus::budget).map(format_duration);
@@ -150,7 +156,21 @@ pub(super) fn run_started(status: &Status, spec: &Spec) -> String {
     let revision =
         spec.revision.as_ref().map(|revision| format!(" for revision {}", text::line(revision, SUMMARY_BYTES)));
     let (count, total) = (links(spec.links.len()), format_duration(spec.total_budget()));
-    format!("run {} started{}: {count}, {total} at most", status.run, revision.unwrap_or_default())
+    let trigger = status.trigger.as_ref().map(|trigger| format!(", as {trigger}")).unwrap_or_default();
+    let note = format!("run {} started{}{trigger}: {count}, {total} at most", status.run, revision.unwrap_or_default());
+    with_source_revision(status, &note)
+}
+
+/// ` (source revision main@sha1:…)`, if there is one.
+pub(super) fn of_revision(status: &Status) -> String {
+    let revision = status.latest_source_revision().map(|revision| text::line(revision, REVISION_BYTES));
+    revision.map(|revision| format!(" (source revision {revision})")).unwrap_or_default()
+}
+
+/// An Event's note. The revision stays if the rest must be cut.
+pub(super) fn with_source_revision(status: &Status, note: &str) -> String {
+    let revision = of_revision(status);
+    text::truncate(text::block(note), limits::NOTE_BYTES - revision.len()) + &revision
 }
 
 pub(super) fn stabilising(seen: &str, stable_for: SignedDuration, last_break: Option<&str>) -> String {

@@ -7,7 +7,7 @@ use super::{Attempt, Chain, LinkTracker, after, report};
 use crate::{
     api::{
         Cause, EventReason, FailureReason, GateEvent, LinkPhase, LinkStatus, OnFailure, PastLink, PastRun, RunOutcome,
-        Status, format_duration, limits, parse_duration,
+        Status, Target, format_duration, limits, parse_duration,
     },
     text,
 };
@@ -15,10 +15,11 @@ use crate::{
 const PAST_REVISION_BYTES: usize = 256;
 
 impl Chain<'_> {
-    pub(super) fn follow_desired(&mut self, digest: &str, retry: Option<&String>) {
+    pub(super) fn follow_desired(&mut self, digest: &str) {
         if self.status.spec_digest.as_deref() != Some(digest) || !self.status_fits_spec() {
-            return self.start_run(digest);
+            return self.start_run(digest, None);
         }
+        let retry = self.desired.retry.as_ref();
         let Some(index) = self.status.current_index() else { return };
         let is_new_retry = retry.is_some() && retry != self.status.last_handled_retry.as_ref();
         if is_new_retry && self.status.links[index].phase == LinkPhase::Failed {
@@ -39,24 +40,54 @@ impl Chain<'_> {
     pub(super) fn open_attempt(&self) -> Option<Attempt> {
         self.current_attempt().filter(|&Attempt { link, .. }| {
             self.status.links[link].phase == LinkPhase::Waiting
-                || self.spec.on_failure_of(&self.spec.links[link]) == OnFailure::Recover
+                || (self.spec.on_failure_of(&self.spec.links[link]) == OnFailure::Recover
+                    && !self.is_rerun_due()
+                    && !self.is_last_run())
         })
     }
 
     /// Starts the link after `index`, or passes the gate.
     pub(super) fn move_past(&mut self, index: usize) {
-        let name = &self.spec.links[index].name;
-        self.status.jobs.retain(|job| job.link != *name);
-        self.status.member_jobs.clear();
+        self.keep_jobs_of(index);
         // A run that 0.1.0 began has no `gateUid` yet.
         self.record_gate_uid();
         if index + 1 < self.spec.links.len() {
-            return self.start_link(index + 1);
+            return self.enter_link(index + 1);
         }
         *self.tracker = LinkTracker::default();
         (self.status.current_link, self.status.cause, self.status.waiting_on) = (None, None, None);
         self.status.jobs_watched_from = None;
-        self.events.push(GateEvent::new(EventReason::GatePassed, &report::passed(self.status).1));
+        // What only the last link judged has just been read.
+        let may_be_outdated = self.spec.links[..index].iter().any(|link| self.spec.follows(link))
+            || (self.desired.has_kustomization && self.follows_versions());
+        if may_be_outdated || self.status.recheck.is_some() {
+            self.recheck().first_pass = true;
+        } else {
+            self.announce_pass();
+        }
+    }
+
+    pub(super) fn announce_pass(&mut self) {
+        let note = report::with_source_revision(self.status, &report::passed(self.status).1);
+        self.events.push(GateEvent::new(EventReason::GatePassed, &note));
+    }
+
+    /// Keeps how a finished link's Jobs ended, if an automatic run may need that once their TTL has removed them.
+    fn keep_jobs_of(&mut self, index: usize) {
+        let (link, may_rerun) = (&self.spec.links[index], self.follows_versions());
+        self.status.jobs.retain_mut(|job| {
+            if job.link != link.name {
+                return true;
+            }
+            // From now on a Job that takes its name is a new version, so there is nothing to replay.
+            job.resource_version = None;
+            // The next run may capture other values.
+            let mut sources = link.wait_for.get(usize::from(job.target)).into_iter().flat_map(Target::expressions);
+            self.spec.follows(link) && !sources.any(|(_, source)| source.contains("captured"))
+        });
+        if !may_rerun {
+            self.status.member_jobs.clear();
+        }
     }
 
     /// A status that was damaged, or written by hand, is not trusted to say that links passed.
@@ -73,23 +104,72 @@ impl Chain<'_> {
     }
 
     fn record_gate_uid(&mut self) {
-        self.status.gate_uid = (!self.uid.is_empty()).then(|| self.uid.to_owned());
+        self.status.gate_uid = Some(self.desired.uid.clone()).filter(|uid| !uid.is_empty());
     }
 
-    fn start_run(&mut self, digest: &str) {
-        archive(self.status, self.now);
+    /// With a `trigger` it is an automatic run, which keeps what cannot be judged a second time.
+    pub(super) fn start_run(&mut self, digest: &str, trigger: Option<String>) {
+        let mut earlier = archive(self.status, self.now);
         self.record_gate_uid();
         self.status.run += 1;
         self.status.revision.clone_from(&self.spec.revision);
+        self.status.source_revision = self.spec.source_revision.clone().or(earlier.latest_source_revision().cloned());
         self.status.spec_digest = Some(digest.to_owned());
-        self.status.links = self
-            .spec
-            .links
-            .iter()
-            .map(|link| LinkStatus { name: link.name.clone(), ..LinkStatus::default() })
-            .collect();
+        self.status.applied = earlier.applied.take();
+        self.status.links = self.spec.links.iter().map(|link| LinkStatus::pending(&link.name)).collect();
+        if trigger.is_some() {
+            self.status.trigger = trigger;
+            self.keep_from(earlier);
+        } else if self.follows_versions() && self.may_precede_targets(&earlier) {
+            self.settle();
+            for link in &mut self.status.links {
+                link.versions = earlier.links.iter().find(|it| it.name == link.name).and_then(|it| it.versions.clone());
+            }
+        }
         self.events.push(GateEvent::new(EventReason::RunStarted, &report::run_started(self.status, self.spec)));
-        self.start_link(0);
+        self.enter_link(0);
+    }
+
+    /// Whether the gate was applied as part of a deploy whose other objects may be yet to come.
+    fn may_precede_targets(&self, earlier: &Status) -> bool {
+        let is_first = self.status.run == 1;
+        let has_new_source =
+            self.spec.source_revision.is_some() && self.spec.source_revision != earlier.source_revision;
+        let is_settling = earlier.recheck.as_ref().is_some_and(|it| it.not_before > Some(MicroTime(self.now)));
+        // A Kustomization lists a new gate only once it has applied everything.
+        if is_first {
+            self.desired.has_kustomization
+        } else {
+            self.spec.revision != earlier.revision || has_new_source || is_settling
+        }
+    }
+
+    fn keep_from(&mut self, earlier: Status) {
+        let Status { links, mut captured, jobs, jobs_watched_from, served_kinds, member_jobs, .. } = earlier;
+        let now = Some(MicroTime(self.now));
+        for (index, (link, result)) in self.spec.links.iter().zip(links).enumerate() {
+            if self.spec.is_precondition(link) && matches!(result.phase, LinkPhase::Passed | LinkPhase::Failed) {
+                let names = link.wait_for.iter().flat_map(|target| target.capture.iter().flatten());
+                self.status.captured.extend(names.filter_map(|(name, _)| captured.remove_entry(name)));
+                self.status.links[index] =
+                    LinkStatus { started_at: now.clone(), deadline: now.clone(), finished_at: now.clone(), ..result };
+            }
+        }
+        (self.status.jobs, self.status.jobs_watched_from) = (jobs, jobs_watched_from);
+        (self.status.served_kinds, self.status.member_jobs) = (served_kinds, member_jobs);
+    }
+
+    /// Starts a link, unless it is a precondition whose result was kept.
+    fn enter_link(&mut self, index: usize) {
+        let (link, now) = (&mut self.status.links[index], Some(MicroTime(self.now)));
+        if !matches!(link.phase, LinkPhase::Passed | LinkPhase::Failed) || self.status.trigger.is_none() {
+            return self.start_link(index);
+        }
+        (link.started_at, link.deadline, link.finished_at) = (now.clone(), now.clone(), now);
+        if link.phase == LinkPhase::Passed || self.spec.on_failure_of(&self.spec.links[index]) == OnFailure::Continue {
+            return self.move_past(index);
+        }
+        (self.status.current_link, self.status.cause, self.status.waiting_on) = (Some(link.name.clone()), None, None);
     }
 
     fn start_link(&mut self, index: usize) {
@@ -99,6 +179,7 @@ impl Chain<'_> {
             phase: LinkPhase::Waiting,
             started_at: Some(MicroTime(self.now)),
             deadline: Some(MicroTime(after(self.now, self.spec.budget_of(link)))),
+            versions: self.status.links[index].versions.take(),
             ..LinkStatus::default()
         };
         (self.status.current_link, self.status.cause, self.status.waiting_on) = (Some(link.name.clone()), None, None);
@@ -132,10 +213,11 @@ impl Chain<'_> {
     }
 }
 
-/// Moves the run, if there is one, into the history.
-pub(super) fn archive(status: &mut Status, now: Timestamp) {
+/// Moves the run, if there is one, into the history, and gives back the rest of its status.
+pub(super) fn archive(status: &mut Status, now: Timestamp) -> Status {
     if !status.links.is_empty() {
         let outcome = match status.current_index().map(|index| &status.links[index].phase) {
+            None if status.recheck.as_ref().is_some_and(|it| it.first_pass) => RunOutcome::Superseded,
             None => RunOutcome::Passed,
             Some(LinkPhase::Failed) => RunOutcome::Failed,
             Some(_) => RunOutcome::Superseded,
@@ -149,7 +231,12 @@ pub(super) fn archive(status: &mut Status, now: Timestamp) {
         });
         let past = PastRun {
             run: status.run,
-            revision: status.revision.take().map(|revision| text::truncate(revision, PAST_REVISION_BYTES)),
+            revision: status.revision.clone().map(|revision| text::truncate(revision, PAST_REVISION_BYTES)),
+            source_revision: status
+                .source_revision
+                .clone()
+                .map(|revision| text::truncate(revision, PAST_REVISION_BYTES)),
+            trigger: status.trigger.take(),
             outcome,
             started_at: status.links[0].started_at.clone(),
             cause: status.cause.take().map(|cause| Cause { log: None, log_withheld: None, ..cause }),
@@ -158,7 +245,14 @@ pub(super) fn archive(status: &mut Status, now: Timestamp) {
         status.history.insert(0, past);
         status.history.truncate(limits::HISTORY);
     }
-    let Status { observed_generation, phase, conditions, run, history, last_handled_retry, .. } =
-        std::mem::take(status);
-    *status = Status { observed_generation, phase, conditions, run, history, last_handled_retry, ..Status::default() };
+    let lasting = Status {
+        observed_generation: status.observed_generation,
+        phase: status.phase.take(),
+        conditions: std::mem::take(&mut status.conditions),
+        run: status.run,
+        history: std::mem::take(&mut status.history),
+        last_handled_retry: status.last_handled_retry.take(),
+        ..Status::default()
+    };
+    std::mem::replace(status, lasting)
 }

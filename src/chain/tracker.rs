@@ -2,7 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Action, Attempt, Chain, after, hold::HoldTimer, progress::IdleTimer, search::SearchSchedule};
+use super::{
+    Action, Attempt, Chain, after, hold::HoldTimer, progress::IdleTimer, rerun::FailedComparisons,
+    search::SearchSchedule,
+};
 use crate::{
     api::{FailureReason, LinkPhase},
     evaluate::LinkState,
@@ -36,6 +39,8 @@ pub struct LinkTracker {
     pub(super) first_extended: Option<Timestamp>,
     /// A failure that is decided and waits for its evidence.
     pub(super) failure: Option<FailureReason>,
+    /// The versions that it was decided on.
+    pub(super) failed_versions: Option<Box<str>>,
     /// That failure comes from `noProgressFor`.
     pub(super) has_stalled: bool,
     /// The target that the link's message begins with.
@@ -43,6 +48,7 @@ pub struct LinkTracker {
     /// `waitingOn` names a container that has yet to show that it stays up, and does not come from a search.
     pub(super) shows_hold: bool,
     pub(super) search: SearchSchedule,
+    pub(super) failed_comparisons: Option<FailedComparisons>,
 }
 
 /// A stretch of watched time in which the targets stayed ready, or stayed failed.

@@ -50,6 +50,9 @@ pub struct Args {
     /// A directory of Argo CD health scripts, laid out as GROUP/KIND/health.lua
     #[arg(long, value_name = "DIR")]
     health_dir: Option<PathBuf>,
+    /// Give each gate that has not passed a series of its own, with its namespace, name, link and cause
+    #[arg(long)]
+    per_gate_metrics: bool,
     /// How to write logs, which go to standard error
     #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
     log_format: LogFormat,
@@ -66,6 +69,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
     let settings = Settings {
         listen: args.listen,
         leader_elect: args.leader_elect,
+        per_gate_metrics: args.per_gate_metrics,
         shard: args.watch_label_selector.clone().filter(|selector| !selector.trim().is_empty()),
         tenancy: Tenancy {
             trusted_namespaces: args.trusted_namespaces.clone(),

@@ -20,6 +20,7 @@ const LINE_BYTES: usize = 4096;
 pub struct ProgressView {
     terminal: Term,
     is_live: bool,
+    says_age: bool,
     /// The gate as last shown.
     gate: Option<Gate>,
     /// What blocks the command itself.
@@ -34,7 +35,12 @@ impl ProgressView {
         let terminal = if format == Format::Json { Term::stderr() } else { Term::stdout() };
         let is_live = output::style_of(&terminal).width.is_some();
         let next_tick = Instant::now() + if is_live { REDRAW } else { HEARTBEAT };
-        Self { terminal, is_live, gate: None, notice: None, drawn: Vec::new(), next_tick }
+        Self { terminal, is_live, says_age: false, gate: None, notice: None, drawn: Vec::new(), next_tick }
+    }
+
+    /// For a stored gate, whose result may be from long before the command.
+    pub fn saying_age(self) -> Self {
+        Self { says_age: true, ..self }
     }
 
     pub fn show(&mut self, gate: &Gate) {
@@ -75,7 +81,7 @@ impl ProgressView {
             self.draw();
         }
         if let Some(gate) = self.gate.as_ref().filter(|_| is_current) {
-            self.write(&render::outcome(gate, Timestamp::now(), self.style()));
+            self.write(&render::outcome(gate, Timestamp::now(), self.says_age, self.style()));
         }
     }
 

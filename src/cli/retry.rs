@@ -43,7 +43,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
         let remote = RemoteGate::open(connection, &args.name, Some(args.timeout)).await?;
         let asked = remote.request_retry(&format!("{:.9}", Timestamp::now())).await?;
         let timeouts = Timeouts { timeout: Some(args.timeout), appear_within: Duration::ZERO };
-        follow(&remote, timeouts, None, |gate| judge(&asked, gate)).await?;
+        follow(&remote, timeouts, None, None, |gate| judge(&asked, gate)).await?;
         match args.output {
             Format::Json => output::print_json(&remote.get().await?)?,
             Format::Text => output::print(&(text::line(&report(&asked), 1024) + "\n"))?,

@@ -15,7 +15,13 @@ use super::{
     render,
     reports::{ReportFiles, Reports},
 };
-use crate::api::{self, Gate, LinkPhase, Phase};
+use crate::{
+    api::{self, Gate, LinkPhase, Phase},
+    engine,
+    observe::Probing,
+    projects::rules::is_revision,
+    sandbox::Sandbox,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,7 +38,7 @@ pub struct Args {
     /// Return as soon as this link has passed or failed
     #[arg(long, value_name = "NAME")]
     link: Option<String>,
-    /// Accept only the result of a run with this spec.revision
+    /// Accept only a result for this spec.revision or source revision
     #[arg(long)]
     revision: Option<String>,
     /// Give up after this long; 0 looks once [default: as long as the gate's budgets allow]
@@ -55,8 +61,11 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
         let timeouts = Timeouts { timeout: args.timeout, appear_within: args.appear_within };
         let mut goal =
             Goal { link: args.link.as_deref(), revision: args.revision.as_deref(), has_seen_revision: false };
-        let mut progress = ProgressView::new(args.output);
-        let result = unless_signalled(follow(&remote, timeouts, Some(&mut progress), |gate| goal.judge(gate))).await;
+        let mut progress = ProgressView::new(args.output).saying_age();
+        let sandbox = Sandbox::new(None).map_err(|error| Error::Failed(error.to_string()))?;
+        let observers = engine::local_observers(&remote.api, sandbox, &remote.namespace, Probing::nothing());
+        let following = follow(&remote, timeouts, Some(&mut progress), Some(&observers), |gate| goal.judge(gate));
+        let result = unless_signalled(following).await;
         last_seen = progress.gate().cloned();
         progress.finish();
         let (exit, gate) = result?;
@@ -83,12 +92,16 @@ impl Goal<'_> {
     fn judge(&mut self, gate: &Gate) -> Result<WaitState, Error> {
         let status = &gate.status;
         if let Some(wanted) = self.revision {
-            let revision = gate.spec.as_ref().map_or(&status.revision, |spec| &spec.revision).as_deref().unwrap_or("");
-            if revision != wanted && self.has_seen_revision {
+            let spec = gate.spec.as_deref().ok();
+            let own = spec.map_or(&status.revision, |spec| &spec.revision).as_deref();
+            let source = spec.and_then(|spec| spec.source_revision.as_ref()).or(status.latest_source_revision());
+            let is_wanted = own.unwrap_or("") == wanted || source.is_some_and(|it| is_revision(it, wanted));
+            let revision = own.or(source.map(String::as_str)).unwrap_or("");
+            if !is_wanted && self.has_seen_revision {
                 return Err(Error::Failed(format!(
                     "revision {wanted:?} was replaced by {revision:?} before a verdict"
                 )));
-            } else if revision != wanted {
+            } else if !is_wanted {
                 return Ok(WaitState::NotYet(format!("its revision is {revision:?}, not {wanted:?}")));
             }
             self.has_seen_revision = true;
@@ -103,6 +116,7 @@ impl Goal<'_> {
             })
         });
         Ok(match (link.transpose()?.map(|link| &link.phase), &status.phase) {
+            _ if status.recheck.is_some() && status.has_result() => WaitState::Running,
             (Some(LinkPhase::Passed), _) | (None, Some(Phase::Passed)) => WaitState::Done(Exit::Success),
             (Some(LinkPhase::Failed), _) | (_, Some(Phase::Failed | Phase::Invalid)) => WaitState::Done(Exit::Failure),
             _ => WaitState::Running,

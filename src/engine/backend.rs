@@ -6,13 +6,13 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-use super::preflight;
+use super::{argo_cd, preflight};
 use crate::{
     api::{Gate, Problem, Spec, TargetIndex},
-    chain::{Preflight, Priority},
+    chain::{Attempt, Preflight, Priority},
     cluster::ApiError,
     evidence::{Collector, Diagnosis, EvidenceRequest, SearchResult},
-    observe::{GateContext, Observer, Observers},
+    observe::{Follower, GateContext, KustomizationObserver, Observer, Observers},
     sandbox::Owner,
 };
 
@@ -24,6 +24,9 @@ pub trait Backend: Send + Sync {
 
     fn observer(&self, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer>;
 
+    fn follower(&self, gate: &GateContext, result: Attempt) -> Follower;
+    /// What keeps Argo CD from reading the gate's status, if anything is known to.
+    fn argo_cd_problem(&self, gate: &Gate, is_first_run: bool) -> BoxFuture<'static, Option<String>>;
     /// What will keep the links from `first` on from becoming ready.
     fn preflight(&self, gate: GateContext, first: usize) -> BoxFuture<'static, Result<Preflight, ApiError>>;
 
@@ -56,6 +59,16 @@ impl Backend for ClusterBackend {
 
     fn observer(&self, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer> {
         self.observers.observer(gate, index)
+    }
+
+    fn follower(&self, gate: &GateContext, result: Attempt) -> Follower {
+        let kustomization = KustomizationObserver::new(self.observers.own_reader(&gate.gate.namespace), &gate.gate);
+        self.observers.follower(gate, result, kustomization)
+    }
+
+    fn argo_cd_problem(&self, gate: &Gate, is_first_run: bool) -> BoxFuture<'static, Option<String>> {
+        let reader = self.observers.own_reader(&gate.namespace);
+        Box::pin(async move { argo_cd::warning(&reader, is_first_run).await })
     }
 
     fn preflight(&self, gate: GateContext, first: usize) -> BoxFuture<'static, Result<Preflight, ApiError>> {

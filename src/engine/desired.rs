@@ -14,14 +14,20 @@ pub async fn of(engine: &Engine, gate: &Gate) -> Desired {
         Ok(spec) => plan(engine, gate, spec).await,
         Err(problem) => Err(vec![problem.clone()]),
     };
-    Desired { plan, uid: gate.uid.clone(), generation: gate.generation, retry: gate.retry.clone() }
+    Desired {
+        plan,
+        uid: gate.uid.clone(),
+        generation: gate.generation,
+        retry: gate.retry.clone(),
+        has_kustomization: gate.kustomization().is_some(),
+    }
 }
 
 async fn plan(engine: &Engine, gate: &Gate, spec: &Arc<Spec>) -> Result<Plan, Vec<Problem>> {
     let (plan, status) = (Plan::new(spec.clone()), &gate.status);
     let validate = if gate.is_stored() { api::validate } else { api::validate_unstored };
     let mut problems = validate(spec, &gate.namespace, &gate.name);
-    problems.extend(projects::contents_problems(spec).chain(own_release(gate, spec)));
+    problems.extend(projects::spec_problems(spec).chain(own_release(gate, spec)));
     if gate.is_stored() {
         problems.extend(api::only_for_run(spec));
     }

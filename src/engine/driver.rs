@@ -14,11 +14,11 @@ use super::{
     Engine, WriteResult, desired, failure::PendingEvidence, log, preflight::PreflightTimer, status_writer::StatusWriter,
 };
 use crate::{
-    api::{EventReason, Gate, Status},
+    api::{EventReason, Gate, GateEvent, Status},
     chain::{self, Action, Attempt, Desired, LinkTracker, Observation, Priority, Remembered, Step},
     concurrency::{sleep_until, task},
     evidence::{ClueSubscription, EvidenceRequest, SearchResult},
-    observe::{self, GateContext, LinkObserver, Mode},
+    observe::{self, Follower, GateContext, LinkObserver, Mode},
 };
 
 /// Deadlines are wall-clock times and timers are not, so a long sleep is checked against the clock.
@@ -30,7 +30,7 @@ pub struct Finished {
     pub version: String,
 }
 
-/// Returns when only an edit or a retry could change the gate's status, or when `updates` closes.
+/// Returns when only an edit or a retry could change the gate's status, as under `rerun: Never`, or when `updates` closes.
 pub async fn drive(engine: Arc<Engine>, mut updates: watch::Receiver<Arc<Gate>>) -> Finished {
     let gate = updates.borrow_and_update().clone();
     let span = tracing::debug_span!("gate", namespace = gate.namespace, name = gate.name);
@@ -40,6 +40,7 @@ pub async fn drive(engine: Arc<Engine>, mut updates: watch::Receiver<Arc<Gate>>)
         tracker: LinkTracker::default(),
         step: Step::default(),
         observer: None,
+        follower: None,
         search: None,
         clues: None,
         late_evidence: None,
@@ -69,6 +70,7 @@ struct Driver {
     /// The chain's latest answer.
     step: Step,
     observer: Option<LinkObserver>,
+    follower: Option<Follower>,
     search: Option<AbortOnDropHandle<(Attempt, SearchResult)>>,
     /// Tells when what the last search found may have changed.
     clues: Option<(Attempt, ClueSubscription)>,
@@ -103,7 +105,11 @@ impl Driver {
             if Box::pin(self.act()).await {
                 continue;
             }
-            if self.share_stored_status() && self.observer.is_none() && self.late_evidence.is_none() {
+            if self.share_stored_status()
+                && self.observer.is_none()
+                && self.step.followed.is_none()
+                && self.late_evidence.is_none()
+            {
                 return;
             }
             self.start_preflight();
@@ -131,7 +137,10 @@ impl Driver {
         self.step = step;
         for event in &self.step.events {
             match event.reason {
-                EventReason::RunStarted => self.preflight.restart(),
+                EventReason::RunStarted => {
+                    self.preflight.restart();
+                    self.check_argo_cd();
+                }
                 EventReason::AccessMissing | EventReason::SpecMistake => self.writer.hurry(),
                 _ => {}
             }
@@ -147,6 +156,7 @@ impl Driver {
                 self.observer = LinkObserver::new(&gate, attempt, mode, earlier, new_observer);
             }
         }
+        self.follower.take_if(|it| Some(it.result()) != self.step.followed);
         if let Some(Action::Search(priority)) = self.step.action {
             self.start_search(priority);
         }
@@ -157,6 +167,9 @@ impl Driver {
         let (action, is_window_open, until) = (self.step.action, self.step.window.is_some(), self.wake_time());
         if action == Some(Action::Evidence) {
             return self.gather_evidence().await;
+        }
+        if self.follow_versions().await {
+            return true;
         }
         let (Some(gate), Some(observer)) = (self.context(), &mut self.observer) else { return false };
         let (attempt, now) = (observer.attempt(), self.engine.backend.now());
@@ -174,7 +187,39 @@ impl Driver {
             self.advance(Some((attempt, observation)));
         }
         // Changes alone do not count, or a busy set would keep a search's result from being taken.
-        action == Some(Action::Read) || self.step.action == Some(Action::Read)
+        action == Some(Action::Read) || matches!(self.step.action, Some(Action::Read | Action::Compare))
+    }
+
+    /// Compares the versions, or takes in those that have changed. Says whether the chain was told anything.
+    async fn follow_versions(&mut self) -> bool {
+        let (Some(result), Some(gate)) = (self.step.followed, self.context()) else { return false };
+        let must_compare = self.step.action == Some(Action::Compare);
+        // The first lists of a follower must not delay the write of the result.
+        if self.follower.is_none() && !must_compare && !self.writer.has_stored(&self.status) {
+            return false;
+        }
+        let follower = self.follower.get_or_insert_with(|| self.engine.backend.follower(&gate, result));
+        let work =
+            async { if must_compare { vec![follower.compare(&gate).await] } else { follower.refresh(&gate).await } };
+        let observations = self.writer.flush_during(&self.gate, &self.status, work).await;
+        drop(gate);
+        let has_news = !observations.is_empty();
+        for observation in observations {
+            self.advance(Some((result, observation)));
+        }
+        has_news
+    }
+
+    /// Argo CD shows no gate as waiting without its health script, so only an Event can say that it lacks it.
+    fn check_argo_cd(&self) {
+        if self.gate.is_applied_by_argo_cd() {
+            let problem = self.engine.backend.argo_cd_problem(&self.gate, self.status.run == 1);
+            let (output, gate) = (self.engine.output.clone(), self.gate.clone());
+            tokio::spawn(async move {
+                let event = problem.await.map(|note| GateEvent::new(EventReason::HealthScriptMissing, &note));
+                output.publish(&gate, Vec::from_iter(event));
+            });
+        }
     }
 
     /// Says whether there was a link to gather it for.
@@ -227,6 +272,12 @@ impl Driver {
                 None => std::future::pending().await,
             }
         };
+        let version_changed = async {
+            match &mut self.follower {
+                Some(follower) => follower.changed().await,
+                None => std::future::pending().await,
+            }
+        };
         let clue = async {
             match &self.clues {
                 Some((attempt, clues)) => (*attempt, Observation::Clue(clues.next().await)),
@@ -247,6 +298,7 @@ impl Driver {
             }
             observed = task::join(&mut self.late_evidence) => return Some(observed),
             observed = self.preflight.ended() => return observed,
+            () = version_changed => {}
             () = target_changed => {}
             observed = clue => return Some(observed),
             () = sleep_until(wake) => {}
@@ -263,6 +315,8 @@ impl Driver {
             self.desired = desired::of(&self.engine, &gate).await;
         }
         self.desired.retry.clone_from(&gate.retry);
+        self.desired.has_kustomization = gate.kustomization().is_some();
+        self.follower.take_if(|_| gate.kustomization() != self.gate.kustomization());
         self.gate = gate;
 
         let plans = earlier.as_ref().zip(self.desired.plan.as_ref().ok());
@@ -281,7 +335,7 @@ impl Driver {
         }
         if is_undone || !keeps_run || !keeps_observers {
             tracing::debug!(is_edited, is_ours, keeps_run, "the gate has changed, so any window starts again");
-            (self.observer, self.search, self.clues) = (None, None, None);
+            (self.observer, self.follower, self.search, self.clues) = (None, None, None, None);
             self.tracker = LinkTracker::default();
         }
     }

@@ -14,7 +14,7 @@ use crate::{
     api::{Gate, GateEvent, Phase, Spec, Status},
     chain::Attempt,
     cluster::{Api, ApiError, Cluster, Tenancy, Watches},
-    evaluate::TargetState,
+    evaluate::{Comparison, TargetState},
     evidence::{Collector, EvidenceRequest},
     health::Why,
     observe::{FixedState, GateContext, LinkObserver, Mode, Observer, Observers, Probing},
@@ -57,6 +57,35 @@ pub async fn evidence_now(observers: Arc<Observers>, gate: &Gate, limit: Duratio
     Some(Gate { status: Arc::new(Status { diagnostics, ..Status::clone(&gate.status) }), ..gate.clone() })
 }
 
+/// Whether a stored gate's result is true of what is there now.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Currency {
+    Current,
+    /// With the first version that it has not judged.
+    Outdated(String),
+    /// With the error of a read that may work the next time.
+    Unread(String),
+    /// The caller may not list the targets, or the gate has not stored their versions.
+    Unknown,
+}
+
+/// Compares the versions with the permissions of `observers`, and not with the gate's.
+pub async fn compare_versions(observers: &Arc<Observers>, gate: &Gate) -> Currency {
+    let Some(mut context) = GateContext::of(gate) else { return Currency::Current };
+    Arc::make_mut(&mut context.spec).service_account_name = None;
+    let result = Attempt { run: gate.status.run, link: gate.status.finished_links(), started: Timestamp::now() };
+    let listings = observers.follower(&context, result, None).read(&context).await;
+    let Comparison { new, unread } = Comparison::of(&gate.status.links, &listings);
+    let lacks_versions =
+        gate.status.links.iter().zip(&listings).any(|(it, now)| it.versions.is_none() && !now.is_empty());
+    match (new.into_iter().next(), unread) {
+        (Some(first), _) => Currency::Outdated(first.message),
+        (None, Some((why, message))) if why.is_read_failure() => Currency::Unread(message),
+        (None, None) if !lacks_versions => Currency::Current,
+        (None, _) => Currency::Unknown,
+    }
+}
+
 /// Every status as it changes, until the gate passes, is invalid or first fails. Dropping the receiver stops it.
 pub fn run_locally(api: Api, observers: Arc<Observers>, gate: Gate) -> mpsc::UnboundedReceiver<RunUpdate> {
     let (progress, receiver) = mpsc::unbounded_channel();
@@ -86,7 +115,9 @@ async fn relay(
         match tokio::time::timeout(REACH_CHECK, stored.recv()).await {
             Ok(Some(status)) => {
                 let in_cluster = status.current_index().filter(|index| spec.links[*index].needs_cluster());
-                deadline = in_cluster.and_then(|index| status.links[index].deadline.clone());
+                let comparing_since = status.recheck.as_ref().filter(|_| status.has_result()).map(|_| Timestamp::now());
+                deadline =
+                    comparing_since.or(in_cluster.and_then(|index| Some(status.links[index].deadline.as_ref()?.0)));
                 let is_waiting = status.phase == Some(Phase::Waiting);
                 if progress.send(RunUpdate::Status(status)).is_err() || !is_waiting {
                     return;
@@ -96,7 +127,7 @@ async fn relay(
             Err(_)
                 if deadline
                     .as_ref()
-                    .is_some_and(|deadline| Timestamp::now().duration_since(deadline.0) > OUTAGE_PAST_DEADLINE) =>
+                    .is_some_and(|deadline| Timestamp::now().duration_since(*deadline) > OUTAGE_PAST_DEADLINE) =>
             {
                 if let Some(error) = api.ping().await.err().filter(ApiError::is_unavailable) {
                     let _ = progress.send(RunUpdate::Unreachable(error.to_string()));

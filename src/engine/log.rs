@@ -36,6 +36,9 @@ pub fn observation(observation: &Observation) -> ChainInput {
         Observation::Preflight(it) => {
             debug!(refusals = it.refusals.len(), mistakes = it.mistakes.len(), "checked every link");
         }
+        Observation::Versions(_) => debug!("a target's version may have changed"),
+        Observation::Compared(..) => debug!("read the targets' versions"),
+        Observation::Kustomization(it) => debug!(stage = ?it.as_ref().map(|it| it.stage), "read the Kustomization"),
         Observation::Remembered(it) => debug!(jobs = it.jobs.len(), served_kinds = it.served_kinds.len(), "remembered"),
     }
     ChainInput::Other
@@ -47,7 +50,7 @@ pub fn decision(old: &Step, new: &Step, input: Option<ChainInput>) {
         return;
     }
     for event in &new.events {
-        debug!(event = event.reason.as_str(), "decided");
+        debug!(event = %event.reason, "decided");
     }
     if let Some(attempt) = new.attempt.filter(|_| old.attempt != new.attempt) {
         debug!(run = attempt.run, link = attempt.link, "waiting for a link");

@@ -2,8 +2,10 @@
 //!
 //! `driver` is one gate's task. It gets a valid plan from `desired`, facts from the `backend`, and decisions from
 //! `chain`. `preflight` and `failure` run the permission check and the gathering of evidence beside it, and
-//! `status_writer` sends the result to the `Output`. `local` sets all this up for `run`.
+//! `status_writer` sends the result to the `Output`. `local` sets all this up for `run`. `argo_cd` checks
+//! that Argo CD has the health script.
 
+pub mod argo_cd;
 mod backend;
 mod desired;
 mod driver;
@@ -26,7 +28,7 @@ use std::{
 use backend::{Backend, ClusterBackend};
 pub use driver::{Finished, drive};
 use futures::future::BoxFuture;
-pub use local::{RunUpdate, evidence_now, local_observers, run_locally};
+pub use local::{Currency, RunUpdate, compare_versions, evidence_now, local_observers, run_locally};
 
 use crate::{
     api::{Gate, GateEvent, Status},

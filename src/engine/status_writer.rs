@@ -7,7 +7,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Output, WriteResult};
 use crate::{
-    api::{EventReason, Gate, GateEvent, Status},
+    api::{EventReason, Gate, GateEvent, Phase, Status},
     chain::differs_only_in_messages,
     cluster::ApiError,
     concurrency::{Backoff, sleep_until, task},
@@ -198,7 +198,11 @@ impl StatusWriter {
             }
             return None;
         }
-        let mut due = *self.dirty_since.get_or_insert_with(Instant::now) + delay;
+        // A result that is no longer true is taken back at once.
+        let is_outdated =
+            self.stored.phase != Some(Phase::Waiting) && status.trigger.is_some() && status.run != self.stored.run;
+        let mut due =
+            *self.dirty_since.get_or_insert_with(Instant::now) + if is_outdated { Duration::ZERO } else { delay };
         if let Some(last) = self.last_message_write
             && self.write.is_none()
             && differs_only_in_messages(&self.stored, status)

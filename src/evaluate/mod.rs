@@ -2,7 +2,8 @@
 //!
 //! `members` keeps the verdicts of one list, and `objects` gives their `TargetState`. `graph` combines the states of all
 //! the lists that a target leads to: `related` adds what each object rests on, and `install` adds up the members.
-//! `link` combines a link's targets. `fold` decides when such a combined state is reported.
+//! `link` combines a link's targets. `fold` decides when such a combined state is reported. `versions` tells whether
+//! what a link judged is still what is there.
 
 mod fold;
 pub mod graph;
@@ -16,10 +17,14 @@ mod state;
 #[cfg(test)]
 mod tests;
 mod version_range;
+mod versions;
 
 pub use fold::{Decision, Fold, GapReason, Update};
 pub use link::LinkState;
 pub use members::Members;
 pub use objects::{Reading, UnservedKind};
 pub use state::{Collection, Progress, Restarts, TargetState, UnreadyObject};
+#[cfg(test)]
+pub use tests::versions::listing_of;
 pub use version_range::VersionRange;
+pub use versions::{Comparison, Listed, Listing, Versions};

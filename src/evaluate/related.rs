@@ -91,6 +91,8 @@ impl<'a> Related<'a> {
             support.has_restarted |= state.restarts.breaking > 0;
             if let Some(warning) = not_checked(edge, state.why, label) {
                 support.warnings.push(warning);
+            } else if matches!((&edge.relation, state.why), (Relation::Deploys(_), Why::Missing | Why::Unserved)) {
+                // A source that is gone has nothing left to apply.
             } else if state.is_ready() {
                 support.hold = support.hold.into_iter().chain(state.hold.clone()).max_by_key(|hold| hold.until);
                 support.warnings.extend(state.warnings.iter().cloned());
@@ -121,6 +123,9 @@ fn not_checked(Edge { relation, to }: &Edge, why: Why, label: &str) -> Option<Wa
             forbidden(WarningKind::PartlyChecked, "the revisions of its pods")
         }
         (Relation::Runs { .. }, Why::Forbidden) => forbidden(WarningKind::PartlyChecked, "its pods").about(label),
+        (Relation::Deploys(_), Why::Forbidden) => {
+            forbidden(WarningKind::PartlyChecked, "newer revisions in its source").about(label)
+        }
         (Relation::MayHaveApplied { .. }, Why::Forbidden) => {
             forbidden(WarningKind::NotChecked, "its members, which may be in another cluster,").about(label)
         }
@@ -182,6 +187,10 @@ fn with_objections(
         message: worst.message.clone(),
     };
     let state = with_unready(target, tally, (worst.verdict, worst.identity), vec![member]);
+    // It is not its source that is behind.
+    if worst.why == Why::RequireUnmet {
+        return state;
+    }
     let beneath = objections.into_iter().flat_map(|(_, objection)| objection.unready);
     TargetState { unready: beneath.take(UNREADY_KEPT).collect(), ..state }
 }

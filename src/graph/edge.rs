@@ -32,6 +32,7 @@ pub enum Relation {
     Applied {
         apply: Option<Apply>,
         may_skip: bool,
+        revision: Option<Box<WantedRevision>>,
     },
     /// A hook is not counted as a member, but one that was deleted before it finished is an abort.
     Hook {
@@ -52,6 +53,8 @@ pub enum Relation {
         revision: String,
     },
     StandsFor,
+    /// What would show that an applier's source has a newer revision: the source, or another applier of it.
+    Deploys(Box<Deployed>),
     /// The StorageClass of a PVC that is not bound, which is as it should be if the class waits for a consumer.
     BindsBy {
         claim: String,
@@ -89,6 +92,21 @@ pub enum Relation {
     },
 }
 
+/// What an applier has deployed from one source.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Deployed {
+    pub revision: String,
+    /// For an applier that polls its source by itself: the name of that source, and when it last did.
+    pub polled: Option<(String, Timestamp)>,
+}
+
+/// A target's `atRevision`, for the appliers among its members that have one of these sources.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct WantedRevision {
+    pub revision: String,
+    pub sources: Vec<String>,
+}
+
 /// When the current version was applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Apply {
@@ -113,7 +131,7 @@ pub struct ServicePort {
 
 impl Relation {
     /// For members of which it is not known when they were applied.
-    pub const APPLIED: Self = Self::Applied { apply: None, may_skip: false };
+    pub const APPLIED: Self = Self::Applied { apply: None, may_skip: false, revision: None };
 
     pub fn leads_to_members(&self) -> bool {
         matches!(self, Self::Applied { .. } | Self::Hook { .. } | Self::Owns)
@@ -195,7 +213,10 @@ impl Edge {
         match self.relation {
             // That a custom resource owns workloads is only a guess.
             Relation::Owns => self.to.group_kind().0 == "apps",
-            Relation::Runs { .. } | Relation::ControlledBy { .. } | Relation::MayHaveApplied { .. } => true,
+            Relation::Runs { .. }
+            | Relation::ControlledBy { .. }
+            | Relation::MayHaveApplied { .. }
+            | Relation::Deploys(_) => true,
             _ => false,
         }
     }

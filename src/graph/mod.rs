@@ -15,6 +15,6 @@ mod edge;
 mod expansion;
 mod query;
 
-pub use edge::{Apply, Edge, PodOwner, Relation, ServicePort};
+pub use edge::{Apply, Deployed, Edge, PodOwner, Relation, ServicePort, WantedRevision};
 pub use expansion::{Expansion, is_excepted};
 pub use query::{ApplierRef, ObjectQuery, Subset};

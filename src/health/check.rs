@@ -4,11 +4,14 @@ use std::{cell::OnceCell, collections::BTreeMap};
 
 use serde_json::Value;
 
-use super::{Facts, Judgement, Membership, cel, gate, lua, member, standard};
+use super::{Facts, Judgement, Membership, cel, gate, lua, standard};
 use crate::{
     api::{ConditionCheck, State, Subject, Target, limits},
     graph::Relation,
-    projects::{self, kubernetes},
+    projects::{
+        self, kubernetes,
+        rules::{self, Arrival},
+    },
     readiness::{Fields, Finding, Object, Verdict, Why},
     text,
 };
@@ -71,6 +74,16 @@ impl Check<'_> {
         self.target.has_ready_condition() && kubernetes::wanted_pods(object).is_some()
     }
 
+    /// `None` unless the target asks for a revision, or the object is a member that inherits one.
+    pub(super) fn arrival(&self, object: Object<'_>) -> Option<Arrival> {
+        let inherited = self.inherited_revision().filter(|wanted| {
+            let sources = projects::applier(object.group_kind()).map(|it| it.sources(object.json, None));
+            sources.into_iter().flatten().any(|source| wanted.sources.contains(&source))
+        });
+        let wanted = self.target.at_revision.as_deref().or(inherited.map(|it| it.revision.as_str()))?;
+        Some(rules::revision_fields(object.group_kind())?.arrival(object, wanted))
+    }
+
     /// The Lua that applies, and what messages call it.
     fn script(&self) -> Option<(&'static str, &str)> {
         let own = self.target.lua.as_deref().map(|source| ("lua", source));
@@ -120,7 +133,7 @@ impl<'a> Evaluation<'a> {
         let is_member = self.check.facts.relation.as_ref().is_some_and(Relation::leads_to_members);
         Membership::Member(match target.subject() {
             _ if is_member => self.check.as_member(self.object, judgement),
-            Subject::Contents(_) => member::with_contents(self.object, judgement),
+            Subject::Contents(_) => self.check.with_contents(self.object, judgement),
             _ => judgement,
         })
     }
@@ -142,7 +155,17 @@ impl<'a> Evaluation<'a> {
         if let Some(unmet) = self.expect("require", target.require.as_deref()).filter(|met| !met.is_ready()) {
             return unmet.with_why(Why::RequireUnmet);
         }
-        let fail_when = target.fail_when.as_deref();
+        match self.check.arrival(object) {
+            Some(Arrival::NotYet(unmet, _)) => unmet,
+            Some(Arrival::UnderWay(unmet)) => {
+                Some(self.state_or_failure()).filter(|it| !it.is_ready()).unwrap_or(unmet)
+            }
+            Some(Arrival::Deployed) | None => self.state_or_failure(),
+        }
+    }
+
+    fn state_or_failure(&self) -> Finding {
+        let fail_when = self.check.target.fail_when.as_deref();
         match self.test("failWhen", fail_when) {
             Some(Ok(true)) => Finding::failed(self.explain("failWhen is true", fail_when.unwrap_or_default())),
             Some(Err(error)) => match self.state() {

@@ -15,9 +15,9 @@ use crate::{
         self,
         helm::ReleaseRecord,
         kubernetes::{self, uptime},
-        rules,
+        rules::{self, Arrival},
     },
-    readiness::{Fields, Finding, Object, Verdict, Warning, group_kind},
+    readiness::{Fields, Finding, Object, Verdict, Warning, Why, group_kind},
 };
 
 /// What a link follows beside its targets' verdicts.
@@ -53,6 +53,8 @@ pub struct Details {
     /// Of a member that is a Job.
     pub job: Option<Box<JobInstance>>,
     pub record: Option<Box<ReleaseRecord>>,
+    /// A hash of the revision that it is at, if `atRevision` asks for another.
+    pub other_revision: Option<u64>,
 }
 
 impl Details {
@@ -75,7 +77,7 @@ impl Details {
 /// The edges to members are left out, since only an object can show them.
 pub fn counts_for_verdict(target: &Target, via: Option<&Relation>, relation: &Relation) -> bool {
     match relation {
-        Relation::StandsFor | Relation::Runs { .. } => uses_kind_rule(target),
+        Relation::StandsFor | Relation::Runs { .. } | Relation::Deploys(_) => uses_kind_rule(target),
         Relation::ControlledBy { .. } => via.is_none() && target.wants_current_pods(),
         Relation::BindsBy { .. } => via.is_some_and(Relation::leads_to_members),
         Relation::RoutesTo { .. } | Relation::ServedBy { .. } => {
@@ -107,10 +109,17 @@ impl Check<'_> {
         };
         let stand_in = rules::stand_in(object).filter(|edge| is_built_in && edge.to.subset != Subset::Unknown);
         let counts = |edge: &Edge| counts_for_verdict(self.target, self.facts.relation.as_ref(), &edge.relation);
-        details.edges.extend(stand_in.into_iter().chain(pod_template::controller(object)).filter(counts));
+        let sources =
+            projects::kind(group_kind(object)).source_edges(object, self.facts.argo_cd_application.as_deref());
+        details
+            .edges
+            .extend(stand_in.into_iter().chain(pod_template::controller(object)).chain(sources).filter(counts));
         if is_built_in && verdict == Verdict::Ready {
             details.warning =
                 details.warning.or_else(|| kubernetes::workload_warning(object)).or(gate::warning(judged));
+        }
+        if let Some(Arrival::NotYet(_, other)) = self.arrival(judged) {
+            details.other_revision = other.map(stable_hash);
         }
         if progress {
             details.milestones = milestones::of(object, verdict == Verdict::Ready);
@@ -136,6 +145,10 @@ impl Check<'_> {
                 Finding::ready("waits for a consumer").into()
             }
             Relation::BindsBy { .. } => Finding::progressing("binds at once").into(),
+            Relation::Deploys(deployed) => match projects::kind(group_kind(json)).newer_revision(json, deployed) {
+                Some(message) => Finding::progressing(message).with_why(Why::RequireUnmet).into(),
+                None => Finding::ready("has no newer revision").into(),
+            },
             Relation::RoutesTo { port } => Membership::Member(serving::backend(json, port.as_deref())),
             Relation::ServedBy { port, .. } => serving::endpoint_slice(json, port.as_ref()),
             Relation::ControlledBy { revision } => Membership::Member(pod_template::judge(json, revision)),

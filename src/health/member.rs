@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Check, Details, Judgement, standard};
 use crate::{
     api::limits,
-    graph::{Edge, Relation, Subset},
+    graph::{Edge, Relation, Subset, WantedRevision},
     projects::{self, Applier, kubernetes, rules},
     readiness::{Fields, Finding, Object, Pause, Verdict, Warning, WarningKind, Why, failure, group_kind},
     text,
@@ -83,12 +83,58 @@ impl Check<'_> {
             _ => judgement,
         };
         if let Some(applier) = projects::applier((group, kind)) {
-            match contents(applier, object.json) {
+            match self.contents(applier, object.json) {
                 Ok(members) => edges.extend(members),
                 Err(unknown) => warning = warning.or(Some(unknown.warning())),
             }
         }
         with_more_details(judgement, edges, warning, JobInstance::of(object.json))
+    }
+
+    /// Takes the judgement on the applier that a target with `contents` names.
+    pub(super) fn with_contents(&self, object: Object<'_>, judgement: Judgement) -> Judgement {
+        let applier = projects::applier(object.group_kind());
+        match applier.map_or(Err(NoContents::NoInventory), |it| self.contents(it, object.json)) {
+            // Its inventory is another version's.
+            _ if judgement.why == Why::RequireUnmet => judgement,
+            Ok(members) => with_more_details(judgement, members, None, None),
+            Err(NoContents::NoInventory) if judgement.verdict == Verdict::Ready => Finding::progressing(
+                "has no status.inventory to take its contents from, which a HelmRelease has from Flux 2.8: \
+                 remove contents, or write helmRelease",
+            )
+            .into(),
+            Err(unknown) => with_more_details(judgement, Vec::new(), Some(unknown.warning()), None),
+        }
+    }
+
+    /// The edges to an applier's members. If it names a cluster, one of a few members must first show that it is this
+    /// one.
+    fn contents(&self, applier: &dyn Applier, object: &Value) -> Result<Vec<Edge>, NoContents> {
+        let mut members = applier.members(object);
+        let own = self.target.at_revision.as_deref().map(|revision| WantedRevision {
+            revision: revision.into(),
+            sources: applier.sources(object, Some(revision)),
+        });
+        let wanted = own.or_else(|| self.inherited_revision().cloned());
+        for edge in members.iter_mut().flatten().filter(|edge| projects::applier(edge.to.group_kind()).is_some()) {
+            if let Relation::Applied { revision, .. } = &mut edge.relation {
+                *revision = wanted.clone().map(Box::new);
+            }
+        }
+
+        let Some(elsewhere) = applier.elsewhere(object) else { return members.ok_or(NoContents::NoInventory) };
+        let members = members.unwrap_or_default();
+        // The gate is likeliest to be allowed to list a workload, and a Job may be gone.
+        let sample = members.iter().min_by_key(|it| (it.is_to_jobs(), !kubernetes::is_workload_kind(&it.to.kind)));
+        let mut to = sample.ok_or(NoContents::InAnotherCluster)?.to.clone();
+        let names = to.subset.names().unwrap_or_default();
+        to.subset = Subset::of_names(names.iter().take(SAMPLED_MEMBERS).cloned().collect());
+        let relation = Relation::MayHaveApplied { applier: Box::new(elsewhere), members: members.into() };
+        Ok(vec![Edge { relation, to }])
+    }
+
+    pub(super) fn inherited_revision(&self) -> Option<&WantedRevision> {
+        if let Some(Relation::Applied { revision, .. }) = &self.facts.relation { revision.as_deref() } else { None }
     }
 
     fn no_rule_could_judge(&self, object: Object<'_>, judgement: &Judgement) -> bool {
@@ -119,21 +165,6 @@ pub fn offer_except(message: &str, kind: &str, name: &str) -> String {
     text::line(&format!("{message} (if that is as it should be, add {kind}/{name} to except)"), limits::MESSAGE_BYTES)
 }
 
-/// Takes the judgement on the applier that a target with `contents` names.
-pub(super) fn with_contents(object: Object<'_>, judgement: Judgement) -> Judgement {
-    match projects::applier(object.group_kind()).map_or(Err(NoContents::NoInventory), |it| contents(it, object.json)) {
-        // Its inventory is another version's.
-        _ if judgement.why == Why::RequireUnmet => judgement,
-        Ok(members) => with_more_details(judgement, members, None, None),
-        Err(NoContents::NoInventory) if judgement.verdict == Verdict::Ready => Finding::progressing(
-            "has no status.inventory to take its contents from, which a HelmRelease has from Flux 2.8: \
-             remove contents, or write helmRelease",
-        )
-        .into(),
-        Err(unknown) => with_more_details(judgement, Vec::new(), Some(unknown.warning()), None),
-    }
-}
-
 /// Why an applier's members cannot be checked.
 #[derive(Clone, Copy)]
 pub enum NoContents {
@@ -149,18 +180,6 @@ impl NoContents {
         };
         Warning::new(WarningKind::NotChecked, format!("its members were not checked, as {why}"))
     }
-}
-
-/// The edges to an applier's members. If it names a cluster, one of a few members must first show that it is this one.
-fn contents(applier: &dyn Applier, object: &Value) -> Result<Vec<Edge>, NoContents> {
-    let members = applier.members(object);
-    let Some(elsewhere) = applier.elsewhere(object) else { return members.ok_or(NoContents::NoInventory) };
-    let members = members.unwrap_or_default();
-    // The gate is likeliest to be allowed to list a workload, and a Job may be gone.
-    let sample = members.iter().min_by_key(|it| (it.is_to_jobs(), !kubernetes::is_workload_kind(&it.to.kind)));
-    let mut to = sample.ok_or(NoContents::InAnotherCluster)?.to.clone();
-    to.subset = Subset::of_names(to.subset.names().unwrap_or_default().iter().take(SAMPLED_MEMBERS).cloned().collect());
-    Ok(vec![Edge { relation: Relation::MayHaveApplied { applier: Box::new(elsewhere), members: members.into() }, to }])
 }
 
 fn with_more_details(

@@ -56,6 +56,8 @@ pub struct Facts {
     pub has_readable_status: bool,
     pub revision: String,
     pub captured: BTreeMap<String, String>,
+    /// The Application that applied the gate, as Argo CD names it.
+    pub argo_cd_application: Option<String>,
     pub now: Timestamp,
     pub tracking: Tracking,
     /// Set if the object is at the end of an edge.
@@ -71,6 +73,7 @@ impl Facts {
             kind_has_status: None,
             revision: String::new(),
             captured: BTreeMap::new(),
+            argo_cd_application: None,
             now,
             tracking: Tracking::default(),
             relation: None,

@@ -7,6 +7,7 @@ use tokio::{task::coop::unconstrained, time::Instant};
 
 use super::{
     GateContext, LONGEST_DELAY, Observer, Observers, Update,
+    follow::versioned_edges,
     node::{NO_ROOM, Node},
     objects::{Look, ObjectObserver},
 };
@@ -14,7 +15,7 @@ use crate::{
     api::{MemberJob, TargetIndex, limits},
     chain::Remembered,
     concurrency::Charge,
-    evaluate::{self, Fold, Restarts, TargetState, VersionRange},
+    evaluate::{self, Fold, Listing, Restarts, TargetState, VersionRange},
     graph::{Edge, Expansion},
     health::{Tracking, Why},
 };
@@ -223,7 +224,23 @@ impl Observer for GraphObserver {
         remembered.member_jobs.truncate(limits::MEMBER_JOBS);
     }
 
-    fn versions(&self) -> VersionRange {
-        VersionRange::intersection(self.nodes().filter_map(Node::observer).map(ObjectObserver::versions))
+    fn listings(&self, gate: &GateContext) -> Vec<Listing> {
+        let target = gate.spec.target(self.index);
+        let listing = |edge: Edge| {
+            let node = match target.objects {
+                Some(_) => self.levels.get(1).and_then(|it| it.nodes.iter().find(|node| node.edge() == Some(&edge))),
+                None => self.levels[0].nodes.first(),
+            };
+            match node.and_then(Node::observer) {
+                Some(objects) => objects.listing(edge),
+                None => Listing::of(edge, None),
+            }
+        };
+        let is_followed = target.has_version() && gate.spec.follows(&gate.spec.links[self.index.link]);
+        if is_followed { versioned_edges(&gate.gate, target).into_iter().map(listing).collect() } else { Vec::new() }
+    }
+
+    fn resource_versions(&self) -> VersionRange {
+        VersionRange::intersection(self.nodes().filter_map(Node::observer).map(ObjectObserver::resource_versions))
     }
 }

@@ -118,7 +118,8 @@ impl LinkObserver {
         let longest_skew = if is_beside_probe { LONGEST_SKEW_BESIDE_PROBE } else { LONGEST_READ_SKEW };
         // One object may have broken before another came right. If all are ready again, they were so in between.
         // In a window the watches show that much.
-        let versions = VersionRange::intersection(self.current.iter().map(|target| target.observer.versions()));
+        let versions =
+            VersionRange::intersection(self.current.iter().map(|target| target.observer.resource_versions()));
         let is_torn = would_pass && !is_window_open && versions.is_empty();
         let rereads = self.current.iter_mut().zip(reads).map(|(target, (mut updates, ended))| async move {
             if (is_torn || ended.elapsed() > longest_skew) && !is_probe(target) {
@@ -134,7 +135,8 @@ impl LinkObserver {
         let mut observations = self.apply(gate, updates);
         let state = self.link_state(gate);
         observations.pop_if(|last| matches!(last, Observation::Change(last) if last.decides_like(&state)));
-        observations.push(Observation::Read { began, state });
+        let listings = self.current.iter().flat_map(|target| target.observer.listings(gate)).collect();
+        observations.push(Observation::Read { began, state, listings });
         observations
     }
 
@@ -183,7 +185,8 @@ impl LinkObserver {
 
     /// What the status should keep of all that was seen.
     pub fn remembered(&self, gate: &GateContext) -> Remembered {
-        let mut remembered = Remembered { jobs: Vec::new(), ..Remembered::of(&gate.status) };
+        let (mut remembered, finished) = (Remembered::of(&gate.status), &gate.spec.links[..self.attempt.link]);
+        remembered.jobs.retain(|job| finished.iter().any(|link| link.name == job.link));
         for target in self.current.iter().chain(&self.ahead) {
             target.observer.remember(gate, &mut remembered);
         }

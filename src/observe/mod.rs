@@ -11,9 +11,14 @@
 //!              └ ProbeObserver
 //! ```
 //!
+//! Once a run has a result, a `Follower` watches only the versions of its targets, and the Kustomization that applied
+//! the gate.
+//!
 //! `needs` gives the permissions that all this takes.
 
+mod follow;
 mod graph;
+mod kustomization;
 mod link;
 mod needs;
 mod node;
@@ -25,8 +30,11 @@ mod room;
 
 use std::{sync::Arc, time::Duration};
 
+pub use follow::Follower;
+use follow::VersionObserver;
 use futures::future::BoxFuture;
 use graph::GraphObserver;
+pub use kustomization::KustomizationObserver;
 pub use link::{LinkObserver, Mode, SharedStates};
 pub use needs::{Need, Purpose, verdict_edges};
 pub use objects::Fetcher;
@@ -36,10 +44,10 @@ use tokio::time::Instant;
 pub use crate::evaluate::Update;
 use crate::{
     api::{Gate, Spec, Status, TargetIndex},
-    chain::Remembered,
+    chain::{Attempt, Remembered},
     cluster::{Cluster, Principal, Reader, Tenancy},
     concurrency::{ByteBudget, Charge, RateLimiter, StallDetector},
-    evaluate::{TargetState, VersionRange},
+    evaluate::{Listing, TargetState, VersionRange},
     health::Tracking,
     sandbox::Sandbox,
 };
@@ -79,8 +87,13 @@ pub trait Observer: Send {
     /// Adds what it has seen that cannot be read again, for the status to keep.
     fn remember(&self, _gate: &GateContext, _remembered: &mut Remembered) {}
 
+    /// The versions of the target's objects, as of its last look. None for a target that has no version.
+    fn listings(&self, _gate: &GateContext) -> Vec<Listing> {
+        Vec::new()
+    }
+
     /// When all that its last read gave was true.
-    fn versions(&self) -> VersionRange {
+    fn resource_versions(&self) -> VersionRange {
         VersionRange::ANY
     }
 }
@@ -153,10 +166,20 @@ impl Observers {
             None => Box::new(GraphObserver::new(self.clone(), gate, index)),
         }
     }
+
+    pub fn follower(
+        self: &Arc<Self>,
+        gate: &GateContext,
+        result: Attempt,
+        kustomization: Option<KustomizationObserver>,
+    ) -> Follower {
+        Follower::new(gate, result, kustomization, |index| Box::new(VersionObserver::new(self, gate, index)))
+    }
 }
 
 /// Whether the observers of one spec will do for another that has the same targets.
 pub fn is_observed_alike(old: &Spec, new: &Spec) -> bool {
-    let tracking = |spec: &Spec| spec.links.iter().map(|link| Tracking::of(spec, link)).collect::<Vec<_>>();
+    let tracking =
+        |spec: &Spec| spec.links.iter().map(|link| (Tracking::of(spec, link), spec.follows(link))).collect::<Vec<_>>();
     old.service_account_name == new.service_account_name && tracking(old) == tracking(new)
 }

@@ -105,12 +105,11 @@ impl Need {
     }
 }
 
-/// The edges that a target's verdict may come to follow: those that its spec shows, those that were `seen` in the
-/// cluster, and all that objects of their kinds may rest on.
-pub fn verdict_edges(gate: &Gate, target: &Target, seen: Vec<Edge>) -> Vec<Edge> {
+/// The edges from the gate that a target's spec shows.
+pub(super) fn own_edges(gate: &Gate, target: &Target) -> Vec<Edge> {
     let namespace = target.namespace_or(&gate.namespace).unwrap_or_default();
     let own = |name| Edge::named(Relation::Target, (&target.api_version, &target.kind), namespace, name);
-    let mut edges = match target.subject() {
+    match target.subject() {
         Subject::Object(name) | Subject::Contents(name) => vec![own(name)],
         Subject::Set(None) => vec![own("")],
         Subject::Set(Some(selector)) => {
@@ -123,7 +122,13 @@ pub fn verdict_edges(gate: &Gate, target: &Target, seen: Vec<Edge>) -> Vec<Edge>
             projects::to_kinds(&Relation::DependsOn, &[SERVICE, POD], namespace, &Subset::Unknown)
         }
         Subject::Probe(_) => Vec::new(),
-    };
+    }
+}
+
+/// The edges that a target's verdict may come to follow: those that its spec shows, those that were `seen` in the
+/// cluster, and all that objects of their kinds may rest on.
+pub fn verdict_edges(gate: &Gate, target: &Target, seen: Vec<Edge>) -> Vec<Edge> {
+    let (namespace, mut edges) = (target.namespace_or(&gate.namespace).unwrap_or_default(), own_edges(gate, target));
     // The others are cluster-scoped, and only they say where their Services are.
     if target.state() == State::Serving && ["networking.k8s.io", "gateway.networking.k8s.io"].contains(&target.group())
     {

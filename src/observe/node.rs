@@ -33,6 +33,8 @@ pub struct Node {
     follows_owned: bool,
     /// Found out only while the gate may not list the members.
     has_nothing_to_check: bool,
+    /// Under `atRevision`: the hash of the first other revision that the object was seen at.
+    first_revision: Option<u64>,
 }
 
 enum Source {
@@ -66,6 +68,7 @@ impl Node {
             follows_relations: false,
             follows_owned: false,
             has_nothing_to_check: false,
+            first_revision: None,
         }
     }
 
@@ -110,6 +113,14 @@ impl Node {
             Source::Listed(_) => return vec![Update::State(TargetState::new(Why::Ready, ""))],
         };
         let mut updates = objects.look(gate, look, is_window_open).await;
+        if let Some(members) = objects.members().filter(|members| members.count() == 1)
+            && let Some(revision) = members.details().find_map(|(_, details, _)| details.other_revision)
+            && *self.first_revision.get_or_insert(revision) != revision
+            && let Some(Update::State(state)) = updates.last_mut()
+        {
+            state.message +=
+                "; it has moved from one other revision to another, so the wanted one may have been skipped";
+        }
         if let Some(edge) = objects.edge().filter(|edge| edge.relation.leads_to_members())
             && let Some(Update::State(state)) = updates.last_mut()
         {

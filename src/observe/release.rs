@@ -106,7 +106,8 @@ impl ReleaseObserver {
             },
         };
         let first = *self.first_revision.get_or_insert(record.revision);
-        let started = gate.status.links.first().and_then(|link| link.started_at.as_ref());
+        let first_run = gate.status.history.last().map(|run| &run.started_at);
+        let started = first_run.or(gate.status.links.first().map(|link| &link.started_at)).and_then(Option::as_ref);
         // Under `run`, a rollback during the wait fails the link. A stored gate outlives many deploys.
         let is_new = record.revision > first || revision.began > Some(started.map_or(Timestamp::MAX, |time| time.0));
         let refuses_rollback = is_new && !gate.gate.is_stored() && self.release.revision.is_none();

@@ -14,9 +14,14 @@ use futures::StreamExt;
 use kube::runtime::watcher::Event;
 use tokio::{sync::watch, task::JoinSet};
 
-use super::{OperatorError, http::HealthChecks, leadership::Leadership, metrics::Metrics};
+use super::{
+    OperatorError,
+    http::HealthChecks,
+    leadership::Leadership,
+    metrics::{CountedGate, Metrics},
+};
 use crate::{
-    api::{Gate, Phase},
+    api::Gate,
     cluster::{Api, ApiError, GateFilter, watch_gates},
     engine::{Engine, Finished, drive},
 };
@@ -29,8 +34,8 @@ const HEALTHY_AFTER: Duration = Duration::from_secs(12);
 struct TrackedGate {
     /// The newest resource version that was dealt with or passed on.
     version: String,
-    phase: Option<Phase>,
-    /// Open while the gate's task runs.
+    counted: Option<CountedGate>,
+    /// Open while the gate's task runs. To drop it ends the task.
     updates: Option<watch::Sender<Arc<Gate>>>,
     /// Seen in the list that is being read.
     listed: bool,
@@ -61,7 +66,7 @@ impl Controller {
                 error = self.follow(api, filter, leads) => return error,
             }
             self.tasks.shutdown().await;
-            self.retain(|_| false);
+            self.gates.clear();
         }
     }
 
@@ -124,31 +129,25 @@ impl Controller {
             Event::InitApply(gate) => {
                 // A list is never behind what was seen before it, unless etcd was restored from a backup.
                 if self.gates.get(&gate.uid).is_some_and(|entry| gate.compare_version(&entry.version).is_lt()) {
-                    self.forget(&gate.uid);
+                    self.gates.remove(&gate.uid);
                 }
                 self.apply(gate);
             }
             Event::Apply(gate) => self.apply(gate),
-            Event::InitDone => self.retain(|entry| entry.listed),
-            Event::Delete(gate) => self.forget(&gate.uid),
+            Event::InitDone => self.gates.retain(|_, entry| entry.listed),
+            Event::Delete(gate) => drop(self.gates.remove(&gate.uid)),
         }
-    }
-
-    /// Ends the gate's task too.
-    fn forget(&mut self, uid: &str) {
-        self.metrics.move_gate(self.gates.remove(uid).and_then(|entry| entry.phase).as_ref(), None);
     }
 
     fn apply(&mut self, mut gate: Gate) {
         let entry = self.gates.entry(gate.uid.clone()).or_insert(TrackedGate {
             version: String::new(),
-            phase: None,
+            counted: None,
             updates: None,
             listed: true,
         });
         entry.listed = true;
-        self.metrics.move_gate(entry.phase.as_ref(), gate.status.phase.as_ref());
-        entry.phase.clone_from(&gate.status.phase);
+        entry.counted = Some(self.metrics.count_gate(&gate));
         if gate.compare_version(&entry.version).is_le() {
             return;
         }
@@ -178,12 +177,6 @@ impl Controller {
         } else {
             (entry.updates, entry.version) = (None, version);
         }
-    }
-
-    fn retain(&mut self, keep: impl Fn(&TrackedGate) -> bool) {
-        self.gates
-            .extract_if(|_, entry| !keep(entry))
-            .for_each(|(_, entry)| self.metrics.move_gate(entry.phase.as_ref(), None));
     }
 }
 

@@ -113,7 +113,7 @@ fn to_object(queued: &QueuedEvent) -> Event {
         },
         event_time: Timestamp::from_microsecond(*time).ok().map(MicroTime),
         type_: Some(if event.reason.is_warning() { "Warning" } else { "Normal" }.into()),
-        reason: Some(event.reason.as_str().into()),
+        reason: Some(event.reason.to_string()),
         action: Some("Wait".into()),
         note: Some(event.note.clone()),
         regarding: Some(ObjectReference {

@@ -1,4 +1,6 @@
-//! Prometheus metrics. Every label takes its values from a fixed list, never from a gate.
+//! Prometheus metrics. Every label takes its values from a fixed list, but for those of `--per-gate-metrics`.
+
+use std::sync::Arc;
 
 use prometheus::{
     HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
@@ -6,7 +8,7 @@ use prometheus::{
 };
 
 use crate::{
-    api::{CauseReason, FailureReason, LinkEnd, Phase},
+    api::{CauseReason, FailureReason, Gate, LinkEnd, Phase},
     cluster::{Api, ApiError, WatchGauges},
     engine::WriteResult,
 };
@@ -18,6 +20,8 @@ const NO_CAUSE: &str = "none";
 pub struct Metrics {
     registry: Registry,
     gates: IntGaugeVec,
+    /// Only with `--per-gate-metrics`.
+    not_passed: Option<IntGaugeVec>,
     durations: HistogramVec,
     budget_used: HistogramVec,
     failures: IntCounterVec,
@@ -27,8 +31,31 @@ pub struct Metrics {
     pub leader: IntGauge,
 }
 
+/// A gate's part in the gauges, for as long as this is held.
+pub struct CountedGate {
+    metrics: Arc<Metrics>,
+    phase: Option<Phase>,
+    labels: Option<Box<[String; 5]>>,
+}
+
+impl Drop for CountedGate {
+    fn drop(&mut self) {
+        if let Some(phase) = &self.phase {
+            self.metrics.gates.with_label_values(&[phase.as_str()]).dec();
+        }
+        if let Some((series, labels)) = self.metrics.not_passed.as_ref().zip(self.labels.as_deref()) {
+            // A gate that was deleted and created again may have the same labels for a moment.
+            let gauge = series.with_label_values(labels);
+            gauge.dec();
+            if gauge.get() == 0 {
+                let _ = series.remove_label_values(labels);
+            }
+        }
+    }
+}
+
 impl Metrics {
-    pub fn new(api: &Api) -> prometheus::Result<Self> {
+    pub fn new(api: &Api, per_gate: bool) -> prometheus::Result<Self> {
         fn add<C: Collector + Clone + 'static>(registry: &Registry, collector: C) -> prometheus::Result<C> {
             registry.register(Box::new(collector.clone())).map(|()| collector)
         }
@@ -41,7 +68,12 @@ impl Metrics {
         let counter = |name, help, labels: &[&str]| add(&registry, IntCounterVec::new(options(name, help), labels)?);
         let gauge = |name, help| add(&registry, IntGauge::with_opts(options(name, help))?);
         add(&registry, api.request_counter())?;
+        let not_passed = IntGaugeVec::new(
+            options("gate_not_passed", "1 for each gate that has not passed, reported by the leader."),
+            &["namespace", "name", "phase", "link", "cause"],
+        )?;
         let metrics = Self {
+            not_passed: per_gate.then(|| add(&registry, not_passed)).transpose()?,
             gates: add(
                 &registry,
                 IntGaugeVec::new(options("gates", "Gates by phase, reported by the leader."), &["phase"])?,
@@ -83,12 +115,20 @@ impl Metrics {
         }
     }
 
-    pub fn move_gate(&self, from: Option<&Phase>, to: Option<&Phase>) {
-        for (phase, step) in [(from, -1), (to, 1)] {
-            if let Some(phase) = phase.filter(|phase| !matches!(phase, Phase::Other(_))) {
-                self.gates.with_label_values(&[phase.to_string()]).add(step);
-            }
+    pub fn count_gate(self: &Arc<Self>, gate: &Gate) -> CountedGate {
+        let phase = gate.status.phase.clone().filter(|phase| !matches!(phase, Phase::Other(_)));
+        if let Some(phase) = &phase {
+            self.gates.with_label_values(&[phase.as_str()]).inc();
         }
+        let labels =
+            self.not_passed.as_ref().zip(phase.as_ref().filter(|it| **it != Phase::Passed)).map(|(series, phase)| {
+                let cause = gate.status.cause.as_ref().map_or(NO_CAUSE, |cause| cause.reason.as_str());
+                let link = gate.status.current_link.as_deref().unwrap_or_default();
+                let labels = [&*gate.namespace, &gate.name, phase.as_str(), link, cause].map(str::to_owned);
+                series.with_label_values(&labels).inc();
+                Box::new(labels)
+            });
+        CountedGate { metrics: self.clone(), phase, labels }
     }
 
     pub fn count_write(&self, stored: &Result<WriteResult, ApiError>) {

@@ -50,6 +50,7 @@ const EVENT_DRAIN: Duration = Duration::from_secs(10);
 pub struct Settings {
     pub listen: SocketAddr,
     pub leader_elect: bool,
+    pub per_gate_metrics: bool,
     /// The label selector of this shard's gates.
     pub shard: Option<String>,
     pub tenancy: Tenancy,
@@ -79,7 +80,7 @@ pub async fn run(api: Api, sandbox: Sandbox, mut settings: Settings) -> Result<(
     let mut terminate = signal(SignalKind::terminate()).map_err(OperatorError::start)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(OperatorError::start)?;
     let listener = TcpListener::bind(settings.listen).map_err(|error| OperatorError::Listen(settings.listen, error))?;
-    let metrics = Arc::new(Metrics::new(&api).map_err(OperatorError::start)?);
+    let metrics = Arc::new(Metrics::new(&api, settings.per_gate_metrics).map_err(OperatorError::start)?);
     let health = Arc::new(HealthChecks::default());
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = api.default_namespace(), listen = %settings.listen, "starting");
 

@@ -102,7 +102,7 @@ impl Output for ClusterOutput {
             if let Some(link_end) = &event.link_end {
                 self.metrics.count_link_end(link_end);
             }
-            tracing::info!(namespace = gate.namespace, gate = gate.name, reason = %event.reason.as_str(), note = ?event.note);
+            tracing::info!(namespace = gate.namespace, gate = gate.name, reason = %event.reason, note = ?event.note);
             self.recorder.publish(gate, event);
         }
     }

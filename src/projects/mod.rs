@@ -3,18 +3,19 @@
 //! Most kinds need only a rule in `rules/rules.yaml`, and get their edges from the `conventions` that most APIs follow.
 //! A project that needs more has a file or folder here, which implements `Kind` and is listed in `PROJECTS`. From that
 //! alone its kinds get their verdicts, their contents, their causes and their permissions. `kubernetes` has the
-//! built-in kinds, and `helm` reads the records of a release.
+//! built-in kinds, and `helm` reads the records of a release. `version` hashes what a deploy changes in an object.
 
-mod argocd;
+pub mod argocd;
 mod cert_manager;
 pub mod conventions;
 mod external_secrets;
-mod flux;
+pub mod flux;
 mod flux_operator;
 pub mod helm;
 pub mod kubernetes;
 pub mod rules;
 mod search;
+pub mod version;
 
 use serde_json::Value;
 
@@ -22,7 +23,7 @@ pub use search::{Hint, Search, Step};
 
 use crate::{
     api::{Problem, Spec},
-    graph::{ApplierRef, Edge, Relation, Subset},
+    graph::{ApplierRef, Deployed, Edge, Relation, Subset},
     readiness::{Fields, Finding, Object, group_kind, label_or_annotation},
 };
 
@@ -56,6 +57,17 @@ pub trait Kind: Sync {
         None
     }
 
+    /// The `Deploys` edges of an object that is ready only once it has applied all that its sources have.
+    /// `argo_cd_application` is the one that applied the gate.
+    fn source_edges(&self, _object: &Value, _argo_cd_application: Option<&str>) -> Vec<Edge> {
+        Vec::new()
+    }
+
+    /// For an object at the end of such an edge: the newer revision that it shows, as a message.
+    fn newer_revision(&self, _object: &Value, _deployed: &Deployed) -> Option<String> {
+        None
+    }
+
     /// A condition that, when it is False, says more than Ready does.
     fn detailed_condition(&self) -> Option<&'static str> {
         None
@@ -79,6 +91,12 @@ pub trait Applier {
     /// Set if its spec names a cluster, which may or may not be this one.
     fn elsewhere(&self, _applier: &Value) -> Option<ApplierRef> {
         None
+    }
+
+    /// Names for its sources, equal for two appliers that deploy the same revisions. With `at_revision`, it leaves out
+    /// those that are known to be at another.
+    fn sources(&self, _applier: &Value, _at_revision: Option<&str>) -> Vec<String> {
+        Vec::new()
     }
 
     /// Whether an object's labels and annotations, which `mark` looks up, show that it was applied by `applier`.
@@ -125,13 +143,20 @@ pub fn is_selected(subset: &Subset, object: &Value) -> bool {
     }
 }
 
-/// The targets that ask for the `contents` of a kind that has none.
-pub fn contents_problems(spec: &Spec) -> impl Iterator<Item = Problem> {
-    let targets =
-        spec.targets().filter(|(_, it)| it.contents == Some(true) && applier((it.group(), &it.kind)).is_none());
-    targets.map(|(index, _)| Problem {
-        path: format!("{}.contents", index.path()),
-        message: "contents is for a Flux or Argo CD object that lists what it applied, such as a Kustomization".into(),
+/// The targets that ask for the `contents` or the revision of a kind that has none.
+pub fn spec_problems(spec: &Spec) -> impl Iterator<Item = Problem> {
+    spec.targets().filter_map(|(index, target)| {
+        let kind = (target.group(), target.kind.as_str());
+        let (field, wanted) = if target.contents == Some(true) && applier(kind).is_none() {
+            ("contents", "lists what it applied")
+        } else if target.at_revision.is_some() && rules::revision_fields(kind).is_none_or(|it| it.deploying.is_empty())
+        {
+            ("atRevision", "names the revision that it deployed")
+        } else {
+            return None;
+        };
+        let message = format!("{field} is for a Flux or Argo CD object that {wanted}, such as a Kustomization");
+        Some(Problem { path: format!("{}.{field}", index.path()), message })
     })
 }
 

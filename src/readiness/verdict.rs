@@ -17,7 +17,7 @@ pub enum Why {
     Ready,
     /// Its status describes an older spec.
     StaleGeneration,
-    /// `require` is not true: the version that is waited for has not arrived.
+    /// By `require`, `atRevision` or an applier's source, the version that is waited for has not arrived.
     RequireUnmet,
     /// Its rule or check is not met.
     Unhealthy,

@@ -31,7 +31,7 @@ fn widget_watches(proxy: &Proxy) -> usize {
 }
 
 #[test]
-fn a_chain_that_is_ready_costs_a_list_for_each_link_no_watch_and_few_writes() {
+fn a_chain_that_is_ready_costs_a_list_for_each_link_one_comparison_and_few_writes() {
     let (ns, widgets) = (Namespace::new(), names(20));
     for name in &widgets {
         ns.widget(name).set_ready(true);
@@ -42,11 +42,28 @@ fn a_chain_that_is_ready_costs_a_list_for_each_link_no_watch_and_few_writes() {
     let began = Instant::now();
     gate_on(&ns, "chain", &widgets).wait_for_phase("Passed");
 
-    assert_eq!(proxy.count(|request| request.is("list", "widgets")), widgets.len());
-    assert_eq!(proxy.count(|request| request.is("watch", "widgets")), 0);
+    assert_eq!(proxy.count(|request| request.is("list", "widgets")), widgets.len() + 2, "a table, and the objects");
+    assert!(proxy.count(|request| request.is("watch", "widgets")) <= 2);
     // Progress is written while reads are slow, but no more than four times a second.
     let (writes, took) = (proxy.count(Request::is_status_write), began.elapsed());
     assert!(writes as u128 <= 1 + took.as_millis() / 250, "{writes} writes in {took:?}");
+}
+
+#[test]
+fn a_ready_chain_that_runs_once_costs_a_list_for_each_link_and_no_watch() {
+    let (ns, widgets) = (Namespace::new(), names(20));
+    for name in &widgets {
+        ns.widget(name).set_ready(true);
+    }
+    let gate = gate_on(&ns, "chain", &widgets);
+    gate.patch(&json!({"spec": {"rerun": "Never"}}));
+    let proxy = Proxy::start(&ns.cluster);
+    let _operator = ns.operator().through(&proxy).start();
+
+    gate.wait_for_phase("Passed");
+
+    assert_eq!(proxy.count(|request| request.is("list", "widgets")), widgets.len());
+    assert_eq!(proxy.count(|request| request.is("watch", "widgets")), 0);
 }
 
 #[test]
@@ -63,6 +80,9 @@ fn many_gates_share_at_most_two_watches_and_each_still_hears_of_its_own_target()
         ns.widget(&gate.name).set_ready(true);
         gate.wait_for_phase("Passed");
     }
+    wait_until_watching(&operator, GATES);
+    assert!(widget_watches(&proxy) <= 2);
+    gates.iter().for_each(|gate| gate.delete());
     wait_until_watching(&operator, 0);
 }
 
@@ -109,6 +129,7 @@ fn the_members_of_a_set_cost_no_read_each_as_they_turn_ready() {
     gate.wait_for_phase("Passed");
 
     // Searches for a cause list by name.
-    let lists = proxy.count(|request| request.is("list", "widgets") && !request.query.contains_key("fieldSelector"));
-    assert_eq!(lists, 2, "one list on entering the link, and one for the verdict");
+    let mut lists = proxy.requests_before_last_write();
+    lists.retain(|request| request.is("list", "widgets") && !request.query.contains_key("fieldSelector"));
+    assert_eq!(lists.len(), 2, "one list on entering the link, and one for the verdict");
 }

@@ -1,6 +1,6 @@
 //! What one namespace's gates ask for does not hold up another's. The benchmark has the times and sizes.
 
-use crate::support::{Gate, Namespace, Proxy, Value, json, link, text};
+use crate::support::{Gate, Namespace, Proxy, Request, Value, json, link, text};
 
 fn config_map(ns: &Namespace, name: &str, bytes: usize) {
     let data = json!({"value": "x".repeat(bytes)});
@@ -71,7 +71,9 @@ fn small_objects_are_not_read_with_their_large_neighbours() {
 
     gate(&ns, &ns, "gate", &targets).wait_for_phase("Passed");
 
-    let lists =
-        |is_named| proxy.count(|it| it.is("list", "configmaps") && it.query.contains_key("fieldSelector") == is_named);
+    let requests = proxy.requests_before_last_write();
+    let is_list =
+        |it: &Request, is_named| it.is("list", "configmaps") && it.query.contains_key("fieldSelector") == is_named;
+    let lists = |is_named| requests.iter().filter(|it| is_list(it, is_named)).count();
     assert_eq!((lists(false), lists(true)), (0, 8), "eight reads by name, and no other list");
 }

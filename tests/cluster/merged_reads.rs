@@ -37,7 +37,7 @@ fn lists_to_pass(ns: &Namespace, plural: &str, targets: &[Value]) -> Vec<Request
     let _operator = ns.operator().through(&proxy).start();
     let spec = json!({"links": [{"name": "only", "waitFor": targets}]});
     ns.try_gate("gate", &spec).unwrap().wait_for_phase("Passed");
-    proxy.requests().into_iter().filter(|request| request.is("list", plural)).collect()
+    proxy.requests_before_last_write().into_iter().filter(|request| request.is("list", plural)).collect()
 }
 
 /// Makes each list again, since the server sends a whole answer even to a client that stops reading it.

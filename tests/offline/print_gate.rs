@@ -51,7 +51,11 @@ fn arguments_that_make_no_gate_are_refused_before_any_request() {
         ("deploy/a --then --helm-release a -A", "", "link 2: --state, --contents and -A are for"),
         ("ks/a --then --helm-release a --contents", "", "link 2: --state, --contents and -A are for"),
         ("--helm-release a --then deploy/a --except Job", "", "link 2: --except is for"),
-        ("--helm-release a --then deploy/a --revision 3", "", "link 2: --revision is for"),
+        (
+            "deploy/a --then --helm-release a --revision main",
+            "",
+            "link 2: the --revision of a --helm-release is a number",
+        ),
         ("deploy/a --state Absent deploy/b --state Ready", "", "--state is given twice in one link"),
         ("-f - --state Absent", "", "cannot be used with"),
         ("pods", "", "pods -l SELECTOR"),

@@ -113,6 +113,13 @@ impl Proxy {
         self.shared.requests.lock().clone()
     }
 
+    /// The requests before the latest write of a status.
+    pub fn requests_before_last_write(&self) -> Vec<Request> {
+        let mut requests = self.requests();
+        requests.truncate(requests.iter().rposition(Request::is_status_write).unwrap());
+        requests
+    }
+
     pub fn count(&self, mut matches: impl FnMut(&Request) -> bool) -> usize {
         self.shared.requests.lock().iter().filter(|request| matches(request)).count()
     }

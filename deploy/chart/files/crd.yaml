@@ -165,6 +165,11 @@ spec:
                             description: The kind's group and version, such as apps/v1. It need not be served yet.
                             maxLength: 253
                             type: string
+                          atRevision:
+                            description: "On a Flux or Argo CD object: the commit (7 characters or more), tag or chart version that it must have deployed. Members of its contents that have the same source must have too."
+                            maxLength: 253
+                            minLength: 1
+                            type: string
                           capture:
                             additionalProperties:
                               maxLength: 4096
@@ -469,7 +474,7 @@ spec:
                           message: "maxCount must be at least minCount, which defaults to 1: to wait for none, write state: Absent"
                           rule: "!has(self.maxCount) || self.maxCount >= (has(self.minCount) ? self.minCount : 1)"
                         - message: "helmRelease, objects, http, tcp, admits and command are each a target of their own: write one, with at most namespace and except beside it"
-                          rule: "!(has(self.helmRelease) || has(self.objects) || has(self.http) || has(self.tcp) || has(self.admits) || has(self.command)) || (has(self.helmRelease) ? 1 : 0) + (has(self.objects) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.tcp) ? 1 : 0) + (has(self.admits) ? 1 : 0) + (has(self.command) ? 1 : 0) == 1 && !(has(self.apiVersion) || has(self.kind) || has(self.allNamespaces) || has(self.name) || has(self.selector) || has(self.all) || has(self.where) || has(self.minCount) || has(self.maxCount) || has(self.minReady) || has(self.state) || has(self.condition) || has(self.cel) || has(self.lua) || has(self.require) || has(self.failWhen) || has(self.capture) || has(self.ignoreGeneration) || has(self.allowUnserved) || has(self.contents))"
+                          rule: "!(has(self.helmRelease) || has(self.objects) || has(self.http) || has(self.tcp) || has(self.admits) || has(self.command)) || (has(self.helmRelease) ? 1 : 0) + (has(self.objects) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.tcp) ? 1 : 0) + (has(self.admits) ? 1 : 0) + (has(self.command) ? 1 : 0) == 1 && !(has(self.apiVersion) || has(self.kind) || has(self.allNamespaces) || has(self.name) || has(self.selector) || has(self.all) || has(self.where) || has(self.minCount) || has(self.maxCount) || has(self.minReady) || has(self.state) || has(self.condition) || has(self.cel) || has(self.lua) || has(self.require) || has(self.atRevision) || has(self.failWhen) || has(self.capture) || has(self.ignoreGeneration) || has(self.allowUnserved) || has(self.contents))"
                         - fieldPath: .contents
                           message: "contents is for one object that should be ready: write name, and no state or allNamespaces"
                           rule: "!has(self.contents) || !self.contents || has(self.name) && !(has(self.state) && self.state != 'Ready') && !(has(self.allNamespaces) && self.allNamespaces)"
@@ -499,6 +504,9 @@ spec:
                         - fieldPath: .state
                           message: "state: Absent takes no check and no count: remove require, failWhen, capture, minCount and maxCount"
                           rule: "!has(self.state) || self.state != 'Absent' || !(has(self.require) || has(self.failWhen) || has(self.capture) || has(self.minCount) || has(self.maxCount))"
+                        - fieldPath: .atRevision
+                          message: "atRevision needs state: Ready: remove it or the state"
+                          rule: "!has(self.atRevision) || !has(self.state) || self.state == 'Ready'"
                         - fieldPath: .capture
                           message: "capture needs one object: write name, and not allNamespaces"
                           rule: "!has(self.capture) || has(self.name) && !(has(self.allNamespaces) && self.allNamespaces)"
@@ -519,8 +527,18 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: atomic
+              rerun:
+                description: >-
+                  OnChange (the default) starts a new run when a target of a finished gate has a
+                  new version. Never does not.
+                enum:
+                - OnChange
+                - Never
+                type: string
               revision:
-                description: "Changing it starts a new run, so change it with every deploy. It pins nothing by itself: a target's `require` can compare it, as gate.revision."
+                description: >-
+                  Changing it starts a new run that keeps nothing of the last. A target's
+                  `require` can compare it, as gate.revision.
                 maxLength: 4096
                 type: string
               serviceAccountName:
@@ -528,6 +546,13 @@ spec:
                   A ServiceAccount in the gate's namespace. The gate sees only what that
                   ServiceAccount may list.
                 maxLength: 253
+                type: string
+              sourceRevision:
+                description: >-
+                  Any text that changes with each deploy, such as a commit. A new value withholds
+                  the result until the targets' versions have been compared with those that it was
+                  given for.
+                maxLength: 4096
                 type: string
             type: object
             x-kubernetes-validations:
@@ -554,6 +579,17 @@ spec:
               observedGeneration: -1
             description: Where the current run stands.
             properties:
+              applied:
+                description: What the Kustomization that applied the gate was last seen to apply.
+                properties:
+                  generation:
+                    description: The generation of its spec.
+                    format: int64
+                    type: integer
+                  revision:
+                    description: The revision of its source.
+                    type: string
+                type: object
               captured:
                 additionalProperties:
                   type: string
@@ -882,9 +918,15 @@ spec:
                       description: Its number.
                       format: int64
                       type: integer
+                    sourceRevision:
+                      description: Its status.sourceRevision.
+                      type: string
                     startedAt:
                       description: When it began.
                       format: date-time
+                      type: string
+                    trigger:
+                      description: Its status.trigger.
                       type: string
                   required:
                   - outcome
@@ -894,7 +936,7 @@ spec:
               jobs:
                 description: >-
                   The outcomes of finished Jobs that their TTL may delete before their link looks
-                  at them.
+                  at them, in this run or the next.
                 items:
                   description: How a Job with a TTL ended, as judged for one target.
                   properties:
@@ -986,6 +1028,9 @@ spec:
                       description: When its budget began.
                       format: date-time
                       type: string
+                    versions:
+                      description: Hashes of the versions that it judged.
+                      type: string
                     warnings:
                       description: >-
                         What passed without the usual check, most important first. If there are many,
@@ -1002,8 +1047,8 @@ spec:
                 type: array
               memberJobs:
                 description: >-
-                  What was last seen of the Jobs in the current link's whole installs, since they
-                  may be deleted before it passes.
+                  What was last seen of the Jobs in whole installs, since they may be deleted
+                  before their link passes.
                 items:
                   description: >-
                     A Job as it was last seen. It succeeded, unless it has a failure or is
@@ -1042,6 +1087,32 @@ spec:
               progress:
                 description: Links completed out of all links, such as 1/4.
                 type: string
+              recheck:
+                description: Set while the targets' versions must be compared before the gate gives a result.
+                properties:
+                  applyingUntil:
+                    description: >-
+                      The Kustomization that applied the gate is applying a new version, and times
+                      out then.
+                    format: date-time
+                    type: string
+                  firstPass:
+                    description: The run has not been reported as passed yet.
+                    type: boolean
+                  message:
+                    description: What it waits for.
+                    type: string
+                  notBefore:
+                    description: Targets that are applied after the gate have until then to show a new version.
+                    format: date-time
+                    type: string
+                  sourceRevision:
+                    description: The source revision that asked for it.
+                    type: string
+                  trigger:
+                    description: The new version for which the next run is about to start.
+                    type: string
+                type: object
               revision:
                 description: The spec.revision of this run.
                 type: string
@@ -1056,6 +1127,11 @@ spec:
                 items:
                   type: string
                 type: array
+              sourceRevision:
+                description: >-
+                  The latest spec.sourceRevision that the result is true of, or else the revision
+                  of the Kustomization that applied the gate.
+                type: string
               specDigest:
                 description: >-
                   A digest of the revision and of the links' names and targets. A new one starts
@@ -1066,6 +1142,9 @@ spec:
                 type: string
               totalBudget:
                 description: "The sum of all budgets: the longest that a run can take."
+                type: string
+              trigger:
+                description: The new version for which this run started by itself.
                 type: string
               waitingOn:
                 description: Where the current link stands, while there is no cause.

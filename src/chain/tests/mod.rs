@@ -3,6 +3,7 @@ mod edits;
 mod holds;
 mod progress;
 mod properties;
+mod reruns;
 mod simulator;
 mod stories;
 mod warnings;

@@ -6,10 +6,14 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{self, Cause, Diagnostics, EventReason, Explanation, GateEvent, LinkPhase, Phase, Spec, Status, WaitingOn},
+    api::{
+        self, Applied, Cause, Diagnostics, EventReason, Explanation, GateEvent, LinkPhase, Phase, Spec, Status,
+        WaitingOn,
+    },
     chain::{Action, Attempt, Desired, GapReason, LinkTracker, Observation, Plan, Priority, Step, advance},
-    evaluate::{LinkState, Progress},
+    evaluate::{LinkState, Listed, Listing, Progress, listing_of},
     health::{Hold, Verdict, Warning, Why},
+    projects::flux::progress::{ApplyProgress, ApplyStage},
 };
 
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -51,6 +55,11 @@ pub struct Simulator {
     pub waiting_on: Option<WaitingOn>,
     pub recheck_at: Option<Timestamp>,
     pub warnings: Vec<Warning>,
+    /// The objects that each link's lists show.
+    pub objects: Vec<Vec<Value>>,
+    /// Why those lists fail, if they do.
+    pub unread: Option<Why>,
+    pub kustomization: Option<ApplyProgress>,
 }
 
 /// A valid spec whose links, named l0, l1 and so on, have these further fields.
@@ -89,6 +98,7 @@ impl Simulator {
                 uid: "uid".into(),
                 generation: 1,
                 retry: None,
+                has_kustomization: false,
             },
             status: Status::default(),
             tracker: LinkTracker::default(),
@@ -103,6 +113,9 @@ impl Simulator {
             waiting_on: None,
             recheck_at: None,
             warnings: Vec::new(),
+            objects: vec![Vec::new(); links.len()],
+            unread: None,
+            kustomization: None,
         }
     }
 
@@ -179,6 +192,11 @@ impl Simulator {
         for _ in 0..1000 {
             match (self.step.action, self.step.attempt) {
                 (Some(Action::Read), Some(attempt)) => self.read(attempt),
+                (Some(Action::Compare), _) => {
+                    let result = self.step.followed.unwrap();
+                    let kustomization = Ok(self.kustomization.clone().map(Box::new));
+                    self.feed(Some((result, Observation::Compared(self.all_listings(result), kustomization))));
+                }
                 (Some(Action::Evidence), Some(attempt)) => {
                     let diagnostics =
                         Box::new(Diagnostics { link: format!("l{}", attempt.link), ..Diagnostics::default() });
@@ -195,7 +213,42 @@ impl Simulator {
 
     fn read(&mut self, attempt: Attempt) {
         self.reads.push((self.now, attempt.link, self.state(attempt.link, self.now)));
-        self.feed(Some((attempt, Observation::Read { began: at(self.now), state: self.link_state(attempt.link) })));
+        let (state, listings) = (self.link_state(attempt.link), self.listings(attempt.link));
+        self.feed(Some((attempt, Observation::Read { began: at(self.now), state, listings })));
+    }
+
+    /// Replaces a link's objects, and reports that if they are being followed.
+    pub fn deploy(&mut self, link: usize, objects: &[Value]) -> &mut Self {
+        self.objects[link] = objects.to_vec();
+        if let Some(result) = self.step.followed {
+            self.feed(Some((result, Observation::Versions(self.all_listings(result)))));
+        }
+        self.settle()
+    }
+
+    pub fn kustomization_is(&mut self, stage: ApplyStage, revision: &str) -> &mut Self {
+        let version = Applied { revision: revision.into(), generation: 1 };
+        self.kustomization = Some(ApplyProgress { version, stage, timeout: SignedDuration::from_secs(60) });
+        if let Some(result) = self.step.followed {
+            self.feed(Some((result, Observation::Kustomization(self.kustomization.clone().map(Box::new)))));
+        }
+        self.settle()
+    }
+
+    fn all_listings(&self, result: Attempt) -> Vec<Vec<Listing>> {
+        let spec = &self.desired.plan.as_ref().unwrap().spec;
+        (0..result.link)
+            .map(|link| if spec.follows(&spec.links[link]) { self.listings(link) } else { Vec::new() })
+            .collect()
+    }
+
+    fn listings(&self, link: usize) -> Vec<Listing> {
+        let objects = self.objects.get(link).cloned().unwrap_or_default();
+        let mut listing = listing_of(&objects);
+        if let Some(why) = self.unread {
+            listing.objects = Listed::Unread(why, "it cannot be read".into());
+        }
+        vec![listing]
     }
 
     pub fn link_state(&self, link: usize) -> LinkState {

@@ -117,7 +117,7 @@ fn only_a_read_made_for_this_attempt_passes_a_link() {
     let first = gate.step.attempt.unwrap();
     gate.run_until(10);
     let holds = gate.link_state(0);
-    gate.feed(Some((first, Observation::Read { began: at(10), state: holds.clone() })));
+    gate.feed(Some((first, Observation::Read { began: at(10), state: holds.clone(), listings: Vec::new() })));
     gate.feed(Some((gate.step.attempt.unwrap(), Observation::Change(holds))));
     assert_eq!(gate.link(1), (Waiting, Some(5), None));
     assert_eq!(gate.status.captured.iter().collect::<Vec<_>>(), [(&"c0".to_owned(), &"5".to_owned())]);

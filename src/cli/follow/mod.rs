@@ -5,9 +5,10 @@
 
 mod deadline;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt, stream};
+use jiff::{SignedDuration, Timestamp};
 use kube::runtime::watcher::Event;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -17,8 +18,11 @@ use deadline::{GateUpdate, WaitDeadline};
 use super::{Error, Exit, progress::ProgressView, remote::RemoteGate};
 use crate::{
     api::Gate,
+    chain::SETTLE,
     cluster::{GateFilter, watch_gates},
-    concurrency::Backoff,
+    concurrency::{self, Backoff},
+    engine::{self, Currency},
+    observe::Observers,
 };
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
@@ -32,24 +36,43 @@ pub enum WaitState {
     NotYet(String),
 }
 
-/// Returns the state that ended the wait.
+/// Returns the state that ended the wait. With `observers`, a result counts only if its versions are still there.
 pub async fn follow(
     remote: &RemoteGate,
     timeouts: Timeouts,
     mut progress: Option<&mut ProgressView>,
+    observers: Option<&Arc<Observers>>,
     mut judge: impl FnMut(&Gate) -> Result<WaitState, Error>,
 ) -> Result<(Exit, Gate), Error> {
     let start = Instant::now();
     let mut deadline = WaitDeadline::new(remote.full_name(), timeouts);
     let mut updates = Box::pin(updates(remote));
+    let mut doubted: Option<DoubtedResult> = None;
     loop {
-        let update = tokio::select! {
+        let is_in_grace = doubted.as_ref().is_some_and(|it| it.counts_then);
+        let (update, has_outlasted_doubt) = tokio::select! {
             biased;
-            Some(update) = updates.next() => update,
-            () = sleep_until(start + deadline.gives_up_at()) => return Err(deadline.give_up()),
+            Some(update) = updates.next() => (update, false),
+            () = sleep_until(start + deadline.gives_up_at()), if !is_in_grace => return Err(deadline.give_up()),
+            () = concurrency::sleep_until(doubted.as_ref().map(|it| it.until)) => match doubted.take() {
+                Some(result) => (GateUpdate::Gate(result.gate), result.counts_then),
+                None => continue,
+            },
             () = tick(progress.as_deref_mut()) => continue,
         };
-        let answer = if let GateUpdate::Gate(gate) = &update { Some((judge(gate)?, gate)) } else { None };
+        doubted = None;
+        let mut answer = if let GateUpdate::Gate(gate) = &update { Some((judge(gate)?, gate)) } else { None };
+        if let (Some((state @ WaitState::Done(_), gate)), Some(observers)) = (&mut answer, observers)
+            && !has_outlasted_doubt
+            && let Some((why, counts_then)) = doubt(observers, gate).await
+        {
+            *state = WaitState::NotYet(why);
+            doubted = Some(DoubtedResult {
+                gate: Box::clone(gate),
+                until: Instant::now() + SETTLE.unsigned_abs(),
+                counts_then,
+            });
+        }
         if let (Some(progress), Some((WaitState::Running | WaitState::Done(_), gate))) =
             (progress.as_deref_mut(), &answer)
         {
@@ -64,6 +87,30 @@ pub async fn follow(
         deadline.observe(update, not_yet, start.elapsed());
         if let Some(progress) = progress.as_deref_mut() {
             progress.set_notice(deadline.notice());
+        }
+    }
+}
+
+/// A result that may be older than the objects.
+struct DoubtedResult {
+    gate: Box<Gate>,
+    until: Instant,
+    /// It counts if the gate has not changed by then. Otherwise the versions are compared again.
+    counts_then: bool,
+}
+
+/// Why a result does not count yet, if it does not, and whether only time can tell.
+async fn doubt(observers: &Arc<Observers>, gate: &Gate) -> Option<(String, bool)> {
+    // A link can pass while the gate still gives its targets time to be applied.
+    if let Some(end) = gate.status.recheck.as_ref().and_then(|recheck| recheck.not_before.as_ref()) {
+        sleep(end.0.duration_since(Timestamp::now()).clamp(SignedDuration::ZERO, SETTLE).unsigned_abs()).await;
+    }
+    match Box::pin(engine::compare_versions(observers, gate)).await {
+        Currency::Current => None,
+        Currency::Outdated(new) => Some((format!("{new}, and no run has judged that yet"), false)),
+        Currency::Unread(error) => Some((format!("its versions cannot be compared: {error}"), false)),
+        Currency::Unknown => {
+            Some(("its versions cannot be compared here, so the operator has 2s to start a run".into(), true))
         }
     }
 }

@@ -16,6 +16,7 @@ use crate::{
         output,
     },
     cluster::{Api, ApiError, Cluster, Resolution, Tenancy, Watches, collection},
+    engine::argo_cd,
     evaluate::probe::ProbePolicy,
     health::Fields,
     observe::{GateContext, Need, Observers, Probing, Purpose},
@@ -48,10 +49,14 @@ pub async fn check(args: &Args, connection: &Connection, manifests: &mut [Manife
         let sandbox = Sandbox::new(None).map_err(|error| Error::Failed(error.to_string()))?;
         let cluster = Cluster::new(api.clone(), Watches::new(api.clone(), None));
         let observers = Observers::new(cluster, tenancy, sandbox, Probing::nothing());
+        // A caller who may not list them cannot tell.
+        let of_argo_cd = argo_cd::problems(&observers.own_reader("")).await.unwrap_or_default();
         for manifest in manifests {
             if let Some(gate) = manifest.gate(api.default_namespace()).as_ref().and_then(GateContext::of) {
                 let (mut errors, mut warnings) = Box::pin(findings(&observers, &gate)).await.map_err(unchecked)?;
                 errors.extend(api::only_for_run(&gate.spec));
+                errors
+                    .extend(of_argo_cd.iter().flatten().map(|it| Problem { path: "kind".into(), message: it.clone() }));
                 // Unseen settings are taken to be the defaults, which is only a guess.
                 if probes.is_some() { &mut errors } else { &mut warnings }
                     .extend(refused_probes(&gate, &probes.clone().unwrap_or_default()));

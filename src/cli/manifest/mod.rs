@@ -82,7 +82,7 @@ impl Manifest {
         match &spec {
             Ok(spec) => {
                 problems.extend(api::validate(spec, namespace.as_deref().unwrap_or(default_namespace), &name));
-                problems.extend(crate::projects::contents_problems(spec));
+                problems.extend(crate::projects::spec_problems(spec));
                 // Thousands of expressions would only put off the refusal.
                 if !problems.iter().any(|problem| problem.path == "spec") {
                     problems.extend(sandbox.problems(Owner::COMMAND, spec).await);

@@ -25,20 +25,10 @@ fn reads_a_value(source: &str) -> bool {
 }
 
 fn revision_warning(spec: &Spec) -> Option<Problem> {
-    let targets = || spec.links.iter().flat_map(|link| &link.wait_for);
-    let is_read = targets().flat_map(Target::expressions).any(|(_, source)| source.contains("gate.revision"));
-    let has_own_revision = |target: &Target| target.helm_release.as_ref().is_some_and(|it| it.revision.is_some());
-    let is_pinned = is_read || targets().any(|target| target.require.is_some() || has_own_revision(target));
-    let message = match spec.revision.as_deref().unwrap_or_default() {
-        "" if is_read => "is not set, so the expressions that read gate.revision get an empty string",
-        "" => return None,
-        _ if is_pinned => return None,
-        _ => {
-            "nothing is pinned to it, so the gate can pass on the previous version's objects: \
-             give a target a require that compares its version with gate.revision"
-        }
-    };
-    Some(problem("spec.revision", message))
+    let mut expressions = spec.targets().flat_map(|(_, target)| target.expressions());
+    let is_unset = spec.revision.as_deref().is_none_or(str::is_empty);
+    (is_unset && expressions.any(|(_, source)| source.contains("gate.revision")))
+        .then(|| problem("spec.revision", "is not set, so the expressions that read gate.revision get an empty string"))
 }
 
 #[cfg(test)]

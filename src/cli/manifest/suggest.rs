@@ -5,13 +5,15 @@ use serde_json::Value;
 use crate::cli::input::is_odd_space;
 
 /// Words from kubectl, Helm, Flux and Argo CD, in lower case, and the fields that do their job here.
-const SYNONYMS: [(&[&str], &str); 16] = [
+const SYNONYMS: [(&[&str], &str); 18] = [
     (&["timeout", "timeoutseconds", "deadline", "activedeadlineseconds", "duration", "maxwait"], "budget"),
     (&["steps", "stages", "phases", "chain", "checks"], "links"),
     (&["targets", "target", "resources", "objects", "wait", "for", "healthchecks"], "waitFor"),
     (&["version"], "revision"),
     (&["version", "group", "apigroup"], "apiVersion"),
     (&["serviceaccount"], "serviceAccountName"),
+    (&["revision", "commit", "tag", "targetrevision"], "atRevision"),
+    (&["runpolicy", "rerunpolicy", "once", "runonce"], "rerun"),
     (&["labels", "labelselector", "matchlabels", "matchexpressions"], "selector"),
     (&["labels"], "matchLabels"),
     (&["filter", "fieldselector"], "where"),

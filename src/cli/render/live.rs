@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{
     ChainLink, chain_links, full_name,
     page::{Cell, Style, TextPage, Tone, cells_of, column_widths, row_width},
-    quoted_log, run_facts,
+    quoted_log, run_facts, run_notes,
 };
 use crate::api::{Gate, LinkPhase, Phase};
 
@@ -21,6 +21,7 @@ pub fn frame(gate: Option<&Gate>, notice: Option<&str>, now: Timestamp, style: S
     if let Some(gate) = gate {
         let title = [Cell::new(&full_name(gate), Tone::Strong), Cell::new(&run_facts(gate), Tone::Faint)];
         page.row(&title, &title.each_ref().map(Cell::width));
+        run_notes(&gate.status).iter().flatten().for_each(|note| page.paragraph(0, note, Tone::Plain));
     }
     page.paragraph(0, notice.unwrap_or_default(), Tone::Warning);
     if let Some(gate) = gate {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{ChainLink, chain_links, full_name, quoted_log, run_facts};
+use super::{ChainLink, chain_links, full_name, quoted_log, run_facts, run_notes};
 use crate::api::{Gate, LinkPhase, LinkStatus, Status};
 
 /// What is new in `gate` since `before`.
@@ -12,6 +12,10 @@ pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp) -> Vec<String
     if before.is_none() && !gate.status.links.is_empty() {
         lines.push(format!("gate {}: {}", full_name(gate), run_facts(gate)));
     }
+    let earlier_notes = before.map(run_notes).unwrap_or_default();
+    let [trigger, withheld] =
+        run_notes(&gate.status).map(|note| note.filter(|it| !earlier_notes.contains(&Some(it.clone()))));
+    lines.extend(trigger);
     let chain_links = chain_links(gate);
     for (index, step) in chain_links.iter().enumerate() {
         let news = link_changes(before.and_then(|status| status.links.get(index)), step, now);
@@ -25,6 +29,7 @@ pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp) -> Vec<String
         let log = quoted_log(status).into_iter().filter(|line| !shown.contains(line));
         lines.extend(news.into_iter().chain(log).map(|line| format!("{} {line}", label(&chain_links, index))));
     }
+    lines.extend(withheld);
     lines
 }
 

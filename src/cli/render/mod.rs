@@ -116,9 +116,19 @@ fn run_facts(gate: &Gate) -> String {
     let facts = [
         (status.run > 0).then(|| format!("run {}", status.run)),
         revision.map(|revision| format!("revision {}", crate::text::line(revision, 80))),
+        status.latest_source_revision().map(|revision| format!("source revision {}", crate::text::line(revision, 80))),
         status.total_budget.as_ref().map(|total| format!("worst case {total}")),
     ];
     facts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// Why the run started by itself, and why its result is withheld.
+fn run_notes(status: &Status) -> [Option<String>; 2] {
+    let withheld = status.recheck.as_ref().filter(|recheck| status.has_result() && !recheck.message.is_empty());
+    [
+        status.trigger.as_ref().map(|trigger| format!("run {} started as {trigger}", status.run)),
+        withheld.map(|recheck| recheck.message.clone()),
+    ]
 }
 
 /// Why the status does not speak for the gate as it is now, if it does not.

@@ -26,7 +26,7 @@ fn the_timeline_stands_beside_earlier_runs() {
 
 #[test]
 fn a_failure_shows_its_evidence_and_ends_with_its_cause() {
-    assert_snapshot!(outcome(&failed(), now(), terminal(80)));
+    assert_snapshot!(outcome(&failed(), now(), false, terminal(80)));
 }
 
 #[test]
@@ -77,7 +77,7 @@ proptest! {
         prop_assert!(picture.len() <= height);
         prop_assert!(picture.iter().all(|line| measure_text_width(line) <= width), "{picture:#?}");
 
-        let all = [live(&gate, style, 50), status(&gate, now(), style), outcome(&gate, now(), style)].concat();
+        let all = [live(&gate, style, 50), status(&gate, now(), style), outcome(&gate, now(), true, style)].concat();
         prop_assert!(!all.contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}'), "{all:?}");
     }
 }

@@ -32,6 +32,9 @@ pub fn status(gate: &Gate, now: Timestamp, style: Style) -> String {
     ];
     let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
     page.paragraph(0, format!("{}: {facts}", full_name(gate)).trim_end_matches([':', ' ']), Tone::Strong);
+    if let Some(trigger) = &gate.status.trigger {
+        page.paragraph(0, &format!("Started as {trigger}."), Tone::Plain);
+    }
     if let Some(why) = staleness(gate) {
         page.paragraph(0, &format!("Not up to date: {why}."), Tone::Warning);
     }
@@ -118,7 +121,10 @@ fn earlier_runs(page: &mut TextPage, gate: &Gate, runs_in_table: usize) {
     for (index, past) in gate.status.history.iter().enumerate() {
         let revision = past.revision.as_ref().map(|text| format!(", revision {}", crate::text::line(text, 80)));
         let start = past.started_at.as_ref().map(|time| format!(", started {}", time.0.strftime("%F %T UTC")));
-        let facts: String = revision.into_iter().chain(start).collect();
+        let source =
+            past.source_revision.as_ref().map(|text| format!(", source revision {}", crate::text::line(text, 80)));
+        let trigger = past.trigger.as_ref().map(|trigger| format!(", as {trigger}"));
+        let facts: String = [revision, source, start, trigger].into_iter().flatten().collect();
         page.paragraph(2, &format!("run {}: {}{facts}", past.run, past.outcome), Tone::Plain);
         let has_row = |link: &&PastLink| index < runs_in_table && gate.status.links.iter().any(|l| l.name == link.name);
         let others = past.links.iter().filter(|link| !has_row(link));

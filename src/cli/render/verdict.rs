@@ -11,13 +11,19 @@ use super::{
 use crate::api::{Gate, LinkPhase, Phase};
 
 /// The last words of `run` and `wait`. The verdict comes last, where the reader of a log looks first.
-pub fn outcome(gate: &Gate, now: Timestamp, style: Style) -> String {
+pub fn outcome(gate: &Gate, now: Timestamp, says_age: bool, style: Style) -> String {
     let mut page = TextPage::new(style);
     if gate.status.phase == Some(Phase::Failed) || has_fresh_evidence(&gate.status) {
         evidence(&mut page, &gate.status, now);
     }
     captured(&mut page, gate);
     page.blank();
+    let finished = gate.status.links.iter().filter_map(|link| link.finished_at.as_ref()).max();
+    if let Some(end) = finished.filter(|_| says_age && matches!(gate.status.phase, Some(Phase::Passed | Phase::Failed)))
+    {
+        let age = rounded(now.duration_since(end.0));
+        page.paragraph(0, &format!("The result of run {} is {age} old.", gate.status.run), Tone::Plain);
+    }
     verdict(&mut page, gate, now);
     page.finish()
 }
@@ -53,6 +59,9 @@ pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp) {
             );
         }
         (Some(Phase::Failed), None) => page.paragraph(0, &format!("Gate {name} failed: {ready}"), Tone::Bad),
+        (Some(Phase::Waiting), _) if status.has_result() => {
+            page.paragraph(0, &format!("Gate {name} gives no result yet: {ready}"), Tone::Active);
+        }
         (Some(Phase::Waiting), Some(link)) => {
             page.paragraph(0, &format!("Gate {name} is waiting at link {}: {}", link.name, link.message), Tone::Active);
         }

@@ -12,7 +12,7 @@ use crate::{
     },
     cli::{Error, flags},
     cluster::{Api, Discovery, ServedKind, resolve_name},
-    projects::contents_problems,
+    projects::spec_problems,
 };
 
 #[derive(Debug, clap::Args)]
@@ -86,7 +86,7 @@ impl Request {
             spec.links[index].name = link_name(&spec.links[index].wait_for[0], &spec.links[..index]);
         }
         let name = name.map_or_else(|| format!("wait-for-{}", spec.links[spec.links.len() - 1].name), str::to_owned);
-        let problem = api::validate_unstored(&spec, "", &name).into_iter().chain(contents_problems(&spec)).next();
+        let problem = api::validate_unstored(&spec, "", &name).into_iter().chain(spec_problems(&spec)).next();
         match problem {
             Some(problem) => Err(Error::BadInput(format!("the gate that these arguments make is invalid: {problem}"))),
             None => Ok(Draft { name, namespace: None, spec, object: None }),
@@ -107,7 +107,15 @@ fn mistake(link: &LinkWords) -> Option<&'static str> {
         (link.is_set() && !has_names, "-l and --all need a type in the same link, as in: pods -l app=web"),
         (link.min_ready.is_some() && !link.is_set(), "--min-ready is for a set: give -l or --all in the same link"),
         (is_for_objects && !has_names, "--state, --contents and -A are for named objects and sets in the same link"),
-        (link.revision.is_some() && releases != 1, "--revision is for one --helm-release in the same link"),
+        (
+            link.revision.is_some() && releases != 1 && (releases > 0 || !has_names),
+            "--revision is for one --helm-release, or for Flux or Argo CD objects, in the same link",
+        ),
+        (
+            releases > 0 && link.revision.as_ref().is_some_and(|it| it.parse::<i32>().is_err()),
+            "the --revision of a --helm-release is a number, as `helm history` shows it",
+        ),
+        (link.revision.as_ref().is_some_and(|it| it.trim().is_empty()), "--revision is empty: is a variable not set?"),
         (
             !link.except.is_empty() && !has_install,
             "--except is for --helm-release, --manifests and --contents in the same link",
@@ -123,7 +131,8 @@ fn targets(link: &LinkWords) -> Result<Vec<Target>, Error> {
         match word {
             Word::Name(name) => names.push(name.as_str()),
             Word::HelmRelease(name) => {
-                let release = HelmRelease { name: name.clone(), revision: link.revision };
+                let release =
+                    HelmRelease { name: name.clone(), revision: link.revision.as_ref().and_then(|it| it.parse().ok()) };
                 targets.push(Target { helm_release: Some(Box::new(release)), ..install.clone() });
             }
             Word::Manifests(path) => {
@@ -140,6 +149,7 @@ fn targets(link: &LinkWords) -> Result<Vec<Target>, Error> {
         }
     }
     let objects = types_and_names(&names, link.is_set()).map_err(Error::BadInput)?;
+    let has_release = targets.iter().any(|target| target.helm_release.is_some());
     targets.extend(objects.into_iter().map(|(written, name)| Target {
         kind: written.into(),
         name: name.map(str::to_owned),
@@ -149,6 +159,7 @@ fn targets(link: &LinkWords) -> Result<Vec<Target>, Error> {
         min_ready: link.min_ready.clone(),
         state: link.state,
         contents: link.contents,
+        at_revision: link.revision.as_deref().filter(|_| !has_release).map(|it| it.trim().into()),
         except: link.contents.and(install.except.clone()),
         ..Target::default()
     }));

@@ -49,6 +49,7 @@ Examples:
   kubectl apply -k . -o json | installgate run --manifests -
   installgate run deploy/db --then deploy/web job/migrate --budget 10m
   installgate run deploy/old --state Absent --then pods -l app=web --min-ready 2
+  installgate run ks/apps -n flux-system --contents --revision \"$GIT_SHA\"
   installgate run --tcp db.example.com:5432 --then --url https://example.com/healthz
   installgate run --helm-release cm --print-gate > gate.yaml
   installgate run -f gate.yaml -o json | jq -r .status.captured.digest";

@@ -43,9 +43,10 @@ struct RawWords {
     /// Wait also for all that the named Kustomization, HelmRelease or Application applied
     #[arg(long, action = ArgAction::Append, num_args = 0, default_missing_value = "true")]
     contents: Vec<bool>,
-    /// The revision of --helm-release that must be deployed [default: the latest]
-    #[arg(long, value_name = "NUMBER")]
-    revision: Vec<i32>,
+    /// What must be deployed: the number of a --helm-release's revision, or else the commit, tag or chart version of
+    /// a Flux or Argo CD object
+    #[arg(long)]
+    revision: Vec<String>,
     /// Members of a whole install to leave out, such as Ingress or Job/optional-*. May be repeated
     #[arg(long, value_name = "KIND[/NAME]", value_delimiter = ',')]
     except: Vec<String>,
@@ -73,7 +74,7 @@ pub struct LinkWords {
     pub all_namespaces: Option<bool>,
     pub min_ready: Option<MinReady>,
     pub contents: Option<bool>,
-    pub revision: Option<i32>,
+    pub revision: Option<String>,
     pub except: Vec<String>,
 }
 

@@ -14,14 +14,14 @@ use tokio::{
 
 use crate::{
     api::{EventReason, Gate, GateEvent, Phase, Problem, Spec, Status, TargetIndex},
-    chain::{GapReason, Priority},
+    chain::{Attempt, GapReason, Priority},
     cluster::ApiError,
     concurrency::sleep_until,
     engine::{Backend, Engine, Finished, Output, WriteResult, drive},
     evaluate::TargetState,
     evidence::{Diagnosis, EvidenceRequest, SearchResult},
     health::Why,
-    observe::{GateContext, Observer, Update},
+    observe::{FixedState, Follower, GateContext, Observer, Update},
 };
 
 /// What happens to a target at some second.
@@ -165,6 +165,14 @@ impl Backend for Arc<Script> {
     fn observer(&self, gate: &GateContext, index: TargetIndex) -> Box<dyn Observer> {
         let name = gate.spec.target(index).name.clone().unwrap();
         Box::new(ScriptedObserver { script: self.clone(), name, delivered: 0 })
+    }
+
+    fn follower(&self, gate: &GateContext, result: Attempt) -> Follower {
+        Follower::new(gate, result, None, |_| Box::new(FixedState(TargetState::new(Why::Ready, ""))))
+    }
+
+    fn argo_cd_problem(&self, _: &Gate, _: bool) -> BoxFuture<'static, Option<String>> {
+        Box::pin(async { None })
     }
 
     fn preflight(&self, _: GateContext, _: usize) -> BoxFuture<'static, Result<crate::chain::Preflight, ApiError>> {

@@ -88,7 +88,10 @@ pub(super) struct Jobs {
 impl Jobs {
     /// `pinned` are Jobs as the API server returned them when they were applied.
     pub fn new<'a>(edge: &Edge, status: &Status, pinned: impl Iterator<Item = &'a MemberJob>) -> Self {
-        let run_started = status.links.first().and_then(|link| link.started_at.as_ref()).map(|time| time.0);
+        // The deploy that a run starts by itself for came before that run.
+        let earlier_run = status.history.first().filter(|_| status.trigger.is_some()).map(|run| &run.started_at);
+        let run_started = earlier_run.or(status.links.first().map(|link| &link.started_at));
+        let run_started = run_started.and_then(Option::as_ref).map(|time| time.0);
         let (namespace, apply, names) =
             (edge.to.namespace(), edge.relation.apply(), edge.to.subset.names().unwrap_or_default());
         let since = apply.map(|apply| apply.began).or(run_started).unwrap_or_default();

@@ -45,7 +45,10 @@ impl Revision {
         };
         let hook_jobs = edges(Relation::Hook { apply }, hooks).into_iter().filter(Edge::is_to_jobs);
         Self {
-            edges: edges(Relation::Applied { apply, may_skip: false }, objects).into_iter().chain(hook_jobs).collect(),
+            edges: edges(Relation::Applied { apply, may_skip: false, revision: None }, objects)
+                .into_iter()
+                .chain(hook_jobs)
+                .collect(),
             error,
             is_rollback: is_rollback || was_rollback || record.status == "pending-rollback",
             record: record.clone(),

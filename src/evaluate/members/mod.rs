@@ -20,18 +20,21 @@ use crate::{
     api::Quorum,
     health::{Details, Judgement, Membership, Verdict, Why, stable_hash},
     object::{ObjectKey, RawObject},
+    projects::version::ObjectVersion,
 };
 
 /// How many members that are not ready a state names, and a summary keeps.
 const NOT_READY_NAMED: usize = 10;
 /// What an entry takes in memory beside its name and message, roughly.
-const ENTRY_BYTES: usize = 96;
+const ENTRY_BYTES: usize = 128;
 
 #[derive(Clone, Copy)]
 struct Member {
     uid_hash: u64,
     /// A hash of the UID and the resource version.
-    version_hash: u64,
+    state_hash: u64,
+    /// Empty unless the set keeps versions.
+    version: ObjectVersion,
     verdict: Verdict,
     size: usize,
 }
@@ -51,6 +54,8 @@ pub struct Members {
     /// Worst first. A summary has only the first few.
     not_ready: BTreeMap<(Reverse<Verdict>, ObjectKey), Shortfall>,
     quorum: Quorum,
+    /// All the members' versions, combined. `None` unless they are kept.
+    versions: Option<u64>,
     is_summary: bool,
     count: usize,
     ready: usize,
@@ -71,6 +76,11 @@ impl Members {
         Self { quorum, ..Self::default() }
     }
 
+    /// Makes it keep the version of each member.
+    pub fn with_versions(self, has_versions: bool) -> Self {
+        Self { versions: has_versions.then_some(0), ..self }
+    }
+
     pub fn put(&mut self, object: &RawObject, membership: Membership) {
         match membership {
             Membership::Excluded => {
@@ -81,6 +91,11 @@ impl Members {
             Membership::Finished { has_failed } => self.finish(&object.key, has_failed),
             Membership::Member(judgement) => {
                 self.insert(object.key.clone(), &object.uid, &object.resource_version, judgement);
+                if let Some(versions) = &mut self.versions {
+                    let version = ObjectVersion::of(object);
+                    *versions ^= version.combined();
+                    self.all.get_mut(&object.key).into_iter().for_each(|member| member.version = version);
+                }
             }
         }
     }
@@ -91,7 +106,8 @@ impl Members {
         let entry = ENTRY_BYTES + key.name().len();
         let size = if verdict == Verdict::Ready { entry } else { 2 * entry + message.len() };
         let size = size + judgement.details.as_deref().map_or(0, Details::size);
-        let member = Member { uid_hash, version_hash: stable_hash((uid, resource_version)), verdict, size };
+        let state_hash = stable_hash((uid, resource_version));
+        let member = Member { uid_hash, state_hash, version: ObjectVersion::default(), verdict, size };
         match self.remove(&key) {
             Some((earlier, details)) if earlier.uid_hash == uid_hash => {
                 self.note_restart(&key, &details, judgement.details.as_deref(), verdict, self.ready);
@@ -116,7 +132,7 @@ impl Members {
         self.count += 1;
         self.depends_on_time |= judgement.depends_on_time;
         self.uids ^= uid_hash;
-        self.fingerprint ^= member.version_hash;
+        self.fingerprint ^= member.state_hash;
         if self.is_summary {
             self.summarize();
         } else {
@@ -131,8 +147,9 @@ impl Members {
         self.failed -= usize::from(member.verdict == Verdict::Failed);
         self.count -= 1;
         self.size -= member.size;
+        self.versions = self.versions.map(|all| all ^ member.version.combined());
         self.uids ^= member.uid_hash;
-        self.fingerprint ^= member.version_hash;
+        self.fingerprint ^= member.state_hash;
         if member.verdict == Verdict::Ready {
             self.ready -= 1;
         } else {
@@ -205,6 +222,16 @@ impl Members {
     /// Equal for two sets whose members are at the same resource versions.
     pub fn fingerprint(&self) -> u64 {
         self.fingerprint
+    }
+
+    /// Equal for two sets whose members have the same versions.
+    pub fn combined_version(&self) -> u64 {
+        self.versions.unwrap_or_default()
+    }
+
+    /// None in a summary.
+    pub fn versions(&self) -> impl Iterator<Item = (&ObjectKey, ObjectVersion)> {
+        self.all.iter().map(|(key, member)| (key, member.version))
     }
 
     /// Of the last member that was ready. Only a named target has captures.

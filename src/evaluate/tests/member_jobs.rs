@@ -21,7 +21,7 @@ fn at(second: i64) -> Timestamp {
 /// The group of Job m0, applied at second 100.
 fn group() -> Edge {
     Edge::named(
-        Relation::Applied { apply: Some(Apply::at(at(100))), may_skip: false },
+        Relation::Applied { apply: Some(Apply::at(at(100))), may_skip: false, revision: None },
         ("batch/v1", "Job"),
         "web",
         "m0",
@@ -106,7 +106,10 @@ fn a_new_apply_forgets_a_success_and_keeps_a_failure() {
         let mut first = roster(&group(), &Status::default());
         show(&mut first, seen);
         let mut second = roster(
-            &Edge { relation: Relation::Applied { apply: Some(Apply::at(at(150))), may_skip: false }, ..group() },
+            &Edge {
+                relation: Relation::Applied { apply: Some(Apply::at(at(150))), may_skip: false, revision: None },
+                ..group()
+            },
             &stored(&first),
         );
         assert_eq!(gone(&mut second, &[], 200), (expected, false));

@@ -3,6 +3,7 @@ mod fold;
 mod install;
 mod member_jobs;
 mod pins;
+pub mod versions;
 
 use std::sync::Arc;
 

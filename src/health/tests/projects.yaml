@@ -15,6 +15,9 @@ autoscaling.k8s.io/v1 VerticalPodAutoscaler: [[Ready, "", {status: {conditions: 
 source.toolkit.fluxcd.io/v1 HelmRepository:
 - [Ready, oci, {spec: {type: oci}, status: {}}]
 - [Progressing, no Ready condition, {spec: {type: default}, status: {}}]
+image.toolkit.fluxcd.io/v1 ImagePolicy:
+- [Ready, "", {status: {conditions: [Ready]}}]
+- [Progressing, Reconciling, {status: {conditions: [Ready, Reconciling]}}]
 notification.toolkit.fluxcd.io/v1beta3 Alert: [[Ready, "", {}]]
 helm.toolkit.fluxcd.io/v2 HelmRelease:
 - [Ready, UpgradeSucceeded, {status: {observedGeneration: 2, conditions: ["Ready:UpgradeSucceeded@2"]}}]

@@ -52,17 +52,24 @@ impl ObjectObserver {
         if let Some(job) = &mut self.job {
             job.rewrite(&mut changes);
         }
+        if self.scope.as_ref().is_some_and(|scope| scope.is_for_versions) {
+            changes.retain(|change| !change.is_gone);
+        }
         let present: Vec<_> = changes.iter().filter(|it| !it.is_gone).map(|it| it.object.clone()).collect();
         let mut memberships = self.fetcher(gate).judge(&query.resource, &present).await?.into_iter();
         let mut was_ready = self.state(gate).is_ready();
-        for Change { object, is_gone, is_late, received, .. } in changes {
+        for Change { object, is_gone, is_late, received, version, .. } in changes {
             let is_late = is_late || is_catching_up || received.elapsed() > LONGEST_DELAY;
             let membership = if is_gone { None } else { memberships.next() }.unwrap_or(Membership::Excluded);
             if let Some(job) = self.job.as_mut().filter(|_| !is_gone) {
                 job.judged(gate, self.index, &object, &membership);
             }
             if let Some(Reading::Listed { members, .. }) = &mut self.reading {
+                let arrivals = members.arrivals();
                 members.put(&object, membership);
+                if let Some(scope) = self.scope.as_mut().filter(|_| members.arrivals() > arrivals) {
+                    scope.last_arrival = Some(version);
+                }
                 if let Some(roster) = self.scope.as_mut().and_then(|scope| scope.roster.as_mut()) {
                     roster.account_for(members, object.key.clone());
                 }

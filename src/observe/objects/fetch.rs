@@ -51,6 +51,8 @@ pub struct Fetcher<'a> {
     pub gate: &'a GateContext,
     pub target: &'a Target,
     pub tracking: Tracking,
+    /// The link stores the versions of these objects.
+    pub has_versions: bool,
     pub(super) scope: Option<&'a Scope>,
     /// For the members that a new list will replace.
     pub charge: Option<&'a Charge>,
@@ -59,7 +61,16 @@ pub struct Fetcher<'a> {
 impl<'a> Fetcher<'a> {
     /// To judge objects that were read for another purpose.
     pub fn for_judging(reader: &'a Reader, shared: &'a Observers, gate: &'a GateContext, target: &'a Target) -> Self {
-        Self { reader, shared, gate, target, tracking: Tracking::default(), scope: None, charge: None }
+        Self {
+            reader,
+            shared,
+            gate,
+            target,
+            tracking: Tracking::default(),
+            has_versions: false,
+            scope: None,
+            charge: None,
+        }
     }
 
     /// A consistent read.
@@ -86,7 +97,9 @@ impl<'a> Fetcher<'a> {
         if objects.is_empty() {
             return Ok(Vec::new());
         }
-        let edge = self.scope.map(|scope| &scope.edge);
+        // An object's version needs no verdict on it as a member.
+        let scope = self.scope.filter(|scope| !scope.is_for_versions || scope.edge.relation == Relation::RecordedIn);
+        let edge = scope.map(|scope| &scope.edge);
         let is_member = edge.is_some_and(|edge| edge.relation.leads_to_members());
         let lacks_status =
             matches!(self.target.state(), State::Ready | State::Serving) && objects.iter().any(|it| !it.has_status);
@@ -104,6 +117,7 @@ impl<'a> Fetcher<'a> {
             has_readable_status: schema.is_readable,
             revision,
             captured: status.captured.clone(),
+            argo_cd_application: gate.argo_cd_application().map(str::to_owned),
             now: Timestamp::now() - clock_lead,
             tracking: self.tracking,
             relation: edge.map(|edge| edge.relation.clone()),
@@ -181,7 +195,7 @@ impl<'a> Fetcher<'a> {
         let mut listed = Box::new(Listed {
             query,
             version: None,
-            members: Members::new(self.target.quorum()),
+            members: Members::new(self.target.quorum()).with_versions(self.has_versions),
             versions: VersionRange::ANY,
             charge,
             job: None,
@@ -231,7 +245,7 @@ impl<'a> Fetcher<'a> {
             listed.count += objects.len();
             let changes = objects.iter().filter_map(|object| object.resource_version.parse().ok());
             listed.versions.from = changes.fold(listed.versions.from, u64::max);
-            if self.target.is_named_job() {
+            if self.scope.is_none() && self.target.is_named_job() {
                 listed.job = objects.pop().or(listed.job.take());
             }
             for (object, membership) in objects.iter().zip(self.judge(&listed.query.resource, objects).await?) {

@@ -14,9 +14,6 @@ use crate::{
     text,
 };
 
-/// The values of `status.jobs[].verdict`.
-const READY: &str = "Ready";
-const FAILED: &str = "Failed";
 /// The Job's times are whole seconds from two components' clocks.
 const CLOCK_TOLERANCE: SignedDuration = SignedDuration::from_secs(2);
 const MESSAGE_BYTES: usize = 200;
@@ -64,7 +61,7 @@ impl JobRecord {
         self.is_unverified |= self.is_trusted();
     }
 
-    /// The resource version that a restart would replay from. An outcome that 0.1.0 stored has none.
+    /// The resource version that a restart would replay from. An outcome that is kept from an earlier run has none.
     pub fn checkpoint(&self) -> Option<u64> {
         self.outcome.as_ref()?.resource_version.as_ref()?.parse().ok()
     }
@@ -122,9 +119,9 @@ impl JobRecord {
     /// The UID and verdict of a Job that is gone, for when `absent` gives no object.
     pub fn recalled(&self) -> Option<(&str, Judgement)> {
         let verdict = match self.outcome.as_ref().map(|outcome| outcome.verdict.as_str()) {
-            Some(FAILED) => Verdict::Failed,
+            Some(JobOutcome::FAILED) => Verdict::Failed,
             _ if self.is_unverified => return Some(("", Judgement::new(Verdict::Progressing, UNVERIFIED))),
-            Some(READY) => Verdict::Ready,
+            Some(JobOutcome::READY) => Verdict::Ready,
             _ => return None,
         };
         let JobOutcome { uid, message, captured, .. } = self.outcome.as_ref()?;
@@ -151,8 +148,8 @@ fn outcome(
         uid: job.uid.to_string(),
         expires_at: MicroTime(JobTimes::of(job).expires?),
         verdict: match judgement.verdict {
-            Verdict::Ready => READY.into(),
-            Verdict::Failed => FAILED.into(),
+            Verdict::Ready => JobOutcome::READY.into(),
+            Verdict::Failed => JobOutcome::FAILED.into(),
             Verdict::Progressing | Verdict::Degraded => return None,
         },
         message: text::line(&judgement.message, MESSAGE_BYTES),

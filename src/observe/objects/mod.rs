@@ -26,7 +26,7 @@ use crate::{
     chain::Remembered,
     cluster::{ListVersion, Reader, Resolution, Subscription},
     concurrency::Charge,
-    evaluate::{Members, Reading, TargetState, VersionRange, install::Roster},
+    evaluate::{Listing, Members, Reading, TargetState, VersionRange, install::Roster},
     graph::{Edge, Relation},
     health::Tracking,
 };
@@ -65,6 +65,10 @@ struct Scope {
     target: Target,
     /// For an edge that names members.
     roster: Option<Roster>,
+    /// Only their versions matter. An object that is deleted stays, so that one that came and went is noticed.
+    is_for_versions: bool,
+    /// The resource version at which a watch last brought a new one.
+    last_arrival: Option<u64>,
 }
 
 pub struct ObjectObserver {
@@ -104,8 +108,27 @@ impl ObjectObserver {
         let roster = Roster::new(&edge, install, &gate.status);
         // What is excepted is already left out of the edges that name their objects.
         let except = install.except.as_ref().filter(|_| edge.relation == Relation::Owns).cloned();
-        let scope = Some(Box::new(Scope { target: Target { except, ..edge.target() }, edge, roster }));
+        let target = Target { except, ..edge.target() };
+        let scope = Some(Box::new(Scope { target, edge, roster, is_for_versions: false, last_arrival: None }));
         Self { scope, ..Self::unread(shared.reader(gate), shared, index) }
+    }
+
+    /// For the versions of the objects that the target at `index` names through `edge`.
+    pub fn of_versions(shared: Arc<Observers>, gate: &GateContext, index: TargetIndex, edge: Edge) -> Self {
+        let own = gate.spec.target(index);
+        let target = match edge.relation {
+            Relation::Target => {
+                Target { filter: own.filter.clone(), all_namespaces: own.all_namespaces, ..edge.target() }
+            }
+            _ => Target { state: Some(State::Exists), ..edge.target() },
+        };
+        let scope = Some(Box::new(Scope { target, edge, roster: None, is_for_versions: true, last_arrival: None }));
+        Self { scope, ..Self::unread(shared.reader(gate), shared, index) }
+    }
+
+    pub fn listing(&self, edge: Edge) -> Listing {
+        let last_arrival = self.scope.as_ref().and_then(|scope| scope.last_arrival);
+        Listing { last_arrival, ..Listing::of(edge, self.reading.as_ref()) }
     }
 
     pub fn edge(&self) -> Option<&Edge> {
@@ -150,12 +173,20 @@ impl ObjectObserver {
     }
 
     fn fetcher<'a>(&'a self, gate: &'a GateContext) -> Fetcher<'a> {
+        let (link, own) = (&gate.spec.links[self.index.link], gate.spec.target(self.index));
+        let is_for_versions = self.scope.as_ref().is_some_and(|scope| scope.is_for_versions);
+        let is_own = self.edge().is_none_or(|edge| match edge.relation {
+            Relation::Applied { .. } => own.objects.is_some(),
+            Relation::Target | Relation::RecordedIn => true,
+            _ => false,
+        });
         Fetcher {
             reader: &self.reader,
             shared: &self.shared,
             gate,
             target: self.target(gate),
-            tracking: Tracking::of(&gate.spec, &gate.spec.links[self.index.link]),
+            tracking: if is_for_versions { Tracking::default() } else { Tracking::of(&gate.spec, link) },
+            has_versions: is_own && own.has_version() && gate.spec.follows(link),
             scope: self.scope.as_deref(),
             charge: self.charge.as_ref(),
         }
@@ -266,7 +297,7 @@ impl ObjectObserver {
         (self.reading, self.coverage) = (None, Coverage::None);
     }
 
-    pub fn versions(&self) -> VersionRange {
+    pub fn resource_versions(&self) -> VersionRange {
         if self.members().is_some() { self.versions } else { VersionRange::ANY }
     }
 

@@ -1,17 +1,21 @@
 //! Argo CD.
 //!
 //! An Application and an ApplicationSet both list their members in `status.resources`. For an Application, `verdict`
-//! corrects the rule, and `search` follows its sync as far as that has got.
+//! corrects the rule, and `search` follows its sync as far as that has got. `source` tells whether it is
+//! behind another Application, and `health_script` whether Argo CD
+//! can read a gate.
 
+pub mod health_script;
 mod search;
+mod source;
 mod verdict;
 
 use serde_json::Value;
 
-use super::{Applier, Kind, Search, Step, applier_ref, kubernetes::WORKLOADS, to_kinds};
+use super::{Applier, Kind, Search, Step, applier_ref, kubernetes::WORKLOADS, rules, to_kinds};
 use crate::{
     api::ObjectRef,
-    graph::{ApplierRef, Apply, Edge, Relation, Subset},
+    graph::{ApplierRef, Apply, Deployed, Edge, Relation, Subset},
     readiness::{Fields, Finding, Object},
 };
 
@@ -32,16 +36,27 @@ impl Kind for Application {
     }
 
     fn edges(&self, application: &Value) -> Vec<Edge> {
+        let (kind, namespace) =
+            ((application.text("apiVersion"), "Application"), application.text("metadata.namespace"));
+        let others = vec![Edge::new(Relation::Deploys(Box::default()), kind, namespace, Subset::Unknown)];
         if self.elsewhere(application).is_some() {
-            return Vec::new();
+            return others;
         }
         // A hook or a workload may come with the next sync.
         let usual = to_kinds(&Relation::APPLIED, &WORKLOADS, self.target_namespace(application), &Subset::Unknown);
-        [resources(&Relation::APPLIED, application.items("status.resources"), |_| true), usual].concat()
+        [resources(&Relation::APPLIED, application.items("status.resources"), |_| true), usual, others].concat()
     }
 
     fn steps(&self, application: &Value, search: &Search<'_>) -> Vec<Step> {
         search::steps(application, search)
+    }
+
+    fn source_edges(&self, application: &Value, other: Option<&str>) -> Vec<Edge> {
+        other.map(|other| source::edges(application, other)).unwrap_or_default()
+    }
+
+    fn newer_revision(&self, other: &Value, deployed: &Deployed) -> Option<String> {
+        source::newer_revision(other, deployed)
     }
 
     fn applier(&self) -> Option<&dyn Applier> {
@@ -53,7 +68,11 @@ impl Applier for Application {
     fn members(&self, application: &Value) -> Option<Vec<Edge>> {
         let apply = application.time("status.operationState.startedAt").map(Apply::at);
         let is_member = |resource: &Value| !resource.flag("hook") && !resource.text("status").is_empty();
-        Some(resources(&Relation::Applied { apply, may_skip: false }, application.items("status.resources"), is_member))
+        Some(resources(
+            &Relation::Applied { apply, may_skip: false, revision: None },
+            application.items("status.resources"),
+            is_member,
+        ))
     }
 
     fn target_namespace<'a>(&self, application: &'a Value) -> &'a str {
@@ -65,6 +84,16 @@ impl Applier for Application {
         let is_local = destination.text("name") == "in-cluster"
             || destination.text("server").starts_with("https://kubernetes.default.svc");
         (!is_local && destination.is_object()).then(|| applier_ref(application))
+    }
+
+    fn sources(&self, application: &Value, at_revision: Option<&str>) -> Vec<String> {
+        let sources =
+            source::with_revisions(application, application.at("status.sync")).filter(|(source, revision)| {
+                let spellings = [*revision, source["targetRevision"].as_str()];
+                at_revision
+                    .is_none_or(|wanted| spellings.into_iter().flatten().any(|it| rules::is_revision(it, wanted)))
+            });
+        sources.map(|(it, _)| source::name(it)).collect()
     }
 
     fn has_applied<'a>(

@@ -92,7 +92,7 @@ fn sources_differ(spec: &Value, copy: &Value) -> bool {
     spec.at("sourceHydrator").is_null() && !wanted.is_empty() && !copied.is_empty() && wanted != copied
 }
 
-fn one_or_many<'a>(holder: &'a Value, one: &str, many: &str) -> &'a [Value] {
+pub(super) fn one_or_many<'a>(holder: &'a Value, one: &str, many: &str) -> &'a [Value] {
     match holder.items(many) {
         [] => std::slice::from_ref(&holder[one]),
         many => many,

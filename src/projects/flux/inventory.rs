@@ -25,6 +25,16 @@ impl Applier for Release {
         release.at("spec.kubeConfig").is_object().then(|| applier_ref(release))
     }
 
+    fn sources(&self, release: &Value, _: Option<&str>) -> Vec<String> {
+        // Only under this strategy does a chart's version have the commit in it.
+        let chart = Some(release.at("spec.chart.spec")).filter(|it| it.text("reconcileStrategy") == "Revision");
+        let references = [release.at("spec.sourceRef"), release.at("spec.chartRef")].into_iter();
+        let references = references.chain(chart.map(|it| it.at("sourceRef"))).filter(|it| it.is_object());
+        references
+            .map(|it| format!("{}/{}/{}", it.text("kind"), super::search::namespace_of(release, it), it.text("name")))
+            .collect()
+    }
+
     fn has_applied<'a>(&self, applier: &ApplierRef, mark: &dyn Fn(&str) -> Option<&'a str>) -> bool {
         let names = |prefix: &str, namespace: &str, name: &str| {
             let is = |field, wanted| mark(&format!("{prefix}{field}")).map(|found| found == wanted);
@@ -42,7 +52,7 @@ impl Applier for Release {
 
 /// From `status.inventory`. `None` if there is none, or it is damaged.
 pub fn members(applier: &Value, may_skip: bool) -> Option<Vec<Edge>> {
-    Some(Edge::to_each(&Relation::Applied { apply: apply(applier), may_skip }, entries(applier)?))
+    Some(Edge::to_each(&Relation::Applied { apply: apply(applier), may_skip, revision: None }, entries(applier)?))
 }
 
 /// Flux writes each as `namespace_name_group_kind`, and the colons in the names of roles as `__`.

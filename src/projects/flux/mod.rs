@@ -1,9 +1,11 @@
 //! Flux.
 //!
 //! `verdict` corrects the rule, which goes by the Ready condition. A Kustomization or a HelmRelease is an applier:
-//! `inventory` gives what it applied, and `search` what it waits for before and after it applies.
+//! `inventory` gives what it applied, and `search` what it waits for before and after it applies. `progress`
+//! reads the Kustomization that applied a gate.
 
 pub mod inventory;
+pub mod progress;
 mod search;
 mod verdict;
 
@@ -11,8 +13,8 @@ use serde_json::Value;
 
 use super::{Applier, Kind, Search, Step, conventions};
 use crate::{
-    graph::Edge,
-    readiness::{Finding, Object},
+    graph::{Deployed, Edge},
+    readiness::{Fields, Finding, Object},
 };
 
 pub fn kind(group: &str, kind: &str) -> Option<&'static dyn Kind> {
@@ -47,6 +49,10 @@ impl Kind for Release {
         Some(search::steps_to_next_version(release, search))
     }
 
+    fn source_edges(&self, release: &Value, _: Option<&str>) -> Vec<Edge> {
+        Vec::from_iter(search::unapplied_source(release))
+    }
+
     fn applier(&self) -> Option<&dyn Applier> {
         Some(self)
     }
@@ -59,5 +65,10 @@ impl Kind for Other {
 
     fn edges(&self, object: &Value) -> Vec<Edge> {
         (self.edges)(object)
+    }
+
+    fn newer_revision(&self, source: &Value, Deployed { revision, .. }: &Deployed) -> Option<String> {
+        let latest = source.text("status.artifact.revision");
+        (!latest.is_empty() && latest != revision).then(|| format!("has revision {latest}, and {revision} is applied"))
     }
 }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::{self, CauseReason, ObjectRef, Selector},
-    graph::{Edge, ObjectQuery, Relation, Subset},
+    graph::{Deployed, Edge, ObjectQuery, Relation, Subset},
     projects::{
         Applier, Hint, Search, Step, applier_ref,
         kubernetes::{JOB, OTHER_AWAITED_KINDS, WORKLOADS, is_workload_kind},
@@ -191,6 +191,14 @@ fn source(user: &Value, is_awaited: bool) -> Vec<Edge> {
     )]
 }
 
+/// To a Kustomization's source, which may have a revision that has not been taken up yet.
+pub fn unapplied_source(release: &Value) -> Option<Edge> {
+    let applied = release.text("status.lastAppliedRevision");
+    let is_known = release.text("kind") == "Kustomization" && !applied.is_empty() && !release.flag("spec.suspend");
+    let to = source(release, true).pop().map(|edge| edge.to).filter(|to| is_known && to.subset != Subset::Unknown)?;
+    Some(Edge { relation: Relation::Deploys(Box::new(Deployed { revision: applied.into(), polled: None })), to })
+}
+
 /// The HelmChart that Flux makes beside a release's source knows of a wrong name or version.
 fn chart(release: &Value) -> Vec<Edge> {
     let reference = release.at("spec.chart.spec.sourceRef");
@@ -221,6 +229,6 @@ fn reason(object: &Value) -> &str {
     ready(object).map(Condition::reason).unwrap_or_default()
 }
 
-fn namespace_of<'a>(holder: &'a Value, reference: &'a Value) -> &'a str {
+pub(super) fn namespace_of<'a>(holder: &'a Value, reference: &'a Value) -> &'a str {
     reference["namespace"].as_str().filter(|it| !it.is_empty()).unwrap_or(holder.text("metadata.namespace"))
 }

@@ -85,11 +85,16 @@ fn is_requested(object: Object<'_>) -> bool {
 
 fn reapplies_revision(kustomization: Object<'_>, reconciling: Condition<'_>) -> bool {
     let applied = kustomization.text("status.lastAppliedRevision");
-    // While a revision is being fetched, only the message names it: "Fetching manifests for revision R with ...".
-    let named = reconciling.json.text("message").split(' ').skip_while(|word| *word != "revision").nth(1);
+    // While a revision is being fetched, only the message names it.
+    let named = named_revision(reconciling);
     !applied.is_empty()
         && applied == kustomization.text("status.lastAttemptedRevision")
         && named.is_none_or(|named| named == applied)
+}
+
+/// The revision in a message such as "Fetching manifests for revision R with a timeout of 5m".
+pub(super) fn named_revision(condition: Condition<'_>) -> Option<&str> {
+    condition.message().split(' ').skip_while(|word| *word != "revision").nth(1)
 }
 
 /// A Kustomization's Ready is Unknown in every reconcile, so a retry looks much like a routine one.

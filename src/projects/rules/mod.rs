@@ -2,16 +2,19 @@
 //!
 //! A `Rule` lists a `predicate` for each way to reach a verdict. A predicate joins `term`s, which read conditions or
 //! the fields at a `path`. `configuration` lists the kinds that need no rule, since they are ready once they exist.
+//! `revision` reads what an applier or a source has deployed.
 
 pub mod configuration;
 mod path;
 mod predicate;
+mod revision;
 mod term;
 
 use std::sync::LazyLock;
 
 use path::FieldPath;
 pub use predicate::Predicate;
+pub use revision::{Arrival, RevisionFields, is_revision};
 use serde::Deserialize;
 use serde_json::Value;
 use term::RuleInput;
@@ -41,6 +44,8 @@ pub struct Rule {
     pub parts: Option<Parts>,
     #[serde(rename = "standsFor")]
     pub stands_for: Option<StandIn>,
+    /// Where its status names what it deploys.
+    pub revision: Option<RevisionFields>,
     /// Conditions that may report an error on an object that is ready.
     #[serde(default)]
     pub advisory: Vec<String>,
@@ -100,6 +105,10 @@ pub fn stand_in(object: &Value) -> Option<Edge> {
     let parts: Vec<_> = name.iter().map(|path| path.text(object)).collect();
     let name = if parts.contains(&"") { String::new() } else { parts.join("-") };
     Some(Edge::named(Relation::StandsFor, (api_version, kind), object.text("metadata.namespace"), &name))
+}
+
+pub fn revision_fields(group_kind: (&str, &str)) -> Option<&'static RevisionFields> {
+    find(group_kind)?.revision.as_ref()
 }
 
 fn find(group_kind: (&str, &str)) -> Option<&'static Rule> {

@@ -3,11 +3,12 @@
 use std::{borrow::Cow, fmt, str::FromStr};
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
+use crate::object::fields_of;
 use crate::readiness::whole_number;
 
-/// `.status.phase`, `.status.nodes.*.state` or `.metadata.annotations[example.io/key]`.
+/// `.status.phase`, `.status.nodes.*.state`, `.status.history.0.digest` or `.metadata.annotations[example.io/key]`.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 pub struct FieldPath(Vec<String>);
@@ -39,9 +40,27 @@ impl FieldPath {
             let step = |value: &'a Value| match value {
                 Value::Array(items) if field == "*" => items.iter().collect(),
                 Value::Object(fields) if field == "*" => fields.values().collect(),
+                Value::Array(items) => {
+                    field.parse().ok().and_then(|index: usize| items.get(index)).into_iter().collect()
+                }
                 _ => vec![&value[field]],
             };
             values.into_iter().flat_map(step).filter(|value| !value.is_null()).collect()
+        })
+    }
+
+    /// The same values as JSON text, found without decoding the rest.
+    pub fn raw_values<'a>(&self, root: &'a str) -> Vec<&'a str> {
+        self.0.iter().fold(vec![root], |values, field| {
+            let step = |json: &'a str| match serde_json::from_str::<Vec<&RawValue>>(json) {
+                Ok(items) => {
+                    let wanted =
+                        items.into_iter().enumerate().filter(|(at, _)| field == "*" || *field == at.to_string());
+                    wanted.map(|(_, item)| item.get()).collect()
+                }
+                Err(_) => Vec::from_iter(fields_of(json).remove(field)),
+            };
+            values.into_iter().flat_map(step).collect()
         })
     }
 

@@ -37,11 +37,33 @@
 - groups: [notification.toolkit.fluxcd.io]
   kinds: [Alert, Provider]
   ready: [Ready or .apiVersion != */v1beta1|*/v1beta2] # They lost their status in v1beta3.
-- groups: ["*.toolkit.fluxcd.io", fluxcd.controlplane.io]
+- groups: [source.toolkit.fluxcd.io]
   kinds: ["*"]
   waiting: [Reconciling]
   ready: [Ready]
+  revision:
+    deploying: [.status.artifact.revision, ".status.artifact.metadata[org.opencontainers.image.revision]"]
+- groups: [helm.toolkit.fluxcd.io]
+  kinds: [HelmRelease]
+  waiting: [Reconciling]
+  ready: [Ready]
   advisory: [TestSuccess] # Ready counts a failed Helm test, unless the release says to ignore it.
+  revision:
+    deploying: [.status.lastAttemptedRevision, .status.lastAttemptedRevisionDigest]
+    deployed: [.status.history.0.chartVersion, .status.history.0.ociDigest, .status.lastAppliedRevision]
+    values: [.status.lastAttemptedConfigDigest]
+- groups: [kustomize.toolkit.fluxcd.io, fluxcd.controlplane.io]
+  kinds: ["*"]
+  waiting: [Reconciling]
+  ready: [Ready]
+  revision:
+    deploying: [.status.lastAttemptedRevision, .status.history.0.metadata.originRevision]
+    deployed: [.status.lastAppliedRevision, .status.lastAppliedOriginRevision]
+    values: [.status.history.0.digest] # Of what was built, so it covers substituted variables.
+- groups: ["*.toolkit.fluxcd.io"]
+  kinds: ["*"]
+  waiting: [Reconciling]
+  ready: [Ready]
 
 # Fleet
 - groups: [fleet.cattle.io]
@@ -59,6 +81,11 @@
   waiting: [.operation, .status.operationState.phase = Running|Terminating]
   ready: [.status.health.status = Healthy, .status.sync.status = Synced]
   message: [.status.health.message]
+  revision:
+    deploying: [.status.sync.revision, .status.sync.revisions.*, .status.sync.comparedTo.source.targetRevision,
+      .status.sync.comparedTo.sources.*.targetRevision]
+    deployedWhen: .status.sync.status = Synced
+    values: [.status.operationState.syncResult.revision, .status.operationState.syncResult.revisions.*]
 - groups: [argoproj.io]
   kinds: [ApplicationSet]
   degraded: [ErrorOccurred]
@@ -71,6 +98,7 @@
     - .status.phase = Healthy
     - .status.workloadObservedGeneration = .metadata.annotations[rollout.argoproj.io/workload-generation]
       or no .spec.workloadRef
+  revision: {values: [.status.currentPodHash]} # Under workloadRef its pod template is another object's.
 - groups: [argoproj.io]
   kinds: [AnalysisRun, Experiment]
   failed: [.status.phase = Failed|Error]

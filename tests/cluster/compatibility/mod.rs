@@ -7,7 +7,7 @@ use std::{fs, path::Path};
 use jiff::Timestamp;
 
 use crate::support::{
-    Cluster, Namespace, Proxy, Run, Value, assert_contains, documents, holds_for, items, json, link, stored,
+    Cluster, Namespace, Proxy, Run, Value, assert_contains, documents, holds_for, items, json, link, stored, text,
 };
 
 const INSTALL: &str = include_str!("install.yaml");
@@ -33,6 +33,18 @@ fn resumes(ns: &Namespace, recording: &Path) {
             writes += 1;
         }
     }
+    // No release stored versions, so a gate with a result takes those that are there, in one write.
+    for (gate, stored) in gates.iter().zip(&mut statuses) {
+        if ["Passed", "Failed"].contains(&text(&stored["phase"])) && gate.name != "stopped" {
+            let status =
+                gate.wait_until("versions", |it| it["status"].to_string().contains("\"versions\""))["status"].take();
+            for (index, link) in items(&status["links"]).iter().enumerate().filter(|(_, it)| it["versions"].is_string())
+            {
+                stored["links"][index]["versions"] = link["versions"].clone();
+            }
+            writes += 1;
+        }
+    }
     // Longer than the first search for a cause, and the pause between writes of a message.
     holds_for(12, "nothing else is written", || {
         proxy.count(|it| it.is_status_write() || it.is("create", "events")) <= writes
@@ -41,7 +53,7 @@ fn resumes(ns: &Namespace, recording: &Path) {
     // An edit that keeps the run has the whole status written again, from what the operator decoded of it.
     for (gate, stored) in gates.iter().zip(statuses) {
         gate.patch(&json!({"spec": {"diagnostics": {"maxEvents": 7}}}));
-        let rewritten = gate.wait_for_status("the edit", |_| true);
+        let rewritten = gate.wait_for_status("the edit", |status| status["recheck"].is_null());
         assert_eq!(without_generations(rewritten), without_generations(stored));
     }
     // The Job is long gone, and only the stored status knows that it completed.
@@ -71,6 +83,7 @@ fn a_reason_from_a_later_release_is_kept_and_read() {
     gate.wait_for_evidence();
     gate.patch(&json!({"spec": {"revision": "2"}}));
     gate.wait_for_evidence();
+    gate.wait_for_phase("Failed");
     operator.kill();
     let mut links = gate.status()["links"].take();
     links[0]["reason"] = "FromTheFuture".into();

@@ -1,0 +1,146 @@
+//! Watches the versions of what a run has judged, and nothing of its health.
+
+use std::sync::Arc;
+
+use futures::{
+    FutureExt,
+    future::{BoxFuture, join_all, select_all},
+};
+use tokio::task::coop::unconstrained;
+
+use super::{
+    GateContext, KustomizationObserver, Observer, Observers, Update,
+    needs::own_edges,
+    objects::{Look, ObjectObserver},
+};
+use crate::{
+    api::{Gate, Target, TargetIndex},
+    chain::{Attempt, Observation},
+    evaluate::{Listing, TargetState},
+    graph::{Edge, Expansion},
+    health::Why,
+};
+
+/// Follows one result.
+pub struct Follower {
+    result: Attempt,
+    targets: Vec<(TargetIndex, Box<dyn Observer>)>,
+    kustomization: Option<Box<KustomizationObserver>>,
+}
+
+impl Follower {
+    /// Follows the targets of the first `result.link` links.
+    pub fn new(
+        gate: &GateContext,
+        result: Attempt,
+        kustomization: Option<KustomizationObserver>,
+        new_observer: impl Fn(TargetIndex) -> Box<dyn Observer>,
+    ) -> Self {
+        let is_followed = |(index, target): &(TargetIndex, &Target)| {
+            index.link < result.link && gate.spec.follows(&gate.spec.links[index.link]) && target.has_version()
+        };
+        let mut targets: Vec<_> =
+            gate.spec.targets().filter(is_followed).map(|(it, _)| (it, new_observer(it))).collect();
+        targets.shrink_to_fit();
+        Self { result, targets, kustomization: kustomization.map(Box::new) }
+    }
+
+    pub fn result(&self) -> Attempt {
+        self.result
+    }
+
+    /// The versions of each link's objects, from lists begun after this call.
+    pub async fn read(&mut self, gate: &GateContext) -> Vec<Vec<Listing>> {
+        // Unconstrained, so that they all ask before any is served, and their reads merge.
+        unconstrained(join_all(self.targets.iter_mut().map(|(_, observer)| observer.read(gate, false)))).await;
+        self.listings(gate)
+    }
+
+    /// For `Action::Compare`. The Kustomization is read last, so that no apply can begin unseen in between.
+    pub async fn compare(&mut self, gate: &GateContext) -> Observation {
+        let listings = self.read(gate).await;
+        let progress = if let Some(it) = &mut self.kustomization { it.read(&gate.gate).await } else { Ok(None) };
+        Observation::Compared(listings, progress)
+    }
+
+    /// Takes in what has changed. The first call reads everything.
+    pub async fn refresh(&mut self, gate: &GateContext) -> Vec<Observation> {
+        let mut observations = Vec::new();
+        if let Some(kustomization) = &mut self.kustomization {
+            observations.extend(kustomization.refresh(&gate.gate).await);
+        }
+        let refreshes = join_all(self.targets.iter_mut().map(|(_, observer)| observer.refresh(gate, false)));
+        if unconstrained(refreshes).await.iter().any(|updates| !updates.is_empty()) {
+            observations.push(Observation::Versions(self.listings(gate)));
+        }
+        observations
+    }
+
+    /// Returns when `refresh` has something to do. Cancel-safe.
+    pub async fn changed(&mut self) {
+        let targets = self.targets.iter_mut().map(|(_, observer)| observer.changed());
+        let kustomization = self.kustomization.iter_mut().map(|it| it.changed().boxed());
+        select_all(targets.chain(kustomization).chain([std::future::pending().boxed()])).await;
+    }
+
+    fn listings(&self, gate: &GateContext) -> Vec<Vec<Listing>> {
+        let mut listings = vec![Vec::new(); self.result.link];
+        for (index, observer) in &self.targets {
+            listings[index.link].extend(observer.listings(gate));
+        }
+        listings
+    }
+}
+
+/// The lists that show a target's versions.
+pub(super) fn versioned_edges(gate: &Gate, target: &Target) -> Vec<Edge> {
+    let edges = own_edges(gate, target);
+    if target.objects.is_some() { Expansion::new(gate, target).level(&edges).unwrap_or_default() } else { edges }
+}
+
+/// Reports only when one of a target's objects has another version, or can no longer be read.
+pub struct VersionObserver {
+    lists: Box<[ObjectObserver]>,
+    /// What was last reported: the combined version of all that could be read, and how many lists that was.
+    reported: Option<(u64, usize)>,
+}
+
+impl VersionObserver {
+    pub fn new(shared: &Arc<Observers>, gate: &GateContext, index: TargetIndex) -> Self {
+        let edges = versioned_edges(&gate.gate, gate.spec.target(index)).into_iter();
+        Self {
+            lists: edges.map(|edge| ObjectObserver::of_versions(shared.clone(), gate, index, edge)).collect(),
+            reported: None,
+        }
+    }
+
+    async fn look(&mut self, gate: &GateContext, look: Look) -> Vec<Update> {
+        join_all(self.lists.iter_mut().map(|list| Box::pin(list.look(gate, look, false)))).await;
+        let members = self.lists.iter().filter_map(ObjectObserver::members);
+        let seen = members.fold((0, 0), |(all, count), members| (all ^ members.combined_version(), count + 1));
+        let is_news = self.reported.replace(seen) != Some(seen) || look == Look::Read;
+        Vec::from_iter(is_news.then(|| Update::State(TargetState::new(Why::Ready, ""))))
+    }
+}
+
+impl Observer for VersionObserver {
+    fn read<'a>(&'a mut self, gate: &'a GateContext, _: bool) -> BoxFuture<'a, Vec<Update>> {
+        Box::pin(self.look(gate, Look::Read))
+    }
+
+    fn changed(&mut self) -> BoxFuture<'_, ()> {
+        match &mut *self.lists {
+            [] => Box::pin(std::future::pending()),
+            [only] => Box::pin(only.changed()),
+            many => Box::pin(select_all(many.iter_mut().map(|list| Box::pin(list.changed()))).map(drop)),
+        }
+    }
+
+    fn refresh<'a>(&'a mut self, gate: &'a GateContext, _: bool) -> BoxFuture<'a, Vec<Update>> {
+        Box::pin(self.look(gate, Look::Refresh))
+    }
+
+    fn listings(&self, _: &GateContext) -> Vec<Listing> {
+        self.lists.iter().filter_map(|list| Some(list.listing(list.edge()?.clone()))).collect()
+    }
+}
