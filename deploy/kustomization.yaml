@@ -7,6 +7,7 @@ resources:
 - operator/namespace.yaml
 - operator/rbac.yaml
 - operator/user-roles.yaml
+- operator/platform-role.yaml
 - operator/deployment.yaml
 images:
 # No image is published. Build and push one with `make image`, and name it here.

@@ -18,6 +18,14 @@ crds:
 userRoles:
   # Give the built-in view, edit and admin roles access to gates.
   install: true
+platformRole:
+  # A ClusterRole for the ServiceAccount of a gate that waits for whole installs. It reads no Secrets.
+  install: true
+fluxPolicy:
+  # Has Flux wait for the operator on every commit. Only where Flux and MutatingAdmissionPolicy are served.
+  install: true
+  # Where the Kustomizations are, other than beside their gates.
+  namespaces: [flux-system]
 
 # Gates in these namespaces, like those in the release's, may see the whole cluster.
 trustedNamespaces: []
@@ -42,6 +50,8 @@ log:
 listen:
   address: 0.0.0.0
   port: 8080
+# A series for each gate that has not passed, with its namespace, name, link and cause.
+perGateMetrics: false
 podMonitor:
   # Needs the Prometheus Operator's CRDs.
   install: false

@@ -9,7 +9,19 @@ groups:
     annotations:
       summary: No InstallGate operator is leading, so no gate can pass.
   - alert: InstallGateFailed
-    expr: sum by (phase) (installgate_gates{phase=~"Failed|Invalid"}) > 0
+    # Needs --per-gate-metrics. A new cause or a new leader must not start the 15 minutes again.
+    expr: |
+      max by (namespace, name, phase, link, cause) (installgate_gate_not_passed{phase=~"Failed|Invalid"})
+        and on (namespace, name) installgate_gate_not_passed{phase=~"Failed|Invalid"} offset 15m
+    labels: {severity: warning}
+    annotations:
+      summary: >-
+        Gate {{ $labels.namespace }}/{{ $labels.name }} is {{ $labels.phase }}
+        {{- with $labels.link }} at link {{ . }}{{ end }}{{ with $labels.cause }}: {{ . }}{{ end }}.
+        See: installgate status {{ $labels.name }} -n {{ $labels.namespace }}
+  - alert: InstallGateFailed
+    # The same without --per-gate-metrics.
+    expr: sum by (phase) (installgate_gates{phase=~"Failed|Invalid"}) > 0 unless on () installgate_gate_not_passed
     for: 15m
     labels: {severity: warning}
     annotations:

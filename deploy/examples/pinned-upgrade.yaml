@@ -1,5 +1,5 @@
-# An upgrade to 2.4.0. The old version is healthy too, so without `require` a gate that is applied before its targets
-# change would pass on it. For the next version, change `revision` alone.
+# An upgrade to 2.4.0 that something else will begin later. Without `require` the gate would pass on the old version
+# until then. For the next version, change `revision` alone.
 apiVersion: installgate.io/v1alpha1
 kind: InstallGate
 metadata:

@@ -51,6 +51,11 @@ launch_apiserver() {
   # The server refuses to publish a loopback address as the endpoint of the kubernetes Service.
   local reconciler=lease
   [[ $api_address != 127.0.0.1 ]] || reconciler=none
+  local features=WatchList=false apis=()
+  # For deploy/flux. It is beta, and off by default, in these versions.
+  if [[ $(kube-apiserver --version) == *v1.3[45].* ]]; then
+    features+=,MutatingAdmissionPolicy=true apis=(--runtime-config admissionregistration.k8s.io/v1beta1=true)
+  fi
   : >apiserver.log
   # etcd 3.4 cannot serve streaming lists, and with WatchList on, any watch from version 0 is taken for one.
   # Collecting garbage less often leaves more of a small machine to the tests.
@@ -60,7 +65,7 @@ launch_apiserver() {
     --authorization-mode RBAC --token-auth-file users.csv --client-ca-file client-ca.crt \
     --service-account-issuer installgate-test \
     --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
-    --kubelet-preferred-address-types InternalIP --allow-privileged --feature-gates WatchList=false
+    --kubelet-preferred-address-types InternalIP --allow-privileged --feature-gates "$features" ${apis[@]+"${apis[@]}"}
   apiserver_pid=$!
 }
 

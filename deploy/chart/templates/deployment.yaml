@@ -73,6 +73,9 @@ spec:
         {{- with .Values.watchLabelSelector }}
         - {{ print "--watch-label-selector=" . | quote }}
         {{- end }}
+        {{- if .Values.perGateMetrics }}
+        - --per-gate-metrics
+        {{- end }}
         {{- if .Values.healthScripts }}
         - --health-dir=/health
         {{- end }}

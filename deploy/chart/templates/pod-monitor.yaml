@@ -15,4 +15,6 @@ spec:
       {{- include "installgate.selector" . | nindent 6 }}
   podMetricsEndpoints:
   - port: http
+    # Keeps a gate's namespace, which would otherwise become exported_namespace.
+    honorLabels: true
 {{- end }}

@@ -1,18 +1,32 @@
-# The application is applied only after the database's gate has passed.
+# Each layer is applied once the gate of the one before has passed. Each timeout is above its gate's budgets.
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
 metadata:
-  name: database
+  name: cert-manager
   namespace: flux-system
 spec:
   sourceRef: {kind: GitRepository, name: flux-system}
-  path: ./database
+  path: ./cert-manager
   prune: true
   interval: 1h
   retryInterval: 1m
   wait: true
-  # Longer than the gate's 25m, or this is the one shared deadline again.
-  timeout: 30m
+  timeout: 15m
+---
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata:
+  name: issuer
+  namespace: flux-system
+spec:
+  dependsOn: [{name: cert-manager}]
+  sourceRef: {kind: GitRepository, name: flux-system}
+  path: ./issuer
+  prune: true
+  interval: 1h
+  retryInterval: 1m
+  wait: true
+  timeout: 10m
 ---
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
@@ -20,9 +34,11 @@ metadata:
   name: shop
   namespace: flux-system
 spec:
-  dependsOn:
-  - name: database
+  dependsOn: [{name: issuer}]
   sourceRef: {kind: GitRepository, name: flux-system}
   path: ./shop
   prune: true
   interval: 1h
+  retryInterval: 1m
+  wait: true
+  timeout: 25m

@@ -30,6 +30,22 @@ tests:
     - {labels: '{alertname="InstallGateFailed"}', value: 1}
     - {labels: '{alertname="InstallGateBudgetNearlySpent"}', value: 1}
     - {labels: '{alertname="InstallGateApiRequestsFailing"}', value: 1}
+- name: a failed gate is named, through a new cause and a new leader
+  interval: 1m
+  input_series:
+  - {series: 'installgate_gates{phase="Failed"}', values: 2+0x30}
+  - series: installgate_gate_not_passed{pod="1", namespace="shop", name="web", phase="Failed", link="db", cause="NotFound"}
+    values: 1+0x25 stale
+  - series: installgate_gate_not_passed{pod="2", namespace="shop", name="web", phase="Failed", link="db", cause="ImagePull"}
+    values: _x26 1+0x4
+  - {series: 'installgate_gate_not_passed{namespace="shop", name="recent", phase="Failed"}', values: _x20 1+0x10}
+  - {series: 'installgate_gate_not_passed{namespace="shop", name="slow", phase="Waiting"}', values: 1+0x30}
+  alert_rule_test:
+  - alertname: InstallGateFailed
+    eval_time: 30m
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: shop, name: web, phase: Failed, link: db, cause: ImagePull}
+      exp_annotations: {summary: "Gate shop/web is Failed at link db: ImagePull. See: installgate status web -n shop"}
 - name: no operator at all
   interval: 1m
   promql_expr_test:

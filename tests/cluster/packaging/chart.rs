@@ -35,6 +35,26 @@ fn the_chart_and_the_kustomization_install_the_same_objects() {
 }
 
 #[test]
+fn the_chart_has_the_flux_policy_where_both_apis_are_served() {
+    let policies = |apis: &[&str]| {
+        let mut helm = Cluster::shared().command("helm");
+        helm.args(["template", "installgate", "deploy/chart"])
+            .args(apis.iter().map(|it| format!("--api-versions={it}")));
+        let mut objects = by_name(&helm.run().succeeds());
+        objects.retain(|name, _| name.starts_with("MutatingAdmissionPolicy"));
+        objects
+    };
+    let flux = "kustomize.toolkit.fluxcd.io/v1/Kustomization";
+    let [beta, stable] =
+        ["v1beta1", "v1"].map(|it| format!("admissionregistration.k8s.io/{it}/MutatingAdmissionPolicy"));
+    for (folder, apis) in [("deploy/flux", vec![flux, &beta]), ("deploy/flux-v1", vec![flux, &beta, &stable])] {
+        let kustomized = by_name(&Cluster::shared().command("kubectl").args(["kustomize", folder]).run().succeeds());
+        assert_eq!((kustomized.len(), policies(&apis)), (3, kustomized));
+    }
+    assert!(policies(&[flux]).is_empty() && policies(&[&stable]).is_empty());
+}
+
+#[test]
 fn the_chart_has_the_current_crd_and_version() {
     assert!(read("deploy/chart/files/crd.yaml") == read("crds/installgate.yaml"), "run `make crds`");
     assert_eq!(yaml(&read("deploy/chart/Chart.yaml"))["appVersion"], env!("CARGO_PKG_VERSION"));
@@ -53,6 +73,7 @@ fn values_reach_the_pod() {
         probeNamespaces: [shop, web]
         probeNetworks: [10.20.0.0/16, 'fd00::']
         watchLabelSelector: 'shard in (a, b)'
+        perGateMetrics: true
         log: {{format: json}}
         listen: {{address: '::', port: 9000}}
         apiServer: {{host: api.example.com}}
@@ -75,6 +96,7 @@ fn values_reach_the_pod() {
         "--probe-namespaces=shop,web",
         "--probe-networks=10.20.0.0/16,fd00::",
         "--watch-label-selector=shard in (a, b)",
+        "--per-gate-metrics",
     ]);
     assert_eq!(container["args"], arguments);
     for (name, value) in [("KUBERNETES_SERVICE_HOST", "api.example.com"), ("KUBERNETES_SERVICE_PORT", "6443")] {

@@ -40,10 +40,10 @@ fn install_upgrade_rollback_and_fix() {
     // In two steps, because --rollback-on-failure would give the rollback this short timeout too.
     let error = upgrade(&ns, "broken", &["--set=budget=1s", "--timeout=5s"]).wait().fails();
     assert_contains(&error, &["UPGRADE FAILED", "InstallGate"]);
-    assert_eq!(gate.wait_for_phase("Failed")["revision"], "3");
+    assert_eq!(gate.wait_for_phase("Failed")["sourceRevision"], "3");
     ns.helm(&["rollback", "web", "--wait"]).run().succeeds();
     let status = gate.wait_for_phase("Passed");
-    assert_eq!((&status["run"], &status["revision"]), (&json!(4), &json!("2")));
+    assert_eq!((&status["run"], &status["sourceRevision"]), (&json!(4), &json!("2")));
     assert_eq!(status["diagnostics"], Value::Null);
     assert_eq!(items(&status["history"])[0]["outcome"], "Failed");
     assert_contains(&gate.wait_for_event("DiagnosticPods").note, &["web-"]);

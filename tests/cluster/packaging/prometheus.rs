@@ -22,7 +22,7 @@ fn the_alerts_fire_when_they_should() {
 #[test]
 fn promtool_accepts_the_metrics_and_they_are_the_ones_documented_and_alerted_on() {
     let ns = Namespace::new();
-    let operator = ns.operator().start();
+    let mut operator = ns.operator().start();
     let spec = |name| {
         format!("links: [{{name: a, budget: 1s, waitFor: [{{apiVersion: v1, kind: ServiceAccount, name: {name}}}]}}]")
     };
@@ -33,9 +33,21 @@ fn promtool_accepts_the_metrics_and_they_are_the_ones_documented_and_alerted_on(
             && operator.metric("installgate_gates", &["phase=\"Failed\""]) > 0.5
     });
 
-    let metrics = operator.metrics();
-    promtool_accepts(&["check", "metrics"], &metrics);
-    assert!(!metrics.contains(&ns.name), "a label holds a namespace:\n{metrics}");
+    let counts = operator.metrics();
+    assert!(!counts.contains(&ns.name), "a label holds a namespace:\n{counts}");
+    operator.terminate();
+    let operator = ns.operator().args(&["--per-gate-metrics"]).start();
+    let failed = format!(r#"{{namespace="{}",name="fails",phase="Failed",link="a",cause="NotFound"}} 1"#, ns.name);
+    wait_until("the failed gate has a series", || operator.metrics().contains(&failed));
+    let per_gate = operator.metrics();
+    assert!(!per_gate.contains("passes"), "a gate that passed has a series:\n{per_gate}");
+    ns.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: missing}}");
+    wait_until("its series is gone", || !operator.metrics().contains(&ns.name));
+
+    for metrics in [&counts, &per_gate] {
+        promtool_accepts(&["check", "metrics"], metrics);
+    }
+    let metrics = counts + &per_gate;
     assert_contains(&metrics, &[r#"installgate_link_budget_used_ratio_bucket{outcome="passed",le="0.9"}"#]);
 
     let name = Regex::new(r"installgate_\w+").unwrap();

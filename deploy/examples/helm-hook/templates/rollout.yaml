@@ -2,8 +2,6 @@ apiVersion: argoproj.io/v1alpha1
 kind: Rollout
 metadata:
   name: {{ .Release.Name }}
-  annotations:
-    example.com/revision: "{{ .Release.Revision }}"
 spec:
   strategy:
     canary: {}

@@ -2,8 +2,6 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ .Release.Name }}
-  annotations:
-    example.com/revision: "{{ .Release.Revision }}"
 spec:
   # Beyond Helm's timeout. Helm can report a good rollback as failed if this has run out.
   progressDeadlineSeconds: 3600

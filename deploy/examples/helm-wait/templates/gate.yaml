@@ -3,7 +3,7 @@ kind: InstallGate
 metadata:
   name: {{ .Release.Name }}
 spec:
-  revision: "{{ .Release.Revision }}"
+  sourceRevision: "{{ .Release.Revision }}"
   links:
   - name: web
     budget: {{ .Values.budget }}
@@ -11,4 +11,3 @@ spec:
     - apiVersion: apps/v1
       kind: Deployment
       name: {{ .Release.Name }}
-      require: metadata.annotations['example.com/revision'] == gate.revision

@@ -6,14 +6,10 @@ metadata:
     # The wave of its target. Wave 1 is applied once the gate has passed.
     argocd.argoproj.io/sync-wave: "0"
 spec:
-  revision: "{{ .Values.commit }}"
+  sourceRevision: "{{ .Values.commit }}"
   serviceAccountName: shop-gate
   links:
   - name: database
     budget: 15m
     waitFor:
-    - apiVersion: argoproj.io/v1alpha1
-      kind: Application
-      name: shop-database
-      contents: true
-      require: spec.source.targetRevision == gate.revision
+    - {apiVersion: argoproj.io/v1alpha1, kind: Application, name: shop-database, contents: true}
