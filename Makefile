@@ -34,6 +34,7 @@ test-pods: ## Run only the tests with real pods; TESTS="logs smoke" picks some
 test-gitops: ## Run the Flux and Argo recipes on the cluster of CONTEXT=NAME; TESTS="flux" picks some
 	$(if $(filter command line,$(origin CONTEXT)),,$(error Name a disposable cluster: make test-gitops CONTEXT=NAME))
 	INSTALLGATE_GITOPS_CONTEXT='$(CONTEXT)' cargo test --locked --test gitops -- --test-threads 4 $(TESTS)
+	INSTALLGATE_GITOPS_CONTEXT='$(CONTEXT)' cargo test --locked --test gitops -- --ignored $(TESTS)
 
 test-release: ## Check what make dist and cargo install give
 	cargo test --locked --test release

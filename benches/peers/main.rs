@@ -14,6 +14,7 @@ mod haystack;
 mod install;
 mod large_file;
 mod neighbours;
+mod passed;
 mod reaction;
 mod report;
 mod scale;
@@ -29,7 +30,7 @@ use stage::Stage;
 
 type Scenario = (&'static str, fn(&Stage, &mut Report));
 
-const USUAL: [Scenario; 11] = [
+const USUAL: [Scenario; 12] = [
     ("reaction", reaction::measure),
     ("chain", chain::measure),
     ("deadline", deadline::measure),
@@ -40,6 +41,7 @@ const USUAL: [Scenario; 11] = [
     ("neighbours", neighbours::measure),
     ("slow-link", slow_link::measure),
     ("large-file", large_file::measure),
+    ("passed", passed::measure),
     ("fleet", scale::measure),
 ];
 const ON_REQUEST: [Scenario; 1] = [("limit", scale::find_limit)];

@@ -19,7 +19,7 @@ use crate::{
 const SAMPLES: usize = 100;
 const PROGRAM_SAMPLES: usize = 10;
 /// Lets the watch open, and the last sample's Events go out.
-const PAUSE: Duration = Duration::from_millis(50);
+pub const PAUSE: Duration = Duration::from_millis(50);
 /// Long enough for kubectl or Helm to start and begin its watch.
 pub const START_UP: Duration = Duration::from_millis(1200);
 
@@ -41,8 +41,15 @@ pub fn measure(stage: &Stage, report: &mut Report) {
     }
 }
 
-/// Takes turns between a gate and the floor, so that both meet the same noise.
 pub fn against_floor(ns: &Namespace, report: &mut Report, bound: f64) -> Samples {
+    let (gate, floor) = beside_floor(ns, of_gate);
+    note("gate seen Passed", &gate);
+    report.at_most("reaction: gate / floor", gate.median() / floor.median(), bound);
+    gate
+}
+
+/// Takes turns between a gate and the floor, so that both meet the same noise.
+pub fn beside_floor(ns: &Namespace, of_gate: fn(&Namespace, &Feed, &str) -> Duration) -> (Samples, Samples) {
     for name in ["cause", "effect"] {
         stage::widget(ns, name, false);
     }
@@ -66,9 +73,7 @@ pub fn against_floor(ns: &Namespace, report: &mut Report, bound: f64) -> Samples
     });
     let (gate, floor) = (Samples::from_iter(gate), Samples::from_iter(floor));
     note("floor: a change seen, one status written, that seen", &floor);
-    note("gate seen Passed", &gate);
-    report.at_most("reaction: gate / floor", gate.median() / floor.median(), bound);
-    gate
+    (gate, floor)
 }
 
 fn of_gate(ns: &Namespace, gates: &Feed, name: &str) -> Duration {

@@ -4,4 +4,5 @@ kind: Kustomization
 resources: [../flux]
 patches:
 - target: {group: admissionregistration.k8s.io}
-  patch: "[{op: replace, path: /apiVersion, value: admissionregistration.k8s.io/v1}]"
+  patch: |
+    - {op: replace, path: /apiVersion, value: admissionregistration.k8s.io/v1}

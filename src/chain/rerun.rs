@@ -75,11 +75,14 @@ impl Chain<'_> {
         self.desired.uid.is_empty() && self.status.run >= MOST_UNSTORED_RUNS
     }
 
+    pub(super) fn has_new_source_revision(&self) -> bool {
+        self.spec.source_revision.as_ref().is_some_and(|it| Some(it) != self.status.latest_source_revision())
+    }
+
     /// Takes an edit that keeps the run. It may be part of a deploy.
     pub(super) fn follow_source(&mut self) {
-        let wanted = self.spec.source_revision.as_ref();
-        if wanted.is_some() && wanted != self.status.latest_source_revision() {
-            self.recheck().source_revision = wanted.cloned();
+        if self.has_new_source_revision() {
+            self.recheck().source_revision = self.spec.source_revision.clone();
             self.settle();
         } else if self.status.has_result() && self.status.observed_generation != self.desired.generation {
             self.recheck();
@@ -278,7 +281,6 @@ impl Chain<'_> {
         };
         match (recheck.applying_until, recheck.trigger, recheck.not_before) {
             (Some(until), ..) if now < until.0 => wait(until.0, format!("waiting for Flux to apply{revision}")),
-
             (None, Some(trigger), _) => self.start_next_run(digest, trigger),
             (None, None, Some(end)) if now < end.0 => {
                 wait(end.0, format!("waiting for new versions of its targets{revision}"))

@@ -188,11 +188,14 @@ impl Chain<'_> {
 
     /// Applies the current budget and `onFailure` to the current link.
     fn follow_edits(&mut self, index: usize) {
+        let may_be_deploying = self.status.recheck.is_some() || self.has_new_source_revision();
         let (wanted, link) = (&self.spec.links[index], &mut self.status.links[index]);
         let deadline = link.started_at.as_ref().map(|start| MicroTime(after(start.0, self.spec.budget_of(wanted))));
         match (&link.phase, self.spec.on_failure_of(wanted)) {
             (LinkPhase::Failed, OnFailure::Stop) => {}
             (LinkPhase::Failed, OnFailure::Continue) => self.move_past(index),
+            // A fix that comes with a raised budget gets a run of its own, and not the rest of this one's time.
+            (LinkPhase::Failed, OnFailure::Recover) if may_be_deploying => {}
             (LinkPhase::Failed, OnFailure::Recover) => {
                 // Only a raise reopens it: a clock that is behind the last leader's must not.
                 let has_time = deadline > Some(MicroTime(self.now));

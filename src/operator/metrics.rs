@@ -122,7 +122,7 @@ impl Metrics {
         }
         let labels =
             self.not_passed.as_ref().zip(phase.as_ref().filter(|it| **it != Phase::Passed)).map(|(series, phase)| {
-                let cause = gate.status.cause.as_ref().map_or(NO_CAUSE, |cause| cause.reason.as_str());
+                let cause = gate.status.cause.as_ref().map_or("", |cause| cause.reason.as_str());
                 let link = gate.status.current_link.as_deref().unwrap_or_default();
                 let labels = [&*gate.namespace, &gate.name, phase.as_str(), link, cause].map(str::to_owned);
                 series.with_label_values(&labels).inc();

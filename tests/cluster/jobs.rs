@@ -4,7 +4,7 @@ use crate::support::{
     Cluster, Fault, Gate, Namespace, Object, Operator, Proxy, Value, WatchFault, json, text, wait_for, wait_until,
 };
 
-fn create_job(ns: &Namespace, ttl: u32) -> Object {
+pub fn create_job(ns: &Namespace, ttl: u32) -> Object {
     ns.apply(&format!(
         "{{apiVersion: batch/v1, kind: Job, metadata: {{name: migrate}}, spec: {{ttlSecondsAfterFinished: {ttl}, \
          backoffLimit: 0, template: {{spec: {{restartPolicy: Never, containers: [{{name: main, image: none}}]}}}}}}}}"
@@ -12,7 +12,7 @@ fn create_job(ns: &Namespace, ttl: u32) -> Object {
 }
 
 /// With no kubelet the test ends the pod. The real controllers then finish the Job.
-fn end_pod(ns: &Namespace, job: &Object, phase: &str) {
+pub fn end_pod(ns: &Namespace, job: &Object, phase: &str) {
     let selector = format!("controller-uid={}", text(&job.get()["metadata"]["uid"]));
     let pod = wait_for("the Job's pod", || ns.list("v1", "Pod", &selector).pop());
     ns.object("v1", "Pod", text(&pod["metadata"]["name"])).patch_status(&json!({"phase": phase}));

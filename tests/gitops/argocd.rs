@@ -1,7 +1,7 @@
 //! The recipes of docs/argocd.md, from the first install to a rollback.
 
 use crate::{
-    harness::{APPLICATION, Story, is_held},
+    harness::{APPLICATION, Story, is_held, rounds},
     support::{Namespace, Object, Run, Value, assert_contains, items, json, text},
 };
 
@@ -73,8 +73,17 @@ fn a_hook_gate_decides_the_sync_of_one_application() {
     sync_ends(&application, &push(), "Succeeded");
     story.runs("database", "1.9.1");
 
-    sync_ends(&application, &refresh(&application, git.revert_to(&upgrade)), "Succeeded");
+    let commit = git.revert_to(&upgrade);
+    sync_ends(&application, &refresh(&application, commit.clone()), "Succeeded");
     story.runs("database", "1.8.0");
+
+    Rounds {
+        story: &story,
+        database: "manifests/database.yaml",
+        gate: "manifests/gate.yaml",
+        web: "manifests/web.yaml",
+    }
+    .play(commit, |commit, phase| drop(sync_ends(&application, &refresh(&application, commit.into()), phase)));
 }
 
 #[test]
@@ -98,14 +107,14 @@ fn a_gate_between_two_applications_holds_back_the_second() {
         assert_eq!(web_commit(), commit);
     };
 
-    is_held(&gate, |status| status["revision"] == first, "database", "1.7.0");
+    is_held(&gate, |status| status["sourceRevision"] == first, "database", "1.7.0");
     assert_eq!(web_commit(), "");
     story.licence("1.7.0");
     is_deployed(&first, "1.7.0");
 
     git.edit("database/database.yaml", "1.7.0", "1.8.0");
     let upgrade = push();
-    is_held(&gate, |status| status["revision"] == upgrade, "database", "1.8.0");
+    is_held(&gate, |status| status["sourceRevision"] == upgrade, "database", "1.8.0");
     story.expect_cause("application-progressing", &gate, &child, "MissingSecret Pod/database-0", &["licence-1.8.0"]);
     assert_eq!(web_commit(), first);
     story.licence("1.8.0");
@@ -129,7 +138,105 @@ fn a_gate_between_two_applications_holds_back_the_second() {
     git.edit("apps/templates/gate.yaml", "budget: 30s", "budget: 15m");
     is_deployed(&push(), "1.9.1");
 
-    is_deployed(&refresh(&parent, git.revert_to(&upgrade)), "1.8.0");
+    let commit = git.revert_to(&upgrade);
+    is_deployed(&refresh(&parent, commit.clone()), "1.8.0");
+
+    let gate = "apps/templates/gate.yaml";
+    Rounds { story: &story, database: "database/database.yaml", gate, web: "web/web.yaml" }.play(
+        commit,
+        |commit, phase| {
+            sync_ends(&parent, &refresh(&parent, commit.into()), phase);
+            assert_eq!(web_commit() == commit, phase == "Succeeded");
+        },
+    );
+}
+
+#[test]
+fn an_application_waits_for_another_with_no_parent() {
+    let story = Story::new("argocd-depends-on", &[APPLICATION]);
+    let (git, argocd) = (&story.repository, Namespace::existing(story.cluster(), "argocd"));
+    git.write("database/database.yaml", &story.example("argocd/manifests/database.yaml"));
+    git.write("database/rbac.yaml", &story.example("argocd-depends-on/rbac.yaml"));
+    git.write("web/web.yaml", &story.example("argocd/manifests/web.yaml"));
+    git.write("web/gate.yaml", &story.example("argocd-depends-on/gate.yaml"));
+    let first = git.commit();
+    let web = argocd.apply(&story.example("argocd-depends-on/applications.yaml"));
+    let database = argocd.object(APPLICATION, "Application", &format!("{}-database", story.shop.name));
+    let gate = story.shop.gate_named("database");
+    let web_version = || story.version_of("apps/v1", "Deployment", "web");
+
+    is_held(&gate, |_| true, "database", "1.7.0");
+    assert_eq!(web_version(), "");
+    story.licence("1.7.0");
+    sync_ends(&web, &first, "Succeeded");
+    story.runs("database", "1.7.0");
+
+    // One commit changes both, and web hears of it while database is still Synced and Healthy at the one before.
+    git.edit("database/database.yaml", "1.7.0", "1.8.0");
+    git.edit("web/web.yaml", "2.4.0", "2.5.0");
+    let old_gate = gate.get()["metadata"]["uid"].take();
+    let upgrade = refresh(&web, git.commit());
+    let new_gate = gate.wait_until("the new gate has looked", |it| {
+        it["metadata"]["uid"] != old_gate && it["status"]["phase"].is_string()
+    });
+    assert_eq!(new_gate["status"]["phase"], "Waiting");
+    refresh(&database, upgrade.clone());
+    is_held(&gate, |_| true, "database", "1.8.0");
+    assert_eq!(web_version(), "2.4.0");
+    story.licence("1.8.0");
+    sync_ends(&web, &upgrade, "Succeeded");
+    story.runs("database", "1.8.0");
+    assert_eq!(web_version(), "2.5.0");
+
+    let rounds =
+        Rounds { story: &story, database: "database/database.yaml", gate: "web/gate.yaml", web: "web/web.yaml" };
+    rounds.play(upgrade, |commit, phase| {
+        let (old_gate, old_web) =
+            (gate.get()["metadata"]["uid"].take(), story.shop.object("apps/v1", "Deployment", "web"));
+        let generation = old_web.get()["metadata"]["generation"].take();
+        refresh(&web, commit.into());
+        gate.wait_until("the new gate has looked", |it| {
+            it["metadata"]["uid"] != old_gate && it["status"]["phase"].is_string()
+        });
+        sync_ends(&web, &refresh(&database, commit.into()), phase);
+        assert_eq!(old_web.get()["metadata"]["generation"] == generation, phase == "Failed");
+    });
+}
+
+/// The paths of a story's files in Git, where the database is at 1.8.0.
+struct Rounds<'a> {
+    story: &'a Story,
+    database: &'a str,
+    gate: &'a str,
+    web: &'a str,
+}
+
+impl Rounds<'_> {
+    /// Each round has a commit that breaks the database and changes web, and then by turns a fix and a revert.
+    fn play(&self, mut healthy: String, sync: impl Fn(&str, &str)) {
+        let (git, mut version) = (&self.story.repository, "1.8.0".to_owned());
+        let web = self.story.example("argocd/manifests/web.yaml");
+        let change_web =
+            |seconds: usize| git.write(self.web, &format!("{web}  progressDeadlineSeconds: {}\n", 1000 + seconds));
+        for round in 0..rounds() {
+            let (broken, fixed) = (format!("2.{round}.0"), format!("2.{round}.1"));
+            git.edit(self.database, &version, &broken);
+            git.edit(self.gate, "budget: 15m", "budget: 10s");
+            change_web(2 * round);
+            sync(&git.commit(), "Failed");
+
+            git.restore(&healthy);
+            if round % 2 == 0 {
+                self.story.licence(&fixed);
+                git.edit(self.database, &version, &fixed);
+                version = fixed;
+            }
+            change_web(2 * round + 1);
+            healthy = git.commit();
+            sync(&healthy, "Succeeded");
+            self.story.runs("database", &version);
+        }
+    }
 }
 
 /// What a pipeline does that pushes, runs `argocd app sync --async` and waits.

@@ -78,7 +78,7 @@ fn each_link_has_its_own_budget_and_the_cause_is_the_certificate() {
     story.runs("controller", "1.7.0");
 
     // The gate comes first, while the old version is healthy, and then a tag that does not exist yet.
-    shop.apply(&manifest.replace("1.7.0", "1.8.0"));
+    shop.apply(&manifest.replace("name: linstor}", "name: linstor, atRevision: 1.8.0}"));
     gate.wait_for_cause("VersionNotArrived");
     source.patch(&json!({"spec": {"ref": {"tag": "1.8.0"}}}));
     story.expect_cause("tag-missing", &gate, &release, "DependencyNotReady OCIRepository/linstor", &["1.8.0", "404"]);

@@ -1,7 +1,7 @@
 //! What docs/flux.md warns of, under Flux's default feature gates. If one fails, Flux has changed, and so must the page.
 
 use crate::{
-    flux::{bootstrap, publish_database, wait_for_reason},
+    flux::{Layers, wait_for_reason},
     harness::{SOURCE, Story, is_held},
     support::{HELM_RELEASE, KUSTOMIZATION, holds_for, json, text},
 };
@@ -9,27 +9,20 @@ use crate::{
 #[test]
 fn a_mending_commit_waits_for_the_health_check() {
     let story = Story::new("flux-mend-waits", &[KUSTOMIZATION, HELM_RELEASE]);
-    let (git, gate) = (&story.repository, story.shop.gate_named("database"));
-    publish_database(&story, "1.7.0");
-    publish_database(&story, "1.7.1");
-    git.write_folder(".", &story.example_folder("flux"));
-    let stuck = git.commit();
-    let flux = bootstrap(&story);
-    flux.apply(&story.example("flux/kustomizations.yaml"));
-    is_held(&gate, |_| true, "workloads", "1.7.0");
+    let layers = Layers::install(&story);
+    let (gate, first) = (layers.certs.gate_named(&layers.certs.name), layers.kustomization(&layers.certs.name));
+    is_held(&gate, |_| true, "release", "1.21.1");
 
-    story.licence("1.7.1");
-    git.edit("database/kustomization.yaml", "1.7.0", "1.7.1");
-    let mend = git.commit();
-    let source = flux.object(SOURCE, "GitRepository", &flux.name);
+    story.repository.edit(&format!("{}/release.yaml", layers.certs.name), "1.21.1", "1.21.2");
+    let mend = story.repository.commit();
+    let source = layers.flux.object(SOURCE, "GitRepository", &layers.flux.name);
     source.wait_until("it has the commit", |it| text(&it["status"]["artifact"]["revision"]).ends_with(&mend));
-    let database = flux.object(KUSTOMIZATION, "Kustomization", "database");
-    holds_for(15, "the commit waits", || text(&database.status()["lastAttemptedRevision"]).ends_with(&stuck));
+    holds_for(15, "the commit waits", || text(&first.status()["lastAttemptedRevision"]).ends_with(&layers.commit));
 
-    gate.patch(&json!({"spec": {"budget": "1s", "revision": "given-up", "links": [{"name": "it", "waitFor": [
-        {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "database"}]}]}}));
-    database.wait_until("the commit is applied", |it| text(&it["status"]["lastAppliedRevision"]).ends_with(&mend));
-    story.runs("database", "1.7.1");
+    let mut links = gate.get()["spec"]["links"].take();
+    links[0]["budget"] = "1s".into();
+    gate.patch(&json!({"spec": {"links": links}}));
+    first.wait_until("the commit is taken up", |it| text(&it["status"]["lastAttemptedRevision"]).ends_with(&mend));
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn a_hook_job_gives_helm_the_verdict_on_a_rollout() {
     let gate = shop.gate_named("shop");
     let deploy = |revision: &str, version: &str| {
         let mut helm = upgrade(version, "10m");
-        is_held(&gate, |status: &Value| status["revision"] == revision, "web", version);
+        is_held(&gate, |status: &Value| status["sourceRevision"] == revision, "web", version);
         assert!(helm.is_running());
         story.licence(version);
         helm.wait().succeeds();

@@ -62,6 +62,19 @@ impl Gate {
         self.wait_for_status(&format!("phase {phase}"), |status| status["phase"] == phase)
     }
 
+    /// Unlike the other waits it outlasts an earlier run's pass.
+    #[track_caller]
+    pub fn wait_for_run(&self, run: u64, phase: &str) -> Value {
+        let mut gate = self.wait_until(&format!("run {run} to be {phase}"), |gate| {
+            let status = &gate["status"];
+            assert!(status["run"].as_u64() <= Some(run), "it has gone past run {run}: {status}");
+            status["observedGeneration"] == gate["metadata"]["generation"]
+                && status["run"] == run
+                && status["phase"] == phase
+        });
+        gate["status"].take()
+    }
+
     #[track_caller]
     pub fn wait_for_link(&self, name: &str, phase: &str) -> Value {
         self.wait_for_status(&format!("link {name} to be {phase}"), |status| link(status, name)["phase"] == phase)

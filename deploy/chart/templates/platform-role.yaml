@@ -5,6 +5,9 @@ metadata:
   name: {{ include "installgate.name" . }}-platform
   labels:
     {{- include "installgate.labels" . | nindent 4 }}
+  annotations:
+    # If it is deleted together with its parts, Kubernetes creates it again without its owner, and no install succeeds.
+    helm.sh/resource-policy: keep
 aggregationRule:
   clusterRoleSelectors:
   - matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}

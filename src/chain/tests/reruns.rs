@@ -61,6 +61,23 @@ fn a_broken_version_and_its_fix_each_get_a_run_with_a_whole_budget() {
 }
 
 #[test]
+fn a_fix_that_comes_after_a_raised_budget_gets_a_run_of_its_own() {
+    let raised = || {
+        let mut gate = gate(&[json!({"budget": "30s"})], &[&[]]);
+        gate.run_until(40).edit(|spec| {
+            (spec.source_revision, spec.links[0].budget) =
+                (Some("b".into()), serde_json::from_value(json!("50s")).unwrap());
+        });
+        gate
+    };
+    assert_eq!(
+        raised().run_until(41).deploy(0, &web("2")).run_until(100).link(0),
+        (LinkPhase::Failed, Some(41), Some(91))
+    );
+    assert_eq!(raised().run_until(45).link(0), (LinkPhase::Waiting, Some(0), None));
+}
+
+#[test]
 fn a_crash_or_a_deletion_changes_nothing() {
     let mut gate = gate(&[json!({})], &[&[(0, READY), (50, Is::Failed)]]);
     let passed = gate.status.clone();

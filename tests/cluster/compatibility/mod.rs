@@ -12,9 +12,16 @@ use crate::support::{
 
 const INSTALL: &str = include_str!("install.yaml");
 
+/// A result is withheld after an edit until the versions have been compared, which is a transition.
 fn without_generations(mut status: Value) -> Value {
     status["observedGeneration"].take();
-    status["conditions"].as_array_mut().unwrap().iter_mut().for_each(|it| drop(it["observedGeneration"].take()));
+    let has_result = status["phase"] == "Passed" || status["phase"] == "Failed";
+    for condition in status["conditions"].as_array_mut().unwrap() {
+        condition["observedGeneration"].take();
+        if has_result {
+            condition["lastTransitionTime"].take();
+        }
+    }
     status
 }
 
@@ -35,7 +42,7 @@ fn resumes(ns: &Namespace, recording: &Path) {
     }
     // No release stored versions, so a gate with a result takes those that are there, in one write.
     for (gate, stored) in gates.iter().zip(&mut statuses) {
-        if ["Passed", "Failed"].contains(&text(&stored["phase"])) && gate.name != "stopped" {
+        if ["Passed", "Failed"].contains(&text(&stored["phase"])) {
             let status =
                 gate.wait_until("versions", |it| it["status"].to_string().contains("\"versions\""))["status"].take();
             for (index, link) in items(&status["links"]).iter().enumerate().filter(|(_, it)| it["versions"].is_string())

@@ -3,6 +3,7 @@
 //! A seed fixes the timelines and the order and timing of the faults, but not how they interleave with the operator.
 
 mod checker;
+mod deploys;
 mod faults;
 mod heavy_tenant;
 mod player;
@@ -22,6 +23,7 @@ use parking_lot::Mutex;
 
 use self::{
     checker::Restart,
+    deploys::DeployedGate,
     heavy_tenant::HeavyTenant,
     player::{Player, Record},
     timeline::Timeline,
@@ -78,11 +80,13 @@ fn run(seed: u64, gates: usize) -> String {
     let operator = OperatorBuilder::new(&cluster).trusting(&trusted).through(&proxy).args(&["--leader-elect"]);
     let operator = operator.binary(&env::var_os("INSTALLGATE_BINARY").map_or(BINARY.into(), PathBuf::from));
     let heavy = HeavyTenant::new(&cluster);
+    let mut deployed: Vec<_> = (0..gates / 5).map(|number| DeployedGate::create(&namespaces[0], number)).collect();
     let mut replicas = [operator.start(), operator.start()];
 
-    let (start, mut process_rng) = (Instant::now(), rng.fork());
+    let (start, mut process_rng, mut deploy_rng) = (Instant::now(), rng.fork(), rng.fork());
     let (records, struck, restart) = thread::scope(|scope| {
         let playing: Vec<_> = players.into_iter().map(|player| scope.spawn(move || player.play(start))).collect();
+        scope.spawn(|| deploys::play(&namespaces[0], &mut deployed, start, &mut deploy_rng));
         let processes = scope.spawn(|| faults::disturb_processes(&cluster, &mut replicas, &mut process_rng));
         let struck = thread::scope(|scope| {
             scope.spawn(|| heavy.churn(&cluster, || processes.is_finished()));
@@ -93,7 +97,11 @@ fn run(seed: u64, gates: usize) -> String {
     });
 
     let calm = Instant::now();
-    let is_settled = || records.iter().all(|record| checker::has_verdict(record, &witness.statuses()));
+    let is_settled = || {
+        let statuses = witness.statuses();
+        records.iter().all(|it| checker::has_verdict(it, &statuses))
+            && deployed.iter().all(|it| it.has_verdict(&statuses))
+    };
     while !is_settled() && calm.elapsed() < PATIENCE {
         thread::sleep(Duration::from_millis(250));
     }
@@ -103,6 +111,8 @@ fn run(seed: u64, gates: usize) -> String {
     let lost = records.iter().filter(|it| checker::has_lost_its_job(it, checker::last_status(it, &statuses), &restart));
     let is_extended = |it: &&Record| checker::last_status(it, &statuses)["links"][0]["windowExtended"] == true;
     let (lost, extended) = (lost.count(), records.iter().filter(is_extended).count());
+    let wrong_deploys: Vec<_> = deployed.iter().filter_map(|gate| gate.describe_wrong(&statuses)).collect();
+    println!("seed {seed}: {} gates with new versions, {} wrong", deployed.len(), wrong_deploys.len());
     println!(
         "seed {seed}: {} passed, {} failed, {wrong} wrong; {lost} Jobs lost, {extended} windows extended; \
          {} statuses checked in {} s; struck {struck:?}",
@@ -112,7 +122,7 @@ fn run(seed: u64, gates: usize) -> String {
         start.elapsed().as_secs(),
     );
     assert!(replicas.iter_mut().all(Operator::is_running), "seed {seed}: an operator ended by itself");
-    describe_wrongs(seed, &records, &statuses, &restart)
+    describe_wrongs(seed, &records, &statuses, &restart) + &wrong_deploys.concat()
 }
 
 fn describe_wrongs(seed: u64, records: &[Record], statuses: &Statuses, restart: &Restart) -> String {

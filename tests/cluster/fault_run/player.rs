@@ -153,7 +153,7 @@ fn end_job(ns: &Namespace, name: &str, succeeds: bool) -> u64 {
     text(&ended["metadata"]["resourceVersion"]).parse().unwrap()
 }
 
-fn insist(call: impl Fn() -> Result<Value, ApiError>) -> Value {
+pub fn insist(call: impl Fn() -> Result<Value, ApiError>) -> Value {
     // On a crowded machine the API server takes minutes to start again.
     wait_within(PATIENCE * 5, "the API server to take a change", || match call() {
         Err(error) if matches!(error.code, 400 | 422) => panic!("{error:?}"),

@@ -6,7 +6,7 @@ use crate::support::{Value, WIDGET_API, json};
 
 pub const LINKS: [&str; 2] = ["first", "second"];
 /// Gates are created over this many seconds, so that links start and end during every fault.
-const SPREAD: f64 = 65.0;
+pub const SPREAD: f64 = 65.0;
 
 const SORTS: usize = 14;
 

@@ -25,7 +25,9 @@ fn pod_template(values: &str) -> Value {
 fn the_chart_and_the_kustomization_install_the_same_objects() {
     let mut kustomized = by_name(&Cluster::shared().command("kubectl").args(["kustomize", "deploy"]).run().succeeds());
     kustomized.remove("Namespace/installgate-system").unwrap();
-    kustomized.get_mut(CRD).unwrap()["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
+    for kept in [CRD, "ClusterRole/installgate-platform"] {
+        kustomized.get_mut(kept).unwrap()["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
+    }
 
     let charted = by_name(&template("{}").succeeds());
     assert_eq!(charted.keys().collect::<Vec<_>>(), kustomized.keys().collect::<Vec<_>>());

@@ -1,9 +1,9 @@
 //! The examples' gates do what their comments say, with no more than an ordinary namespace's rights.
 
-use std::fs;
-
 use super::read;
-use crate::support::{Gate, Kind, Namespace, Operator, Run, Value, documents, json, link, text};
+use crate::support::{
+    Cluster, Gate, Kind, Namespace, Operator, Run, Value, condition, documents, json, link, text, wait_until,
+};
 
 fn ordinary_namespace() -> (Namespace, Operator) {
     let ns = Namespace::new();
@@ -117,35 +117,53 @@ fn a_failed_smoke_test_fails_its_gate_early() {
 }
 
 #[test]
-fn the_flux_recipe_starts_a_pinned_run_for_new_values_and_a_new_chart() {
+fn the_flux_recipe_is_short_and_needs_no_other_permissions() {
+    let gates = ["cert-manager", "issuer", "shop"].map(|layer| read(format!("deploy/examples/flux/{layer}/gate.yaml")));
+    assert!(gates.concat().lines().count() <= 60);
     let (ns, _operator) = ordinary_namespace();
     ns.cluster.install_flux_crds();
-    let flux = documents(&ns.command("flux", &["install", "--export"]).run().succeeds());
-    ns.try_apply(flux.into_iter().find(|it| it["metadata"]["name"] == "flux-view-flux-system").unwrap()).unwrap();
-    workload(&ns, "StatefulSet", "database", "1.7.0");
-    let folder = tempfile::tempdir().unwrap();
-    ns.command("cp", &["-R", "deploy/examples/flux/database/."]).arg(folder.path()).run().succeeds();
-    let build = || ns.kubectl(&["kustomize"]).arg(folder.path()).run().succeeds();
-    let release = ns.object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "database");
-    let release_chart = |version: &str| {
-        let entries = [json!({"id": format!("{}_database_apps_StatefulSet", ns.name), "v": "v1"})];
-        release.patch_status(&json!({"lastAttemptedRevision": version, "inventory": {"entries": entries}}));
-        release.set_ready(true);
+    let apply = |stream: &str| apply(&ns, &stream.replace("namespace: cert-manager", "namespace: shop"));
+    // Before anything is installed.
+    let [release_gate, issuer_gate] = [&gates[0], &gates[1]].map(|gate| apply(gate));
+
+    Kind::new("cert-manager.io/v1", "ClusterIssuer").cluster_scoped().install(&ns.cluster);
+    ns.apply("{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: shop-issuer}}").set_ready(true);
+    workload(&ns, "Deployment", "webhook", "1.21.1");
+    let entries = [
+        &format!("{}_webhook_apps_Deployment", ns.name),
+        "_clusterissuers.cert-manager.io_apiextensions.k8s.io_CustomResourceDefinition",
+        "_view_rbac.authorization.k8s.io_ClusterRole",
+        "kube-system_extension-apiserver-authentication-reader_rbac.authorization.k8s.io_Role",
+    ];
+    let entries = entries.map(|id| json!({"id": id, "v": "v1"}));
+    let release = ns.installing_release("cert-manager", "");
+    release.patch_status(&json!({"inventory": {"entries": entries}}));
+    release.set_ready(true);
+
+    for gate in [release_gate, issuer_gate] {
+        assert_eq!(condition(&gate.wait_for_phase("Passed"), "Ready")["reason"], "Passed", "with no warning");
+    }
+}
+
+#[test]
+fn the_platform_role_lists_every_built_in_kind_but_secrets() {
+    let ns = Cluster::private().namespace();
+    ns.kubectl(&["create", "clusterrolebinding", "it", "--clusterrole=installgate-platform", "--user=gate"])
+        .run()
+        .succeeds();
+    let may = |verb: &str, resource: &str| {
+        let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
+        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+        let attributes = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource});
+        let review = json!({"spec": {"user": "gate", "resourceAttributes": attributes}});
+        ns.cluster.api().post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).unwrap()["status"]["allowed"]
+            == true
     };
-    assert!(documents(&build()).iter().any(|it| it["kind"] == "Namespace" && it["metadata"]["name"] == "shop"));
+    wait_until("the role to be aggregated", || may("list", "nodes") && may("get", "pods/log"));
 
-    let gate = apply(&ns, &build());
-    release_chart("1.7.0");
-    gate.wait_for_phase("Passed");
-
-    // The worst order: the gate arrives while the last release is still Ready.
-    fs::write(folder.path().join("values.yaml"), "replicas: 5").unwrap();
-    let upgrade = build().replace("1.7.0", "1.8.0");
-    apply(&ns, upgrade.split("---\n").find(|document| document.contains("kind: InstallGate")).unwrap());
-    is_held_at(&gate, "release", "require");
-    apply(&ns, &upgrade);
-    release_chart("1.7.0");
-    is_held_at(&gate, "release", "has released chart 1.7.0, and its spec asks for 1.8.0");
-    release_chart("1.8.0");
-    assert_eq!(gate.wait_for_phase("Passed")["run"], 2);
+    let resources = ns.kubectl(&["api-resources", "--verbs=list", "--output=name"]).run().succeeds();
+    assert_eq!(resources.lines().filter(|it| !may("list", it)).collect::<Vec<_>>(), ["componentstatuses", "secrets"]);
+    for resource in ["secrets", "pods/exec", "nodes/proxy"] {
+        assert!(!may("get", resource) && !may("watch", resource), "{resource}");
+    }
 }

@@ -37,7 +37,7 @@ fn promtool_accepts_the_metrics_and_they_are_the_ones_documented_and_alerted_on(
     assert!(!counts.contains(&ns.name), "a label holds a namespace:\n{counts}");
     operator.terminate();
     let operator = ns.operator().args(&["--per-gate-metrics"]).start();
-    let failed = format!(r#"{{namespace="{}",name="fails",phase="Failed",link="a",cause="NotFound"}} 1"#, ns.name);
+    let failed = format!(r#"{{cause="NotFound",link="a",name="fails",namespace="{}",phase="Failed"}} 1"#, ns.name);
     wait_until("the failed gate has a series", || operator.metrics().contains(&failed));
     let per_gate = operator.metrics();
     assert!(!per_gate.contains("passes"), "a gate that passed has a series:\n{per_gate}");

@@ -6,7 +6,7 @@ mod repository;
 mod server;
 
 use std::{
-    fs,
+    env, fs,
     path::{Path, PathBuf},
     thread,
 };
@@ -88,6 +88,11 @@ impl Story {
         manifests.lines().map(|line| runnable(line).unwrap_or_else(|| line.to_owned()) + "\n").collect()
     }
 
+    /// An image that the story's own registry does not have.
+    pub fn missing_image(&self) -> String {
+        format!("{}/missing", self.server.address)
+    }
+
     /// Lets the pods of a version start.
     pub fn licence(&self, version: &str) {
         Object::new(self.cluster().api(), "v1", "Namespace", None, &self.shop.name).wait_until("it exists", |_| true);
@@ -118,7 +123,8 @@ impl Story {
             let said = format!("{} {}", text(&cause["reason"]), text(&cause["message"]));
             said.starts_with(start) && parts.iter().all(|part| said.contains(part))
         });
-        let require_unmet = text(&condition(&stuck["status"], "Ready")["message"]).contains("require is false");
+        let message = text(&condition(&stuck["status"], "Ready")["message"]);
+        let require_unmet = message.contains("require is false") || message.contains("is at revision");
         let expected = json!({"at": Timestamp::now(), "cause": start, "with": parts, "requireUnmet": require_unmet});
         self.recorder.scene(scene, expected, &target.get());
     }
@@ -135,13 +141,13 @@ impl Drop for Story {
         let api = self.cluster().api();
         let applications = format!("/apis/{APPLICATION}/namespaces/argocd");
         let gates = "/apis/installgate.io/v1alpha1/namespaces/argocd/installgates";
-        let roles = "/apis/rbac.authorization.k8s.io/v1/namespaces/argocd";
         for collection in [
             &format!("{applications}/applications"),
             gates,
-            &format!("{roles}/rolebindings"),
-            &format!("{roles}/roles"),
             "/api/v1/namespaces/argocd/serviceaccounts",
+            "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
+            "/apis/rbac.authorization.k8s.io/v1/clusterroles",
+            "/apis/cert-manager.io/v1/clusterissuers",
             "/api/v1/namespaces",
         ] {
             let list = api.get(collection).unwrap_or_default();
@@ -163,6 +169,15 @@ pub fn is_held(gate: &Gate, is_the_run: impl Fn(&Value) -> bool, name: &str, ver
     })
 }
 
+/// How often a story breaks a deploy and mends it.
+pub fn rounds() -> usize {
+    env::var("ROUNDS").map_or(2, |rounds| rounds.parse().expect("ROUNDS"))
+}
+
+pub fn busybox() -> String {
+    env::var("BUSYBOX_IMAGE").unwrap_or_else(|_| BUSYBOX.to_owned())
+}
+
 fn examples() -> PathBuf {
     Path::new(ROOT).join("deploy/examples")
 }
@@ -178,7 +193,7 @@ fn runnable(line: &str) -> Option<String> {
         "{{ .Values.image }}" => "{{ splitList \":\" .Values.image | last }}",
         _ => image.strip_prefix("registry.example.com/")?.split_once(':')?.1,
     };
-    let busybox = std::env::var("BUSYBOX_IMAGE").unwrap_or_else(|_| BUSYBOX.to_owned());
+    let busybox = busybox();
     Some(format!(
         "{indent}image: {busybox}\n{indent}command: [sh, -c, 'trap exit TERM; sleep 1d & wait']\n\
          {indent}envFrom:\n{indent}- secretRef:\n{indent}    name: licence-{tag}"

@@ -55,8 +55,12 @@ impl Repository {
 
     /// Commits the files of an earlier commit again.
     pub fn revert_to(&self, commit: &str) -> String {
-        self.git(&["restore", "--source", commit, "."]);
+        self.restore(commit);
         self.commit()
+    }
+
+    pub fn restore(&self, commit: &str) {
+        self.git(&["restore", "--source", commit, "."]);
     }
 
     /// Adds a chart to the Helm repository, and to the registry as `charts/NAME:VERSION`.

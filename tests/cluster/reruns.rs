@@ -1,0 +1,282 @@
+//! A new version of a target starts a new run, and nothing else does.
+
+use crate::{
+    jobs::{create_job, end_pod},
+    support::{
+        Chart, Event, Gate, Namespace, Object, Proxy, Request, Run, assert_contains, condition, holds_for, items, json,
+        link, seconds_between, text, wait_until,
+    },
+};
+
+const WEB: &str = "{apiVersion: apps/v1, kind: Deployment, name: web}";
+
+fn change_spec(object: &Object, version: u64) {
+    object.patch(&json!({"spec": {"version": version}}));
+}
+
+fn ready_widget(ns: &Namespace, name: &str) -> Object {
+    let widget = ns.widget(name);
+    widget.set_ready(true);
+    widget
+}
+
+fn roll_out(web: &Object, version: &str) {
+    web.patch(&json!({"spec": {"template": {"metadata": {"labels": {"version": version}}}}}));
+}
+
+#[track_caller]
+fn trigger_of(gate: &Gate, run: u64) -> String {
+    text(&gate.wait_for_run(run, "Waiting")["trigger"]).to_owned()
+}
+
+#[test]
+fn a_second_deploy_is_judged_by_a_second_run() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().trusting(&[]).start();
+    let (web, gate) = (ns.deployment("web"), ns.gate_on("web", "1h", WEB));
+    ns.make_pods_ready("app=web", 1);
+    assert!(gate.wait_for_run(1, "Passed")["trigger"].is_null());
+
+    roll_out(&web, "2");
+    let status = gate.wait_for_run(2, "Waiting");
+    assert_eq!(status["trigger"], "Deployment/web has a new pod template");
+    assert_eq!(condition(&status, "Ready")["status"], "Unknown");
+    assert_eq!(status["history"][0]["outcome"], "Passed");
+    assert_contains(&ns.installgate(&["status", "web"]).run().stdout, &["has a new pod template"]);
+
+    ns.make_pods_ready("version=2", 1);
+    gate.wait_for_run(2, "Passed");
+    let says_why = |it: &Event| it.reason == "RunStarted" && it.note.contains("new pod template");
+    wait_until("an Event to say why", || gate.events().iter().any(says_why));
+}
+
+#[test]
+fn scaling_a_crash_a_label_and_a_deletion_are_not_written() {
+    let ns = Namespace::new();
+    let proxy = Proxy::start(&ns.cluster);
+    let operator = ns.operator().through(&proxy).start();
+    let (web, widget) = (ns.deployment("web"), ready_widget(&ns, "a"));
+    ns.make_pods_ready("app=web", 1);
+    let gate = ns.gate_on("web", "1h", &format!("{WEB}, {{apiVersion: example.com/v1, kind: Widget, all: true}}"));
+    gate.wait_for_run(1, "Passed");
+    wait_until("both are watched", || operator.metric("installgate_watched_targets", &[]) > 1.5);
+    let writes = proxy.count(Request::is_status_write);
+
+    web.patch(&json!({"metadata": {"labels": {"team": "shop"}}, "spec": {"replicas": 3}}));
+    widget.set_ready(false);
+    widget.delete();
+    holds_for(3, "nothing is written", || proxy.count(Request::is_status_write) == writes);
+
+    // It was watching all along.
+    ns.widget("b");
+    assert_eq!(trigger_of(&gate, 2), "Widget/b was created");
+}
+
+#[test]
+fn a_gate_that_runs_once_watches_nothing() {
+    let ns = Namespace::new();
+    let operator = ns.operator().start();
+    let widget = ready_widget(&ns, "a");
+    let gate = ns.gate(
+        "once",
+        "{rerun: Never, links: [{name: a, waitFor: [{apiVersion: example.com/v1, kind: Widget, name: a}]}]}",
+    );
+    gate.wait_for_run(1, "Passed");
+
+    change_spec(&widget, 2);
+    gate.stays("Passed", 3);
+    assert!(operator.metric("installgate_watched_targets", &[]) < 0.5);
+    ns.installgate(&["wait", "once"]).run().succeeds();
+}
+
+#[test]
+fn a_failed_gate_gives_its_fix_a_budget_of_its_own() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    for on_failure in ["Recover", "Stop"] {
+        let name = on_failure.to_lowercase();
+        let (widget, gate) =
+            (ns.widget(&name), ns.gate_on_widget(&name, &name, &format!("budget: 1s, onFailure: {on_failure}")));
+        let failed = gate.wait_for_run(1, "Failed");
+
+        change_spec(&widget, 2);
+        let again = gate.wait_for_run(2, "Failed");
+        assert!(seconds_between(&link(&failed, "only")["finishedAt"], &link(&again, "only")["startedAt"]) > 0.0);
+        assert_eq!(
+            (text(&again["trigger"]), text(&again["history"][0]["outcome"])),
+            (&*format!("Widget/{name} has a new spec"), "Failed")
+        );
+    }
+}
+
+#[test]
+fn a_change_to_an_earlier_link_starts_the_next_run_in_place_of_the_pass() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let (first, second) = (ready_widget(&ns, "first"), ns.widget("second"));
+    let link_on =
+        |name| format!("{{name: {name}, waitFor: [{{apiVersion: example.com/v1, kind: Widget, name: {name}}}]}}");
+    let gate = ns.gate("chain", &format!("links: [{}, {}]", link_on("first"), link_on("second")));
+    let started = link(&gate.wait_for_link("second", "Waiting"), "second")["startedAt"].clone();
+
+    change_spec(&first, 2);
+    holds_for(2, "the run goes on", || link(&gate.status(), "second")["startedAt"] == started);
+    second.set_ready(true);
+
+    let status = gate.wait_for_run(2, "Waiting");
+    assert_eq!((text(&status["currentLink"]), text(&status["history"][0]["outcome"])), ("first", "Superseded"));
+    assert!(gate.events().iter().all(|event| event.reason != "GatePassed"));
+}
+
+#[test]
+fn run_judges_an_earlier_link_again_if_it_has_changed() {
+    let ns = Namespace::new();
+    let (first, second) = (ready_widget(&ns, "first"), ns.widget("second"));
+    let mut run = ns.installgate(&["run", "widget/first", "--then", "widget/second"]).start();
+    run.wait_for_output("Widget/second");
+
+    change_spec(&first, 2);
+    second.set_ready(true);
+    run.wait_for_output("Widget/first has a new spec");
+    holds_for(1, "it waits", || run.is_running());
+    first.set_ready(true);
+    run.wait().succeeds();
+}
+
+#[test]
+fn a_change_while_no_operator_ran_is_found_and_a_restart_alone_is_not_one() {
+    let ns = Namespace::new();
+    let proxy = Proxy::start(&ns.cluster);
+    let mut operator = ns.operator().through(&proxy).start();
+    let [changed, _] = ["changed", "same"].map(|name| ready_widget(&ns, name));
+    let gates = ["changed", "same"].map(|name| ns.gate_on_widget(name, name, "budget: 1h"));
+    let passed = gates.each_ref().map(|gate| gate.wait_for_run(1, "Passed"));
+
+    operator.kill();
+    change_spec(&changed, 2);
+    operator.restart();
+
+    assert_eq!(trigger_of(&gates[0], 2), "Widget/changed has a new spec");
+    holds_for(2, "the other is as it was", || gates[1].status() == passed[1]);
+}
+
+#[test]
+fn versions_that_never_settle_start_one_run_in_ten_seconds() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let settings = ns.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}");
+    let gate = ns.gate_on("busy", "1h", "{apiVersion: v1, kind: ConfigMap, name: settings}");
+    gate.wait_for_run(1, "Passed");
+
+    let (mut version, mut has_said_so) = (0, false);
+    let busy = gate.wait_until("four runs", |gate| {
+        version += 1;
+        settings.patch(&json!({"data": {"version": version.to_string()}}));
+        let ready = condition(&gate["status"], "Ready");
+        has_said_so |=
+            ready["status"] == "Unknown" && text(&ready["message"]).contains("at most one run starts in 10s");
+        gate["status"]["run"] == 4
+    });
+
+    let history = items(&busy["status"]["history"]);
+    assert!(has_said_so && seconds_between(&history[1]["startedAt"], &history[0]["startedAt"]) >= 10.0, "{history:?}");
+}
+
+#[test]
+fn a_release_a_list_of_objects_and_another_gate_are_followed() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let chart = Chart::new(
+        "{apiVersion: example.com/v1, kind: Widget, metadata: {name: a}, spec: {version: {{ .Release.Revision }} } }",
+    );
+    ns.widget("other");
+    chart.upgrade(&ns, &[]).run().succeeds();
+    let widget = ns.object("example.com/v1", "Widget", "a");
+    widget.set_ready(true);
+    let followed = [
+        ("release", "{helmRelease: {name: shop}}", "Helm release shop has a new revision"),
+        ("objects", "{objects: [{apiVersion: example.com/v1, kind: Widget, name: a}]}", "Widget/a has a new spec"),
+        (
+            "outer",
+            "{apiVersion: installgate.io/v1alpha1, kind: InstallGate, name: objects}",
+            "InstallGate/objects has started a new run",
+        ),
+    ];
+    let gates = followed.map(|(name, target, _)| ns.gate_on(name, "1h", target));
+    for gate in &gates {
+        gate.wait_for_run(1, "Passed");
+    }
+
+    chart.upgrade(&ns, &[]).run().succeeds();
+    for (gate, (.., trigger)) in gates.iter().zip(followed) {
+        assert_eq!(trigger_of(gate, 2), trigger);
+    }
+    widget.set_ready(true);
+    for gate in &gates {
+        gate.wait_for_run(2, "Passed");
+    }
+}
+
+#[test]
+fn an_automatic_run_keeps_a_precondition_and_a_job_that_is_gone() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let widget = ready_widget(&ns, "a");
+    let lock = ns.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: lock}, data: {owner: first}}");
+    let job = create_job(&ns, 0);
+    let gate = ns.gate(
+        "shop",
+        "links:
+        - {name: lock, budget: 0s, waitFor: [{apiVersion: v1, kind: ConfigMap, name: lock, capture: {owner: data.owner}}]}
+        - {name: migrate, failAfter: 0s, waitFor: [{apiVersion: batch/v1, kind: Job, name: migrate}]}
+        - {name: web, waitFor: [{apiVersion: example.com/v1, kind: Widget, name: a}]}",
+    );
+    gate.wait_for_link("migrate", "Waiting");
+    end_pod(&ns, &job, "Succeeded");
+    job.wait_until_gone();
+    gate.wait_for_run(1, "Passed");
+
+    lock.delete();
+    change_spec(&widget, 2);
+    gate.wait_for_run(2, "Waiting");
+    widget.set_ready(true);
+    assert_eq!(gate.wait_for_run(2, "Passed")["captured"], json!({"owner": "first"}));
+
+    // The next deploy's Job is gone again before its run may start.
+    let job = create_job(&ns, 0);
+    end_pod(&ns, &job, "Failed");
+    let status = gate.wait_for_run(3, "Failed");
+    assert_eq!(
+        (text(&status["trigger"]), text(&link(&status, "migrate")["reason"])),
+        ("Job/migrate was created", "TargetFailed")
+    );
+
+    gate.patch(&json!({"spec": {"revision": "new"}}));
+    assert_eq!(link(&gate.wait_for_run(4, "Failed"), "lock")["reason"], "PreconditionFailed");
+}
+
+#[test]
+fn a_source_revision_asks_for_a_comparison_and_not_for_a_run() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let (widget, gate) = (ready_widget(&ns, "a"), ns.gate_on_widget("shop", "a", "budget: 1h"));
+    let passed = gate.wait_for_run(1, "Passed");
+    gate.wait_for_event("GatePassed");
+    let events = gate.events().len();
+    let commit = |revision: &str| gate.patch(&json!({"spec": {"sourceRevision": revision}}));
+
+    commit("first");
+    let again = gate.wait_for_run(1, "Passed");
+    assert_eq!((text(&again["sourceRevision"]), &again["links"]), ("first", &passed["links"]));
+    assert_eq!(gate.events().len(), events);
+
+    change_spec(&widget, 2);
+    commit("second");
+    let status = gate.wait_for_run(2, "Waiting");
+    assert_eq!((text(&status["sourceRevision"]), text(&status["history"][0]["sourceRevision"])), ("second", "first"));
+    widget.set_ready(true);
+    ns.installgate(&["wait", "shop", "--revision", "second"]).run().succeeds();
+    wait_until("an Event to name it", || {
+        gate.events().iter().any(|it| it.reason == "GatePassed" && it.note.contains("second"))
+    });
+}

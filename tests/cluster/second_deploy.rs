@@ -1,0 +1,113 @@
+//! `wait` after a second, broken deploy, with the real kubectl and Helm: the first deploy's pass never counts.
+
+use std::fmt::Write;
+
+use crate::support::{Chart, Namespace, Operator, Output, Run, assert_contains, holds_for, json};
+
+/// It is ready if it wants no pod, since none can run here.
+fn deployment(version: &str, replicas: u8) -> String {
+    format!(
+        "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: web}}, spec: {{replicas: {replicas},
+          selector: {{matchLabels: {{app: web}}}},
+          template: {{metadata: {{labels: {{app: web}}}}, spec: {{containers: [{{name: web, image: 'web:{version}'}}]}}}}}}}}"
+    )
+    .replace("}}", "} }")
+    .replace("}}", "} }")
+}
+
+fn gate(ns: &Namespace, more: &str) -> String {
+    format!(
+        "apiVersion: installgate.io/v1alpha1\nkind: InstallGate\nmetadata: {{name: web, labels: {{test: {} }} }}\n\
+         spec:\n  {more}\n  links: [{{name: web, budget: 2s, waitFor: [{{apiVersion: apps/v1, kind: Deployment, name: web}}]}}]",
+        ns.name
+    )
+}
+
+fn stream(documents: &[&str]) -> String {
+    documents.iter().fold(String::new(), |mut stream, document| {
+        writeln!(stream, "---\n{document}").unwrap();
+        stream
+    })
+}
+
+fn apply(ns: &Namespace, documents: &[&str]) {
+    ns.kubectl(&["apply", "-f=-"]).run_with_input(stream(documents)).succeeds();
+}
+
+fn wait(ns: &Namespace) -> Output {
+    ns.installgate(&["wait", "web"]).run()
+}
+
+fn deployed_once() -> (Namespace, Operator) {
+    let ns = Namespace::new();
+    let operator = ns.operator().start();
+    apply(&ns, &[&gate(&ns, ""), &deployment("1", 0)]);
+    ns.gate_named("web").wait_for_run(1, "Passed");
+    (ns, operator)
+}
+
+#[test]
+fn with_kubectl_wherever_the_gate_is() {
+    for order in ["before", "after", "without", "with a revision"] {
+        let (ns, _operator) = deployed_once();
+        let (gate, broken) =
+            (gate(&ns, if order == "with a revision" { "revision: '2'" } else { "" }), deployment("2", 1));
+        match order {
+            "after" => apply(&ns, &[&broken, &gate]),
+            "without" => apply(&ns, &[&broken]),
+            _ => apply(&ns, &[&gate, &broken]),
+        }
+        assert_contains(&wait(&ns).exits_with(1).stdout, &["Deployment/web"]);
+
+        apply(&ns, &[&deployment("3", 0)]);
+        ns.gate_named("web").wait_until("the fix passes", |it| it["status"]["phase"] == "Passed");
+        wait(&ns).succeeds();
+    }
+}
+
+#[test]
+fn with_helm_3_and_4_and_nothing_to_pin() {
+    for is_helm_3 in [false, true] {
+        let ns = Namespace::new();
+        let _operator = ns.operator().start();
+        let deploy = |version, replicas| {
+            let chart = Chart::new(&stream(&[&gate(&ns, ""), &deployment(version, replicas)]));
+            if is_helm_3 { chart.for_helm_3() } else { chart }.upgrade(&ns, &[]).run().succeeds();
+        };
+        deploy("1", 0);
+        ns.gate_named("web").wait_for_run(1, "Passed");
+        deploy("2", 1);
+        wait(&ns).exits_with(1);
+    }
+}
+
+#[test]
+fn wait_compares_the_versions_itself_while_no_operator_runs() {
+    let (ns, mut operator) = deployed_once();
+    operator.kill();
+    let unchanged = wait(&ns).exits_with(0);
+    assert_contains(&(unchanged.stdout + &unchanged.stderr), &["The result of run 1 is", "old"]);
+
+    apply(&ns, &[&deployment("2", 1)]);
+    let once = ns.installgate(&["wait", "web", "--timeout=0"]).run().exits_with(1);
+    assert_contains(&once.stderr, &["Deployment/web has a new pod template, and no run has judged that yet"]);
+    let mut waiting = ns.installgate(&["wait", "web"]).start();
+    holds_for(3, "it waits", || waiting.is_running());
+    operator.restart();
+    waiting.wait().exits_with(1);
+}
+
+#[test]
+fn wait_that_may_not_list_the_targets_gives_the_operator_time() {
+    let (ns, _operator) = deployed_once();
+    ns.lister("reader", "installgates");
+    ns.object("rbac.authorization.k8s.io/v1", "Role", "reader").patch(&json!({"rules": [
+        {"apiGroups": ["installgate.io"], "resources": ["installgates"], "verbs": ["get", "list", "watch"]}]}));
+    let kubeconfig = ns.cluster.kubeconfig_for(&ns.name, Some(&ns.cluster.token(&ns.name, "reader")), None);
+    let wait = || ns.installgate(&["wait", "web"]).env("KUBECONFIG", &kubeconfig).run();
+    let unchanged = wait().exits_with(0);
+    assert_contains(&(unchanged.stdout + &unchanged.stderr), &["the operator has 2s to start a run"]);
+
+    apply(&ns, &[&deployment("2", 1)]);
+    wait().exits_with(1);
+}
