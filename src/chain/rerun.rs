@@ -82,8 +82,8 @@ impl Chain<'_> {
     /// Takes an edit that keeps the run. It may be part of a deploy.
     pub(super) fn follow_source(&mut self) {
         if self.has_new_source_revision() {
-            self.recheck().source_revision = self.spec.source_revision.clone();
             self.settle();
+            self.take_source_revision(self.spec.source_revision.clone());
         } else if self.status.has_result() && self.status.observed_generation != self.desired.generation {
             self.recheck();
         }
@@ -120,9 +120,15 @@ impl Chain<'_> {
         }
     }
 
+    /// A run in progress will end on that revision. A result is for it only once it has been compared.
     fn take_source_revision(&mut self, revision: Option<String>) {
-        let known = self.status.recheck.as_mut().map_or(&mut self.status.source_revision, |it| &mut it.source_revision);
-        *known = revision.or(known.take());
+        let has_result = self.status.has_result();
+        let Status { recheck, source_revision, .. } = &mut *self.status;
+        match recheck.as_mut().filter(|it| has_result || it.source_revision.is_some()) {
+            _ if revision.is_none() => {}
+            Some(recheck) => recheck.source_revision = revision,
+            None => *source_revision = revision,
+        }
     }
 
     /// What a link that is about to pass or fail should store.

@@ -270,7 +270,9 @@ fn a_source_revision_asks_for_a_comparison_and_not_for_a_run() {
     assert_eq!((text(&again["sourceRevision"]), &again["links"]), ("first", &passed["links"]));
     assert_eq!(gate.events().len(), events);
 
+    // In Helm's order: the run has begun when the gate is applied.
     change_spec(&widget, 2);
+    gate.wait_for_run(2, "Waiting");
     commit("second");
     let status = gate.wait_for_run(2, "Waiting");
     assert_eq!((text(&status["sourceRevision"]), text(&status["history"][0]["sourceRevision"])), ("second", "first"));

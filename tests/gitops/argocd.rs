@@ -5,9 +5,15 @@ use crate::{
     support::{Namespace, Object, Run, Value, assert_contains, items, json, text},
 };
 
-/// What a webhook from the Git server does.
+/// What a webhook from the Git server does. Argo CD loses a request that comes during another refresh.
 fn refresh(application: &Object, commit: String) -> String {
-    application.patch(&json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}}));
+    application.wait_until("it has seen the commit", |it| {
+        let has_seen = it["status"]["sync"]["revision"] == commit;
+        if !has_seen {
+            application.patch(&json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}}));
+        }
+        has_seen
+    });
     commit
 }
 

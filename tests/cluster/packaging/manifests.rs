@@ -116,7 +116,7 @@ fn every_field_has_an_example_in_the_docs() {
     let targets = &spec["properties"]["links"]["items"]["properties"]["waitFor"];
     let (mut all, mut shown) = (BTreeSet::new(), BTreeSet::new());
     fields_used("spec", spec, None, &mut all);
-    for page in ["reference", "checks", "whole-installs", "probes"] {
+    for page in ["reference", "deploys", "checks", "whole-installs", "probes"] {
         for example in yaml_blocks(&read(format!("docs/{page}.md"))).map(yaml) {
             fields_used("spec", spec, Some(&example["spec"]), &mut shown);
             fields_used("target", targets, Some(example.get("waitFor").unwrap_or(&example)), &mut shown);
