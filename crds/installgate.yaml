@@ -935,8 +935,8 @@ spec:
                 type: array
               jobs:
                 description: >-
-                  The outcomes of finished Jobs that their TTL may delete before their link looks
-                  at them, in this run or the next.
+                  The outcomes of finished Jobs that may be deleted before their link looks at
+                  them, in this run or the next.
                 items:
                   description: How a Job with a TTL ended, as judged for one target.
                   properties:

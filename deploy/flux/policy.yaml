@@ -21,6 +21,13 @@ spec:
       object.metadata.labels['kustomize.toolkit.fluxcd.io/name'] == params.metadata.name
       && object.metadata.labels['kustomize.toolkit.fluxcd.io/namespace'] == params.metadata.namespace
       && has(params.status) && has(params.status.lastAttemptedRevision) && has(object.spec)
+  # Anyone who may write a gate can give it those labels, and must not learn the revision that way.
+  - name: may-know-its-revision
+    expression: >-
+      params.?status.?inventory.?entries.orValue([]).exists(entry,
+        entry.id == request.namespace + '_' + object.metadata.name + '_installgate.io_InstallGate')
+      || authorizer.group('kustomize.toolkit.fluxcd.io').resource('kustomizations')
+        .namespace(params.metadata.namespace).name(params.metadata.name).check('get').allowed()
   mutations:
   - patchType: JSONPatch
     jsonPatch:

@@ -144,6 +144,13 @@ impl Spec {
         self.rerun != Some(Rerun::Never) && !self.is_precondition(link) && link.wait_for.iter().any(Target::has_version)
     }
 
+    /// Whether only a new run can tell what a deploy has done to the link's targets.
+    pub fn reruns_on_every_deploy(&self, link: &Link) -> bool {
+        self.rerun != Some(Rerun::Never)
+            && !self.is_precondition(link)
+            && link.wait_for.iter().any(Target::is_set_of_pods_or_jobs)
+    }
+
     pub fn on_failure_of(&self, link: &Link) -> OnFailure {
         link.on_failure.unwrap_or(if self.is_precondition(link) { OnFailure::Stop } else { OnFailure::Recover })
     }

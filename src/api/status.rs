@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Cause, Diagnostics, WaitingOn, open_enum::open_enum};
+use super::{Cause, Diagnostics, Spec, TargetIndex, WaitingOn, open_enum::open_enum};
 
 /// Where the current run stands.
 #[skip_serializing_none]
@@ -70,7 +70,7 @@ pub struct Status {
     pub history: Vec<PastRun>,
     /// The last value of the installgate.io/retry annotation that was acted on.
     pub last_handled_retry: Option<String>,
-    /// The outcomes of finished Jobs that their TTL may delete before their link looks at them, in this run or the next.
+    /// The outcomes of finished Jobs that may be deleted before their link looks at them, in this run or the next.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub jobs: Vec<JobOutcome>,
     /// The resource version since which this run has followed its Jobs. After a restart, what happened to a Job that
@@ -283,7 +283,11 @@ impl JobOutcome {
     pub const READY: &str = "Ready";
     pub const FAILED: &str = "Failed";
 
-    /// For a Job that is gone, of which it is known only that its link passed.
+    pub fn is_of(&self, spec: &Spec, index: TargetIndex) -> bool {
+        self.link == spec.links[index.link].name && usize::from(self.target) == index.target
+    }
+
+    /// For a Job of which no more is known. It may be gone from `gone_by` on.
     pub fn succeeded(link: &str, target: u8, gone_by: Timestamp, captured: BTreeMap<String, String>) -> Self {
         Self {
             link: link.into(),

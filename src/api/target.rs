@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Admits, HelmRelease, HttpProbe, MinReady, ObjectRef, Probe, Quorum, Selector, TcpProbe, group_of, limits, rules,
+    Admits, GROUP, HelmRelease, HttpProbe, KIND, MinReady, ObjectRef, Probe, Quorum, Selector, TcpProbe, group_of,
+    limits, rules,
 };
 
 /// An object or a set of objects, and what must be true of it, or else a whole install or a probe.
@@ -203,6 +204,21 @@ impl Target {
             Subject::Set(_) => !matches!((self.group(), self.kind.as_str()), ("", "Pod" | "Node") | ("batch", "Job")),
             Subject::Object(_) | Subject::Contents(_) | Subject::HelmRelease(_) | Subject::Objects(_) => true,
         }
+    }
+
+    /// A set of Pods or Jobs. It has no version, though a deploy may replace its members.
+    pub fn is_set_of_pods_or_jobs(&self) -> bool {
+        self.is_set()
+            && self.state() != State::Absent
+            && matches!((self.group(), self.kind.as_str()), ("", "Pod") | ("batch", "Job"))
+    }
+
+    pub fn waits_for_jobs(&self) -> bool {
+        self.is_named_job() || (self.is_set_of_pods_or_jobs() && self.kind == "Job")
+    }
+
+    pub fn is_named_gate(&self) -> bool {
+        (self.group(), self.kind.as_str()) == (GROUP, KIND) && self.name.is_some()
     }
 
     /// Whether it has an `apiVersion` and a `kind`.

@@ -46,7 +46,7 @@ impl Chain<'_> {
             }
             Observation::Versions(_) | Observation::Kustomization(_) | Observation::Compared(..)
                 if self.followed_result() != Some(attempt) => {}
-            Observation::Versions(listings) => drop(self.compare_versions(&listings)),
+            Observation::Versions(listings) => self.follow_versions(&listings),
             Observation::Kustomization(progress) => self.follow_kustomization(progress.as_deref()),
             Observation::Compared(listings, kustomization) => self.end_comparison(&listings, kustomization),
             _ if !is_current || self.tracker.failure.is_some() => {}

@@ -15,8 +15,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::{Action, Attempt, Chain, after, report};
 use crate::{
-    api::{FailureReason, JobOutcome, LinkPhase, Recheck, Status, limits},
-    evaluate::{Comparison, Listed, Listing, Versions},
+    api::{Applied, FailureReason, JobOutcome, LinkPhase, Recheck, Status, limits},
+    evaluate::{Comparison, Listed, Listing, Sign, Versions},
     health::Why,
     object::ObjectKey,
     projects::flux::progress::{ApplyProgress, ApplyStage},
@@ -44,7 +44,21 @@ pub(super) struct FailedComparisons {
 
 impl Chain<'_> {
     pub(super) fn follows_versions(&self) -> bool {
-        self.spec.links.iter().any(|link| self.spec.follows(link))
+        self.spec.links.iter().any(|link| self.spec.follows(link) || self.spec.reruns_on_every_deploy(link))
+    }
+
+    /// The first finished link whose targets cannot be compared.
+    fn link_without_versions(&self) -> Option<&str> {
+        let mut finished = self.spec.links[..self.status.finished_links()].iter();
+        finished.find(|link| self.spec.reruns_on_every_deploy(link)).map(|link| link.name.as_str())
+    }
+
+    /// Something has been deployed, which may or may not have changed the targets.
+    fn expect_deploy(&mut self) {
+        self.settle();
+        if let Some(link) = self.link_without_versions().filter(|_| !self.is_rerun_due()) {
+            self.trigger(&format!("a deploy may have replaced the Pods or Jobs of link {link}"));
+        }
     }
 
     /// The result whose versions are to be watched. Under `run` nothing is watched once the result is given.
@@ -82,41 +96,48 @@ impl Chain<'_> {
     /// Takes an edit that keeps the run. It may be part of a deploy.
     pub(super) fn follow_source(&mut self) {
         if self.has_new_source_revision() {
-            self.settle();
+            self.expect_deploy();
             self.take_source_revision(self.spec.source_revision.clone());
         } else if self.status.has_result() && self.status.observed_generation != self.desired.generation {
             self.recheck();
         }
         if !self.follows_versions() {
             self.release_result();
-        } else if !self.status.has_result() {
-            // A retry or a raised budget has reopened the run, which compares again before it passes.
-            self.status.recheck.iter_mut().for_each(|recheck| recheck.trigger = None);
         }
     }
 
     /// `None` if no Kustomization is known to have applied the gate.
     pub(super) fn follow_kustomization(&mut self, progress: Option<&ApplyProgress>) {
         let applying_until = self.status.recheck.as_mut().and_then(|recheck| recheck.applying_until.take());
-        let new = progress.filter(|it| self.status.applied.as_deref() != Some(&it.version));
-        let Some(ApplyProgress { version, stage, timeout }) = new.cloned() else { return };
+        // A result is not for a revision until that has been applied.
+        if applying_until.is_some() && self.spec.source_revision.is_none() {
+            self.recheck().source_revision = None;
+        }
+        let Some(ApplyProgress { version, stage, timeout }) = progress.cloned() else { return };
         let until = applying_until.clone().unwrap_or(MicroTime(after(self.now, timeout)));
         let revision =
             Some(version.revision.clone()).filter(|it| !it.is_empty() && self.spec.source_revision.is_none());
+        let is_new = self.status.applied.as_deref() != Some(&version);
         match stage {
-            // Its next attempt may get further, so the version stays new.
-            ApplyStage::Stopped => {}
-            ApplyStage::Applying if self.now < until.0 => {
+            ApplyStage::Applying if is_new && self.now < until.0 => {
+                // If it stops halfway, even the last version has to be applied again.
+                self.status.applied.iter_mut().for_each(|applied| **applied = Applied::default());
                 self.recheck().applying_until = Some(until);
                 self.take_source_revision(revision);
             }
-            ApplyStage::Applying | ApplyStage::Applied => {
+            ApplyStage::Applying if is_new => self.status.applied = Some(Box::new(version)),
+            ApplyStage::Applied
+                if is_new || revision.is_some() && revision.as_ref() != self.status.latest_source_revision() =>
+            {
                 // Other controllers need a moment to take up what was applied, as helm-controller does its values.
-                if self.status.applied.replace(Box::new(version)).is_some() || applying_until.is_some() {
+                if self.status.applied.replace(Box::new(version)).is_some() {
+                    self.expect_deploy();
+                } else if applying_until.is_some() {
                     self.settle();
                 }
                 self.take_source_revision(revision);
             }
+            _ => {}
         }
     }
 
@@ -164,7 +185,7 @@ impl Chain<'_> {
     }
 
     /// Takes what is there now for each finished link, and says what could not be compared.
-    pub(super) fn compare_versions(&mut self, listings: &[Vec<Listing>]) -> Option<(Why, String)> {
+    fn compare_versions(&mut self, listings: &[Vec<Listing>]) -> Option<(Why, String)> {
         let Comparison { new, unread } = Comparison::of(&self.status.links, listings);
         for (index, listings) in listings.iter().enumerate() {
             if self.status.links[index].versions.is_none() && !listings.is_empty() {
@@ -173,6 +194,12 @@ impl Chain<'_> {
         }
         let jobs = || new.iter().filter_map(|it| it.object).filter(|(listing, _)| listing.edge.is_to_jobs());
         jobs().for_each(|(_, job)| self.forget_job(job));
+        for sign in listings.iter().flatten().flat_map(|listing| &listing.signs).filter(|_| !new.is_empty()) {
+            if let Sign::MissedJob(_, Some(missed)) = sign {
+                self.status.jobs.retain(|it| (&it.link, it.target) != (&missed.link, missed.target));
+                self.status.jobs.push(JobOutcome::clone(missed));
+            }
+        }
         // Its TTL may remove a new Job before the next run starts, which then replays it from here.
         if let Some(arrival) = jobs().filter_map(|(listing, _)| listing.last_arrival).min() {
             self.status.jobs_watched_from = Some(arrival.saturating_sub(1).to_string());
@@ -185,7 +212,18 @@ impl Chain<'_> {
         unread
     }
 
+    /// Takes what a watch has shown. If the gate may no longer read its targets, it cannot know that its result stands.
+    pub(super) fn follow_versions(&mut self, listings: &[Vec<Listing>]) {
+        if matches!(self.compare_versions(listings), Some((Why::Forbidden, _))) {
+            self.recheck();
+        }
+    }
+
     fn trigger(&mut self, why: &str) {
+        // Nothing would notice a Job that joins a set just after its link has passed.
+        if self.link_without_versions().is_some() && !self.is_rerun_due() {
+            self.settle();
+        }
         self.recheck().trigger = Some(text::line(why, TRIGGER_BYTES));
     }
 
@@ -222,27 +260,7 @@ impl Chain<'_> {
             return;
         }
         self.status.links[index].versions = self.versions_to_store(index, listings);
-        let (link, has_passed) = (&self.spec.links[index], self.status.links[index].phase == LinkPhase::Passed);
-        for (target, job) in (0..=u8::MAX).zip(&link.wait_for).filter(|(_, it)| has_passed && it.is_named_job()) {
-            let is_gone = |it: &Listing| {
-                it.edge.is_to_jobs()
-                    && it
-                        .edge
-                        .to
-                        .subset
-                        .names()
-                        .zip(job.name.as_ref())
-                        .is_some_and(|(names, name)| names.contains(name))
-                    && it.objects == Listed::Each(Vec::new())
-            };
-            let is_known = self.status.jobs.iter().any(|it| it.link == link.name && it.target == target);
-            // Those releases dropped a Job's outcome once its link had passed.
-            if listings.iter().any(is_gone) && !is_known {
-                let captures = |name: &String| job.capture.as_ref().is_some_and(|it| it.contains_key(name));
-                let captured = self.status.captured.clone().into_iter().filter(|(name, _)| captures(name));
-                self.status.jobs.push(JobOutcome::succeeded(&link.name, target, self.now, captured.collect()));
-            }
-        }
+        self.keep_jobs_of(index);
     }
 
     /// For a name that another Job has taken.
@@ -281,12 +299,14 @@ impl Chain<'_> {
             return (None, None);
         };
         let (now, revision) = (self.now, report::of_revision(self.status));
+        let has_sets = self.link_without_versions().is_some();
         let mut wait = |until: Timestamp, message: String| {
             self.recheck().message = message;
             (None, Some(until))
         };
         match (recheck.applying_until, recheck.trigger, recheck.not_before) {
             (Some(until), ..) if now < until.0 => wait(until.0, format!("waiting for Flux to apply{revision}")),
+            (None, Some(trigger), Some(end)) if now < end.0 && has_sets => wait(end.0, trigger),
             (None, Some(trigger), _) => self.start_next_run(digest, trigger),
             (None, None, Some(end)) if now < end.0 => {
                 wait(end.0, format!("waiting for new versions of its targets{revision}"))

@@ -6,8 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use super::{Attempt, Chain, LinkTracker, after, report};
 use crate::{
     api::{
-        Cause, EventReason, FailureReason, GateEvent, LinkPhase, LinkStatus, OnFailure, PastLink, PastRun, RunOutcome,
-        Status, Target, format_duration, limits, parse_duration,
+        Cause, EventReason, FailureReason, GateEvent, JobOutcome, LinkPhase, LinkStatus, OnFailure, PastLink, PastRun,
+        RunOutcome, Status, format_duration, limits, parse_duration,
     },
     text,
 };
@@ -57,9 +57,10 @@ impl Chain<'_> {
         *self.tracker = LinkTracker::default();
         (self.status.current_link, self.status.cause, self.status.waiting_on) = (None, None, None);
         self.status.jobs_watched_from = None;
-        // What only the last link judged has just been read.
+        // What only the last link judged has just been read, unless it is a Job whose outcome was kept.
         let may_be_outdated = self.spec.links[..index].iter().any(|link| self.spec.follows(link))
-            || (self.desired.has_kustomization && self.follows_versions());
+            || (self.desired.has_kustomization && self.follows_versions())
+            || (self.status.trigger.is_some() && !self.status.jobs.is_empty());
         if may_be_outdated || self.status.recheck.is_some() {
             self.recheck().first_pass = true;
         } else {
@@ -72,20 +73,30 @@ impl Chain<'_> {
         self.events.push(GateEvent::new(EventReason::GatePassed, &note));
     }
 
-    /// Keeps how a finished link's Jobs ended, if an automatic run may need that once their TTL has removed them.
-    fn keep_jobs_of(&mut self, index: usize) {
-        let (link, may_rerun) = (&self.spec.links[index], self.follows_versions());
-        self.status.jobs.retain_mut(|job| {
-            if job.link != link.name {
-                return true;
-            }
-            // From now on a Job that takes its name is a new version, so there is nothing to replay.
-            job.resource_version = None;
+    /// Keeps how a finished link's Jobs ended, if an automatic run may need that once they are gone.
+    pub(super) fn keep_jobs_of(&mut self, index: usize) {
+        let (link, now) = (&self.spec.links[index], self.now);
+        let may_rerun = self.follows_versions() && !self.spec.is_precondition(link);
+        let has_passed = self.status.links[index].phase == LinkPhase::Passed;
+        let mut outcomes: Vec<_> = self.status.jobs.extract_if(.., |job| job.link == link.name).collect();
+        for (position, target) in (0..=u8::MAX).zip(&link.wait_for).filter(|(_, it)| may_rerun && it.waits_for_jobs()) {
             // The next run may capture other values.
-            let mut sources = link.wait_for.get(usize::from(job.target)).into_iter().flat_map(Target::expressions);
-            self.spec.follows(link) && !sources.any(|(_, source)| source.contains("captured"))
-        });
-        if !may_rerun {
+            if target.expressions().any(|(_, source)| source.contains("captured")) {
+                continue;
+            }
+            let is_own = |(name, _): &(String, String)| target.capture.as_ref().is_some_and(|it| it.contains_key(name));
+            let captured = self.status.captured.clone().into_iter().filter(is_own).collect();
+            let seen = outcomes.extract_if(.., |job| job.target == position).next();
+            let outcome =
+                seen.or_else(|| has_passed.then(|| JobOutcome::succeeded(&link.name, position, now, captured)));
+            // From now on it may be deleted, and a Job that takes its name is a new version.
+            self.status.jobs.extend(outcome.map(|it| JobOutcome {
+                resource_version: None,
+                expires_at: MicroTime(it.expires_at.0.min(now)),
+                ..it
+            }));
+        }
+        if !self.follows_versions() {
             self.status.member_jobs.clear();
         }
     }

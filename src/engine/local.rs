@@ -1,6 +1,6 @@
 //! Runs a gate with the caller's own permissions, writing nothing to the cluster.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use jiff::{SignedDuration, Timestamp};
@@ -11,9 +11,9 @@ use tokio::{
 
 use super::{Engine, Output, WriteResult, drive};
 use crate::{
-    api::{Gate, GateEvent, Phase, Spec, Status},
+    api::{Gate, GateEvent, Phase, Spec, Status, Target},
     chain::Attempt,
-    cluster::{Api, ApiError, Cluster, Tenancy, Watches},
+    cluster::{Api, ApiError, Cluster, Filter, Query, Resolution, Tenancy, Watches},
     evaluate::{Comparison, TargetState},
     evidence::{Collector, EvidenceRequest},
     health::Why,
@@ -69,10 +69,41 @@ pub enum Currency {
     Unknown,
 }
 
-/// Compares the versions with the permissions of `observers`, and not with the gate's.
+/// Compares the versions of a gate, and of the gates that it names as targets, with the permissions of `observers`.
 pub async fn compare_versions(observers: &Arc<Observers>, gate: &Gate) -> Currency {
-    let Some(mut context) = GateContext::of(gate) else { return Currency::Current };
+    let (mut gates, mut seen, mut currency) = (vec![gate.clone()], HashSet::new(), Currency::Current);
+    while let Some(gate) = gates.pop() {
+        let Some(context) = GateContext::of(&gate).filter(|_| seen.insert(gate.uid.clone())) else { continue };
+        match compare_own_versions(observers, context.clone()).await {
+            Currency::Current => {}
+            Currency::Unknown => currency = Currency::Unknown,
+            outdated => return outdated,
+        }
+        let links = context.spec.links.iter().take(gate.status.finished_links()).filter(|it| context.spec.follows(it));
+        for target in links.flat_map(|link| &link.wait_for).filter(|it| it.is_named_gate() && it.has_version()) {
+            match read_gate(observers, &gate, target).await {
+                Some(inner) => gates.extend(inner),
+                None => currency = Currency::Unknown,
+            }
+        }
+    }
+    currency
+}
+
+/// `None` if it cannot be read.
+async fn read_gate(observers: &Observers, outer: &Gate, target: &Target) -> Option<Vec<Gate>> {
+    let reader = observers.own_reader(&outer.namespace);
+    let Resolution::Served(resource) = reader.resolve(&target.api_version, &target.kind).await.ok()? else {
+        return None;
+    };
+    let query = Query::new(resource, target.namespace_or(&outer.namespace), Filter::Name(target.name.clone()?));
+    let found = reader.list(&query).await.ok()?.collect().await.ok()?;
+    found.iter().map(|gate| serde_json::from_str(&gate.to_string()).ok()).collect()
+}
+
+async fn compare_own_versions(observers: &Arc<Observers>, mut context: GateContext) -> Currency {
     Arc::make_mut(&mut context.spec).service_account_name = None;
+    let gate = &context.gate;
     let result = Attempt { run: gate.status.run, link: gate.status.finished_links(), started: Timestamp::now() };
     let listings = observers.follower(&context, result, None).read(&context).await;
     let Comparison { new, unread } = Comparison::of(&gate.status.links, &listings);

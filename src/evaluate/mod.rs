@@ -27,4 +27,4 @@ pub use state::{Collection, Progress, Restarts, TargetState, UnreadyObject};
 #[cfg(test)]
 pub use tests::versions::listing_of;
 pub use version_range::VersionRange;
-pub use versions::{Comparison, Listed, Listing, Versions};
+pub use versions::{Comparison, Listed, Listing, Sign, Versions};

@@ -14,7 +14,7 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 
 use super::{Reading, UnservedKind};
 use crate::{
-    api::{self, Target, limits},
+    api::{self, JobOutcome, Target, limits},
     graph::{Edge, Relation, Subset},
     health::Why,
     object::ObjectKey,
@@ -28,6 +28,18 @@ pub struct Listing {
     pub objects: Listed,
     /// The resource version at which a watch last brought a new object.
     pub last_arrival: Option<u64>,
+    pub signs: Vec<Sign>,
+}
+
+/// What casts doubt on a result though no version in a list is new.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sign {
+    /// Events show that a Job of this name came and went unseen. For a named target, this is how it ended.
+    MissedJob(String, Option<Box<JobOutcome>>),
+    /// An applier's source has a newer revision, as this says.
+    BehindSource(String),
+    /// The gate that is the target withholds its own result.
+    Withheld,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,7 +74,7 @@ impl Listing {
             }
             None => Listed::Unread(Why::Unreadable, "not read yet".into()),
         };
-        Self { edge, objects, last_arrival: None }
+        Self { edge, objects, last_arrival: None, signs: Vec::new() }
     }
 
     /// The hashes that stand for its objects in a link that could not read them.
@@ -130,6 +142,11 @@ impl Versions {
         versions
     }
 
+    /// Whether a link stored only the combined hash, without decoding what it stored.
+    pub fn is_combined(stored: &str) -> bool {
+        stored.starts_with("sum:")
+    }
+
     pub fn hash_count(&self) -> usize {
         self.hashes.len()
     }
@@ -164,7 +181,7 @@ impl FromStr for Versions {
 pub struct NewVersion<'a> {
     /// Such as `Deployment/web has a new pod template`.
     pub message: String,
-    /// `None` if only the combined hash shows it.
+    /// `None` if only the combined hash or a `Sign` shows it.
     pub object: Option<(&'a Listing, &'a ObjectKey)>,
 }
 
@@ -202,6 +219,7 @@ impl<'a> Comparison<'a> {
         let (mut combined, mut needs_combined, mut is_whole) = (0, judged.is_combined, true);
         for listing in listings.iter().filter(was_read) {
             combined = version_sum(combined, listing.combined());
+            listing.signs.iter().for_each(|sign| self.add_sign(listing, sign));
             match &listing.objects {
                 Listed::Each(objects) if !judged.is_combined => {
                     let objects = objects.iter().filter(|(_, it)| !seen_later.contains(&it.part(VersionPart::Uid)));
@@ -222,16 +240,29 @@ impl<'a> Comparison<'a> {
             self.new.push(NewVersion { message: format!("the objects of link {name} have changed"), object: None });
         }
     }
+
+    fn add_sign(&mut self, listing: &Listing, sign: &Sign) {
+        let message = match sign {
+            Sign::MissedJob(name, _) => format!("Job/{name} was created"),
+            Sign::BehindSource(message) => format!("{} is behind: {message}", listing.label(None)),
+            Sign::Withheld => {
+                let message = format!("{} is comparing its own", listing.label(None));
+                return self.unread = Some((Why::Unreachable, message));
+            }
+        };
+        self.new.push(NewVersion { message, object: None });
+    }
 }
 
 fn describe(edge: &Edge, part: VersionPart) -> &'static str {
     match (part, edge.to.kind.as_str()) {
         _ if edge.relation == Relation::RecordedIn => "has a new revision",
+        (VersionPart::Uid, _) if edge.to.subset.names().is_none() => "has joined the set",
         (VersionPart::Uid, _) => "was created",
         (VersionPart::PodTemplate, _) => "has a new pod template",
         (VersionPart::Spec, "ConfigMap" | "Secret") => "has new data",
         (VersionPart::Spec, _) => "has a new spec",
         (VersionPart::Revision, api::KIND) => "has started a new run",
-        (VersionPart::Revision, _) => "has a new revision or new values",
+        (VersionPart::Revision | VersionPart::Values, _) => "has a new revision or new values",
     }
 }

@@ -1,6 +1,6 @@
 //! Watches the versions of what a run has judged, and nothing of its health.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use futures::{
     FutureExt,
@@ -14,11 +14,11 @@ use super::{
     objects::{Look, ObjectObserver},
 };
 use crate::{
-    api::{Gate, Target, TargetIndex},
+    api::{Gate, LinkPhase, Target, TargetIndex},
     chain::{Attempt, Observation},
-    evaluate::{Listing, TargetState},
-    graph::{Edge, Expansion},
-    health::Why,
+    evaluate::{Listing, Sign, TargetState},
+    graph::{Edge, Expansion, Relation},
+    health::{Why, uses_kind_rule},
 };
 
 /// Follows one result.
@@ -100,26 +100,56 @@ pub(super) fn versioned_edges(gate: &Gate, target: &Target) -> Vec<Edge> {
 
 /// Reports only when one of a target's objects has another version, or can no longer be read.
 pub struct VersionObserver {
+    shared: Arc<Observers>,
+    index: TargetIndex,
     lists: Box<[ObjectObserver]>,
-    /// What was last reported: the combined version of all that could be read, and how many lists that was.
+    /// What was last reported: the combined version of all that could be read, and how many lists and signs there were.
     reported: Option<(u64, usize)>,
+    /// Found by the last look, if that was a read.
+    doubt: Option<Box<Sign>>,
 }
 
 impl VersionObserver {
     pub fn new(shared: &Arc<Observers>, gate: &GateContext, index: TargetIndex) -> Self {
         let edges = versioned_edges(&gate.gate, gate.spec.target(index)).into_iter();
-        Self {
-            lists: edges.map(|edge| ObjectObserver::of_versions(shared.clone(), gate, index, edge)).collect(),
-            reported: None,
-        }
+        let lists = edges.map(|edge| ObjectObserver::of_versions(shared.clone(), gate, index, edge)).collect();
+        Self { shared: shared.clone(), index, lists, reported: None, doubt: None }
     }
 
     async fn look(&mut self, gate: &GateContext, look: Look) -> Vec<Update> {
         join_all(self.lists.iter_mut().map(|list| Box::pin(list.look(gate, look, false)))).await;
+        self.doubt = if look == Look::Read { Box::pin(self.find_doubt(gate)).await.map(Box::new) } else { None };
+        let missed = self.lists.iter().map(|list| self.missed_jobs(gate, list).len()).sum();
         let members = self.lists.iter().filter_map(ObjectObserver::members);
-        let seen = members.fold((0, 0), |(all, count), members| (all ^ members.combined_version(), count + 1));
+        let seen = members.fold((0, missed), |(all, count), members| (all ^ members.combined_version(), count + 1));
         let is_news = self.reported.replace(seen) != Some(seen) || look == Look::Read;
         Vec::from_iter(is_news.then(|| Update::State(TargetState::new(Why::Ready, ""))))
+    }
+
+    fn missed_jobs(&self, gate: &GateContext, list: &ObjectObserver) -> Vec<Sign> {
+        list.job_events().map(|events| events.missed(&gate.spec, &gate.status, self.index)).unwrap_or_default()
+    }
+
+    /// Whether a target that has passed is known to be about to have a new version.
+    async fn find_doubt(&self, gate: &GateContext) -> Option<Sign> {
+        let (target, link) = (gate.spec.target(self.index), &gate.status.links[self.index.link]);
+        let has_passed = link.phase == LinkPhase::Passed && target.names_kind() && uses_kind_rule(target);
+        let members = self.lists.first()?.members().filter(|_| has_passed)?;
+        // In a set, two gates could each wait for the other to end its comparison.
+        if target.is_named_gate() && members.ready() < members.count() {
+            return Some(Sign::Withheld);
+        }
+        let edges = members.details().flat_map(|(_, details, _)| &details.edges);
+        let sources: HashSet<_> = edges.filter(|edge| matches!(edge.relation, Relation::Deploys(_))).collect();
+        for edge in sources.into_iter().filter(|_| target.min_ready.is_none()) {
+            let mut source = ObjectObserver::of_edge(self.shared.clone(), gate, self.index, edge.clone());
+            if let Some(Update::State(state)) = source.look(gate, Look::Read, false).await.pop()
+                && state.why == Why::RequireUnmet
+            {
+                return Some(Sign::BehindSource(format!("{}: {}", edge.target(), state.message)));
+            }
+        }
+        None
     }
 }
 
@@ -140,7 +170,11 @@ impl Observer for VersionObserver {
         Box::pin(self.look(gate, Look::Refresh))
     }
 
-    fn listings(&self, _: &GateContext) -> Vec<Listing> {
-        self.lists.iter().filter_map(|list| Some(list.listing(list.edge()?.clone()))).collect()
+    fn listings(&self, gate: &GateContext) -> Vec<Listing> {
+        let listing = |list: &ObjectObserver| {
+            let signs = self.missed_jobs(gate, list).into_iter().chain(self.doubt.as_deref().cloned()).collect();
+            Some(Listing { signs, ..list.listing(list.edge()?.clone()) })
+        };
+        self.lists.iter().filter_map(listing).collect()
     }
 }

@@ -17,7 +17,7 @@ use crate::{
     concurrency::Charge,
     evaluate::{self, Fold, Listing, Restarts, TargetState, VersionRange},
     graph::{Edge, Expansion},
-    health::{Tracking, Why},
+    health::{Tracking, Warning, WarningKind, Why},
 };
 
 /// What the node of a group of members takes in memory, and a name in it. With one member, it was measured at 3.6 KiB.
@@ -155,6 +155,12 @@ impl GraphObserver {
         self.nodes().all(|node| node.is_related() || node.is_ready())
     }
 
+    /// Whether it is a set of Jobs that has been empty all along, so that an earlier run's pass still stands.
+    fn has_seen_no_job(&self, gate: &GateContext) -> bool {
+        let members = self.levels[0].nodes[0].observer().and_then(ObjectObserver::members);
+        gate.spec.target(self.index).is_set() && members.is_none_or(|it| it.count() == 0 && it.arrivals() == 0)
+    }
+
     fn is_complete(&self) -> bool {
         let rests_on_related = self.rests_on_related();
         self.nodes().all(|node| !node.state.is_stale || (node.is_related() && !rests_on_related))
@@ -165,7 +171,15 @@ impl GraphObserver {
             return TargetState::new(*why, limit);
         }
         let levels = self.levels.iter().map(|level| level.nodes.iter().map(|node| node.as_seen(gate)).collect());
-        let mut state = evaluate::graph::state(gate.spec.target(self.index), &levels.collect::<Vec<_>>());
+        let target = gate.spec.target(self.index);
+        let mut state = evaluate::graph::state(target, &levels.collect::<Vec<_>>());
+        if state.why == Why::Missing
+            && self.has_seen_no_job(gate)
+            && gate.status.jobs.iter().any(|it| it.is_of(&gate.spec, self.index))
+        {
+            let warning = Warning::new(WarningKind::NotChecked, "not checked, as the Jobs of an earlier run are gone");
+            state = TargetState { warnings: vec![warning], ..TargetState::new(Why::Ready, "completed, and gone") };
+        }
         state.progress.advances = self.nodes().map(|node| node.state.progress.advances).fold(0, u64::wrapping_add);
         self.restarts.breaking += state.restarts.breaking;
         self.nodes_mut().for_each(|node| node.state.restarts.breaking = 0);
@@ -218,6 +232,9 @@ impl Observer for GraphObserver {
 
     fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
         self.nodes().filter_map(Node::observer).for_each(|objects| objects.remember(gate, remembered));
+        if gate.spec.target(self.index).is_set() && !self.has_seen_no_job(gate) {
+            remembered.jobs.retain(|it| !it.is_of(&gate.spec, self.index));
+        }
         // What could turn into a false pass is kept first.
         let rank = |job: &MemberJob| (job.failure.is_none(), job.has_succeeded());
         remembered.member_jobs.sort_by(|a, b| (rank(a), a).cmp(&(rank(b), b)));

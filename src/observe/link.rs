@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::{GateContext, LONGEST_DELAY, Observer, Update, objects::needs_lookahead, room::RoomWait};
 use crate::{
-    api::TargetIndex,
+    api::{JobOutcome, Target, TargetIndex},
     chain::{Attempt, GapReason, Observation, Remembered},
     evaluate::{Decision, Fold, LinkState, TargetState, VersionRange},
     health::Why,
@@ -185,8 +185,12 @@ impl LinkObserver {
 
     /// What the status should keep of all that was seen.
     pub fn remembered(&self, gate: &GateContext) -> Remembered {
-        let (mut remembered, finished) = (Remembered::of(&gate.status), &gate.spec.links[..self.attempt.link]);
-        remembered.jobs.retain(|job| finished.iter().any(|link| link.name == job.link));
+        let (mut remembered, links) = (Remembered::of(&gate.status), &gate.spec.links[self.attempt.link..]);
+        let is_observed = |job: &JobOutcome| {
+            let link = links.iter().find(|link| link.name == job.link);
+            link.and_then(|link| link.wait_for.get(usize::from(job.target))).is_some_and(Target::is_named_job)
+        };
+        remembered.jobs.retain(|job| !is_observed(job));
         for target in self.current.iter().chain(&self.ahead) {
             target.observer.remember(gate, &mut remembered);
         }

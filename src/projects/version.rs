@@ -20,11 +20,13 @@ pub enum VersionPart {
     Spec,
     /// What an applier is deploying, or a gate's run.
     Revision,
+    /// What else changes with an applier's deploy. It may be missing for a while, which is no change.
+    Values,
 }
 
 /// A hash for each part, which is 0 if the object has no such part. No two objects share one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ObjectVersion([u64; 4]);
+pub struct ObjectVersion([u64; 5]);
 
 impl ObjectVersion {
     /// It hashes the text that the API server sent, so a large object is never decoded.
@@ -41,10 +43,10 @@ impl ObjectVersion {
         let group_kind = (group_of(api_version), kind);
         // Controllers edit the spec of what they delete.
         if is_rewritten(group_kind) || fields_of(metadata).contains_key("deletionTimestamp") {
-            return Self([uid, 0, 0, 0]);
+            return Self([uid, 0, 0, 0, 0]);
         }
         if group_kind == (api::GROUP, api::KIND) {
-            return Self([uid, 0, 0, part("run", Vec::from_iter(fields_of(status).remove("run")))]);
+            return Self([uid, 0, 0, part("run", Vec::from_iter(run_of_gate(status).as_deref())), 0]);
         }
 
         spec.remove("replicas");
@@ -55,14 +57,15 @@ impl ObjectVersion {
         let has_pods = spec.get("template").is_some_and(|template| template.contains("\"containers\""));
         let template = if has_pods { spec.remove("template") } else { None };
         let rest = spec.iter().chain(&fields).flat_map(|(name, json)| [name.as_str(), json]).collect();
-        let paths = rules::revision_fields(group_kind).into_iter().flat_map(|it| it.deploying.iter().chain(&it.values));
-        let revision = paths.flat_map(|path| path.raw_values(object.json())).collect();
-        Self([uid, part("template", Vec::from_iter(template)), part("spec", rest), part("revision", revision)])
+        let paths = rules::revision_fields(group_kind).map(|it| [&it.deploying[..], &it.values]).unwrap_or_default();
+        let [revision, values] = paths.map(|paths| paths.iter().flat_map(|it| it.raw_values(object.json())).collect());
+        let template = part("template", Vec::from_iter(template));
+        Self([uid, template, part("spec", rest), part("revision", revision), part("values", values)])
     }
 
     pub fn parts(self) -> impl Iterator<Item = (VersionPart, u64)> {
-        let names = [VersionPart::Uid, VersionPart::PodTemplate, VersionPart::Spec, VersionPart::Revision];
-        names.into_iter().zip(self.0).filter(|(_, hash)| *hash != 0)
+        use VersionPart::{PodTemplate, Revision, Spec, Uid, Values};
+        [Uid, PodTemplate, Spec, Revision, Values].into_iter().zip(self.0).filter(|(_, hash)| *hash != 0)
     }
 
     pub fn part(self, part: VersionPart) -> u64 {
@@ -73,6 +76,14 @@ impl ObjectVersion {
     pub fn combined(self) -> u64 {
         self.0.into_iter().fold(0, |all, hash| all ^ hash)
     }
+}
+
+/// A run that is only waiting for its turn, or for a valid spec, counts as begun.
+fn run_of_gate(status: &str) -> Option<String> {
+    let status = fields_of(status);
+    let is_next_due = status.get("recheck").is_some_and(|recheck| fields_of(recheck).contains_key("trigger"))
+        || status.get("phase") == Some(&"\"Invalid\"");
+    Some((status.get("run")?.parse::<i64>().ok()? + i64::from(is_next_due)).to_string())
 }
 
 /// Controllers keep rewriting these outside their status.

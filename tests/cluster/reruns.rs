@@ -1,10 +1,12 @@
 //! A new version of a target starts a new run, and nothing else does.
 
+use jiff::Timestamp;
+
 use crate::{
     jobs::{create_job, end_pod},
     support::{
         Chart, Event, Gate, Namespace, Object, Proxy, Request, Run, assert_contains, condition, holds_for, items, json,
-        link, seconds_between, text, wait_until,
+        link, seconds_between, text, timestamp, wait_until,
     },
 };
 
@@ -69,7 +71,7 @@ fn scaling_a_crash_a_label_and_a_deletion_are_not_written() {
 
     // It was watching all along.
     ns.widget("b");
-    assert_eq!(trigger_of(&gate, 2), "Widget/b was created");
+    assert_eq!(trigger_of(&gate, 2), "Widget/b has joined the set");
 }
 
 #[test]
@@ -253,6 +255,130 @@ fn an_automatic_run_keeps_a_precondition_and_a_job_that_is_gone() {
 
     gate.patch(&json!({"spec": {"revision": "new"}}));
     assert_eq!(link(&gate.wait_for_run(4, "Failed"), "lock")["reason"], "PreconditionFailed");
+}
+
+const MIGRATE_THEN_WEB: &str = "links:
+- {name: migrate, failAfter: 0s, waitFor: [{apiVersion: batch/v1, kind: Job, name: migrate}]}
+- {name: web, waitFor: [{apiVersion: example.com/v1, kind: Widget, name: web}]}";
+
+/// It has passed, and its Job has been deleted since.
+fn migrated(ns: &Namespace, spec: &str) -> (Gate, Object) {
+    let (web, job) = (ready_widget(ns, "web"), create_job(ns, 3600));
+    end_pod(ns, &job, "Succeeded");
+    let gate = ns.gate("shop", spec);
+    let passed = timestamp(&link(&gate.wait_for_run(1, "Passed"), "migrate")["finishedAt"]);
+    ns.kubectl(&["delete", "job/migrate"]).run().succeeds();
+    // Events have whole seconds.
+    wait_until("the next second", || Timestamp::now().as_second() > passed.as_second());
+    (gate, web)
+}
+
+fn fail_a_job(ns: &Namespace) {
+    let job = create_job(ns, 0);
+    end_pod(ns, &job, "Failed");
+    job.wait_until_gone();
+    wait_until("its Event", || ns.list("v1", "Event", "").iter().any(|it| it["reason"] == "BackoffLimitExceeded"));
+}
+
+#[test]
+fn a_job_that_fails_and_goes_behind_a_run_does_not_pass_for_the_last_one() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let (gate, web) = migrated(&ns, MIGRATE_THEN_WEB);
+
+    change_spec(&web, 2);
+    gate.wait_for_run(2, "Waiting");
+    gate.wait_for_link("web", "Waiting");
+    fail_a_job(&ns);
+    web.set_ready(true);
+
+    assert_contains(text(&link(&gate.wait_for_run(3, "Failed"), "migrate")["message"]), &["BackoffLimitExceeded"]);
+    assert_eq!(gate.status()["history"][0]["outcome"], "Superseded");
+    gate.stays("Failed", 2);
+}
+
+#[test]
+fn a_job_that_fails_and_goes_while_no_operator_runs_is_known_by_its_events() {
+    let ns = Namespace::new();
+    let mut operator = ns.operator().start();
+    let (gate, _) = migrated(&ns, MIGRATE_THEN_WEB);
+    operator.kill();
+    ns.installgate(&["wait", "shop", "--timeout=0"]).run().succeeds();
+
+    fail_a_job(&ns);
+    assert_contains(&ns.installgate(&["wait", "shop", "--timeout=0"]).run().fails(), &["Job/migrate was created"]);
+    operator.restart();
+    gate.wait_for_run(2, "Failed");
+}
+
+#[test]
+fn jobs_that_were_cleaned_up_do_not_fail_the_next_deploy() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let (gate, web) = migrated(
+        &ns,
+        &MIGRATE_THEN_WEB.replace("name: migrate}]", "name: migrate}, {apiVersion: batch/v1, kind: Job, all: true}]"),
+    );
+
+    change_spec(&web, 2);
+    web.set_ready(true);
+    let status = gate.wait_for_run(2, "Passed");
+    assert_contains(&link(&status, "migrate")["warnings"].to_string(), &["the Jobs of an earlier run are gone"]);
+
+    // Nothing follows the set, but a deploy has it judged again.
+    ns.apply(
+        "{apiVersion: batch/v1, kind: Job, metadata: {name: next}, spec: {activeDeadlineSeconds: 1,
+        template: {spec: {restartPolicy: Never, containers: [{name: main, image: none}]}}}}",
+    );
+    gate.patch(&json!({"spec": {"sourceRevision": "next"}}));
+    gate.wait_for_run(3, "Failed");
+    ns.kubectl(&["delete", "job/next"]).run().succeeds();
+    gate.stays("Failed", 2);
+}
+
+#[test]
+fn a_gate_on_a_gate_is_no_older_than_the_inner_one() {
+    let ns = Namespace::new();
+    let mut operator = ns.operator().start();
+    let (widget, inner) = (ready_widget(&ns, "a"), ns.gate_on_widget("inner", "a", "budget: 1h"));
+    let outer = ns.gate_on("outer", "1h", "{apiVersion: installgate.io/v1alpha1, kind: InstallGate, name: inner}");
+    outer.wait_for_run(1, "Passed");
+    change_spec(&widget, 2);
+    outer.wait_for_run(2, "Waiting");
+    widget.set_ready(true);
+    outer.wait_for_run(2, "Passed");
+
+    // Neither may start a run yet.
+    change_spec(&widget, 3);
+    let is_withdrawn = outer.wait_until("the pass is withdrawn", |it| it["status"]["phase"] == "Waiting");
+    assert_contains(&is_withdrawn["status"].to_string(), &["InstallGate/inner has started a new run"]);
+    widget.set_ready(true);
+    inner.wait_for_run(3, "Passed");
+    outer.wait_for_run(3, "Passed");
+
+    operator.kill();
+    ns.installgate(&["wait", "outer", "--timeout=0"]).run().succeeds();
+    change_spec(&widget, 4);
+    assert_contains(&ns.installgate(&["wait", "outer", "--timeout=0"]).run().fails(), &["Widget/a has a new spec"]);
+}
+
+#[test]
+fn a_gate_that_may_no_longer_read_its_target_gives_up_its_pass() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let widget = ready_widget(&ns, "a");
+    ns.lister("reader", "widgets");
+    let gate = ns.gate("shop", "{serviceAccountName: reader, links: [{name: a, waitFor: [{apiVersion: example.com/v1, kind: Widget, name: a}]}]}");
+    gate.wait_for_run(1, "Passed");
+
+    ns.object("rbac.authorization.k8s.io/v1", "RoleBinding", "reader").delete();
+    let mut changes = 0;
+    let refused = gate.wait_until("it is refused", |gate| {
+        changes += 1;
+        widget.set_ready(changes % 2 == 0);
+        gate["status"]["run"] == 2
+    });
+    assert_contains(text(&refused["status"]["trigger"]), &["cannot be compared", "forbidden"]);
 }
 
 #[test]

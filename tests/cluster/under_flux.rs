@@ -127,6 +127,27 @@ fn a_new_spec_withholds_it_too_and_a_failed_build_gives_it_back() {
     is_withheld(&gate, 1);
     apps.write(json!({}), &["Ready=False BuildFailed no such file".into()]);
     gate.wait_for_run(1, "Passed");
+
+    apps.builds(2);
+    is_withheld(&gate, 2);
+    apps.write(json!({}), &["Ready=False BuildFailed no such file".into()]);
+    assert_eq!(gate.wait_for_run(1, "Passed")["sourceRevision"], revision(1));
+}
+
+#[test]
+fn a_gate_on_a_gate_that_waits_for_flux_gives_no_result_either() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().trusting(&[]).start();
+    let (inner, apps) = applied_gate(&ns);
+    let outer = ns.gate_on("outer", "1h", "{apiVersion: installgate.io/v1alpha1, kind: InstallGate, name: shop}");
+    outer.wait_for_run(1, "Passed");
+
+    apps.builds(2);
+    is_withheld(&inner, 2);
+    outer.patch(&json!({"spec": {"sourceRevision": revision(2)}}));
+    outer.wait_until("it says why it waits", |it| it["status"].to_string().contains("InstallGate/shop is comparing"));
+    apps.checks_health(2);
+    outer.wait_for_run(1, "Passed");
 }
 
 #[test]
@@ -176,6 +197,18 @@ fn the_policy_changes_the_gate_with_each_revision() {
         wait_until("the revision to be set", || apply(flux)["spec"]["sourceRevision"] == revision(digit));
         assert_eq!(apply(flux)["metadata"]["generation"], apply(flux)["metadata"]["generation"]);
     }
+    // Labels alone must not tell it to someone who may write gates and nothing else.
+    ns.kubectl(&["create", "rolebinding", "edit", "--clusterrole=installgate-edit", "--user=tenant"]).run().succeeds();
+    ns.gate_named("shop").delete();
+    let as_tenant = || {
+        let mut create = ns.kubectl(&["create", "--as=tenant", "--dry-run=server", "-o=json", "-f=-"]);
+        create.run_with_input(labelled_gate(&ns, &flux).to_string()).json()["spec"]["sourceRevision"].take()
+    };
+    assert!(as_tenant().is_null());
+    let entry = json!({"id": format!("{}_shop_installgate.io_InstallGate", ns.name), "v": "v1alpha1"});
+    central.0.patch_status(&json!({"inventory": {"entries": [entry]}}));
+    wait_until("the inventory to count", || as_tenant() == revision(3));
+
     let without_kustomization = other.try_apply(labelled_gate(&other, &other)).unwrap();
     assert!(without_kustomization.get()["spec"]["sourceRevision"].is_null());
 }
@@ -199,6 +232,23 @@ fn a_kustomization_waits_while_its_source_has_a_newer_revision() {
     run.wait_for_output(&format!("GitRepository/git: has revision {}", revision(2)));
     apps.succeeds(2);
     run.wait().succeeds();
+}
+
+#[test]
+fn a_commit_does_not_get_the_last_pass_of_a_kustomization_that_has_not_taken_it_up() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let apps = Kustomization::new(&ns, "apps", "git", &[]);
+    source(&ns, "git", 1);
+    let gate = ns.gate_on("shop", "1h", &format!("{{apiVersion: {KUSTOMIZATION}, kind: Kustomization, name: apps}}"));
+    gate.wait_for_run(1, "Passed");
+
+    source(&ns, "git", 2);
+    assert_contains(&ns.installgate(&["wait", "shop", "--timeout=0"]).run().fails(), &["Kustomization/apps is behind"]);
+    gate.patch(&json!({"spec": {"sourceRevision": revision(2)}}));
+    assert_contains(text(&gate.wait_for_run(2, "Waiting")["trigger"]), &["GitRepository/git: has revision"]);
+    apps.succeeds(2);
+    gate.wait_for_run(2, "Passed");
 }
 
 #[test]

@@ -162,7 +162,7 @@ fn an_application_waits_for_another_with_no_parent() {
     let story = Story::new("argocd-depends-on", &[APPLICATION]);
     let (git, argocd) = (&story.repository, Namespace::existing(story.cluster(), "argocd"));
     git.write("database/database.yaml", &story.example("argocd/manifests/database.yaml"));
-    git.write("database/rbac.yaml", &story.example("argocd-depends-on/rbac.yaml"));
+
     git.write("web/web.yaml", &story.example("argocd/manifests/web.yaml"));
     git.write("web/gate.yaml", &story.example("argocd-depends-on/gate.yaml"));
     let first = git.commit();

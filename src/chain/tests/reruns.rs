@@ -218,11 +218,33 @@ fn no_result_is_given_while_flux_applies_a_new_revision() {
 fn an_apply_that_fails_or_times_out_ends_the_wait_for_it() {
     let mut gate = under_flux(&[(0, READY)]);
     assert_eq!(state(gate.kustomization_is(Applying, "b").kustomization_is(Stopped, "b")), (Phase::Passed, 1));
-    assert_eq!(gate.status.source_revision.as_deref(), Some("b"));
+    assert_eq!(gate.status.source_revision.as_deref(), Some("a"));
+    // Some of b may have been applied, so to go back is a deploy too.
+    assert_eq!(state(gate.kustomization_is(Applying, "a")), (Phase::Waiting, 1));
+    assert_eq!(state(gate.kustomization_is(Stopped, "a")), (Phase::Passed, 1));
     // Its retry may succeed.
     assert_eq!(state(gate.kustomization_is(Applying, "b").run_until(159)), (Phase::Waiting, 1));
     assert_eq!(state(gate.run_until(162)), (Phase::Passed, 1));
     assert_eq!(state(gate.kustomization_is(Applying, "b")), (Phase::Passed, 1));
+    assert_eq!(gate.status.source_revision.as_deref(), Some("a"));
+    assert_eq!(gate.kustomization_is(Applied, "b").run_until(170).status.source_revision.as_deref(), Some("b"));
+}
+
+#[test]
+fn a_set_of_pods_is_judged_again_after_each_deploy() {
+    let pods = json!({"waitFor": [{"apiVersion": "v1", "kind": "Pod", "all": true}]});
+    let mut gate = Simulator::unread(&[pods], &[&[(0, READY)]]);
+    gate.desired.has_kustomization = true;
+    assert_eq!(state(gate.kustomization_is(Applied, "a").run_until(100)), (Phase::Passed, 1));
+    assert_eq!(
+        state(gate.kustomization_is(Applying, "a").kustomization_is(Applied, "a").restart(0)),
+        (Phase::Passed, 1)
+    );
+
+    gate.kustomization_is(Applying, "b").kustomization_is(Applied, "b").run_until(200);
+    assert_eq!(gate.status.trigger.as_deref(), Some("a deploy may have replaced the Pods or Jobs of link l0"));
+    assert_eq!(state(gate.edit(|spec| spec.source_revision = Some("c".into())).run_until(300)), (Phase::Passed, 3));
+    assert_eq!(gate.times_of(EventReason::RunStarted), [0, 102, 202]);
 }
 
 #[test]
@@ -243,10 +265,10 @@ fn a_link_that_passed_under_an_earlier_release_takes_what_is_there() {
 
 #[test]
 fn versions_that_cannot_be_read_release_no_result() {
-    for (why, new_run_at) in [(Why::Forbidden, Some(102)), (Why::Unreadable, Some(132)), (Why::Unreachable, None)] {
+    for (why, new_run_at) in [(Why::Forbidden, Some(100)), (Why::Unreadable, Some(132)), (Why::Unreachable, None)] {
         let mut gate = gate(&[json!({})], &[&[(0, READY), (50, Is::Waiting)]]);
         gate.run_until(100).unread = Some(why);
-        assert_eq!(state(gate.deploy(0, &web("1"))), (Phase::Passed, 1));
+        assert_eq!(gate.deploy(0, &web("1")).verdict().0 == Phase::Passed, why != Why::Forbidden);
         gate.edit(|spec| spec.source_revision = Some("b".into())).run_until(200);
         assert_eq!(gate.verdict().0, Phase::Waiting);
         assert_eq!(gate.times_of(EventReason::RunStarted).get(1).copied(), new_run_at, "{why:?}");

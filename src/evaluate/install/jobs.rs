@@ -9,7 +9,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::Value;
 
 use crate::{
-    api::{MemberJob, Status},
+    api::{JobOutcome, MemberJob, Spec, Status, TargetIndex},
+    evaluate::Sign,
     graph::{Apply, Edge, Relation},
     health::{Details, Fields, JobInstance, Judgement, Verdict, Warning, WarningKind, Why, offer_except},
     readiness::Finding,
@@ -66,6 +67,33 @@ impl JobEvents {
         } else if reason == "Completed" {
             history.end.get_or_insert(Ok(()));
         }
+    }
+
+    /// The Jobs that began after a link had last seen one of their names, for its target at `index`.
+    pub fn missed(&self, spec: &Spec, status: &Status, index: TargetIndex) -> Vec<Sign> {
+        let (link, target) = (&status.links[index.link], spec.target(index));
+        let kept = status.jobs.iter().find(|it| it.is_of(spec, index));
+        let seen_until = kept.map(|it| &it.expires_at).or(link.finished_at.as_ref()).map(|time| time.0);
+        let missed = |(name, histories): (&String, &HashMap<String, History>)| {
+            let (uid, history) = histories.iter().max_by_key(|(_, history)| history.first)?;
+            seen_until.filter(|time| *time < history.first.0 && kept.is_none_or(|it| it.uid != *uid))?;
+            let mut outcome =
+                JobOutcome::succeeded(&link.name, index.target.try_into().ok()?, history.first.0, [].into());
+            outcome.uid.clone_from(uid);
+            match &history.end {
+                Some(Err(failure)) => {
+                    (outcome.verdict, outcome.message) =
+                        (JobOutcome::FAILED.into(), text::line(failure, FAILURE_BYTES));
+                }
+                // An expression needs the Job itself.
+                end => {
+                    outcome.unverified =
+                        end.is_none() || target.has_own_check() || target.expressions().next().is_some()
+                }
+            }
+            Some(Sign::MissedJob(name.clone(), target.is_named_job().then(|| Box::new(outcome))))
+        };
+        self.histories.iter().filter_map(missed).collect()
     }
 }
 

@@ -54,12 +54,6 @@ impl Roster {
         membership
     }
 
-    /// The Jobs that a list of `namespace` lacks, whose Events `complete` needs.
-    pub fn missing_jobs(&self, members: &Members, namespace: &str) -> Vec<String> {
-        let is_missing = |name: &&String| members.verdict_of(&ObjectKey::new(namespace, name)).is_none();
-        self.jobs.iter().flat_map(|_| self.names.iter()).filter(is_missing).cloned().collect()
-    }
-
     /// After a list of `namespace`, which is `None` for a cluster-scoped kind.
     pub fn complete(&mut self, members: &mut Members, namespace: Option<&str>, events: &JobEvents, now: Timestamp) {
         if let Some(jobs) = &mut self.jobs {

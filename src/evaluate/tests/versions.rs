@@ -17,7 +17,7 @@ pub fn listing_of(objects: &[Value]) -> Listing {
     let kind = objects.first().map_or(("apps/v1", "Deployment"), |it| (it.text("apiVersion"), it.text("kind")));
     let raw = objects.iter().map(|object| RawObject::from_value(object).unwrap());
     let objects = Listed::Each(raw.map(|object| (object.key.clone(), ObjectVersion::of(&object))).collect());
-    Listing { edge: Edge::named(Relation::Target, kind, "ns", ""), objects, last_arrival: None }
+    Listing { edge: Edge::named(Relation::Target, kind, "ns", ""), objects, last_arrival: None, signs: Vec::new() }
 }
 
 fn object(yaml: &str) -> Value {
@@ -55,6 +55,8 @@ fn only_a_deploy_makes_a_new_version() {
     let kustomization =
         "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, status: {history: [{digest: a}]}}";
     let application = "{apiVersion: argoproj.io/v1alpha1, kind: Application, status: {sync: {revisions: [a, b]}}}";
+    let synced = "{apiVersion: argoproj.io/v1alpha1, kind: Application,
+        status: {sync: {revision: a}, operationState: {syncResult: {revision: a}}}}";
     let source = "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository}";
     let gate = "{apiVersion: installgate.io/v1alpha1, kind: InstallGate, status: {run: 1}}";
     let revision = Some("has a new revision or new values");
@@ -66,14 +68,14 @@ fn only_a_deploy_makes_a_new_version() {
             Some("has a new pod template"),
         ),
         (DEPLOYMENT, "{spec: {minReadySeconds: 5}}", Some("has a new spec")),
-        (DEPLOYMENT, "{metadata: {uid: '2'}}", Some("was created")),
+        (DEPLOYMENT, "{metadata: {uid: '2'}}", Some("has joined the set")),
         (DEPLOYMENT, "{spec: {replicas: 0}, metadata: {generation: 2}}", None),
         (DEPLOYMENT, "{status: {readyReplicas: 0}, metadata: {labels: {a: b}, resourceVersion: '9'}}", None),
         (DEPLOYMENT, "{metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}, spec: {paused: true}}", None),
         ("{apiVersion: v1, kind: ConfigMap}", "{data: {a: b}}", Some("has new data")),
         ("{apiVersion: v1, kind: ConfigMap, data: {a: b}}", "{data: {a: c}}", Some("has new data")),
         ("{apiVersion: v1, kind: Pod}", "{spec: {nodeName: a}}", None),
-        ("{apiVersion: v1, kind: Pod}", "{metadata: {uid: '2'}}", Some("was created")),
+        ("{apiVersion: v1, kind: Pod}", "{metadata: {uid: '2'}}", Some("has joined the set")),
         ("{apiVersion: v1, kind: Node}", "{spec: {taints: [{key: a}]}}", None),
         ("{apiVersion: v1, kind: Endpoints}", "{subsets: [{}]}", None),
         ("{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice}", "{endpoints: [{}]}", None),
@@ -87,6 +89,9 @@ fn only_a_deploy_makes_a_new_version() {
         (kustomization, "{status: {history: [{digest: a, totalReconciliations: 2}, {digest: z}]}}", None),
         (application, "{status: {sync: {revisions: [a, c]}}}", revision),
         (application, "{operation: {sync: {}}, status: {reconciledAt: now, sync: {status: OutOfSync}}}", None),
+        (synced, "{status: {operationState: {syncResult: null}}}", None),
+        (synced, "{status: {operationState: {syncResult: {revision: b}}}}", revision),
+        (gate, "{status: {recheck: {trigger: it is due}}}", Some("has started a new run")),
         (source, "{status: {artifact: {revision: b}}}", revision),
         (gate, "{status: {run: 2}}", Some("has started a new run")),
         (gate, "{spec: {budget: 1m, sourceRevision: b}, status: {phase: Waiting}}", None),
@@ -117,7 +122,7 @@ fn a_member_that_leaves_a_set_is_no_change_and_hides_none() {
     let now = |members: &[Value]| news(&judged, &[vec![listing_of(members)]]);
     assert_eq!(now(&[named("b", "1")]), [""; 0]);
     assert_eq!(now(&[named("b", "2")]), ["Deployment/b has a new pod template"]);
-    assert_eq!(now(&[named("a", "1"), named("c", "1")]), ["Deployment/c was created"]);
+    assert_eq!(now(&[named("a", "1"), named("c", "1")]), ["Deployment/c has joined the set"]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use super::{Coverage, ObjectObserver, fetch::charge_or_summarize};
 use crate::{
     chain::GapReason,
     cluster::{Change, ListVersion, Query, ReadError, WatchLoss},
-    evaluate::{Decision, Reading},
+    evaluate::{Decision, Reading, Versions},
     health::Membership,
     observe::{GateContext, LONGEST_DELAY, Update},
 };
@@ -52,7 +52,9 @@ impl ObjectObserver {
         if let Some(job) = &mut self.job {
             job.rewrite(&mut changes);
         }
-        if self.scope.as_ref().is_some_and(|scope| scope.is_for_versions) {
+        // A deletion changes a combined hash, and any other reader of the versions would see that.
+        let is_combined = || gate.status.links[self.index.link].versions.as_deref().is_some_and(Versions::is_combined);
+        if self.scope.as_ref().is_some_and(|scope| scope.is_for_versions) && !is_combined() {
             changes.retain(|change| !change.is_gone);
         }
         let present: Vec<_> = changes.iter().filter(|it| !it.is_gone).map(|it| it.object.clone()).collect();

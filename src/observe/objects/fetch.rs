@@ -39,7 +39,7 @@ pub struct Listed {
     pub charge: Option<Charge>,
     /// The object itself, for a named Job.
     pub job: Option<Arc<RawObject>>,
-    /// Of an install's Jobs that are gone.
+    /// Of the Jobs that an edge names and that are gone.
     pub job_events: JobEvents,
     /// The objects that were listed, before `where` is applied.
     count: usize,
@@ -205,8 +205,11 @@ impl<'a> Fetcher<'a> {
         if let Err(error) = self.read_pages(&mut listed).await {
             return Err(self.reader.explain(&listed.query, error).await);
         }
-        if let (Some(roster), Some(namespace)) = (self.roster(), &listed.query.namespace) {
-            let missing = roster.missing_jobs(&listed.members, namespace);
+        let jobs = self.scope.filter(|it| (it.is_for_versions || it.roster.is_some()) && it.edge.is_to_jobs());
+        if let (Some(names), Some(namespace)) = (jobs.and_then(|it| it.edge.to.subset.names()), &listed.query.namespace)
+        {
+            let is_missing = |name: &&String| listed.members.verdict_of(&ObjectKey::new(namespace, name)).is_none();
+            let missing: Vec<_> = names.iter().filter(is_missing).cloned().collect();
             if !missing.is_empty() {
                 listed.job_events = Box::pin(self.job_events(namespace, missing)).await?;
             }

@@ -33,9 +33,7 @@ pub struct JobRecord {
 impl JobRecord {
     /// With the outcome that the status has for this target.
     pub fn restored(gate: &GateContext, index: TargetIndex) -> Self {
-        let is_own =
-            |job: &&JobOutcome| job.link == gate.spec.links[index.link].name && usize::from(job.target) == index.target;
-        let outcome = gate.status.jobs.iter().find(is_own).cloned();
+        let outcome = gate.status.jobs.iter().find(|it| it.is_of(&gate.spec, index)).cloned();
         Self { finished: None, is_unverified: outcome.as_ref().is_some_and(|it| it.unverified), outcome }
     }
 

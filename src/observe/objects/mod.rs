@@ -26,9 +26,13 @@ use crate::{
     chain::Remembered,
     cluster::{ListVersion, Reader, Resolution, Subscription},
     concurrency::Charge,
-    evaluate::{Listing, Members, Reading, TargetState, VersionRange, install::Roster},
+    evaluate::{
+        Listing, Members, Reading, TargetState, VersionRange,
+        install::{JobEvents, Roster},
+    },
     graph::{Edge, Relation},
     health::Tracking,
+    projects,
 };
 
 /// How old discovery may be when looking ahead.
@@ -69,6 +73,8 @@ struct Scope {
     is_for_versions: bool,
     /// The resource version at which a watch last brought a new one.
     last_arrival: Option<u64>,
+    /// For versions: of the named Jobs that the last list lacked.
+    job_events: Option<Box<JobEvents>>,
 }
 
 pub struct ObjectObserver {
@@ -109,7 +115,14 @@ impl ObjectObserver {
         // What is excepted is already left out of the edges that name their objects.
         let except = install.except.as_ref().filter(|_| edge.relation == Relation::Owns).cloned();
         let target = Target { except, ..edge.target() };
-        let scope = Some(Box::new(Scope { target, edge, roster, is_for_versions: false, last_arrival: None }));
+        let scope = Some(Box::new(Scope {
+            target,
+            edge,
+            roster,
+            is_for_versions: false,
+            last_arrival: None,
+            job_events: None,
+        }));
         Self { scope, ..Self::unread(shared.reader(gate), shared, index) }
     }
 
@@ -117,18 +130,34 @@ impl ObjectObserver {
     pub fn of_versions(shared: Arc<Observers>, gate: &GateContext, index: TargetIndex, edge: Edge) -> Self {
         let own = gate.spec.target(index);
         let target = match edge.relation {
-            Relation::Target => {
-                Target { filter: own.filter.clone(), all_namespaces: own.all_namespaces, ..edge.target() }
-            }
+            Relation::Target => Target {
+                filter: own.filter.clone(),
+                all_namespaces: own.all_namespaces,
+                // The verdict on these can show that a new version is coming.
+                state: (!own.is_named_gate() && projects::applier(edge.to.group_kind()).is_none())
+                    .then_some(State::Exists),
+                ..edge.target()
+            },
             _ => Target { state: Some(State::Exists), ..edge.target() },
         };
-        let scope = Some(Box::new(Scope { target, edge, roster: None, is_for_versions: true, last_arrival: None }));
+        let scope = Some(Box::new(Scope {
+            target,
+            edge,
+            roster: None,
+            is_for_versions: true,
+            last_arrival: None,
+            job_events: None,
+        }));
         Self { scope, ..Self::unread(shared.reader(gate), shared, index) }
     }
 
     pub fn listing(&self, edge: Edge) -> Listing {
         let last_arrival = self.scope.as_ref().and_then(|scope| scope.last_arrival);
         Listing { last_arrival, ..Listing::of(edge, self.reading.as_ref()) }
+    }
+
+    pub fn job_events(&self) -> Option<&JobEvents> {
+        self.scope.as_ref()?.job_events.as_deref()
     }
 
     pub fn edge(&self) -> Option<&Edge> {

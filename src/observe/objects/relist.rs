@@ -129,6 +129,9 @@ impl ObjectObserver {
         {
             roster.complete(&mut members, query.namespace.as_deref(), &job_events, Timestamp::now());
         }
+        if let Some(scope) = self.scope.as_mut().filter(|it| it.is_for_versions && it.edge.is_to_jobs()) {
+            scope.job_events = Some(Box::new(job_events));
+        }
         if let Some(charge) = &mut charge {
             charge.take_over(self.charge.take());
             charge_or_summarize(&mut members, version.as_ref().map_or(0, ListVersion::selected), Some(charge));

@@ -60,7 +60,7 @@ impl FieldPath {
                 }
                 Err(_) => Vec::from_iter(fields_of(json).remove(field)),
             };
-            values.into_iter().flat_map(step).collect()
+            values.into_iter().flat_map(step).filter(|json| *json != "null").collect()
         })
     }
 

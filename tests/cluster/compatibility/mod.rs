@@ -49,6 +49,10 @@ fn resumes(ns: &Namespace, recording: &Path) {
             {
                 stored["links"][index]["versions"] = link["versions"].clone();
             }
+            // And that the Jobs of links that passed have succeeded.
+            for job in items(&status["jobs"]).iter().filter(|it| it["uid"] == "") {
+                stored["jobs"] = items(&stored["jobs"]).iter().chain([job]).cloned().collect();
+            }
             writes += 1;
         }
     }
