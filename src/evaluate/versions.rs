@@ -131,7 +131,7 @@ impl Versions {
             versions.combined = version_sum(versions.combined, listing.combined());
             match &listing.objects {
                 Listed::Each(objects) => {
-                    of_objects.extend(objects.iter().flat_map(|(_, it)| it.parts()).map(|it| it.1))
+                    of_objects.extend(objects.iter().flat_map(|(_, it)| it.parts()).map(|it| it.1));
                 }
                 Listed::Combined(_) => versions.is_combined = true,
                 Listed::Unread(..) => versions.hashes.extend(listing.unread_hashes()),

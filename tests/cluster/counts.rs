@@ -82,7 +82,9 @@ fn many_gates_share_at_most_two_watches_and_each_still_hears_of_its_own_target()
     }
     wait_until_watching(&operator, GATES);
     assert!(widget_watches(&proxy) <= 2);
-    gates.iter().for_each(|gate| gate.delete());
+    for gate in gates {
+        gate.delete();
+    }
     wait_until_watching(&operator, 0);
 }
 

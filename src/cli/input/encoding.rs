@@ -1,5 +1,7 @@
 //! Decodes a file's bytes into text.
 
+use std::borrow::Cow;
+
 use encoding_rs::UTF_8;
 
 pub const BOM: char = '\u{feff}';
@@ -13,8 +15,8 @@ pub struct DecodedText {
 }
 
 /// Reads UTF-8, or UTF-16 after a byte-order mark, as kubectl does.
-pub fn decode(bytes: &[u8]) -> Result<DecodedText, &'static str> {
-    let (text, encoding, has_errors) = UTF_8.decode(bytes);
+pub fn decode(bytes: Vec<u8>) -> Result<DecodedText, &'static str> {
+    let (text, encoding, has_errors) = UTF_8.decode(&bytes);
     if has_errors && encoding != UTF_8 {
         return Err("it begins as UTF-16 text, but is cut short or is not text");
     }
@@ -22,6 +24,11 @@ pub fn decode(bytes: &[u8]) -> Result<DecodedText, &'static str> {
     if text.contains('\0') {
         return Err("it has NUL bytes, so it is not YAML or JSON text: save it as UTF-8, and uncompressed");
     }
-    let content = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() };
+    let content = match text {
+        _ if text.contains('\r') => text.replace("\r\n", "\n").replace('\r', "\n"),
+        // A large file is not copied.
+        Cow::Borrowed(whole) if whole.len() == bytes.len() => String::from_utf8(bytes).unwrap_or_default(),
+        text => text.into_owned(),
+    };
     Ok(DecodedText { content, has_invalid_utf8: has_errors })
 }

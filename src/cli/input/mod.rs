@@ -63,7 +63,7 @@ impl Files {
 
 /// The first object in a file's `bytes`, or an empty object if it has none. Errors call the file `name`.
 pub fn first_object(name: String, bytes: &[u8]) -> Result<serde_json::Value, Error> {
-    let first = DocumentStream::new(name, bytes)?.next().transpose()?;
+    let first = DocumentStream::new(name, bytes.to_vec())?.next().transpose()?;
     Ok(first.map_or_else(|| serde_json::json!({}), |document| document.value))
 }
 
@@ -100,7 +100,7 @@ fn expand(path: &Path) -> Result<Vec<PathBuf>, Error> {
 fn open(path: &Path, max_bytes: u64) -> Result<DocumentStream, Error> {
     let name = name_of(path);
     let bytes = read(path, max_bytes).map_err(|error| unreadable(path, &error))?;
-    DocumentStream::new(name, &bytes)
+    DocumentStream::new(name, bytes)
 }
 
 fn read(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {

@@ -101,7 +101,7 @@ struct Undecoded {
 }
 
 impl DocumentStream {
-    pub fn new(name: String, bytes: &[u8]) -> Result<Self, Error> {
+    pub fn new(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
         let text = encoding::decode(bytes).map_err(|why| Error::BadInput(format!("cannot read {name}: {why}")))?;
         let allowance = Rc::new(Cell::new(Allowance::for_file(text.content.len())));
         Ok(Self { file: Rc::new(InputFile { name, text }), offset: 0, lines: 0, allowance, pending: Vec::new() })

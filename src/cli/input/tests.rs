@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::*;
 
 fn documents(bytes: impl Into<Vec<u8>>) -> Result<Vec<Document>, String> {
-    DocumentStream::new("f".into(), &bytes.into()).and_then(Iterator::collect).map_err(|error| error.to_string())
+    DocumentStream::new("f".into(), bytes.into()).and_then(Iterator::collect).map_err(|error| error.to_string())
 }
 
 fn values(bytes: impl Into<Vec<u8>>) -> Result<Vec<Value>, String> {
@@ -202,7 +202,7 @@ proptest! {
 fn a_large_list_reads_like_its_members_one_by_one() {
     use serde_json::{Value, json};
     let read = |text: String| -> Vec<Value> {
-        super::DocumentStream::new("file".into(), text.as_bytes()).unwrap().map(|it| it.unwrap().value).collect()
+        super::DocumentStream::new("file".into(), text.into_bytes()).unwrap().map(|it| it.unwrap().value).collect()
     };
     let bare: Vec<_> =
         (0..300).map(|at| json!({"metadata": {"name": at.to_string()}, "data": "é".repeat(500)})).collect();

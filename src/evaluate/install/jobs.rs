@@ -88,7 +88,7 @@ impl JobEvents {
                 // An expression needs the Job itself.
                 end => {
                     outcome.unverified =
-                        end.is_none() || target.has_own_check() || target.expressions().next().is_some()
+                        end.is_none() || target.has_own_check() || target.expressions().next().is_some();
                 }
             }
             Some(Sign::MissedJob(name.clone(), target.is_named_job().then(|| Box::new(outcome))))

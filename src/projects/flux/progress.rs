@@ -69,7 +69,7 @@ impl ApplyProgress {
         let has_finished = fields.text("lastAppliedRevision") == revision
             && fields.number("observedGeneration").is_none_or(|seen| seen >= generation);
         let stage = match conditions.get("Ready").filter(is_current) {
-            _ if checking.filter(is_current).is_some() => ApplyStage::Applied,
+            _ if checking.as_ref().is_some_and(is_current) => ApplyStage::Applied,
             Some(ready) if ready.is("True") && has_finished => ApplyStage::Applied,
             Some(ready) if ready.is("False") => ApplyStage::Stopped,
             _ if fields.flag("suspend") => ApplyStage::Stopped,
@@ -140,6 +140,31 @@ mod tests {
             assert_eq!((&*version.revision, version.generation, stage), expected, "{conditions:?}");
         }
         assert_eq!(progress(2, "a", &[done], &json!({"suspend": true})).unwrap().stage, Stopped);
+    }
+
+    /// The real controller's own account of what it is doing, in `Reconciling`, is not what the stage goes by.
+    #[test]
+    fn a_recorded_revision_is_applied_only_from_its_health_check_on() {
+        let mut counts = [0, 0];
+        for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/gitops/recorded/statuses")).unwrap() {
+            for line in std::fs::read_to_string(file.unwrap().path()).unwrap().lines() {
+                let object = serde_json::from_str::<Value>(line).unwrap()[2].take();
+                let gate = Gate::unstored("shop".into(), "web".into(), api::Spec::default());
+                let progress = ApplyProgress::of(&RawObject::from_value(&object).unwrap(), &gate);
+                let conditions = Conditions::of(&object["status"], None);
+                let doing = conditions.with("Reconciling", "True").filter(|it| it.reason() == "Progressing");
+                let (Some(progress), Some(doing)) = (progress, doing) else { continue };
+                let is_new = named_revision(doing).is_some_and(|it| it != object.text("status.lastAppliedRevision"));
+                let is_retry = conditions.with("Healthy", "False").is_some()
+                    && object.text("status.lastAttemptedRevision") == progress.version.revision;
+                if is_new && !is_retry && conditions.with("Ready", "Unknown").is_some() {
+                    let is_checking = doing.message().starts_with("Running health checks");
+                    assert_eq!(progress.stage, if is_checking { Applied } else { Applying }, "{line}");
+                    counts[usize::from(is_checking)] += 1;
+                }
+            }
+        }
+        assert!(counts.iter().all(|count| *count >= 7), "{counts:?}");
     }
 
     #[test]
