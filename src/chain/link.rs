@@ -94,6 +94,9 @@ impl Chain<'_> {
             Why::Ready if let Some(hold) = state.hold.as_ref().filter(|_| is_on_hold && stable_for.is_zero()) => {
                 text::line(&format!("is ready, but {}", hold.message), limits::MESSAGE_BYTES)
             }
+            Why::Ready if stable_for.is_zero() && self.now < self.end_of_old_statuses(index) => {
+                "is ready, but controllers have 2s to take up the new version".into()
+            }
             // A read is about to pass the link, and writes its own message.
             Why::Ready if stable_for.is_zero() => return,
             Why::Ready => {
@@ -120,7 +123,7 @@ impl Chain<'_> {
         // Without a stability window, a link that was ever ready would have passed.
         let has_earned_grace = is_stable || link.stable_for().is_zero();
         self.tracker.failure = match state.why {
-            Why::Ready if is_stable && began >= self.tracker.hold.end() => {
+            Why::Ready if is_stable && began >= self.tracker.hold.end().max(self.end_of_old_statuses(index)) => {
                 self.status.links[index].versions = self.versions_to_store(index, listings);
                 return self.pass(index, state);
             }

@@ -23,7 +23,7 @@ use crate::{
     text,
 };
 
-/// How long targets that are applied after the gate have to show a new version.
+/// How long targets have to show a new version, and their controllers to take it up.
 pub const SETTLE: SignedDuration = SignedDuration::from_secs(2);
 /// Between the starts of two automatic runs.
 const BETWEEN_RUNS: SignedDuration = SignedDuration::from_secs(10);
@@ -77,6 +77,13 @@ impl Chain<'_> {
 
     pub(super) fn settle(&mut self) {
         self.recheck().not_before = Some(MicroTime(after(self.now, SETTLE)));
+    }
+
+    /// An automatic run may begin before a controller has seen the new version, and not every status shows which
+    /// version it is about. So no link passes until this time.
+    pub(super) fn end_of_old_statuses(&self, index: usize) -> Timestamp {
+        let started = self.status.links[0].started_at.as_ref().filter(|_| self.status.trigger.is_some());
+        started.map_or(Timestamp::MIN, |start| after(start.0, SETTLE).min(self.last_chance(index)))
     }
 
     /// Whether the next run is only waiting for its turn.

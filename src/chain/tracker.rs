@@ -180,7 +180,8 @@ impl Chain<'_> {
     fn next_read(&self, index: usize) -> Timestamp {
         let (link, tracker) = (&self.spec.links[index], &*self.tracker);
         let Some((last_read, _)) = tracker.last_read else { return self.now };
-        let stable = tracker.stable.map(|window| window.end(link.stable_for()).max(tracker.hold.end()));
+        let earliest_pass = tracker.hold.end().max(self.end_of_old_statuses(index));
+        let stable = tracker.stable.map(|window| window.end(link.stable_for()).max(earliest_pass));
         if self.status.links[index].phase == LinkPhase::Failed {
             return stable.unwrap_or(after(last_read, FAILED_RECHECK));
         }

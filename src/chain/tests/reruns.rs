@@ -78,6 +78,18 @@ fn a_fix_that_comes_after_a_raised_budget_gets_a_run_of_its_own() {
 }
 
 #[test]
+fn a_status_that_is_still_of_the_last_version_does_not_pass() {
+    let mut late = gate(&[json!({"budget": "30s"})], &[&[(0, READY), (101, Is::Waiting)]]);
+    assert_eq!(state(late.run_until(100).deploy(0, &web("2")).run_until(200)), (Phase::Failed, 2));
+    // The wait fails no link, however short its budget.
+    let mut short = gate(&[json!({"budget": "1s"})], &[&[(0, READY)]]);
+    assert_eq!(
+        short.run_until(100).deploy(0, &web("2")).run_until(200).link(0),
+        (LinkPhase::Passed, Some(100), Some(101))
+    );
+}
+
+#[test]
 fn a_crash_or_a_deletion_changes_nothing() {
     let mut gate = gate(&[json!({})], &[&[(0, READY), (50, Is::Failed)]]);
     let passed = gate.status.clone();
@@ -116,7 +128,8 @@ fn versions_that_never_settle_start_one_run_in_ten_seconds_and_pass_none_in_betw
     let mut gate = gate(&[json!({})], &[&[(0, READY)]]);
     for second in 1..=25 {
         gate.run_until(second).deploy(0, &web(&format!("v{second}")));
-        assert!(second == 1 || ready_message(&gate).contains("at most one run starts in 10s"), "at {second}");
+        assert_eq!(gate.verdict().0, Phase::Waiting);
+        assert!(second % 10 != 5 || ready_message(&gate).contains("at most one run starts in 10s"), "at {second}");
     }
     assert_eq!(state(gate.restart(1).run_until(100)), (Phase::Passed, 5));
     assert_eq!(gate.times_of(EventReason::RunStarted), [0, 1, 11, 21, 31]);
@@ -146,15 +159,15 @@ fn an_automatic_run_keeps_preconditions_and_a_new_revision_does_not() {
         ]}),
     ];
     let mut gate = gate(&links, &[&[(0, READY)], &[(0, READY), (10, Is::Waiting)]]);
-    assert_eq!(state(gate.run_until(20).deploy(0, &web("2"))), (Phase::Passed, 2));
-    assert_eq!((&gate.status.captured["c0"], &gate.status.captured["c1"]), (&"20".to_owned(), &"0".to_owned()));
-    assert_eq!(gate.link(1), (LinkPhase::Passed, Some(20), Some(20)));
+    assert_eq!(state(gate.run_until(20).deploy(0, &web("2")).run_until(22)), (Phase::Passed, 2));
+    assert_eq!((&gate.status.captured["c0"], &gate.status.captured["c1"]), (&"22".to_owned(), &"0".to_owned()));
+    assert_eq!(gate.link(1), (LinkPhase::Passed, Some(22), Some(22)));
 
     gate.edit(|spec| spec.revision = Some("2".into())).run_until(40);
     assert_eq!(gate.status.links[1].reason, Some(FailureReason::PreconditionFailed));
     let reads = gate.reads.len();
-    assert_eq!(state(gate.deploy(0, &web("3"))), (Phase::Failed, 4));
-    assert_eq!(gate.reads[reads..].iter().map(|read| read.1).collect::<Vec<_>>(), [0]);
+    assert_eq!(state(gate.deploy(0, &web("3")).run_until(42)), (Phase::Failed, 4));
+    assert_eq!(gate.reads[reads..].iter().map(|read| read.1).collect::<Vec<_>>(), [0, 0]);
 }
 
 #[test]
@@ -260,7 +273,7 @@ fn a_link_that_passed_under_an_earlier_release_takes_what_is_there() {
     let mut gate = gate(&[json!({})], &[&[(0, READY)]]);
     gate.status.links[0].versions = None;
     assert_eq!(state(gate.restart(100).deploy(0, &web("2"))), (Phase::Passed, 1));
-    assert_eq!(state(gate.deploy(0, &web("3"))), (Phase::Passed, 2));
+    assert_eq!(state(gate.deploy(0, &web("3")).run_until(200)), (Phase::Passed, 2));
 }
 
 #[test]

@@ -155,10 +155,9 @@ mod tests {
                 let doing = conditions.with("Reconciling", "True").filter(|it| it.reason() == "Progressing");
                 let (Some(progress), Some(doing)) = (progress, doing) else { continue };
                 let is_new = named_revision(doing).is_some_and(|it| it != object.text("status.lastAppliedRevision"));
-                let is_retry = conditions.with("Healthy", "False").is_some()
-                    && object.text("status.lastAttemptedRevision") == progress.version.revision;
-                if is_new && !is_retry && conditions.with("Ready", "Unknown").is_some() {
-                    let is_checking = doing.message().starts_with("Running health checks");
+                let is_checking = doing.message().starts_with("Running health checks");
+                let has_checked = is_checking && conditions.with("Healthy", "Unknown").is_none();
+                if is_new && !has_checked && conditions.with("Ready", "Unknown").is_some() {
                     assert_eq!(progress.stage, if is_checking { Applied } else { Applying }, "{line}");
                     counts[usize::from(is_checking)] += 1;
                 }
