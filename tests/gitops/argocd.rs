@@ -225,7 +225,7 @@ impl Rounds<'_> {
         let change_web =
             |seconds: usize| git.write(self.web, &format!("{web}  progressDeadlineSeconds: {}\n", 1000 + seconds));
         for round in 0..rounds() {
-            let (broken, fixed) = (format!("2.{round}.0"), format!("2.{round}.1"));
+            let (broken, fixed) = (format!("3.{round}.0"), format!("3.{round}.1"));
             git.edit(self.database, &version, &broken);
             git.edit(self.gate, "budget: 15m", "budget: 10s");
             change_web(2 * round);
