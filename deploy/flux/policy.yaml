@@ -25,9 +25,9 @@ spec:
   - name: may-know-its-revision
     expression: >-
       params.?status.?inventory.?entries.orValue([]).exists(entry,
-        entry.id == request.namespace + '_' + object.metadata.name + '_installgate.io_InstallGate')
+      entry.id == request.namespace + '_' + object.metadata.name + '_installgate.io_InstallGate')
       || authorizer.group('kustomize.toolkit.fluxcd.io').resource('kustomizations')
-        .namespace(params.metadata.namespace).name(params.metadata.name).check('get').allowed()
+      .namespace(params.metadata.namespace).name(params.metadata.name).check('get').allowed()
   mutations:
   - patchType: JSONPatch
     jsonPatch:

@@ -6,6 +6,7 @@ use std::{
     cell::{Cell, OnceCell},
     ops::Range,
     rc::Rc,
+    sync::Arc,
 };
 
 use bytes::Bytes;
@@ -25,6 +26,15 @@ struct InputFile {
     text: DecodedText,
 }
 
+/// Lets a JSON document be a slice of its file, and not a copy.
+struct SharedText(Arc<InputFile>);
+
+impl AsRef<[u8]> for SharedText {
+    fn as_ref(&self) -> &[u8] {
+        self.0.text.content.as_bytes()
+    }
+}
+
 /// One object, and where it came from.
 pub struct Document {
     /// Always a JSON object.
@@ -35,7 +45,7 @@ pub struct Document {
 /// Where an object is: its file, its document in the file, and its path in the document.
 #[derive(Clone)]
 struct DocumentLocation {
-    file: Rc<InputFile>,
+    file: Arc<InputFile>,
     /// The bytes of the file's text that make up the whole document.
     range: Range<usize>,
     lines_before: usize,
@@ -84,7 +94,7 @@ impl DocumentLocation {
 
 /// An iterator over the objects of one file. It parses one document at a time, and ends after an error.
 pub struct DocumentStream {
-    file: Rc<InputFile>,
+    file: Arc<InputFile>,
     /// How far the text has been parsed, in bytes and in lines.
     offset: usize,
     lines: usize,
@@ -104,7 +114,7 @@ impl DocumentStream {
     pub fn new(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
         let text = encoding::decode(bytes).map_err(|why| Error::BadInput(format!("cannot read {name}: {why}")))?;
         let allowance = Rc::new(Cell::new(Allowance::for_file(text.content.len())));
-        Ok(Self { file: Rc::new(InputFile { name, text }), offset: 0, lines: 0, allowance, pending: Vec::new() })
+        Ok(Self { file: Arc::new(InputFile { name, text }), offset: 0, lines: 0, allowance, pending: Vec::new() })
     }
 
     fn next_object(&mut self) -> Result<Option<Document>, Error> {
@@ -139,15 +149,17 @@ impl DocumentStream {
 
     /// `None` for an empty document.
     fn parse_document(&mut self) -> Result<Option<Undecoded>, Error> {
-        let file = Rc::clone(&self.file);
+        let file = Arc::clone(&self.file);
         // Files that were joined with `cat` may each start with a byte-order mark.
         let rest = file.text.content[self.offset..].trim_start_matches(BOM);
         let start = file.text.content.len() - rest.len();
         let (length, parsed) = if let Some(json) = leading_json(rest) {
-            (json.end, Ok(Some((rest[json.clone()].into(), 1 + count_lines(&rest[..json.start])))))
+            let text = Bytes::from_owner(SharedText(file.clone())).slice(start + json.start..start + json.end);
+            (json.end, Ok(Some((text, 1 + count_lines(&rest[..json.start])))))
         } else {
             let length = yaml_length(rest);
-            (length, yaml::to_json(&rest[..length], &self.allowance))
+            let parsed = yaml::to_json(&rest[..length], &self.allowance);
+            (length, parsed.map(|document| document.map(|(json, line)| (json.into(), line))))
         };
         let (range, lines_before) = (start..start + length, self.lines);
         (self.offset, self.lines) = (range.end, lines_before + count_lines(&rest[..length]));
@@ -162,7 +174,7 @@ impl DocumentStream {
         match parsed {
             Ok(None) => Ok(None),
             Ok(Some((json, line))) => {
-                Ok(Some(Undecoded { json: json.into(), location: location(line), api_version_and_kind: None }))
+                Ok(Some(Undecoded { json, location: location(line), api_version_and_kind: None }))
             }
             Err(error) => Err(location(error.line).error(&error.message)),
         }
