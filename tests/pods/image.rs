@@ -154,7 +154,7 @@ fn a_rollout_hangs_helm_wait_and_installs_by_the_hook_recipe() {
 
     let error = helm(&["--wait", "--timeout=5s"]).wait().fails();
     assert_contains(&error, &["Rollout", "Unknown", "deadline exceeded"]);
-    assert_eq!(gate.wait_for_phase("Passed")["revision"], "2");
+    assert_eq!(gate.wait_for_phase("Passed")["sourceRevision"], "2");
 
     let failed = helm(&["--wait=legacy", "--set=image=example.com/web:broken,budget=1s"]).wait().exits_with(1);
     assert_contains(&(failed.stdout + &failed.stderr), &["web-wait", "Rollout/web"]);
