@@ -213,8 +213,8 @@ impl Target {
             && matches!((self.group(), self.kind.as_str()), ("", "Pod") | ("batch", "Job"))
     }
 
-    pub fn waits_for_jobs(&self) -> bool {
-        self.is_named_job() || (self.is_set_of_pods_or_jobs() && self.kind == "Job")
+    pub fn is_set_of_jobs(&self) -> bool {
+        self.is_set_of_pods_or_jobs() && self.kind == "Job"
     }
 
     pub fn is_named_gate(&self) -> bool {

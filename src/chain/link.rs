@@ -95,7 +95,7 @@ impl Chain<'_> {
                 text::line(&format!("is ready, but {}", hold.message), limits::MESSAGE_BYTES)
             }
             Why::Ready if stable_for.is_zero() && self.now < self.end_of_old_statuses(index) => {
-                "is ready, but controllers have 2s to take up the new version".into()
+                "is ready, but the deploy has 2s to take effect".into()
             }
             // A read is about to pass the link, and writes its own message.
             Why::Ready if stable_for.is_zero() => return,

@@ -15,7 +15,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::{Action, Attempt, Chain, after, report};
 use crate::{
-    api::{Applied, FailureReason, JobOutcome, LinkPhase, Recheck, Status, limits},
+    api::{Applied, FailureReason, JobOutcome, LinkPhase, MemberJob, Recheck, Status, limits},
     evaluate::{Comparison, Listed, Listing, Sign, Versions},
     health::Why,
     object::ObjectKey,
@@ -79,11 +79,14 @@ impl Chain<'_> {
         self.recheck().not_before = Some(MicroTime(after(self.now, SETTLE)));
     }
 
-    /// An automatic run may begin before a controller has seen the new version, and not every status shows which
-    /// version it is about. So no link passes until this time.
+    /// Right after a deploy, a Job may be yet to join its set, and a status may not show that it is about the last
+    /// version. So the link does not pass until this time.
     pub(super) fn end_of_old_statuses(&self, index: usize) -> Timestamp {
         let started = self.status.links[0].started_at.as_ref().filter(|_| self.status.trigger.is_some());
-        started.map_or(Timestamp::MIN, |start| after(start.0, SETTLE).min(self.last_chance(index)))
+        let settled = self.status.recheck.as_ref().and_then(|it| it.not_before.as_ref()).map(|time| time.0);
+        let end = settled.max(started.map(|start| after(start.0, SETTLE)));
+        let end = end.filter(|_| !self.spec.is_precondition(&self.spec.links[index]));
+        end.map_or(Timestamp::MIN, |end| end.min(self.last_chance(index)))
     }
 
     /// Whether the next run is only waiting for its turn.
@@ -137,7 +140,11 @@ impl Chain<'_> {
                 if is_new || revision.is_some() && revision.as_ref() != self.status.latest_source_revision() =>
             {
                 // Other controllers need a moment to take up what was applied, as helm-controller does its values.
-                if self.status.applied.replace(Box::new(version)).is_some() {
+                // A first run cannot tell at which revision it judged a set.
+                let is_first_pass = self.status.recheck.as_ref().is_some_and(|it| it.first_pass);
+                if self.status.applied.replace(Box::new(version)).is_some()
+                    || is_first_pass && self.link_without_versions().is_some()
+                {
                     self.expect_deploy();
                 } else if applying_until.is_some() {
                     self.settle();
@@ -160,13 +167,9 @@ impl Chain<'_> {
     }
 
     /// What a link that is about to pass or fail should store.
-    pub(super) fn versions_to_store(&mut self, index: usize, listings: &[Listing]) -> Option<Box<str>> {
+    pub(super) fn versions_to_store(&self, index: usize, listings: &[Listing]) -> Option<Box<str>> {
         if !self.spec.follows(&self.spec.links[index]) {
             return None;
-        }
-        // The link has the last run's versions until now. If one differs, the deploy has reached the targets.
-        if self.has_new_version(index, listings) {
-            self.status.recheck.iter_mut().for_each(|recheck| recheck.not_before = None);
         }
         let others = self.status.links[..index].iter().filter_map(|link| link.versions.as_deref()?.parse().ok());
         let taken: usize = others.map(|versions: Versions| versions.hash_count()).sum();
@@ -268,6 +271,19 @@ impl Chain<'_> {
         }
         self.status.links[index].versions = self.versions_to_store(index, listings);
         self.keep_jobs_of(index);
+        let has_passed = self.status.links[index].phase == LinkPhase::Passed;
+        for listing in
+            listings.iter().filter(|it| has_passed && it.edge.is_to_jobs() && it.edge.relation.leads_to_members())
+        {
+            let (namespace, jobs) = (listing.edge.to.namespace(), &mut self.status.member_jobs);
+            for name in listing.edge.to.subset.names().unwrap_or_default().iter() {
+                if !jobs.iter().any(|it| it.namespace == namespace && it.name == *name)
+                    && jobs.len() < limits::MEMBER_JOBS
+                {
+                    jobs.push(MemberJob { namespace: namespace.into(), name: name.clone(), ..MemberJob::default() });
+                }
+            }
+        }
     }
 
     /// For a name that another Job has taken.

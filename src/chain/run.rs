@@ -79,7 +79,7 @@ impl Chain<'_> {
         let may_rerun = self.follows_versions() && !self.spec.is_precondition(link);
         let has_passed = self.status.links[index].phase == LinkPhase::Passed;
         let mut outcomes: Vec<_> = self.status.jobs.extract_if(.., |job| job.link == link.name).collect();
-        for (position, target) in (0..=u8::MAX).zip(&link.wait_for).filter(|(_, it)| may_rerun && it.waits_for_jobs()) {
+        for (position, target) in (0..=u8::MAX).zip(&link.wait_for).filter(|(_, it)| may_rerun && it.is_named_job()) {
             // The next run may capture other values.
             if target.expressions().any(|(_, source)| source.contains("captured")) {
                 continue;
@@ -133,9 +133,6 @@ impl Chain<'_> {
             self.keep_from(earlier);
         } else if self.follows_versions() && self.may_precede_targets(&earlier) {
             self.settle();
-            for link in &mut self.status.links {
-                link.versions = earlier.links.iter().find(|it| it.name == link.name).and_then(|it| it.versions.clone());
-            }
         }
         self.events.push(GateEvent::new(EventReason::RunStarted, &report::run_started(self.status, self.spec)));
         self.enter_link(0);
@@ -156,9 +153,13 @@ impl Chain<'_> {
     }
 
     fn keep_from(&mut self, earlier: Status) {
-        let Status { links, mut captured, jobs, jobs_watched_from, served_kinds, member_jobs, .. } = earlier;
+        let Status { links, mut captured, mut jobs, jobs_watched_from, served_kinds, member_jobs, .. } = earlier;
         let now = Some(MicroTime(self.now));
         for (index, (link, result)) in self.spec.links.iter().zip(links).enumerate() {
+            let passed_at = result.finished_at.as_ref().filter(|_| result.phase == LinkPhase::Passed);
+            for (position, _) in (0..=u8::MAX).zip(&link.wait_for).filter(|(_, it)| it.is_set_of_jobs()) {
+                jobs.extend(passed_at.map(|time| JobOutcome::succeeded(&link.name, position, time.0, [].into())));
+            }
             if self.spec.is_precondition(link) && matches!(result.phase, LinkPhase::Passed | LinkPhase::Failed) {
                 let names = link.wait_for.iter().flat_map(|target| target.capture.iter().flatten());
                 self.status.captured.extend(names.filter_map(|(name, _)| captured.remove_entry(name)));

@@ -19,6 +19,7 @@ use crate::{
     evaluate::{Listing, Sign, TargetState},
     graph::{Edge, Expansion, Relation},
     health::{Why, uses_kind_rule},
+    projects::version::VersionPart,
 };
 
 /// Follows one result.
@@ -135,8 +136,9 @@ impl VersionObserver {
         let (target, link) = (gate.spec.target(self.index), &gate.status.links[self.index.link]);
         let has_passed = link.phase == LinkPhase::Passed && target.names_kind() && uses_kind_rule(target);
         let members = self.lists.first()?.members().filter(|_| has_passed)?;
-        // In a set, two gates could each wait for the other to end its comparison.
-        if target.is_named_gate() && members.ready() < members.count() {
+        // In a set, two gates could each wait for the other to end its comparison. One that is being deleted has no run.
+        let has_run = || members.versions().any(|(_, it)| it.part(VersionPart::Revision) != 0);
+        if target.is_named_gate() && members.ready() < members.count() && has_run() {
             return Some(Sign::Withheld);
         }
         let edges = members.details().flat_map(|(_, details, _)| &details.edges);

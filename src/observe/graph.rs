@@ -155,10 +155,11 @@ impl GraphObserver {
         self.nodes().all(|node| node.is_related() || node.is_ready())
     }
 
-    /// Whether it is a set of Jobs that has been empty all along, so that an earlier run's pass still stands.
-    fn has_seen_no_job(&self, gate: &GateContext) -> bool {
-        let members = self.levels[0].nodes[0].observer().and_then(ObjectObserver::members);
-        gate.spec.target(self.index).is_set() && members.is_none_or(|it| it.count() == 0 && it.arrivals() == 0)
+    /// For an empty set of Jobs: whether it was ready when last seen, and no Job has failed since.
+    fn had_succeeded(&self, gate: &GateContext) -> bool {
+        let kept = gate.status.jobs.iter().find(|it| it.is_of(&gate.spec, self.index));
+        let events = self.levels[0].nodes[0].observer().and_then(ObjectObserver::job_events);
+        kept.zip(events).is_some_and(|(kept, events)| events.show_no_failure_since(kept.expires_at.0))
     }
 
     fn is_complete(&self) -> bool {
@@ -173,11 +174,8 @@ impl GraphObserver {
         let levels = self.levels.iter().map(|level| level.nodes.iter().map(|node| node.as_seen(gate)).collect());
         let target = gate.spec.target(self.index);
         let mut state = evaluate::graph::state(target, &levels.collect::<Vec<_>>());
-        if state.why == Why::Missing
-            && self.has_seen_no_job(gate)
-            && gate.status.jobs.iter().any(|it| it.is_of(&gate.spec, self.index))
-        {
-            let warning = Warning::new(WarningKind::NotChecked, "not checked, as the Jobs of an earlier run are gone");
+        if state.why == Why::Missing && self.had_succeeded(gate) {
+            let warning = Warning::new(WarningKind::NotChecked, "not checked, as its Jobs are gone");
             state = TargetState { warnings: vec![warning], ..TargetState::new(Why::Ready, "completed, and gone") };
         }
         state.progress.advances = self.nodes().map(|node| node.state.progress.advances).fold(0, u64::wrapping_add);
@@ -232,9 +230,6 @@ impl Observer for GraphObserver {
 
     fn remember(&self, gate: &GateContext, remembered: &mut Remembered) {
         self.nodes().filter_map(Node::observer).for_each(|objects| objects.remember(gate, remembered));
-        if gate.spec.target(self.index).is_set() && !self.has_seen_no_job(gate) {
-            remembered.jobs.retain(|it| !it.is_of(&gate.spec, self.index));
-        }
         // What could turn into a false pass is kept first.
         let rank = |job: &MemberJob| (job.failure.is_none(), job.has_succeeded());
         remembered.member_jobs.sort_by(|a, b| (rank(a), a).cmp(&(rank(b), b)));

@@ -323,7 +323,7 @@ fn jobs_that_were_cleaned_up_do_not_fail_the_next_deploy() {
     change_spec(&web, 2);
     web.set_ready(true);
     let status = gate.wait_for_run(2, "Passed");
-    assert_contains(&link(&status, "migrate")["warnings"].to_string(), &["the Jobs of an earlier run are gone"]);
+    assert_contains(&link(&status, "migrate")["warnings"].to_string(), &["its Jobs are gone"]);
 
     // Nothing follows the set, but a deploy has it judged again.
     ns.apply(
@@ -334,6 +334,58 @@ fn jobs_that_were_cleaned_up_do_not_fail_the_next_deploy() {
     gate.wait_for_run(3, "Failed");
     ns.kubectl(&["delete", "job/next"]).run().succeeds();
     gate.stays("Failed", 2);
+}
+
+const WEB_THEN_JOBS: &str = "links:
+- {name: web, waitFor: [{apiVersion: example.com/v1, kind: Widget, name: web}]}
+- {name: migrate, budget: 5s, waitFor: [{apiVersion: batch/v1, kind: Job, all: true}]}";
+
+#[test]
+fn a_job_of_a_set_that_fails_and_goes_before_its_link_does_not_pass_for_the_last_ones() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let (gate, web) = migrated(&ns, WEB_THEN_JOBS);
+
+    change_spec(&web, 2);
+    gate.wait_for_run(2, "Waiting");
+    fail_a_job(&ns);
+    web.set_ready(true);
+    assert_eq!(gate.wait_for_run(2, "Failed")["currentLink"], "migrate");
+}
+
+#[test]
+fn jobs_that_went_under_an_earlier_release_do_not_fail_the_next_deploy() {
+    let ns = Namespace::new();
+    let mut operator = ns.operator().start();
+    let jobs = "all: true}, {objects: [{apiVersion: batch/v1, kind: Job, name: migrate}]}";
+    let (gate, web) = migrated(&ns, &WEB_THEN_JOBS.replace("all: true}", jobs));
+    operator.kill();
+    ns.kubectl(&["delete", "events", "--all"]).run().succeeds();
+    let mut links = gate.status()["links"].take();
+    links.as_array_mut().unwrap().iter_mut().for_each(|link| drop(link["versions"].take()));
+    gate.patch_status(&json!({"links": links, "jobs": null, "memberJobs": null}));
+
+    operator.restart();
+    gate.wait_until("it has taken the versions", |it| it["status"]["links"][1]["versions"].is_string());
+    change_spec(&web, 2);
+    web.set_ready(true);
+    gate.wait_for_run(2, "Passed");
+}
+
+#[test]
+fn a_hook_that_is_deleted_as_soon_as_it_succeeds_passes_its_run() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    let (gate, _) = migrated(&ns, MIGRATE_THEN_WEB);
+
+    // The second comes while the next run has to wait for its turn.
+    for run in [2, 3] {
+        let job = create_job(&ns, 3600);
+        end_pod(&ns, &job, "Succeeded");
+        job.wait_until("it is complete", |it| condition(&it["status"], "Complete")["status"] == "True");
+        ns.kubectl(&["delete", "job/migrate"]).run().succeeds();
+        gate.wait_for_run(run, "Passed");
+    }
 }
 
 #[test]

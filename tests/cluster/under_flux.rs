@@ -148,6 +148,11 @@ fn a_gate_on_a_gate_that_waits_for_flux_gives_no_result_either() {
     outer.wait_until("it says why it waits", |it| it["status"].to_string().contains("InstallGate/shop is comparing"));
     apps.checks_health(2);
     outer.wait_for_run(1, "Passed");
+
+    inner.patch(&json!({"metadata": {"finalizers": ["example.com/kept"]}}));
+    inner.delete();
+    outer.patch(&json!({"spec": {"sourceRevision": revision(3)}}));
+    outer.wait_for_run(1, "Passed");
 }
 
 #[test]

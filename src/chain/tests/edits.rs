@@ -27,10 +27,10 @@ fn the_digest_is_fixed_for_all_releases() {
 #[test]
 fn a_new_revision_starts_a_run_and_files_the_old_one() {
     let mut gate = failed("Recover");
-    gate.edit(|spec| spec.revision = Some("2".into()));
+    gate.edit(|spec| spec.revision = Some("2".into())).run_until(22);
     assert_eq!(
         (gate.status.run, gate.link(0), gate.link(1)),
-        (2, (Passed, Some(20), Some(20)), (Waiting, Some(20), None))
+        (2, (Passed, Some(20), Some(22)), (Waiting, Some(22), None))
     );
     assert_eq!(gate.status.diagnostics, None);
     let past = &gate.status.history[0];

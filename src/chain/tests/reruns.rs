@@ -171,7 +171,7 @@ fn an_automatic_run_keeps_preconditions_and_a_new_revision_does_not() {
 }
 
 #[test]
-fn a_new_revision_gives_no_result_for_two_seconds_unless_a_target_has_changed() {
+fn a_new_revision_gives_no_result_for_two_seconds() {
     let mut gate = gate(&[json!({}), json!({})], &[&[(0, READY)], &[(0, READY)]]);
     gate.objects[1] = named("db", "1").into();
     gate.run_until(100).edit(|spec| spec.revision = Some("2".into()));
@@ -180,8 +180,8 @@ fn a_new_revision_gives_no_result_for_two_seconds_unless_a_target_has_changed() 
     assert_eq!(state(gate.run_until(202)), (Phase::Passed, 3));
 
     gate.run_until(300).objects[1] = named("db", "2").into();
-    assert_eq!(state(gate.edit(|spec| spec.revision = Some("4".into()))), (Phase::Passed, 4));
-    assert_eq!(gate.times_of(EventReason::GatePassed), [0, 100, 202, 300]);
+    assert_eq!(state(gate.edit(|spec| spec.revision = Some("4".into())).run_until(400)), (Phase::Passed, 4));
+    assert_eq!(gate.times_of(EventReason::GatePassed), [0, 102, 202, 302]);
 }
 
 #[test]
@@ -248,16 +248,17 @@ fn a_set_of_pods_is_judged_again_after_each_deploy() {
     let pods = json!({"waitFor": [{"apiVersion": "v1", "kind": "Pod", "all": true}]});
     let mut gate = Simulator::unread(&[pods], &[&[(0, READY)]]);
     gate.desired.has_kustomization = true;
-    assert_eq!(state(gate.kustomization_is(Applied, "a").run_until(100)), (Phase::Passed, 1));
+    // The first run may have begun under an earlier commit.
+    assert_eq!(state(gate.kustomization_is(Applied, "a").run_until(100)), (Phase::Passed, 2));
     assert_eq!(
         state(gate.kustomization_is(Applying, "a").kustomization_is(Applied, "a").restart(0)),
-        (Phase::Passed, 1)
+        (Phase::Passed, 2)
     );
 
     gate.kustomization_is(Applying, "b").kustomization_is(Applied, "b").run_until(200);
     assert_eq!(gate.status.trigger.as_deref(), Some("a deploy may have replaced the Pods or Jobs of link l0"));
-    assert_eq!(state(gate.edit(|spec| spec.source_revision = Some("c".into())).run_until(300)), (Phase::Passed, 3));
-    assert_eq!(gate.times_of(EventReason::RunStarted), [0, 102, 202]);
+    assert_eq!(state(gate.edit(|spec| spec.source_revision = Some("c".into())).run_until(300)), (Phase::Passed, 4));
+    assert_eq!(gate.times_of(EventReason::RunStarted), [0, 4, 102, 202]);
 }
 
 #[test]

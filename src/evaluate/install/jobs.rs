@@ -41,21 +41,26 @@ struct History {
 #[derive(Debug, Default)]
 pub struct JobEvents {
     histories: HashMap<String, HashMap<String, History>>,
+    /// When any Job in the namespace was last reported to have failed.
+    last_failure: Option<Timestamp>,
     pub are_forbidden: bool,
 }
 
 impl JobEvents {
     pub fn of(names: impl IntoIterator<Item = String>) -> Self {
-        Self { histories: names.into_iter().map(|name| (name, HashMap::new())).collect(), are_forbidden: false }
+        Self { histories: names.into_iter().map(|name| (name, HashMap::new())).collect(), ..Self::default() }
     }
 
     /// Ignores an Event about anything else.
     pub fn add(&mut self, event: &Value) {
         let job = &event["involvedObject"];
         let is_job = job.text("kind") == "Job" && ["", "batch/v1"].contains(&job.text("apiVersion"));
-        let Some(histories) = self.histories.get_mut(job.text("name")).filter(|_| is_job) else { return };
         let times = ["lastTimestamp", "eventTime", "metadata.creationTimestamp"];
         let time = times.iter().find_map(|field| event.time(field)).unwrap_or_default();
+        if is_job && FAILURES.contains(&event.text("reason")) {
+            self.last_failure = self.last_failure.max(Some(time));
+        }
+        let Some(histories) = self.histories.get_mut(job.text("name")).filter(|_| is_job) else { return };
         let first = (event.time("firstTimestamp").unwrap_or(time), event.count("metadata.resourceVersion"));
         let history =
             histories.entry(job.text("uid").into()).or_insert(History { first, last: time, count: 0, end: None });
@@ -67,6 +72,11 @@ impl JobEvents {
         } else if reason == "Completed" {
             history.end.get_or_insert(Ok(()));
         }
+    }
+
+    /// Events have no labels, so the failure of any Job counts.
+    pub fn show_no_failure_since(&self, time: Timestamp) -> bool {
+        !self.are_forbidden && self.last_failure.is_none_or(|failure| failure.as_second() < time.as_second())
     }
 
     /// The Jobs that began after a link had last seen one of their names, for its target at `index`.

@@ -39,8 +39,8 @@ pub struct Listed {
     pub charge: Option<Charge>,
     /// The object itself, for a named Job.
     pub job: Option<Arc<RawObject>>,
-    /// Of the Jobs that an edge names and that are gone.
-    pub job_events: JobEvents,
+    /// Read if Jobs are gone.
+    pub job_events: Option<JobEvents>,
     /// The objects that were listed, before `where` is applied.
     count: usize,
 }
@@ -199,7 +199,7 @@ impl<'a> Fetcher<'a> {
             versions: VersionRange::ANY,
             charge,
             job: None,
-            job_events: JobEvents::default(),
+            job_events: None,
             count: 0,
         });
         if let Err(error) = self.read_pages(&mut listed).await {
@@ -211,8 +211,15 @@ impl<'a> Fetcher<'a> {
             let is_missing = |name: &&String| listed.members.verdict_of(&ObjectKey::new(namespace, name)).is_none();
             let missing: Vec<_> = names.iter().filter(is_missing).cloned().collect();
             if !missing.is_empty() {
-                listed.job_events = Box::pin(self.job_events(namespace, missing)).await?;
+                listed.job_events = Some(Box::pin(self.job_events(namespace, missing)).await?);
             }
+        }
+        let may_rest_on_last_run =
+            self.gate.status.trigger.is_some() && self.target.is_set_of_jobs() && self.scope.is_none();
+        if let Some(namespace) =
+            listed.query.namespace.as_ref().filter(|_| may_rest_on_last_run && listed.members.count() == 0)
+        {
+            listed.job_events = Some(Box::pin(self.job_events(namespace, Vec::new())).await?);
         }
         Ok(listed)
     }

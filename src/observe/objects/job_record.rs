@@ -28,13 +28,20 @@ pub struct JobRecord {
     outcome: Option<JobOutcome>,
     /// Changes to the name were missed since the Job was last seen.
     is_unverified: bool,
+    /// An automatic run may begin late, when Helm has deleted a hook. So any deletion of a finished Job counts as a TTL.
+    expires_at_once: bool,
 }
 
 impl JobRecord {
     /// With the outcome that the status has for this target.
     pub fn restored(gate: &GateContext, index: TargetIndex) -> Self {
         let outcome = gate.status.jobs.iter().find(|it| it.is_of(&gate.spec, index)).cloned();
-        Self { finished: None, is_unverified: outcome.as_ref().is_some_and(|it| it.unverified), outcome }
+        Self {
+            finished: None,
+            is_unverified: outcome.as_ref().is_some_and(|it| it.unverified),
+            outcome,
+            expires_at_once: gate.status.trigger.is_some(),
+        }
     }
 
     pub fn outcome(&self) -> Option<JobOutcome> {
@@ -72,20 +79,20 @@ impl JobRecord {
 
     /// The object to judge for a Job that exists. One that its TTL is deleting is not held to be terminating.
     pub fn present(&mut self, mut job: Arc<RawObject>) -> Arc<RawObject> {
-        let times = JobTimes::of(&job);
+        let times = JobTimes::of(&job, self.expires_at_once);
         let is_kept = times.expires.is_some_and(|expiry| times.deleted.is_none_or(|time| has_expired(expiry, time)));
         if is_kept && times.deleted.is_some() {
             job = without_deletion_timestamp(&job).map_or(job, Arc::new);
         }
         let outcome = self.outcome.take().filter(|outcome| is_kept && *outcome.uid == *job.uid);
-        *self = Self { finished: is_kept.then(|| job.clone()), outcome, is_unverified: false };
+        *self = Self { finished: is_kept.then(|| job.clone()), outcome, is_unverified: false, ..*self };
         job
     }
 
     /// The object to judge for a Job whose deletion a watch showed, if its TTL deleted it. `now` is `None` if that
     /// may have been a while ago.
     pub fn deleted(&mut self, last: Arc<RawObject>, now: Option<Timestamp>) -> Option<Arc<RawObject>> {
-        let times = JobTimes::of(&last);
+        let times = JobTimes::of(&last, self.expires_at_once);
         self.present(last);
         self.absent(times.deleted.or(now).or(times.finished).unwrap_or(Timestamp::UNIX_EPOCH))
     }
@@ -93,9 +100,10 @@ impl JobRecord {
     /// The object to judge for a Job that was gone at `time`, if its TTL can have deleted it.
     pub fn absent(&mut self, time: Timestamp) -> Option<Arc<RawObject>> {
         let of_outcome = self.outcome.as_ref().map(|outcome| outcome.expires_at.0);
-        let expiry = self.finished.as_deref().and_then(|job| JobTimes::of(job).expires).or(of_outcome);
+        let expiry =
+            self.finished.as_deref().and_then(|job| JobTimes::of(job, self.expires_at_once).expires).or(of_outcome);
         if !expiry.is_some_and(|expiry| has_expired(expiry, time)) {
-            *self = Self::default();
+            *self = Self { expires_at_once: self.expires_at_once, ..Self::default() };
         }
         self.finished.clone().filter(|_| !self.is_unverified)
     }
@@ -144,7 +152,7 @@ fn outcome(
         link: gate.spec.links[index.link].name.clone(),
         target: index.target.try_into().ok()?,
         uid: job.uid.to_string(),
-        expires_at: MicroTime(JobTimes::of(job).expires?),
+        expires_at: MicroTime(JobTimes::of(job, gate.status.trigger.is_some()).expires?),
         verdict: match judgement.verdict {
             Verdict::Ready => JobOutcome::READY.into(),
             Verdict::Failed => JobOutcome::FAILED.into(),
@@ -165,7 +173,7 @@ struct JobTimes {
 }
 
 impl JobTimes {
-    fn of(job: &RawObject) -> Self {
+    fn of(job: &RawObject, expires_at_once: bool) -> Self {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct PartialJob {
@@ -185,7 +193,8 @@ impl JobTimes {
         let is_final = |it: &JobCondition| ["Complete", "Failed"].contains(&it.type_.as_str()) && it.status == "True";
         let finished =
             status.conditions.into_iter().flatten().find(is_final).and_then(|it| Some(it.last_transition_time?.0));
-        let ttl = spec.ttl_seconds_after_finished.map(SignedDuration::from_secs);
+        let ttl =
+            if expires_at_once { Some(0) } else { spec.ttl_seconds_after_finished }.map(SignedDuration::from_secs);
         let expires = finished.zip(ttl).and_then(|(finished, ttl)| finished.checked_add(ttl).ok());
         Self { finished, expires, deleted: metadata.deletion_timestamp }
     }

@@ -13,6 +13,7 @@ mod served;
 use std::{sync::Arc, time::Duration};
 
 pub use fetch::Fetcher;
+use jiff::Timestamp;
 use job::FollowedJob;
 use served::KindWatch;
 use tokio::time::{Instant, timeout_at};
@@ -22,8 +23,8 @@ use super::{
     poll::{PollRate, PollTimer},
 };
 use crate::{
-    api::{State, Target, TargetIndex},
-    chain::Remembered,
+    api::{JobOutcome, State, Target, TargetIndex},
+    chain::{Remembered, as_stored},
     cluster::{ListVersion, Reader, Resolution, Subscription},
     concurrency::Charge,
     evaluate::{
@@ -73,8 +74,6 @@ struct Scope {
     is_for_versions: bool,
     /// The resource version at which a watch last brought a new one.
     last_arrival: Option<u64>,
-    /// For versions: of the named Jobs that the last list lacked.
-    job_events: Option<Box<JobEvents>>,
 }
 
 pub struct ObjectObserver {
@@ -98,6 +97,8 @@ pub struct ObjectObserver {
     /// The kind was served at some point in this run.
     was_served: bool,
     job: Option<Box<FollowedJob>>,
+    /// If the last list lacked Jobs that an earlier run had.
+    job_events: Option<Box<JobEvents>>,
 }
 
 impl ObjectObserver {
@@ -115,14 +116,7 @@ impl ObjectObserver {
         // What is excepted is already left out of the edges that name their objects.
         let except = install.except.as_ref().filter(|_| edge.relation == Relation::Owns).cloned();
         let target = Target { except, ..edge.target() };
-        let scope = Some(Box::new(Scope {
-            target,
-            edge,
-            roster,
-            is_for_versions: false,
-            last_arrival: None,
-            job_events: None,
-        }));
+        let scope = Some(Box::new(Scope { target, edge, roster, is_for_versions: false, last_arrival: None }));
         Self { scope, ..Self::unread(shared.reader(gate), shared, index) }
     }
 
@@ -140,14 +134,7 @@ impl ObjectObserver {
             },
             _ => Target { state: Some(State::Exists), ..edge.target() },
         };
-        let scope = Some(Box::new(Scope {
-            target,
-            edge,
-            roster: None,
-            is_for_versions: true,
-            last_arrival: None,
-            job_events: None,
-        }));
+        let scope = Some(Box::new(Scope { target, edge, roster: None, is_for_versions: true, last_arrival: None }));
         Self { scope, ..Self::unread(shared.reader(gate), shared, index) }
     }
 
@@ -157,7 +144,7 @@ impl ObjectObserver {
     }
 
     pub fn job_events(&self) -> Option<&JobEvents> {
-        self.scope.as_ref()?.job_events.as_deref()
+        self.job_events.as_deref()
     }
 
     pub fn edge(&self) -> Option<&Edge> {
@@ -194,6 +181,7 @@ impl ObjectObserver {
             is_unwatchable: false,
             was_served: false,
             job: None,
+            job_events: None,
         }
     }
 
@@ -338,6 +326,17 @@ impl ObjectObserver {
             roster.remember(&mut remembered.member_jobs);
         }
         let target = gate.spec.target(self.index);
+        // What is left of a set of Jobs once they are gone is how it was last seen.
+        let is_kept = self.scope.is_none() && target.is_set_of_jobs() && gate.status.trigger.is_some();
+        if is_kept && self.members().is_some_and(|it| it.count() > 0) {
+            let is_own = |it: &JobOutcome| it.is_of(&gate.spec, self.index);
+            if !self.state(gate).is_ready() {
+                remembered.jobs.retain(|it| !is_own(it));
+            } else if let (false, Ok(position)) = (remembered.jobs.iter().any(is_own), self.index.target.try_into()) {
+                let (link, now) = (&gate.spec.links[self.index.link].name, as_stored(Timestamp::now()));
+                remembered.jobs.push(JobOutcome::succeeded(link, position, now, [].into()));
+            }
+        }
         if self.was_served && target.state() == State::Absent && !remembered.served_kinds.contains(&target.group_kind())
         {
             remembered.served_kinds.push(target.group_kind());

@@ -14,7 +14,7 @@ use crate::{
     api::limits,
     chain::GapReason,
     cluster::{ListVersion, ReadError, Resolution},
-    evaluate::{Collection, Members, Reading, UnservedKind},
+    evaluate::{Collection, Members, Reading, UnservedKind, install::JobEvents},
     observe::{GateContext, Update},
 };
 
@@ -127,11 +127,15 @@ impl ObjectObserver {
         if let Some(roster) =
             self.scope.as_mut().and_then(|scope| scope.roster.as_mut()).filter(|_| !members.is_summary())
         {
-            roster.complete(&mut members, query.namespace.as_deref(), &job_events, Timestamp::now());
+            let none = JobEvents::default();
+            roster.complete(
+                &mut members,
+                query.namespace.as_deref(),
+                job_events.as_ref().unwrap_or(&none),
+                Timestamp::now(),
+            );
         }
-        if let Some(scope) = self.scope.as_mut().filter(|it| it.is_for_versions && it.edge.is_to_jobs()) {
-            scope.job_events = Some(Box::new(job_events));
-        }
+        self.job_events = job_events.filter(|_| self.scope.as_ref().is_none_or(|it| it.is_for_versions)).map(Box::new);
         if let Some(charge) = &mut charge {
             charge.take_over(self.charge.take());
             charge_or_summarize(&mut members, version.as_ref().map_or(0, ListVersion::selected), Some(charge));
