@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::read;
-use crate::support::{Namespace, ROOT, Run, Value, documents, items, text, yaml};
+use crate::support::{Kind, Namespace, ROOT, Run, Value, documents, items, text, yaml};
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
@@ -66,6 +66,7 @@ fn assert_accepted(ns: &Namespace, source: &Path, stream: &str) {
 fn every_example_is_accepted() {
     let ns = Namespace::new();
     ns.cluster.install_flux_crds();
+    Kind::new("cert-manager.io/v1", "ClusterIssuer").cluster_scoped().install(&ns.cluster);
     let examples = rendered(&ns, &Path::new(ROOT).join("deploy/examples"));
     assert!(examples.iter().filter(|(_, stream)| has_gate(stream)).count() >= 8, "the gates were not found");
     for (source, stream) in &examples {
