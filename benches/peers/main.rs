@@ -15,6 +15,7 @@ mod install;
 mod large_file;
 mod neighbours;
 mod passed;
+mod platform;
 mod reaction;
 mod report;
 mod scale;
@@ -30,12 +31,14 @@ use stage::Stage;
 
 type Scenario = (&'static str, fn(&Stage, &mut Report));
 
-const USUAL: [Scenario; 12] = [
+const USUAL: [Scenario; 14] = [
     ("reaction", reaction::measure),
     ("chain", chain::measure),
     ("deadline", deadline::measure),
     ("set", set::measure),
     ("install", install::measure),
+    ("platform", platform::measure),
+    ("why", platform::measure_why),
     ("haystack", haystack::measure),
     ("greedy", greedy::measure),
     ("neighbours", neighbours::measure),

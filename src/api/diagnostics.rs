@@ -16,6 +16,10 @@ pub struct Cause {
     pub reason: CauseReason,
     /// The object that is stuck, as Kind/name.
     pub object: String,
+    /// That object's apiVersion.
+    pub api_version: Option<String>,
+    /// Its namespace.
+    pub namespace: Option<String>,
     /// One sentence to act on. It begins with the object.
     pub message: String,
     /// The last lines of the container in question, as they were when the cause was found.
@@ -39,11 +43,35 @@ pub struct WaitingOn {
     pub log_withheld: Option<String>,
 }
 
-/// Why a link is not ready. At most one of the two is set.
+impl Cause {
+    pub fn new(reason: CauseReason, object: String, message: String) -> Self {
+        Self { reason, object, api_version: None, namespace: None, message, log: None, log_withheld: None }
+    }
+
+    /// Equal for the same fault of the same object, however it is worded.
+    pub fn identity(&self) -> (CauseReason, String) {
+        (self.reason.clone(), self.object.clone())
+    }
+}
+
+/// Why a link is not ready. At most one of `cause` and `waiting_on` is set.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Explanation {
     pub cause: Option<Cause>,
+    pub other_causes: Vec<Cause>,
     pub waiting_on: Option<WaitingOn>,
+    pub context: CauseContext,
+}
+
+/// What a search saw beside its answer. It is never stored.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CauseContext {
+    /// The targets and members that led to the cause.
+    pub origins: Vec<String>,
+    /// Those that have failed, whether or not they led to it.
+    pub failed: Vec<String>,
+    /// The targets' pods that are not ready and not being deleted, as `Pod/name`.
+    pub unready_pods: Vec<String>,
 }
 
 impl Explanation {
@@ -75,7 +103,7 @@ impl Status {
 
 impl From<Cause> for Explanation {
     fn from(cause: Cause) -> Self {
-        Self { cause: Some(cause), waiting_on: None }
+        Self { cause: Some(cause), ..Self::default() }
     }
 }
 

@@ -75,7 +75,7 @@ fn decode_status(json: &str) -> Option<Status> {
     serde_json::from_str(json).ok().or_else(|| {
         let mut fields: serde_json::Map<String, Value> = serde_json::from_str(json).ok()?;
         fields.retain(|name, value| {
-            !["cause", "waitingOn", "diagnostics", "history", "jobs"].contains(&name.as_str())
+            !["cause", "otherCauses", "waitingOn", "members", "diagnostics", "history", "jobs"].contains(&name.as_str())
                 || Status::deserialize(json!({name: value})).is_ok()
         });
         Status::deserialize(Value::Object(fields)).ok()

@@ -15,6 +15,12 @@ pub const INSTALL_LEVELS: usize = 8;
 pub const INSTALL_COLLECTIONS: usize = 256;
 /// The hashes in all of a gate's `status.links[].versions`. An object takes up to four.
 pub const VERSION_HASHES: usize = 4096;
+/// Entries of `status.members.active`, of a link's `criticalPath`, and of `status.otherCauses`.
+pub const ACTIVE_MEMBERS: usize = 16;
+pub const CRITICAL_PATH: usize = 32;
+pub const OTHER_CAUSES: usize = 4;
+/// `status.members.clocks`.
+pub const CLOCKS_BYTES: usize = 48 * 1024;
 /// Entries of `status.memberJobs`.
 pub const MEMBER_JOBS: usize = 64;
 /// The lines of a link's `warnings`, those of all links together, and the length of one.

@@ -1,6 +1,6 @@
 //! The `InstallGate` resource: its types, their validation and the generated CRD.
 //!
-//! `spec`, `target`, `install` and `probe` are what an author writes; `status` and `diagnostics` are what is reported
+//! `spec`, `target`, `install` and `probe` are what an author writes; `status`, `members` and `diagnostics` are what is reported
 //! back. `rules` states each validation rule in CEL and in Rust: `crd` puts the first into the schema, and `validate`
 //! runs the second. `gate` decodes a stored gate, however damaged, into the form that the other modules use.
 
@@ -12,6 +12,7 @@ mod gate;
 mod install;
 mod kind;
 pub mod limits;
+mod members;
 mod min_ready;
 mod name;
 mod open_enum;
@@ -30,6 +31,7 @@ pub use event::{EventReason, GateEvent, LinkEnd};
 pub use gate::Gate;
 pub use install::{HelmRelease, ObjectRef, Pin};
 pub use kind::{group_of, guess_plural};
+pub use members::{MemberStatus, MembersStatus};
 pub use min_ready::{MinReady, Quorum};
 pub use name::{is_name, is_namespace};
 pub use probe::{Admits, Destination, HttpProbe, Probe, ServicePort, TcpProbe, Trust};
@@ -45,3 +47,5 @@ pub const KIND: &str = "InstallGate";
 pub const PLURAL: &str = "installgates";
 /// A new value gives the failed link a fresh budget.
 pub const RETRY_ANNOTATION: &str = "installgate.io/retry";
+/// On a member, it replaces the link's `memberBudget`.
+pub const BUDGET_ANNOTATION: &str = "installgate.io/budget";

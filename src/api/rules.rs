@@ -60,7 +60,7 @@ pub fn duration_rule() -> String {
 pub static SPEC: LazyLock<Vec<ValidationRule<Spec>>> = LazyLock::new(|| {
     // Rules on durations stand aside for one that is malformed, which its own field reports.
     let malformed = |value: &str| format!("!{value}.matches('{DURATION_PATTERN}')");
-    let budget = "(has(l.budget) ? l.budget : has(self.budget) ? self.budget : '5m')";
+    let budget = "(has(l.budget) ? l.budget : has(self.budget) ? self.budget : has(l.memberBudget) ? '24h' : '5m')";
     let no_budget =
         format!("(has(l.budget) ? {} : has(self.budget) && {})", malformed("l.budget"), malformed("self.budget"));
     vec![
@@ -81,17 +81,22 @@ pub static SPEC: LazyLock<Vec<ValidationRule<Spec>>> = LazyLock::new(|| {
         ),
         rule(
             "links",
-            "a precondition (budget 0s) is judged once: remove stableFor, failAfter, noProgressFor and onFailure: Recover, or give it a budget",
+            "a precondition (budget 0s) is judged once: remove memberBudget, stableFor, failAfter, noProgressFor, failOnCause and onFailure: Recover, or give it a budget",
             format!(
                 "!has(self.links) || self.links.all(l, {no_budget} || duration({budget}) > duration('0s') || \
-                 !(has(l.stableFor) || has(l.failAfter) || has(l.noProgressFor) || has(l.onFailure) && l.onFailure == 'Recover'))"
+                 !(has(l.memberBudget) || has(l.stableFor) || has(l.failAfter) || has(l.noProgressFor) || \
+                 has(l.failOnCause) || has(l.onFailure) && l.onFailure == 'Recover'))"
             ),
             |spec| {
                 spec.links.iter().filter(|link| spec.is_precondition(link)).all(|link| {
-                    link.stable_for.is_none()
-                        && link.fail_after.is_none()
-                        && link.no_progress_for.is_none()
-                        && link.on_failure != Some(OnFailure::Recover)
+                    let timings = [
+                        &link.member_budget,
+                        &link.stable_for,
+                        &link.fail_after,
+                        &link.no_progress_for,
+                        &link.fail_on_cause,
+                    ];
+                    timings.iter().all(|timing| timing.is_none()) && link.on_failure != Some(OnFailure::Recover)
                 })
             },
         ),
@@ -141,6 +146,15 @@ pub static LINK: LazyLock<Vec<ValidationRule<Link>>> = LazyLock::new(|| {
             "list at least one target, such as waitFor: [{apiVersion: apps/v1, kind: Deployment, name: app}]",
             "has(self.waitFor) && size(self.waitFor) > 0",
             |link| !link.wait_for.is_empty(),
+        ),
+        rule(
+            "memberBudget",
+            "memberBudget must be more than 0s: raise it, or remove the field",
+            format!(
+                "!has(self.memberBudget) || !self.memberBudget.matches('{DURATION_PATTERN}') || \
+                 duration(self.memberBudget) > duration('0s')"
+            ),
+            |link| link.member_budget().is_none_or(|budget| budget.is_positive()),
         ),
     ]
 });

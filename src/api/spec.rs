@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use super::{Span, Status, Target, limits};
 
 const DEFAULT_BUDGET: SignedDuration = SignedDuration::from_mins(5);
+const DEFAULT_OUTER_BUDGET: SignedDuration = SignedDuration::from_hours(24);
 const DEFAULT_FAIL_AFTER: SignedDuration = SignedDuration::from_secs(30);
 
 /// The links to wait for.
@@ -27,7 +28,7 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(length(max = limits::LINKS), extend("x-kubernetes-list-type" = "atomic"))]
     pub links: Vec<Link>,
-    /// The budget of every link that sets none, such as 90s or 1h30m. Default 5m.
+    /// The budget of every link that sets none, such as 90s or 1h30m. Default 5m, or 24h beside a memberBudget.
     pub budget: Option<Span>,
     /// Changing it starts a new run that keeps nothing of the last. A target's `require` can compare it, as
     /// gate.revision.
@@ -62,6 +63,9 @@ pub struct Link {
     /// How long this link may take, up to 720h, counted from when the link before it completed. 0s makes it a
     /// precondition, which is judged once.
     pub budget: Option<Span>,
+    /// How long each member of its sets and installs may take, counted from when the member exists and all that it
+    /// depends on is ready. The annotation installgate.io/budget on a member replaces it. The budget still bounds the link.
+    pub member_budget: Option<Span>,
     /// How long the targets must stay ready without a break. Less than the budget.
     pub stable_for: Option<Span>,
     /// How long a target must stay Failed before the link ends ahead of its deadline. Default 30s.
@@ -70,6 +74,8 @@ pub struct Link {
     /// ready, no more replicas are updated or ready, and no pod has reached a later stage. Default 0s, which never
     /// does.
     pub no_progress_for: Option<Span>,
+    /// Fails the link ahead of its deadline once one cause has stood for this long. Default: never.
+    pub fail_on_cause: Option<Span>,
     /// Recover (the default) reports the failure and goes on if the link is ready later. Stop (the default of a
     /// precondition) needs a retry or a new run. Continue records the failure and starts the next link.
     pub on_failure: Option<OnFailure>,
@@ -132,7 +138,8 @@ impl Spec {
     }
 
     pub fn budget_of(&self, link: &Link) -> SignedDuration {
-        link.budget.as_ref().or(self.budget.as_ref()).and_then(Span::get).unwrap_or(DEFAULT_BUDGET)
+        let default = if link.member_budget.is_some() { DEFAULT_OUTER_BUDGET } else { DEFAULT_BUDGET };
+        link.budget.as_ref().or(self.budget.as_ref()).and_then(Span::get).unwrap_or(default)
     }
 
     pub fn is_precondition(&self, link: &Link) -> bool {
@@ -182,6 +189,14 @@ impl Link {
 
     pub fn fail_after(&self) -> SignedDuration {
         self.fail_after.as_ref().and_then(Span::get).unwrap_or(DEFAULT_FAIL_AFTER)
+    }
+
+    pub fn member_budget(&self) -> Option<SignedDuration> {
+        self.member_budget.as_ref().and_then(Span::get)
+    }
+
+    pub fn fail_on_cause(&self) -> Option<SignedDuration> {
+        self.fail_on_cause.as_ref().and_then(Span::get)
     }
 
     pub fn no_progress_for(&self) -> Option<SignedDuration> {

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Cause, Diagnostics, Spec, TargetIndex, WaitingOn, open_enum::open_enum};
+use super::{Cause, Diagnostics, MemberStatus, MembersStatus, Spec, TargetIndex, WaitingOn, open_enum::open_enum};
 
 /// Where the current run stands.
 #[skip_serializing_none]
@@ -61,8 +61,13 @@ pub struct Status {
     pub links: Vec<LinkStatus>,
     /// What has gone wrong with the current link. Absent when there is no evidence.
     pub cause: Option<Cause>,
+    /// Up to 4 more causes, each independent of the others. They have no logs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_causes: Vec<Cause>,
     /// Where the current link stands, while there is no cause.
     pub waiting_on: Option<WaitingOn>,
+    /// The members of the current link, if it has a memberBudget.
+    pub members: Option<Box<MembersStatus>>,
     /// The evidence gathered at this run's latest failure.
     pub diagnostics: Option<Box<Diagnostics>>,
     /// The 5 runs before this one, newest first.
@@ -176,6 +181,11 @@ pub struct LinkStatus {
     pub no_progress: bool,
     /// The noProgressFor that it exceeded.
     pub no_progress_for: Option<String>,
+    /// The member that exceeded its budget.
+    pub overdue_member: Option<Box<MemberStatus>>,
+    /// With a memberBudget: the chain of members that decided its length. Each waited for the one before.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub critical_path: Vec<MemberStatus>,
     /// What was seen of its targets.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
@@ -312,6 +322,17 @@ impl Status {
     pub fn explanation(&self) -> Option<(&String, Option<&String>)> {
         let of_cause = self.cause.as_ref().map(|it| (&it.message, it.log.as_ref()));
         of_cause.or(self.waiting_on.as_ref().map(|it| (&it.message, it.log.as_ref())))
+    }
+
+    /// `cause`, and then `otherCauses`.
+    pub fn causes(&self) -> impl Iterator<Item = &Cause> {
+        self.cause.iter().chain(&self.other_causes)
+    }
+
+    /// Moves on to another link, or to none, and drops what was said of the last.
+    pub fn set_current_link(&mut self, name: Option<String>) {
+        (self.current_link, self.cause, self.waiting_on, self.members) = (name, None, None, None);
+        self.other_causes = Vec::new();
     }
 
     /// `waitingOn`, unless to show it would repeat the current link's message.

@@ -140,9 +140,11 @@ impl Problems {
         self.length(path, "name", Some(&link.name), limits::LABEL_CHARS);
         for (field, span) in [
             ("budget", &link.budget),
+            ("memberBudget", &link.member_budget),
             ("stableFor", &link.stable_for),
             ("failAfter", &link.fail_after),
             ("noProgressFor", &link.no_progress_for),
+            ("failOnCause", &link.fail_on_cause),
         ] {
             self.duration(path, field, span.as_ref());
         }

@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
+use jiff::Timestamp;
 use regex::Regex;
 
-use super::{Chain, report};
+use super::{Chain, after, kept, report};
 use crate::{
     api::{Cause, CauseReason, EventReason, Explanation, GateEvent, LinkPhase, WaitingOn, limits},
     evaluate::LinkState,
@@ -15,10 +16,34 @@ use crate::{
 /// The causes that any target has just after its spec was changed.
 const AFTER_A_CHANGE: [CauseReason; 2] = [CauseReason::NotReconciled, CauseReason::VersionNotArrived];
 
+/// For how long each cause has stood.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct CauseTimers {
+    since: Vec<((CauseReason, String), Timestamp)>,
+    confirmed_at: Option<Timestamp>,
+    /// The targets have been read since then.
+    pub is_read: bool,
+}
+
+impl CauseTimers {
+    /// When the last search ended, if it found a cause that had stood for `failOnCause`.
+    pub fn confirmed_at(&self) -> Option<Timestamp> {
+        self.confirmed_at
+    }
+}
+
 impl Chain<'_> {
     /// Takes what a search or a capture found. With nothing found, the link waits on what its own message names.
-    pub(super) fn explain(&mut self, index: usize, Explanation { cause, waiting_on }: Explanation) {
-        let identity = |cause: &Cause| (cause.reason.clone(), cause.object.clone());
+    pub(super) fn explain(&mut self, index: usize, mut found: Explanation) {
+        let has_pod = found.cause.iter().chain(&self.status.cause).any(|cause| kept::pod_name(cause).is_some());
+        if let Some(verdict) = self.tracker.verdict.filter(|_| has_pod || self.tracker.kept.is_some()) {
+            found = self.tracker.kept.get_or_insert_default().complete(self.status.cause.as_ref(), found, verdict);
+        }
+        let Explanation { cause, other_causes, waiting_on, .. } = found;
+        let known = std::mem::take(&mut self.status.other_causes);
+        let as_known = |found: Cause| known.iter().find(|known| is_same_quote(known, &found)).cloned().unwrap_or(found);
+        self.status.other_causes = other_causes.into_iter().map(as_known).collect();
+        let identity = Cause::identity;
         self.tracker.shows_hold = false;
         let Some(found) = cause else {
             let had_any = self.status.cause.take().is_some() || self.status.waiting_on.is_some();
@@ -34,6 +59,23 @@ impl Chain<'_> {
         search.announced = Some(identity(&found));
         let known = self.status.cause.take().filter(|known| is_same_quote(known, &found));
         (self.status.cause, self.status.waiting_on) = (known.or(Some(found)), None);
+    }
+
+    /// For `failOnCause`, after a search. Gives the time at which another must show whether a cause has stood.
+    pub(super) fn time_causes(&mut self, index: usize, is_conclusive: bool) -> Option<Timestamp> {
+        let limit =
+            self.spec.links[index].fail_on_cause().filter(|_| self.status.links[index].phase == LinkPhase::Waiting);
+        let earlier = std::mem::take(&mut self.tracker.causes);
+        let limit = limit?;
+        let since = |cause: &Cause| {
+            let known = earlier.since.iter().find(|(identity, _)| *identity == cause.identity());
+            known.cloned().unwrap_or((cause.identity(), self.now))
+        };
+        let timers = &mut self.tracker.causes;
+        timers.since = self.status.causes().map(since).collect();
+        let due = timers.since.iter().map(|(_, since)| after(*since, limit)).min()?;
+        timers.confirmed_at = (is_conclusive && self.now >= due).then_some(self.now);
+        Some(due)
     }
 
     /// A rollback restores the targets a moment before it edits the gate, and history must still get the failure's

@@ -4,7 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::{
-    Attempt, Chain, Observation, Priority, after, report,
+    Attempt, Chain, Observation, Priority, after,
+    explanation::CauseTimers,
+    members, report,
     tracker::{DEADLINE_RETRIES, Outage},
 };
 use crate::{
@@ -49,7 +51,13 @@ impl Chain<'_> {
             Observation::Versions(listings) => self.follow_versions(&listings),
             Observation::Kustomization(progress) => self.follow_kustomization(progress.as_deref()),
             Observation::Compared(listings, kustomization) => self.end_comparison(&listings, kustomization),
+            Observation::EarlyEvidence { explanation, diagnostics } => {
+                if let Some(kept) = self.tracker.kept.as_mut().filter(|_| is_current) {
+                    kept.end_capture(&explanation, diagnostics);
+                }
+            }
             _ if !is_current || self.tracker.failure.is_some() => {}
+            Observation::Members(graph) => self.follow_members(index, graph),
             Observation::Read { listings, .. } if self.reruns_failed_link(index, &listings) => {}
             Observation::Read { began, state, listings } => {
                 self.tracker.last_read = Some((began, state.why));
@@ -64,18 +72,21 @@ impl Chain<'_> {
                 self.note(index, &state);
                 // Past the deadline a link waits only for an answer, so a new one is read at once.
                 let link = &self.status.links[index];
-                if link.phase == LinkPhase::Waiting && link.deadline <= Some(MicroTime(self.now)) {
+                let deadline = link.deadline.iter().map(|time| time.0).chain(self.member_deadline()).min();
+                if link.phase == LinkPhase::Waiting && deadline <= Some(self.now) {
                     self.tracker.last_read.take_if(|(_, why)| *why != state.why);
                 }
             }
             Observation::Gap(_) => self.tracker.interrupt(),
             Observation::Searched { explanation, recheck_at } => {
-                self.tracker.search.end(self.now, recheck_at);
                 // While the targets are ready, what was found is out of date.
                 let explanation = explanation.filter(|_| self.tracker.stable.is_none());
+                let is_conclusive = explanation.is_some();
                 if let Some(explanation) = explanation.filter(|found| !self.would_erase_failure(index, found)) {
                     self.explain(index, explanation);
                 }
+                let cause_due = self.time_causes(index, is_conclusive);
+                self.tracker.search.end(self.now, recheck_at.into_iter().chain(cause_due).min());
             }
             // Until there is a cause, any step of a loop may be the one that shows it.
             Observation::Clue(_) if self.status.cause.is_none() => self.tracker.search.wake(Priority::Prompt),
@@ -100,9 +111,13 @@ impl Chain<'_> {
             // A read is about to pass the link, and writes its own message.
             Why::Ready if stable_for.is_zero() => return,
             Why::Ready => {
-                self.status.cause.take_if(|_| !is_on_hold);
+                if !is_on_hold {
+                    (self.status.cause, self.status.other_causes) = (None, Vec::new());
+                    self.tracker.causes = CauseTimers::default();
+                }
                 report::stabilising(&state.message, stable_for, self.tracker.last_break.as_deref())
             }
+            _ if link.phase == LinkPhase::Failed => with_overdue_member(link, &state.message),
             _ => text::line(&state.message, limits::MESSAGE_BYTES),
         };
         self.tracker.subject = state.subject.as_deref().map(Into::into);
@@ -115,7 +130,14 @@ impl Chain<'_> {
         let link = &self.spec.links[index];
         let outage = self.tracker.outage.take();
         let is_stable = self.tracker.stable.is_some_and(|window| window.is_complete(link.stable_for(), began));
-        let has_failed = self.tracker.failing.is_some_and(|window| window.is_complete(link.fail_after(), began));
+        let was_read = std::mem::replace(&mut self.tracker.causes.is_read, true);
+        let has_cause_stood = self.tracker.causes.confirmed_at().is_some()
+            && !was_read
+            && link.fail_on_cause().is_some()
+            && !state.is_ready()
+            && !state.why.is_read_failure();
+        let has_failed =
+            has_cause_stood || self.tracker.failing.is_some_and(|window| window.is_complete(link.fail_after(), began));
         let deadline = self.last_chance(index);
         let is_late = began >= deadline;
         let idle_end = link.no_progress_for().and_then(|limit| self.tracker.idle.end(limit));
@@ -143,6 +165,10 @@ impl Chain<'_> {
             }
             _ => Some(FailureReason::BudgetExceeded),
         };
+        if self.status.links[index].phase == LinkPhase::Waiting {
+            let is_out_of_time = is_late && self.tracker.failure == Some(FailureReason::BudgetExceeded);
+            self.status.links[index].overdue_member = self.overdue_member(began).filter(|_| is_out_of_time);
+        }
         if self.tracker.failure.is_some() {
             self.tracker.failed_versions = self.versions_to_store(index, listings);
         }
@@ -164,11 +190,13 @@ impl Chain<'_> {
     }
 
     fn pass(&mut self, index: usize, state: LinkState) {
+        self.record_critical_path(index);
         let link = &mut self.status.links[index];
         link.message = text::line(&state.message, limits::MESSAGE_BYTES);
         link.warnings = report::warning_lines(&state.warnings, self.spec.links.len());
         let recovered = link.phase == LinkPhase::Failed;
-        link.overran = recovered && link.deadline < Some(MicroTime(self.now));
+        link.overdue_member.take_if(|_| !recovered);
+        link.overran = recovered && (link.overdue_member.is_some() || link.deadline < Some(MicroTime(self.now)));
         (link.phase, link.reason, link.finished_at) = (LinkPhase::Passed, None, Some(MicroTime(self.now)));
         (link.no_progress, link.no_progress_for) = (false, None);
         self.status.captured.extend(state.captured);
@@ -181,6 +209,10 @@ impl Chain<'_> {
         let link = &mut self.status.links[index];
         (link.phase, link.reason, link.finished_at) = (LinkPhase::Failed, Some(reason), Some(MicroTime(self.now)));
         link.versions = self.tracker.failed_versions.take();
+        link.message = with_overdue_member(link, &link.message);
+        if let Some(last) = link.critical_path.last_mut() {
+            last.finished_at.get_or_insert(MicroTime(self.now));
+        }
         link.no_progress = self.tracker.has_stalled;
         link.no_progress_for =
             self.spec.links[index].no_progress_for().filter(|_| link.no_progress).map(format_duration);
@@ -193,7 +225,10 @@ impl Chain<'_> {
         if explanation.cause.is_some() || !may_miss_cause {
             self.explain(index, explanation);
         }
-        self.status.diagnostics = Some(diagnostics);
+        self.status.diagnostics = Some(match &mut self.tracker.kept {
+            Some(kept) => kept.fuller(diagnostics, self.status.cause.as_ref()),
+            None => diagnostics,
+        });
         self.announce_end(index, EventReason::LinkFailed);
         if self.spec.on_failure_of(&self.spec.links[index]) == OnFailure::Continue {
             self.move_past(index);
@@ -224,4 +259,10 @@ impl Chain<'_> {
             self.status.diagnostics = Some(diagnostics);
         }
     }
+}
+
+/// The message of a link that has failed.
+fn with_overdue_member(link: &LinkStatus, seen: &str) -> String {
+    let overdue = link.overdue_member.as_ref().map(|member| format!("{}; ", members::exceeded(member)));
+    text::line(&(overdue.unwrap_or_default() + seen), limits::MESSAGE_BYTES)
 }

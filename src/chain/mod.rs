@@ -2,13 +2,17 @@
 //!
 //! `advance` is the entry point. `run` applies edits and retries, and moves from link to link. `link` takes one
 //! `Observation` and may pass or fail the current link, using the windows and timers in `tracker`, `hold` and
-//! `progress`. `search` says when to look for a cause, and `explanation` stores what was found. `rerun` compares
+//! `progress`. Under a `memberBudget`, `clocks` gives each member a deadline, and `members` reports them. `search` says
+//! when to look for a cause, `explanation` stores what was found, and `kept` saves it from a TTL or a rollback. `rerun` compares
 //! versions, and withholds a result or starts the next run. Last, `report` derives
 //! the conditions and `size_limit` trims the status.
 
+mod clocks;
 mod explanation;
 mod hold;
+mod kept;
 mod link;
+mod members;
 mod observation;
 mod preflight;
 mod progress;
@@ -40,6 +44,7 @@ pub struct Desired {
     pub plan: Result<Plan, Vec<Problem>>,
     /// Empty for a gate that is not stored.
     pub uid: String,
+    pub namespace: String,
     pub generation: i64,
     pub retry: Option<String>,
     /// Its labels name a Kustomization.
@@ -83,6 +88,8 @@ pub struct Step {
     /// The result whose versions to keep watch on. Its `link` is the number of links that have finished.
     pub followed: Option<Attempt>,
     pub action: Option<Action>,
+    /// A target has just failed. Gather its evidence while it is there, without delaying anything else.
+    pub captures_early: bool,
     /// While a window is open, any read must also show that the watches missed nothing.
     pub window: Option<OpenWindow>,
     /// When to call again if nothing is observed before.
@@ -123,6 +130,7 @@ pub fn advance(
                     (step.action, step.wake) = (action, wake.into_iter().chain(step.wake).min());
                 }
                 step.window = chain.open_window(attempt.link);
+                step.captures_early = chain.begin_early_capture(attempt.link);
             }
             if plan.spec.diagnostics.as_ref().is_some_and(|settings| settings.log_lines() == 0) {
                 status.remove_logs();

@@ -1,11 +1,13 @@
 //! What the chain is told about the cluster.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::{Preflight, Priority};
 use crate::{
     api::{Diagnostics, Explanation, JobOutcome, MemberJob, Status},
-    evaluate::{GapReason, LinkState, Listing},
+    evaluate::{GapReason, LinkState, Listing, MemberGraph},
     projects::flux::progress::ApplyProgress,
 };
 
@@ -30,6 +32,8 @@ pub enum Observation {
     /// What watches and polls show after one change.
     Change(LinkState),
     Gap(GapReason),
+    /// Under a `memberBudget`, all the link's members: before each read, and soon after any change.
+    Members(Arc<MemberGraph>),
     /// A search has ended. Without an explanation it was inconclusive, and an empty one withdraws the last.
     Searched {
         explanation: Option<Explanation>,
@@ -39,6 +43,11 @@ pub enum Observation {
     Clue(Priority),
     /// The evidence for a failure. It comes a second time if it was incomplete at first.
     Evidence {
+        explanation: Explanation,
+        diagnostics: Box<Diagnostics>,
+    },
+    /// What `Step::captures_early` asked for.
+    EarlyEvidence {
         explanation: Explanation,
         diagnostics: Box<Diagnostics>,
     },

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
+use super::members;
 use crate::{
     api::{
         Cause, EventReason, FailureReason, GateEvent, LinkPhase, LinkStatus, Phase, Problem, Spec, Status,
@@ -90,6 +91,11 @@ pub(super) fn link(status: &Status, index: usize) -> String {
     let budget = format_duration(link.budget().unwrap_or_default());
     let spent = || format_duration(link.finished_at.as_ref().and_then(|end| link.spent(end.0)).unwrap_or_default());
     let outcome = match (&link.phase, &link.reason) {
+        (LinkPhase::Passed, _) if let Some(member) = &link.overdue_member => {
+            format!("passed late, after {}, as {}", spent(), members::exceeded(member))
+        }
+        // Its message names the member.
+        (LinkPhase::Failed, _) if link.overdue_member.is_some() => format!("failed after {}", spent()),
         (LinkPhase::Passed, _) if link.overran => format!("passed late, after {} on a budget of {budget}", spent()),
         (LinkPhase::Passed, _) => format!("passed after {} of its {budget} budget", spent()),
         _ if let Some(limit) = &link.no_progress_for => {
@@ -114,6 +120,9 @@ pub(super) fn link(status: &Status, index: usize) -> String {
         if cause.message != link.message {
             let _ = write!(message, ": {}", cause.message);
         }
+    }
+    for other in status.other_causes.iter().filter(|_| link.phase != LinkPhase::Passed) {
+        let _ = write!(message, "; also {}: {}", other.reason, text::line(&other.message, SUMMARY_BYTES));
     }
     if let Some(slow) = status.distinct_waiting_on().filter(|_| link.phase != LinkPhase::Passed) {
         let _ = write!(message, "; waiting on {}", slow.message);
@@ -191,11 +200,15 @@ fn links(count: usize) -> String {
     format!("{count} link{}", if count == 1 { "" } else { "s" })
 }
 
-/// Whether two statuses differ in nothing but messages and the cause, which need not be written at once.
+/// Whether two statuses differ in nothing but messages, causes and members, which need not be written at once.
 pub fn differs_only_in_messages(old: &Status, new: &Status) -> bool {
     let without_messages = |status: &Status| {
-        let mut status = Status { summary: None, cause: None, waiting_on: None, ..status.clone() };
-        status.links.iter_mut().for_each(|link| link.message.clear());
+        let mut status = Status { summary: None, cause: None, waiting_on: None, members: None, ..status.clone() };
+        status.other_causes.clear();
+        for link in &mut status.links {
+            link.message.clear();
+            link.critical_path.clear();
+        }
         status.conditions.iter_mut().for_each(|condition| condition.message.clear());
         status
     };

@@ -28,6 +28,7 @@ impl Chain<'_> {
         self.follow_edits(index);
         if let Some(attempt) = self.open_attempt() {
             self.tracker.resume(attempt, self.now);
+            self.follow_member_budget(attempt.link);
         }
     }
 
@@ -55,7 +56,7 @@ impl Chain<'_> {
             return self.enter_link(index + 1);
         }
         *self.tracker = LinkTracker::default();
-        (self.status.current_link, self.status.cause, self.status.waiting_on) = (None, None, None);
+        self.status.set_current_link(None);
         self.status.jobs_watched_from = None;
         // What only the last link judged has just been read, unless it is a Job whose outcome was kept.
         let may_be_outdated = self.spec.links[..index].iter().any(|link| self.spec.follows(link))
@@ -181,7 +182,7 @@ impl Chain<'_> {
         if link.phase == LinkPhase::Passed || self.spec.on_failure_of(&self.spec.links[index]) == OnFailure::Continue {
             return self.move_past(index);
         }
-        (self.status.current_link, self.status.cause, self.status.waiting_on) = (Some(link.name.clone()), None, None);
+        self.status.set_current_link(Some(self.spec.links[index].name.clone()));
     }
 
     fn start_link(&mut self, index: usize) {
@@ -194,13 +195,14 @@ impl Chain<'_> {
             versions: self.status.links[index].versions.take(),
             ..LinkStatus::default()
         };
-        (self.status.current_link, self.status.cause, self.status.waiting_on) = (Some(link.name.clone()), None, None);
+        self.status.set_current_link(Some(link.name.clone()));
         *self.tracker = LinkTracker::starting(Attempt { run: self.status.run, link: index, started: self.now });
     }
 
     /// Applies the current budget and `onFailure` to the current link.
     fn follow_edits(&mut self, index: usize) {
         let may_be_deploying = self.status.recheck.is_some() || self.has_new_source_revision();
+        let is_edited = self.status.observed_generation != self.desired.generation;
         let (wanted, link) = (&self.spec.links[index], &mut self.status.links[index]);
         let deadline = link.started_at.as_ref().map(|start| MicroTime(after(start.0, self.spec.budget_of(wanted))));
         match (&link.phase, self.spec.on_failure_of(wanted)) {
@@ -212,6 +214,13 @@ impl Chain<'_> {
                 // Only a raise reopens it: a clock that is behind the last leader's must not.
                 let has_time = deadline > Some(MicroTime(self.now));
                 let is_reopened = match link.no_progress_for.as_deref().and_then(parse_duration) {
+                    _ if let Some(member) = &link.overdue_member => {
+                        let start = member.started_at.as_ref().map_or(self.now, |start| start.0);
+                        let raised =
+                            Some(MicroTime(wanted.member_budget().map_or(Timestamp::MAX, |it| after(start, it))));
+                        // The member may have a budget of its own, so only an edit counts.
+                        is_edited && has_time && raised > member.deadline && raised > Some(MicroTime(self.now))
+                    }
                     Some(exceeded) => {
                         has_time && wanted.no_progress_for().is_none_or(|it| it.as_millis() > exceeded.as_millis())
                     }
@@ -219,7 +228,7 @@ impl Chain<'_> {
                 };
                 if is_reopened {
                     (link.phase, link.reason, link.finished_at) = (LinkPhase::Waiting, None, None);
-                    (link.no_progress, link.no_progress_for) = (false, None);
+                    (link.no_progress, link.no_progress_for, link.overdue_member) = (false, None, None);
                 }
                 link.deadline = deadline;
             }

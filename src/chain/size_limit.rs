@@ -21,9 +21,16 @@ fn size(status: &Status) -> usize {
 fn shed(status: &mut Status) -> bool {
     shorten_old_messages(status)
         || status.history.iter_mut().rev().any(|run| !std::mem::take(&mut run.links).is_empty())
+        || drop_old_critical_path(status)
         || status.diagnostics.as_deref_mut().is_some_and(thin)
         || halve(&mut status.jobs)
         || halve(&mut status.served_kinds)
+        || status.members.take().is_some()
+}
+
+fn drop_old_critical_path(status: &mut Status) -> bool {
+    let done = status.current_index().unwrap_or(status.links.len());
+    status.links[..done].iter_mut().any(|link| !std::mem::take(&mut link.critical_path).is_empty())
 }
 
 fn shorten_old_messages(status: &mut Status) -> bool {

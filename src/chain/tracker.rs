@@ -3,8 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Action, Attempt, Chain, after, hold::HoldTimer, progress::IdleTimer, rerun::FailedComparisons,
-    search::SearchSchedule,
+    Action, Attempt, Chain, after, clocks::Clocks, explanation::CauseTimers, hold::HoldTimer, kept::KeptEvidence,
+    progress::IdleTimer, rerun::FailedComparisons, search::SearchSchedule,
 };
 use crate::{
     api::{FailureReason, LinkPhase},
@@ -34,6 +34,13 @@ pub struct LinkTracker {
     pub(super) last_break: Option<Box<str>>,
     pub(super) hold: HoldTimer,
     pub(super) idle: IdleTimer,
+    /// From the first time that the members are seen, under a `memberBudget`.
+    pub(super) clocks: Option<Box<Clocks>>,
+    pub(super) causes: CauseTimers,
+    /// Once a cause has been about a pod, or a target has failed.
+    pub(super) kept: Option<Box<KeptEvidence>>,
+    /// The last verdict on targets that could be read.
+    pub(super) verdict: Option<Verdict>,
     pub(super) outage: Option<Outage>,
     /// When a stability window was first allowed past the deadline.
     pub(super) first_extended: Option<Timestamp>,
@@ -139,6 +146,10 @@ impl LinkTracker {
             Verdict::Progressing | Verdict::Degraded => (None, None),
         };
         self.search.track(state.verdict);
+        self.verdict = Some(state.verdict);
+        if let Some(kept) = self.kept.as_mut().filter(|_| state.verdict < Verdict::Degraded) {
+            kept.drop_capture();
+        }
     }
 }
 
@@ -149,8 +160,15 @@ impl Chain<'_> {
         if self.spec.is_precondition(&self.spec.links[index]) {
             after(deadline, PRECONDITION_TIMEOUT)
         } else {
-            deadline
+            self.member_deadline().map_or(deadline, |of_member| of_member.min(deadline))
         }
+    }
+
+    /// Says whether a target has failed, and its link will only after `failAfter`.
+    pub(super) fn begin_early_capture(&mut self, index: usize) -> bool {
+        matches!(self.open_window(index), Some(OpenWindow::FailAfter(_)))
+            && self.tracker.failure.is_none()
+            && self.tracker.kept.get_or_insert_default().begin_capture(self.now)
     }
 
     pub(super) fn open_window(&self, index: usize) -> Option<OpenWindow> {
@@ -197,6 +215,8 @@ impl Chain<'_> {
         };
         let failing = tracker.failing.map(|window| window.end(link.fail_after()));
         let stalled = link.no_progress_for().and_then(|limit| tracker.idle.end(limit));
-        [stable, failing, stalled].into_iter().flatten().fold(decisive, Timestamp::min)
+        let next_turn = tracker.clocks.as_ref().and_then(|clocks| clocks.last_out()).filter(|end| last_read < *end);
+        let cause_stood = tracker.causes.confirmed_at().filter(|_| !tracker.causes.is_read);
+        [stable, failing, stalled, next_turn, cause_stood].into_iter().flatten().fold(decisive, Timestamp::min)
     }
 }

@@ -5,11 +5,12 @@ use std::path::Path;
 use clap::{CommandFactory, FromArgMatches};
 use clap_complete::Shell;
 
-use super::{Connection, health, lint, operator, rbac, retry, run, status, wait};
+use super::{Connection, health, lint, operator, rbac, retry, run, status, wait, why};
 
 const AFTER_HELP: &str = "\
 Examples:
   installgate run --helm-release cm   Wait for a whole release, with nothing installed
+  installgate why -n shop             Name the root of all that is not ready
   installgate lint -f gate.yaml       Check a gate and print its worst case
   installgate run -f gate.yaml        Run it from here
   installgate wait storage            Wait for a gate that the operator runs
@@ -37,6 +38,8 @@ pub enum Command {
     Run(Box<run::Args>),
     /// Wait until a gate in the cluster passes or fails
     Wait(wait::Args),
+    /// Say why a namespace, some objects or a gate are not ready, with nothing installed in the cluster
+    Why(Box<why::Args>),
     /// Show a gate's timeline, its cause and its evidence, or list the gates
     Status(status::Args),
     /// Give a gate's failed link a fresh budget

@@ -27,6 +27,7 @@ mod retry;
 mod run;
 mod status;
 mod wait;
+mod why;
 
 use std::process::ExitCode;
 
@@ -52,6 +53,7 @@ pub fn main() -> ExitCode {
         Command::SandboxWorker => return crate::sandbox::serve(),
         Command::Run(args) => run::run(&args, &connection),
         Command::Wait(args) => wait::run(&args, &connection),
+        Command::Why(args) => why::run(&args, &connection),
         Command::Status(args) => status::run(&args, &connection),
         Command::Retry(args) => retry::run(&args, &connection),
         Command::Lint(args) => lint::run(&args, &connection),

@@ -44,7 +44,7 @@ pub enum Resolution {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ServedKind {
     pub resource: Arc<Resource>,
-    pub(super) is_listable: bool,
+    pub is_listable: bool,
     pub(super) singular: String,
     pub(super) short_names: Vec<String>,
 }

@@ -6,8 +6,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Event, Evidence, EvidenceError, LogQuery, LogTail, ObjectQuery, ReadResult, Sample, StuckLink, Subset, WalkResult,
-    log_tail::last_bytes, walk::Container,
+    Event, Evidence, EvidenceError, LogQuery, LogTail, ObjectQuery, ReadResult, Root, Sample, StuckLink, Subset,
+    WalkResult, log_tail::last_bytes, walk::Container,
 };
 use crate::{
     api::limits,
@@ -45,8 +45,12 @@ pub enum LogStep {
 
 impl LogStep {
     pub fn of(link: &StuckLink, walked: &WalkResult, now: Timestamp) -> Option<Self> {
-        let log = walked.log.as_ref().filter(|_| link.settings.log_lines() > 0 && !walked.is_inconclusive)?;
-        let is_only_slow = walked.explanation.cause.is_none() && !link.has_failed;
+        Self::of_root(link, walked.roots.first().filter(|_| !walked.is_inconclusive)?, now)
+    }
+
+    pub fn of_root(link: &StuckLink, Root { candidate, .. }: &Root, now: Timestamp) -> Option<Self> {
+        let log = candidate.log.as_ref().filter(|_| link.settings.log_lines() > 0)?;
+        let is_only_slow = !candidate.is_cause() && !link.has_failed;
         let due = log.unready_since.and_then(|since| since.checked_add(UNREADY_FOR).ok());
         Some(match (log.why_withheld(link), due.filter(|due| is_only_slow && *due > now)) {
             (Some(why), _) => Self::Withhold(why),

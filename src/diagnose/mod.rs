@@ -3,8 +3,8 @@
 //! Nothing here reads. Each function is given the evidence so far and says what else it wants, and is called again
 //! once that has been read.
 //!
-//! A `StuckLink` has the objects that the verdict found unready. The `walk` follows their edges through the `Evidence`,
-//! and the deepest `candidate` that it meets is the cause. `selection` decides which few objects of a list are kept as
+//! A `StuckLink` has the objects that the verdict found `unmet`. The `walk` follows their edges through the `Evidence` to
+//! a `candidate` for each, and `roots` merges those that have one fix. The deepest is the cause. `selection` decides which few objects of a list are kept as
 //! evidence, `leads` which changes are worth another search, and `report` what a failure's diagnostics show.
 
 mod candidate;
@@ -17,10 +17,12 @@ mod leads;
 mod log_tail;
 mod query;
 mod report;
+mod roots;
 mod selection;
 mod stuck_link;
 #[cfg(test)]
 mod tests;
+mod unmet;
 mod walk;
 
 pub use container_log::{ContainerLog, LogStep};
@@ -31,8 +33,10 @@ pub use leads::{Clue, Lead, Leads};
 pub use log_tail::{LogTail, has_new_line};
 pub use query::LogQuery;
 pub use report::Report;
+pub use roots::Root;
 pub use selection::{Selection, slim};
-pub use stuck_link::{StuckLink, UnmetTarget};
+pub use stuck_link::{LinkView, StuckLink};
+pub use unmet::UnmetTarget;
 pub use walk::{WalkResult, find_cause};
 
 pub use crate::graph::{ObjectQuery, Subset};

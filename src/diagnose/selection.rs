@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::{Event, Sample, Subset};
 use crate::{
     health::{self, Fields, Verdict},
+    projects::order::Order,
     readiness::label_or_annotation,
 };
 
@@ -96,9 +97,10 @@ pub(super) fn urgency(object: &Value, now: Timestamp) -> i64 {
         }
         "Pod" => pod_urgency(object, health::standard(object, now).verdict),
         _ => match health::standard(object, now).verdict {
+            Verdict::Ready => 3,
+            _ if Order::of(object).is_blocked => 2,
             Verdict::Failed | Verdict::Degraded => 0,
             Verdict::Progressing => 1,
-            Verdict::Ready => 2,
         },
     }
 }

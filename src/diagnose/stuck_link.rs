@@ -1,20 +1,24 @@
 //! A link that is not ready, as diagnosis needs it.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 
-use super::distinct;
+use super::{UnmetTarget, distinct, unmet::root_members};
 use crate::{
-    api::{CauseReason, DiagnosticsSettings, Gate, LinkPhase, Spec, Status, Target, TargetReport, limits},
-    evaluate::{TargetState, UnreadyObject},
+    api::{Cause, CauseReason, DiagnosticsSettings, Gate, LinkPhase, Spec, Status, Target, TargetReport, limits},
+    evaluate::{Member, MemberGraph, Role, TargetState, UnreadyObject},
     health::Why,
     text,
 };
 
-const SET_MEMBERS_FOLLOWED: usize = 3;
-/// The members of an install are less alike than those of a set.
-const INSTALL_MEMBERS_FOLLOWED: usize = 8;
+/// The pods of a set are more alike than other members.
+const PODS_FOLLOWED: usize = 3;
+const MEMBERS_FOLLOWED: usize = 8;
+const MEMBERS_FOLLOWED_BY_WHY: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq)]
+#[allow(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct StuckLink {
     pub gate_namespace: String,
     pub gate_name: String,
@@ -24,10 +28,12 @@ pub struct StuckLink {
     pub owner_marks: Vec<(String, String)>,
     pub link: String,
     pub started: Timestamp,
+    /// When another of its objects last appeared or became ready. What is missing may follow from that.
+    pub advanced: Option<Timestamp>,
     /// It has failed, so whatever may be wrong is the cause.
     pub has_failed: bool,
-    /// The cause that is reported now. It does not go back to being only waited on.
-    pub known_cause: Option<(CauseReason, String)>,
+    /// The causes that are reported now. They do not go back to being only waited on.
+    pub known_causes: Vec<(CauseReason, String)>,
     /// What is not ready, in the order of the link's targets. Of a set, only the first few such objects.
     pub unmet: Vec<UnmetTarget>,
     /// Every target of the link, for `status.diagnostics`.
@@ -37,90 +43,120 @@ pub struct StuckLink {
     /// Its targets are all URLs, addresses or commands, and there may be no cluster.
     pub is_outside_cluster: bool,
     pub settings: DiagnosticsSettings,
+    /// Every root is wanted, as by `why`, and not only the first few.
+    pub is_exhaustive: bool,
+    /// How many members that are not ready were left out of an exhaustive search.
+    pub left_out: usize,
 }
 
-/// A target that is not met, or one of its objects.
-#[derive(Clone, Debug, PartialEq)]
-pub struct UnmetTarget {
-    /// A served version, where the kind has one.
-    pub api_version: String,
-    pub kind: String,
-    pub namespace: Option<String>,
-    /// `None` for a set or an install as a whole.
-    pub name: Option<String>,
-    /// `Deployment/web`, or `Pod[app=web]` for a set as a whole.
-    pub label: String,
-    pub why: Why,
-    /// What the verdict said, without the label. It is only ever quoted.
-    pub message: String,
-    pub ignores_generation: bool,
+/// What the observers of a link show.
+#[derive(Clone, Copy)]
+pub struct LinkView<'a> {
+    pub link: usize,
+    /// One for each target.
+    pub states: &'a [TargetState],
+    /// Needed only if members depend on each other, have clocks, or must all be looked into.
+    pub members: Option<&'a MemberGraph>,
+    pub advanced: Option<Timestamp>,
+    pub is_exhaustive: bool,
 }
 
 impl StuckLink {
-    /// `states` has one entry for each target of the link.
-    pub fn of(gate: &Gate, spec: &Spec, progress: &Status, link: usize, states: &[TargetState]) -> Self {
-        let (mut unmet, mut targets) = (Vec::new(), Vec::new());
-        for (target, state) in spec.links[link].wait_for.iter().zip(states) {
+    pub fn of(gate: &Gate, spec: &Spec, progress: &Status, view: LinkView<'_>) -> Self {
+        let (LinkView { link, states, members, advanced, is_exhaustive }, wait_for) =
+            (view, &spec.links[view.link].wait_for);
+        let overdue = progress.links[link]
+            .overdue_member
+            .as_ref()
+            .map(|member| (member.object.as_str(), member.namespace.as_deref().unwrap_or(&gate.namespace)));
+        let is_overdue =
+            |label: &str, namespace: Option<&str>| overdue == Some((label, namespace.unwrap_or(&gate.namespace)));
+        let (mut unmet, mut left_out, mut only_waiting) = (Vec::new(), 0, HashSet::new());
+        if let Some(graph) = members {
+            let (all, mut roots) = (graph.members(), root_members(graph));
+            roots.retain(|index| !matches!(all[*index].role, Role::Target(_)));
+            roots.sort_by_key(|index| !is_overdue(&all[*index].label(), all[*index].object.key.namespace()));
+            left_out = roots.len().saturating_sub(Self::most_followed(is_exhaustive));
+            let start = |index: &usize| {
+                let target = all[*index].target;
+                UnmetTarget::of_member(graph, *index).within(&wait_for[target], &states[target])
+            };
+            unmet.extend(roots[..roots.len() - left_out].iter().map(start));
+            only_waiting
+                .extend((0..all.len()).filter(|it| !all[*it].is_ready() && !graph.is_root(*it)).map(|it| all[it].id));
+        }
+        let mut targets = Vec::new();
+        for (target, state) in wait_for.iter().zip(states) {
             let namespace = match &state.collection {
                 Some(collection) => collection.namespace.clone(),
                 None => target.namespace_or(&gate.namespace).filter(|_| target.needs_cluster()).map(str::to_owned),
             };
-            if !state.is_ready() && state.unready.is_empty() {
-                unmet.push(UnmetTarget::whole(target, state, namespace.clone()));
-            }
-            let followed = if target.is_install() { INSTALL_MEMBERS_FOLLOWED } else { SET_MEMBERS_FOLLOWED };
-            unmet.extend(state.unready.iter().take(followed).map(|it| UnmetTarget::member(target, it)));
+            let followed = if target.kind == "Pod" { PODS_FOLLOWED } else { MEMBERS_FOLLOWED };
+            let objects = state.unready.iter().filter(|it| !only_waiting.contains(&Member::id_of(it))).take(followed);
             // An object that has restarted may be ready only between two crashes.
-            unmet.extend(
-                state.restarts.last.iter().filter(|_| state.is_ready()).map(|it| UnmetTarget::member(target, it)),
-            );
+            let restarted = state.restarts.last.as_deref().filter(|_| state.is_ready());
+            let is_whole = !state.is_ready() && state.unready.is_empty();
+            let whole = is_whole.then(|| UnmetTarget::whole(target, state, namespace.clone()));
+            let held = held_pod(state, namespace.as_deref()).filter(|_| is_exhaustive);
+            for start in whole.into_iter().chain(objects.chain(restarted).map(UnmetTarget::of_object)).chain(held) {
+                match unmet.iter_mut().find(|known| known.is_same(&start)) {
+                    Some(known) => known.has_failed |= start.within(target, state).has_failed,
+                    None => unmet.push(start.within(target, state)),
+                }
+            }
             targets.push(report(target, state, namespace));
         }
+        unmet.iter_mut().for_each(|it| it.is_overdue = is_overdue(&it.label, it.namespace.as_deref()));
+        unmet.sort_by_key(|it| !it.is_overdue);
         let namespaces = targets.iter().map(|it| &it.namespace).chain(unmet.iter().map(|it| &it.namespace));
+        // `why` has not been waiting, so nothing is given more time for its sake.
+        let status = Some(&progress.links[link]).filter(|_| !is_exhaustive);
         Self {
             gate_namespace: gate.namespace.clone(),
             gate_name: gate.name.clone(),
-            is_stored: gate.is_stored(),
+            is_stored: gate.is_stored() && !is_exhaustive,
             owner_marks: gate.owner_marks.clone(),
             link: spec.links[link].name.clone(),
-            started: progress.links[link].started_at.as_ref().map(|time| time.0).unwrap_or_default(),
-            has_failed: progress.links[link].phase == LinkPhase::Failed,
-            known_cause: progress.cause.as_ref().map(|cause| (cause.reason.clone(), cause.object.clone())),
+            started: status.and_then(|it| it.started_at.as_ref()).map(|time| time.0).unwrap_or_default(),
+            advanced,
+            has_failed: status.is_some_and(|it| it.phase == LinkPhase::Failed),
+            known_causes: progress.causes().map(Cause::identity).collect(),
             namespaces: distinct(namespaces.flatten()).cloned().collect(),
             is_outside_cluster: !spec.links[link].needs_cluster(),
             unmet,
             targets,
             settings: spec.diagnostics.clone().unwrap_or_default(),
+            is_exhaustive,
+            left_out,
         }
+    }
+
+    /// For all that is not ready in a namespace, or with an empty one in the cluster.
+    pub fn of_survey(namespace: &str, graph: &MemberGraph) -> Self {
+        let mut roots = root_members(graph);
+        let rest = roots.split_off(roots.len().min(MEMBERS_FOLLOWED_BY_WHY));
+        Self {
+            gate_namespace: namespace.into(),
+            unmet: roots.into_iter().map(|index| UnmetTarget::of_member(graph, index)).collect(),
+            is_exhaustive: true,
+            left_out: rest.iter().filter(|index| graph.members()[**index].role != Role::Doubtful).count(),
+            ..Self::default()
+        }
+    }
+
+    /// How many of `unmet` a search reads beneath. The others can still give a cause that needs no read.
+    pub fn most_followed(is_exhaustive: bool) -> usize {
+        if is_exhaustive { MEMBERS_FOLLOWED_BY_WHY } else { MEMBERS_FOLLOWED }
     }
 }
 
-impl UnmetTarget {
-    fn whole(target: &Target, state: &TargetState, namespace: Option<String>) -> Self {
-        Self {
-            api_version: state.collection.as_ref().map_or(&target.api_version, |it| &it.api_version).clone(),
-            kind: target.kind.clone(),
-            namespace,
-            name: target.name.clone(),
-            label: target.to_string(),
-            why: state.why,
-            message: state.message.clone(),
-            ignores_generation: target.ignore_generation == Some(true),
-        }
-    }
-
-    fn member(target: &Target, UnreadyObject { collection, key, why, message }: &UnreadyObject) -> Self {
-        Self {
-            api_version: collection.api_version.clone(),
-            kind: collection.kind.clone(),
-            namespace: key.namespace().map(str::to_owned),
-            name: Some(key.name().to_owned()),
-            label: format!("{}/{}", collection.kind, key.name()),
-            why: *why,
-            message: message.clone(),
-            ignores_generation: target.ignore_generation == Some(true),
-        }
-    }
+/// A pod that has yet to show that it stays up may be between two crashes.
+fn held_pod(state: &TargetState, namespace: Option<&str>) -> Option<UnmetTarget> {
+    let hold = state.hold.as_ref()?;
+    let name = hold.pod.as_deref()?.strip_prefix("Pod/")?;
+    let (name, namespace) = name.split_once(" in ").or(namespace.map(|namespace| (name, namespace)))?;
+    let pod = UnreadyObject::named(("v1", "Pod"), Some(namespace), name, Why::Unhealthy, &hold.message);
+    Some(UnmetTarget { is_doubtful: true, ..UnmetTarget::of_object(&pod) })
 }
 
 fn report(target: &Target, state: &TargetState, namespace: Option<String>) -> TargetReport {

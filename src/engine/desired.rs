@@ -17,6 +17,7 @@ pub async fn of(engine: &Engine, gate: &Gate) -> Desired {
     Desired {
         plan,
         uid: gate.uid.clone(),
+        namespace: gate.namespace.clone(),
         generation: gate.generation,
         retry: gate.retry.clone(),
         has_kustomization: gate.kustomization().is_some(),

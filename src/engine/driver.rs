@@ -11,7 +11,11 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::{
-    Engine, WriteResult, desired, failure::PendingEvidence, log, preflight::PreflightTimer, status_writer::StatusWriter,
+    Engine, WriteResult, desired,
+    failure::{self, PendingEvidence},
+    log,
+    preflight::PreflightTimer,
+    status_writer::StatusWriter,
 };
 use crate::{
     api::{EventReason, Gate, GateEvent, Status},
@@ -43,6 +47,7 @@ pub async fn drive(engine: Arc<Engine>, mut updates: watch::Receiver<Arc<Gate>>)
         follower: None,
         search: None,
         clues: None,
+        early_evidence: None,
         late_evidence: None,
         preflight: PreflightTimer::resumed(&gate.status),
         writer: StatusWriter::new(engine.output.clone(), &gate),
@@ -74,6 +79,8 @@ struct Driver {
     search: Option<AbortOnDropHandle<(Attempt, SearchResult)>>,
     /// Tells when what the last search found may have changed.
     clues: Option<(Attempt, ClueSubscription)>,
+    /// The evidence for a target that has failed, while its link has yet to.
+    early_evidence: Option<AbortOnDropHandle<(Attempt, Observation)>>,
     /// The rest of the evidence for a failure that was reported without it.
     late_evidence: Option<AbortOnDropHandle<(Attempt, Observation)>>,
     preflight: PreflightTimer,
@@ -159,6 +166,12 @@ impl Driver {
         self.follower.take_if(|it| Some(it.result()) != self.step.followed);
         if let Some(Action::Search(priority)) = self.step.action {
             self.start_search(priority);
+        }
+        if self.step.captures_early
+            && let Some((attempt, request)) = self.evidence_request()
+        {
+            let evidence = failure::early(&self.engine, request);
+            self.early_evidence = Some(task::spawn(async move { (attempt, evidence.await) }));
         }
     }
 
@@ -296,6 +309,7 @@ impl Driver {
                 self.clues = clues.map(|clues| (attempt, clues));
                 return Some((attempt, Observation::Searched { explanation, recheck_at }));
             }
+            observed = task::join(&mut self.early_evidence) => return Some(observed),
             observed = task::join(&mut self.late_evidence) => return Some(observed),
             observed = self.preflight.ended() => return observed,
             () = version_changed => {}
@@ -348,8 +362,7 @@ impl Driver {
 
     fn evidence_request(&self) -> Option<(Attempt, EvidenceRequest)> {
         let observer = self.observer.as_ref()?;
-        let attempt = observer.attempt();
-        Some((attempt, EvidenceRequest { gate: self.context()?, link: attempt.link, states: observer.states() }))
+        Some((observer.attempt(), EvidenceRequest::new(self.context()?, observer)))
     }
 
     fn wake_time(&self) -> Instant {

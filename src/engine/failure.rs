@@ -49,3 +49,13 @@ impl PendingEvidence {
         Observation::Evidence { explanation, diagnostics: Box::new(diagnostics) }
     }
 }
+
+/// A capture for a link that has not failed yet, so it publishes nothing.
+pub fn early(engine: &Engine, request: EvidenceRequest) -> impl Future<Output = Observation> + use<> {
+    let mut capture = PendingEvidence(engine.backend.capture(request));
+    async move {
+        capture.ended().await;
+        let Diagnosis { explanation, diagnostics } = capture.0.borrow().clone();
+        Observation::EarlyEvidence { explanation, diagnostics: Box::new(diagnostics) }
+    }
+}

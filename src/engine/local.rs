@@ -49,7 +49,7 @@ pub async fn evidence_now(observers: Arc<Observers>, gate: &Gate, limit: Duratio
     };
     let mut observer = LinkObserver::new(&context, attempt, Mode::Open, None, new_observer)?;
     timeout_at(end, observer.read(&context, false, attempt.started)).await.ok()?;
-    let request = EvidenceRequest { gate: context, link, states: observer.states() };
+    let request = EvidenceRequest::new(context, &observer);
     let mut capture = Collector::new(observers).capture(request);
     let _ = timeout_at(end, async { while capture.changed().await.is_ok() {} }).await;
     // Its explanation is that of a link that has failed, which would blame what is only slow.
@@ -147,8 +147,10 @@ async fn relay(
             Ok(Some(status)) => {
                 let in_cluster = status.current_index().filter(|index| spec.links[*index].needs_cluster());
                 let comparing_since = status.recheck.as_ref().filter(|_| status.has_result()).map(|_| Timestamp::now());
-                deadline =
-                    comparing_since.or(in_cluster.and_then(|index| Some(status.links[index].deadline.as_ref()?.0)));
+                let members = status.members.iter().flat_map(|members| &members.active);
+                let deadlines =
+                    in_cluster.map(|index| members.map(|it| &it.deadline).chain([&status.links[index].deadline]));
+                deadline = comparing_since.or(deadlines.into_iter().flatten().flatten().map(|time| time.0).min());
                 let is_waiting = status.phase == Some(Phase::Waiting);
                 if progress.send(RunUpdate::Status(status)).is_err() || !is_waiting {
                     return;

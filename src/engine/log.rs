@@ -32,7 +32,8 @@ pub fn observation(observation: &Observation) -> ChainInput {
         }
         Observation::Searched { explanation: None, .. } => debug!("the search was inconclusive"),
         Observation::Clue(priority) => debug!(?priority, "a pod or a Warning Event may have changed the cause"),
-        Observation::Evidence { .. } => debug!("gathered the evidence"),
+        Observation::Evidence { .. } | Observation::EarlyEvidence { .. } => debug!("gathered the evidence"),
+        Observation::Members(it) => debug!(members = it.members().len(), "observed the members"),
         Observation::Preflight(it) => {
             debug!(refusals = it.refusals.len(), mistakes = it.mistakes.len(), "checked every link");
         }

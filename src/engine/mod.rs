@@ -2,7 +2,7 @@
 //!
 //! `driver` is one gate's task. It gets a valid plan from `desired`, facts from the `backend`, and decisions from
 //! `chain`. `preflight` and `failure` run the permission check and the gathering of evidence beside it, and
-//! `status_writer` sends the result to the `Output`. `local` sets all this up for `run`. `argo_cd` checks
+//! `status_writer` sends the result to the `Output`. `local` sets all this up for `run`, and `look` takes a single look for `why`. `argo_cd` checks
 //! that Argo CD has the health script.
 
 pub mod argo_cd;
@@ -12,6 +12,7 @@ mod driver;
 mod failure;
 mod local;
 mod log;
+mod look;
 mod preflight;
 mod status_writer;
 #[cfg(test)]
@@ -29,6 +30,7 @@ use backend::{Backend, ClusterBackend};
 pub use driver::{Finished, drive};
 use futures::future::BoxFuture;
 pub use local::{Currency, RunUpdate, compare_versions, evidence_now, local_observers, run_locally};
+pub use look::{Findings, look_at_gate, look_at_namespace};
 
 use crate::{
     api::{Gate, GateEvent, Status},

@@ -15,6 +15,8 @@ use crate::{
 
 /// While the driver is reading, a write waits this long, in case it can carry that result too.
 const READ_AHEAD: Duration = Duration::from_millis(250);
+/// Between two writes for members' clocks. One that is not yet written would start again after a restart.
+const BETWEEN_CLOCKS: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 
 /// What may happen only once a status has been written.
@@ -208,7 +210,8 @@ impl StatusWriter {
             && differs_only_in_messages(&self.stored, status)
             && !gains_log(&self.stored, status)
         {
-            due = due.max(last + self.output.quiet_period());
+            let quiet_period = self.output.quiet_period();
+            due = due.max(last + if clocks(&self.stored) == clocks(status) { quiet_period } else { BETWEEN_CLOCKS });
             // A state that needs writing sooner gets its own delay.
             self.dirty_since = None;
         }
@@ -257,6 +260,10 @@ impl StatusWriter {
         earlier.waiters.append(&mut self.pending.waiters);
         self.pending = earlier;
     }
+}
+
+fn clocks(status: &Status) -> Option<&str> {
+    status.members.as_ref().map(|members| members.clocks.as_str())
 }
 
 /// The first log skips the quiet period. It cannot do so again until a write without one has waited its turn.

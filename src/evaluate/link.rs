@@ -97,9 +97,10 @@ pub(super) fn rank(state: &TargetState) -> u8 {
         (_, Why::Unreachable) => 1,
         (_, Why::Unreadable) => 2,
         (_, why) if why.is_unknown() => 3,
+        (Verdict::Ready, _) => u8::MAX,
+        (_, why) if why.lateness() > 0 => 5 + why.lateness(),
         (Verdict::Degraded, _) => 4,
         (Verdict::Progressing, _) => 5,
-        (Verdict::Ready, _) => 6,
     }
 }
 

@@ -79,6 +79,11 @@ impl<'a> Related<'a> {
         })
     }
 
+    /// What keeps a member that is ready by itself from counting.
+    pub fn objection(&self, label: &str, details: &Details) -> Option<TargetState> {
+        self.support(label, details).objection
+    }
+
     fn support(&self, label: &str, details: &Details) -> Support {
         let mut support = Support {
             hold: details.hold.as_ref().map(|hold| Box::new(hold.about(label))),
@@ -139,9 +144,7 @@ fn not_checked(Edge { relation, to }: &Edge, why: Why, label: &str) -> Option<Wa
 /// The state at the end of an edge, as the object that it starts from reports it.
 fn objection(edge: &Edge, state: &TargetState) -> TargetState {
     let named = |api_version: &str, kind: &str, name: &str, why, message: &str| {
-        let namespace = edge.to.namespace.clone();
-        let collection = Arc::new(Collection { api_version: api_version.into(), kind: kind.into(), namespace });
-        vec![UnreadyObject { collection, key: ObjectKey::new(edge.to.namespace(), name), why, message: message.into() }]
+        vec![UnreadyObject::named((api_version, kind), edge.to.namespace.as_deref(), name, why, message)]
     };
     let (mut objection, target) = (state.clone(), edge.target());
     match (&edge.relation, &target.name, state.unready.first()) {

@@ -105,6 +105,22 @@ pub struct UnreadyObject {
     pub message: String,
 }
 
+impl UnreadyObject {
+    /// For an object that was not listed.
+    pub fn named(
+        (api_version, kind): (&str, &str),
+        namespace: Option<&str>,
+        name: &str,
+        why: Why,
+        message: &str,
+    ) -> Self {
+        let key = ObjectKey::new(namespace.unwrap_or_default(), name);
+        let collection =
+            Collection { api_version: api_version.into(), kind: kind.into(), namespace: namespace.map(str::to_owned) };
+        Self { collection: Arc::new(collection), key, why, message: message.into() }
+    }
+}
+
 impl Collection {
     /// `Pod/web-0`, with the namespace if several were listed.
     pub(super) fn label(&self, key: &ObjectKey) -> String {

@@ -3,7 +3,7 @@
 //! The `Collector` runs both. A `search` is admitted by the `search_queue`, reads at its lane's rate, and subscribes to
 //! the `clues` that wake the next one. A `capture` reads at once, against the clock. Both list through `lists`, where
 //! a `sampler` keeps the few objects that matter, and read container `logs`. If they find nothing deep, `regression`
-//! checks the earlier links.
+//! checks the earlier links. `roots` reads once for `why`.
 //!
 //! No object is cached. Gates share a list by asking for it before it begins, so evidence is never older than the
 //! question. Each gate's access is checked before it joins a list.
@@ -14,6 +14,7 @@ mod judge;
 mod lists;
 mod logs;
 mod regression;
+mod roots;
 mod sampler;
 mod search;
 mod search_queue;
@@ -22,6 +23,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use clues::ClueSubscription;
 use jiff::Timestamp;
+pub use roots::{FoundRoot, Roots};
 use tokio::sync::watch;
 
 use self::{clues::ClueWatches, lists::Lists, logs::Logs, search_queue::SearchQueue};
@@ -30,8 +32,9 @@ use crate::{
     chain::Priority,
     cluster::{ApiError, ReadError},
     concurrency::RateLimiter,
-    diagnose::{EvidenceError, StuckLink},
-    observe::{GateContext, Observers, SharedStates},
+    diagnose::{EvidenceError, LinkView, StuckLink},
+    evaluate::MemberGraph,
+    observe::{GateContext, LinkObserver, Observers, SharedStates},
 };
 
 /// The request rate that routine searches share, which is all that a settled fleet makes.
@@ -46,13 +49,30 @@ const PROMPT_BURST: u32 = 300;
 pub struct EvidenceRequest {
     pub gate: GateContext,
     pub link: usize,
-    pub states: SharedStates,
+    states: SharedStates,
+    members: Option<Box<MemberGraph>>,
+    advanced: Option<Timestamp>,
 }
 
 impl EvidenceRequest {
+    pub fn new(gate: GateContext, observer: &LinkObserver) -> Self {
+        let link = observer.attempt().link;
+        let has_clocks = gate.spec.links[link].member_budget.is_some();
+        let members = Some(observer.members(&gate)).filter(|members| has_clocks || members.has_dependencies());
+        Self { gate, link, states: observer.states(), members: members.map(Box::new), advanced: observer.advanced() }
+    }
+
     /// The link as it stands now.
     fn stuck_link(&self) -> StuckLink {
-        StuckLink::of(&self.gate.gate, &self.gate.spec, &self.gate.status, self.link, &self.states.lock())
+        let (GateContext { gate, spec, status }, states) = (&self.gate, self.states.lock());
+        let view = LinkView {
+            link: self.link,
+            states: &states,
+            members: self.members.as_deref(),
+            advanced: self.advanced,
+            is_exhaustive: false,
+        };
+        StuckLink::of(gate, spec, status, view)
     }
 }
 

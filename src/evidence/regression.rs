@@ -62,12 +62,11 @@ impl Collector {
         let object = text::line(&gate.spec.target(index).to_string(), limits::MESSAGE_BYTES);
         let link = &gate.spec.links[index.link].name;
         let message = format!("{object}: link {link} passed, but no longer holds: {}", state.message);
+        let target = gate.spec.target(index);
         Some(Cause {
-            reason: CauseReason::EarlierLinkRegressed,
-            object,
-            message: text::line(&message, limits::MESSAGE_BYTES),
-            log: None,
-            log_withheld: None,
+            api_version: Some(target.api_version.clone()),
+            namespace: target.namespace_or(&gate.gate.namespace).map(str::to_owned),
+            ..Cause::new(CauseReason::EarlierLinkRegressed, object, text::line(&message, limits::MESSAGE_BYTES))
         })
     }
 }

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use tokio::time::{Instant, timeout};
 
-use super::{Collector, EvidenceRequest, Lane, SearchResult};
+use super::{Collector, EvidenceRequest, Lane, SearchResult, lists::Lists};
 use crate::{
     api::{Explanation, Status},
     cluster::Reader,
@@ -14,35 +14,41 @@ use crate::{
         ContainerLog, Evidence, EvidenceError, LogStep, ObjectQuery, StuckLink, Subset, WalkResult, find_cause,
         has_new_line,
     },
+    observe::GateContext,
 };
 
 /// After a search that took longer, access is checked again, since it may have been revoked meanwhile.
 const REVIEW_SLACK: Duration = Duration::from_secs(5);
-/// More than the final walk uses, since earlier rounds ask for reads that turn out not to matter.
-const MOST_READS: usize = 192;
+/// Earlier rounds ask for reads that turn out not to matter. So many of those end the search.
+const MOST_UNUSED_READS: usize = 192;
 /// A node that does not answer must not hold up the cause.
-const LOG_TIMEOUT: Duration = Duration::from_secs(3);
+pub(super) const LOG_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub fn needs_reads(link: &StuckLink) -> bool {
     step(link, &Evidence::default()).is_err()
 }
 
 impl Collector {
-    pub(super) async fn search_now(&self, lane: &Lane, request: &EvidenceRequest) -> SearchResult {
-        let (reader, link, began) = (self.observers.reader(&request.gate), request.stuck_link(), Instant::now());
-        let mut evidence = Evidence::default();
-        let walked = loop {
-            let queries = match step(&link, &evidence) {
-                Ok(walked) => break walked,
+    /// The last walk, and all that was read for it.
+    pub(super) async fn walk(&self, lists: &Lists, gate: &GateContext, link: &StuckLink) -> (WalkResult, Evidence) {
+        let (reader, mut evidence) = (self.observers.reader(gate), Evidence::default());
+        loop {
+            let queries = match step(link, &evidence) {
+                Ok(walked) => return (walked, evidence),
                 Err(queries) => queries,
             };
-            let read = |query| self.judged(&reader, &request.gate, query, lane.lists.read(&reader, query, |_| {}));
+            let read = |query| self.judged(&reader, gate, query, lists.read(&reader, query, |_| {}));
             let answers = join_all(queries.iter().map(read)).await;
             evidence.lists.extend(queries.into_iter().zip(answers));
-        };
+        }
+    }
+
+    pub(super) async fn search_now(&self, lane: &Lane, request: &EvidenceRequest) -> SearchResult {
+        let (reader, link, began) = (self.observers.reader(&request.gate), request.stuck_link(), Instant::now());
+        let (walked, evidence) = self.walk(&lane.lists, &request.gate, &link).await;
         let log_step = LogStep::of(&link, &walked, Timestamp::now());
         let WalkResult { mut explanation, mut recheck_at, leads, is_inconclusive, .. } = walked;
-        if began.elapsed() > REVIEW_SLACK && explanation != Explanation::default() {
+        if began.elapsed() > REVIEW_SLACK && (explanation.cause.is_some() || explanation.waiting_on.is_some()) {
             let read = evidence
                 .lists
                 .iter()
@@ -102,7 +108,8 @@ fn stored_log<'a>(status: &'a Status, found: &Explanation) -> Option<&'a String>
 
 /// The result, or else what to read next.
 fn step(link: &StuckLink, evidence: &Evidence) -> Result<WalkResult, Vec<ObjectQuery>> {
-    let mut walked = find_cause(link, evidence, Timestamp::now());
-    walked.queries.retain(|query| !evidence.lists.contains_key(query));
-    if walked.queries.is_empty() || evidence.lists.len() >= MOST_READS { Ok(walked) } else { Err(walked.queries) }
+    let walked = find_cause(link, evidence, Timestamp::now());
+    let wanted: Vec<_> = walked.queries.iter().filter(|query| !evidence.lists.contains_key(query)).cloned().collect();
+    let is_over = wanted.is_empty() || evidence.lists.len() >= walked.queries.len() + MOST_UNUSED_READS;
+    if is_over { Ok(walked) } else { Err(wanted) }
 }

@@ -225,6 +225,12 @@ impl Edge {
         self.to.group_kind() == ("batch", "Job")
     }
 
+    /// The objects that it names.
+    pub fn objects(&self) -> Vec<ObjectRef> {
+        let (to, names) = (&self.to, self.to.subset.names().unwrap_or_default());
+        names.iter().map(|name| ObjectRef::new(&to.api_version, &to.kind, to.namespace(), name)).collect()
+    }
+
     /// How many objects it names.
     pub fn name_count(&self) -> usize {
         match &self.to.subset {

@@ -131,11 +131,12 @@ impl<'a> Evaluation<'a> {
         let details = self.check.details(self.object, judgement.verdict);
         let judgement = judgement.with_details(details);
         let is_member = self.check.facts.relation.as_ref().is_some_and(Relation::leads_to_members);
-        Membership::Member(match target.subject() {
+        let judgement = match target.subject() {
             _ if is_member => self.check.as_member(self.object, judgement),
             Subject::Contents(_) => self.check.with_contents(self.object, judgement),
             _ => judgement,
-        })
+        };
+        Membership::Member(self.check.with_order(self.object.json, judgement))
     }
 
     fn finding(&self) -> Finding {

@@ -1,5 +1,7 @@
 //! What a link needs to know of an object beside its verdict.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -15,6 +17,7 @@ use crate::{
         self,
         helm::ReleaseRecord,
         kubernetes::{self, uptime},
+        order::Order,
         rules::{self, Arrival},
     },
     readiness::{Fields, Finding, Object, Verdict, Warning, Why, group_kind},
@@ -22,10 +25,12 @@ use crate::{
 
 /// What a link follows beside its targets' verdicts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Tracking {
     pub holds: bool,
     pub restarts: bool,
     pub progress: bool,
+    pub clocks: bool,
 }
 
 impl Tracking {
@@ -34,6 +39,7 @@ impl Tracking {
             holds: !spec.is_precondition(link),
             restarts: !link.stable_for().is_zero(),
             progress: link.no_progress_for().is_some(),
+            clocks: link.member_budget.is_some(),
         }
     }
 }
@@ -55,13 +61,14 @@ pub struct Details {
     pub record: Option<Box<ReleaseRecord>>,
     /// A hash of the revision that it is at, if `atRevision` asks for another.
     pub other_revision: Option<u64>,
+    pub order: Option<Arc<Order>>,
 }
 
 impl Details {
     /// The memory that it takes, roughly.
     pub fn size(&self) -> usize {
         let of_edges: usize = self.edges.iter().map(|edge| 256 + 96 * edge.name_count()).sum();
-        size_of::<Self>() + 128 + of_edges + self.milestones.len() * 64
+        size_of::<Self>() + 128 + of_edges + self.milestones.len() * 64 + self.order.as_deref().map_or(0, Order::size)
     }
 
     pub fn with_warning(warning: Warning) -> Self {
@@ -93,7 +100,7 @@ impl Check<'_> {
     /// For a member of the target itself, or a stand-in.
     pub(super) fn details(&self, judged: Object<'_>, verdict: Verdict) -> Details {
         let object = judged.json;
-        let (state, Tracking { holds, restarts, progress }) = (self.target.state(), self.facts.tracking);
+        let (state, Tracking { holds, restarts, progress, .. }) = (self.target.state(), self.facts.tracking);
         let is_built_in = (uses_kind_rule(self.target) && self.kind_script.is_none()) || self.awaits_rollout(object);
         let (is_held, counts_restarts) = (holds && is_built_in, restarts && state == State::Ready);
         let mut details = match state {

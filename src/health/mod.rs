@@ -2,7 +2,7 @@
 //!
 //! A `Check` applies the target's own checks (`cel`, `lua`), or else the `standard` rule from `projects` or `readiness`.
 //! `member` adapts the result for a member of an install. `details` adds what the link needs beside the verdict: the
-//! edges that the verdict rests on, a hold and `milestones`. An object at the end of such an edge is judged by its
+//! edges that the verdict rests on, a hold, `milestones` and its place in the `order`. An object at the end of such an edge is judged by its
 //! relation, in `serving` and `pod_template`.
 
 mod cel;
@@ -12,6 +12,7 @@ mod gate;
 mod lua;
 mod member;
 mod milestones;
+mod order;
 mod pod_template;
 mod serving;
 mod standard;

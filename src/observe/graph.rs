@@ -15,7 +15,7 @@ use crate::{
     api::{MemberJob, TargetIndex, limits},
     chain::Remembered,
     concurrency::Charge,
-    evaluate::{self, Fold, Listing, Restarts, TargetState, VersionRange},
+    evaluate::{self, Fold, Listing, Restarts, TargetMembers, TargetState, VersionRange},
     graph::{Edge, Expansion},
     health::{Tracking, Warning, WarningKind, Why},
 };
@@ -167,13 +167,15 @@ impl GraphObserver {
         self.nodes().all(|node| !node.state.is_stale || (node.is_related() && !rests_on_related))
     }
 
+    fn as_seen<'a>(&'a self, gate: &'a GateContext) -> Vec<Vec<evaluate::graph::Node<'a>>> {
+        self.levels.iter().map(|level| level.nodes.iter().map(|node| node.as_seen(gate)).collect()).collect()
+    }
+
     fn state(&mut self, gate: &GateContext) -> TargetState {
         if let Some((why, limit)) = self.levels.iter().find_map(|level| level.limit.as_ref()) {
             return TargetState::new(*why, limit);
         }
-        let levels = self.levels.iter().map(|level| level.nodes.iter().map(|node| node.as_seen(gate)).collect());
-        let target = gate.spec.target(self.index);
-        let mut state = evaluate::graph::state(target, &levels.collect::<Vec<_>>());
+        let mut state = evaluate::graph::state(gate.spec.target(self.index), &self.as_seen(gate));
         if state.why == Why::Missing && self.had_succeeded(gate) {
             let warning = Warning::new(WarningKind::NotChecked, "not checked, as its Jobs are gone");
             state = TargetState { warnings: vec![warning], ..TargetState::new(Why::Ready, "completed, and gone") };
@@ -250,6 +252,10 @@ impl Observer for GraphObserver {
         };
         let is_followed = target.has_version() && gate.spec.follows(&gate.spec.links[self.index.link]);
         if is_followed { versioned_edges(&gate.gate, target).into_iter().map(listing).collect() } else { Vec::new() }
+    }
+
+    fn members(&self, gate: &GateContext) -> TargetMembers {
+        evaluate::graph::members(&self.as_seen(gate))
     }
 
     fn resource_versions(&self) -> VersionRange {

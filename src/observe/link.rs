@@ -8,13 +8,13 @@ use futures::{
 };
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
 use super::{GateContext, LONGEST_DELAY, Observer, Update, objects::needs_lookahead, room::RoomWait};
 use crate::{
     api::{JobOutcome, Target, TargetIndex},
     chain::{Attempt, GapReason, Observation, Remembered},
-    evaluate::{Decision, Fold, LinkState, TargetState, VersionRange},
+    evaluate::{Decision, Fold, LinkState, MemberGraph, TargetState, VersionRange, link_members},
     health::Why,
 };
 
@@ -23,6 +23,9 @@ use crate::{
 const LONGEST_READ_SKEW: Duration = Duration::from_secs(5);
 /// The same for a link that is about to pass on a probe, whose tries may well be slow.
 const LONGEST_SKEW_BESIDE_PROBE: Duration = Duration::from_secs(1);
+
+/// To report the members costs as much as there are, so it is not done for every change.
+const BETWEEN_MEMBER_REPORTS: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -51,6 +54,10 @@ pub struct LinkObserver {
     states: SharedStates,
     fold: Fold<LinkState>,
     room: RoomWait,
+    /// The most objects that have existed and been ready, added up, and when that last went up.
+    advance: Option<(usize, Option<Timestamp>)>,
+    /// Under a `memberBudget`: when the members were last reported, and whether they have changed since.
+    members_reported: Option<(Instant, bool)>,
 }
 
 impl LinkObserver {
@@ -88,6 +95,8 @@ impl LinkObserver {
             states,
             fold: Fold::default(),
             room: RoomWait::default(),
+            advance: None,
+            members_reported: None,
         })
     }
 
@@ -97,6 +106,11 @@ impl LinkObserver {
 
     pub fn mode(&self) -> Mode {
         self.mode
+    }
+
+    /// When another of the link's objects last appeared or became ready.
+    pub fn advanced(&self) -> Option<Timestamp> {
+        self.advance?.1
     }
 
     pub fn states(&self) -> SharedStates {
@@ -136,6 +150,7 @@ impl LinkObserver {
         let state = self.link_state(gate);
         observations.pop_if(|last| matches!(last, Observation::Change(last) if last.decides_like(&state)));
         let listings = self.current.iter().flat_map(|target| target.observer.listings(gate)).collect();
+        observations.extend(self.report_members(gate));
         observations.push(Observation::Read { began, state, listings });
         observations
     }
@@ -144,7 +159,10 @@ impl LinkObserver {
     pub async fn changed(&mut self) {
         self.pause_if_out_of_room();
         let active = self.current.iter_mut().chain(&mut self.ahead).filter(|target| !target.is_paused);
-        select_all(active.map(|target| target.observer.changed()).chain([self.room.ended().boxed()])).await;
+        let report = self.members_reported.filter(|(_, have_changed)| *have_changed);
+        let report = report.map(|(last, _)| sleep_until(last + BETWEEN_MEMBER_REPORTS).boxed());
+        select_all(active.map(|target| target.observer.changed()).chain([self.room.ended().boxed()]).chain(report))
+            .await;
     }
 
     /// A link that lacks room keeps none while it waits, or links that each have a part could wait for each other.
@@ -180,7 +198,28 @@ impl LinkObserver {
         });
         let updates = join_all(refreshes).await;
         join_all(self.ahead.iter_mut().map(|target| target.observer.look_ahead(gate, until))).await;
-        gap.into_iter().chain(self.apply(gate, updates)).collect()
+        let mut observations: Vec<_> = gap.into_iter().chain(self.apply(gate, updates)).collect();
+        if let Some((last, have_changed)) = &mut self.members_reported {
+            *have_changed |= !observations.is_empty();
+            // A target that is stale reports a change once it no longer is.
+            *have_changed &= self.states.lock().iter().all(|state| !state.is_stale);
+            if *have_changed && last.elapsed() >= BETWEEN_MEMBER_REPORTS {
+                observations.extend(self.report_members(gate));
+            }
+        }
+        observations
+    }
+
+    /// The objects of all the link's targets, as they were last seen.
+    pub fn members(&self, gate: &GateContext) -> MemberGraph {
+        let seen = self.current.iter().map(|target| target.observer.members(gate)).collect();
+        link_members(&gate.spec.links[self.attempt.link].wait_for, &self.states.lock(), seen)
+    }
+
+    fn report_members(&mut self, gate: &GateContext) -> Option<Observation> {
+        gate.spec.links[self.attempt.link].member_budget.as_ref()?;
+        self.members_reported = Some((Instant::now(), false));
+        Some(Observation::Members(Arc::new(self.members(gate))))
     }
 
     /// What the status should keep of all that was seen.
@@ -213,6 +252,12 @@ impl LinkObserver {
             }
         }
         let whole = (self.fold.has_news() && is_complete(&states)).then(|| LinkState::of(targets, &states));
+        if let Some(LinkState { progress, .. }) = &whole {
+            let (most, when) = self.advance.get_or_insert((progress.existing + progress.ready, None));
+            if progress.existing + progress.ready > *most {
+                (*most, *when) = (progress.existing + progress.ready, Some(Timestamp::now()));
+            }
+        }
         let observations = self.fold.finish(whole, is_late).into_iter().map(|update| match update {
             Update::State(state) => Observation::Change(state),
             Update::Gap(reason) => Observation::Gap(reason),

@@ -14,7 +14,7 @@
 //! Once a run has a result, a `Follower` watches only the versions of its targets, and the Kustomization that applied
 //! the gate.
 //!
-//! `needs` gives the permissions that all this takes.
+//! `survey` looks once at all that is in a namespace. `needs` gives the permissions that all this takes.
 
 mod follow;
 mod graph;
@@ -27,6 +27,7 @@ mod poll;
 mod probe;
 mod release;
 mod room;
+mod survey;
 
 use std::{sync::Arc, time::Duration};
 
@@ -39,6 +40,7 @@ pub use link::{LinkObserver, Mode, SharedStates};
 pub use needs::{Need, Purpose, verdict_edges};
 pub use objects::Fetcher;
 pub use probe::Probing;
+pub use survey::Unread;
 use tokio::time::Instant;
 
 pub use crate::evaluate::Update;
@@ -47,7 +49,7 @@ use crate::{
     chain::{Attempt, Remembered},
     cluster::{Cluster, Principal, Reader, Tenancy},
     concurrency::{ByteBudget, Charge, RateLimiter, StallDetector},
-    evaluate::{Listing, TargetState, VersionRange},
+    evaluate::{Listing, TargetMembers, TargetState, VersionRange},
     health::Tracking,
     sandbox::Sandbox,
 };
@@ -90,6 +92,11 @@ pub trait Observer: Send {
     /// The versions of the target's objects, as of its last look. None for a target that has no version.
     fn listings(&self, _gate: &GateContext) -> Vec<Listing> {
         Vec::new()
+    }
+
+    /// Its objects and all their members, as of its last look.
+    fn members(&self, _gate: &GateContext) -> TargetMembers {
+        TargetMembers::default()
     }
 
     /// When all that its last read gave was true.

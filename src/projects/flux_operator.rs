@@ -3,9 +3,14 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::{Applier, Hint, Kind, Search, Step, flux::inventory, kubernetes::WORKLOADS, to_kinds};
+use super::{
+    Applier, Kind, Search, Step,
+    flux::{self, inventory},
+    kubernetes::WORKLOADS,
+    to_kinds,
+};
 use crate::{
-    api::CauseReason,
+    api::ObjectRef,
     graph::{Edge, Relation, Subset},
     readiness::{Condition, Conditions, Fields, Finding, Object, Why},
 };
@@ -41,13 +46,20 @@ impl Kind for ResourceSet {
         [dependencies(set), input_providers(set), self.members(set).unwrap_or_else(usual)].concat()
     }
 
-    fn steps(&self, set: &Value, search: &Search<'_>) -> Vec<Step> {
-        let waits = Step::Blame(Hint::IfItLasts(CauseReason::DependencyNotReady, search.own_explanation.into()));
+    fn steps(&self, set: &Value, _: &Search<'_>) -> Vec<Step> {
         match Conditions::of(&set["status"], None).get("Ready").map(Condition::reason) {
-            Some("DependencyNotReady") => vec![Step::follow(dependencies(set)), waits],
+            Some("DependencyNotReady") => vec![Step::Await(dependencies(set))],
             Some("BuildFailed") => vec![Step::follow(input_providers(set))],
             _ => vec![Step::follow(self.members(set).unwrap_or_default())],
         }
+    }
+
+    fn depends_on(&self, set: &Value) -> Vec<ObjectRef> {
+        dependencies(set).iter().flat_map(Edge::objects).collect()
+    }
+
+    fn is_blocked(&self, set: &Value) -> bool {
+        flux::is_blocked(set)
     }
 
     fn applier(&self) -> Option<&dyn Applier> {

@@ -3,7 +3,8 @@
 //! Most kinds need only a rule in `rules/rules.yaml`, and get their edges from the `conventions` that most APIs follow.
 //! A project that needs more has a file or folder here, which implements `Kind` and is listed in `PROJECTS`. From that
 //! alone its kinds get their verdicts, their contents, their causes and their permissions. `kubernetes` has the
-//! built-in kinds, and `helm` reads the records of a release. `version` hashes what a deploy changes in an object.
+//! built-in kinds, and `helm` reads the records of a release. `version` hashes what a deploy changes in an object,
+//! and `order` gives what it waits for.
 
 pub mod argocd;
 mod cert_manager;
@@ -13,6 +14,7 @@ pub mod flux;
 mod flux_operator;
 pub mod helm;
 pub mod kubernetes;
+pub mod order;
 pub mod rules;
 mod search;
 pub mod version;
@@ -22,7 +24,7 @@ use serde_json::Value;
 pub use search::{Hint, Search, Step};
 
 use crate::{
-    api::{Problem, Spec},
+    api::{ObjectRef, Problem, Spec},
     graph::{ApplierRef, Deployed, Edge, Relation, Subset},
     readiness::{Fields, Finding, Object, group_kind, label_or_annotation},
 };
@@ -68,6 +70,16 @@ pub trait Kind: Sync {
         None
     }
 
+    /// What must be ready before its controller starts on it.
+    fn depends_on(&self, _object: &Value) -> Vec<ObjectRef> {
+        Vec::new()
+    }
+
+    /// Whether its status says that it waits for one of those.
+    fn is_blocked(&self, _object: &Value) -> bool {
+        false
+    }
+
     /// A condition that, when it is False, says more than Ready does.
     fn detailed_condition(&self) -> Option<&'static str> {
         None
@@ -82,6 +94,11 @@ pub trait Kind: Sync {
 pub trait Applier {
     /// The edges to its members, in whichever cluster. `None` if its status does not say.
     fn members(&self, applier: &Value) -> Option<Vec<Edge>>;
+
+    /// Its members, each with its wave. A wave is applied once all lower ones are ready.
+    fn waves(&self, applier: &Value) -> Vec<(ObjectRef, i64)> {
+        self.members(applier).iter().flatten().flat_map(Edge::objects).map(|member| (member, 0)).collect()
+    }
 
     /// Where most of them are.
     fn target_namespace<'a>(&self, applier: &'a Value) -> &'a str {

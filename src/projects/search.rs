@@ -24,6 +24,8 @@ pub enum Step {
         edges: Vec<Edge>,
         if_missing: Option<String>,
     },
+    /// Its status says that it waits for these. It is the cause itself only if they show none, and it goes on waiting.
+    Await(Vec<Edge>),
     Blame(Hint),
     /// The same, if the object that is named exists and passes the test.
     BlameIf(ObjectQuery, fn(&Value) -> bool, Hint),

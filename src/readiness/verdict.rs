@@ -21,6 +21,8 @@ pub enum Why {
     RequireUnmet,
     /// Its rule or check is not met.
     Unhealthy,
+    /// It waits for the objects that it depends on.
+    Blocked,
     /// Its status, if it has one, shows nothing that a rule can read.
     NoRule,
     /// It should be absent.
@@ -52,6 +54,15 @@ impl Why {
     /// Whether the target was not seen, so it is not known whether it is ready.
     pub fn is_unknown(self) -> bool {
         matches!(self, Self::TooManyMembers | Self::NoRoom | Self::Unserved | Self::Forbidden) || self.is_read_failure()
+    }
+
+    /// Such an object is named after all that are stuck by themselves: first the missing, and then the blocked.
+    pub fn lateness(self) -> u8 {
+        match self {
+            Self::Missing => 1,
+            Self::Blocked => 2,
+            _ => 0,
+        }
     }
 
     /// Whether a read failed, which may be temporary.

@@ -2,20 +2,11 @@
 
 use crate::{
     causes::{crash, verdict},
-    support::{HELM_RELEASE, KUSTOMIZATION, Namespace, Object, assert_contains, json},
+    support::{HELM_RELEASE, KUSTOMIZATION, Namespace, assert_contains, json},
 };
 
 fn release(name: &str) -> String {
     format!("{{apiVersion: {HELM_RELEASE}, kind: HelmRelease, name: {name}}}")
-}
-
-fn source(ns: &Namespace) -> Object {
-    let source = ns.apply(
-        "{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: charts},
-          spec: {interval: 1m, url: 'oci://local.test/charts'}}",
-    );
-    source.set_ready(true);
-    source
 }
 
 /// A Deployment with the marks that Helm gives it, whose pod crashes.
@@ -38,7 +29,7 @@ fn a_release_is_followed_to_its_source_and_the_source_to_its_secret() {
         "DependencyNotReady OCIRepository/charts: does not exist, and HelmRelease web needs it"
     );
 
-    let source = source(&ns);
+    let source = ns.chart_source();
     source.set_condition("Ready", "False", "OCIArtifactPullFailed", "tag 1.0 not found");
     assert_contains(&cause("failing"), &["DependencyNotReady OCIRepository/charts: is not ready", "tag 1.0 not found"]);
     source.patch(&json!({"spec": {"secretRef": {"name": "login"}}}));
@@ -53,7 +44,7 @@ fn a_kustomization_is_followed_through_a_release_and_its_dependency_to_a_pod_in_
     let waiting = ns.installing_release("web", "dependsOn: [{name: db}]");
     waiting.set_condition("Ready", "False", "DependencyNotReady", "dependency 'db' is not ready");
     ns.installing_release("db", &format!("targetNamespace: {}", storage.name));
-    source(&ns);
+    ns.chart_source();
     crashing_member(&storage, "another", "another");
     let pod = crashing_member(&storage, "postgres", &format!("{}-db", storage.name));
     let apps = ns.apply(&format!(
@@ -91,7 +82,7 @@ fn a_gate_that_waits_for_the_release_that_waits_for_it_says_so() {
     let _operator = ns.operator().start();
     ns.installing_release("waits", "");
     ns.installing_release("does-not-wait", "install: {disableWait: true}");
-    source(&ns);
+    ns.chart_source();
     let inside = |gate: &str, owner: &str, target: &str| {
         ns.apply(&format!(
             "{{apiVersion: installgate.io/v1alpha1, kind: InstallGate,

@@ -13,20 +13,38 @@ fn inner_gate(ns: &Namespace, settings: &str) -> Gate {
 }
 
 #[test]
-fn a_gate_waits_out_another_that_may_recover_and_tells_only_its_phase_and_link() {
+fn a_gate_waits_out_another_that_may_recover_and_tells_only_its_phase_and_link_of_what_it_may_not_list() {
     let ns = Namespace::new();
     let widget = ns.widget("private-name");
+    widget.set_condition("Ready", "False", "Error", "its license has expired");
+    ns.lister("gates-only", "installgates");
     let _operator = ns.operator().start();
-    inner_gate(&ns, "budget: 1s").wait_for_phase("Failed");
+    inner_gate(&ns, "budget: 1s").wait_for_evidence();
 
-    let outer = outer_gate(&ns, "name: inner");
-    let status = outer.wait_for_message("others", "database");
-    assert_contains(text(&link(&status, "others")["message"]), &["Failed"]);
+    let target = "{apiVersion: installgate.io/v1alpha1, kind: InstallGate, name: inner}";
+    let links = format!("links: [{{name: others, failAfter: 1s, waitFor: [{target}]}}]");
+    let outer = ns.gate("outer", &format!("{{serviceAccountName: gates-only, {links}}}"));
+    assert_eq!(outer.cause("ConditionFailing"), "InstallGate/inner: Failed at link database");
+    assert_contains(text(&link(&outer.status(), "others")["message"]), &["Failed at link database"]);
     outer.stays("Waiting", 3);
     assert!(!outer.status().to_string().contains("private-name"));
 
     widget.set_ready(true);
     outer.wait_for_phase("Passed");
+}
+
+#[test]
+fn a_gate_gives_the_cause_of_another_where_it_may_list_that_object() {
+    let ns = Namespace::new();
+    ns.widget("private-name").set_condition("Ready", "False", "Error", "its license has expired");
+    let _operator = ns.operator().start();
+    inner_gate(&ns, "budget: 1s").wait_for_evidence();
+
+    let message = outer_gate(&ns, "name: inner").cause("ConditionFailing");
+    assert_contains(
+        &message,
+        &["Widget/private-name: ", "its license has expired; InstallGate inner has failed on it"],
+    );
 }
 
 #[test]

@@ -38,6 +38,45 @@ impl Namespace {
         release
     }
 
+    /// The source that those releases name, ready.
+    #[track_caller]
+    pub fn chart_source(&self) -> Object {
+        self.cluster.install_flux_crds();
+        let source = self.apply(
+            "{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: charts},
+              spec: {interval: 1m, url: 'oci://local.test/charts'}}",
+        );
+        source.set_ready(true);
+        source
+    }
+
+    /// A HelmRelease as Flux leaves it while another is not ready.
+    #[track_caller]
+    pub fn blocked_release(&self, name: &str, dependency: &str) -> Object {
+        let release = self.installing_release(name, &format!("dependsOn: [{{name: {dependency}}}]"));
+        release.set_condition(
+            "Ready",
+            "False",
+            "DependencyNotReady",
+            &format!("dependency '{dependency}' is not ready"),
+        );
+        release.patch_status(&json!({"observedGeneration": -1}));
+        release
+    }
+
+    /// A HelmRelease whose install has failed, and will be tried again.
+    #[track_caller]
+    pub fn failing_release(&self, name: &str) -> Object {
+        let release = self.installing_release(name, "");
+        release.set_condition(
+            "Ready",
+            "False",
+            "InstallFailed",
+            &format!("Helm install failed: {name} has a bad template"),
+        );
+        release
+    }
+
     /// A cert-manager Certificate that has not been issued into `secret`.
     #[track_caller]
     pub fn pending_certificate(&self, name: &str, secret: &str) -> Object {

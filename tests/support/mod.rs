@@ -18,6 +18,7 @@ mod kubeconfig;
 mod namespace;
 mod object;
 mod operator;
+mod platform;
 mod proxy;
 mod request;
 mod server;
@@ -37,6 +38,7 @@ pub use kubeconfig::{Kubeconfig, LOOK_AT_ACCOUNT, account_seen_by_both, gate_fil
 pub use namespace::Namespace;
 pub use object::Object;
 pub use operator::{Operator, OperatorBuilder};
+pub use platform::Platform;
 pub use proxy::{Fault, Proxy, Rule, WatchFault};
 pub use request::Request;
 pub use rustix::process::Signal;

@@ -46,7 +46,9 @@ spec:
             description: The links to wait for.
             properties:
               budget:
-                description: The budget of every link that sets none, such as 90s or 1h30m. Default 5m.
+                description: >-
+                  The budget of every link that sets none, such as 90s or 1h30m. Default 5m, or
+                  24h beside a memberBudget.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -100,6 +102,27 @@ spec:
                       description: >-
                         How long a target must stay Failed before the link ends ahead of its deadline.
                         Default 30s.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a duration with a unit, from 0s to 720h, such as 900s, 15m or 1h30m
+                        rule: >-
+                          self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                          duration(self) <= duration('720h')
+                    failOnCause:
+                      description: "Fails the link ahead of its deadline once one cause has stood for this long. Default: never."
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a duration with a unit, from 0s to 720h, such as 900s, 15m or 1h30m
+                        rule: >-
+                          self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') &&
+                          duration(self) <= duration('720h')
+                    memberBudget:
+                      description: >-
+                        How long each member of its sets and installs may take, counted from when the
+                        member exists and all that it depends on is ready. The annotation
+                        installgate.io/budget on a member replaces it. The budget still bounds the link.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -524,6 +547,9 @@ spec:
                   - fieldPath: .waitFor
                     message: "list at least one target, such as waitFor: [{apiVersion: apps/v1, kind: Deployment, name: app}]"
                     rule: has(self.waitFor) && size(self.waitFor) > 0
+                  - fieldPath: .memberBudget
+                    message: "memberBudget must be more than 0s: raise it, or remove the field"
+                    rule: "!has(self.memberBudget) || !self.memberBudget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') || duration(self.memberBudget) > duration('0s')"
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: atomic
@@ -563,11 +589,11 @@ spec:
               message: "link names must be unique: rename the duplicate"
               rule: "!has(self.links) || self.links.all(l, !has(l.name) || self.links.exists_one(m, has(m.name) && m.name == l.name))"
             - fieldPath: .links
-              message: "a precondition (budget 0s) is judged once: remove stableFor, failAfter, noProgressFor and onFailure: Recover, or give it a budget"
-              rule: "!has(self.links) || self.links.all(l, (has(l.budget) ? !l.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') : has(self.budget) && !self.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')) || duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : '5m')) > duration('0s') || !(has(l.stableFor) || has(l.failAfter) || has(l.noProgressFor) || has(l.onFailure) && l.onFailure == 'Recover'))"
+              message: "a precondition (budget 0s) is judged once: remove memberBudget, stableFor, failAfter, noProgressFor, failOnCause and onFailure: Recover, or give it a budget"
+              rule: "!has(self.links) || self.links.all(l, (has(l.budget) ? !l.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') : has(self.budget) && !self.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')) || duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : has(l.memberBudget) ? '24h' : '5m')) > duration('0s') || !(has(l.memberBudget) || has(l.stableFor) || has(l.failAfter) || has(l.noProgressFor) || has(l.failOnCause) || has(l.onFailure) && l.onFailure == 'Recover'))"
             - fieldPath: .links
               message: "stableFor must be less than its link's budget: shorten it or raise the budget"
-              rule: "!has(self.links) || self.links.all(l, !has(l.stableFor) || !l.stableFor.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') || (has(l.budget) ? !l.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') : has(self.budget) && !self.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')) || duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : '5m')) == duration('0s') || duration(l.stableFor) < duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : '5m')))"
+              rule: "!has(self.links) || self.links.all(l, !has(l.stableFor) || !l.stableFor.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') || (has(l.budget) ? !l.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') : has(self.budget) && !self.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')) || duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : has(l.memberBudget) ? '24h' : '5m')) == duration('0s') || duration(l.stableFor) < duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : has(l.memberBudget) ? '24h' : '5m')))"
             - fieldPath: .serviceAccountName
               message: write the name of a ServiceAccount in the gate's namespace, or remove the field
               rule: "!has(self.serviceAccountName) || self.serviceAccountName.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')"
@@ -598,6 +624,9 @@ spec:
               cause:
                 description: What has gone wrong with the current link. Absent when there is no evidence.
                 properties:
+                  apiVersion:
+                    description: That object's apiVersion.
+                    type: string
                   log:
                     description: >-
                       The last lines of the container in question, as they were when the cause was
@@ -608,6 +637,9 @@ spec:
                     type: string
                   message:
                     description: One sentence to act on. It begins with the object.
+                    type: string
+                  namespace:
+                    description: Its namespace.
                     type: string
                   object:
                     description: The object that is stuck, as Kind/name.
@@ -864,6 +896,9 @@ spec:
                     cause:
                       description: Why it was stuck.
                       properties:
+                        apiVersion:
+                          description: That object's apiVersion.
+                          type: string
                         log:
                           description: >-
                             The last lines of the container in question, as they were when the cause was
@@ -874,6 +909,9 @@ spec:
                           type: string
                         message:
                           description: One sentence to act on. It begins with the object.
+                          type: string
+                        namespace:
+                          description: Its namespace.
                           type: string
                         object:
                           description: The object that is stuck, as Kind/name.
@@ -995,6 +1033,38 @@ spec:
                 items:
                   description: One link of the run.
                   properties:
+                    criticalPath:
+                      description: "With a memberBudget: the chain of members that decided its length. Each waited for the one before."
+                      items:
+                        description: One member.
+                        properties:
+                          blocks:
+                            description: How many other members wait for it.
+                            minimum: 0.0
+                            type: integer
+                          deadline:
+                            description: Its start plus its budget.
+                            format: date-time
+                            type: string
+                          finishedAt:
+                            description: When it became ready, or the link failed.
+                            format: date-time
+                            type: string
+                          message:
+                            description: What was seen of it, while it is not ready.
+                            type: string
+                          namespace:
+                            description: Its namespace, if that is not the gate's.
+                            type: string
+                          object:
+                            description: The member, as Kind/name.
+                            type: string
+                          startedAt:
+                            description: When its clock started.
+                            format: date-time
+                            type: string
+                        type: object
+                      type: array
                     deadline:
                       description: Its start plus its budget.
                       format: date-time
@@ -1015,6 +1085,35 @@ spec:
                     noProgressFor:
                       description: The noProgressFor that it exceeded.
                       type: string
+                    overdueMember:
+                      description: The member that exceeded its budget.
+                      properties:
+                        blocks:
+                          description: How many other members wait for it.
+                          minimum: 0.0
+                          type: integer
+                        deadline:
+                          description: Its start plus its budget.
+                          format: date-time
+                          type: string
+                        finishedAt:
+                          description: When it became ready, or the link failed.
+                          format: date-time
+                          type: string
+                        message:
+                          description: What was seen of it, while it is not ready.
+                          type: string
+                        namespace:
+                          description: Its namespace, if that is not the gate's.
+                          type: string
+                        object:
+                          description: The member, as Kind/name.
+                          type: string
+                        startedAt:
+                          description: When its clock started.
+                          format: date-time
+                          type: string
+                      type: object
                     overran:
                       description: It failed, and then passed after its deadline.
                       type: boolean
@@ -1075,12 +1174,95 @@ spec:
                       type: boolean
                   type: object
                 type: array
+              members:
+                description: The members of the current link, if it has a memberBudget.
+                properties:
+                  active:
+                    description: The first members that are stuck or on their clocks, the most urgent first.
+                    items:
+                      description: One member.
+                      properties:
+                        blocks:
+                          description: How many other members wait for it.
+                          minimum: 0.0
+                          type: integer
+                        deadline:
+                          description: Its start plus its budget.
+                          format: date-time
+                          type: string
+                        finishedAt:
+                          description: When it became ready, or the link failed.
+                          format: date-time
+                          type: string
+                        message:
+                          description: What was seen of it, while it is not ready.
+                          type: string
+                        namespace:
+                          description: Its namespace, if that is not the gate's.
+                          type: string
+                        object:
+                          description: The member, as Kind/name.
+                          type: string
+                        startedAt:
+                          description: When its clock started.
+                          format: date-time
+                          type: string
+                      type: object
+                    type: array
+                  clocks:
+                    description: When each member's clock started and stopped, by a hash of its name.
+                    type: string
+                  moreActive:
+                    description: How many more there are of those.
+                    minimum: 0.0
+                    type: integer
+                  waiting:
+                    description: How many members only wait for others.
+                    minimum: 0.0
+                    type: integer
+                type: object
               observedGeneration:
                 description: >-
                   The generation that this status describes. -1 until an operator has seen the
                   gate.
                 format: int64
                 type: integer
+              otherCauses:
+                description: Up to 4 more causes, each independent of the others. They have no logs.
+                items:
+                  description: Why a link is stuck.
+                  properties:
+                    apiVersion:
+                      description: That object's apiVersion.
+                      type: string
+                    log:
+                      description: >-
+                        The last lines of the container in question, as they were when the cause was
+                        found.
+                      type: string
+                    logWithheld:
+                      description: Why the container's log is not shown, and how to get it.
+                      type: string
+                    message:
+                      description: One sentence to act on. It begins with the object.
+                      type: string
+                    namespace:
+                      description: Its namespace.
+                      type: string
+                    object:
+                      description: The object that is stuck, as Kind/name.
+                      type: string
+                    reason:
+                      description: >-
+                        One word, such as MissingSecret or ImagePullFailed. Later releases may add
+                        words.
+                      type: string
+                  required:
+                  - message
+                  - object
+                  - reason
+                  type: object
+                type: array
               phase:
                 description: Waiting, Passed, Failed or Invalid.
                 type: string

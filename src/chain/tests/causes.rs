@@ -13,6 +13,8 @@ use crate::{
 
 fn missing_secret() -> Cause {
     Cause {
+        api_version: None,
+        namespace: None,
         reason: CauseReason::MissingSecret,
         object: "Pod/p".into(),
         message: "Pod/p: Secret tls does not exist".into(),

@@ -1,6 +1,8 @@
 mod causes;
+mod clocks;
 mod edits;
 mod holds;
+mod kept;
 mod progress;
 mod properties;
 mod reruns;

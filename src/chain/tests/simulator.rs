@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{
-        self, Applied, Cause, Diagnostics, EventReason, Explanation, GateEvent, LinkPhase, Phase, Spec, Status,
-        WaitingOn,
+        self, Applied, Cause, CauseContext, Diagnostics, EventReason, Explanation, GateEvent, LinkPhase, Phase, Spec,
+        Status, WaitingOn,
     },
     chain::{Action, Attempt, Desired, GapReason, LinkTracker, Observation, Plan, Priority, Step, advance},
-    evaluate::{LinkState, Listed, Listing, Progress, listing_of},
+    evaluate::{LinkState, Listed, Listing, MemberGraph, Progress, listing_of},
     health::{Hold, Verdict, Warning, Why},
     projects::flux::progress::{ApplyProgress, ApplyStage},
 };
@@ -60,6 +60,12 @@ pub struct Simulator {
     /// Why those lists fail, if they do.
     pub unread: Option<Why>,
     pub kustomization: Option<ApplyProgress>,
+    /// The first link's members from each second on. Its timeline must have an entry for the same seconds.
+    pub members: Vec<(i64, Arc<MemberGraph>)>,
+    pub context: CauseContext,
+    /// What a capture finds, beside the cause.
+    pub diagnostics: Diagnostics,
+    pub early_captures: Vec<i64>,
 }
 
 /// A valid spec whose links, named l0, l1 and so on, have these further fields.
@@ -96,6 +102,7 @@ impl Simulator {
             desired: Desired {
                 plan: Ok(Plan::new(Arc::new(spec(links)))),
                 uid: "uid".into(),
+                namespace: "ns".into(),
                 generation: 1,
                 retry: None,
                 has_kustomization: false,
@@ -116,6 +123,10 @@ impl Simulator {
             objects: vec![Vec::new(); links.len()],
             unread: None,
             kustomization: None,
+            members: Vec::new(),
+            context: CauseContext::default(),
+            diagnostics: Diagnostics::default(),
+            early_captures: Vec::new(),
         }
     }
 
@@ -131,6 +142,7 @@ impl Simulator {
             self.now = [change, self.step.wake.map(second_of)].into_iter().flatten().fold(end, i64::min);
             if let Some(attempt) = self.step.attempt.filter(|_| change == Some(self.now)) {
                 self.feed(Some((attempt, Observation::Change(self.link_state(attempt.link)))));
+                self.report_members(attempt);
             }
             self.settle();
         }
@@ -170,7 +182,13 @@ impl Simulator {
     pub fn feed(&mut self, observed: Option<(Attempt, Observation)>) {
         self.step = advance(&self.desired, &mut self.status, &mut self.tracker, observed, at(self.now));
         self.events.extend(self.step.events.drain(..).map(|event| (self.now, event)));
-        if let (Some(Action::Search(priority)), Some(attempt)) = (self.step.action, self.step.attempt) {
+        let (action, attempt) = (self.step.action, self.step.attempt);
+        if let Some(attempt) = attempt.filter(|_| self.step.captures_early) {
+            self.early_captures.push(self.now);
+            let (explanation, diagnostics) = (self.explanation(), self.diagnostics(attempt));
+            self.feed(Some((attempt, Observation::EarlyEvidence { explanation, diagnostics })));
+        }
+        if let (Some(Action::Search(priority)), Some(attempt)) = (action, attempt) {
             self.searches.push(self.now);
             self.prompt_searches.extend((priority == Priority::Prompt).then_some(self.now));
             let (explanation, recheck_at) = (Some(self.explanation()), self.recheck_at.take());
@@ -179,7 +197,22 @@ impl Simulator {
     }
 
     fn explanation(&self) -> Explanation {
-        Explanation { cause: self.cause.clone(), waiting_on: self.waiting_on.clone() }
+        Explanation {
+            cause: self.cause.clone(),
+            waiting_on: self.waiting_on.clone(),
+            context: self.context.clone(),
+            ..Explanation::default()
+        }
+    }
+
+    fn diagnostics(&self, attempt: Attempt) -> Box<Diagnostics> {
+        Box::new(Diagnostics { link: format!("l{}", attempt.link), ..self.diagnostics.clone() })
+    }
+
+    fn report_members(&mut self, attempt: Attempt) {
+        if let Some((_, graph)) = self.members.iter().rev().find(|(from, _)| *from <= self.now && attempt.link == 0) {
+            self.feed(Some((attempt, Observation::Members(graph.clone()))));
+        }
     }
 
     pub fn clue(&mut self, priority: Priority) -> &mut Self {
@@ -198,8 +231,7 @@ impl Simulator {
                     self.feed(Some((result, Observation::Compared(self.all_listings(result), kustomization))));
                 }
                 (Some(Action::Evidence), Some(attempt)) => {
-                    let diagnostics =
-                        Box::new(Diagnostics { link: format!("l{}", attempt.link), ..Diagnostics::default() });
+                    let diagnostics = self.diagnostics(attempt);
                     self.feed(Some((attempt, Observation::Evidence { explanation: self.explanation(), diagnostics })));
                 }
                 _ => {
@@ -212,6 +244,7 @@ impl Simulator {
     }
 
     fn read(&mut self, attempt: Attempt) {
+        self.report_members(attempt);
         self.reads.push((self.now, attempt.link, self.state(attempt.link, self.now)));
         let (state, listings) = (self.link_state(attempt.link), self.listings(attempt.link));
         self.feed(Some((attempt, Observation::Read { began: at(self.now), state, listings })));

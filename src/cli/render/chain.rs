@@ -46,9 +46,11 @@ fn settings(spec: &Spec, link: &Link) -> Option<String> {
     let on_failure = spec.on_failure_of(link);
     let settings = [
         spec.is_precondition(link).then(|| "precondition".to_owned()),
+        link.member_budget().map(|budget| format!("memberBudget {}", format_duration(budget))),
         link.stable_for.as_ref().map(|_| format!("stableFor {}", format_duration(link.stable_for()))),
         link.fail_after.as_ref().map(|_| format!("failAfter {}", format_duration(link.fail_after()))),
         link.no_progress_for().map(|limit| format!("noProgressFor {}", format_duration(limit))),
+        link.fail_on_cause().map(|limit| format!("failOnCause {}", format_duration(limit))),
         (on_failure != OnFailure::Recover).then(|| format!("onFailure {on_failure:?}")),
     ];
     let settings: Vec<_> = settings.into_iter().flatten().collect();

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{
-    ChainLink, chain_links, full_name,
+    ChainLink, chain_links, full_name, members,
     page::{Cell, Style, TextPage, Tone, cells_of, column_widths, row_width},
     quoted_log, run_facts, run_notes,
 };
@@ -14,6 +14,8 @@ const BAR: usize = 1;
 const CLOCK: usize = 2;
 const TARGETS: usize = 3;
 const LOG_LINES: usize = 3;
+/// The rows of links that a list of members leaves room for.
+const LINKS_KEPT: usize = 5;
 
 /// At most `height` lines, none wider than the screen. `notice` is what blocks the command itself.
 pub fn frame(gate: Option<&Gate>, notice: Option<&str>, now: Timestamp, style: Style, height: usize) -> Vec<String> {
@@ -47,6 +49,20 @@ fn links(page: &mut TextPage, gate: &Gate, now: Timestamp, room: usize) {
         let log = quoted_log(&gate.status);
         for line in &log[log.len().saturating_sub(LOG_LINES)..] {
             details.paragraph(4, line, Tone::Faint);
+        }
+        for other in &gate.status.other_causes {
+            let line = Cell::new(&format!("{}: {}", other.reason, other.message), Tone::Warning).indented(4);
+            details.row(std::slice::from_ref(&line), &[line.width()]);
+        }
+        // The links' own rows come first.
+        let room_left =
+            |details: &TextPage| room.saturating_sub(details.lines.len() + chain_links.len().min(LINKS_KEPT));
+        let left = room_left(&details);
+        members::active(&mut details, &gate.status, now, 4, left);
+        let link = chain_links[index].status;
+        if link.critical_path.len() > 1 && room_left(&details) > link.critical_path.len() + 1 {
+            details.paragraph(4, "Critical path so far", Tone::Strong);
+            members::critical_path(&mut details, link, now, 4);
         }
     }
     let (rows, widths) = table(&chain_links, now, page.style);
@@ -93,8 +109,7 @@ fn table(chain_links: &[ChainLink], now: Timestamp, style: Style) -> (Vec<Vec<Ce
         widths[TARGETS] = 0;
     }
     for (row, step) in rows.iter_mut().zip(chain_links) {
-        let filled = cells_of(step.used(now).unwrap_or(0.0), widths[BAR]);
-        let bar = style.pick("█", "#").repeat(filled) + &style.pick("░", ".").repeat(widths[BAR] - filled);
+        let bar = style.bar(cells_of(step.used(now).unwrap_or(0.0), widths[BAR]), widths[BAR]);
         row[BAR] = Cell::new(&bar, step.tone());
     }
     (rows, widths)

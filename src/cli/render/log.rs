@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{ChainLink, chain_links, full_name, quoted_log, run_facts, run_notes};
-use crate::api::{Gate, LinkPhase, LinkStatus, Status};
+use crate::api::{Gate, Link, LinkPhase, LinkStatus, Status, format_duration};
 
 /// What is new in `gate` since `before`.
 pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp) -> Vec<String> {
@@ -27,7 +27,11 @@ pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp) -> Vec<String
         // If the cause is unchanged, only the new lines of its log are printed.
         let shown = before.filter(|_| news.is_none()).map(quoted_log).unwrap_or_default();
         let log = quoted_log(status).into_iter().filter(|line| !shown.contains(line));
-        lines.extend(news.into_iter().chain(log).map(|line| format!("{} {line}", label(&chain_links, index))));
+        let others = status.other_causes.iter().filter(|it| before.is_none_or(|old| !old.other_causes.contains(it)));
+        let others = others.map(|other| format!("also {}: {}", other.reason, other.message));
+        lines.extend(
+            news.into_iter().chain(log).chain(others).map(|line| format!("{} {line}", label(&chain_links, index))),
+        );
     }
     lines.extend(withheld);
     lines
@@ -53,7 +57,13 @@ fn link_changes(before: Option<&LinkStatus>, step: &ChainLink, now: Timestamp) -
         LinkPhase::Waiting => {
             let has_new_budget = has_moved || before.is_some_and(|old| old.deadline != step.status.deadline);
             let has_new_message = !message.is_empty() && before.is_none_or(|old| old.message != *message);
-            let start = has_new_budget.then(|| format!("waiting up to {} for {}", step.budget_text(), step.targets()));
+            let each = step
+                .link
+                .and_then(Link::member_budget)
+                .map(|it| format!(", and {} for each member", format_duration(it)));
+            let start = has_new_budget.then(|| {
+                format!("waiting up to {} for {}{}", step.budget_text(), step.targets(), each.unwrap_or_default())
+            });
             start.into_iter().chain(has_new_message.then(|| message.clone())).collect()
         }
         LinkPhase::Passed if has_moved => {

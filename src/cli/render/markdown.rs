@@ -5,7 +5,8 @@ use std::fmt::Write;
 use jiff::Timestamp;
 
 use super::{
-    Style, chain_links, evidence::evidence, full_name, has_fresh_evidence, page::TextPage, run_facts, verdict::verdict,
+    Style, chain_links, evidence::evidence, full_name, has_fresh_evidence, members::critical_paths, page::TextPage,
+    run_facts, verdict::verdict,
 };
 use crate::{api::Gate, text};
 
@@ -39,6 +40,9 @@ pub fn markdown(gate: Option<&Gate>, error: Option<&str>, now: Timestamp) -> Str
         fenced(text.finish().trim_matches('\n'))
     };
     page += &plain(&|text| verdict(text, gate, now));
+    if gate.status.links.iter().any(|link| !link.critical_path.is_empty()) {
+        page += &plain(&|text| critical_paths(text, &gate.status, now));
+    }
     if has_fresh_evidence(&gate.status) {
         let found = plain(&|text| evidence(text, &gate.status, now));
         let _ = writeln!(page, "<details><summary>Evidence</summary>\n\n{found}</details>");

@@ -1,15 +1,17 @@
 //! What people see of a gate: pure functions of its status, the time and the width.
 //!
-//! `page` lays out text. `verdict` and `evidence` are the sections that several views share. The views are `live` and
-//! `log` for a running gate, `timeline` and `list` for `status`, `chain` for `lint`, and `junit` and `markdown` for CI.
+//! `page` lays out text. `verdict`, `members` and `evidence` are the sections that several views share. The views are `live` and
+//! `log` for a running gate, `timeline` and `list` for `status`, `findings` for `why`, `chain` for `lint`, and `junit` and `markdown` for CI.
 
 mod chain;
 mod evidence;
+mod findings;
 mod junit;
 mod list;
 mod live;
 mod log;
 mod markdown;
+mod members;
 mod page;
 mod timeline;
 mod verdict;
@@ -17,6 +19,7 @@ mod verdict;
 use jiff::{SignedDuration, Timestamp};
 
 pub use chain::chain;
+pub use findings::findings;
 pub use junit::junit;
 pub use list::list;
 pub use live::frame;
@@ -148,13 +151,17 @@ fn has_fresh_evidence(status: &Status) -> bool {
     status.diagnostics.as_ref().is_some_and(|found| Some(&found.link) == status.current_link.as_ref())
 }
 
-/// The lines of the log beside the cause. Each is marked, so that none can pass for the command's own.
+/// The lines of the log beside the cause.
 fn quoted_log(status: &Status) -> Vec<String> {
-    let log = status.explanation().and_then(|(_, log)| log);
+    quote(status.explanation().and_then(|(_, log)| log), status.log_withheld())
+}
+
+/// Each line is marked, so that none can pass for the command's own.
+fn quote(log: Option<&String>, withheld: Option<&String>) -> Vec<String> {
     log.iter()
         .flat_map(|log| log.lines())
         .map(|line| format!("| {}", text::line(line, limits::CAUSE_LOG_BYTES)))
-        .chain(status.log_withheld().map(|why| format!("log not shown: {}", text::line(why, limits::MESSAGE_BYTES))))
+        .chain(withheld.map(|why| format!("log not shown: {}", text::line(why, limits::MESSAGE_BYTES))))
         .collect()
 }
 

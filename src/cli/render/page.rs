@@ -2,9 +2,13 @@
 
 use console::{measure_text_width, truncate_str};
 
+use jiff::SignedDuration;
+
 use crate::text;
 
 const PIECE_BYTES: usize = 8192;
+/// The width that a pipe's timelines are laid out for.
+pub const PIPE_COLUMNS: usize = 120;
 const GAP: usize = 2;
 /// The least room in which notes read well beside a row.
 const NOTE_COLUMNS: usize = 30;
@@ -23,6 +27,11 @@ impl Style {
 
     pub fn pick(self, unicode: &'static str, ascii: &'static str) -> &'static str {
         if self.unicode { unicode } else { ascii }
+    }
+
+    /// A progress bar.
+    pub fn bar(self, filled: usize, cells: usize) -> String {
+        self.pick("█", "#").repeat(filled) + &self.pick("░", ".").repeat(cells - filled)
     }
 }
 
@@ -52,6 +61,21 @@ impl Cell {
 
     pub fn plain(text: &str) -> Self {
         Self::new(text, Tone::Plain)
+    }
+
+    /// A bar from one time to another, on an axis of `cells` that stands for `length`.
+    pub fn span(
+        style: Style,
+        (from, to): (SignedDuration, SignedDuration),
+        length: SignedDuration,
+        cells: usize,
+        tone: Tone,
+    ) -> Self {
+        let cell_at =
+            |time: SignedDuration| cells_of(time.div_duration_f64(length.max(SignedDuration::from_micros(1))), cells);
+        let first = cell_at(from).min(cells.saturating_sub(1));
+        let width = cell_at(to).saturating_sub(first).max(1);
+        Self::new(&style.bar(width, width), tone).indented(first)
     }
 
     pub fn indented(self, columns: usize) -> Self {

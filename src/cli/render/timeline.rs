@@ -1,12 +1,12 @@
 //! A run laid out in time, beside the runs before it, for `status`.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::{
     ChainLink, chain_links,
     evidence::evidence,
-    full_name,
-    page::{Cell, Style, TextPage, Tone, cells_of, column_widths, row_width},
+    full_name, members,
+    page::{Cell, PIPE_COLUMNS, Style, TextPage, Tone, column_widths, row_width},
     rounded, run_facts, staleness,
     verdict::{captured, verdict},
 };
@@ -18,8 +18,6 @@ const USED: usize = 4;
 const AXIS: usize = 5;
 const AXIS_MIN: usize = 12;
 const AXIS_MAX: usize = 40;
-/// The width that a pipe's table is laid out for.
-const PIPE_COLUMNS: usize = 120;
 
 pub fn status(gate: &Gate, now: Timestamp, style: Style) -> String {
     let mut page = TextPage::new(style);
@@ -39,6 +37,8 @@ pub fn status(gate: &Gate, now: Timestamp, style: Style) -> String {
         page.paragraph(0, &format!("Not up to date: {why}."), Tone::Warning);
     }
     let runs_in_table = start.map_or(0, |start| table(&mut page, gate, start, now));
+    members::critical_paths(&mut page, &gate.status, now);
+    members::section(&mut page, &gate.status, now);
     if gate.status.phase.is_some() {
         page.blank();
         verdict(&mut page, gate, now);
@@ -61,13 +61,10 @@ fn table(page: &mut TextPage, gate: &Gate, start: Timestamp, now: Timestamp) -> 
         let offset = step.status.started_at.as_ref()?.0.duration_since(start);
         Some((offset, offset + step.status.spent(now)?))
     };
-    let length = chain_links.iter().filter_map(span).map(|(_, end)| end).fold(SignedDuration::from_micros(1), Ord::max);
-    let cell_at = |time: SignedDuration| cells_of(time.div_duration_f64(length), widths[AXIS]);
+    let length = chain_links.iter().filter_map(span).map(|(_, end)| end).max().unwrap_or_default();
     for (row, step) in rows[1..].iter_mut().zip(&chain_links) {
-        if let Some((from, to)) = span(step) {
-            let first = cell_at(from).min(widths[AXIS].saturating_sub(1));
-            let bar = page.style.pick("█", "#").repeat(cell_at(to).saturating_sub(first).max(1));
-            row[AXIS] = Cell::new(&bar, step.tone()).indented(first);
+        if let Some(span) = span(step) {
+            row[AXIS] = Cell::span(page.style, span, length, widths[AXIS], step.tone());
         }
     }
     page.blank();

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{
     evidence::evidence,
-    full_name, has_fresh_evidence,
+    full_name, has_fresh_evidence, members,
     page::{Style, TextPage, Tone},
     quoted_log, rounded,
 };
@@ -17,6 +17,7 @@ pub fn outcome(gate: &Gate, now: Timestamp, says_age: bool, style: Style) -> Str
         evidence(&mut page, &gate.status, now);
     }
     captured(&mut page, gate);
+    members::critical_paths(&mut page, &gate.status, now);
     page.blank();
     let finished = gate.status.links.iter().filter_map(|link| link.finished_at.as_ref()).max();
     if let Some(end) = finished.filter(|_| says_age && matches!(gate.status.phase, Some(Phase::Passed | Phase::Failed)))
@@ -73,6 +74,9 @@ pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp) {
         page.paragraph(0, &format!("Waiting on {}", slow.message), Tone::Plain);
     }
     page.verbatim(2, &quoted_log(status).join("\n"));
+    for other in &status.other_causes {
+        page.paragraph(0, &format!("Also ({}): {}", other.reason, other.message), Tone::Warning);
+    }
     for link in status.links.iter().filter(|link| current.is_none_or(|current| current.name != link.name)) {
         if link.phase == LinkPhase::Failed {
             page.paragraph(
@@ -84,6 +88,12 @@ pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp) {
             page.paragraph(
                 0,
                 &format!("Link {} cannot become ready as things are: {}", link.name, link.message),
+                Tone::Warning,
+            );
+        } else if let Some(member) = &link.overdue_member {
+            page.paragraph(
+                0,
+                &format!("Link {} passed only after {} had run out of time.", link.name, member.label()),
                 Tone::Warning,
             );
         } else if link.overran {

@@ -15,18 +15,24 @@ use crate::{
     projects::spec_problems,
 };
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Without a file, for every link")]
 pub struct Settings {
-    /// The budget of each link [default: 5m]
+    /// The budget of each link [default: 5m, or 24h with --member-budget]
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     budget: Option<Duration>,
+    /// The budget of each member of a set or an install, counted from when all that it depends on is ready
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    member_budget: Option<Duration>,
     /// How long each link must stay ready without a break
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     stable_for: Option<Duration>,
     /// Fail a link once nothing has advanced for this long
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     no_progress_for: Option<Duration>,
+    /// Fail a link once one cause has stood for this long
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    fail_on_cause: Option<Duration>,
 }
 
 /// The gate that was asked for. Until discovery has been read, an object's `kind` is its type as it was written.
@@ -42,6 +48,8 @@ impl Request {
             }
             Ok(Link {
                 wait_for: targets(link)?,
+                member_budget: span(settings.member_budget),
+                fail_on_cause: span(settings.fail_on_cause),
                 stable_for: span(settings.stable_for),
                 no_progress_for: span(settings.no_progress_for),
                 ..Link::default()

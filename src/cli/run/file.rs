@@ -1,6 +1,6 @@
 //! The gate that `-f` names.
 
-use super::{Args, Draft};
+use super::{Draft, Source};
 use crate::{
     cli::{
         Connection, Error,
@@ -12,8 +12,8 @@ use crate::{
 };
 
 /// `None` if it has problems, which have then been printed. A status in the file is of some other run.
-pub async fn draft(args: &Args, connection: &Connection, sandbox: &Sandbox) -> Result<Option<Draft>, Error> {
-    let manifest = Manifest::check(the_gate(args)?, connection.namespace_or("default"), sandbox).await;
+pub async fn draft(source: &Source<'_>, connection: &Connection, sandbox: &Sandbox) -> Result<Option<Draft>, Error> {
+    let manifest = Manifest::check(the_gate(source)?, connection.namespace_or("default"), sandbox).await;
     output::eprint(&manifest.report());
     let Manifest { name, namespace, object, spec: Some(spec), .. } = manifest else { return Ok(None) };
     if let Some((own, given)) =
@@ -24,14 +24,14 @@ pub async fn draft(args: &Args, connection: &Connection, sandbox: &Sandbox) -> R
     Ok(Some(Draft { name, namespace, spec, object: Some(object) }))
 }
 
-fn the_gate(args: &Args) -> Result<Document, Error> {
-    let files = Files::from(args.files.clone());
+fn the_gate(source: &Source<'_>) -> Result<Document, Error> {
+    let files = Files::from(source.files.to_vec());
     let documents = files.documents(input::GATES_BYTES);
     let gates = documents.filter(|document| document.as_ref().map_or(true, |found| manifest::is_gate(&found.value)));
     let mut gates = gates.collect::<Result<Vec<_>, _>>()?;
     let names = gates.iter().map(|gate| manifest::name_of(&gate.value)).collect::<Vec<_>>().join(", ");
     let (count, files) = (gates.len(), files.describe());
-    gates.retain(|gate| args.name.as_deref().is_none_or(|name| manifest::name_of(&gate.value) == name));
+    gates.retain(|gate| source.name.is_none_or(|name| manifest::name_of(&gate.value) == name));
     match gates.pop() {
         Some(gate) if gates.is_empty() => Ok(gate),
         None if count == 0 => Err(Error::BadInput(format!(

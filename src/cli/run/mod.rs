@@ -1,6 +1,6 @@
 //! `installgate run`: the operator's engine, with the caller's permissions and no writes.
 //!
-//! A `Draft` of the gate comes from a file (`file`, `subset`) or from the command line (`words`, `build`, `manifests`).
+//! A `Draft` of the gate comes from its `source`: a file (`file`, `subset`) or the command line (`words`, `build`, `manifests`).
 //! `helm` and `connect` find its cluster, and this file hands it to `engine::run_locally` and shows each status.
 
 mod build;
@@ -8,6 +8,7 @@ mod connect;
 mod file;
 mod helm;
 mod manifests;
+mod source;
 mod subset;
 mod words;
 
@@ -17,9 +18,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use self::{
-    build::{Request, Settings},
-    connect::LaterConnection,
+use self::connect::LaterConnection;
+pub(super) use self::{
+    build::Settings,
+    source::{Drafted, Source},
     words::Words,
 };
 use super::{
@@ -35,7 +37,7 @@ use crate::{
     cluster::Api,
     engine,
     observe::{Observers, Probing},
-    sandbox::{Owner, Sandbox},
+    sandbox::Sandbox,
 };
 
 /// CI systems kill a process some 7 s after they have asked it to end.
@@ -48,6 +50,7 @@ Examples:
   helm upgrade --install cm ./chart && installgate run --helm-release cm
   kubectl apply -k . -o json | installgate run --manifests -
   installgate run deploy/db --then deploy/web job/migrate --budget 10m
+  installgate run helmreleases --all -A --member-budget 15m
   installgate run deploy/old --state Absent --then pods -l app=web --min-ready 2
   installgate run ks/apps -n flux-system --contents --revision \"$GIT_SHA\"
   installgate run --tcp db.example.com:5432 --then --url https://example.com/healthz
@@ -91,11 +94,11 @@ pub struct Args {
 }
 
 /// A gate that is ready to run.
-struct Draft {
-    name: String,
+pub(super) struct Draft {
+    pub name: String,
     /// `None` takes the context's.
-    namespace: Option<String>,
-    spec: Spec,
+    pub namespace: Option<String>,
+    pub spec: Spec,
     /// As its file has it, if it has one and all its links are to run.
     object: Option<Value>,
 }
@@ -113,24 +116,11 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
 /// `last_seen` is left with the gate as it was at the end.
 async fn prepare_and_run(args: &Args, flags: &Connection, last_seen: &mut Option<Gate>) -> Result<Exit, Error> {
     let sandbox = Sandbox::new(args.health_dir.as_deref()).map_err(|error| Error::BadInput(error.to_string()))?;
-    let connect =
-        async |connection: &Connection| unless_signalled(connect::within(connection, args.connect_within)).await;
-    // A mistake in the input is reported even where there is no cluster.
-    let (mut draft, connection, api) = if args.files.is_empty() {
-        let request = Request::read(&args.words, &args.settings)?;
-        let connection = helm::connection_for(request.spec(), flags)?;
-        let api = if request.has_type_names() { Some(connect(&connection).await?) } else { None };
-        let draft = unless_signalled(request.into_draft(api.as_ref(), args.name.as_deref())).await?;
-        if let Some(mistake) = sandbox.mistakes(Owner::COMMAND, &draft.spec).await.pop() {
-            return Err(Error::BadInput(mistake.problem.message));
-        }
-        (draft, connection, api)
-    } else {
-        let Some(draft) = file::draft(args, flags, &sandbox).await? else { return Ok(Exit::BadInput) };
-        let connection = helm::connection_for(&draft.spec, flags)?;
-        (draft, connection, None)
+    let Args { files, words, settings, connect_within, .. } = args;
+    let source = Source { files, name: args.name.as_deref(), words, settings, connect_within: *connect_within };
+    let Some(Drafted { mut draft, connection, api }) = source.draft(flags, &sandbox).await? else {
+        return Ok(Exit::BadInput);
     };
-    helm::apply_namespace(&mut draft, &connection)?;
     if !args.links.is_empty() {
         (draft.spec, draft.object) = (subset::of(&draft.spec, &args.links).map_err(Error::BadInput)?, None);
     }
@@ -143,7 +133,7 @@ async fn prepare_and_run(args: &Args, flags: &Connection, last_seen: &mut Option
     }
     let (api, later) = match api {
         Some(api) => (api, None),
-        None if draft.spec.links.first().is_some_and(Link::needs_cluster) => (connect(&connection).await?, None),
+        None if draft.spec.links.first().is_some_and(Link::needs_cluster) => (source.connect(&connection).await?, None),
         None => {
             let later = LaterConnection::new(&connection, &draft, args.connect_within)?;
             (later.api.clone(), Some(later))

@@ -65,7 +65,7 @@ pub enum Word {
 }
 
 /// What is written between one `--then` and the next.
-#[derive(Debug)]
+#[derive(Debug, Default, PartialEq)]
 pub struct LinkWords {
     pub targets: Vec<Word>,
     pub state: Option<State>,
@@ -86,6 +86,22 @@ impl LinkWords {
 
 #[derive(Debug)]
 pub struct Words(pub Vec<LinkWords>);
+
+impl Words {
+    /// If nothing is written but perhaps `-A`: whether that is.
+    pub fn only_all_namespaces(&self) -> Option<bool> {
+        let [link] = &self.0[..] else { return None };
+        (*link == LinkWords { all_namespaces: link.all_namespaces, ..LinkWords::default() })
+            .then_some(link.all_namespaces.is_some())
+    }
+
+    /// The name, if nothing else is written.
+    pub fn only_name(&self) -> Option<&str> {
+        let [link] = &self.0[..] else { return None };
+        let [Word::Name(name)] = &link.targets[..] else { return None };
+        (*link == LinkWords { targets: link.targets.clone(), ..LinkWords::default() }).then_some(name)
+    }
+}
 
 /// One link's part of the command line.
 struct Section<'a> {

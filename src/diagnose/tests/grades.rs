@@ -190,7 +190,7 @@ fn a_pod_that_fits_no_node_is_waited_on_while_one_is_being_added() {
     for (age, cause) in [(20, ""), (300, "Unschedulable Pod/a: fits no node: full; a node is being added")] {
         let world = World::of([pending(age), event(&pending(age), "TriggeredScaleUp", "", 1)]);
         let known_cause = Some((CauseReason::Unschedulable, "Pod/a".into()));
-        assert_eq!(world.cause_of(&StuckLink { known_cause, ..world.link(1) }), cause);
+        assert_eq!(world.cause_of(&StuckLink { known_causes: Vec::from_iter(known_cause), ..world.link(1) }), cause);
     }
 }
 

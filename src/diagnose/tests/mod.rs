@@ -16,9 +16,12 @@ use serde_json::{Value, json};
 
 use super::{
     Evidence, EvidenceError, LogTail, ObjectQuery, ReadResult, Report, Sample, Selection, StuckLink, Subset,
-    UnmetTarget, candidate::label,
+    UnmetTarget,
 };
-use crate::health::{Fields, Why, group_kind};
+use crate::{
+    evaluate::UnreadyObject,
+    health::{Fields, Why, group_kind},
+};
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
@@ -86,15 +89,16 @@ impl World {
 
     /// A link that waits for the first `targets` objects.
     fn link(&self, targets: usize) -> StuckLink {
-        let target = |object: &Value| UnmetTarget {
-            api_version: object.text("apiVersion").into(),
-            kind: object.text("kind").into(),
-            namespace: Some("web".into()),
-            name: Some(object.text("metadata.name").into()),
-            label: label(object),
-            why: Why::Unhealthy,
-            ignores_generation: false,
-            message: crate::health::standard(object, NOW).message,
+        let target = |object: &Value| {
+            let (kind, message) =
+                ((object.text("apiVersion"), object.text("kind")), crate::health::standard(object, NOW).message);
+            UnmetTarget::of_object(&UnreadyObject::named(
+                kind,
+                Some("web"),
+                object.text("metadata.name"),
+                Why::Unhealthy,
+                &message,
+            ))
         };
         let unmet = self.objects.iter().take(targets).map(target).collect();
         let (gate_namespace, gate_name, link) = ("web".into(), "gate".into(), "link".into());

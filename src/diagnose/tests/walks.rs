@@ -96,7 +96,10 @@ fn a_jobs_failed_attempt_counts_until_the_next_has_run_for_a_while() {
 fn releases_that_depend_on_each_other_are_found_out() {
     let waits_for = |name, other| release(name, "DependencyNotReady", &format!("dependsOn: [{{name: {other}}}]"));
     let cause = World::of([waits_for("a", "b"), waits_for("b", "a")]).cause();
-    assert_eq!(cause, "DependencyNotReady HelmRelease/a: waits for itself, through HelmRelease b");
+    assert_eq!(
+        cause,
+        "DependencyNotReady HelmRelease/a: waits for itself, through HelmRelease b: their dependencies form a circle"
+    );
 }
 
 #[test]

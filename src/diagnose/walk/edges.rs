@@ -4,16 +4,16 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::{
-    TO_BE_APPLIED, TO_BE_PROVIDED, TO_BE_RECONCILED, Walk, created,
+    TO_BE_APPLIED, TO_BE_PROVIDED, TO_BE_RECONCILED, TO_COME_UP, Walk, created,
     object::condition_is,
     quote::{unready_since, with_failing_parts},
 };
 use crate::{
     api::CauseReason,
-    diagnose::candidate::{CandidateCause, Grade, Stage, because, deepest, mention},
-    graph::{Edge, Relation, Subset},
+    diagnose::candidate::{CandidateCause, Grade, Stage, because, deepest_and_others, mention},
+    graph::{Edge, ObjectQuery, Relation, Subset},
     health::{Fields, Why, group_kind},
-    projects::{self, Hint, Kind, Search, Step, conventions},
+    projects::{self, Hint, Kind, Search, Step, conventions, order::Order},
 };
 
 const MOST_ANCESTORS: usize = 5;
@@ -42,6 +42,7 @@ impl Walk<'_> {
                 let more = if_missing.as_ref().filter(|_| found.reason() == Some(&CauseReason::DependencyNotReady));
                 return Some(if let Some(more) = more { found.and(more) } else { found });
             }
+            Step::Await(edges) => return self.awaited(object, edges),
             Step::Blame(hint) => hint,
             Step::BlameIf(query, test, hint) => self.sample(query).ok()?.decode().iter().any(test).then_some(hint)?,
         };
@@ -57,6 +58,23 @@ impl Walk<'_> {
         })
     }
 
+    /// For an object that says that it waits for what is at the end of the edges.
+    fn awaited(&mut self, object: &Value, edges: &[Edge]) -> Option<CandidateCause> {
+        let before = self.unanswered;
+        let found = self.edges(object, edges);
+        if found.is_some() || self.unanswered > before {
+            return found;
+        }
+        let seen: Option<Vec<Value>> = edges.iter().map(|edge| self.sample(&edge.to).ok()?.decode().pop()).collect();
+        let waits = CandidateCause::new(CauseReason::DependencyNotReady, object, self.own_explanation(object));
+        let since = seen.iter().flatten().chain([object]).filter_map(unready_since).max().or(Some(self.link.started));
+        Some(match seen.filter(|seen| !seen.is_empty()) {
+            // Flux looks again every 30 s.
+            Some(_) => self.within(waits.and("all that it depends on is ready now"), since, TO_COME_UP),
+            None => self.patiently(waits, since, TO_BE_RECONCILED),
+        })
+    }
+
     /// The deepest cause at the end of any of the edges from `object`.
     pub(super) fn edges(&mut self, object: &Value, edges: &[Edge]) -> Option<CandidateCause> {
         let (mut candidates, mut members, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
@@ -69,7 +87,7 @@ impl Walk<'_> {
         }
         candidates.extend(self.inputs(object, inputs));
         candidates.extend(self.members(object, members));
-        deepest(candidates)
+        deepest_and_others(candidates)
     }
 
     fn edge(&mut self, object: &Value, Edge { relation, to }: &Edge) -> Option<CandidateCause> {
@@ -81,14 +99,14 @@ impl Walk<'_> {
                 self.pods(found)
             }
             // A hook that is gone was removed by its deletion policy.
-            (Relation::Owns | Relation::Hook { .. }, _) => deepest(found.iter().filter_map(|it| self.follow(it))),
+            (Relation::Owns | Relation::Hook { .. }, _) => {
+                deepest_and_others(found.iter().filter_map(|it| self.follow(it)))
+            }
             (Relation::ReadsFrom { unless_set }, _) => {
                 let source = found.pop().filter(|it| unless_set.as_ref().is_none_or(|field| it.at(field).is_null()))?;
                 self.needed(object, &source)
             }
-            (_, Subset::Named(name)) if found.is_empty() => {
-                Some(self.missing(object, &to.kind, (to.namespace(), name)))
-            }
+            (_, Subset::Named(name)) if found.is_empty() => Some(self.missing(object, to, name)),
             // It may be slow without blocking the object, and no rule may be able to tell whether it is ready.
             (Relation::RefersTo, _) => {
                 let referred = found.pop().filter(|it| self.judgement(it).why != Why::NoRule)?;
@@ -98,11 +116,13 @@ impl Walk<'_> {
         }
     }
 
-    pub(super) fn missing(&mut self, user: &Value, kind: &str, (namespace, name): (&str, &str)) -> CandidateCause {
+    pub(super) fn missing(&mut self, user: &Value, query: &ObjectQuery, name: &str) -> CandidateCause {
         let detail = format!("does not exist, and {} needs it", mention(user));
-        let missing =
-            CandidateCause::named(CauseReason::DependencyNotReady, format!("{kind}/{name}"), namespace, detail);
-        self.patiently(missing, created(user), TO_BE_APPLIED)
+        let (grade, label) = (Grade::Fault(CauseReason::DependencyNotReady), format!("{}/{name}", query.kind));
+        let missing = CandidateCause::named(grade, &query.api_version, label, query.namespace(), detail);
+        let is_missing_release = projects::applier(query.group_kind()).is_some();
+        let since = created(user).max(self.link.advanced.filter(|_| is_missing_release));
+        self.patiently(CandidateCause { is_missing_release, ..missing }, since, TO_BE_APPLIED)
     }
 
     /// The cause below `needed`, or else what its own status says.
@@ -112,7 +132,7 @@ impl Walk<'_> {
         }
         let candidate = |detail| CandidateCause::new(CauseReason::DependencyNotReady, needed, detail);
         if self.is_following(needed) {
-            return Some(candidate(format!("waits for itself, through {}", mention(user))));
+            return Some(candidate(in_circle(&mention(user))));
         }
         let words = with_failing_parts(self.own_explanation(needed), needed);
         let unready = candidate(because(format!("is not ready, and {} needs it", mention(user)), &words));
@@ -120,6 +140,8 @@ impl Walk<'_> {
             it.is_about(needed) && it.reason().is_none_or(|it| *it == CauseReason::ConditionFailing)
         };
         match self.follow(needed) {
+            // What only waits is never the cause.
+            beneath @ Some(_) if Order::of(needed).is_blocked => beneath,
             Some(found) if is_own_status(&found) && matches!(found.grade, Grade::Fault(_)) => Some(unready),
             beneath => self.first_of(
                 |_| beneath.filter(|found| !is_own_status(found)),
@@ -150,4 +172,12 @@ impl Walk<'_> {
 fn patience_with(needed: &Value) -> SignedDuration {
     let is_at_work = condition_is(needed, "Reconciling", "True") && condition_is(needed, "Ready", "Unknown");
     if is_at_work { TO_BE_PROVIDED } else { TO_BE_RECONCILED }
+}
+
+/// `through` names the other objects of the circle, if it has any.
+pub(super) fn in_circle(through: &str) -> String {
+    match through {
+        "" => "waits for itself: its dependencies form a circle".into(),
+        _ => format!("waits for itself, through {through}: their dependencies form a circle"),
+    }
 }

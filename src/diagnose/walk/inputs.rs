@@ -7,7 +7,7 @@ use crate::{
     api::CauseReason,
     diagnose::{
         Subset,
-        candidate::{CandidateCause, deepest, mention},
+        candidate::{CandidateCause, culprit_of, deepest, label, mention},
     },
     graph::{Edge, Relation},
     health::Fields,
@@ -22,6 +22,14 @@ struct Input<'a> {
     kind: &'a str,
     name: &'a str,
     keys: &'a [String],
+}
+
+/// Who should produce a Secret.
+pub(super) struct Producer {
+    /// What it has to say.
+    pub words: String,
+    /// Itself, or what it waits for.
+    pub culprit: String,
 }
 
 impl<'a> Input<'a> {
@@ -95,9 +103,11 @@ impl Walk<'_> {
         let (input, fault) = faults.into_iter().next()?;
         let is_secret = input.kind == "Secret";
         let reason = if is_secret { CauseReason::MissingSecret } else { CauseReason::MissingConfigMap };
-        let missing = CandidateCause::new(reason, user, fault);
+        let missing = CandidateCause::new(reason, user, fault).blaming(namespace, input.kind, input.name);
         Some(match is_secret.then(|| self.producer(namespace, input.name)).flatten() {
-            Some(producer) => self.patiently(missing.and(&producer), created(user), TO_BE_RECONCILED),
+            Some(Producer { words, culprit }) => {
+                self.patiently(CandidateCause { culprit, ..missing.and(&words) }, created(user), TO_BE_RECONCILED)
+            }
             None => self.patiently(missing, created(user), TO_BE_APPLIED),
         })
     }
@@ -118,16 +128,18 @@ impl Walk<'_> {
         }
     }
 
-    /// Who should produce a Secret, and what they have to say.
-    pub(super) fn producer(&mut self, namespace: &str, secret: &str) -> Option<String> {
+    pub(super) fn producer(&mut self, namespace: &str, secret: &str) -> Option<Producer> {
         let found = SECRET_PRODUCERS.map(|(kind, _)| self.list(kind, namespace, Subset::Producing(secret.into())));
         let producer = found.into_iter().flatten().flatten().next()?;
         let own_explanation = format!("{} should produce it: {}", mention(&producer), self.own_explanation(&producer));
         let beneath = self.follow(&producer).filter(|candidate| !candidate.is_about(&producer));
-        Some(match (beneath, self.warning(&producer)) {
+        let culprit =
+            beneath.as_ref().map_or_else(|| culprit_of(namespace, &label(&producer)), |it| it.culprit.clone());
+        let words = match (beneath, self.warning(&producer)) {
             (Some(beneath), _) => format!("{own_explanation}; {}: {}", beneath.object, beneath.detail),
             (None, Some(warning)) => format!("{own_explanation}; {}", warning.detail),
             (None, None) => own_explanation,
-        })
+        };
+        Some(Producer { words, culprit })
     }
 }

@@ -7,14 +7,22 @@ use serde_json::Value;
 use super::{TO_BE_RECONCILED, Walk, quote::unready_since};
 use crate::{
     api,
-    diagnose::candidate::{CandidateCause, deepest},
+    diagnose::candidate::{CandidateCause, deepest_and_others},
     graph::ObjectQuery,
-    health::{Fields, Verdict, has_nothing_to_check},
-    projects::kubernetes::is_workload_kind,
+    health::{Fields, Verdict, has_nothing_to_check, is_built_in},
+    projects::{kubernetes::is_workload_kind, order::Order},
 };
 
 const MOST_LISTS: usize = 24;
 const MOST_FOLLOWED: usize = 6;
+
+#[derive(Default)]
+struct Found {
+    /// Beneath the members that exist.
+    candidates: Vec<CandidateCause>,
+    missing: Vec<CandidateCause>,
+    has_unready: bool,
+}
 
 impl Walk<'_> {
     /// Workloads come first, since they are what most installs wait for. Kinds without a status are read last.
@@ -22,25 +30,35 @@ impl Walk<'_> {
         // Listing every definition would take megabytes.
         queries.retain(|query| query.kind != "CustomResourceDefinition");
         queries.sort_by_key(|query| (!is_workload_kind(&query.kind), has_nothing_to_check(query.group_kind(), None)));
-        let (workloads, others): (Vec<_>, Vec<_>) =
+        let (workloads, mut others): (Vec<_>, Vec<_>) =
             queries.into_iter().take(MOST_LISTS).partition(|query| is_workload_kind(&query.kind));
-        let before = self.unanswered;
-        let of_workloads = self.members_in(applier, &workloads);
-        if self.unanswered > before || of_workloads.as_ref().is_some_and(CandidateCause::is_cause) {
+        let (before, mut found) = (self.unanswered, Found::default());
+        self.members_in(applier, &workloads, &mut found);
+        let of_workloads = deepest_and_others(std::mem::take(&mut found.candidates));
+        if self.unanswered > before {
             return of_workloads;
         }
-        deepest(of_workloads.into_iter().chain(self.members_in(applier, &others)))
+        if let Some(cause) = of_workloads.clone().filter(CandidateCause::is_cause) {
+            // Kubernetes' other kinds serve the workloads, so only custom ones are likely to have faults of their own.
+            others.retain(|query| !is_built_in(query.group_kind()));
+            self.members_in(applier, &others, &mut found);
+            return Some(cause.beside(found.candidates));
+        }
+        self.members_in(applier, &others, &mut found);
+        // What does not exist may be made by what is still stuck.
+        let missing = found.missing.into_iter().filter(|_| !found.has_unready);
+        deepest_and_others(of_workloads.into_iter().chain(found.candidates).chain(missing))
     }
 
-    fn members_in(&mut self, applier: &Value, queries: &[&ObjectQuery]) -> Option<CandidateCause> {
-        let (mut members, mut candidates) = (Vec::<Value>::new(), Vec::new());
+    fn members_in(&mut self, applier: &Value, queries: &[&ObjectQuery], found: &mut Found) {
+        let mut members = Vec::<Value>::new();
         for query in queries {
             let Ok(sample) = self.sample(query) else { continue };
             members.extend(sample.decode());
             // A Job's TTL may have removed it.
             if let Some(name) = sample.missing.as_ref().filter(|_| query.kind != "Job") {
-                let missing = self.missing(applier, &query.kind, (query.namespace(), name));
-                candidates.push(self.patiently(missing, unready_since(applier), TO_BE_RECONCILED));
+                let missing = self.missing(applier, query, name);
+                found.missing.push(self.patiently(missing, unready_since(applier), TO_BE_RECONCILED));
             }
         }
         let link = self.link;
@@ -49,12 +67,12 @@ impl Walk<'_> {
                 == (api::KIND, &link.gate_namespace, &link.gate_name)
         };
         members.retain(|member| !self.is_ready(member) && !is_this_gate(member));
-        members.sort_by_cached_key(|member| Reverse(self.verdict(member)));
+        members.sort_by_cached_key(|member| (Order::of(member).is_blocked, Reverse(self.verdict(member))));
+        found.has_unready |= !members.is_empty();
         for member in members.iter().take(MOST_FOLLOWED) {
             // A member that is only progressing is not a cause itself.
             let is_stuck = matches!(self.verdict(member), Verdict::Degraded | Verdict::Failed);
-            candidates.extend(if is_stuck { self.needed(applier, member) } else { self.follow(member) });
+            found.candidates.extend(if is_stuck { self.needed(applier, member) } else { self.follow(member) });
         }
-        deepest(candidates)
     }
 }

@@ -1,13 +1,14 @@
 //! Follows each target that is not ready down to what is stuck.
 //!
-//! `Walk` reads, remembers where it has been, and grades what it finds. `object` is where it enters any object. For
+//! `Walk` `reads`, remembers where it has been, and grades what it finds. `object` is where it enters any object. For
 //! other projects' kinds, `edges` takes the steps that `projects` gives, by way of `members` and `inputs`. For
 //! Kubernetes' own kinds it goes from a `workload` or a `service` to a `pod`, and from there to a `volume` or a
-//! `container`. Where nothing deeper shows, `quote` gives the cluster's own words.
+//! `container`. Another `gate` has a cause of its own. Where nothing deeper shows, `quote` gives the cluster's own words.
 
 mod container;
 mod deletion;
 mod edges;
+mod gate;
 mod hosts;
 mod inputs;
 mod job;
@@ -18,6 +19,7 @@ mod pod;
 mod probe;
 mod pull;
 mod quote;
+mod reads;
 mod service;
 mod serving;
 mod volume;
@@ -27,12 +29,13 @@ use std::collections::HashMap;
 
 pub(super) use container::Container;
 use jiff::{SignedDuration, Timestamp};
+use reads::Reads;
 use serde_json::Value;
 
 use super::{
-    ContainerLog, Event, Evidence, EvidenceError, Lead, Leads, ObjectQuery, Sample, StuckLink, Subset,
-    candidate::{CandidateCause, Grade, deepest, label},
-    distinct,
+    ContainerLog, Event, Evidence, EvidenceError, Lead, Leads, ObjectQuery, Root, Sample, StuckLink, Subset,
+    candidate::{CandidateCause, Grade, label},
+    distinct, roots,
 };
 use crate::{
     api::{CauseReason, Explanation},
@@ -40,14 +43,8 @@ use crate::{
     projects::kubernetes::{POD, pod_selector},
 };
 
-/// Reads for one search.
-const MOST_READS: usize = 64;
-/// Extra reads, for objects that may well not exist.
-const MOST_SPECULATIVE_READS: usize = 96;
 /// Objects on the way from a target to its cause.
-const MOST_DEPTH: usize = 10;
-/// Targets that are followed. Those past it can still give a cause that needs no read.
-const MOST_TARGETS: usize = 8;
+const MOST_DEPTH: usize = 24;
 
 /// The namespaces whose pods and Events can wake the next search.
 const MOST_WATCHED_NAMESPACES: usize = 4;
@@ -66,6 +63,8 @@ const TO_BE_PROVIDED: SignedDuration = SignedDuration::from_mins(5);
 #[derive(Debug, Default)]
 pub struct WalkResult {
     pub explanation: Explanation,
+    /// The one that the explanation is about comes first.
+    pub roots: Vec<Root>,
     /// The container that the explanation is about.
     pub log: Option<ContainerLog>,
     /// When time alone may change the explanation.
@@ -86,8 +85,9 @@ pub fn find_cause(link: &StuckLink, evidence: &Evidence, now: Timestamp) -> Walk
         link,
         evidence,
         now,
-        may_read: true,
-        queries: Vec::new(),
+        has_failed: false,
+        is_doubtful: false,
+        reads: Reads::for_link(link),
         unanswered: 0,
         has_failed_read: false,
         recheck_at: None,
@@ -98,22 +98,27 @@ pub fn find_cause(link: &StuckLink, evidence: &Evidence, now: Timestamp) -> Walk
         pods: Vec::new(),
         guessed_pods: Vec::new(),
     };
-    let mut followed = 0;
-    let candidate = deepest(link.unmet.iter().filter_map(|target| {
-        let before = walk.queries.len();
-        walk.may_read = followed < MOST_TARGETS;
-        let candidate = walk.target(target);
-        followed += usize::from(walk.queries.len() > before);
-        candidate
-    }));
-    let Walk { queries, has_failed_read, recheck_at, leads, mut pods, guessed_pods, .. } = walk;
-    let is_named = |pod: &Value| candidate.as_ref().is_some_and(|candidate| candidate.is_about(pod));
-    pods.sort_by_key(|pod| !is_named(pod));
-    let guessed_pod = guessed_pods.into_iter().find(is_named).filter(|_| !pods.iter().any(is_named));
-    let log = candidate.as_ref().and_then(|it| it.log.clone()).map(|mut log| {
-        log.is_guess = guessed_pod.is_some();
-        log.with_events(evidence)
+    let has_overdue = link.unmet.iter().any(|target| target.is_overdue);
+    let found = link.unmet.iter().map(|target| {
+        // Members that have time left are not blamed for being slow.
+        walk.has_failed = link.has_failed && (target.is_overdue || !has_overdue);
+        walk.is_doubtful = target.is_doubtful;
+        walk.reads.begin_target();
+        walk.target(target)
     });
+    let mut roots = roots::roots(link, found.collect());
+    let Walk { reads, has_failed_read, recheck_at, leads, mut pods, guessed_pods, .. } = walk;
+    for Root { candidate, .. } in &mut roots {
+        let has_it = |pods: &[Value]| pods.iter().any(|pod| candidate.is_about(pod));
+        let is_guess = has_it(&guessed_pods) && !has_it(&pods);
+        candidate.log = candidate.log.take().map(|mut log| {
+            log.is_guess = is_guess;
+            log.with_events(evidence)
+        });
+    }
+    let first = roots.first().map(|root| &root.candidate);
+    let is_named = |pod: &Value| first.is_some_and(|candidate| candidate.is_about(pod));
+    pods.sort_by_key(|pod| !is_named(pod));
     let last_resorts = [
         CauseReason::NotReconciled,
         CauseReason::DependencyNotReady,
@@ -122,15 +127,18 @@ pub fn find_cause(link: &StuckLink, evidence: &Evidence, now: Timestamp) -> Walk
     ];
     let is_certain =
         |it: &CandidateCause| it.is_cause() && it.reason().is_some_and(|reason| !last_resorts.contains(reason));
+    let unready_pods = pods.iter().filter(|pod| !object::is_terminating(pod)).map(label).collect();
+    let queries = reads.into_queries();
     WalkResult {
-        is_inconclusive: has_failed_read && !candidate.as_ref().is_some_and(is_certain),
-        log,
-        explanation: candidate.map(|candidate| candidate.into_explanation(&link.gate_namespace)).unwrap_or_default(),
+        is_inconclusive: has_failed_read && !first.is_some_and(is_certain),
+        log: first.and_then(|candidate| candidate.log.clone()),
+        explanation: roots::explanation(link, &roots, unready_pods),
+        guessed_pod: guessed_pods.into_iter().find(is_named).filter(|_| !pods.iter().any(is_named)),
         recheck_at,
         leads: leads_of(leads, &queries, evidence),
         queries,
         pods,
-        guessed_pod,
+        roots,
     }
 }
 
@@ -145,8 +153,10 @@ struct Walk<'a> {
     link: &'a StuckLink,
     evidence: &'a Evidence,
     now: Timestamp,
-    may_read: bool,
-    queries: Vec<ObjectQuery>,
+    /// The target that is being followed has run out of time, so whatever may be wrong with it is the cause.
+    has_failed: bool,
+    is_doubtful: bool,
+    reads: Reads,
     /// Goes up whenever a step meets a read that has yet to answer.
     unanswered: usize,
     has_failed_read: bool,
@@ -164,13 +174,8 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn sample(&mut self, query: &ObjectQuery) -> Result<&'a Sample, Unreadable> {
-        if !self.queries.contains(query) {
-            let is_speculative = query.subset.is_speculative();
-            let alike = self.queries.iter().filter(|other| other.subset.is_speculative() == is_speculative).count();
-            if !self.may_read || alike >= if is_speculative { MOST_SPECULATIVE_READS } else { MOST_READS } {
-                return Err(Unreadable::Unknown);
-            }
-            self.queries.push(query.clone());
+        if !self.reads.allows(query) {
+            return Err(Unreadable::Unknown);
         }
         match self.evidence.lists.get(query) {
             Some(Ok(sample)) if sample.whole || !sample.kept.is_empty() => {
@@ -247,8 +252,7 @@ impl<'a> Walk<'a> {
             return deep;
         }
         let shallow = shallower(self);
-        let is_surer =
-            |it: &CandidateCause| matches!(it.grade, Grade::Fault(_)) || (it.is_cause() && self.link.has_failed);
+        let is_surer = |it: &CandidateCause| matches!(it.grade, Grade::Fault(_)) || (it.is_cause() && self.has_failed);
         if shallow.as_ref().is_some_and(is_surer) { shallow } else { deep.or(shallow) }
     }
 
@@ -260,7 +264,7 @@ impl<'a> Walk<'a> {
         patience: SignedDuration,
     ) -> CandidateCause {
         let is_this = |(reason, object): &(_, _)| (Some(reason), object) == (candidate.reason(), &candidate.object);
-        let is_known = self.link.known_cause.as_ref().is_some_and(is_this);
+        let is_known = self.link.known_causes.iter().any(is_this);
         self.within(candidate, since.filter(|_| !is_known), patience)
     }
 
@@ -273,7 +277,7 @@ impl<'a> Walk<'a> {
     ) -> CandidateCause {
         let Some(reason) = candidate.reason().cloned() else { return candidate };
         let until = since.and_then(|since| since.checked_add(patience).ok());
-        let grade = match until.filter(|until| *until > self.now && !self.link.has_failed) {
+        let grade = match until.filter(|until| *until > self.now && !self.has_failed) {
             Some(until) => {
                 self.recheck_at(until);
                 Grade::Suspect(reason)
@@ -300,7 +304,7 @@ impl<'a> Walk<'a> {
         let before = self.unanswered;
         self.path.push(key.clone());
         self.leads.push(Lead::of(object));
-        let candidate = self.object(object);
+        let candidate = self.object(object).map(|found| found.beneath(object));
         self.path.pop();
         self.visited.insert(key, (candidate.clone(), self.unanswered > before));
         candidate

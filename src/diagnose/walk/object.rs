@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{TO_BE_APPLIED, Walk, key};
+use super::{TO_BE_APPLIED, Walk, edges::in_circle, inputs::Producer, key};
 use crate::{
     api::{self, CauseReason},
     diagnose::{
@@ -10,18 +10,26 @@ use crate::{
         candidate::{CandidateCause, Grade, Stage, because},
     },
     health::{Condition, Conditions, Fields, Pause, Why, group_kind},
-    projects::{self, kubernetes, rules},
+    projects::{self, kubernetes, order::Order, rules},
 };
 
 impl Walk<'_> {
     pub(super) fn target(&mut self, target: &UnmetTarget) -> Option<CandidateCause> {
         let namespace = target.namespace.as_deref().unwrap_or_default();
-        let candidate = |reason, detail: &str| CandidateCause::named(reason, target.label.clone(), namespace, detail);
+        let candidate = |reason, detail: &str| target.candidate(Grade::Fault(reason), detail);
+        if let Some(others) = &target.circle {
+            let through = others.iter().map(|label| label.replacen('/', " ", 1)).collect::<Vec<_>>().join(", ");
+            return Some(candidate(CauseReason::DependencyNotReady, &in_circle(&through)));
+        }
         let absent = |walk: &mut Self, reason: CauseReason, detail: &str| {
             // Until then, the link's own message says as much.
             let says_more = reason == CauseReason::MissingSecret;
-            Some(walk.patiently(candidate(reason, detail), Some(walk.link.started), TO_BE_APPLIED))
-                .filter(|it| it.is_cause() || says_more)
+            Some(walk.patiently(
+                candidate(reason, detail),
+                Some(walk.link.started).max(walk.link.advanced),
+                TO_BE_APPLIED,
+            ))
+            .filter(|it| it.is_cause() || says_more)
         };
         let found = match (target.why, target.name.as_deref()) {
             (Why::Forbidden, _) => Some(candidate(CauseReason::Forbidden, &target.message)),
@@ -30,7 +38,7 @@ impl Walk<'_> {
             }
             (Why::Unreadable | Why::Unreachable, _) => self.api_service_of(target),
             // A cause that was found while the Job had pods says more.
-            (Why::JobDeleted, _) if self.link.known_cause.as_ref().is_some_and(|it| it.0 != CauseReason::NotFound) => {
+            (Why::JobDeleted, _) if self.link.known_causes.first().is_some_and(|it| it.0 != CauseReason::NotFound) => {
                 None
             }
             (Why::JobDeleted | Why::AllFinished, _) => absent(self, CauseReason::NotFound, &target.message),
@@ -40,15 +48,31 @@ impl Walk<'_> {
             }
             (Why::Missing, None) if target.kind.is_empty() => absent(self, CauseReason::NotFound, &target.message),
             (Why::Missing, None) => absent(self, CauseReason::NotFound, "nothing matches"),
+            // It may only be outside the set.
+            (Why::Missing, Some(name)) if target.is_dependency => {
+                match self.get((&target.api_version, &target.kind), namespace, name).ok()? {
+                    Some(dependency) => self.follow(&dependency),
+                    None => absent(self, CauseReason::DependencyNotReady, &target.message)
+                        .map(|missing| CandidateCause { is_missing_release: true, ..missing }),
+                }
+            }
             (Why::Missing, Some(name)) => {
                 let is_secret = (target.api_version.as_str(), target.kind.as_str()) == ("v1", "Secret");
                 match is_secret.then(|| self.producer(namespace, name)).flatten() {
-                    Some(producer) => absent(self, CauseReason::MissingSecret, &format!("does not exist; {producer}")),
+                    Some(Producer { words, culprit }) => {
+                        absent(self, CauseReason::MissingSecret, &format!("does not exist; {words}"))
+                            .map(|missing| CandidateCause { culprit, ..missing })
+                    }
                     None => absent(self, CauseReason::NotFound, "does not exist"),
                 }
             }
             (
-                Why::Unhealthy | Why::NoRule | Why::StaleGeneration | Why::RequireUnmet | Why::StillPresent,
+                Why::Unhealthy
+                | Why::Blocked
+                | Why::NoRule
+                | Why::StaleGeneration
+                | Why::RequireUnmet
+                | Why::StillPresent,
                 Some(name),
             ) => self.present(target, namespace, name),
             (Why::Ready | Why::WrongCount | Why::TooManyMembers | Why::NoRoom, _) | (_, None) => None,
@@ -97,10 +121,11 @@ impl Walk<'_> {
     pub(super) fn object(&mut self, object: &Value) -> Option<CandidateCause> {
         match group_kind(object) {
             ("", "Pod") => return self.pod(object),
-            // Another gate's status has details that only that gate may see.
-            (api::GROUP, api::KIND) if !is_terminating(object) => return None,
+            (api::GROUP, api::KIND) if !is_terminating(object) => return self.gate(object),
             _ if is_terminating(object) => return self.deletion(object),
             _ if self.is_ready(object) => return self.edges(object, rules::stand_in(object).as_slice()),
+            // Its own status says only that it waits.
+            _ if Order::of(object).is_blocked => return self.beneath(object),
             _ => {}
         }
         self.first_of(|walk| walk.beneath(object), |walk| walk.quote(object))
@@ -116,7 +141,7 @@ impl Walk<'_> {
             ("", "Service") | ("networking.k8s.io", "Ingress") => self.without_address(object),
             ("", "Endpoints") | ("discovery.k8s.io", "EndpointSlice") => self.endpoints(object),
             ("policy", "PodDisruptionBudget") => self.disruption_budget(object),
-            ("", "PersistentVolumeClaim") => self.pvc_fault(object, true),
+            ("", "PersistentVolumeClaim") => self.pvc_fault(object, !self.is_doubtful),
             ("", "Node") => {
                 node_fault(object).map(|fault| CandidateCause::new(CauseReason::NodeNotReady, object, fault))
             }

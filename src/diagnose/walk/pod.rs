@@ -147,7 +147,7 @@ impl Walk<'_> {
             Err(_) => return None,
         };
         let detail = because(format!("its node {name} is not ready"), &fault);
-        Some(CandidateCause::new(CauseReason::NodeNotReady, pod, detail))
+        Some(CandidateCause::new(CauseReason::NodeNotReady, pod, detail).blaming("", "Node", name))
     }
 
     /// When a kubelet falls silent its pods are marked unready, while their containers still read as ready.

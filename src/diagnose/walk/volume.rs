@@ -44,6 +44,7 @@ impl Walk<'_> {
         deepest(names.take(MOST_PVCS).filter_map(|name| {
             let of_pod = |detail: &str| {
                 CandidateCause::new(CauseReason::VolumeNotReady, pod, format!("PersistentVolumeClaim {name} {detail}"))
+                    .blaming(pod.text("metadata.namespace"), "PersistentVolumeClaim", &name)
             };
             match self.get(("v1", "PersistentVolumeClaim"), pod.text("metadata.namespace"), &name).ok()? {
                 Some(pvc) => {

@@ -8,17 +8,16 @@ mod pin;
 pub mod release;
 mod roster;
 
-use std::{borrow::Cow, fmt::Write, sync::Arc};
+use std::{borrow::Cow, fmt::Write};
 
 pub use jobs::JobEvents;
 pub use pin::pin_of;
 pub use roster::Roster;
 
-use super::{Collection, Progress, TargetState, UnreadyObject, link::rank, related::UNREADY_KEPT};
+use super::{Progress, TargetState, UnreadyObject, link::rank, related::UNREADY_KEPT};
 use crate::{
     graph::{Edge, Relation},
     health::{Verdict, Warning, WarningKind, Why},
-    object::ObjectKey,
     projects::kubernetes::is_workload_kind,
     text,
 };
@@ -77,10 +76,9 @@ impl GroupState<'_> {
         if !self.state.unready.is_empty() {
             return self.state.unready.clone();
         }
-        let (to, names) = (self.edge.to.clone(), self.edge.to.subset.names().unwrap_or_default());
-        let key = ObjectKey::new(to.namespace(), names.first().map_or("*", String::as_str));
-        let collection = Arc::new(Collection { api_version: to.api_version, kind: to.kind, namespace: to.namespace });
-        vec![UnreadyObject { collection, key, why: self.state.why, message: self.state.message.clone() }]
+        let (to, names) = (&self.edge.to, self.edge.to.subset.names().unwrap_or_default());
+        let (name, TargetState { why, message, .. }) = (names.first().map_or("*", String::as_str), &*self.state);
+        vec![UnreadyObject::named((&to.api_version, &to.kind), to.namespace.as_deref(), name, *why, message)]
     }
 }
 
@@ -148,7 +146,7 @@ fn unready(behind: &[&GroupState<'_>]) -> Vec<UnreadyObject> {
         let is_expected = |it: &UnreadyObject| !group.is_applied && matches!(it.why, Why::Missing | Why::Unserved);
         ranked.extend(group.unready().into_iter().filter(|it| !is_expected(it)).enumerate());
     }
-    ranked.sort_by_key(|(position, _)| *position);
+    ranked.sort_by_key(|(position, object)| (object.why.lateness(), *position));
     ranked.into_iter().map(|(_, object)| object).take(UNREADY_KEPT).collect()
 }
 

@@ -28,6 +28,9 @@ const NOT_READY_NAMED: usize = 10;
 /// What an entry takes in memory beside its name and message, roughly.
 const ENTRY_BYTES: usize = 128;
 
+/// Lowest is worst.
+type Rank = (u8, Reverse<Verdict>);
+
 #[derive(Clone, Copy)]
 struct Member {
     uid_hash: u64,
@@ -36,7 +39,14 @@ struct Member {
     /// Empty unless the set keeps versions.
     version: ObjectVersion,
     verdict: Verdict,
+    why: Why,
     size: usize,
+}
+
+impl Member {
+    fn rank(&self) -> Rank {
+        (if self.verdict == Verdict::Failed { 0 } else { self.why.lateness() }, Reverse(self.verdict))
+    }
 }
 
 /// Why a member is not ready.
@@ -52,7 +62,7 @@ pub struct Members {
     /// Empty in a summary.
     all: HashMap<ObjectKey, Member>,
     /// Worst first. A summary has only the first few.
-    not_ready: BTreeMap<(Reverse<Verdict>, ObjectKey), Shortfall>,
+    not_ready: BTreeMap<(Rank, ObjectKey), Shortfall>,
     quorum: Quorum,
     /// All the members' versions, combined. `None` unless they are kept.
     versions: Option<u64>,
@@ -107,7 +117,7 @@ impl Members {
         let size = if verdict == Verdict::Ready { entry } else { 2 * entry + message.len() };
         let size = size + judgement.details.as_deref().map_or(0, Details::size);
         let state_hash = stable_hash((uid, resource_version));
-        let member = Member { uid_hash, state_hash, version: ObjectVersion::default(), verdict, size };
+        let member = Member { uid_hash, state_hash, version: ObjectVersion::default(), verdict, why, size };
         match self.remove(&key) {
             Some((earlier, details)) if earlier.uid_hash == uid_hash => {
                 self.note_restart(&key, &details, judgement.details.as_deref(), verdict, self.ready);
@@ -126,8 +136,7 @@ impl Members {
             self.ready += 1;
             self.captured = judgement.captured;
         } else {
-            self.not_ready
-                .insert((Reverse(verdict), key.clone()), Shortfall { why, message: message.into(), uid_hash });
+            self.not_ready.insert((member.rank(), key.clone()), Shortfall { why, message: message.into(), uid_hash });
         }
         self.count += 1;
         self.depends_on_time |= judgement.depends_on_time;
@@ -153,7 +162,7 @@ impl Members {
         if member.verdict == Verdict::Ready {
             self.ready -= 1;
         } else {
-            self.not_ready.remove(&(Reverse(member.verdict), key.clone()));
+            self.not_ready.remove(&(member.rank(), key.clone()));
         }
         Some((member, details))
     }
@@ -193,8 +202,17 @@ impl Members {
 
     /// A member's verdict, and its message if it is not ready.
     pub fn verdict_of(&self, key: &ObjectKey) -> Option<(Verdict, &str)> {
-        let verdict = self.all.get(key)?.verdict;
-        Some((verdict, self.not_ready.get(&(Reverse(verdict), key.clone())).map_or("", |it| &it.message)))
+        let member = self.all.get(key)?;
+        Some((member.verdict, self.not_ready.get(&(member.rank(), key.clone())).map_or("", |it| &it.message)))
+    }
+
+    /// Each member with its verdict, its reason and, if it is not ready, its message. None in a summary.
+    pub(super) fn each(&self) -> impl Iterator<Item = (&ObjectKey, Verdict, Why, &str)> {
+        let ready = self.all.iter().filter(|(_, member)| member.verdict == Verdict::Ready);
+        let not_ready = self.not_ready.iter().filter(|_| !self.is_summary);
+        not_ready
+            .map(|(((_, Reverse(verdict)), key), it)| (key, *verdict, it.why, &*it.message))
+            .chain(ready.map(|(key, _)| (key, Verdict::Ready, Why::Ready, "")))
     }
 
     /// How many members must be ready.
@@ -246,7 +264,7 @@ impl Members {
 
     /// The verdict of the worst member that is not ready, and a hash of its UID.
     pub(super) fn worst(&self) -> Option<(Verdict, u64)> {
-        self.not_ready.first_key_value().map(|((Reverse(verdict), _), shortfall)| (*verdict, shortfall.uid_hash))
+        self.not_ready.first_key_value().map(|(((_, Reverse(verdict)), _), shortfall)| (*verdict, shortfall.uid_hash))
     }
 
     pub(super) fn unready(&self, collection: &Arc<Collection>) -> impl Iterator<Item = UnreadyObject> {

@@ -11,7 +11,7 @@ use crate::{
     projects::rules,
 };
 
-const HOLDS: Tracking = Tracking { holds: true, restarts: false, progress: false };
+const HOLDS: Tracking = Tracking { holds: true, restarts: false, progress: false, clocks: false };
 
 fn judge(target: &Target, tracking: Tracking, relation: Option<Relation>, object: &Value) -> Membership {
     Check { target, kind_script: None, facts: &Facts { tracking, relation, ..facts() } }.judge(object, &|_| {})

@@ -75,6 +75,11 @@ impl Applier for Application {
         ))
     }
 
+    fn waves(&self, application: &Value) -> Vec<(ObjectRef, i64)> {
+        let resources = application.items("status.resources").iter().filter(|it| !it.flag("requiresPruning"));
+        resources.map(|it| (object_ref(it), it.count("syncWave"))).collect()
+    }
+
     fn target_namespace<'a>(&self, application: &'a Value) -> &'a str {
         application.at("spec.destination.namespace").as_str().unwrap_or(application.text("metadata.namespace"))
     }
@@ -134,13 +139,10 @@ impl Applier for ApplicationSet {
 
 /// To those of an Application's resources, or of a sync's tasks, that are `wanted` and not about to be pruned.
 fn resources(relation: &Relation, entries: &[Value], wanted: impl Fn(&Value) -> bool) -> Vec<Edge> {
-    let objects = entries.iter().filter(|it| !it.flag("requiresPruning") && wanted(it)).map(|it| {
-        ObjectRef::in_group(
-            (it.text("group"), it.text("version")),
-            it.text("kind"),
-            it.text("namespace"),
-            it.text("name"),
-        )
-    });
-    Edge::to_each(relation, objects)
+    Edge::to_each(relation, entries.iter().filter(|it| !it.flag("requiresPruning") && wanted(it)).map(object_ref))
+}
+
+fn object_ref(entry: &Value) -> ObjectRef {
+    let group_version = (entry.text("group"), entry.text("version"));
+    ObjectRef::in_group(group_version, entry.text("kind"), entry.text("namespace"), entry.text("name"))
 }

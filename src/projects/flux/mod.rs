@@ -9,10 +9,12 @@ pub mod progress;
 mod search;
 mod verdict;
 
+pub use search::is_blocked;
 use serde_json::Value;
 
 use super::{Applier, Kind, Search, Step, conventions};
 use crate::{
+    api::ObjectRef,
     graph::{Deployed, Edge},
     readiness::{Fields, Finding, Object},
 };
@@ -47,6 +49,14 @@ impl Kind for Release {
 
     fn steps_to_next_version(&self, release: &Value, search: &Search<'_>) -> Option<Vec<Step>> {
         Some(search::steps_to_next_version(release, search))
+    }
+
+    fn depends_on(&self, release: &Value) -> Vec<ObjectRef> {
+        search::dependencies(release).iter().flat_map(Edge::objects).collect()
+    }
+
+    fn is_blocked(&self, release: &Value) -> bool {
+        is_blocked(release)
     }
 
     fn source_edges(&self, release: &Value, _: Option<&str>) -> Vec<Edge> {

@@ -20,7 +20,6 @@ use crate::{
 const SOURCES: &str = "source.toolkit.fluxcd.io/v1";
 /// What a Kustomization, a HelmRelease or a HelmChart may take its source from.
 const SOURCE_KINDS: [&str; 5] = ["Bucket", "GitRepository", "OCIRepository", "HelmChart", "HelmRepository"];
-const MOST_DEPENDENCIES: usize = 12;
 /// Reasons for not being Ready that say that something else is not.
 const WAITING: [&str; 3] = ["DependencyNotReady", "SourceNotReady", "ArtifactFailed"];
 /// Reasons that say that it has not got as far as waiting for what it applies.
@@ -74,7 +73,7 @@ fn before_applying(release: &Value, search: &Search<'_>) -> Vec<Step> {
     // Its own word, for when what it waits for may not be seen.
     let waits = Step::Blame(Hint::IfItLasts(CauseReason::DependencyNotReady, search.own_explanation.into()));
     match reason(release) {
-        "DependencyNotReady" => vec![Step::follow(dependencies(release)), waits],
+        "DependencyNotReady" => vec![Step::Await(dependencies(release))],
         "SourceNotReady" => vec![Step::follow(source(release, true)), Step::follow(chart(release)), waits],
         "ArtifactFailed" => vec![Step::follow(source(release, true)), Step::follow(chart(release))],
         reason if NOT_APPLIED.contains(&reason) => vec![Step::follow(values(release))],
@@ -165,9 +164,14 @@ fn health_checks(release: &Value) -> Vec<ObjectRef> {
     entries.collect()
 }
 
-fn dependencies(release: &Value) -> Vec<Edge> {
+/// Whether it says that it waits for one of its `dependsOn`.
+pub fn is_blocked(object: &Value) -> bool {
+    reason(object) == "DependencyNotReady"
+}
+
+pub fn dependencies(release: &Value) -> Vec<Edge> {
     let kind = (release.text("apiVersion"), release.text("kind"));
-    let entries = release.items("spec.dependsOn").iter().take(MOST_DEPENDENCIES);
+    let entries = release.items("spec.dependsOn").iter();
     entries.map(|it| Edge::named(Relation::DependsOn, kind, namespace_of(release, it), it.text("name"))).collect()
 }
 

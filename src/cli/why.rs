@@ -1,0 +1,132 @@
+//! `installgate why`: one look at what is not ready, with the caller's permissions.
+
+use std::path::PathBuf;
+
+use console::Term;
+use serde_json::{Value, json};
+
+use super::{
+    Connection, Error, Exit,
+    exit::unless_signalled,
+    flags, logging,
+    output::{self, Format},
+    remote::RemoteGate,
+    render,
+    run::{Drafted, Settings, Source, Words},
+};
+use crate::{
+    api::{self, Gate},
+    cluster::Api,
+    engine::{self, Findings},
+    observe::Probing,
+    sandbox::Sandbox,
+};
+
+const EXAMPLES: &str = "\
+Looks once, waits for nothing, and needs neither the CRD nor the operator. With no target it looks at all that is in
+the namespace. Exits 0 if everything is ready, and 1 if anything is not or could not be read.
+
+Examples:
+  installgate why -n shop
+  installgate why -A
+  installgate why deploy/web
+  installgate why helmreleases --all -A
+  installgate why --helm-release cm
+  installgate why storage              (the gate of that name)
+  installgate why -o json | jq -r '.roots[].message'";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A gate in a YAML or JSON file, a directory of them, or - for standard input. May be repeated
+    #[arg(short = 'f', long = "filename", value_name = "FILE", conflicts_with = "RawWords")]
+    files: Vec<PathBuf>,
+    /// The gate to look at, if the input has several
+    #[arg(long, requires = "files")]
+    name: Option<String>,
+    /// Argo CD health scripts, laid out as GROUP/KIND/health.lua
+    #[arg(long, value_name = "DIR")]
+    health_dir: Option<PathBuf>,
+    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    words: Words,
+}
+
+pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
+    logging::start_if_asked();
+    let Some((place, findings)) = super::block_on(unless_signalled(look(args, connection)))? else {
+        return Ok(Exit::BadInput);
+    };
+    match args.output {
+        Format::Json => output::print_json(&to_json(&findings))?,
+        Format::Text => output::print(&render::findings(&findings, &place, output::style_of(&Term::stdout())))?,
+    }
+    Ok(if findings.is_ready() { Exit::Success } else { Exit::Failure })
+}
+
+/// With words for where it looked, such as ` in namespace shop`. `None` if a file has problems.
+async fn look(args: &Args, flags: &Connection) -> Result<Option<(String, Findings)>, Error> {
+    let sandbox = Sandbox::new(args.health_dir.as_deref()).map_err(|error| Error::BadInput(error.to_string()))?;
+    let Args { files, words, .. } = args;
+    let source =
+        Source { files, name: args.name.as_deref(), words, settings: &Settings::default(), connect_within: None };
+    let probing = Probing::Caller { allows_commands: false, proxy_for: super::connection::proxy_for };
+    if let Some(is_everywhere) = words.only_all_namespaces().filter(|_| files.is_empty()) {
+        let api = source.connect(flags).await?;
+        let namespace = (!is_everywhere).then(|| api.default_namespace());
+        let observers = engine::local_observers(&api, sandbox, namespace.unwrap_or_default(), probing);
+        let findings = engine::look_at_namespace(observers, namespace).await;
+        let findings = findings.map_err(|error| Error::Unreachable(error.to_string()))?;
+        if let Some(namespace) = namespace.filter(|_| findings.count == 0) {
+            ensure_exists(&api, namespace).await?;
+        }
+        let place = namespace.map_or(" in the cluster".into(), |namespace| format!(" in namespace {namespace}"));
+        return Ok(Some((place, findings)));
+    }
+    let (api, gate) = if let Some(name) = words.only_name().and_then(|name| flags::gate_name(name).ok()) {
+        stored_gate(flags, &name).await?
+    } else {
+        let Some(Drafted { draft, connection, api }) = source.draft(flags, &sandbox).await? else { return Ok(None) };
+        let api = if let Some(api) = api { api } else { source.connect(&connection).await? };
+        let namespace = draft.namespace.unwrap_or_else(|| api.default_namespace().to_owned());
+        (api, Gate::unstored(namespace, draft.name, draft.spec))
+    };
+    let invalid = |problem| Error::Failed(format!("gate {} is invalid: {problem}", render::full_name(&gate)));
+    let spec = gate.spec.clone().map_err(invalid)?;
+    if let Some(problem) = api::validate_unstored(&spec, &gate.namespace, &gate.name).into_iter().next() {
+        return Err(invalid(problem));
+    }
+    let observers = engine::local_observers(&api, sandbox, &gate.namespace, probing);
+    let findings = Box::pin(engine::look_at_gate(observers, &gate, &spec)).await.map_err(Error::Unreachable)?;
+    let is_gate = gate.is_stored() || !files.is_empty();
+    Ok(Some((if is_gate { format!(" for gate {}", render::full_name(&gate)) } else { String::new() }, findings)))
+}
+
+async fn stored_gate(connection: &Connection, name: &str) -> Result<(Api, Gate), Error> {
+    let remote = RemoteGate::open(connection, name, None).await?;
+    let gate = remote.get().await.map_err(|error| match error {
+        Error::BadInput(missing) => {
+            Error::BadInput(format!("{missing}; for other objects write TYPE/NAME, or TYPE --all"))
+        }
+        other => other,
+    })?;
+    Ok((remote.api, gate))
+}
+
+/// A misspelt namespace has nothing that is not ready.
+async fn ensure_exists(api: &Api, namespace: &str) -> Result<(), Error> {
+    match api.get(&format!("/api/v1/namespaces/{namespace}")).await {
+        Err(error) if error.code() == Some(404) => {
+            Err(Error::BadInput(format!("namespace {namespace} does not exist")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn to_json(Findings { roots, unread, left_out, notes, .. }: &Findings) -> Value {
+    let unread = unread.iter().map(
+        |it| json!({"kind": it.kind, "namespace": it.namespace, "error": it.error.as_deref().unwrap_or("forbidden")}),
+    );
+    json!({"roots": roots, "unread": unread.collect::<Vec<_>>(), "leftOut": left_out, "notes": notes})
+}
