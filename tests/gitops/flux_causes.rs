@@ -6,7 +6,7 @@ use crate::{
     support::{Gate, HELM_RELEASE, KUSTOMIZATION, Namespace, Object, json, link, text},
 };
 
-fn release(story: &Story, name: &str, more: &str) -> Object {
+pub fn release(story: &Story, name: &str, more: &str) -> Object {
     story.shop.apply(&story.localise(&format!(
         "{{apiVersion: {SOURCE}, kind: HelmRepository, metadata: {{name: charts}},
           spec: {{url: 'https://charts.example.com', interval: 1h}}}}"

@@ -9,6 +9,7 @@ mod argocd;
 mod certificate;
 mod flux;
 mod flux_causes;
+mod flux_chain;
 mod flux_routes;
 mod flux_traps;
 mod harness;
