@@ -1069,6 +1069,9 @@ spec:
                       description: Its start plus its budget.
                       format: date-time
                       type: string
+                    failOnCause:
+                      description: The failOnCause for which a cause stood.
+                      type: string
                     finishedAt:
                       description: When it passed or failed.
                       format: date-time
@@ -1146,8 +1149,8 @@ spec:
                 type: array
               memberJobs:
                 description: >-
-                  What was last seen of the Jobs in whole installs, since they may be deleted
-                  before their link passes.
+                  What was last seen of the Jobs in whole installs and sets, since they may be
+                  deleted before their link passes.
                 items:
                   description: >-
                     A Job as it was last seen. It succeeded, unless it has a failure or is
@@ -1166,6 +1169,11 @@ spec:
                     namespace:
                       description: Its namespace.
                       type: string
+                    set:
+                      description: "If it is in a set: that target's position in the current link, from 0."
+                      maximum: 255.0
+                      minimum: 0.0
+                      type: integer
                     uid:
                       description: Its UID.
                       type: string

@@ -52,6 +52,11 @@ impl Cause {
     pub fn identity(&self) -> (CauseReason, String) {
         (self.reason.clone(), self.object.clone())
     }
+
+    /// Also tells apart objects of one name in two namespaces. A cause that 0.2.0 stored has no namespace.
+    pub fn is_same_fault(&self, other: &Self) -> bool {
+        self.identity() == other.identity() && self.namespace.iter().zip(&other.namespace).all(|(a, b)| a == b)
+    }
 }
 
 /// Why a link is not ready. At most one of `cause` and `waiting_on` is set.
@@ -68,7 +73,9 @@ pub struct Explanation {
 pub struct CauseContext {
     /// The targets and members that led to the cause.
     pub origins: Vec<String>,
-    /// Those that have failed, whether or not they led to it.
+    /// Those that are Degraded or Failed, whether or not they led to it.
+    pub troubled: Vec<String>,
+    /// Those of them that are Failed.
     pub failed: Vec<String>,
     /// The targets' pods that are not ready and not being deleted, as `Pod/name`.
     pub unready_pods: Vec<String>,

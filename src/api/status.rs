@@ -85,7 +85,7 @@ pub struct Status {
     /// once they are no longer served.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub served_kinds: Vec<String>,
-    /// What was last seen of the Jobs in whole installs, since they may be deleted before their link passes.
+    /// What was last seen of the Jobs in whole installs and sets, since they may be deleted before their link passes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub member_jobs: Vec<MemberJob>,
 }
@@ -139,6 +139,8 @@ pub struct MemberJob {
     pub uid: Option<String>,
     /// When it was created.
     pub created_at: Option<Time>,
+    /// If it is in a set: that target's position in the current link, from 0.
+    pub set: Option<u8>,
 }
 
 impl MemberJob {
@@ -181,6 +183,8 @@ pub struct LinkStatus {
     pub no_progress: bool,
     /// The noProgressFor that it exceeded.
     pub no_progress_for: Option<String>,
+    /// The failOnCause for which a cause stood.
+    pub fail_on_cause: Option<Box<str>>,
     /// The member that exceeded its budget.
     pub overdue_member: Option<Box<MemberStatus>>,
     /// With a memberBudget: the chain of members that decided its length. Each waited for the one before.
@@ -333,6 +337,7 @@ impl Status {
     pub fn set_current_link(&mut self, name: Option<String>) {
         (self.current_link, self.cause, self.waiting_on, self.members) = (name, None, None, None);
         self.other_causes = Vec::new();
+        self.member_jobs.retain(|job| job.set.is_none());
     }
 
     /// `waitingOn`, unless to show it would repeat the current link's message.
@@ -365,6 +370,12 @@ impl Status {
 impl LinkStatus {
     pub fn pending(name: &str) -> Self {
         Self { name: name.into(), ..Self::default() }
+    }
+
+    /// Takes back its failure.
+    pub fn reopen(&mut self) {
+        (self.phase, self.reason, self.finished_at) = (LinkPhase::Waiting, None, None);
+        (self.no_progress, self.no_progress_for, self.overdue_member) = (false, None, None);
     }
 
     /// The time that it took, or has taken so far.

@@ -1,10 +1,11 @@
 //! A clock for each member of a link.
 //!
-//! A member's clock runs while it is its turn. If none does, those of the missing members run, so that a link that is
-//! not ready always has a deadline, unless it waits for something outside itself.
+//! A member's clock runs while it is its turn. If none does, stand-by clocks run, first those of the missing members, so
+//! that a link that is not ready has a deadline. The exception is a link that waits for something outside itself, for as
+//! long as nothing is known to be wrong with that.
 //!
-//! A member that has to wait again loses its clock, and gets a new one at its next turn. One that stops being ready
-//! gets a new clock once. After that its clock only pauses while it is ready, so that flapping cannot go on for ever.
+//! A clock stops when its member is ready or has to wait again. The member's next turn gets a new clock, once. After
+//! that the clock only goes on from where it stopped, so that flapping cannot go on for ever.
 
 use std::{
     cmp::Reverse,
@@ -17,7 +18,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::after;
 use crate::{
     api::limits,
-    evaluate::{Member, MemberGraph, Turn},
+    evaluate::{MemberGraph, Turn},
     projects::order::MemberId,
 };
 
@@ -30,6 +31,8 @@ pub(super) struct Clocks {
     by_member: HashMap<MemberId, Clock>,
     /// As last seen.
     graph: Arc<MemberGraph>,
+    /// The most members that have existed and been ready, added up.
+    high_water: Option<usize>,
     /// The member that will fail the link first, and when.
     first_out: Option<(usize, Timestamp)>,
     /// When the last of the clocks that are running runs out.
@@ -40,16 +43,15 @@ pub(super) struct Clocks {
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Clock {
     started: i64,
-    finished: Option<i64>,
+    stopped: Option<i64>,
     round: Round,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Round {
-    /// The member has yet to appear.
-    Missing,
+    /// It is not the member's turn, but no other clock runs.
+    StandBy,
     First,
-    /// The member was ready once.
     Again,
 }
 
@@ -61,11 +63,34 @@ pub(super) struct Times {
     pub finished: Option<Timestamp>,
 }
 
+impl Clock {
+    fn new(round: Round, now: i64) -> Self {
+        Self { started: now, stopped: None, round }
+    }
+
+    /// What `clock` becomes on its member's turn.
+    fn running(clock: Option<Self>, now: i64) -> Self {
+        match clock {
+            None | Some(Self { round: Round::StandBy, .. }) => Self::new(Round::First, now),
+            Some(running @ Self { stopped: None, .. }) => running,
+            Some(Self { round: Round::First, .. }) => Self::new(Round::Again, now),
+            Some(Self { started, stopped: Some(stopped), .. }) => {
+                Self::new(Round::Again, started + (now - stopped).max(0))
+            }
+        }
+    }
+
+    fn stopped(self, now: i64) -> Self {
+        Self { stopped: self.stopped.or(Some(now)), ..self }
+    }
+}
+
 impl Clocks {
     /// `stored` is what `encode` gave. An entry that is damaged only starts that clock again.
     pub fn restored(origin: Timestamp, stored: &str) -> Self {
         let by_member = stored.split(' ').filter_map(decode).collect();
-        Self { origin, budget: SignedDuration::ZERO, by_member, graph: Arc::default(), first_out: None, last_out: None }
+        let (budget, graph) = (SignedDuration::ZERO, Arc::default());
+        Self { origin, budget, by_member, graph, high_water: None, first_out: None, last_out: None }
     }
 
     pub fn graph(&self) -> &Arc<MemberGraph> {
@@ -86,58 +111,54 @@ impl Clocks {
         self.last_out
     }
 
+    /// `None` for a member that is waiting, or that has been ready all along.
     pub fn times(&self, index: usize) -> Option<Times> {
         let member = &self.graph.members()[index];
-        let clock = self.by_member.get(&member.id)?;
+        let clock = self.by_member.get(&member.id).filter(|clock| clock.stopped.is_some() == member.is_ready())?;
         let time = |millis| after(self.origin, SignedDuration::from_millis(millis));
-        let budget = member.order.as_ref().and_then(|order| order.budget).unwrap_or(self.budget);
-        let started = time(clock.started);
-        Some(Times { started, deadline: after(started, budget), finished: clock.finished.map(time) })
+        let (started, budget) = (time(clock.started), self.graph.own_budget(index).unwrap_or(self.budget));
+        Some(Times { started, deadline: after(started, budget), finished: clock.stopped.map(time) })
     }
 
-    pub fn update(&mut self, graph: Arc<MemberGraph>, budget: SignedDuration, now: Timestamp) {
+    /// `is_stuck_elsewhere` if there is a cause, which with no clock running must lie outside the link.
+    pub fn update(
+        &mut self,
+        graph: &Arc<MemberGraph>,
+        budget: SignedDuration,
+        is_stuck_elsewhere: bool,
+        now: Timestamp,
+    ) {
         let earlier = std::mem::replace(&mut self.graph, graph.clone());
-        let were_ready: HashSet<_> = earlier.members().iter().filter(|it| it.is_ready()).map(|it| it.id).collect();
-        let (members, millis) = (graph.members(), self.millis(now));
-        let with_turn = |turn| (0..members.len()).filter(|index| graph.turn(*index) == turn).collect::<Vec<_>>();
         self.budget = budget;
-
-        for member in with_turn(Turn::Over).into_iter().map(|index| &members[index]) {
-            // One that took no time may still be on the critical path.
-            let is_news = !earlier.members().is_empty() && !were_ready.contains(&member.id);
-            let instant = is_news.then_some(Clock { started: millis, finished: None, round: Round::First });
-            let clock = self.by_member.get(&member.id).copied().filter(|it| it.round != Round::Missing).or(instant);
-            match clock {
-                Some(clock) => {
-                    self.by_member.insert(member.id, Clock { finished: clock.finished.or(Some(millis)), ..clock })
-                }
-                None => self.by_member.remove(&member.id),
-            };
-        }
+        let stand_by = self.take_turns(&earlier, self.millis(now));
+        let with_turn =
+            |turn| (0..graph.members().len()).filter(|index| graph.turn(*index) == turn).collect::<Vec<_>>();
         let mut running = with_turn(Turn::Now);
-        running.iter().for_each(|index| self.run(&members[*index], millis));
-        let mut is_under_way = !with_turn(Turn::Elsewhere).is_empty() || self.has_time_left(&running, now);
         // Members that wait for each other's appliers, or for one that has run out and can be spared, come last.
-        for turn in [Turn::Missing, Turn::Later] {
-            if !is_under_way {
-                let next = with_turn(turn);
-                next.iter().for_each(|index| self.run(&members[*index], millis));
-                is_under_way = self.has_time_left(&next, now);
-                running.extend(next);
+        for turn in [Turn::Elsewhere, Turn::Missing, Turn::Later] {
+            let next = with_turn(turn);
+            if self.has_time_left(&running, now) || (turn == Turn::Elsewhere && !next.is_empty() && !is_stuck_elsewhere)
+            {
+                break;
             }
+            for id in next.iter().map(|index| graph.members()[*index].id) {
+                let new = Clock::new(Round::StandBy, self.millis(now));
+                self.by_member.insert(id, stand_by.get(&id).copied().unwrap_or(new));
+            }
+            running.extend(next);
         }
-
-        let running_ids: HashSet<_> = running.iter().map(|index| members[*index].id).collect();
-        let is_ready: HashMap<_, _> = members.iter().map(|member| (member.id, member.is_ready())).collect();
-        self.by_member
-            .retain(|id, _| running_ids.contains(id) || is_ready.get(id).copied().unwrap_or(graph.is_partial));
         self.find_deadlines(&running);
+    }
+
+    /// What they stand by for has changed.
+    pub fn drop_stand_by(&mut self) {
+        self.by_member.retain(|_, clock| clock.round != Round::StandBy);
     }
 
     /// Running clocks come first, and then those that stopped last, for as long as there is room.
     pub fn encode(&self) -> String {
         let mut clocks: Vec<_> = self.by_member.iter().collect();
-        clocks.sort_by_key(|(id, clock)| (clock.finished.map(Reverse), clock.started, **id));
+        clocks.sort_by_key(|(id, clock)| (clock.stopped.map(Reverse), clock.started, **id));
         let mut room = limits::CLOCKS_BYTES;
         let entries = clocks.into_iter().map(|(id, clock)| encode(*id, clock)).map_while(|entry| {
             room = room.checked_sub(entry.len() + 1)?;
@@ -164,19 +185,37 @@ impl Clocks {
         path
     }
 
-    fn run(&mut self, member: &Member, now: i64) {
-        let round = if member.is_missing() { Round::Missing } else { Round::First };
-        let new = Clock { started: now, finished: None, round };
-        let clock = match self.by_member.get(&member.id).copied() {
-            None => new,
-            Some(old) if (old.round == Round::Missing) != member.is_missing() => new,
-            Some(old @ Clock { finished: None, .. }) => old,
-            Some(Clock { started, finished: Some(finished), round: Round::Again }) => {
-                Clock { started: started + (now - finished).max(0), finished: None, round: Round::Again }
-            }
-            Some(_) => Clock { round: Round::Again, ..new },
-        };
-        self.by_member.insert(member.id, clock);
+    /// Starts and stops each member's own clock. Gives back the stand-by clocks that may go on.
+    fn take_turns(&mut self, earlier: &MemberGraph, now: i64) -> HashMap<MemberId, Clock> {
+        let were_ready: HashSet<_> = earlier.members().iter().filter(|it| it.is_ready()).map(|it| it.id).collect();
+        let members = self.graph.members();
+        let mut stand_by: HashMap<_, _> = self.by_member.extract_if(|_, clock| clock.round == Round::StandBy).collect();
+        let progress = members.iter().map(|it| usize::from(!it.is_missing()) + usize::from(it.is_ready())).sum();
+        if self.high_water.is_some_and(|most| progress > most) {
+            stand_by.clear();
+        }
+        self.high_water = self.high_water.max(Some(progress));
+
+        let mut clocks = HashMap::new();
+        for (index, member) in members.iter().enumerate() {
+            let old = self.by_member.remove(&member.id);
+            // One that took no time may still be on the critical path.
+            let has_just_finished = !earlier.members().is_empty() && !were_ready.contains(&member.id);
+            let new = match self.graph.turn(index) {
+                Turn::Now => Some(Clock::running(old, now)),
+                Turn::Over if has_just_finished => Some(Clock::running(old, now).stopped(now)),
+                Turn::Over => old.map(|clock| clock.stopped(now)),
+                // An applier has a turn between any two of its members.
+                Turn::Later if !self.graph.is_applier(index) => old.map(|clock| clock.stopped(now)),
+                Turn::Later | Turn::Missing | Turn::Elsewhere => None,
+            };
+            clocks.extend(new.map(|clock| (member.id, clock)));
+        }
+        if self.graph.is_partial {
+            clocks.extend(self.by_member.drain());
+        }
+        self.by_member = clocks;
+        stand_by
     }
 
     /// Whether any of these members, which are on their clocks, is still waited for.
@@ -195,7 +234,13 @@ impl Clocks {
         self.last_out = by_target.values().flatten().map(|(deadline, _)| *deadline).max();
         let too_many = by_target.into_iter().filter_map(|(target, mut deadlines)| {
             deadlines.sort_unstable();
-            deadlines.get(self.graph.spare(target)).copied()
+            let (graph, mut lost) = (&self.graph, HashSet::new());
+            // What waits for a member is lost with it.
+            deadlines.into_iter().find(|(_, index)| {
+                let behind = graph.blocked_by(*index).into_iter().filter(|it| graph.members()[*it].target == target);
+                lost.extend(behind.chain([*index]));
+                lost.len() > graph.spare(target)
+            })
         });
         self.first_out = too_many.min().map(|(deadline, index)| (index, deadline));
     }
@@ -206,21 +251,21 @@ impl Clocks {
     }
 }
 
-const ROUNDS: [(Round, char); 3] = [(Round::Missing, '?'), (Round::First, ':'), (Round::Again, '+')];
+const ROUNDS: [(Round, char); 3] = [(Round::StandBy, '?'), (Round::First, ':'), (Round::Again, '+')];
 
 /// `3fa9c2e1d0:1200`, or once it has stopped `3fa9c2e1d0:1200..64000`. The sign after the hash gives the round.
 fn encode(id: MemberId, clock: &Clock) -> String {
     let sign = ROUNDS.iter().find(|(round, _)| *round == clock.round).map_or(':', |(_, sign)| *sign);
-    let finished = clock.finished.map(|finished| format!("..{finished}")).unwrap_or_default();
-    format!("{:x}{sign}{}{finished}", id.0, clock.started)
+    let stopped = clock.stopped.map(|stopped| format!("..{stopped}")).unwrap_or_default();
+    format!("{:x}{sign}{}{stopped}", id.0, clock.started)
 }
 
 fn decode(entry: &str) -> Option<(MemberId, Clock)> {
     let (round, (id, times)) = ROUNDS.iter().find_map(|(round, sign)| Some((*round, entry.split_once(*sign)?)))?;
     let millis = |text: &str| text.parse::<i64>().ok().filter(|it| it.checked_abs().is_some_and(|it| it < 1 << 48));
-    let (started, finished) = match times.split_once("..") {
-        Some((started, finished)) => (millis(started)?, Some(millis(finished)?)),
+    let (started, stopped) = match times.split_once("..") {
+        Some((started, stopped)) => (millis(started)?, Some(millis(stopped)?)),
         None => (millis(times)?, None),
     };
-    Some((MemberId(u64::from_str_radix(id, 16).ok()?), Clock { started, finished, round }))
+    Some((MemberId(u64::from_str_radix(id, 16).ok()?), Clock { started, stopped, round }))
 }

@@ -19,17 +19,9 @@ const AFTER_A_CHANGE: [CauseReason; 2] = [CauseReason::NotReconciled, CauseReaso
 /// For how long each cause has stood.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct CauseTimers {
-    since: Vec<((CauseReason, String), Timestamp)>,
-    confirmed_at: Option<Timestamp>,
-    /// The targets have been read since then.
-    pub is_read: bool,
-}
-
-impl CauseTimers {
-    /// When the last search ended, if it found a cause that had stood for `failOnCause`.
-    pub fn confirmed_at(&self) -> Option<Timestamp> {
-        self.confirmed_at
-    }
+    since: Vec<(Cause, Timestamp)>,
+    /// A search has just found one that has stood for `failOnCause`, and the targets are to be read.
+    pub has_stood: bool,
 }
 
 impl Chain<'_> {
@@ -68,13 +60,13 @@ impl Chain<'_> {
         let earlier = std::mem::take(&mut self.tracker.causes);
         let limit = limit?;
         let since = |cause: &Cause| {
-            let known = earlier.since.iter().find(|(identity, _)| *identity == cause.identity());
-            known.cloned().unwrap_or((cause.identity(), self.now))
+            let known = earlier.since.iter().find(|(known, _)| known.is_same_fault(cause));
+            known.cloned().unwrap_or((Cause { log: None, ..cause.clone() }, self.now))
         };
         let timers = &mut self.tracker.causes;
         timers.since = self.status.causes().map(since).collect();
         let due = timers.since.iter().map(|(_, since)| after(*since, limit)).min()?;
-        timers.confirmed_at = (is_conclusive && self.now >= due).then_some(self.now);
+        timers.has_stood = is_conclusive && self.now >= due;
         Some(due)
     }
 
@@ -136,7 +128,8 @@ fn is_same_quote(known: &Cause, found: &Cause) -> bool {
         CauseReason::DependencyNotReady,
         CauseReason::VolumeNotReady,
     ];
-    quotes.contains(&found.reason)
-        && (&known.reason, &known.object) == (&found.reason, &found.object)
-        && words(&known.message) == words(&found.message)
+    let is_equal =
+        (&known.message, &known.log, &known.log_withheld) == (&found.message, &found.log, &found.log_withheld);
+    known.is_same_fault(found)
+        && (is_equal || (quotes.contains(&found.reason) && words(&known.message) == words(&found.message)))
 }

@@ -16,7 +16,8 @@ const BETWEEN_CAPTURES: SignedDuration = SignedDuration::from_secs(30);
 pub(super) struct KeptEvidence {
     cause: Option<PodCause>,
     diagnostics: Option<Box<Diagnostics>>,
-    is_captured: bool,
+    /// The worst verdict that has been captured since the targets were last not in trouble.
+    captured: Option<Verdict>,
     last_capture: Option<Timestamp>,
 }
 
@@ -28,44 +29,53 @@ struct PodCause {
     origins: Vec<String>,
 }
 
+impl PodCause {
+    fn is_beneath(&self, origins: &[String]) -> bool {
+        self.origins.is_empty() || self.origins.iter().any(|origin| origins.contains(origin))
+    }
+}
+
 impl KeptEvidence {
     /// The targets are no longer in trouble.
     pub fn drop_capture(&mut self) {
-        (self.diagnostics, self.is_captured) = (None, false);
+        (self.diagnostics, self.captured) = (None, None);
     }
 
     /// Says whether to capture the evidence now.
-    pub fn begin_capture(&mut self, now: Timestamp) -> bool {
-        let is_due = !self.is_captured && self.last_capture.is_none_or(|last| now >= after(last, BETWEEN_CAPTURES));
+    pub fn begin_capture(&mut self, verdict: Verdict, now: Timestamp) -> bool {
+        let is_due = match self.captured {
+            Some(captured) => verdict > captured,
+            None => self.last_capture.is_none_or(|last| now >= after(last, BETWEEN_CAPTURES)),
+        };
         if is_due {
-            (self.is_captured, self.last_capture) = (true, Some(now));
+            (self.captured, self.last_capture) = (Some(verdict), Some(now));
         }
         is_due
     }
 
     pub fn end_capture(&mut self, explanation: &Explanation, diagnostics: Box<Diagnostics>) {
-        if self.is_captured {
+        if self.captured.is_some() {
             // A capture also blames what is only slow, which must not take the place of what has failed.
             let CauseContext { origins, failed, .. } = &explanation.context;
             self.keep(explanation.cause.as_ref().filter(|_| origins.iter().any(|it| failed.contains(it))), origins);
-            self.diagnostics = Some(diagnostics);
+            let cause = self.cause.as_ref().map(|kept| kept.cause.clone());
+            self.diagnostics = Some(self.fuller(diagnostics, cause.as_ref()));
         }
     }
 
     /// Takes what has been found in place of `known`, and puts the kept cause first if its pod has gone.
     pub fn complete(&mut self, known: Option<&Cause>, mut found: Explanation, verdict: Verdict) -> Explanation {
-        if verdict < Verdict::Degraded {
-            self.cause = None;
-        } else if self.cause.is_none() {
+        let CauseContext { origins, troubled, failed, unready_pods } = &found.context;
+        if self.cause.is_none() {
             self.keep(known, &[]);
         }
-        let CauseContext { origins, failed, unready_pods } = &found.context;
-        let has_failed = |kept: &PodCause| kept.origins.is_empty() || kept.origins.iter().any(|it| failed.contains(it));
+        self.cause.take_if(|kept| verdict < Verdict::Degraded || !kept.is_beneath(troubled));
         self.keep(found.cause.as_ref(), origins);
-        let Some(kept) = self.cause.as_ref().filter(|kept| verdict == Verdict::Failed && has_failed(kept)) else {
+        let Some(kept) = self.cause.as_ref().filter(|kept| verdict == Verdict::Failed && kept.is_beneath(failed))
+        else {
             return found;
         };
-        let is_kept = |cause: &Cause| cause.identity() == kept.cause.identity();
+        let is_kept = |cause: &Cause| cause.is_same_fault(&kept.cause);
         if found.cause.as_ref().is_some_and(is_kept) || !unready_pods.contains(&kept.cause.object) {
             let is_independent = !kept.origins.is_empty() && !origins.iter().any(|it| kept.origins.contains(it));
             let displaced = found.cause.take().filter(|_| is_independent);
@@ -91,7 +101,7 @@ impl KeptEvidence {
     fn keep(&mut self, cause: Option<&Cause>, origins: &[String]) {
         let Some(cause) = cause.filter(|cause| pod_name(cause).is_some()) else { return };
         let says_less = self.cause.as_ref().is_some_and(|PodCause { cause: kept, .. }| {
-            let has_lost_log = kept.identity() == cause.identity() && cause.log.is_none() && kept.log.is_some();
+            let has_lost_log = kept.is_same_fault(cause) && cause.log.is_none() && kept.log.is_some();
             // The pods that a rollback brings back fail their probes at first.
             has_lost_log || (cause.reason == CauseReason::ProbeFailing && kept.reason != cause.reason)
         });

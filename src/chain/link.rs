@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     api::{
-        Diagnostics, EventReason, Explanation, FailureReason, GateEvent, LinkEnd, LinkPhase, LinkStatus, OnFailure,
-        ReadOutcome, ReadReport, format_duration, limits,
+        Cause, Diagnostics, EventReason, Explanation, FailureReason, GateEvent, LinkEnd, LinkPhase, LinkStatus,
+        OnFailure, ReadOutcome, ReadReport, format_duration, limits,
     },
     evaluate::{LinkState, Listing},
     health::Why,
@@ -57,7 +57,7 @@ impl Chain<'_> {
                 }
             }
             _ if !is_current || self.tracker.failure.is_some() => {}
-            Observation::Members(graph) => self.follow_members(index, graph),
+            Observation::Members(graph) => self.follow_members(index, &graph),
             Observation::Read { listings, .. } if self.reruns_failed_link(index, &listings) => {}
             Observation::Read { began, state, listings } => {
                 self.tracker.last_read = Some((began, state.why));
@@ -81,9 +81,12 @@ impl Chain<'_> {
             Observation::Searched { explanation, recheck_at } => {
                 // While the targets are ready, what was found is out of date.
                 let explanation = explanation.filter(|_| self.tracker.stable.is_none());
-                let is_conclusive = explanation.is_some();
+                let (is_conclusive, known) = (explanation.is_some(), self.status.cause.as_ref().map(Cause::identity));
                 if let Some(explanation) = explanation.filter(|found| !self.would_erase_failure(index, found)) {
                     self.explain(index, explanation);
+                }
+                if known != self.status.cause.as_ref().map(Cause::identity) {
+                    self.follow_new_cause(index);
                 }
                 let cause_due = self.time_causes(index, is_conclusive);
                 self.tracker.search.end(self.now, recheck_at.into_iter().chain(cause_due).min());
@@ -117,7 +120,7 @@ impl Chain<'_> {
                 }
                 report::stabilising(&state.message, stable_for, self.tracker.last_break.as_deref())
             }
-            _ if link.phase == LinkPhase::Failed => with_overdue_member(link, &state.message),
+            _ if link.phase == LinkPhase::Failed => with_reason(link, &state.message),
             _ => text::line(&state.message, limits::MESSAGE_BYTES),
         };
         self.tracker.subject = state.subject.as_deref().map(Into::into);
@@ -130,14 +133,10 @@ impl Chain<'_> {
         let link = &self.spec.links[index];
         let outage = self.tracker.outage.take();
         let is_stable = self.tracker.stable.is_some_and(|window| window.is_complete(link.stable_for(), began));
-        let was_read = std::mem::replace(&mut self.tracker.causes.is_read, true);
-        let has_cause_stood = self.tracker.causes.confirmed_at().is_some()
-            && !was_read
-            && link.fail_on_cause().is_some()
-            && !state.is_ready()
-            && !state.why.is_read_failure();
-        let has_failed =
-            has_cause_stood || self.tracker.failing.is_some_and(|window| window.is_complete(link.fail_after(), began));
+        self.tracker.has_cause_stood =
+            std::mem::take(&mut self.tracker.causes.has_stood) && !state.is_ready() && !state.why.is_read_failure();
+        let has_failed = self.tracker.has_cause_stood
+            || self.tracker.failing.is_some_and(|window| window.is_complete(link.fail_after(), began));
         let deadline = self.last_chance(index);
         let is_late = began >= deadline;
         let idle_end = link.no_progress_for().and_then(|limit| self.tracker.idle.end(limit));
@@ -198,7 +197,7 @@ impl Chain<'_> {
         link.overdue_member.take_if(|_| !recovered);
         link.overran = recovered && (link.overdue_member.is_some() || link.deadline < Some(MicroTime(self.now)));
         (link.phase, link.reason, link.finished_at) = (LinkPhase::Passed, None, Some(MicroTime(self.now)));
-        (link.no_progress, link.no_progress_for) = (false, None);
+        (link.no_progress, link.no_progress_for, link.fail_on_cause) = (false, None, None);
         self.status.captured.extend(state.captured);
         let reason = if recovered { EventReason::LinkRecovered } else { EventReason::LinkPassed };
         self.announce_end(index, reason);
@@ -209,7 +208,9 @@ impl Chain<'_> {
         let link = &mut self.status.links[index];
         (link.phase, link.reason, link.finished_at) = (LinkPhase::Failed, Some(reason), Some(MicroTime(self.now)));
         link.versions = self.tracker.failed_versions.take();
-        link.message = with_overdue_member(link, &link.message);
+        let limit = self.spec.links[index].fail_on_cause().filter(|_| self.tracker.has_cause_stood);
+        link.fail_on_cause = limit.map(|limit| format_duration(limit).into());
+        link.message = with_reason(link, &link.message);
         if let Some(last) = link.critical_path.last_mut() {
             last.finished_at.get_or_insert(MicroTime(self.now));
         }
@@ -262,7 +263,8 @@ impl Chain<'_> {
 }
 
 /// The message of a link that has failed.
-fn with_overdue_member(link: &LinkStatus, seen: &str) -> String {
-    let overdue = link.overdue_member.as_ref().map(|member| format!("{}; ", members::exceeded(member)));
-    text::line(&(overdue.unwrap_or_default() + seen), limits::MESSAGE_BYTES)
+fn with_reason(link: &LinkStatus, seen: &str) -> String {
+    let stood = link.fail_on_cause.as_ref().map(|limit| format!("a cause stood for {limit} (failOnCause)"));
+    let reason = link.overdue_member.as_deref().map(members::exceeded).or(stood).map(|reason| reason + "; ");
+    text::line(&(reason.unwrap_or_default() + seen), limits::MESSAGE_BYTES)
 }

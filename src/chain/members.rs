@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::{Chain, clocks::Clocks};
 use crate::{
-    api::{LinkPhase, MemberStatus, MembersStatus, format_duration, limits},
+    api::{CauseReason, LinkPhase, MemberStatus, MembersStatus, format_duration, limits},
     evaluate::{MemberGraph, Turn},
     health::Verdict,
     text,
@@ -16,15 +16,20 @@ use crate::{
 const MESSAGE_BYTES: usize = 200;
 
 impl Chain<'_> {
-    pub(super) fn follow_members(&mut self, index: usize, graph: Arc<MemberGraph>) {
+    pub(super) fn follow_members(&mut self, index: usize, graph: &Arc<MemberGraph>) {
         let link = &self.status.links[index];
         let (Some(budget), Some(start)) = (self.spec.links[index].member_budget(), &link.started_at) else { return };
         let stored = self.status.members.as_ref().map_or("", |members| &members.clocks);
         let clocks = self.tracker.clocks.get_or_insert_with(|| Box::new(Clocks::restored(start.0, stored)));
-        clocks.update(graph, budget, self.now);
+        // Nothing is known of what the gate may not read.
+        let is_stuck = self.status.cause.as_ref().is_some_and(|cause| cause.reason != CauseReason::Forbidden);
+        clocks.update(graph, budget, is_stuck, self.now);
         self.status.members = Some(Box::new(members_status(clocks, &self.desired.namespace)));
+        if self.has_more_time(index) {
+            self.status.links[index].reopen();
+        }
         // A link that has failed keeps the path that led to that.
-        if link.phase == LinkPhase::Waiting {
+        if self.status.links[index].phase == LinkPhase::Waiting {
             self.record_critical_path(index);
         }
     }
@@ -32,12 +37,37 @@ impl Chain<'_> {
     /// Takes an edit of `memberBudget`.
     pub(super) fn follow_member_budget(&mut self, index: usize) {
         match (self.spec.links[index].member_budget(), &self.tracker.clocks) {
-            (None, _) => self.status.members = None,
+            (None, _) => (self.status.members, self.status.links[index].critical_path) = (None, Vec::new()),
             (Some(budget), Some(clocks)) if clocks.budget() != budget => {
-                self.follow_members(index, clocks.graph().clone())
+                self.follow_members(index, &clocks.graph().clone());
             }
             _ => {}
         }
+    }
+
+    /// A member that waits for something outside the link is on its clock for as long as one cause stands.
+    pub(super) fn follow_new_cause(&mut self, index: usize) {
+        let Some(clocks) = &mut self.tracker.clocks else { return };
+        let graph = clocks.graph().clone();
+        if (0..graph.members().len()).any(|member| graph.turn(member) == Turn::Elsewhere) {
+            clocks.drop_stand_by();
+            self.follow_members(index, &graph);
+        }
+    }
+
+    /// Whether the budget of the member that failed the link has been raised since, by an edit or by its annotation.
+    fn has_more_time(&self, index: usize) -> bool {
+        let (link, now) = (&self.status.links[index], Some(MicroTime(self.now)));
+        let (Some(overdue), Some(members)) = (&link.overdue_member, &self.status.members) else { return false };
+        let is_raised = |it: &MemberStatus| {
+            (it.label(), &it.started_at) == (overdue.label(), &overdue.started_at)
+                && it.deadline > overdue.deadline
+                && it.deadline > now
+        };
+        link.phase == LinkPhase::Failed
+            && link.deadline > now
+            && !self.may_be_deploying()
+            && members.active.iter().any(is_raised)
     }
 
     pub(super) fn record_critical_path(&mut self, index: usize) {
@@ -67,7 +97,7 @@ pub(super) fn exceeded(member: &MemberStatus) -> String {
 
 fn members_status(clocks: &Clocks, gate_namespace: &str) -> MembersStatus {
     let graph = clocks.graph();
-    let is_stuck = |index: usize| graph.is_root(index) && graph.members()[index].verdict >= Verdict::Degraded;
+    let is_stuck = |index: usize| graph.is_root(index) && graph.members()[index].object.verdict >= Verdict::Degraded;
     let unready = (0..graph.members().len()).filter(|index| graph.turn(*index) != Turn::Over);
     let (mut active, waiting): (Vec<_>, Vec<_>) = unready
         .partition(|&index| clocks.times(index).is_some() || is_stuck(index) || graph.turn(index) == Turn::Elsewhere);

@@ -199,10 +199,14 @@ impl Chain<'_> {
         *self.tracker = LinkTracker::starting(Attempt { run: self.status.run, link: index, started: self.now });
     }
 
+    pub(super) fn may_be_deploying(&self) -> bool {
+        self.status.recheck.is_some() || self.has_new_source_revision()
+    }
+
     /// Applies the current budget and `onFailure` to the current link.
     fn follow_edits(&mut self, index: usize) {
-        let may_be_deploying = self.status.recheck.is_some() || self.has_new_source_revision();
-        let is_edited = self.status.observed_generation != self.desired.generation;
+        let may_be_deploying = self.may_be_deploying();
+
         let (wanted, link) = (&self.spec.links[index], &mut self.status.links[index]);
         let deadline = link.started_at.as_ref().map(|start| MicroTime(after(start.0, self.spec.budget_of(wanted))));
         match (&link.phase, self.spec.on_failure_of(wanted)) {
@@ -214,21 +218,15 @@ impl Chain<'_> {
                 // Only a raise reopens it: a clock that is behind the last leader's must not.
                 let has_time = deadline > Some(MicroTime(self.now));
                 let is_reopened = match link.no_progress_for.as_deref().and_then(parse_duration) {
-                    _ if let Some(member) = &link.overdue_member => {
-                        let start = member.started_at.as_ref().map_or(self.now, |start| start.0);
-                        let raised =
-                            Some(MicroTime(wanted.member_budget().map_or(Timestamp::MAX, |it| after(start, it))));
-                        // The member may have a budget of its own, so only an edit counts.
-                        is_edited && has_time && raised > member.deadline && raised > Some(MicroTime(self.now))
-                    }
+                    // A raise shows in the member's own clock.
+                    _ if link.overdue_member.is_some() => has_time && wanted.member_budget.is_none(),
                     Some(exceeded) => {
                         has_time && wanted.no_progress_for().is_none_or(|it| it.as_millis() > exceeded.as_millis())
                     }
                     None => has_time && deadline > link.deadline && link.reason != Some(FailureReason::TargetFailed),
                 };
                 if is_reopened {
-                    (link.phase, link.reason, link.finished_at) = (LinkPhase::Waiting, None, None);
-                    (link.no_progress, link.no_progress_for, link.overdue_member) = (false, None, None);
+                    link.reopen();
                 }
                 link.deadline = deadline;
             }

@@ -3,13 +3,20 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Action, Attempt, Chain, after, clocks::Clocks, explanation::CauseTimers, hold::HoldTimer, kept::KeptEvidence,
-    progress::IdleTimer, rerun::FailedComparisons, search::SearchSchedule,
+    Action, Attempt, Chain, after,
+    clocks::Clocks,
+    explanation::CauseTimers,
+    hold::HoldTimer,
+    kept::{KeptEvidence, pod_name},
+    progress::IdleTimer,
+    rerun::FailedComparisons,
+    search::SearchSchedule,
 };
 use crate::{
-    api::{FailureReason, LinkPhase},
+    api::{FailureReason, LinkPhase, Target},
     evaluate::LinkState,
     health::{Verdict, Why},
+    projects,
 };
 
 /// How long a read that fails at the deadline is retried, once the API server answers.
@@ -22,6 +29,7 @@ const FAILED_RECHECK: SignedDuration = SignedDuration::from_mins(30);
 
 /// The windows and timers of the current link. It is kept in memory only: after a restart the windows start again.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[allow(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct LinkTracker {
     attempt: Option<Attempt>,
     /// When the last read began, and the reason that it gave. `None` if a read is needed now.
@@ -50,6 +58,8 @@ pub struct LinkTracker {
     pub(super) failed_versions: Option<Box<str>>,
     /// That failure comes from `noProgressFor`.
     pub(super) has_stalled: bool,
+    /// Or from `failOnCause`.
+    pub(super) has_cause_stood: bool,
     /// The target that the link's message begins with.
     pub(super) subject: Option<Box<str>>,
     /// `waitingOn` names a container that has yet to show that it stays up, and does not come from a search.
@@ -164,11 +174,20 @@ impl Chain<'_> {
         }
     }
 
-    /// Says whether a target has failed, and its link will only after `failAfter`.
+    /// Says whether a target has failed while its link goes on, or an applier may be about to roll a failing pod back.
     pub(super) fn begin_early_capture(&mut self, index: usize) -> bool {
-        matches!(self.open_window(index), Some(OpenWindow::FailAfter(_)))
-            && self.tracker.failure.is_none()
-            && self.tracker.kept.get_or_insert_default().begin_capture(self.now)
+        let is_applier =
+            |target: &Target| target.is_install() || projects::applier((target.group(), &target.kind)).is_some();
+        let is_due = match self.tracker.verdict {
+            Some(Verdict::Degraded) => {
+                self.status.cause.as_ref().and_then(pod_name).is_some()
+                    && self.status.links[index].phase == LinkPhase::Waiting
+                    && self.spec.links[index].wait_for.iter().any(is_applier)
+            }
+            _ => matches!(self.open_window(index), Some(OpenWindow::FailAfter(_))),
+        };
+        let verdict = self.tracker.verdict.filter(|_| is_due && self.tracker.failure.is_none());
+        verdict.is_some_and(|verdict| self.tracker.kept.get_or_insert_default().begin_capture(verdict, self.now))
     }
 
     pub(super) fn open_window(&self, index: usize) -> Option<OpenWindow> {
@@ -216,7 +235,7 @@ impl Chain<'_> {
         let failing = tracker.failing.map(|window| window.end(link.fail_after()));
         let stalled = link.no_progress_for().and_then(|limit| tracker.idle.end(limit));
         let next_turn = tracker.clocks.as_ref().and_then(|clocks| clocks.last_out()).filter(|end| last_read < *end);
-        let cause_stood = tracker.causes.confirmed_at().filter(|_| !tracker.causes.is_read);
+        let cause_stood = tracker.causes.has_stood.then_some(self.now);
         [stable, failing, stalled, next_turn, cause_stood].into_iter().flatten().fold(decisive, Timestamp::min)
     }
 }

@@ -15,16 +15,20 @@ use super::{
     run::{Drafted, Settings, Source, Words},
 };
 use crate::{
-    api::{self, Gate},
+    api::{self, CauseReason, Gate},
     cluster::Api,
     engine::{self, Findings},
+    evidence::FoundRoot,
+    health::Conditions,
     observe::Probing,
     sandbox::Sandbox,
 };
 
+const TARGETS: &str = "What to look at";
 const EXAMPLES: &str = "\
-Looks once, waits for nothing, and needs neither the CRD nor the operator. With no target it looks at all that is in
-the namespace. Exits 0 if everything is ready, and 1 if anything is not or could not be read.
+Looks once, waits for nothing, and needs neither the CRD nor the operator.
+With no target it looks at the whole namespace, or with -A the cluster.
+Exits 0 if everything is ready, and 1 if anything is not or could not be read.
 
 Examples:
   installgate why -n shop
@@ -36,7 +40,7 @@ Examples:
   installgate why -o json | jq -r '.roots[].message'";
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_args = in_own_words)]
 pub struct Args {
     /// A gate in a YAML or JSON file, a directory of them, or - for standard input. May be repeated
     #[arg(short = 'f', long = "filename", value_name = "FILE", conflicts_with = "RawWords")]
@@ -47,10 +51,31 @@ pub struct Args {
     /// Argo CD health scripts, laid out as GROUP/KIND/health.lua
     #[arg(long, value_name = "DIR")]
     health_dir: Option<PathBuf>,
+    /// With json, the roots are printed as one object
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
     words: Words,
+}
+
+/// `run` describes the same arguments as things to wait for.
+fn in_own_words(argument: clap::Arg) -> clap::Arg {
+    let help = match argument.get_id().as_str() {
+        "names" => "A gate's name, or objects as kubectl names them: deploy/web, or a type with its names, -l or --all",
+        "helm_release" => {
+            "A Helm release and all its objects. Helm's variables, such as HELM_NAMESPACE, say where it is"
+        }
+        "manifests" => "The objects in a file, a directory, or - for standard input",
+        "url" => "A URL, which must answer a GET request with a status from 200 to 299",
+        "tcp" => "An address, which must accept a TCP connection",
+        "selector" => "The objects of the type that have these labels",
+        "all" => "All objects of the type",
+        "contents" => "Also all that the named Kustomization, HelmRelease or Application applied",
+        "then" => "Look at what follows only if all before it is ready",
+        "state" | "all_namespaces" | "min_ready" | "revision" | "except" => return argument.help_heading(TARGETS),
+        _ => return argument,
+    };
+    argument.help(help).help_heading(TARGETS)
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
@@ -72,14 +97,17 @@ async fn look(args: &Args, flags: &Connection) -> Result<Option<(String, Finding
     let source =
         Source { files, name: args.name.as_deref(), words, settings: &Settings::default(), connect_within: None };
     let probing = Probing::Caller { allows_commands: false, proxy_for: super::connection::proxy_for };
-    if let Some(is_everywhere) = words.only_all_namespaces().filter(|_| files.is_empty()) {
+    if files.is_empty() && words.names_no_target() {
+        if !words.has_no_flag_but_all_namespaces() {
+            return Err(Error::BadInput("these flags need a target, as in: why pods -l app=web".into()));
+        }
         let api = source.connect(flags).await?;
-        let namespace = (!is_everywhere).then(|| api.default_namespace());
+        let namespace = words.0[0].all_namespaces.is_none().then(|| api.default_namespace());
         let observers = engine::local_observers(&api, sandbox, namespace.unwrap_or_default(), probing);
         let findings = engine::look_at_namespace(observers, namespace).await;
-        let findings = findings.map_err(|error| Error::Unreachable(error.to_string()))?;
-        if let Some(namespace) = namespace.filter(|_| findings.count == 0) {
-            ensure_exists(&api, namespace).await?;
+        let mut findings = findings.map_err(|error| Error::Unreachable(error.to_string()))?;
+        if let Some(namespace) = namespace {
+            findings.roots.extend(namespace_itself(&api, namespace).await?);
         }
         let place = namespace.map_or(" in the cluster".into(), |namespace| format!(" in namespace {namespace}"));
         return Ok(Some((place, findings)));
@@ -98,7 +126,10 @@ async fn look(args: &Args, flags: &Connection) -> Result<Option<(String, Finding
         return Err(invalid(problem));
     }
     let observers = engine::local_observers(&api, sandbox, &gate.namespace, probing);
-    let findings = Box::pin(engine::look_at_gate(observers, &gate, &spec)).await.map_err(Error::Unreachable)?;
+    let mut findings = Box::pin(engine::look_at_gate(observers, &gate, &spec)).await.map_err(Error::Unreachable)?;
+    if findings.roots.iter().any(|root| root.reason == Some(CauseReason::NotFound)) {
+        findings.notes.extend(namespace_itself(&api, &gate.namespace).await.err().map(|missing| missing.to_string()));
+    }
     let is_gate = gate.is_stored() || !files.is_empty();
     Ok(Some((if is_gate { format!(" for gate {}", render::full_name(&gate)) } else { String::new() }, findings)))
 }
@@ -114,19 +145,25 @@ async fn stored_gate(connection: &Connection, name: &str) -> Result<(Api, Gate),
     Ok((remote.api, gate))
 }
 
-/// A misspelt namespace has nothing that is not ready.
-async fn ensure_exists(api: &Api, namespace: &str) -> Result<(), Error> {
-    match api.get(&format!("/api/v1/namespaces/{namespace}")).await {
-        Err(error) if error.code() == Some(404) => {
-            Err(Error::BadInput(format!("namespace {namespace} does not exist")))
+/// A namespace that is misspelt, or cannot be deleted, may have nothing in it that is not ready.
+async fn namespace_itself(api: &Api, name: &str) -> Result<Option<FoundRoot>, Error> {
+    match api.get_json::<Value>(&format!("/api/v1/namespaces/{name}")).await {
+        Err(error) if error.code() == Some(404) => Err(Error::BadInput(format!("namespace {name} does not exist"))),
+        Ok(namespace) if namespace["status"]["phase"] == "Terminating" => {
+            let conditions = Conditions::of(&namespace["status"], None);
+            let blocker = conditions.with("NamespaceFinalizersRemaining", "True").map(|it| it.to_string());
+            let (reason, object) =
+                (blocker.as_ref().map(|_| CauseReason::FinalizerPending), format!("Namespace/{name}"));
+            let detail = blocker.map_or("is being deleted".into(), |blocker| format!("is being deleted: {blocker}"));
+            Ok(Some(FoundRoot::new(reason, &object, None, &detail)))
         }
-        _ => Ok(()),
+        _ => Ok(None),
     }
 }
 
-fn to_json(Findings { roots, unread, left_out, notes, .. }: &Findings) -> Value {
+fn to_json(findings @ Findings { roots, unread, left_out, notes, .. }: &Findings) -> Value {
     let unread = unread.iter().map(
         |it| json!({"kind": it.kind, "namespace": it.namespace, "error": it.error.as_deref().unwrap_or("forbidden")}),
     );
-    json!({"roots": roots, "unread": unread.collect::<Vec<_>>(), "leftOut": left_out, "notes": notes})
+    json!({"ready": findings.is_ready(), "roots": roots, "unread": unread.collect::<Vec<_>>(), "leftOut": left_out, "notes": notes})
 }

@@ -138,6 +138,17 @@ impl Discovery {
         Ok(core.kinds().chain(others.kinds()).cloned().collect())
     }
 
+    /// The versions whose server is down, and whose kinds are not known.
+    pub async fn unknown_versions(&self) -> Result<Vec<String>, ApiError> {
+        let document = self.document("apps", ago(HIT_LIFETIME)).await?;
+        Ok(document
+            .versions
+            .iter()
+            .filter(|it| it.is_stale && it.kinds.is_empty())
+            .map(|it| it.api_version.clone())
+            .collect())
+    }
+
     /// For when a request shows that the resource has gone.
     pub fn forget(&self, resource: &Resource) {
         self.documents.forget(&path_of(resource.group()));

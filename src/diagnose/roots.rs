@@ -7,8 +7,8 @@ use super::{
     candidate::{CandidateCause, Grade, Stage},
 };
 use crate::{
-    api::{CauseContext, CauseReason, Explanation, WaitingOn, group_of, limits},
-    health::Why,
+    api::{Cause, CauseContext, CauseReason, Explanation, WaitingOn, group_of, limits},
+    health::{Verdict, Why},
     projects,
 };
 
@@ -26,7 +26,7 @@ pub struct Root {
 pub fn roots(link: &StuckLink, mut found: Vec<Option<CandidateCause>>) -> Vec<Root> {
     for (target, found) in link.unmet.iter().zip(&mut found).filter(|(target, _)| target.is_doubtful) {
         found.take_if(|it| {
-            !it.is_cause() || (target.why == Why::NoRule && it.reason() == Some(&CauseReason::NotReconciled))
+            it.reason().is_none() || (target.why == Why::NoRule && it.reason() == Some(&CauseReason::NotReconciled))
         });
     }
     let has_excused = excuse_missing(link, &mut found);
@@ -37,7 +37,11 @@ pub fn roots(link: &StuckLink, mut found: Vec<Option<CandidateCause>>) -> Vec<Ro
             || target.is_overdue
             || !target.blocked.is_empty()
             || (has_excused && !target.is_missing());
-        let own = || target.candidate(Grade::Slow(Stage::Unknown), &target.message);
+        // The members of a release have its verdict, whatever their own.
+        let has_failed =
+            link.is_exhaustive && target.verdict == Verdict::Failed && !(target.is_of_release && target.name.is_some());
+        let grade = if has_failed { Grade::Fault(CauseReason::ConditionFailing) } else { Grade::Slow(Stage::Unknown) };
+        let own = || target.candidate(grade, &target.message);
         let found = found.or_else(|| (is_named && !target.is_doubtful).then(own));
         candidates
             .extend(found.into_iter().flat_map(CandidateCause::flatten).map(|it| (position, with_ends(it, target))));
@@ -72,23 +76,30 @@ pub fn explanation(link: &StuckLink, roots: &[Root], unready_pods: Vec<String>) 
         log_withheld: None,
     });
     let origins = first.iter().flat_map(|root| &root.targets).map(|position| link.unmet[*position].origin.clone());
-    let failed = link.unmet.iter().filter(|target| target.has_failed).map(|target| target.origin.clone());
-    let context = CauseContext { origins: origins.collect(), failed: failed.collect(), unready_pods };
-    Explanation { cause, other_causes: causes.take(limits::OTHER_CAUSES).collect(), waiting_on, context }
+    let at_least = |verdict| link.unmet.iter().filter(|it| it.verdict >= verdict).map(|it| it.origin.clone()).collect();
+    let (troubled, failed) = (at_least(Verdict::Degraded), at_least(Verdict::Failed));
+    let context = CauseContext { origins: origins.collect(), troubled, failed, unready_pods };
+    // One grant is likely to fix them all, and the link's message names them.
+    let is_forbidden = |cause: &Cause| cause.reason == CauseReason::Forbidden;
+    let others = causes.filter(|other| !(is_forbidden(other) && cause.as_ref().is_some_and(is_forbidden)));
+    Explanation { other_causes: others.take(limits::OTHER_CAUSES).collect(), cause, waiting_on, context }
 }
 
 /// What does not exist may be made by what is still stuck, so it is no cause until then. Says whether any is excused.
 fn excuse_missing(link: &StuckLink, found: &mut [Option<CandidateCause>]) -> bool {
-    let stuck = || {
-        link.unmet.iter().filter(|it| it.name.is_some() && !it.is_missing() && !it.why.is_unknown() && !it.is_doubtful)
+    let exists = |it: &UnmetTarget| {
+        (it.name.is_some() || it.is_of_release) && !it.is_missing() && !it.why.is_unknown() && !it.is_doubtful
     };
-    let is_applier = |target: &UnmetTarget| projects::applier((group_of(&target.api_version), &target.kind)).is_some();
-    // Nothing says that a dependency is on its way, so only what applies things can excuse it.
-    let (is_any_stuck, is_applier_stuck) =
-        (stuck().next().is_some(), stuck().any(|it| is_applier(it) && it.why != Why::Blocked));
+    let is_any_stuck = link.unmet.iter().any(exists);
+    // What is no member may not be on its way at all, so only what applies things, and does not wait itself, excuses it.
+    let is_applier_stuck = link.unmet.iter().zip(&*found).any(|(it, found)| {
+        let is_applier = it.is_of_release || projects::applier((group_of(&it.api_version), &it.kind)).is_some();
+        exists(it) && is_applier && it.why != Why::Blocked && !found.as_ref().is_some_and(|it| it.is_missing_release)
+    });
     let mut has_excused = false;
     for (target, found) in link.unmet.iter().zip(found).filter(|(target, _)| !target.is_overdue) {
-        if target.is_missing() && !target.is_dependency && is_any_stuck {
+        let is_excused = if target.is_named { is_applier_stuck } else { is_any_stuck };
+        if target.is_missing() && !target.is_dependency && is_excused {
             found.take_if(|it| it.object == target.label && it.reason() != Some(&CauseReason::MissingSecret));
             has_excused = true;
         } else if let Some(found) = found.as_mut().filter(|_| is_applier_stuck) {
@@ -127,8 +138,9 @@ impl Root {
     fn count_blocked(&self, link: &StuckLink) -> usize {
         let mut blocked: HashSet<usize> = HashSet::new();
         for target in self.targets.iter().map(|position| &link.unmet[*position]) {
-            // Another pod with the same fault does not wait for this one.
-            let waits = !self.candidate.path.contains(&target.label) && target.kind != "Pod";
+            // The root's own owners do not count, and neither does another pod with the same fault.
+            let is_owner = self.candidate.path.contains(&target.label) && target.why != Why::Blocked;
+            let waits = !is_owner && target.label != self.candidate.object && target.kind != "Pod";
             blocked.extend(target.blocked.iter().chain(target.member.iter().filter(|_| waits)));
         }
         blocked.len()

@@ -4,10 +4,13 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use super::{UnmetTarget, distinct, unmet::root_members};
+use super::{
+    UnmetTarget, distinct,
+    unmet::{RootMember, root_members},
+};
 use crate::{
     api::{Cause, CauseReason, DiagnosticsSettings, Gate, LinkPhase, Spec, Status, Target, TargetReport, limits},
-    evaluate::{Member, MemberGraph, Role, TargetState, UnreadyObject},
+    evaluate::{Member, MemberGraph, Role, TargetState},
     health::Why,
     text,
 };
@@ -74,16 +77,20 @@ impl StuckLink {
         let (mut unmet, mut left_out, mut only_waiting) = (Vec::new(), 0, HashSet::new());
         if let Some(graph) = members {
             let (all, mut roots) = (graph.members(), root_members(graph));
-            roots.retain(|index| !matches!(all[*index].role, Role::Target(_)));
-            roots.sort_by_key(|index| !is_overdue(&all[*index].label(), all[*index].object.key.namespace()));
+            roots.retain(|it| {
+                !matches!(all[it.index].role, Role::Target(_)) && !states[all[it.index].target].is_ready()
+            });
+            roots.sort_by_key(|it| !is_overdue(&all[it.index].label(), all[it.index].object.key.namespace()));
             left_out = roots.len().saturating_sub(Self::most_followed(is_exhaustive));
-            let start = |index: &usize| {
-                let target = all[*index].target;
-                UnmetTarget::of_member(graph, *index).within(&wait_for[target], &states[target])
+            let start = |root: &RootMember| {
+                let target = all[root.index].target;
+                UnmetTarget::of_member(graph, root).within(&wait_for[target], &states[target])
             };
             unmet.extend(roots[..roots.len() - left_out].iter().map(start));
-            only_waiting
-                .extend((0..all.len()).filter(|it| !all[*it].is_ready() && !graph.is_root(*it)).map(|it| all[it].id));
+            let waiting = (0..all.len()).filter(|it| !all[*it].is_ready() && !graph.is_root(*it));
+            only_waiting.extend(
+                waiting.chain(unmet.iter().flat_map(|it: &UnmetTarget| it.blocked.clone())).map(|it| all[it].id),
+            );
         }
         let mut targets = Vec::new();
         for (target, state) in wait_for.iter().zip(states) {
@@ -97,16 +104,20 @@ impl StuckLink {
             let restarted = state.restarts.last.as_deref().filter(|_| state.is_ready());
             let is_whole = !state.is_ready() && state.unready.is_empty();
             let whole = is_whole.then(|| UnmetTarget::whole(target, state, namespace.clone()));
-            let held = held_pod(state, namespace.as_deref()).filter(|_| is_exhaustive);
+            // `why` cannot wait to see whether a container that has crashed stays up.
+            let crash = state.hold.as_ref().filter(|hold| is_exhaustive && hold.follows_crash);
+            let held = crash.map(|hold| UnmetTarget::new(target.to_string(), Why::Unhealthy, &hold.message));
             for start in whole.into_iter().chain(objects.chain(restarted).map(UnmetTarget::of_object)).chain(held) {
                 match unmet.iter_mut().find(|known| known.is_same(&start)) {
-                    Some(known) => known.has_failed |= start.within(target, state).has_failed,
+                    Some(known) => known.verdict = known.verdict.max(start.within(target, state).verdict),
                     None => unmet.push(start.within(target, state)),
                 }
             }
             targets.push(report(target, state, namespace));
         }
-        unmet.iter_mut().for_each(|it| it.is_overdue = is_overdue(&it.label, it.namespace.as_deref()));
+        for target in &mut unmet {
+            target.is_overdue = is_overdue(&target.label, target.namespace.as_deref());
+        }
         unmet.sort_by_key(|it| !it.is_overdue);
         let namespaces = targets.iter().map(|it| &it.namespace).chain(unmet.iter().map(|it| &it.namespace));
         // `why` has not been waiting, so nothing is given more time for its sake.
@@ -114,7 +125,7 @@ impl StuckLink {
         Self {
             gate_namespace: gate.namespace.clone(),
             gate_name: gate.name.clone(),
-            is_stored: gate.is_stored() && !is_exhaustive,
+            is_stored: gate.is_stored(),
             owner_marks: gate.owner_marks.clone(),
             link: spec.links[link].name.clone(),
             started: status.and_then(|it| it.started_at.as_ref()).map(|time| time.0).unwrap_or_default(),
@@ -137,9 +148,9 @@ impl StuckLink {
         let rest = roots.split_off(roots.len().min(MEMBERS_FOLLOWED_BY_WHY));
         Self {
             gate_namespace: namespace.into(),
-            unmet: roots.into_iter().map(|index| UnmetTarget::of_member(graph, index)).collect(),
+            unmet: roots.iter().map(|root| UnmetTarget::of_member(graph, root)).collect(),
             is_exhaustive: true,
-            left_out: rest.iter().filter(|index| graph.members()[**index].role != Role::Doubtful).count(),
+            left_out: rest.iter().filter(|it| graph.members()[it.index].object.why != Why::NoRule).count(),
             ..Self::default()
         }
     }
@@ -148,15 +159,6 @@ impl StuckLink {
     pub fn most_followed(is_exhaustive: bool) -> usize {
         if is_exhaustive { MEMBERS_FOLLOWED_BY_WHY } else { MEMBERS_FOLLOWED }
     }
-}
-
-/// A pod that has yet to show that it stays up may be between two crashes.
-fn held_pod(state: &TargetState, namespace: Option<&str>) -> Option<UnmetTarget> {
-    let hold = state.hold.as_ref()?;
-    let name = hold.pod.as_deref()?.strip_prefix("Pod/")?;
-    let (name, namespace) = name.split_once(" in ").or(namespace.map(|namespace| (name, namespace)))?;
-    let pod = UnreadyObject::named(("v1", "Pod"), Some(namespace), name, Why::Unhealthy, &hold.message);
-    Some(UnmetTarget { is_doubtful: true, ..UnmetTarget::of_object(&pod) })
 }
 
 fn report(target: &Target, state: &TargetState, namespace: Option<String>) -> TargetReport {

@@ -1,6 +1,6 @@
 //! Where the search for a cause starts.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashMap};
 
 use super::candidate::{CandidateCause, Grade, culprit_of};
 use crate::{
@@ -27,8 +27,12 @@ pub struct UnmetTarget {
     pub ignores_generation: bool,
     /// What a cause beneath it is kept for: the object, or a Helm release, whose members a rollback makes ready.
     pub origin: String,
-    /// Its target's verdict is Failed.
-    pub has_failed: bool,
+    /// That of its origin, as far as it counts for its target.
+    pub verdict: Verdict,
+    /// Its target is a Helm release.
+    pub is_of_release: bool,
+    /// Its target names it, so it is no member of a set or an install.
+    pub is_named: bool,
     /// It has exceeded its member budget.
     pub is_overdue: bool,
     /// It may well be fine, so it counts only if the search finds a fault.
@@ -44,13 +48,14 @@ pub struct UnmetTarget {
 }
 
 impl UnmetTarget {
-    pub fn of_object(UnreadyObject { collection, key, why, message }: &UnreadyObject) -> Self {
+    pub fn of_object(UnreadyObject { collection, key, verdict, why, message }: &UnreadyObject) -> Self {
         let label = format!("{}/{}", collection.kind, key.name());
         Self {
             api_version: collection.api_version.clone(),
             kind: collection.kind.clone(),
             namespace: key.namespace().map(str::to_owned),
             name: Some(key.name().to_owned()),
+            verdict: *verdict,
             origin: culprit_of(key.namespace().unwrap_or_default(), &label),
             ..Self::new(label, *why, message)
         }
@@ -67,7 +72,9 @@ impl UnmetTarget {
             why,
             message: message.into(),
             ignores_generation: false,
-            has_failed: false,
+            verdict: Verdict::Progressing,
+            is_of_release: false,
+            is_named: false,
             is_overdue: false,
             is_doubtful: false,
             is_dependency: false,
@@ -85,18 +92,22 @@ impl UnmetTarget {
             origin: culprit_of(namespace.as_deref().unwrap_or_default(), &own.label),
             namespace,
             name: target.name.clone(),
+            verdict: state.verdict,
             ..own
         }
     }
 
-    pub(super) fn of_member(graph: &MemberGraph, index: usize) -> Self {
-        let member = &graph.members()[index];
+    pub(super) fn of_member(graph: &MemberGraph, RootMember { index, peers }: &RootMember) -> Self {
+        let (index, member) = (*index, &graph.members()[*index]);
+        let behind_peers = peers.iter().flat_map(|peer| graph.blocked_by(*peer));
+        let blocked: Vec<_> =
+            graph.blocked_by(index).into_iter().chain(peers.iter().copied()).chain(behind_peers).collect();
         let others = |circle: &[usize]| circle[1..].iter().map(|it| graph.members()[*it].label()).collect();
         Self {
             is_dependency: member.role == Role::Dependency,
-            is_doubtful: member.role == Role::Doubtful,
+            is_doubtful: member.role == Role::Doubtful && blocked.is_empty(),
             member: Some(index),
-            blocked: graph.blocked_by(index),
+            blocked,
             circle: graph.circle_from(index).map(others),
             ..Self::of_object(&member.object)
         }
@@ -104,10 +115,13 @@ impl UnmetTarget {
 
     /// Adds what its target says of it.
     pub(super) fn within(self, target: &Target, state: &TargetState) -> Self {
+        let is_of_release = target.helm_release.is_some();
         Self {
             ignores_generation: target.ignore_generation == Some(true),
-            has_failed: state.verdict == Verdict::Failed,
-            origin: if target.helm_release.is_some() { target.to_string() } else { self.origin },
+            verdict: if is_of_release { state.verdict } else { self.verdict.min(state.verdict) },
+            origin: if is_of_release { target.to_string() } else { self.origin },
+            is_of_release,
+            is_named: self.label == target.to_string(),
             ..self
         }
     }
@@ -126,13 +140,32 @@ impl UnmetTarget {
     }
 }
 
-/// The members that do not merely wait for others, the worst first, and then those that most depend on.
-pub(super) fn root_members(graph: &MemberGraph) -> Vec<usize> {
-    let mut roots: Vec<_> = (0..graph.members().len()).filter(|index| graph.is_root(*index)).collect();
-    roots.sort_by_key(|&index| {
-        let member = &graph.members()[index];
+/// A member that does not merely wait for other members.
+pub(super) struct RootMember {
+    pub index: usize,
+    /// Those that wait for the same objects outside the link, and so lead to the same.
+    peers: Vec<usize>,
+}
+
+/// The worst first, and then those that most depend on.
+pub(super) fn root_members(graph: &MemberGraph) -> Vec<RootMember> {
+    let (mut roots, mut by_awaited) = (Vec::<RootMember>::new(), HashMap::new());
+    for index in (0..graph.members().len()).filter(|index| graph.is_root(*index)) {
+        let awaited =
+            Some(graph.awaited_elsewhere(index)).filter(|it| !it.is_empty() && graph.circle_from(index).is_none());
+        match awaited
+            .map(|awaited| *by_awaited.entry(awaited).or_insert(roots.len()))
+            .and_then(|first| roots.get_mut(first))
+        {
+            Some(first) => first.peers.push(index),
+            None => roots.push(RootMember { index, peers: Vec::new() }),
+        }
+    }
+    roots.sort_by_key(|&RootMember { index, ref peers }| {
+        let (member, dependants) = (&graph.members()[index], graph.dependant_count(index) + peers.len());
         let lateness = if graph.circle_from(index).is_some() { 0 } else { member.object.why.lateness() };
-        (member.role == Role::Doubtful, lateness, Reverse(member.verdict), Reverse(graph.dependant_count(index)))
+        let doubt = (member.role == Role::Doubtful && dependants == 0).then_some(member.object.why == Why::NoRule);
+        (doubt, lateness, Reverse(member.object.verdict), Reverse(dependants))
     });
     roots
 }

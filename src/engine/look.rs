@@ -5,13 +5,13 @@ use std::{collections::BTreeSet, sync::Arc};
 use jiff::Timestamp;
 
 use crate::{
-    api::{Cause, Gate, LinkPhase, LinkStatus, Phase, Spec, Status},
+    api::{CauseReason, Gate, KIND, Link, LinkPhase, LinkStatus, Phase, Spec, State, Status},
     chain::{Attempt, Observation},
     cluster::ApiError,
-    diagnose::{LinkView, StuckLink},
-    evaluate::{LinkState, Member, Role, TargetState},
+    diagnose::{LinkView, StuckLink, UnmetTarget},
+    evaluate::{LinkState, Member, TargetState},
     evidence::{Collector, FoundRoot, Roots},
-    health::Why,
+    health::{Verdict, Why},
     observe::{FixedState, GateContext, LinkObserver, Mode, Observer, Observers, Unread},
 };
 
@@ -33,7 +33,7 @@ pub struct Findings {
 
 impl Findings {
     pub fn is_ready(&self) -> bool {
-        self.roots.is_empty() && !self.has_blind_spots
+        self.roots.is_empty() && self.left_out == 0 && !self.has_blind_spots
     }
 }
 
@@ -43,56 +43,92 @@ pub async fn look_at_namespace(observers: Arc<Observers>, namespace: Option<&str
     let context = GateContext { spec: Arc::default(), status: gate.status.clone(), gate: Arc::new(gate) };
     let survey = observers.survey(&context, namespace).await?;
     let link = StuckLink::of_survey(&context.gate.namespace, &survey.members);
-    let Roots { roots, mut unread } = Collector::new(observers).roots(&context, &link).await;
-    let without_rule =
-        survey.members.members().iter().filter(|it| it.role == Role::Doubtful && it.object.why == Why::NoRule);
-    let mut labels: Vec<_> = without_rule.map(Member::label).collect();
-    labels.retain(|label| !roots.iter().any(|root| root.path.contains(label)));
-    let more = labels.split_off(labels.len().min(NOT_CHECKED_NAMED)).len();
-    labels.extend((more > 0).then(|| format!("and {more} more")));
-    let note = (!labels.is_empty()).then(|| format!("not checked, as no rule can judge them: {}", labels.join(", ")));
-    let has_blind_spots = !survey.unread.is_empty();
+    let Roots { mut roots, mut unread } = Collector::new(observers).roots(&context, &link).await;
+    let place =
+        |own: Option<&str>| own.filter(|_| namespace.is_none()).map(|own| format!(" in {own}")).unwrap_or_default();
+
+    // Whatever else is wrong beside a release is likely to be why it has not finished, and says more.
+    let mut releases = survey.releases.iter().flatten().collect::<Vec<_>>();
+    releases.retain(|(key, _)| !roots.iter().any(|root| root.namespace.as_deref() == key.namespace()));
+    for (key, state) in releases {
+        let reason = (state.verdict == Verdict::Failed).then_some(CauseReason::ConditionFailing);
+        let (object, detail) =
+            (format!("Helm release {}", key.name()), state.message.clone() + &place(key.namespace()));
+        roots.push(FoundRoot::new(reason, &object, key.namespace(), &detail));
+    }
+    roots.sort_by_key(|root| root.reason.is_none());
+
+    let is_unjudged =
+        |it: &&Member| it.object.why == Why::NoRule && !roots.iter().any(|root| root.path.contains(&it.label()));
+    let unjudged: Vec<_> = survey.members.members().iter().filter(is_unjudged).collect();
+    let mut named: Vec<_> =
+        unjudged.iter().take(NOT_CHECKED_NAMED).map(|it| it.label() + &place(it.object.key.namespace())).collect();
+    named.extend((unjudged.len() > named.len()).then(|| format!("and {} more", unjudged.len() - NOT_CHECKED_NAMED)));
+    let notes = [
+        (!named.is_empty()).then(|| format!("not checked, as no rule can judge them: {}", named.join(", "))),
+        survey.releases.is_none().then(|| "Helm's releases were not checked, as Secrets could not be listed".into()),
+    ];
+    let (has_blind_spots, count) = (!survey.unread.is_empty(), survey.count - unjudged.len());
     unread.extend(survey.unread);
-    let (count, left_out) = (survey.count, link.left_out);
-    Ok(Findings { roots, unread, has_blind_spots, count, left_out, notes: Vec::from_iter(note) })
+    Ok(Findings {
+        roots,
+        unread,
+        has_blind_spots,
+        count,
+        left_out: link.left_out,
+        notes: notes.into_iter().flatten().collect(),
+    })
 }
 
-/// Looks at the links in order, from the one that the gate stands at, until one is not ready. The error says why the API
-/// server could not be reached.
+/// Looks at the links up to the one that the gate stands at, and then on until one is not ready. The error says why the
+/// API server could not be reached.
 pub async fn look_at_gate(observers: Arc<Observers>, gate: &Gate, spec: &Spec) -> Result<Findings, String> {
     let spec = Arc::new(Spec { service_account_name: None, ..spec.clone() });
     let is_current = gate.status.spec_digest == Some(spec.digest()) && gate.status.links.len() == spec.links.len();
     let new =
         || Status { links: spec.links.iter().map(|it| LinkStatus::pending(&it.name)).collect(), ..Status::default() };
     let status = if is_current { gate.status.clone() } else { Arc::new(new()) };
-    let (mut context, mut findings) = (GateContext { gate: Arc::new(gate.clone()), spec, status }, Findings::default());
-    let collector = Collector::new(observers.clone());
-    for link in context.status.current_index().unwrap_or(0)..context.spec.links.len() {
-        let has_passed = context.status.links[link].phase == LinkPhase::Passed;
-        if has_passed && context.spec.is_precondition(&context.spec.links[link]) {
+    let mut context = GateContext { gate: Arc::new(gate.clone()), spec: spec.clone(), status };
+    let (collector, mut findings) = (Collector::new(observers.clone()), Findings::default());
+    for (index, link) in spec.links.iter().enumerate() {
+        let phase = context.status.links[index].phase.clone();
+        if phase == LinkPhase::Pending && !findings.roots.is_empty() {
+            findings.notes.push(format!("link {} and any after it were not looked at", link.name));
+            break;
+        }
+        if phase == LinkPhase::Passed && spec.is_precondition(link) {
             continue;
         }
-        let Some((state, mut stuck)) = look_at_link(&observers, &context, link).await else { continue };
+        let Some((state, mut stuck)) = look_at_link(&observers, &context, index).await else { continue };
         if state.why == Why::Unreachable {
             return Err(state.message);
         }
-        // A Job may go once it has run, and a later link may bring back what had to be absent.
-        stuck.unmet.retain(|it| {
-            !(has_passed && (it.why == Why::StillPresent || (it.kind == "Job" && it.why == Why::Missing)))
-        });
-        let Roots { roots, unread } = collector.roots(&context, &stuck).await;
+        stuck.unmet.retain(|target| phase != LinkPhase::Passed || !may_lapse(target, &spec.links[index + 1..]));
+        let Roots { mut roots, unread } = collector.roots(&context, &stuck).await;
+        roots
+            .retain(|root| !findings.roots.iter().any(|known| known.is_about(&root.object, root.namespace.as_deref())));
+        findings.roots.extend(roots);
+        findings.unread.extend(unread);
+        findings.left_out += stuck.left_out;
         findings.count += state.progress.existing;
         findings.notes.extend(state.warnings.iter().map(ToString::to_string));
-        if !roots.is_empty() {
-            (findings.roots, findings.unread, findings.left_out) = (roots, unread, stuck.left_out);
-            break;
-        }
         Arc::make_mut(&mut context.status).captured.extend(state.captured);
     }
     if context.status.phase == Some(Phase::Failed) {
-        add_stored_cause(&mut findings, &context.status);
+        findings.roots.extend(past_failure(gate, &findings.roots));
     }
     Ok(findings)
+}
+
+/// Whether a link that has passed need no longer be met. A Job may go once it has run, and a later link may want the
+/// opposite.
+fn may_lapse(target: &UnmetTarget, later: &[Link]) -> bool {
+    let is_removed_later =
+        later.iter().flat_map(|link| &link.wait_for).any(|it| it.state() == State::Absent && it.kind == target.kind);
+    match target.why {
+        Why::Missing => target.kind == "Job" || is_removed_later,
+        why => matches!(why, Why::StillPresent | Why::JobDeleted),
+    }
 }
 
 async fn look_at_link(
@@ -122,24 +158,23 @@ async fn look_at_link(
     };
     let (members, states) = (observer.members(context), observer.states());
     let view = LinkView { link, states: &states.lock(), members: Some(&members), advanced: None, is_exhaustive: true };
-    Some((state, StuckLink::of(gate, spec, status, view)))
+    // Only the caller sees the answer.
+    Some((state, StuckLink { is_stored: false, ..StuckLink::of(gate, spec, status, view) }))
 }
 
-/// The pod that a gate failed on may have been deleted since.
-fn add_stored_cause(findings: &mut Findings, status: &Status) {
+/// What a gate failed on, if that is a pod that has gone since, or if nothing else is wrong any more.
+fn past_failure(gate: &Gate, roots: &[FoundRoot]) -> Option<FoundRoot> {
     let is_pod = |object: &str| object.starts_with("Pod/");
-    if findings.roots.is_empty() {
-        findings.notes.push(
-            "the gate has failed, though its targets are ready now: `installgate retry` judges them again".into(),
-        );
-    } else if let Some(cause) = status.cause.clone().filter(|cause| is_pod(&cause.object))
-        && !findings.roots.iter().any(|root| is_pod(&root.object))
-    {
-        let Cause { reason, object, namespace, message, log, log_withheld, .. } = cause;
-        let (message, path) = (format!("{message}; the gate failed on it"), vec![object.clone()]);
-        findings.roots.insert(
-            0,
-            FoundRoot { reason: Some(reason), object, namespace, message, log, log_withheld, path, blocks: 0 },
-        );
-    }
+    let cause = gate.status.cause.as_ref();
+    let has_pod_gone = cause.is_some_and(|it| is_pod(&it.object)) && !roots.iter().any(|root| is_pod(&root.object));
+    let now =
+        if roots.is_empty() { "its targets are ready now, and `installgate retry` judges them again; " } else { "" };
+    let detail = format!("has failed; {now}it had found: {}", gate.status.summary.as_deref().unwrap_or_default());
+    let own = FoundRoot::new(
+        Some(CauseReason::ConditionFailing),
+        &format!("{KIND}/{}", gate.name),
+        Some(&gate.namespace),
+        &detail,
+    );
+    (roots.is_empty() || has_pod_gone).then(|| FoundRoot { log: cause.and_then(|it| it.log.clone()), ..own })
 }

@@ -3,9 +3,11 @@
 //! A member waits for:
 //! - what it depends on, and what its applier depends on;
 //! - the earlier waves of its applier;
-//! - if it is an applier, those of its own members that exist, since it may be ready only once they are.
+//! - if it is an applier, those of its own members that exist and do not depend on it, since it may be ready only once they are.
 
 use std::collections::{HashMap, HashSet};
+
+use jiff::SignedDuration;
 
 use super::Member;
 use crate::{
@@ -31,6 +33,8 @@ pub struct MemberGraph {
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Relatives {
     dependencies: Vec<usize>,
+    /// They are not watched, so only its own status can tell whether it waits for them.
+    awaited_elsewhere: Vec<MemberId>,
     dependants: Vec<usize>,
     applier: Option<usize>,
     wave: i64,
@@ -56,8 +60,9 @@ pub enum Turn {
 
 impl MemberGraph {
     pub fn new(mut members: Vec<Member>, spare: Vec<usize>, is_partial: bool) -> Self {
-        // Two targets may have the same object. The check that is not met counts.
-        members.sort_by(|a, b| (a.is_ready(), a.target, &a.object.key).cmp(&(b.is_ready(), b.target, &b.object.key)));
+        // Two targets may have the same object. The one that is not met counts, and then the one that needs it most.
+        let rank = |member: &Member| (member.is_ready(), spare.get(member.target).copied(), member.target);
+        members.sort_by(|a, b| (rank(a), &a.object.key).cmp(&(rank(b), &b.object.key)));
         let mut seen = HashSet::new();
         members.retain(|member| seen.insert(member.id));
         let relatives = vec![Relatives::default(); members.len()];
@@ -80,8 +85,18 @@ impl MemberGraph {
         self.spare.get(target).copied().unwrap_or_default()
     }
 
-    pub fn has_dependencies(&self) -> bool {
-        self.relatives.iter().any(|it| !it.dependencies.is_empty())
+    /// From its annotation, or else from its applier's.
+    pub fn own_budget(&self, index: usize) -> Option<SignedDuration> {
+        self.with_appliers(index).find_map(|it| self.members[it].order.as_ref()?.budget)
+    }
+
+    pub fn is_applier(&self, index: usize) -> bool {
+        !self.relatives[index].applied.is_empty()
+    }
+
+    /// If it says that it waits, those of its dependencies that are no members.
+    pub fn awaited_elsewhere(&self, index: usize) -> &[MemberId] {
+        &self.relatives[index].awaited_elsewhere
     }
 
     /// The circle that begins with this member, if one does.
@@ -92,7 +107,7 @@ impl MemberGraph {
     /// Whether it is not ready, and that is not for want of its dependencies. One member stands for each circle.
     pub fn is_root(&self, index: usize) -> bool {
         let member = &self.members[index];
-        let has_own_trouble = member.verdict >= Verdict::Degraded && member.object.why != Why::Blocked;
+        let has_own_trouble = member.object.verdict >= Verdict::Degraded && member.object.why != Why::Blocked;
         let only_waits = self.unready_dependencies(index).next().is_some() && !has_own_trouble;
         !member.is_ready() && (!only_waits || self.circle_from(index).is_some())
     }
@@ -131,6 +146,10 @@ impl MemberGraph {
                 self.relatives[index].dependencies.push(dependency);
                 self.relatives[dependency].dependants.push(index);
             }
+            if !member.is_ready() && member.order.as_ref().is_some_and(|order| order.is_blocked) {
+                let outside = member.depends_on().iter().map(|(id, _)| *id).filter(|id| !positions.contains_key(id));
+                self.relatives[index].awaited_elsewhere = outside.collect();
+            }
             for (id, wave) in member.order.iter().flat_map(|order| &order.applied) {
                 // The first Kustomization of a cluster applies itself.
                 let Some(&child) = positions.get(id).filter(|child| **child != index) else { continue };
@@ -165,7 +184,9 @@ impl MemberGraph {
             }
             if let Some(first) = path.iter().position(|index| Some(*index) == next) {
                 let circle = path.split_off(first);
-                circle.iter().for_each(|index| self.relatives[*index].is_in_circle = true);
+                for index in &circle {
+                    self.relatives[*index].is_in_circle = true;
+                }
                 self.circles.push(circle);
             }
         }
@@ -173,16 +194,14 @@ impl MemberGraph {
 
     fn turn_of(&self, index: usize) -> Turn {
         let (member, relatives) = (&self.members[index], &self.relatives[index]);
-        let is_at_work = |child: &usize| !self.members[*child].is_ready() && !self.members[*child].is_missing();
         if member.is_ready() {
             Turn::Over
         } else if relatives.is_in_circle {
             // Waiting would not help it.
             Turn::Now
-        } else if self.with_appliers(index).any(|it| self.is_held_back(it)) || relatives.applied.iter().any(is_at_work)
-        {
+        } else if self.with_appliers(index).any(|it| self.is_held_back(it)) || self.waits_for_own_members(index) {
             Turn::Later
-        } else if self.with_appliers(index).any(|it| self.waits_elsewhere(it)) {
+        } else if self.with_appliers(index).any(|it| !self.awaited_elsewhere(it).is_empty()) {
             Turn::Elsewhere
         } else if member.is_missing() {
             Turn::Missing
@@ -203,12 +222,14 @@ impl MemberGraph {
         self.unready_dependencies(index).next().is_some() || open_wave.is_some_and(|open| open < wave)
     }
 
-    /// Only its own status can tell, since that dependency is not watched.
-    fn waits_elsewhere(&self, index: usize) -> bool {
-        let member = &self.members[index];
-        !member.is_ready()
-            && member.order.as_ref().is_some_and(|order| order.is_blocked)
-            && self.relatives[index].dependencies.len() < member.depends_on().len()
+    fn waits_for_own_members(&self, index: usize) -> bool {
+        let applied = self.relatives[index].applied.iter();
+        let mut unready =
+            applied.filter(|it| !self.members[**it].is_ready() && !self.members[**it].is_missing()).peekable();
+        unready.peek().is_some() && {
+            let dependants: HashSet<_> = self.blocked_by(index).into_iter().collect();
+            unready.any(|member| !dependants.contains(member))
+        }
     }
 
     /// None for a member that is ready itself.

@@ -56,14 +56,19 @@ pub fn members(levels: &[Vec<Node<'_>>]) -> TargetMembers {
         let Some((_, Reading::Listed { collection, members })) = node.objects else { continue };
         for (key, verdict, why, message) in members.each() {
             let details = members.details_of(key);
-            let object =
-                UnreadyObject { collection: collection.clone(), key: key.clone(), why, message: message.into() };
-            let mut member = Member::new(object, verdict, details.and_then(|it| it.order.clone()));
+            let object = UnreadyObject {
+                collection: collection.clone(),
+                key: key.clone(),
+                verdict,
+                why,
+                message: message.into(),
+            };
+            let mut member = Member::new(object, details.and_then(|it| it.order.clone()));
             // Relations are followed only once the whole node is ready.
             let with_edges =
                 details.filter(|it| node.state.is_ready() && verdict == Verdict::Ready && !it.edges.is_empty());
             if let Some(objection) = with_edges.and_then(|it| related.objection(&collection.label(key), it)) {
-                (member.verdict, member.object.why, member.object.message) =
+                (member.object.verdict, member.object.why, member.object.message) =
                     (objection.verdict, objection.why, objection.message);
             }
             found.members.push(member);

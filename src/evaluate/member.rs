@@ -15,7 +15,6 @@ pub struct Member {
     /// The position of its target in the link.
     pub target: usize,
     pub role: Role,
-    pub verdict: Verdict,
     /// Its message is empty if it is ready.
     pub object: UnreadyObject,
     pub order: Option<Arc<Order>>,
@@ -25,7 +24,7 @@ pub struct Member {
 pub enum Role {
     /// A target names it, selects it or has applied it.
     Object,
-    /// A survey found it, and it may well be as it should be.
+    /// A survey found it, and it may well be as it should be, such as a PVC that no pod uses yet.
     Doubtful,
     /// Another member depends on it, and it is not there.
     Dependency,
@@ -42,8 +41,8 @@ pub struct TargetMembers {
 }
 
 impl Member {
-    pub fn new(object: UnreadyObject, verdict: Verdict, order: Option<Arc<Order>>) -> Self {
-        Self { id: Self::id_of(&object), target: 0, role: Role::Object, verdict, object, order }
+    pub fn new(object: UnreadyObject, order: Option<Arc<Order>>) -> Self {
+        Self { id: Self::id_of(&object), target: 0, role: Role::Object, object, order }
     }
 
     pub fn id_of(UnreadyObject { collection, key, .. }: &UnreadyObject) -> MemberId {
@@ -51,7 +50,7 @@ impl Member {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.verdict == Verdict::Ready
+        self.object.verdict == Verdict::Ready
     }
 
     /// Whether there is no object, or none that could be read.
@@ -77,7 +76,10 @@ impl Member {
         let name = target.name.clone().filter(|_| state.why == Why::Missing).unwrap_or_else(|| target.to_string());
         let object =
             UnreadyObject::named((&target.api_version, &target.kind), namespace, &name, state.why, &state.message);
-        Self { role: Role::Target(target.to_string()), ..Self::new(object, state.verdict, None) }
+        Self {
+            role: Role::Target(target.to_string()),
+            ..Self::new(UnreadyObject { verdict: state.verdict, ..object }, None)
+        }
     }
 
     fn of_dependency(dependency: &ObjectRef, dependant: &Self) -> Self {
@@ -85,7 +87,7 @@ impl Member {
         let UnreadyObject { collection, key, .. } = &dependant.object;
         let message = format!("does not exist, and {} {} needs it", collection.kind, key.name());
         let object = UnreadyObject::named((api_version, kind), namespace.as_deref(), name, Why::Missing, &message);
-        Self { role: Role::Dependency, ..Self::new(object, Verdict::Progressing, None) }
+        Self { role: Role::Dependency, ..Self::new(object, None) }
     }
 }
 

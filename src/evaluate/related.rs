@@ -186,6 +186,7 @@ fn with_objections(
     let member = UnreadyObject {
         collection: collection.clone(),
         key: (*key).clone(),
+        verdict: worst.verdict,
         why: worst.why,
         message: worst.message.clone(),
     };

@@ -101,6 +101,7 @@ pub struct Collection {
 pub struct UnreadyObject {
     pub collection: Arc<Collection>,
     pub key: ObjectKey,
+    pub verdict: Verdict,
     pub why: Why,
     pub message: String,
 }
@@ -117,7 +118,7 @@ impl UnreadyObject {
         let key = ObjectKey::new(namespace.unwrap_or_default(), name);
         let collection =
             Collection { api_version: api_version.into(), kind: kind.into(), namespace: namespace.map(str::to_owned) };
-        Self { collection: Arc::new(collection), key, why, message: message.into() }
+        Self { collection: Arc::new(collection), key, verdict: Verdict::Progressing, why, message: message.into() }
     }
 }
 

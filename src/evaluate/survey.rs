@@ -41,14 +41,14 @@ impl Surveyed {
             it.flag("controller")
                 && (is_workload_kind(it.text("kind")) || ["ReplicaSet", "CronJob"].contains(&it.text("kind")))
         });
-        let is_pod = kind == ("", "Pod");
+        let (is_pod, crash) = (kind == ("", "Pod"), details.hold.as_ref().filter(|hold| hold.follows_crash));
         let (verdict, why, role) = match judgement.verdict {
-            // Its owner replaces it, or fails.
-            Verdict::Failed if is_pod && !owners.is_empty() => (Verdict::Ready, Why::Ready, Role::Object),
-            // It may be between two crashes.
-            Verdict::Ready if is_pod && details.hold.is_some() && details.instance > 0 => {
-                (Verdict::Progressing, Why::Unhealthy, Role::Doubtful)
+            // Its controller replaces it, or fails.
+            Verdict::Failed if is_pod && owners.iter().any(|it| it.flag("controller")) => {
+                (Verdict::Ready, Why::Ready, Role::Object)
             }
+            // It may be between two crashes.
+            Verdict::Ready if crash.is_some() => (Verdict::Progressing, Why::Unhealthy, Role::Object),
             verdict => {
                 let is_leaving = is_pod && !object.at("metadata.deletionTimestamp").is_null();
                 let is_unused = kind == ("", "PersistentVolumeClaim") && !has_consumer(object);
@@ -57,10 +57,11 @@ impl Surveyed {
             }
         };
         let (namespace, name) = (object["metadata"]["namespace"].as_str(), object.text("metadata.name"));
-        let message = if verdict == Verdict::Ready { "" } else { &judgement.message };
+        let message =
+            if verdict == Verdict::Ready { "" } else { crash.map_or(&judgement.message, |hold| &hold.message) };
         let named = UnreadyObject::named((object.text("apiVersion"), kind.1), namespace, name, why, message);
         Self {
-            member: Member { role, ..Member::new(named, verdict, details.order) },
+            member: Member { role, ..Member::new(UnreadyObject { verdict, ..named }, details.order) },
             uid: object.text("metadata.uid").into(),
             owner: owner.map(|owner| owner.text("uid").into()),
             created: object.time("metadata.creationTimestamp"),

@@ -58,8 +58,8 @@ impl EvidenceRequest {
     pub fn new(gate: GateContext, observer: &LinkObserver) -> Self {
         let link = observer.attempt().link;
         let has_clocks = gate.spec.links[link].member_budget.is_some();
-        let members = Some(observer.members(&gate)).filter(|members| has_clocks || members.has_dependencies());
-        Self { gate, link, states: observer.states(), members: members.map(Box::new), advanced: observer.advanced() }
+        let members = (has_clocks || observer.has_dependencies()).then(|| Box::new(observer.members(&gate)));
+        Self { gate, link, states: observer.states(), members, advanced: observer.advanced() }
     }
 
     /// The link as it stands now.

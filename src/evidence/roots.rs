@@ -39,6 +39,27 @@ pub struct FoundRoot {
     pub blocks: usize,
 }
 
+impl FoundRoot {
+    /// For an object that was not searched beneath.
+    pub fn new(reason: Option<CauseReason>, object: &str, namespace: Option<&str>, detail: &str) -> Self {
+        let line = |text: &str| text::line(text, limits::MESSAGE_BYTES);
+        Self {
+            reason,
+            object: line(object),
+            namespace: namespace.map(line),
+            message: line(&format!("{object}: {detail}")),
+            log: None,
+            log_withheld: None,
+            path: vec![line(object)],
+            blocks: 0,
+        }
+    }
+
+    pub fn is_about(&self, object: &str, namespace: Option<&str>) -> bool {
+        self.object == object && self.namespace.as_deref() == namespace
+    }
+}
+
 impl Collector {
     pub async fn roots(&self, gate: &GateContext, link: &StuckLink) -> Roots {
         let (walked, evidence) = self.walk(&self.for_captures, gate, link).await;
@@ -68,15 +89,15 @@ impl Collector {
             Some(LogStep::Withhold(why)) => Err(why),
             Some(LogStep::WaitUntil(_)) | None => Ok(None),
         };
-        let (candidate, line) = (&root.candidate, |text: &String| text::line(text, limits::MESSAGE_BYTES));
+        let (candidate, harmless) = (&root.candidate, |text: &String| text::line(text, limits::MESSAGE_BYTES));
         FoundRoot {
             reason: candidate.reason().filter(|_| candidate.is_cause()).cloned(),
             object: candidate.label(),
-            namespace: Some(line(&candidate.namespace)).filter(|namespace| !namespace.is_empty()),
+            namespace: Some(harmless(&candidate.namespace)).filter(|namespace| !namespace.is_empty()),
             message: candidate.message(&link.gate_namespace, 0),
-            log_withheld: log.as_ref().err().map(line),
+            log_withheld: log.as_ref().err().map(harmless),
             log: log.ok().flatten(),
-            path: candidate.path.iter().map(line).collect(),
+            path: candidate.path.iter().map(harmless).collect(),
             blocks: root.blocks,
         }
     }

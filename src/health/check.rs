@@ -74,6 +74,16 @@ impl Check<'_> {
         self.target.has_ready_condition() && kubernetes::wanted_pods(object).is_some()
     }
 
+    /// Whether it is a Job of a set that has ended, and that its TTL removes.
+    pub(super) fn is_expiring_job(&self, object: &Value) -> bool {
+        let has_ended =
+            |it: &Value| ["Complete", "Failed", "FailureTarget"].contains(&it.text("type")) && it["status"] == "True";
+        self.target.is_set_of_jobs()
+            && self.facts.relation.is_none()
+            && object.number("spec.ttlSecondsAfterFinished").is_some()
+            && object.items("status.conditions").iter().any(has_ended)
+    }
+
     /// `None` unless the target asks for a revision, or the object is a member that inherits one.
     pub(super) fn arrival(&self, object: Object<'_>) -> Option<Arrival> {
         let inherited = self.inherited_revision().filter(|wanted| {
@@ -147,6 +157,8 @@ impl<'a> Evaluation<'a> {
             }
             State::Absent => return Finding::progressing("still exists").with_why(Why::StillPresent),
             State::Exists => {}
+            // That deletes it in the foreground, which must not hide how it ended.
+            _ if self.check.is_expiring_job(object.json) => {}
             State::Ready | State::Serving | State::Succeeded => {
                 if let Some(not_yet_judgeable) = standard::not_yet_judgeable(object) {
                     return not_yet_judgeable;

@@ -58,6 +58,8 @@ pub struct Details {
     pub warning: Option<Warning>,
     /// Of a member that is a Job.
     pub job: Option<Box<JobInstance>>,
+    /// It is a Job of a set that has failed, and its TTL will remove it.
+    pub has_ttl: bool,
     pub record: Option<Box<ReleaseRecord>>,
     /// A hash of the revision that it is at, if `atRevision` asks for another.
     pub other_revision: Option<u64>,
@@ -128,6 +130,7 @@ impl Check<'_> {
         if let Some(Arrival::NotYet(_, other)) = self.arrival(judged) {
             details.other_revision = other.map(stable_hash);
         }
+        details.has_ttl = verdict == Verdict::Failed && self.is_expiring_job(object);
         if progress {
             details.milestones = milestones::of(object, verdict == Verdict::Ready);
             details.milestones.extend(self.target.max_count().map(|_| milestones::of_leftover()));

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::{Check, Judgement};
@@ -30,10 +31,11 @@ impl Check<'_> {
             order.applied = order::applied(object);
             // A Secret's annotations are emptied.
             let written = object.at("metadata.annotations")[BUDGET_ANNOTATION].as_str().filter(|it| !it.is_empty());
-            order.budget = written.and_then(|it| Span::from(it.trim()).get()).filter(|budget| budget.is_positive());
+            order.budget = written.and_then(|it| Span::from(it.trim()).get()).filter(SignedDuration::is_positive);
             if let Some(written) = written.filter(|_| order.budget.is_none()) {
                 let quoted = text::line(written, QUOTED_BYTES);
-                let mistake = format!("{BUDGET_ANNOTATION} is ignored, as {quoted:?} is not a duration such as 15m");
+                let mistake =
+                    format!("{BUDGET_ANNOTATION} is ignored, as {quoted:?} is not a duration from 1s to 720h");
                 judgement.message = text::line(&format!("{}; {mistake}", judgement.message), limits::MESSAGE_BYTES);
                 details.warning.get_or_insert_with(|| Warning::new(WarningKind::PartlyChecked, mistake));
             }

@@ -15,7 +15,7 @@ use crate::{
     api::{MemberJob, TargetIndex, limits},
     chain::Remembered,
     concurrency::Charge,
-    evaluate::{self, Fold, Listing, Restarts, TargetMembers, TargetState, VersionRange},
+    evaluate::{self, Fold, Listing, Members, Restarts, TargetMembers, TargetState, VersionRange},
     graph::{Edge, Expansion},
     health::{Tracking, Warning, WarningKind, Why},
 };
@@ -256,6 +256,11 @@ impl Observer for GraphObserver {
 
     fn members(&self, gate: &GateContext) -> TargetMembers {
         evaluate::graph::members(&self.as_seen(gate))
+    }
+
+    fn has_dependencies(&self) -> bool {
+        let mut details = self.nodes().filter_map(|node| node.observer()?.members()).flat_map(Members::details);
+        details.any(|(_, details, _)| details.order.as_ref().is_some_and(|order| !order.depends_on.is_empty()))
     }
 
     fn resource_versions(&self) -> VersionRange {

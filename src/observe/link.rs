@@ -216,6 +216,10 @@ impl LinkObserver {
         link_members(&gate.spec.links[self.attempt.link].wait_for, &self.states.lock(), seen)
     }
 
+    pub fn has_dependencies(&self) -> bool {
+        self.current.iter().any(|target| target.observer.has_dependencies())
+    }
+
     fn report_members(&mut self, gate: &GateContext) -> Option<Observation> {
         gate.spec.links[self.attempt.link].member_budget.as_ref()?;
         self.members_reported = Some((Instant::now(), false));

@@ -99,6 +99,11 @@ pub trait Observer: Send {
         TargetMembers::default()
     }
 
+    /// Whether any of those depends on anything. It is cheaper to ask than `members`.
+    fn has_dependencies(&self) -> bool {
+        false
+    }
+
     /// When all that its last read gave was true.
     fn resource_versions(&self) -> VersionRange {
         VersionRange::ANY

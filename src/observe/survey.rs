@@ -1,18 +1,21 @@
 //! Looks once at every object that can be stuck, in a namespace or in the cluster.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use futures::future::join_all;
 
 use super::{Fetcher, GateContext, Observers};
 use crate::{
-    api::Target,
-    cluster::{ApiError, Filter, Query, ReadError, Reader},
+    api::{HelmRelease, Target},
+    cluster::{ApiError, Filter, Query, ReadError, Reader, Resource},
     evaluate::{
-        MemberGraph,
+        MemberGraph, TargetState,
+        install::release,
         survey::{Surveyed, is_surveyed, survey_members},
     },
-    health::{Membership, Tracking},
+    health::{Fields, Membership, Tracking},
+    object::ObjectKey,
+    projects::helm::{self, ReleaseRecord},
 };
 
 /// How much of an object is decoded for its metadata.
@@ -24,6 +27,8 @@ pub struct Survey {
     /// How many objects were judged.
     pub count: usize,
     pub unread: Vec<Unread>,
+    /// The Helm releases whose latest revision has failed or is pending. `None` if their records cannot be listed.
+    pub releases: Option<Vec<(ObjectKey, TargetState)>>,
 }
 
 /// A kind that could not be listed.
@@ -68,7 +73,10 @@ impl Observers {
                 }
             }
         }
-        Ok(Survey { members: survey_members(&objects), count: objects.len(), unread })
+        let down = |kind| Unread { error: Some("its API server is down".into()), namespace: None, kind };
+        unread.extend(reader.discovery().unknown_versions().await?.into_iter().map(down));
+        let releases = unfinished_releases(&reader, namespace).await.ok();
+        Ok(Survey { members: survey_members(&objects), count: objects.len(), unread, releases })
     }
 
     async fn surveyed(&self, reader: &Reader, gate: &GateContext, query: &Query) -> Result<Vec<Surveyed>, ReadError> {
@@ -87,4 +95,23 @@ impl Observers {
         }
         Ok(found)
     }
+}
+
+async fn unfinished_releases(
+    reader: &Reader,
+    namespace: Option<&str>,
+) -> Result<Vec<(ObjectKey, TargetState)>, ReadError> {
+    let query = Query::new(Resource::release_records(), namespace, Filter::Labels(helm::all_records()));
+    let mut by_release: BTreeMap<ObjectKey, Vec<ReleaseRecord>> = BTreeMap::new();
+    for secret in reader.list(&query).await?.collect().await? {
+        let key = ObjectKey::new(secret.text("metadata.namespace"), secret.text("metadata.labels.name"));
+        by_release.entry(key).or_default().extend(ReleaseRecord::of(&secret));
+    }
+    let states = by_release.into_iter().filter_map(|(key, records)| {
+        let latest = HelmRelease { name: key.name().into(), revision: None };
+        // One that was uninstalled has no record to judge.
+        let (state, record) = release::select(&latest, key.namespace()?, &records.iter().collect::<Vec<_>>());
+        (record.is_some() && !state.is_ready()).then_some((key, state))
+    });
+    Ok(states.collect())
 }

@@ -100,6 +100,11 @@ pub trait Applier {
         self.members(applier).iter().flatten().flat_map(Edge::objects).map(|member| (member, 0)).collect()
     }
 
+    /// Whether it is ready only once they are.
+    fn waits_for_members(&self, _applier: &Value) -> bool {
+        true
+    }
+
     /// Where most of them are.
     fn target_namespace<'a>(&self, applier: &'a Value) -> &'a str {
         applier.text("metadata.namespace")

@@ -1,7 +1,7 @@
 //! Jobs that are gone before their link looks at them.
 
 use crate::support::{
-    Cluster, Fault, Gate, Namespace, Object, Operator, Proxy, Value, WatchFault, json, text, wait_for, wait_until,
+    Cluster, Fault, Gate, Namespace, Object, Operator, Proxy, Value, WatchFault, json, link, text, wait_for, wait_until,
 };
 
 pub fn create_job(ns: &Namespace, ttl: u32) -> Object {
@@ -261,5 +261,30 @@ fn the_first_of_a_set_may_fail_before_the_others_exist() {
     assert_eq!(gate.wait_for_message("it", "BackoffLimitExceeded")["phase"], "Waiting");
     run("b", "Succeeded");
     run("c", "Succeeded");
+    gate.wait_for_phase("Passed");
+}
+
+#[test]
+fn a_set_does_not_pass_because_a_ttl_has_removed_its_failed_job() {
+    let ns = Namespace::new();
+    let mut operator = ns.operator().start();
+    let spec = "{template: {spec: {restartPolicy: Never, containers: [{name: main, image: none}]}}}";
+    end_pod(
+        &ns,
+        &ns.apply(&format!("{{apiVersion: batch/v1, kind: Job, metadata: {{name: ok}}, spec: {spec}}}")),
+        "Succeeded",
+    );
+    let job = create_job(&ns, 0);
+    let gate =
+        ns.gate("gate", "links: [{name: it, failAfter: 5s, waitFor: [{apiVersion: batch/v1, kind: Job, all: true}]}]");
+    gate.wait_for_message("it", "1 of 2 ready");
+    end_pod(&ns, &job, "Failed");
+    job.wait_until_gone();
+    gate.wait_for_message("it", "Job/migrate: was deleted after it failed");
+    operator.restart();
+    assert_eq!(link(&gate.wait_for_phase("Failed"), "it")["reason"], "TargetFailed");
+    gate.stays("Failed", 3);
+
+    gate.request_retry("1");
     gate.wait_for_phase("Passed");
 }

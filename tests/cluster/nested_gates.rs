@@ -87,3 +87,14 @@ fn a_gate_that_names_itself_is_invalid_until_it_is_mended() {
 
     outer_gate(&ns, "name: inner").wait_for_phase("Waiting");
 }
+
+#[test]
+fn gates_that_wait_for_each_other_say_so() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    ns.gate_on("inner", "5m", "{apiVersion: installgate.io/v1alpha1, kind: InstallGate, name: outer}");
+    assert_contains(
+        &outer_gate(&ns, "name: inner").cause("DependencyNotReady"),
+        &["through InstallGate outer", "circle"],
+    );
+}

@@ -117,7 +117,7 @@ fn a_release_whose_dependency_has_just_become_ready_is_no_cause() {
     ns.installing_release("db", "").set_ready(true);
     let found = ns.installgate(&["why", "hr/web", "-o", "json"]).run().exits_with(1).json();
     assert_eq!(found["roots"][0]["reason"], Value::Null);
-    assert_contains(text(&found["roots"][0]["message"]), &["all that it depends on is ready now"]);
+    assert_contains(text(&found["roots"][0]["message"]), &["yet to notice that its dependencies are ready"]);
 }
 
 #[test]
@@ -172,4 +172,55 @@ fn a_releases_cause_outlasts_its_rollback() {
     assert!(ns.list("v1", "Pod", "tag=bad").is_empty());
     assert_contains(text(&status["links"][0]["message"]), &["was rolled back"]);
     assert_eq!(objects_of_causes(&status), [format!("Pod/{pod}")]);
+}
+
+#[test]
+fn releases_that_wait_for_one_outside_the_set_have_one_root() {
+    let (ns, infra) = (Namespace::new(), Namespace::new());
+    let _operator = ns.operator().start();
+    infra.chart_source();
+    infra.failing_release("db");
+    for number in 0..12 {
+        let release = ns.installing_release(
+            &format!("app-{number}"),
+            &format!("dependsOn: [{{name: db, namespace: {}}}]", infra.name),
+        );
+        release.set_condition("Ready", "False", "DependencyNotReady", "dependency 'db' is not ready");
+    }
+    let gate = ns.gate("all", &format!("links: [{{name: it, memberBudget: 1s, waitFor: [{RELEASES}]}}]"));
+    assert_contains(&verdict(&gate), &["HelmRelease/db: ", "a bad template", "; blocks 12"]);
+
+    ns.lister("local", "'*'");
+    let gate = ns.gate(
+        "local",
+        &format!("{{serviceAccountName: local, budget: 1s, links: [{{name: it, waitFor: [{RELEASES}]}}]}}"),
+    );
+    assert_contains(&verdict(&gate), &["Forbidden HelmRelease/db: may not be listed", "; blocks 12"]);
+    assert_eq!(objects_of_causes(&gate.status()).len(), 1);
+}
+
+#[test]
+fn a_member_that_depends_on_its_applier_is_a_circle_only_if_that_waits_for_it() {
+    let ns = Namespace::new();
+    ns.chart_source();
+    let kustomization = |name: &str, more: &str| {
+        ns.apply(&format!(
+            "{{apiVersion: {KUSTOMIZATION}, kind: Kustomization, metadata: {{name: {name}}},
+              spec: {{interval: 1m, prune: true, sourceRef: {{kind: OCIRepository, name: charts}}, {more}}}}}"
+        ))
+    };
+    kustomization("child", "dependsOn: [{name: parent}]").set_condition(
+        "Ready",
+        "False",
+        "DependencyNotReady",
+        "not yet",
+    );
+    for waits in [false, true] {
+        let parent = kustomization("parent", &format!("wait: {waits}"));
+        let entry = json!({"id": format!("{}_child_kustomize.toolkit.fluxcd.io_Kustomization", ns.name), "v": "v1"});
+        parent.patch_status(&json!({"inventory": {"entries": [entry]}}));
+        parent.set_condition("Ready", "Unknown", "Progressing", "at work");
+        let shown = ns.installgate(&["why", "ks", "--all"]).run().exits_with(1).stdout;
+        assert_eq!(shown.contains("circle"), waits, "{shown}");
+    }
 }

@@ -55,7 +55,9 @@ fn a_failure_ends_it_with_the_evidence_and_the_cause() {
         &printed,
         &["Evidence for link data", "disk \\x1b[2J full", "failed at link data (BudgetExceeded)"],
     );
-    assert!(printed.lines().last().unwrap().starts_with("Cause (NotFound): Secret/tls"), "{printed}");
+    let last: Vec<_> = printed.lines().rev().take(2).collect();
+    assert!(last[1].starts_with("Cause (NotFound): Secret/tls"), "{printed}");
+    assert!(last[0].starts_with("Also (ConditionFailing): Widget/db"), "{printed}");
     assert!(!printed.contains('\u{1b}'));
 }
 

@@ -6,7 +6,7 @@ use crate::{
     causes::crash,
     jobs::end_pod,
     support::{
-        BUSYBOX, Cluster, Kind, Namespace, Run, Value, assert_contains, gate_file, items, json, text, timestamp,
+        BUSYBOX, Chart, Cluster, Kind, Namespace, Run, Value, assert_contains, gate_file, items, json, text, timestamp,
         wait_for, wait_until,
     },
 };
@@ -168,11 +168,11 @@ fn it_shows_nothing_that_the_caller_may_not_read_and_says_what_that_is() {
     assert!(!found.to_string().contains(&pod));
 
     // Nothing that it may see is stuck, which is no proof that all is well.
-    assert_contains(&as_lister_of("blind", "services", &[]).stdout, &["All that could be read", "Deployment"]);
+    assert_contains(&as_lister_of("blind", "services", &[]).stdout, &["could be checked", "Deployment"]);
 }
 
 #[test]
-fn a_gate_needs_no_operator_and_is_looked_at_from_its_current_link() {
+fn a_gate_needs_no_operator_and_is_looked_at_as_far_as_it_has_got() {
     let ns = Namespace::new();
     healthy(&ns, "db");
     let pod = crashing(&ns, "web");
@@ -193,8 +193,61 @@ fn a_gate_needs_no_operator_and_is_looked_at_from_its_current_link() {
     let _operator = ns.operator().start();
     gate.wait_for_cause("ContainerCrashing");
     ns.object("apps/v1", "Deployment", "db").delete();
-    assert_eq!(roots(&ns, &["shop"])[0]["object"], *pod);
+    let found = roots(&ns, &["shop"]);
+    assert_eq!(found.iter().map(|root| text(&root["object"])).collect::<Vec<_>>(), ["Deployment/db", &pod]);
     // The gate and its target have one root.
     let found = wait_for("db to be gone", || Some(roots(&ns, &[])).filter(|found| found.len() == 1));
     assert_eq!((&found[0]["object"], &found[0]["blocks"]), (&json!(pod), &json!(1)));
+}
+
+#[test]
+fn what_is_not_ready_is_never_exit_0() {
+    let only_root = |ns: &Namespace| {
+        let found = roots(ns, &[]);
+        assert_eq!(found.len(), 1, "{found:?}");
+        text(&found[0]["message"]).to_owned()
+    };
+    let ns = Namespace::new();
+    let invalid = "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 0}]}}";
+    Chart::new(invalid).upgrade(&ns, &[]).run().fails();
+    assert_contains(&only_root(&ns), &["Helm release shop: revision 1 failed"]);
+    let found = roots(&ns, &["--helm-release", "shop"]);
+    assert_eq!((&found[0]["reason"], &found[0]["object"]), (&json!("ConditionFailing"), &json!("Helm release shop")));
+
+    // More objects that no rule can judge than are looked into.
+    let ns = Namespace::new();
+    Kind::new(&ns.own_api(), "Setting").install(&ns.cluster);
+    for number in 0..210 {
+        ns.apply(&format!("{{apiVersion: {}, kind: Setting, metadata: {{name: a-{number}}}}}", ns.own_api()));
+    }
+    let claim = ns.apply(
+        "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+          spec: {storageClassName: absent, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}",
+    );
+    assert_contains(&only_root(&ns), &["PersistentVolumeClaim/data: is not bound"]);
+    claim.delete();
+
+    let ns = Namespace::new();
+    let held = ns.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: held, finalizers: [example.com/held]}}");
+    ns.object("v1", "Namespace", &ns.name).delete();
+    assert_contains(&only_root(&ns), &["is being deleted"]);
+    held.patch(&json!({"metadata": {"finalizers": null}}));
+}
+
+#[test]
+fn a_set_that_is_met_is_ready_and_a_gate_that_has_failed_is_not() {
+    let ns = Namespace::new();
+    healthy(&ns, "fine");
+    let pod = crashing(&ns, "web");
+    why(&ns, &["deploy", "--all", "--min-ready", "1"]).run().succeeds();
+
+    let _operator = ns.operator().start();
+    let gate = ns.gate("shop", "links: [{name: it, budget: 1s, onFailure: Stop, waitFor: [{apiVersion: apps/v1, kind: Deployment, name: web}]}]");
+    gate.wait_for_evidence();
+    ns.object("v1", "Pod", &pod["Pod/".len()..]).patch_status(&json!({"containerStatuses": null}));
+    healthy(&ns, "web");
+    assert_contains(
+        text(&roots(&ns, &["shop"])[0]["message"]),
+        &["InstallGate/shop: has failed; its targets are ready now", &pod],
+    );
 }

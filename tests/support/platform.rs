@@ -82,19 +82,19 @@ impl<'a> Platform<'a> {
     /// Installs each release in `each`, as soon as its dependencies are ready, until only `stuck` and its dependants are
     /// left. Gives when the dependencies of `stuck` were ready.
     pub fn play(&self, each: Duration, stuck: Option<usize>) -> Option<Timestamp> {
-        let (mut begun, mut is_ready) = (vec![None::<Instant>; self.releases.len()], vec![false; self.releases.len()]);
+        let (mut starts, mut is_ready) = (vec![None::<Instant>; self.releases.len()], vec![false; self.releases.len()]);
         let mut stuck_since = None;
         loop {
             let mut is_busy = false;
             for (index, release) in self.releases.iter().enumerate() {
-                match begun[index] {
+                match starts[index] {
                     None if release.depends_on.iter().all(|dependency| is_ready[*dependency]) => {
                         if release.is_late {
                             self.add(release);
                         }
                         stuck_since = stuck_since.or((stuck == Some(index)).then(Timestamp::now));
                         self.set_ready(release, "Unknown", "Progressing", "Running 'install' action");
-                        (begun[index], is_busy) = (Some(Instant::now()), true);
+                        (starts[index], is_busy) = (Some(Instant::now()), true);
                     }
                     Some(began) if !is_ready[index] && stuck != Some(index) => {
                         if began.elapsed() >= each {

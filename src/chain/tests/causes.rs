@@ -117,7 +117,13 @@ fn what_is_waited_on_is_named_by_the_state_and_not_read_from_its_message() {
     gate.feed(Some((gate.step.attempt.unwrap(), Observation::Change(unready.clone()))));
     assert_eq!(waited_on(&gate), subject);
 
-    let hold = Hold { until: at(60), length: SignedDuration::from_secs(60), message: "young".into(), pod: None };
+    let hold = Hold {
+        until: at(60),
+        length: SignedDuration::from_secs(60),
+        message: "young".into(),
+        follows_crash: false,
+        pod: None,
+    };
     let young = LinkState {
         verdict: Verdict::Ready,
         why: Why::Ready,

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use super::simulator::{Is, READY, Simulator, at};
 use crate::{
-    api::{self, EventReason, LinkPhase, ObjectRef, Phase, Target, limits},
+    api::{self, Cause, CauseReason, EventReason, LinkPhase, ObjectRef, Phase, Target, limits},
+    chain::Priority,
     evaluate::{Collection, Member, MemberGraph, Progress, TargetMembers, TargetState, UnreadyObject, link_members},
     health::{Verdict, Why},
     projects::order::{MemberId, Order},
@@ -51,7 +52,7 @@ impl Played {
         let named =
             |why| UnreadyObject::named(("example.com/v1", "Release"), Some("ns"), &format!("r{index}"), why, "");
         if second < self.appears {
-            return self.is_expected.then(|| Member::new(named(Why::Missing), Verdict::Progressing, None));
+            return self.is_expected.then(|| Member::new(named(Why::Missing), None));
         }
         let outside = (self.is_blocked_until > 0).then(|| ObjectRef { kind: "Other".into(), ..reference(0) });
         let order = Order {
@@ -68,7 +69,7 @@ impl Played {
         };
         let (why, verdict) =
             if self.is_ready(second) { (Why::Ready, Verdict::Ready) } else { (Why::Unhealthy, Verdict::Progressing) };
-        Some(Member::new(named(why), verdict, Some(Arc::new(order))))
+        Some(Member::new(UnreadyObject { verdict, ..named(why) }, Some(Arc::new(order))))
     }
 }
 
@@ -200,9 +201,48 @@ fn an_applier_waits_for_its_members_and_they_for_earlier_waves_and_for_its_depen
 }
 
 #[test]
-fn a_member_that_depends_on_its_own_applier_still_gets_a_clock() {
-    let applier = Played { applies: vec![(1, 0)], ..ready_at(NEVER, &[]) };
-    assert_eq!(failure_of(&[applier, ready_at(NEVER, &[0])]), Some(release(0, 60)));
+fn an_applier_does_not_wait_for_a_member_that_depends_on_it() {
+    let applier = |ready| Played { applies: vec![(2, 0)], ..ready_at(ready, &[]) };
+    assert_eq!(failure_of(&[ready_at(160, &[2]), applier(50), ready_at(105, &[1])]), None);
+    assert_eq!(failure_of(&[ready_at(NEVER, &[2]), applier(NEVER), ready_at(NEVER, &[1])]), Some(release(1, 60)));
+}
+
+#[test]
+fn an_appliers_annotation_is_its_members_budget_too() {
+    let applier = Played { applies: vec![(1, 0)], budget: Some(300), ..ready_at(260, &[]) };
+    assert_eq!(failure_of(&[applier, ready_at(250, &[])]), None);
+}
+
+#[test]
+fn a_set_may_grow_for_as_long_as_each_member_comes_within_a_budget() {
+    let played: Vec<_> = (1..6).map(|number| Played { appears: 50 * number, ..ready_at(50 * number, &[]) }).collect();
+    assert_eq!(failure_of(&played), None);
+}
+
+#[test]
+fn a_dependency_that_flaps_gives_a_stuck_member_one_new_budget() {
+    let flips = [0].into_iter().chain((1..40).flat_map(|round| [50 * round, 50 * round + 1])).collect();
+    assert_eq!(failure_of(&[Played { flips, ..Played::default() }, ready_at(NEVER, &[0])]), Some(release(1, 112)));
+}
+
+#[test]
+fn a_member_that_waits_for_something_outside_is_on_its_clock_while_that_has_a_cause() {
+    let fails_at = |reason, fixed_at| {
+        let mut gate = gate(&[Played { is_blocked_until: 500, ..ready_at(510, &[]) }]);
+        gate.run_until(100).cause = Some(Cause::new(reason, "Other/r0".into(), String::new()));
+        gate.clue(Priority::Prompt).run_until(fixed_at).cause = None;
+        failure(gate.clue(Priority::Prompt).run_until(1000)).map(|(_, second)| second)
+    };
+    assert_eq!(fails_at(CauseReason::DependencyNotReady, 400), Some(160));
+    assert_eq!(fails_at(CauseReason::DependencyNotReady, 150), None);
+    assert_eq!(fails_at(CauseReason::Forbidden, 400), None);
+}
+
+#[test]
+fn an_object_that_one_target_can_spare_and_another_names_has_a_deadline() {
+    let member = |target| Member { target, ..ready_at(NEVER, &[]).member(0, 0).unwrap() };
+    let graph = MemberGraph::new(vec![member(0), member(1)], vec![usize::MAX, 0], false);
+    assert_eq!(graph.members().iter().map(|it| graph.spare(it.target)).collect::<Vec<_>>(), [0]);
 }
 
 #[test]
@@ -226,6 +266,7 @@ fn a_set_fails_only_once_more_have_run_out_than_it_can_spare() {
     let with = |played: &[Played]| failure(gate_with(played, &json!({"minReady": 2})).run_until(2000));
     assert_eq!(with(&[ready_at(NEVER, &[]), ready_at(50, &[]), ready_at(100, &[1])]), None);
     assert_eq!(with(&[ready_at(NEVER, &[]), ready_at(50, &[]), ready_at(NEVER, &[1])]), Some(release(2, 110)));
+    assert_eq!(with(&[ready_at(NEVER, &[2]), ready_at(NEVER, &[2]), ready_at(NEVER, &[])]), Some(release(2, 60)));
     assert_eq!(with(&[ready_at(NEVER, &[]), ready_at(5, &[]), late(NEVER, NEVER)]), Some(release(2, 120)));
 }
 
@@ -322,8 +363,14 @@ proptest! {
 
     #[test]
     fn no_member_fails_that_was_ready_within_its_budget_of_its_dependencies(
-        (played, _) in healthy(), restarts in restarts(), downtime in 0..100_i64,
+        (mut played, _) in healthy(), restarts in restarts(), downtime in 0..100_i64,
     ) {
+        // Some members are applied by one that they depend on.
+        for index in (0..played.len()).step_by(3) {
+            if let Some(applier) = played[index].depends_on.first().copied().filter(|it| played[*it].budget.is_none()) {
+                played[applier].applies.push((index, 0));
+            }
+        }
         let mut gate = gate(&played);
         for second in restarts {
             gate.run_until(second).restart(downtime);
@@ -354,7 +401,9 @@ proptest! {
 
     #[test]
     fn the_critical_path_is_a_chain_of_dependencies_that_ends_with_the_link((mut played, _) in healthy()) {
-        played.iter_mut().for_each(|it| it.flips[0] += 1);
+        for member in &mut played {
+            member.flips[0] += 1;
+        }
         let mut gate = gate(&played);
         let end = gate.run_until(10_000).link(0).2;
         let path = critical_path(&gate);

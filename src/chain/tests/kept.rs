@@ -19,7 +19,12 @@ fn of_job() -> Cause {
 
 fn context(origin: &str, failed: &[&str], pods: &[&str]) -> CauseContext {
     let owned = |names: &[&str]| names.iter().map(ToString::to_string).collect();
-    CauseContext { origins: vec![origin.into()], failed: owned(failed), unready_pods: owned(pods) }
+    CauseContext {
+        origins: vec![origin.into()],
+        troubled: owned(failed),
+        failed: owned(failed),
+        unready_pods: owned(pods),
+    }
 }
 
 #[test]
@@ -34,6 +39,7 @@ fn a_cause_that_stands_fails_the_link_and_one_that_is_fixed_or_replaced_does_not
     let found = gate.run_until(600).times_of(EventReason::CauseFound)[0];
     assert_eq!(gate.link(0), (LinkPhase::Failed, Some(0), Some(found + 45)));
     assert_eq!(gate.verdict(), (Phase::Failed, "TargetFailed"));
+    assert!(gate.status.links[0].message.starts_with("a cause stood for 45s (failOnCause); "));
 
     // Nothing tells the gate of the fix, so it must look again before it fails.
     let mut gate = with_cause_from_20(&[(200, READY)]);

@@ -301,7 +301,16 @@ impl Simulator {
         let (hold, restarts) = match state {
             Is::Held(until, restarts) => {
                 let length = SignedDuration::from_secs(60);
-                (Some(Box::new(Hold { until: at(until), length, message: "it is young".into(), pod: None })), restarts)
+                (
+                    Some(Box::new(Hold {
+                        until: at(until),
+                        length,
+                        message: "it is young".into(),
+                        follows_crash: false,
+                        pod: None,
+                    })),
+                    restarts,
+                )
             }
             _ => (None, 0),
         };

@@ -27,6 +27,10 @@ pub fn findings(found: &Findings, place: &str, style: Style) -> String {
 
     let objects = counted(found.count, "object", "objects");
     let (summary, tone) = match (causes.len(), slow.len()) {
+        (0, 0) if found.left_out > 0 => (format!("Nothing is known to be wrong{place}."), Tone::Active),
+        (0, 0) if found.has_blind_spots && found.count == 0 => {
+            (format!("Nothing{place} could be checked."), Tone::Warning)
+        }
         (0, 0) if found.has_blind_spots => {
             (format!("All that could be read{place} is ready: {objects}."), Tone::Warning)
         }
@@ -98,7 +102,9 @@ fn advice(reason: &CauseReason) -> &'static str {
             "check that this kind's controller is installed, runs, and watches this namespace"
         }
         CauseReason::Suspended => "resume it",
-        CauseReason::DependencyNotReady => "create or fix what is needed, or correct the reference to it",
+        CauseReason::DependencyNotReady => {
+            "fix or create the object that is needed, or correct the reference that leads to it"
+        }
         CauseReason::FinalizerPending => "start or fix the controller that owns the finalizer",
         CauseReason::NotFound => "create it, or correct the name and the namespace",
         CauseReason::KindNotServed => "install its CRD, or correct the apiVersion and the kind",

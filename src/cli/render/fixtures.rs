@@ -66,6 +66,38 @@ pub fn waiting() -> Gate {
     decode(&stored())
 }
 
+/// In its first link, which has a `memberBudget`.
+pub fn with_members() -> Gate {
+    let member = |name: &str, start: &str, deadline: &str, more: Value| {
+        let mut member = json!({"object": format!("HelmRelease/{name}"), "namespace": name, "startedAt": at(start), "deadline": at(deadline)});
+        member.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+        member
+    };
+    let installing = "Ready is Unknown (Progressing): Running 'install' action with timeout of 15m0s";
+    let mut gate = stored();
+    gate["spec"]["links"][0]["memberBudget"] = "15m".into();
+    let status = &mut gate["status"];
+    (status["currentLink"], status["progress"], status["history"]) = ("release".into(), "0/3".into(), json!([]));
+    status["otherCauses"] =
+        json!([{"reason": "Suspended", "object": "HelmRelease/dns", "message": "HelmRelease/dns: is suspended"}]);
+    status["links"][1] = json!({"name": "controller", "phase": "Pending"});
+    status["links"][0] = json!({
+        "name": "release", "phase": "Waiting", "startedAt": at("12:00:00"), "deadline": at("23:00:00"),
+        "message": "HelmRelease[all]: 50 of 113 ready",
+        "criticalPath": [
+            member("cilium", "12:00:00", "12:15:00", json!({"finishedAt": at("12:02:10")})),
+            member("cert-manager", "12:02:10", "12:17:10", json!({"finishedAt": at("12:03:15")})),
+            member("linstor", "12:03:15", "12:18:15", Value::Null),
+        ],
+    });
+    status["members"] = json!({"waiting": 60, "active": [
+        member("linstor", "12:03:15", "12:18:15", json!({"blocks": 60, "message": installing})),
+        member("victoria-metrics-operator", "12:07:50", "12:22:50", json!({"message": installing})),
+        {"object": "HelmRelease/dns", "message": "suspended"},
+    ]});
+    decode(&gate)
+}
+
 pub fn passed() -> Gate {
     let mut gate = stored();
     let status = &mut gate["status"];

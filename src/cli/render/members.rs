@@ -38,7 +38,9 @@ pub fn active(page: &mut TextPage, status: &Status, now: Timestamp, indent: usiz
     let rows: Vec<_> = shown.iter().map(row).collect();
     let mut widths = column_widths(&rows);
     widths.iter_mut().take(1).for_each(|name| *name = (*name).min(screen / 2));
-    rows.iter().for_each(|row| page.row(row, &widths));
+    for row in &rows {
+        page.row(row, &widths);
+    }
     let more = members.active.len() - shown.len() + members.more_active as usize;
     let counts = [(more, "more at work or stuck"), (members.waiting as usize, "waiting for others")];
     let counts = counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}"));
@@ -78,7 +80,9 @@ pub fn critical_path(page: &mut TextPage, link: &LinkStatus, now: Timestamp, ind
             row.push(Cell::span(page.style, (offset, offset + spent), length, widths[4], tone));
         }
     }
-    rows.iter().for_each(|row| page.row(row, &widths));
+    for row in &rows {
+        page.row(row, &widths);
+    }
 }
 
 /// A section for each link that has one.

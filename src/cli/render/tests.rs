@@ -20,6 +20,18 @@ fn the_live_view_fits_wide_and_narrow_screens() {
 }
 
 #[test]
+fn members_have_rows_and_a_timeline_at_any_size() {
+    let gate = with_members();
+    let views =
+        [80, 140].map(|width| live(&gate, terminal(width), 24) + "\n\n" + &status(&gate, now(), terminal(width)));
+    assert_snapshot!(views.join("\n") + "\n" + &live(&gate, terminal(80), 10));
+    for (width, height) in (10..150).flat_map(|width| [3, 9, 40].map(|height| (width, height))) {
+        let lines = frame(Some(&gate), None, now(), terminal(width), height);
+        assert!(lines.len() <= height && lines.iter().all(|line| measure_text_width(line) <= width), "{lines:#?}");
+    }
+}
+
+#[test]
 fn the_timeline_stands_beside_earlier_runs() {
     assert_snapshot!([status(&passed(), now(), Style::PLAIN), status(&waiting(), now(), terminal(50))].join("\n"));
 }

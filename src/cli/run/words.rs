@@ -88,11 +88,12 @@ impl LinkWords {
 pub struct Words(pub Vec<LinkWords>);
 
 impl Words {
-    /// If nothing is written but perhaps `-A`: whether that is.
-    pub fn only_all_namespaces(&self) -> Option<bool> {
-        let [link] = &self.0[..] else { return None };
-        (*link == LinkWords { all_namespaces: link.all_namespaces, ..LinkWords::default() })
-            .then_some(link.all_namespaces.is_some())
+    pub fn names_no_target(&self) -> bool {
+        self.0.iter().all(|link| link.targets.is_empty())
+    }
+
+    pub fn has_no_flag_but_all_namespaces(&self) -> bool {
+        matches!(&self.0[..], [link] if *link == LinkWords { all_namespaces: link.all_namespaces, ..LinkWords::default() })
     }
 
     /// The name, if nothing else is written.

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::{
-    TO_BE_APPLIED, TO_BE_PROVIDED, TO_BE_RECONCILED, TO_COME_UP, Walk, created,
+    TO_BE_APPLIED, TO_BE_PROVIDED, TO_BE_RECONCILED, TO_COME_UP, Unreadable, Walk, created,
     object::condition_is,
     quote::{unready_since, with_failing_parts},
 };
@@ -65,12 +65,26 @@ impl Walk<'_> {
         if found.is_some() || self.unanswered > before {
             return found;
         }
+        let hidden = edges.iter().find(|edge| self.sample(&edge.to).err() == Some(Unreadable::Forbidden));
+        if let Some(hidden) = hidden.and_then(|edge| edge.objects().pop()) {
+            let detail = because(
+                format!("may not be listed, and {} waits for its dependencies", mention(object)),
+                &self.own_explanation(object),
+            );
+            let (grade, namespace) =
+                (Grade::Fault(CauseReason::Forbidden), hidden.namespace.as_deref().unwrap_or_default());
+            let hidden = CandidateCause::named(grade, &hidden.api_version, hidden.to_string(), namespace, detail);
+            return Some(self.patiently(hidden, unready_since(object), TO_BE_RECONCILED));
+        }
         let seen: Option<Vec<Value>> = edges.iter().map(|edge| self.sample(&edge.to).ok()?.decode().pop()).collect();
         let waits = CandidateCause::new(CauseReason::DependencyNotReady, object, self.own_explanation(object));
         let since = seen.iter().flatten().chain([object]).filter_map(unready_since).max().or(Some(self.link.started));
         Some(match seen.filter(|seen| !seen.is_empty()) {
             // Flux looks again every 30 s.
-            Some(_) => self.within(waits.and("all that it depends on is ready now"), since, TO_COME_UP),
+            Some(_) => match self.within(waits, since, TO_COME_UP) {
+                lasting if lasting.is_cause() => lasting,
+                waits => waits.and("it has yet to notice that its dependencies are ready"),
+            },
             None => self.patiently(waits, since, TO_BE_RECONCILED),
         })
     }

@@ -3,12 +3,12 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Unreadable, Walk};
+use super::{Unreadable, Walk, edges::in_circle};
 use crate::{
     api::{self, Cause, CauseReason},
     diagnose::{
         ObjectQuery, Subset,
-        candidate::{CandidateCause, Grade, Stage, in_namespace, mention},
+        candidate::{CandidateCause, Grade, Stage, deepest, in_namespace, mention},
     },
     health::{Fields, Verdict},
 };
@@ -30,9 +30,27 @@ impl Walk<'_> {
         match found.next() {
             Some(first) => Some(first.beside(found)),
             None if self.unanswered > before => None,
+            None if let Some(cause) = self.gates_it_awaits(gate) => Some(cause),
             None if has_failed => Some(CandidateCause::new(CauseReason::ConditionFailing, gate, judgement.message)),
             None => Some(CandidateCause::slow(Stage::Unknown, gate, judgement.message)),
         }
+    }
+
+    /// A cause in the gates that its current link names, above all that they lead back to it.
+    fn gates_it_awaits(&mut self, gate: &Value) -> Option<CandidateCause> {
+        let link = gate.items("spec.links").iter().find(|link| link.text("name") == gate.text("status.currentLink"))?;
+        let targets = link
+            .items("waitFor")
+            .iter()
+            .filter(|it| it.text("kind") == api::KIND && ["", "Ready"].contains(&it.text("state")));
+        deepest(targets.filter_map(|target| {
+            let namespace = target["namespace"].as_str().unwrap_or(gate.text("metadata.namespace"));
+            let other = self.get((api::API_VERSION, api::KIND), namespace, target.text("name")).ok()??;
+            if self.is_following(&other) {
+                return Some(CandidateCause::new(CauseReason::DependencyNotReady, &other, in_circle(&mention(gate))));
+            }
+            self.follow(&other).filter(CandidateCause::is_cause)
+        }))
     }
 
     /// The other gate may have more permissions, so a stored gate repeats only what is about objects that it may list.

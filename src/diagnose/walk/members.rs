@@ -9,8 +9,8 @@ use crate::{
     api,
     diagnose::candidate::{CandidateCause, deepest_and_others},
     graph::ObjectQuery,
-    health::{Fields, Verdict, has_nothing_to_check, is_built_in},
-    projects::{kubernetes::is_workload_kind, order::Order},
+    health::{Fields, Verdict, group_kind, has_nothing_to_check, is_built_in},
+    projects::{self, kubernetes::is_workload_kind, order::Order},
 };
 
 const MOST_LISTS: usize = 24;
@@ -67,6 +67,10 @@ impl Walk<'_> {
                 == (api::KIND, &link.gate_namespace, &link.gate_name)
         };
         members.retain(|member| !self.is_ready(member) && !is_this_gate(member));
+        // Those may depend on the applier itself, which is no circle unless it waits for them.
+        if projects::applier(group_kind(applier)).is_some_and(|it| !it.waits_for_members(applier)) {
+            members.retain(|member| !Order::of(member).is_blocked);
+        }
         members.sort_by_cached_key(|member| (Order::of(member).is_blocked, Reverse(self.verdict(member))));
         found.has_unready |= !members.is_empty();
         for member in members.iter().take(MOST_FOLLOWED) {

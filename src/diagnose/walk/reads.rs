@@ -17,8 +17,9 @@ const RELEASES: (usize, usize) = (256, 1);
 pub struct Reads {
     queries: Vec<ObjectQuery>,
     asked: HashSet<ObjectQuery>,
-    /// Plain ones, speculative ones and releases.
-    left: [usize; 3],
+    plain_left: usize,
+    speculative_left: usize,
+    releases_left: usize,
     targets_left: usize,
     /// The target that is being followed has asked for something new.
     has_asked: bool,
@@ -28,8 +29,17 @@ impl Reads {
     pub fn for_link(link: &StuckLink) -> Self {
         let targets_left = StuckLink::most_followed(link.is_exhaustive);
         let further = link.unmet.len().min(targets_left).saturating_sub(1);
-        let left = [PLAIN, SPECULATIVE, RELEASES].map(|(first, each)| first + each * further);
-        Self { queries: Vec::new(), asked: HashSet::new(), left, targets_left, has_asked: false }
+        let [plain_left, speculative_left, releases_left] =
+            [PLAIN, SPECULATIVE, RELEASES].map(|(first, each)| first + each * further);
+        Self {
+            queries: Vec::new(),
+            asked: HashSet::new(),
+            plain_left,
+            speculative_left,
+            releases_left,
+            targets_left,
+            has_asked: false,
+        }
     }
 
     /// A target that needs no read of its own does not count.
@@ -41,8 +51,11 @@ impl Reads {
         if self.asked.contains(query) {
             return true;
         }
-        let is_release = matches!(query.subset, Subset::Named(_)) && projects::applier(query.group_kind()).is_some();
-        let left = &mut self.left[if is_release { 2 } else { usize::from(query.subset.is_speculative()) }];
+        let left = match &query.subset {
+            Subset::Named(_) if projects::applier(query.group_kind()).is_some() => &mut self.releases_left,
+            subset if subset.is_speculative() => &mut self.speculative_left,
+            _ => &mut self.plain_left,
+        };
         if *left == 0 || self.targets_left == 0 {
             return false;
         }

@@ -210,9 +210,7 @@ impl Jobs {
             Judgement::new(Verdict::Ready, "is gone").with_details(Details::with_warning(warning))
         };
         match self.seen.get(name) {
-            Some(MemberJob { failure: Some(failure), .. }) => {
-                Finding::failed(format!("was deleted after it failed: {failure}")).with_why(Why::JobDeleted).into()
-            }
+            Some(MemberJob { failure: Some(failure), .. }) => deleted_after(failure),
             Some(MemberJob { unfinished: true, .. }) => waiting(
                 Why::JobDeleted,
                 Verdict::Degraded,
@@ -237,6 +235,10 @@ impl Jobs {
     }
 }
 
+pub(super) fn deleted_after(failure: &str) -> Judgement {
+    Finding::failed(format!("was deleted after it failed: {failure}")).with_why(Why::JobDeleted).into()
+}
+
 pub(super) fn sighting(
     namespace: &str,
     name: &str,
@@ -251,5 +253,6 @@ pub(super) fn sighting(
         unfinished: !matches!(verdict, Verdict::Ready | Verdict::Failed),
         uid: instance.map(|instance| instance.uid.clone()),
         created_at: instance.and_then(|instance| instance.created_at).map(Time),
+        set: None,
     }
 }

@@ -149,7 +149,13 @@ impl Members {
     pub(in crate::evaluate) fn restarts(&self, collection: &Arc<Collection>) -> Restarts {
         let Some(extras) = &self.extras else { return Restarts::default() };
         let last = extras.last_restart.clone().map(|(key, message)| {
-            Box::new(UnreadyObject { collection: collection.clone(), key, why: Why::Unhealthy, message })
+            Box::new(UnreadyObject {
+                collection: collection.clone(),
+                key,
+                verdict: Verdict::Progressing,
+                why: Why::Unhealthy,
+                message,
+            })
         });
         Restarts { all: extras.restarts, breaking: extras.breaks, last }
     }

@@ -268,11 +268,14 @@ impl Members {
     }
 
     pub(super) fn unready(&self, collection: &Arc<Collection>) -> impl Iterator<Item = UnreadyObject> {
-        self.not_ready.iter().take(NOT_READY_NAMED).map(|((_, key), Shortfall { why, message, .. })| UnreadyObject {
-            collection: collection.clone(),
-            key: key.clone(),
-            why: *why,
-            message: message.to_string(),
-        })
+        self.not_ready.iter().take(NOT_READY_NAMED).map(
+            |(((_, Reverse(verdict)), key), Shortfall { why, message, .. })| UnreadyObject {
+                collection: collection.clone(),
+                key: key.clone(),
+                verdict: *verdict,
+                why: *why,
+                message: message.to_string(),
+            },
+        )
     }
 }

@@ -16,7 +16,10 @@ pub use policy::{ProbePolicy, permits_pod};
 pub use schedule::Schedule;
 
 use super::{Collection, Progress, TargetState, UnreadyObject};
-use crate::{health::Why, object::ObjectKey};
+use crate::{
+    health::{Verdict, Why},
+    object::ObjectKey,
+};
 
 /// How far a try got. To get further than any try before it is progress, for `noProgressFor`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,7 +74,13 @@ impl Outcome {
         let unready = |key: ObjectKey| {
             let namespace = key.namespace().map(str::to_owned);
             let collection = Arc::new(Collection { api_version: "v1".into(), kind: "Service".into(), namespace });
-            UnreadyObject { collection, key, why: self.why, message: self.message.clone() }
+            UnreadyObject {
+                collection,
+                key,
+                verdict: Verdict::Progressing,
+                why: self.why,
+                message: self.message.clone(),
+            }
         };
         let unready = self.service.map(unready).into_iter().collect();
         TargetState { progress, unready, ..TargetState::new(self.why, self.message) }

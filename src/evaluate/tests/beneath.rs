@@ -29,7 +29,13 @@ fn restarted(instance: u64) -> Details {
 }
 
 fn hold(second: i64) -> Hold {
-    Hold { until: Timestamp::constant(second, 0), length: SignedDuration::ZERO, message: "young".into(), pod: None }
+    Hold {
+        until: Timestamp::constant(second, 0),
+        length: SignedDuration::ZERO,
+        message: "young".into(),
+        follows_crash: false,
+        pod: None,
+    }
 }
 
 fn stand_in(name: &str) -> Edge {

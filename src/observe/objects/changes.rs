@@ -75,6 +75,9 @@ impl ObjectObserver {
                 if let Some(roster) = self.scope.as_mut().and_then(|scope| scope.roster.as_mut()) {
                     roster.account_for(members, object.key.clone());
                 }
+                if let Some(failed) = &mut self.failed_jobs {
+                    failed.account_for(members, &gate.status, self.index);
+                }
                 members.note_progress();
             }
             let state = self.state(gate);

@@ -29,7 +29,7 @@ use crate::{
     concurrency::Charge,
     evaluate::{
         Listing, Members, Reading, TargetState, VersionRange,
-        install::{JobEvents, Roster},
+        install::{FailedJobs, JobEvents, Roster},
     },
     graph::{Edge, Relation},
     health::Tracking,
@@ -97,6 +97,8 @@ pub struct ObjectObserver {
     /// The kind was served at some point in this run.
     was_served: bool,
     job: Option<Box<FollowedJob>>,
+    /// Only for a set of Jobs.
+    failed_jobs: Option<Box<FailedJobs>>,
     /// If the last list lacked Jobs that an earlier run had.
     job_events: Option<Box<JobEvents>>,
 }
@@ -107,7 +109,8 @@ impl ObjectObserver {
         let charge = || shared.member_budget.account(&gate.gate.namespace).charge();
         let job = target.is_named_job().then(|| Box::new(FollowedJob::restored(gate, index, charge())));
         let was_served = gate.status.served_kinds.contains(&target.group_kind());
-        Self { was_served, job, ..Self::unread(shared.reader(gate), shared, index) }
+        let failed_jobs = target.is_set_of_jobs().then(Box::default);
+        Self { was_served, job, failed_jobs, ..Self::unread(shared.reader(gate), shared, index) }
     }
 
     pub fn of_edge(shared: Arc<Observers>, gate: &GateContext, index: TargetIndex, edge: Edge) -> Self {
@@ -181,6 +184,7 @@ impl ObjectObserver {
             is_unwatchable: false,
             was_served: false,
             job: None,
+            failed_jobs: None,
             job_events: None,
         }
     }
@@ -324,6 +328,9 @@ impl ObjectObserver {
         }
         if let Some(roster) = self.scope.as_ref().and_then(|scope| scope.roster.as_ref()) {
             roster.remember(&mut remembered.member_jobs);
+        }
+        if let Some(failed) = &self.failed_jobs {
+            failed.remember(&gate.status, self.index, &mut remembered.member_jobs);
         }
         let target = gate.spec.target(self.index);
         // What is left of a set of Jobs once they are gone is how it was last seen.

@@ -135,6 +135,9 @@ impl ObjectObserver {
                 Timestamp::now(),
             );
         }
+        if let Some(failed) = &mut self.failed_jobs {
+            failed.account_for(&mut members, &gate.status, self.index);
+        }
         self.job_events = job_events.filter(|_| self.scope.as_ref().is_none_or(|it| it.is_for_versions)).map(Box::new);
         if let Some(charge) = &mut charge {
             charge.take_over(self.charge.take());

@@ -17,6 +17,12 @@ impl Applier for Release {
         members(release, release.text("kind") == "Kustomization")
     }
 
+    fn waits_for_members(&self, release: &Value) -> bool {
+        release.text("kind") == "HelmRelease"
+            || release.flag("spec.wait")
+            || !release.items("spec.healthChecks").is_empty()
+    }
+
     fn target_namespace<'a>(&self, release: &'a Value) -> &'a str {
         release["spec"]["targetNamespace"].as_str().unwrap_or(release.text("metadata.namespace"))
     }

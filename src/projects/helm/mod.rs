@@ -39,9 +39,14 @@ impl ReleaseRecord {
     }
 }
 
+/// Selects the records of every release.
+pub fn all_records() -> Selector {
+    Selector { match_labels: Some([("owner".into(), "helm".into())].into()), match_expressions: None }
+}
+
 /// To the records of a release.
 pub fn records(namespace: &str, release: &str) -> Edge {
-    let labels = [("owner".into(), "helm".into()), ("name".into(), release.into())].into();
-    let selector = Selector { match_labels: Some(labels), match_expressions: None };
+    let mut selector = all_records();
+    selector.match_labels.get_or_insert_default().insert("name".into(), release.into());
     Edge::new(Relation::RecordedIn, ("v1", "Secret"), namespace, Subset::Labelled(selector, None))
 }

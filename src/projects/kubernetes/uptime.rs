@@ -24,6 +24,7 @@ pub struct Hold {
     pub until: Timestamp,
     /// The whole length of the hold, which limits the wait if those clocks are ahead.
     pub length: SignedDuration,
+    pub follows_crash: bool,
     pub message: String,
     /// As `Pod/name`, once `about` has named it.
     pub pod: Option<Box<str>>,
@@ -56,6 +57,7 @@ pub fn hold(pod: &Value, now: Timestamp) -> Option<Hold> {
         Some(Hold {
             until: started.max(pod.time("metadata.creationTimestamp").unwrap_or(started)).checked_add(length).ok()?,
             length,
+            follows_crash: failure.is_some(),
             message: format!("container {name} {why}, so it must first run for {}", format_duration(must_run)),
             pod: None,
         })
