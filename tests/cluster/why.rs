@@ -224,7 +224,7 @@ fn what_is_not_ready_is_never_exit_0() {
         "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
           spec: {storageClassName: absent, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}",
     );
-    assert_contains(&only_root(&ns), &["PersistentVolumeClaim/data: is not bound"]);
+    assert_contains(&only_root(&ns), &["PersistentVolumeClaim/data: ", "absent"]);
     claim.delete();
 
     let ns = Namespace::new();
