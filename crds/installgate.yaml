@@ -35,6 +35,18 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.cause.reason
+      name: Cause
+      priority: 1
+      type: string
+    - jsonPath: .status.run
+      name: Run
+      priority: 1
+      type: integer
+    - jsonPath: .status.trigger
+      name: Trigger
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -242,6 +254,12 @@ spec:
                               Wait for a Helm release to be deployed, and for all its objects. In place of
                               apiVersion and kind.
                             properties:
+                              driver:
+                                description: "Where Helm keeps its records, as HELM_DRIVER says: secret (the default) or configmap."
+                                enum:
+                                - secret
+                                - configmap
+                                type: string
                               name:
                                 description: The release's name, as `helm list` shows it.
                                 maxLength: 53
@@ -603,6 +621,7 @@ spec:
           status:
             default:
               observedGeneration: -1
+              summary: no operator has seen the gate yet
             description: Where the current run stands.
             properties:
               applied:
@@ -750,6 +769,9 @@ spec:
                         type:
                           description: Normal or Warning.
                           type: string
+                        unrelated:
+                          description: It is about an object that the search for a cause did not come to.
+                          type: boolean
                       type: object
                     type: array
                   link:

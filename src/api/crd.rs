@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 
 use super::{rules, rules::ValidationRule, spec::InstallGate};
 
+/// The STATUS of a gate until an operator writes its own.
+pub const UNSEEN: &str = "no operator has seen the gate yet";
+
 pub fn crd_json() -> Value {
     let mut crd = json!(InstallGate::crd());
     let version = &mut crd["spec"]["versions"][0];
@@ -13,7 +16,7 @@ pub fn crd_json() -> Value {
     let schema = &mut version["schema"]["openAPIV3Schema"];
     tidy(schema);
     // Helm and Flux take a resource with no status for ready.
-    schema["properties"]["status"]["default"] = json!({"observedGeneration": -1});
+    schema["properties"]["status"]["default"] = json!({"observedGeneration": -1, "summary": UNSEEN});
     let spec = &mut schema["properties"]["spec"];
     add_rules(spec, &rules::SPEC);
     let link = &mut spec["properties"]["links"]["items"];
@@ -37,7 +40,14 @@ fn columns() -> Value {
         ("Status", "string", ".status.summary"),
         ("Age", "date", ".metadata.creationTimestamp"),
     ];
-    columns.iter().map(|(name, kind, path)| json!({"name": name, "type": kind, "jsonPath": path})).collect()
+    let wide = [
+        ("Cause", "string", ".status.cause.reason"),
+        ("Run", "integer", ".status.run"),
+        ("Trigger", "string", ".status.trigger"),
+    ];
+    let usual = columns.map(|(name, kind, path)| json!({"name": name, "type": kind, "jsonPath": path}));
+    let wide = wide.map(|(name, kind, path)| json!({"name": name, "type": kind, "jsonPath": path, "priority": 1}));
+    usual.into_iter().chain(wide).collect()
 }
 
 fn add_rules<T>(schema: &mut Value, rules: &[ValidationRule<T>]) {

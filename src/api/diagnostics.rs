@@ -251,6 +251,9 @@ pub struct EventReport {
     /// When it was last seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_seen: Option<MicroTime>,
+    /// It is about an object that the search for a cause did not come to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unrelated: bool,
 }
 
 /// The end of a container's log, or of its other output.

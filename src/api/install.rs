@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{MemberJob, limits, rules};
 
-/// A release that Helm 3 or 4 keeps in Secrets.
+/// A release of Helm 3 or 4.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HelmRelease {
@@ -18,6 +18,16 @@ pub struct HelmRelease {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = i32::MAX))]
     pub revision: Option<i32>,
+    /// Where Helm keeps its records, as HELM_DRIVER says: secret (the default) or configmap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver: Option<HelmDriver>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum HelmDriver {
+    Secret,
+    ConfigMap,
 }
 
 /// One object, by name.
@@ -51,6 +61,17 @@ pub struct Pin {
     pub desired_state: Box<str>,
     /// How far a Job had got.
     pub job: Option<MemberJob>,
+}
+
+impl HelmRelease {
+    /// The latest revision, kept in Secrets.
+    pub fn named(name: &str) -> Self {
+        Self { name: name.into(), revision: None, driver: None }
+    }
+
+    pub fn record_kind(&self) -> &'static str {
+        if self.driver == Some(HelmDriver::ConfigMap) { "ConfigMap" } else { "Secret" }
+    }
 }
 
 impl ObjectRef {

@@ -24,12 +24,12 @@ mod status;
 mod target;
 mod validate;
 
-pub use crd::{crd_json, crd_yaml};
+pub use crd::{UNSEEN, crd_json, crd_yaml};
 pub use diagnostics::*;
 pub use duration::{Span, format_duration, parse_duration};
 pub use event::{EventReason, GateEvent, LinkEnd};
 pub use gate::Gate;
-pub use install::{HelmRelease, ObjectRef, Pin};
+pub use install::{HelmDriver, HelmRelease, ObjectRef, Pin};
 pub use kind::{group_of, guess_plural};
 pub use members::{MemberStatus, MembersStatus};
 pub use min_ready::{MinReady, Quorum};

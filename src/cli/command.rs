@@ -2,19 +2,20 @@
 
 use std::path::Path;
 
-use clap::{CommandFactory, FromArgMatches};
+use clap::{CommandFactory, FromArgMatches, error::ErrorKind};
 use clap_complete::Shell;
 
-use super::{Connection, health, lint, operator, rbac, retry, run, status, wait, why};
+use super::{Connection, health, lint, operator, output::Format, rbac, retry, run, status, wait, why};
 
 const AFTER_HELP: &str = "\
 Examples:
-  installgate run --helm-release cm   Wait for a whole release, with nothing installed
-  installgate why -n shop             Name the root of all that is not ready
-  installgate lint -f gate.yaml       Check a gate and print its worst case
-  installgate run -f gate.yaml        Run it from here
-  installgate wait storage            Wait for a gate that the operator runs
-  installgate status storage          See where its time went
+  installgate run -- helm install cm ./chart   Run Helm, and wait for all its release
+  installgate wait deploy/web --timeout 5m     Wait as kubectl does, and learn why not
+  installgate why -n shop                      Name the root of all that is not ready
+  installgate lint -f gate.yaml                Check a gate and print its worst case
+  installgate run -f gate.yaml                 Run it from here
+  installgate wait storage                     Wait for a gate that the operator runs
+  installgate status storage                   See where its time went
 
 Exit codes:
   0  passed, or valid
@@ -36,8 +37,8 @@ pub struct Cli {
 pub enum Command {
     /// Wait for objects, a Helm release or a gate in a file, with nothing installed in the cluster
     Run(Box<run::Args>),
-    /// Wait until a gate in the cluster passes or fails
-    Wait(wait::Args),
+    /// Wait for a gate in the cluster, or for objects with the arguments of `kubectl wait`
+    Wait(Box<wait::Args>),
     /// Say why a namespace, some objects or a gate are not ready, with nothing installed in the cluster
     Why(Box<why::Args>),
     /// Show a gate's timeline, its cause and its evidence, or list the gates
@@ -58,6 +59,11 @@ pub enum Command {
     /// Print a shell's completion script
     #[command(alias = "completions", after_help = "Example:\n  source <(installgate completion bash)")]
     Completion { shell: Shell },
+    /// Print the version
+    Version {
+        #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+        output: Format,
+    },
     #[command(hide = true)]
     SandboxWorker,
 }
@@ -68,27 +74,11 @@ impl Cli {
         let program = std::env::args_os().next().unwrap_or_default();
         let is_plugin = Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-installgate");
         let grammar = Self::command().bin_name(if is_plugin { "kubectl installgate" } else { "installgate" });
-        Self::from_arg_matches(&grammar.try_get_matches()?)
-    }
-}
-
-pub fn completion(shell: Shell) -> String {
-    // The generators offer hidden commands too, so they get a grammar without them.
-    let full = Cli::command();
-    let visible = full.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
-    let bare = clap::Command::new("installgate").version(env!("CARGO_PKG_VERSION"));
-    let mut grammar = bare.args(full.get_arguments().cloned()).subcommands(visible);
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut grammar, "installgate", &mut script);
-    String::from_utf8_lossy(&script).into_owned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_grammar_is_consistent() {
-        Cli::command().debug_assert();
+        let cli = Self::from_arg_matches(&grammar.try_get_matches()?)?;
+        let has_links = matches!(cli.command, Command::Run(_) | Command::Wait(_) | Command::Why(_));
+        if cli.connection.namespaces.len() > 1 && !has_links {
+            return Err(clap::Error::raw(ErrorKind::ArgumentConflict, "-n is given twice\n"));
+        }
+        Ok(cli)
     }
 }

@@ -9,17 +9,28 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
     duration.map(jiff::SignedDuration::unsigned_abs).ok_or("write a duration with a unit, such as 90s, 15m or 1h30m")
 }
 
+/// As kubectl takes it: a negative one means a week.
+pub fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let written = duration(text.strip_prefix('-').unwrap_or(text))?;
+    Ok(if text.starts_with('-') && !written.is_zero() { Duration::from_hours(7 * 24) } else { written })
+}
+
 /// A gate's name, alone or after its kind as kubectl prints it.
-pub fn gate_name(text: &str) -> Result<String, &'static str> {
-    let is_kind = |kind: &str| {
-        let kind = kind.to_lowercase();
-        matches!(kind.trim_end_matches(".installgate.io").trim_end_matches('s'), "installgate" | "igate")
-    };
+pub fn gate_name(text: &str) -> Result<String, String> {
     match text.split_once('/') {
-        Some((kind, name)) if is_kind(kind) && is_name(name) => Ok(name.to_owned()),
+        Some((kind, name)) if is_gate_type(kind) && is_name(name) => Ok(name.to_owned()),
+        Some((kind, _)) if !is_gate_type(kind) => Err(format!(
+            "it is not a gate: `installgate why {text}` looks at any object, and a gate's namespace goes after -n"
+        )),
         None if is_name(text) => Ok(text.to_owned()),
-        _ => Err("a gate's name has lower-case letters, digits, '-' and '.'; its namespace goes after -n"),
+        _ => Err("a gate's name has lower-case letters, digits, '-' and '.'; its namespace goes after -n".into()),
     }
+}
+
+pub fn is_gate_type(written: &str) -> bool {
+    let written = written.to_lowercase();
+    let name = written.trim_end_matches(".installgate.io").trim_end_matches(".v1alpha1");
+    matches!(name.trim_end_matches('s'), "installgate" | "igate")
 }
 
 /// One flag's worth. clap would take a bare `Vec` for several values.

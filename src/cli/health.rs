@@ -140,6 +140,7 @@ fn print(target: &Target, object: &RawObject, judgement: &Judgement, format: For
     };
     match format {
         Format::Json => output::print_json_line(&line),
+        Format::Yaml => output::print("---\n").and_then(|()| output::print_yaml(&line)),
         Format::Text => {
             let path = [Some(line.kind), line.namespace, line.name].into_iter().flatten().collect::<Vec<_>>().join("/");
             let verdict = format!("{:?}", line.verdict);

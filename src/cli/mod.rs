@@ -1,12 +1,14 @@
 //! The command line.
 //!
 //! `command` is the grammar, and each command has a module of its name. They share `connection` to reach a cluster,
-//! `input` and `manifest` to read gates from files, and `remote` and `follow` for a stored gate. `render` makes text of
+//! `input` and `manifest` to read gates from files, `remote` and `follow` for a stored gate, and `names` for what a
+//! misspelt name may mean. `render` makes text of
 //! a gate, which `progress` and `reports` show. All that is printed passes through `output`, and `exit` gives the exit
 //! code.
 
 mod ci_commands;
 mod command;
+mod completion;
 mod connection;
 mod exit;
 mod flags;
@@ -16,6 +18,7 @@ mod input;
 mod lint;
 mod logging;
 mod manifest;
+mod names;
 mod operator;
 mod output;
 mod progress;
@@ -34,12 +37,14 @@ use std::process::ExitCode;
 use command::{Cli, Command};
 use connection::{Connection, DefaultNamespace};
 use exit::{Error, Exit};
+use output::Format;
 
 use crate::{api, text};
 
 /// Runs the command named by the process's arguments.
 #[must_use]
 pub fn main() -> ExitCode {
+    completion::answer_if_asked();
     let Cli { command, connection } = match Cli::from_arguments() {
         Ok(cli) => cli,
         // It quotes the arguments.
@@ -61,13 +66,23 @@ pub fn main() -> ExitCode {
         Command::Health(args) => health::run(&args),
         Command::Operator(args) => operator::run(&args, &connection),
         Command::Crd => print_crd(),
-        Command::Completion { shell } => output::print(&command::completion(shell)).map(|()| Exit::Success),
+        Command::Completion { shell } => output::print(&completion::script(shell)).map(|()| Exit::Success),
+        Command::Version { output } => print_version(output),
     };
     let exit = result.unwrap_or_else(|error| {
         output::eprint(&format!("error: {}\n", text::line(&error.to_string(), 4096)));
         error.exit()
     });
     exit.into()
+}
+
+fn print_version(format: Format) -> Result<Exit, Error> {
+    let version = env!("CARGO_PKG_VERSION");
+    match format {
+        Format::Text => output::print(&format!("installgate {version}\n"))?,
+        format => output::print_data(format, &serde_json::json!({"version": version}))?,
+    }
+    Ok(Exit::Success)
 }
 
 fn print_crd() -> Result<Exit, Error> {

@@ -59,7 +59,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
-    if connection.namespace.is_some() {
+    if connection.namespace().is_some() {
         return Err(Error::BadInput(
             "the operator acts on every namespace: remove --namespace, or use --watch-label-selector".into(),
         ));

@@ -5,7 +5,6 @@ use std::io::{self, Write};
 
 use console::Term;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::{
     Error,
@@ -19,6 +18,7 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    Yaml,
 }
 
 /// Writes `text` to standard output. A reader that has gone, such as `head`, is no error: the command goes on, so
@@ -57,8 +57,9 @@ pub fn style_of(terminal: &Term) -> Style {
     }
 }
 
-pub fn print_json(value: &Value) -> Result<(), Error> {
-    print_as_json(serde_json::to_string_pretty(value))
+/// As JSON if `format` asks for that, else as YAML.
+pub fn print_data(format: Format, value: &impl Serialize) -> Result<(), Error> {
+    if format == Format::Json { print_as_json(serde_json::to_string_pretty(value)) } else { print_yaml(value) }
 }
 
 pub fn print_json_line(value: &impl Serialize) -> Result<(), Error> {

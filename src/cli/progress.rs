@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 use super::{
     ci_commands::{self, Syntax},
     output::{self, Format},
-    render::{self, Style},
+    render::{self, Detail, Style},
 };
 use crate::{api::Gate, text};
 
@@ -21,6 +21,7 @@ pub struct ProgressView {
     terminal: Term,
     is_live: bool,
     says_age: bool,
+    detail: Detail,
     /// The gate as last shown.
     gate: Option<Gate>,
     /// What blocks the command itself.
@@ -31,11 +32,12 @@ pub struct ProgressView {
 
 impl ProgressView {
     /// With `-o json` it all goes to standard error, which leaves standard output to the JSON.
-    pub fn new(format: Format) -> Self {
-        let terminal = if format == Format::Json { Term::stderr() } else { Term::stdout() };
-        let is_live = output::style_of(&terminal).width.is_some();
+    pub fn new(format: Format, detail: Detail) -> Self {
+        let terminal = if format == Format::Text { Term::stdout() } else { Term::stderr() };
+        // A redraw would wipe out what Helm has printed.
+        let is_live = output::style_of(&terminal).width.is_some() && detail != Detail::BesideHelm;
         let next_tick = Instant::now() + if is_live { REDRAW } else { HEARTBEAT };
-        Self { terminal, is_live, says_age: false, gate: None, notice: None, drawn: Vec::new(), next_tick }
+        Self { terminal, is_live, says_age: false, detail, gate: None, notice: None, drawn: Vec::new(), next_tick }
     }
 
     /// For a stored gate, whose result may be from long before the command.
@@ -45,7 +47,7 @@ impl ProgressView {
 
     pub fn show(&mut self, gate: &Gate) {
         if !self.is_live {
-            self.log(&render::changes(self.gate.as_ref(), gate, Timestamp::now()));
+            self.log(&render::changes(self.gate.as_ref(), gate, Timestamp::now(), self.detail));
         }
         self.gate = Some(gate.clone());
     }
@@ -60,6 +62,21 @@ impl ProgressView {
             self.log(notice.as_slice());
         }
         self.notice = notice;
+    }
+
+    /// A line that stays, above the picture.
+    pub fn note(&mut self, line: &str) {
+        if self.is_live {
+            self.write(&format!("{}\x1b[J{}\n", self.back_to_top(), text::line(line, LINE_BYTES)));
+            self.drawn.clear();
+        } else {
+            self.log(&[line.to_owned()]);
+        }
+    }
+
+    /// For the end, once nothing else writes to the screen.
+    pub fn with_detail(self, detail: Detail) -> Self {
+        Self { detail, ..self }
     }
 
     /// Waits until the next redraw or heartbeat is due, and makes it. Safe to cancel.
@@ -81,7 +98,7 @@ impl ProgressView {
             self.draw();
         }
         if let Some(gate) = self.gate.as_ref().filter(|_| is_current) {
-            self.write(&render::outcome(gate, Timestamp::now(), self.says_age, self.style()));
+            self.write(&render::outcome(gate, Timestamp::now(), self.says_age, self.detail, self.style()));
         }
     }
 
@@ -108,14 +125,20 @@ impl ProgressView {
         if frame == self.drawn {
             return;
         }
-        // Lines drawn before the window was narrowed have wrapped since.
-        let above: usize = self.drawn.iter().map(|line| measure_text_width(line).div_ceil(width).max(1)).sum();
-        let mut text = if above > 0 { format!("\r\x1b[{above}A") } else { String::new() };
+        let mut text = self.back_to_top();
         for line in &frame {
             let _ = writeln!(text, "{line}\x1b[K");
         }
         self.write(&(text + "\x1b[J"));
         self.drawn = frame;
+    }
+
+    /// Moves the cursor to the first line of the picture.
+    fn back_to_top(&self) -> String {
+        // Lines drawn before the window was narrowed have wrapped since.
+        let width = usize::from(self.terminal.size().1).max(2);
+        let above: usize = self.drawn.iter().map(|line| measure_text_width(line).div_ceil(width).max(1)).sum();
+        if above > 0 { format!("\r\x1b[{above}A") } else { String::new() }
     }
 
     /// Losing the progress report must not change the verdict.

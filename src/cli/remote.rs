@@ -5,7 +5,7 @@ use std::time::Duration;
 use kube::api::{GetParams, Patch, PatchParams};
 use serde_json::json;
 
-use super::{Connection, DefaultNamespace, Error, connection::FIRST_CONTACT};
+use super::{Connection, DefaultNamespace, Error, connection::FIRST_CONTACT, names};
 use crate::{
     api::{Gate, InstallGate, PLURAL, RETRY_ANNOTATION},
     cluster::{Api, ApiError, collection},
@@ -36,21 +36,30 @@ impl RemoteGate {
     }
 
     pub async fn get<T: serde::de::DeserializeOwned>(&self) -> Result<T, Error> {
-        self.api.call(self.gates().get(&self.name, &GetParams::default())).await.map_err(|error| self.explain(&error))
+        self.explained(self.api.call(self.gates().get(&self.name, &GetParams::default())).await).await
     }
 
     /// Sets the retry annotation, and gives the gate as it was then.
     pub async fn request_retry(&self, token: &str) -> Result<Gate, Error> {
         let patch = Patch::Merge(json!({"metadata": {"annotations": {RETRY_ANNOTATION: token}}}));
         let parameters = PatchParams { field_manager: Some("installgate-retry".into()), ..PatchParams::default() };
-        self.api.call(self.gates().patch(&self.name, &parameters, &patch)).await.map_err(|error| self.explain(&error))
+        self.explained(self.api.call(self.gates().patch(&self.name, &parameters, &patch)).await).await
     }
 
-    fn explain(&self, error: &ApiError) -> Error {
-        match error {
+    /// For a gate that does not exist, if there is a near miss.
+    pub async fn advice(&self) -> Option<String> {
+        let advice = Box::pin(names::advice_on_gate(&self.api, &self.namespace, &self.name)).await?;
+        Some(format!("gate {} does not exist: {advice}", self.full_name()))
+    }
+
+    async fn explained<T>(&self, result: Result<T, ApiError>) -> Result<T, Error> {
+        match result {
             // The server names the object only if it serves the kind.
-            ApiError::Refused { code: 404, message, .. } => missing(&self.full_name(), message.contains(PLURAL)),
-            other => Error::Unreachable(other.to_string()),
+            Err(ApiError::Refused { code: 404, message, .. }) => Err(self
+                .advice()
+                .await
+                .map_or_else(|| missing(&self.full_name(), message.contains(PLURAL)), Error::BadInput)),
+            other => other.map_err(|error| Error::Unreachable(error.to_string())),
         }
     }
 }

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::{Error, Exit, ci_commands::Syntax, output, render};
 use crate::{api::Gate, text};
 
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct ReportFiles {
     /// Write a JUnit report, with a test case for each link
     #[arg(long, value_name = "FILE")]

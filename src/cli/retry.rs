@@ -33,7 +33,7 @@ pub struct Args {
     /// How long the operator has to act
     #[arg(long, value_name = "DURATION", value_parser = flags::duration, default_value = "1m")]
     timeout: Duration,
-    /// With json, the gate is printed as it is stored once the retry is handled
+    /// With json or yaml, the gate is printed as it is stored once the retry is handled
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
 }
@@ -45,8 +45,8 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
         let timeouts = Timeouts { timeout: Some(args.timeout), appear_within: Duration::ZERO };
         follow(&remote, timeouts, None, None, |gate| judge(&asked, gate)).await?;
         match args.output {
-            Format::Json => output::print_json(&remote.get().await?)?,
             Format::Text => output::print(&(text::line(&report(&asked), 1024) + "\n"))?,
+            format => output::print_data(format, &remote.get::<serde_json::Value>().await?)?,
         }
         Ok(Exit::Success)
     }))

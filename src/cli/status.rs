@@ -4,7 +4,7 @@ use console::Term;
 use jiff::Timestamp;
 use kube::api::ListParams;
 use serde::Deserialize;
-use serde_json::{json, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
 use super::{
     Connection, DefaultNamespace, Error, Exit,
@@ -12,7 +12,7 @@ use super::{
     flags,
     output::{self, Format},
     remote::{NO_CRD, RemoteGate},
-    render,
+    render::{self, Columns, Detail},
 };
 use crate::{
     api::{Gate, InstallGate},
@@ -38,21 +38,43 @@ pub struct Args {
     /// List the gates of every namespace
     #[arg(short = 'A', long, conflicts_with = "name")]
     all_namespaces: bool,
-    /// With json, the gate is printed as it is stored
+    /// With json or yaml, the gate is printed as it is stored. With wide, the list has each cause, run and trigger
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
-    output: Format,
+    output: Output,
+    /// Show all the evidence, also that of a gate that has passed since
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Output {
+    #[default]
+    Text,
+    Wide,
+    Json,
+    Yaml,
+}
+
+impl Output {
+    fn format(self) -> Format {
+        match self {
+            Self::Text | Self::Wide => Format::Text,
+            Self::Json => Format::Json,
+            Self::Yaml => Format::Yaml,
+        }
+    }
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
     super::block_on(unless_signalled(async {
         let Some(name) = &args.name else { return list(args, connection).await };
         let remote = RemoteGate::open(connection, name, None).await?;
-        match args.output {
-            Format::Json => output::print_json(&remote.get().await?)?,
+        match args.output.format() {
             Format::Text => {
-                let gate = remote.get().await?;
-                output::print(&render::status(&gate, Timestamp::now(), output::style_of(&Term::stdout())))?;
+                let (gate, style) = (remote.get().await?, output::style_of(&Term::stdout()));
+                output::print(&render::status(&gate, Timestamp::now(), Detail::of(args.verbose), style))?;
             }
+            format => output::print_data(format, &remote.get::<Value>().await?)?,
         }
         Ok(Exit::Success)
     }))
@@ -77,8 +99,8 @@ async fn list(args: &Args, connection: &Connection) -> Result<Exit, Error> {
         parameters =
             page.metadata.continue_.filter(|token| !token.is_empty()).map(|token| asked.continue_token(&token));
     }
-    if args.output == Format::Json {
-        output::print_json(&json!({"apiVersion": "v1", "kind": "List", "items": items}))?;
+    if args.output.format() != Format::Text {
+        output::print_data(args.output.format(), &json!({"apiVersion": "v1", "kind": "List", "items": items}))?;
     } else if items.is_empty() {
         output::eprint(&format!(
             "There is no gate in {}.\n",
@@ -86,7 +108,8 @@ async fn list(args: &Args, connection: &Connection) -> Result<Exit, Error> {
         ));
     } else {
         let gates: Vec<Gate> = items.iter().filter_map(|item| serde_json::from_str(item.get()).ok()).collect();
-        output::print(&render::list(&gates, args.all_namespaces, Timestamp::now(), output::style_of(&Term::stdout())))?;
+        let columns = Columns { has_namespace: args.all_namespaces, is_wide: args.output == Output::Wide };
+        output::print(&render::list(&gates, columns, Timestamp::now(), output::style_of(&Term::stdout())))?;
     }
     Ok(Exit::Success)
 }

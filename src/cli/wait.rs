@@ -1,4 +1,4 @@
-//! `installgate wait`: blocks on a gate that the operator runs.
+//! `installgate wait`: blocks on a gate that the operator runs, or hands anything else to `run`.
 
 use std::time::Duration;
 
@@ -9,11 +9,13 @@ use super::{
     exit::unless_signalled,
     flags,
     follow::{Timeouts, WaitState, follow},
+    manifest,
     output::{self, Format},
     progress::ProgressView,
     remote::RemoteGate,
-    render,
-    reports::{ReportFiles, Reports},
+    render::{self, Detail},
+    reports::Reports,
+    run::{self, Common, Goal, Inputs},
 };
 use crate::{
     api::{self, Gate, LinkPhase, Phase},
@@ -23,54 +25,114 @@ use crate::{
     sandbox::Sandbox,
 };
 
+const KUBECTL_TIMEOUT: Duration = Duration::from_secs(30);
+const APPEAR_WITHIN: Duration = Duration::from_secs(10);
+
 const EXAMPLES: &str = "\
+A gate is run by the operator. Anything else is waited for here, as by `run`.
+
 Examples:
   installgate wait storage -n storage
   installgate wait storage --revision \"$VERSION\" --timeout 45m
-  installgate wait storage --link controller";
+  installgate wait storage --link controller
+  installgate wait deploy/web --for=condition=Available --timeout=5m
+  installgate wait pods -l app=web --for=delete
+  installgate wait -f manifests/";
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_args = in_own_words)]
 pub struct Args {
-    /// The gate's name
-    #[arg(value_parser = flags::gate_name)]
-    name: String,
-    /// Return as soon as this link has passed or failed
+    /// For a gate: return as soon as this link has passed or failed
     #[arg(long, value_name = "NAME")]
     link: Option<String>,
-    /// Accept only a result for this spec.revision or source revision
-    #[arg(long)]
-    revision: Option<String>,
-    /// Give up after this long; 0 looks once [default: as long as the gate's budgets allow]
+    /// How long a gate that is missing or deleted has to appear [default: 10s]
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
-    timeout: Option<Duration>,
-    /// How long a gate that is missing or deleted has to appear
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration, default_value = "10s")]
-    appear_within: Duration,
-    /// With json, the gate is printed once it has answered, and progress goes to standard error
-    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
-    output: Format,
+    appear_within: Option<Duration>,
     #[command(flatten)]
-    reports: ReportFiles,
+    common: Common,
 }
 
-pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
-    let (reports, mut last_seen) = (Reports::open(&args.reports)?, None);
+/// Some of `run`'s arguments mean more here.
+fn in_own_words(argument: clap::Arg) -> clap::Arg {
+    let help = match argument.get_id().as_str() {
+        "names" => "A gate's name, or objects as kubectl names them: deploy/web, or a type with its names, -l or --all",
+        "files" => "Wait for the objects in a file, a directory and those within it, or - for standard input",
+        "revision" => {
+            "For a gate, the spec.revision or source revision that its result must be for. Otherwise as in `run`"
+        }
+        "timeout" => {
+            "Give up after this long; 0 looks once [default: for a gate, as its budgets allow; with --for, 30s; else 5m]"
+        }
+        _ => return argument,
+    };
+    argument.help(help)
+}
+
+pub fn run(args: &Args, flags: &Connection) -> Result<Exit, Error> {
+    let (mut common, mut connection) = (args.common.clone(), flags.clone());
+    common.words.is_recursive.get_or_insert(true);
+    let inputs = Inputs::read(&common.words)?;
+    if let Some((name, namespace)) = stored_gate(&common, &inputs) {
+        let timings = &common.timings;
+        if !timings.has_none_but_budget()
+            || (timings.budget.is_some() && !timings.is_timeout)
+            || common.log_lines.is_some()
+        {
+            return Err(Error::BadInput(
+                "a gate has its own timings and logLines: only --timeout bounds the wait".into(),
+            ));
+        }
+        if let Some(namespace) = namespace {
+            connection.namespaces = vec![namespace];
+        }
+        return wait_for_gate(args, &name, &connection);
+    }
+    if args.link.is_some() || args.appear_within.is_some() {
+        return Err(Error::BadInput("--link and --appear-within are for a gate".into()));
+    }
+    if common.words.links.iter().any(|link| !link.goals.is_empty()) && common.timings.of_link(0).member_budget.is_none()
+    {
+        common.timings.budget.get_or_insert(KUBECTL_TIMEOUT);
+    }
+    run::wait_for_objects(&common, inputs, &connection)
+}
+
+/// The name, and the namespace that its file gives, if what is waited for is that one gate passes.
+fn stored_gate(common: &Common, inputs: &Inputs) -> Option<(String, Option<String>)> {
+    let mut words = common.words.clone();
+    words.links[0].revision = None;
+    let means_ready = |goal: &Goal| matches!(goal, Goal::Condition(it) if ["ready", "ready=true"].contains(&it.to_lowercase().as_str()));
+    words.links[0].goals.retain(|goal| !means_ready(goal));
+    match (words.bare_targets()?, &inputs.documents().collect::<Vec<_>>()[..]) {
+        ([_], [document]) if manifest::is_gate(&document.value) => {
+            let namespace = document.value["metadata"]["namespace"].as_str().filter(|it| api::is_namespace(it));
+            Some((flags::gate_name(manifest::name_of(&document.value)).ok()?, namespace.map(str::to_owned)))
+        }
+        _ => Some((words.gate_name()?, None)),
+    }
+}
+
+fn wait_for_gate(
+    Args { link, appear_within, common }: &Args,
+    name: &str,
+    connection: &Connection,
+) -> Result<Exit, Error> {
+    let (reports, mut last_seen) = (Reports::open(&common.reports)?, None);
     let result = super::block_on(async {
-        let remote = unless_signalled(RemoteGate::open(connection, &args.name, args.timeout)).await?;
-        let timeouts = Timeouts { timeout: args.timeout, appear_within: args.appear_within };
-        let mut goal =
-            Goal { link: args.link.as_deref(), revision: args.revision.as_deref(), has_seen_revision: false };
-        let mut progress = ProgressView::new(args.output).saying_age();
+        let (timeout, revision) = (common.timings.budget, common.words.links[0].revision.as_deref());
+        let remote = unless_signalled(RemoteGate::open(connection, name, timeout)).await?;
+        let timeouts = Timeouts { timeout, appear_within: appear_within.unwrap_or(APPEAR_WITHIN) };
+        let mut wanted = Wanted { link: link.as_deref(), revision, has_seen_revision: false };
+        let mut progress = ProgressView::new(common.output, Detail::of(common.verbose)).saying_age();
         let sandbox = Sandbox::new(None).map_err(|error| Error::Failed(error.to_string()))?;
         let observers = engine::local_observers(&remote.api, sandbox, &remote.namespace, Probing::nothing());
-        let following = follow(&remote, timeouts, Some(&mut progress), Some(&observers), |gate| goal.judge(gate));
+        let following = follow(&remote, timeouts, Some(&mut progress), Some(&observers), |gate| wanted.judge(gate));
         let result = unless_signalled(following).await;
         last_seen = progress.gate().cloned();
         progress.finish();
         let (exit, gate) = result?;
-        match (args.output, &args.link) {
-            (Format::Json, _) => output::print_json(&to_json(&gate))?,
+        match (common.output, link) {
+            (format @ (Format::Json | Format::Yaml), _) => output::print_data(format, &to_json(&gate))?,
             (Format::Text, Some(link)) if exit == Exit::Success => {
                 output::print(&format!("Link {link} has passed.\n"))?;
             }
@@ -82,13 +144,13 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
     result
 }
 
-struct Goal<'a> {
+struct Wanted<'a> {
     link: Option<&'a str>,
     revision: Option<&'a str>,
     has_seen_revision: bool,
 }
 
-impl Goal<'_> {
+impl Wanted<'_> {
     fn judge(&mut self, gate: &Gate) -> Result<WaitState, Error> {
         let status = &gate.status;
         if let Some(wanted) = self.revision {
@@ -141,7 +203,7 @@ mod tests {
     use super::{render::fixtures, *};
 
     fn judge(link: Option<&str>, revision: Option<&str>, gate: &Gate) -> Result<WaitState, Exit> {
-        Goal { link, revision, has_seen_revision: false }.judge(gate).map_err(|error| error.exit())
+        Wanted { link, revision, has_seen_revision: false }.judge(gate).map_err(|error| error.exit())
     }
 
     #[test]
@@ -172,7 +234,7 @@ mod tests {
 
     #[test]
     fn a_revision_that_is_replaced_ends_the_wait() {
-        let mut goal = Goal { link: None, revision: Some("1.7.0"), has_seen_revision: false };
+        let mut goal = Wanted { link: None, revision: Some("1.7.0"), has_seen_revision: false };
         assert_eq!(goal.judge(&fixtures::waiting()).unwrap(), WaitState::Running);
         let mut next = fixtures::passed();
         Arc::make_mut(next.spec.as_mut().unwrap()).revision = Some("1.8.0".into());

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use super::{
     Connection, Error, Exit,
     exit::unless_signalled,
-    flags, logging,
+    logging, names,
     output::{self, Format},
     remote::RemoteGate,
     render,
-    run::{Drafted, Settings, Source, Words},
+    run::{Drafted, Inputs, Source, Timings, Words},
 };
 use crate::{
     api::{self, CauseReason, Gate},
@@ -42,16 +42,13 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, mut_args = in_own_words)]
 pub struct Args {
-    /// A gate in a YAML or JSON file, a directory of them, or - for standard input. May be repeated
-    #[arg(short = 'f', long = "filename", value_name = "FILE", conflicts_with = "RawWords")]
-    files: Vec<PathBuf>,
     /// The gate to look at, if the input has several
     #[arg(long, requires = "files")]
     name: Option<String>,
     /// Argo CD health scripts, laid out as GROUP/KIND/health.lua
     #[arg(long, value_name = "DIR")]
     health_dir: Option<PathBuf>,
-    /// With json, the roots are printed as one object
+    /// With json or yaml, the roots are printed as one object
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
@@ -66,13 +63,18 @@ fn in_own_words(argument: clap::Arg) -> clap::Arg {
             "A Helm release and all its objects. Helm's variables, such as HELM_NAMESPACE, say where it is"
         }
         "manifests" => "The objects in a file, a directory, or - for standard input",
+        "files" => "A gate, or else the objects, in a file, a directory, or - for standard input",
+        "kustomize" => "The objects that `kubectl kustomize` gives for this directory",
+        "field_selector" => "The objects of the type that have these fields",
         "url" => "A URL, which must answer a GET request with a status from 200 to 299",
         "tcp" => "An address, which must accept a TCP connection",
         "selector" => "The objects of the type that have these labels",
         "all" => "All objects of the type",
         "contents" => "Also all that the named Kustomization, HelmRelease or Application applied",
         "then" => "Look at what follows only if all before it is ready",
-        "state" | "all_namespaces" | "min_ready" | "revision" | "except" => return argument.help_heading(TARGETS),
+        "state" | "goals" | "recursive" | "all_namespaces" | "min_ready" | "revision" | "except" => {
+            return argument.help_heading(TARGETS);
+        }
         _ => return argument,
     };
     argument.help(help).help_heading(TARGETS)
@@ -84,8 +86,8 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
         return Ok(Exit::BadInput);
     };
     match args.output {
-        Format::Json => output::print_json(&to_json(&findings))?,
         Format::Text => output::print(&render::findings(&findings, &place, output::style_of(&Term::stdout())))?,
+        format => output::print_data(format, &to_json(&findings))?,
     }
     Ok(if findings.is_ready() { Exit::Success } else { Exit::Failure })
 }
@@ -93,16 +95,17 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
 /// With words for where it looked, such as ` in namespace shop`. `None` if a file has problems.
 async fn look(args: &Args, flags: &Connection) -> Result<Option<(String, Findings)>, Error> {
     let sandbox = Sandbox::new(args.health_dir.as_deref()).map_err(|error| Error::BadInput(error.to_string()))?;
-    let Args { files, words, .. } = args;
-    let source =
-        Source { files, name: args.name.as_deref(), words, settings: &Settings::default(), connect_within: None };
+    let (words, timings, name) = (&args.words, &Timings::default(), args.name.as_deref());
+    let source = Source { name, words, timings, connect_within: None, is_kubectl_wait: false };
+    let inputs = Inputs::read(words)?;
+    let has_gate_file = inputs.has_gate();
     let probing = Probing::Caller { allows_commands: false, proxy_for: super::connection::proxy_for };
-    if files.is_empty() && words.names_no_target() {
+    if words.names_no_target() {
         if !words.has_no_flag_but_all_namespaces() {
             return Err(Error::BadInput("these flags need a target, as in: why pods -l app=web".into()));
         }
         let api = source.connect(flags).await?;
-        let namespace = words.0[0].all_namespaces.is_none().then(|| api.default_namespace());
+        let namespace = words.links[0].all_namespaces.is_none().then(|| api.default_namespace());
         let observers = engine::local_observers(&api, sandbox, namespace.unwrap_or_default(), probing);
         let findings = engine::look_at_namespace(observers, namespace).await;
         let mut findings = findings.map_err(|error| Error::Unreachable(error.to_string()))?;
@@ -112,10 +115,12 @@ async fn look(args: &Args, flags: &Connection) -> Result<Option<(String, Finding
         let place = namespace.map_or(" in the cluster".into(), |namespace| format!(" in namespace {namespace}"));
         return Ok(Some((place, findings)));
     }
-    let (api, gate) = if let Some(name) = words.only_name().and_then(|name| flags::gate_name(name).ok()) {
+    let (api, gate) = if let Some(name) = words.gate_name() {
         stored_gate(flags, &name).await?
     } else {
-        let Some(Drafted { draft, connection, api }) = source.draft(flags, &sandbox).await? else { return Ok(None) };
+        let Some(Drafted { draft, connection, api }) = source.draft(inputs, flags, &sandbox).await? else {
+            return Ok(None);
+        };
         let api = if let Some(api) = api { api } else { source.connect(&connection).await? };
         let namespace = draft.namespace.unwrap_or_else(|| api.default_namespace().to_owned());
         (api, Gate::unstored(namespace, draft.name, draft.spec))
@@ -128,9 +133,9 @@ async fn look(args: &Args, flags: &Connection) -> Result<Option<(String, Finding
     let observers = engine::local_observers(&api, sandbox, &gate.namespace, probing);
     let mut findings = Box::pin(engine::look_at_gate(observers, &gate, &spec)).await.map_err(Error::Unreachable)?;
     if findings.roots.iter().any(|root| root.reason == Some(CauseReason::NotFound)) {
-        findings.notes.extend(namespace_itself(&api, &gate.namespace).await.err().map(|missing| missing.to_string()));
+        findings.notes.extend(names::advice_on_targets(&api, &gate).await);
     }
-    let is_gate = gate.is_stored() || !files.is_empty();
+    let is_gate = gate.is_stored() || has_gate_file;
     Ok(Some((if is_gate { format!(" for gate {}", render::full_name(&gate)) } else { String::new() }, findings)))
 }
 
@@ -148,7 +153,9 @@ async fn stored_gate(connection: &Connection, name: &str) -> Result<(Api, Gate),
 /// A namespace that is misspelt, or cannot be deleted, may have nothing in it that is not ready.
 async fn namespace_itself(api: &Api, name: &str) -> Result<Option<FoundRoot>, Error> {
     match api.get_json::<Value>(&format!("/api/v1/namespaces/{name}")).await {
-        Err(error) if error.code() == Some(404) => Err(Error::BadInput(format!("namespace {name} does not exist"))),
+        Err(error) if error.code() == Some(404) => {
+            names::missing_namespace(api, name).await.map(Error::BadInput).map_or(Ok(None), Err)
+        }
         Ok(namespace) if namespace["status"]["phase"] == "Terminating" => {
             let conditions = Conditions::of(&namespace["status"], None);
             let blocker = conditions.with("NamespaceFinalizersRemaining", "True").map(|it| it.to_string());

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc, time::Instant};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
@@ -244,12 +245,15 @@ impl Pages {
         queue.wait_for_turn(account, &self.query.resource, expected_bytes).await.map(Some)
     }
 
-    /// The `data.release` of the one Secret that the list names, which `next` would blank, and its charge.
+    /// The `data.release` of the one record that the list names, encoded as a Secret has it, and its charge.
     pub(super) async fn release_data(mut self) -> Result<Option<(String, Option<Charge>)>, ApiError> {
         let (body, charge) = self.download("").await?;
-        let secrets = serde_json::from_slice::<ListPage>(&body)?.items.unwrap_or_default();
-        let secret = secrets.first().map(|secret| serde_json::from_str::<Value>(secret.get())).transpose()?;
-        Ok(secret.map(|secret| (secret["data"]["release"].as_str().unwrap_or_default().to_owned(), charge)))
+        let records = serde_json::from_slice::<ListPage>(&body)?.items.unwrap_or_default();
+        let Some(record) = records.first() else { return Ok(None) };
+        let record: Value = serde_json::from_str(record.get())?;
+        let (data, is_secret) =
+            (record["data"]["release"].as_str().unwrap_or_default(), self.query.resource.kind == "Secret");
+        Ok(Some((if is_secret { data.to_owned() } else { BASE64_STANDARD.encode(data) }, charge)))
     }
 
     /// Every remaining object, decoded. Only for lists that are known to be small.

@@ -27,11 +27,11 @@ pub fn redact(resource: &Resource, raw: &RawValue) -> Result<Arc<RawObject>, Api
     let mut fields = ObjectFields::parse(raw.get())?;
     fields.set("apiVersion", &resource.api_version)?;
     fields.set("kind", &resource.kind)?;
-    if resource.kind == "Pod" && resource.group().is_empty() {
+    match (resource.group(), resource.kind.as_str()) {
         // By the API server's clock, unlike the times in the status.
-        fields.keep_write_times_of("f:containerStatuses")?;
-    } else {
-        fields.remove_metadata("managedFields");
+        ("", "Pod") => fields.keep_write_times_of("f:containerStatuses")?,
+        ("", "Service") | ("networking.k8s.io", "Ingress") => fields.keep_write_times_of("f:spec")?,
+        _ => fields.remove_metadata("managedFields"),
     }
     if resource.kind == "Secret" && resource.group().is_empty() {
         // Annotations too: kubectl keeps a copy of the applied data in one.

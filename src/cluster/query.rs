@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use http::Request;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
 use super::{
     ApiError,
@@ -20,7 +21,7 @@ pub struct Resource {
     pub namespaced: bool,
     pub watchable: bool,
     pub has_status_subresource: bool,
-    /// Secrets that are taken for Helm's records. Only their metadata is listed, and a tenant may not see them.
+    /// They are taken for Helm's records. Only their metadata is listed, and a tenant may not see such Secrets.
     pub is_release_record: bool,
 }
 
@@ -39,8 +40,10 @@ impl Resource {
         })
     }
 
-    pub fn release_records() -> Arc<Self> {
-        Arc::new(Self { is_release_record: true, ..Self::clone(&Self::of::<k8s_openapi::api::core::v1::Secret>()) })
+    /// `kind` is Secret or ConfigMap.
+    pub fn release_records(kind: &str) -> Arc<Self> {
+        let whole = if kind == "ConfigMap" { Self::of::<ConfigMap>() } else { Self::of::<Secret>() };
+        Arc::new(Self { is_release_record: true, ..Self::clone(&whole) })
     }
 
     /// Whether objects of this kind often come near the limit of about 1 MiB.

@@ -5,8 +5,7 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use jiff::SignedDuration;
 use k8s_openapi::{
-    api::core::v1::{Pod, Secret},
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+    api::core::v1::Pod, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use tokio::sync::oneshot;
 
@@ -133,14 +132,16 @@ impl Reader {
         })
     }
 
-    /// The packed release in one of Helm's Secrets. This is the only value of a Secret that is ever kept.
+    /// The packed release in one of Helm's records of this `kind`. It is the only value of a Secret that is ever kept.
     pub async fn release_data(
         &self,
-        namespace: &str,
-        secret: &str,
+        (kind, namespace): (&str, &str),
+        name: &str,
     ) -> Result<Option<(String, Option<Charge>)>, ReadError> {
-        self.authorize(&Query::new(Resource::release_records(), Some(namespace), Filter::All)).await?;
-        let query = Query::new(Resource::of::<Secret>(), Some(namespace), Filter::Name(secret.into()));
+        let records = Resource::release_records(kind);
+        let whole = Arc::new(Resource { is_release_record: false, ..Resource::clone(&records) });
+        self.authorize(&Query::new(records, Some(namespace), Filter::All)).await?;
+        let query = Query::new(whole, Some(namespace), Filter::Name(name.into()));
         Ok(self.cluster.verdict_reads.pages(self, query).release_data().await?)
     }
 

@@ -3,6 +3,11 @@
 use super::{Resource, ServedKind, query::split_api_version};
 
 impl ServedKind {
+    /// As they are typed for kubectl.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        [&self.singular, &self.resource.plural].into_iter().chain(&self.short_names).map(String::as_str)
+    }
+
     pub(super) fn has_full_name(&self, name: &str) -> bool {
         [&self.resource.kind, &self.resource.plural, &self.singular].iter().any(|it| it.eq_ignore_ascii_case(name))
     }

@@ -13,7 +13,7 @@ use crate::health::Fields;
 pub struct Lead(u64);
 
 impl Lead {
-    fn new(kind: &str, name: &str) -> Self {
+    pub(super) fn new(kind: &str, name: &str) -> Self {
         Self(hash((kind, name)))
     }
 

@@ -78,7 +78,7 @@ impl Subset {
     /// How many objects are kept.
     pub(super) fn size_limit(&self) -> usize {
         match self {
-            Self::Unknown | Self::Named(_) | Self::Producing(_) => 1,
+            Self::Unknown | Self::Named(_) | Self::Producing(_) | Self::DefaultClass => 1,
             Self::Labelled(_, Some(_))
             | Self::Mentioned(_)
             | Self::Owned { .. }

@@ -157,6 +157,13 @@ fn objection(edge: &Edge, state: &TargetState) -> TargetState {
             (objection.why, objection.message) = (Why::Unhealthy, "phase is Pending, not Bound".into());
             objection.unready = named("v1", "PersistentVolumeClaim", claim, Why::Unhealthy, &objection.message);
         }
+        (Relation::ProvidedBy(lack), ..) if !state.why.is_read_failure() => {
+            let unknown = format!("; the gate may not list kind {}, to see whether that can come", edge.to.kind);
+            let message = format!("{}{}", lack.message, if state.why == Why::Forbidden { &unknown } else { "" });
+            let (kind, namespace) = ((&*lack.api_version, &*lack.kind), lack.namespace.as_deref());
+            let unready = vec![UnreadyObject::named(kind, namespace, &lack.name, Why::Unhealthy, &message)];
+            objection = TargetState { unready, ..TargetState::new(Why::Unhealthy, message) };
+        }
         (Relation::Runs { at_least, .. }, ..) if matches!(state.why, Why::Missing | Why::WrongCount) => {
             objection.why = Why::Unhealthy;
             objection.message = format!("{} of {at_least} pods exist", state.progress.existing);

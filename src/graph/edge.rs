@@ -74,7 +74,9 @@ pub enum Relation {
         applier: Box<ApplierRef>,
         members: Arc<[Edge]>,
     },
-    /// The Secrets of a Helm release.
+    /// What could still give a member what it lacks. While there is any, the member waits.
+    ProvidedBy(Box<Lack>),
+    /// The records of a Helm release.
     RecordedIn,
 
     // These only lead to causes.
@@ -90,6 +92,18 @@ pub enum Relation {
     Input {
         keys: Vec<String>,
     },
+}
+
+/// A member that is not ready, for want of something that may never come.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Lack {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+    pub uid: String,
+    /// What it says while it waits.
+    pub message: String,
 }
 
 /// What an applier has deployed from one source.
@@ -200,7 +214,10 @@ impl Edge {
             kind: self.to.kind.clone(),
             namespace: self.to.namespace.clone(),
             all_namespaces: (self.to.namespace.is_none() && name.is_none()).then_some(true),
-            state: (!is_judged_by_rule).then_some(State::Exists),
+            state: match self.relation {
+                Relation::ProvidedBy(_) => Some(State::Absent),
+                _ => (!is_judged_by_rule).then_some(State::Exists),
+            },
             name,
             selector,
             min_count,
@@ -208,7 +225,7 @@ impl Edge {
         }
     }
 
-    /// Whether a gate that may not list the objects passes with a warning. Otherwise it waits.
+    /// Whether a gate that may not list the objects can still pass.
     pub fn is_optional(&self) -> bool {
         match self.relation {
             // That a custom resource owns workloads is only a guess.
@@ -216,6 +233,7 @@ impl Edge {
             Relation::Runs { .. }
             | Relation::ControlledBy { .. }
             | Relation::MayHaveApplied { .. }
+            | Relation::ProvidedBy(_)
             | Relation::Deploys(_) => true,
             _ => false,
         }
@@ -243,6 +261,15 @@ impl Edge {
 impl Apply {
     pub fn at(time: Timestamp) -> Self {
         Self { began: time, latest: time }
+    }
+}
+
+impl Lack {
+    pub fn of(member: &Value, message: &str) -> Self {
+        let [api_version, kind, name, uid] =
+            ["apiVersion", "kind", "metadata.name", "metadata.uid"].map(|field| member.text(field).to_owned());
+        let namespace = member["metadata"]["namespace"].as_str().map(str::to_owned);
+        Self { api_version, kind, namespace, name, uid, message: message.into() }
     }
 }
 

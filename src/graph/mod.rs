@@ -15,6 +15,6 @@ mod edge;
 mod expansion;
 mod query;
 
-pub use edge::{Apply, Deployed, Edge, PodOwner, Relation, ServicePort, WantedRevision};
+pub use edge::{Apply, Deployed, Edge, Lack, PodOwner, Relation, ServicePort, WantedRevision};
 pub use expansion::{Expansion, is_excepted};
 pub use query::{ApplierRef, ObjectQuery, Subset};

@@ -37,6 +37,8 @@ pub enum Subset {
     AppliedBy(Box<ApplierRef>),
     /// Those that should produce the Secret of this name.
     Producing(String),
+    /// The IngressClasses that are marked as the default.
+    DefaultClass,
     /// Those that are named like an operator of a kind that has these words in its name or group.
     Operators(Vec<String>),
     /// The pods on a node that use the PVC of this name.
@@ -119,6 +121,7 @@ impl fmt::Display for ObjectQuery {
             Subset::Owned { .. } => write!(out, "{kind} by owner"),
             Subset::Operators(_) => write!(out, "{kind} of an operator"),
             Subset::Mounting(claim) => write!(out, "{kind} using PersistentVolumeClaim/{claim}"),
+            Subset::DefaultClass => write!(out, "default {kind}"),
             Subset::Troubled => write!(out, "{kind} in trouble"),
             Subset::KindsIn(domain) => write!(out, "kinds in {domain}"),
             Subset::Labelled(selector, _) => write!(out, "{kind}[{}]", selector.query()),

@@ -11,7 +11,7 @@ use super::{
     uses_kind_rule,
 };
 use crate::{
-    api::{Link, Spec, State, Target},
+    api::{Link, Spec, State, Target, group_of},
     graph::{Edge, PodOwner, Relation, Subset},
     projects::{
         self,
@@ -88,7 +88,7 @@ pub fn counts_for_verdict(target: &Target, via: Option<&Relation>, relation: &Re
     match relation {
         Relation::StandsFor | Relation::Runs { .. } | Relation::Deploys(_) => uses_kind_rule(target),
         Relation::ControlledBy { .. } => via.is_none() && target.wants_current_pods(),
-        Relation::BindsBy { .. } => via.is_some_and(Relation::leads_to_members),
+        Relation::BindsBy { .. } | Relation::ProvidedBy(_) => via.is_some_and(Relation::leads_to_members),
         Relation::RoutesTo { .. } | Relation::ServedBy { .. } => {
             target.state() == State::Serving
                 || target.is_plain_service()
@@ -155,6 +155,11 @@ impl Check<'_> {
                 Finding::ready("waits for a consumer").into()
             }
             Relation::BindsBy { .. } => Finding::progressing("binds at once").into(),
+            Relation::ProvidedBy(lack) => {
+                let could = projects::kind((group_of(&lack.api_version), &lack.kind)).could_provide(lack, json);
+                let exists = Finding::progressing("exists").with_why(Why::StillPresent);
+                return Some(if could { exists.into() } else { Membership::Excluded });
+            }
             Relation::Deploys(deployed) => match projects::kind(group_kind(json)).newer_revision(json, deployed) {
                 Some(message) => Finding::progressing(message).with_why(Why::RequireUnmet).into(),
                 None => Finding::ready("has no newer revision").into(),

@@ -8,14 +8,16 @@ use serde_json::Value;
 use super::{Check, Details, Judgement, standard};
 use crate::{
     api::limits,
-    graph::{Edge, Relation, Subset, WantedRevision},
-    projects::{self, Applier, kubernetes, rules},
+    graph::{Edge, Lack, Relation, Subset, WantedRevision},
+    projects::{self, Applier, Unprovided, kubernetes, rules},
     readiness::{Fields, Finding, Object, Pause, Verdict, Warning, WarningKind, Why, failure, group_kind},
     text,
 };
 
 /// How many members are looked at to tell which cluster an applier means. Some may have been deleted.
 const SAMPLED_MEMBERS: usize = 4;
+/// What an offer of `except` leaves of a message, however long the name.
+const SHORTEST_MESSAGE: usize = 120;
 
 /// Tells apart the Jobs that have had one name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,12 +55,17 @@ impl Check<'_> {
                 Judgement::exists(Details::with_edges([class]))
             }
             ("", "Pod") if runs_to_completion(object) && judgement.verdict == Verdict::Ready => {
-                kubernetes::to_succeed(object, Finding::ready(judgement.message)).into()
+                offering_except(object, kubernetes::to_succeed(object, Finding::ready(judgement.message)).into())
             }
-            ("", "Service") | ("networking.k8s.io", "Ingress") | ("autoscaling.k8s.io", "VerticalPodAutoscaler") => {
+            _ if judgement.verdict == Verdict::Progressing
+                && self.kind_script.is_none()
+                && let Some(unprovided) = projects::kind((group, kind)).unprovided(object.json) =>
+            {
+                unless_provided(object, offering_except(object, judgement), unprovided)
+            }
+            _ if kubernetes::is_built_in((group, kind)) && may_never_be_ready(object) => {
                 offering_except(object, judgement)
             }
-            ("batch", "Job") if Pause::of(object.json).is_some() => offering_except(object, judgement),
             _ if kubernetes::is_built_in((group, kind)) => judgement,
             _ if let Some(pause) = Pause::of(object.json) => {
                 warning = Some(Warning::new(WarningKind::NotChecked, format!("not checked, as it is {}", pause.word)));
@@ -80,6 +87,7 @@ impl Check<'_> {
                 };
                 offering_except(object, Finding::progressing(seen).with_why(Why::NoRule).into())
             }
+            _ if may_never_be_ready(object) => offering_except(object, judgement),
             _ => judgement,
         };
         if let Some(applier) = projects::applier((group, kind)) {
@@ -162,7 +170,35 @@ pub fn has_nothing_to_check(group_kind: (&str, &str), kind_has_status: Option<bo
 
 /// For a member that may be waiting for something that never comes.
 pub fn offer_except(message: &str, kind: &str, name: &str) -> String {
-    text::line(&format!("{message} (if that is as it should be, add {kind}/{name} to except)"), limits::MESSAGE_BYTES)
+    let offer = format!(" (if that is as it should be, add {kind}/{name} to except: --except {kind}/{name})");
+    let message = text::line(message, limits::MESSAGE_BYTES.saturating_sub(offer.len()).max(SHORTEST_MESSAGE));
+    text::line(&(message + &offer), limits::MESSAGE_BYTES)
+}
+
+/// Whether what it waits for is up to a person, or to a controller that a healthy cluster may lack.
+fn may_never_be_ready(member: Object<'_>) -> bool {
+    match member.group_kind() {
+        ("", "Service" | "PersistentVolumeClaim" | "Endpoints")
+        | ("networking.k8s.io", "Ingress")
+        | ("discovery.k8s.io", "EndpointSlice")
+        | ("admissionregistration.k8s.io", _)
+        | ("autoscaling.k8s.io", "VerticalPodAutoscaler") => true,
+        ("batch", "Job") => Pause::of(member.json).is_some(),
+        // Such as Vault, which is ready once someone unseals it.
+        ("apps", "StatefulSet") => kubernetes::updates_on_delete(member.json),
+        kind => !kubernetes::is_built_in(kind) && member.at("status").is_null(),
+    }
+}
+
+/// `waiting` is the judgement for as long as what the member lacks may come.
+fn unless_provided(member: Object<'_>, waiting: Judgement, unprovided: Unprovided) -> Judgement {
+    if unprovided.not_before.is_some_and(|time| member.now < time) {
+        return Judgement { depends_on_time: true, ..waiting };
+    }
+    let relation = Relation::ProvidedBy(Box::new(Lack::of(member.json, &waiting.message)));
+    let edges = unprovided.providers.into_iter().map(|to| Edge { relation: relation.clone(), to });
+    let warning = Warning::new(WarningKind::NothingToWaitFor, unprovided.warning);
+    Judgement::exists(Details { warning: Some(warning), ..Details::with_edges(edges) })
 }
 
 /// Why an applier's members cannot be checked.
@@ -213,6 +249,8 @@ fn delayed_binding(pvc: Object<'_>) -> Option<Edge> {
         .then(|| Edge::named(relation, kubernetes::STORAGE_CLASS, pvc.text("metadata.namespace"), class))
 }
 
+/// One with a readiness probe is meant to serve.
 fn runs_to_completion(pod: Object<'_>) -> bool {
     ["Never", "OnFailure"].contains(&pod.text("spec.restartPolicy"))
+        && !pod.items("spec.containers").iter().any(|container| container["readinessProbe"].is_object())
 }

@@ -72,7 +72,7 @@ impl Need {
 
     pub async fn resolve(&self, reader: &Reader) -> Result<Resolution, ApiError> {
         if self.purpose == Purpose::ReleaseRecords {
-            return Ok(Resolution::Served(Resource::release_records()));
+            return Ok(Resolution::Served(Resource::release_records(&self.kind)));
         }
         Ok(match reader.resolve_cached(&self.api_version, &self.kind, DISCOVERY_AGE).await? {
             Resolution::OtherVersion(resource) if self.purpose != Purpose::Target => Resolution::Served(resource),
@@ -116,7 +116,7 @@ pub(super) fn own_edges(gate: &Gate, target: &Target) -> Vec<Edge> {
             let subset = Subset::Labelled(selector.clone(), None);
             vec![Edge::new(Relation::Target, (&target.api_version, &target.kind), namespace, subset)]
         }
-        Subject::HelmRelease(release) => vec![helm::records(namespace, &release.name)],
+        Subject::HelmRelease(release) => vec![helm::records(namespace, release)],
         Subject::Objects(objects) => Edge::to_each(&Relation::APPLIED, objects.iter().cloned()),
         Subject::Probe(probe) if probe.has_service() => {
             projects::to_kinds(&Relation::DependsOn, &[SERVICE, POD], namespace, &Subset::Unknown)

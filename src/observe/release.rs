@@ -14,7 +14,7 @@ use crate::{
     cluster::ReadError,
     evaluate::{
         Members, Reading, TargetState,
-        install::release::{Revision, select},
+        install::release::{Revision, failed, select},
     },
     graph::Edge,
     health::Why,
@@ -44,7 +44,7 @@ impl ReleaseObserver {
     pub fn new(shared: &Arc<Observers>, gate: &GateContext, index: TargetIndex, release: &HelmRelease) -> Self {
         let namespace = gate.spec.target(index).namespace.as_ref().unwrap_or(&gate.gate.namespace).clone();
         Self {
-            records: ObjectObserver::of_edge(shared.clone(), gate, index, helm::records(&namespace, &release.name)),
+            records: ObjectObserver::of_edge(shared.clone(), gate, index, helm::records(&namespace, release)),
             shared: shared.clone(),
             release: release.clone(),
             namespace,
@@ -94,7 +94,11 @@ impl ReleaseObserver {
         let (state, record) = select(&self.release, &self.namespace, &records);
         let record = record.cloned();
         let earlier = self.revision.take();
-        let Some(record) = record else { return state };
+        let Some(record) = record else {
+            // Helm undoes a first install that has failed by deleting its record.
+            let seen = self.first_revision.filter(|_| state.why == Why::Missing && self.release.revision.is_some());
+            return seen.map_or(state, |revision| failed(revision, format!("revision {revision} was uninstalled")));
+        };
         let revision = match earlier {
             Some(revision) if revision.is_current(&record) => revision,
             _ => match self.unpack(gate, &record).await {
@@ -122,15 +126,17 @@ impl ReleaseObserver {
     ) -> Result<Result<ReleaseContents, RecordError>, Box<TargetState>> {
         let unread = |reading: Reading| Box::new(reading.state(&Target::default()));
         let read_failure = |error: String| unread(Reading::Failed { error, is_server_reachable: true });
-        let (data, _charge) = match self.records.reader().release_data(&self.namespace, &record.secret).await {
-            Ok(Some(found)) => found,
-            Ok(None) => return Err(read_failure("its record has just been deleted".into())),
-            Err(ReadError::Forbidden(message)) => return Err(unread(Reading::Forbidden(message))),
-            Err(ReadError::Api(error)) => {
-                let is_server_reachable = self.records.reader().is_server_reachable(&error).await;
-                return Err(unread(Reading::Failed { error: error.to_string(), is_server_reachable }));
-            }
-        };
+        let (data, _charge) =
+            match self.records.reader().release_data((self.release.record_kind(), &self.namespace), &record.name).await
+            {
+                Ok(Some(found)) => found,
+                Ok(None) => return Err(read_failure("its record has just been deleted".into())),
+                Err(ReadError::Forbidden(message)) => return Err(unread(Reading::Forbidden(message))),
+                Err(ReadError::Api(error)) => {
+                    let is_server_reachable = self.records.reader().is_server_reachable(&error).await;
+                    return Err(unread(Reading::Failed { error: error.to_string(), is_server_reachable }));
+                }
+            };
         let owner = Owner { tenant: &gate.gate.namespace, gate: &gate.gate.uid };
         self.shared.sandbox.unpack_release(owner, &data).await.map_err(read_failure)
     }

@@ -101,14 +101,14 @@ async fn unfinished_releases(
     reader: &Reader,
     namespace: Option<&str>,
 ) -> Result<Vec<(ObjectKey, TargetState)>, ReadError> {
-    let query = Query::new(Resource::release_records(), namespace, Filter::Labels(helm::all_records()));
+    let query = Query::new(Resource::release_records("Secret"), namespace, Filter::Labels(helm::all_records()));
     let mut by_release: BTreeMap<ObjectKey, Vec<ReleaseRecord>> = BTreeMap::new();
     for secret in reader.list(&query).await?.collect().await? {
         let key = ObjectKey::new(secret.text("metadata.namespace"), secret.text("metadata.labels.name"));
         by_release.entry(key).or_default().extend(ReleaseRecord::of(&secret));
     }
     let states = by_release.into_iter().filter_map(|(key, records)| {
-        let latest = HelmRelease { name: key.name().into(), revision: None };
+        let latest = HelmRelease::named(key.name());
         // One that was uninstalled has no record to judge.
         let (state, record) = release::select(&latest, key.namespace()?, &records.iter().collect::<Vec<_>>());
         (record.is_some() && !state.is_ready()).then_some((key, state))

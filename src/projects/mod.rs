@@ -13,27 +13,36 @@ mod external_secrets;
 pub mod flux;
 mod flux_operator;
 pub mod helm;
+mod knative;
 pub mod kubernetes;
 pub mod order;
 pub mod rules;
 mod search;
 pub mod version;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 pub use search::{Hint, Search, Step};
 
 use crate::{
     api::{ObjectRef, Problem, Spec},
-    graph::{ApplierRef, Deployed, Edge, Relation, Subset},
+    graph::{ApplierRef, Deployed, Edge, Lack, ObjectQuery, Relation, Subset},
     readiness::{Fields, Finding, Object, group_kind, label_or_annotation},
 };
 
 /// Gives what a project knows of a group and kind, if that is one of its own.
 type Project = fn(&str, &str) -> Option<&'static dyn Kind>;
 
-const PROJECTS: &[Project] =
-    &[kubernetes::kind, argocd::kind, cert_manager::kind, external_secrets::kind, flux::kind, flux_operator::kind];
+const PROJECTS: &[Project] = &[
+    kubernetes::kind,
+    argocd::kind,
+    cert_manager::kind,
+    external_secrets::kind,
+    flux::kind,
+    flux_operator::kind,
+    knative::kind,
+];
 
 /// The kinds that write a Secret, and the field that names it. Without that it has the object's own name.
 pub const SECRET_PRODUCERS: [((&str, &str), &str); 2] = [cert_manager::PRODUCER, external_secrets::PRODUCER];
@@ -70,6 +79,16 @@ pub trait Kind: Sync {
         None
     }
 
+    /// For a member that is not ready, if what it lacks is something that a cluster may not provide at all.
+    fn unprovided(&self, _member: &Value) -> Option<Unprovided> {
+        None
+    }
+
+    /// Whether one of its `providers` shows that what a member lacks may yet come.
+    fn could_provide(&self, _lack: &Lack, _provider: &Value) -> bool {
+        true
+    }
+
     /// What must be ready before its controller starts on it.
     fn depends_on(&self, _object: &Value) -> Vec<ObjectRef> {
         Vec::new()
@@ -88,6 +107,14 @@ pub trait Kind: Sync {
     fn applier(&self) -> Option<&dyn Applier> {
         None
     }
+}
+
+/// A member passes with this `warning` if none of the `providers` could give it what it lacks.
+pub struct Unprovided {
+    pub providers: Vec<ObjectQuery>,
+    /// A controller has until then to show itself.
+    pub not_before: Option<Timestamp>,
+    pub warning: String,
 }
 
 /// A kind whose status says what it applied, so that a target can wait for its `contents`.
@@ -156,6 +183,9 @@ pub fn is_selected(subset: &Subset, object: &Value) -> bool {
         Subset::Owned { owners, except } => {
             let mut references = object.items("metadata.ownerReferences").iter();
             references.any(|owner| owners.contains(owner.text("uid"))) && !except.contains(name)
+        }
+        Subset::DefaultClass => {
+            label_or_annotation(object, "ingressclass.kubernetes.io/is-default-class") == Some("true")
         }
         Subset::AppliedBy(applier) => has_applied(applier, object),
         Subset::Producing(secret) => {

@@ -18,12 +18,16 @@ fn help_has_examples_and_knows_when_it_is_a_kubectl_plugin() {
 }
 
 #[test]
-fn completions_offer_the_public_commands() {
-    for shell in ["bash", "zsh", "fish"] {
-        let script = installgate(&["completion", shell]).run().succeeds();
-        assert_contains(&script, &["retry", "kubeconfig", "revision"]);
-        assert!(!script.contains("sandbox"), "{shell}");
+fn each_shell_has_a_completion_script() {
+    for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
+        assert_contains(&installgate(&["completion", shell]).run().succeeds(), &["INSTALLGATE_COMPLETE"]);
     }
+}
+
+#[test]
+fn version_is_a_command_too() {
+    assert_eq!(installgate(&["version"]).run().succeeds(), installgate(&["--version"]).run().succeeds());
+    assert_eq!(installgate(&["version", "-o", "json"]).run().json()["version"], env!("CARGO_PKG_VERSION"));
 }
 
 #[test]
@@ -31,7 +35,10 @@ fn bad_usage_exits_with_2() {
     for arguments in [
         &[][..],
         &["lint"],
-        &["wait", "shop/db"],
+        &["retry", "shop/db"],
+        &["status", "-n", "a", "-n", "b"],
+        &["run", "--rollback", "deploy/a"],
+        &["run", "--", "helm", "template", "a", "b"],
         &["wait", "db", "-n", "../x"],
         &["status", "db", "-o", "xml"],
         &["status", "db", "--kubeconfig", "nowhere"],

@@ -137,3 +137,34 @@ fn a_broken_release_names_its_cause() {
     ns.object(&ns.own_api(), "Issuer", "ca").set_condition("Ready", "False", "InvalidKey", "the key is too short");
     assert_says(&mut run, &["cause ConditionFailing: Issuer/ca: Ready is False (InvalidKey): the key is too short"]);
 }
+
+#[test]
+fn a_crash_that_helm_rolls_back_fits_on_a_screen_with_its_log() {
+    let ns = namespace();
+    let deployment = TEMPLATES.rsplit("---").next().unwrap();
+    let healthy = deployment.replace("web", "cache").replace("{{ .Values.serve }}", "exec sleep 1d");
+    let probed = deployment.replace(
+        "{name: main,",
+        "{name: main, readinessProbe: {exec: {command: [test, -e, /tmp/up]}, periodSeconds: 1},",
+    );
+    let chart =
+        Chart::new(&format!("{probed}---{healthy}")).with("values.yaml", "serve: 'touch /tmp/up; exec sleep 1d'");
+    chart.beside(&ns, "", "install shop CHART").run().succeeds();
+    let upgrade = |own: &str, flags: &str| {
+        let mut command = chart.beside(&ns, own, &format!("upgrade shop CHART {flags}"));
+        command.args(["--set", "serve=seq 100; echo no licence $RANDOM; exit 3"]).run().exits_with(1)
+    };
+    for output in [upgrade("", "--rollback-on-failure --timeout 40s"), upgrade("--rollback --budget 40s", "")] {
+        let verdict = output.stdout.split_once("failed at link").unwrap().1;
+        assert_contains(verdict, &["Cause (ContainerCrashing): Pod/web-", "| no licence"]);
+        let lines = (output.stdout.clone() + &output.stderr).lines().filter(|line| !is_helms(line)).count();
+        assert!(lines <= 40 && !output.stdout.contains("Pod/cache-"), "{}{}", output.stdout, output.stderr);
+    }
+    chart.beside(&ns, "", "uninstall shop").run().succeeds();
+    assert_eq!(ns.list("v1", "Pod", "").len(), 0);
+}
+
+/// Such as `STATUS: deployed`.
+fn is_helms(line: &str) -> bool {
+    line.split_once(':').is_some_and(|(label, _)| label.chars().all(|it| it.is_ascii_uppercase() || it == ' '))
+}

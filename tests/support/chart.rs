@@ -40,6 +40,18 @@ impl Chart {
         Self { helm: HELM_3.clone(), ..self }
     }
 
+    pub fn path(&self) -> &str {
+        self.folder.path().to_str().unwrap()
+    }
+
+    /// `installgate run OWN -- helm ARGUMENTS`, with `CHART` for this chart.
+    pub fn beside(&self, ns: &Namespace, own: &str, arguments: &str) -> Command {
+        let mut command = ns.installgate(&["run"]);
+        let arguments = arguments.split_whitespace().map(|word| if word == "CHART" { self.path() } else { word });
+        command.args(own.split_whitespace()).arg("--").arg(&self.helm).args(arguments);
+        command
+    }
+
     pub fn helm(&self, ns: &Namespace, arguments: &[&str]) -> Command {
         ns.command(&self.helm, arguments)
     }

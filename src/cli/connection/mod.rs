@@ -43,8 +43,8 @@ pub struct Connection {
     #[arg(long, value_name = "NAME", global = true)]
     context: Option<String>,
     /// The namespace [default: the context's]
-    #[arg(short, long, value_name = "NAME", global = true, value_parser = namespace)]
-    pub namespace: Option<String>,
+    #[arg(short, long = "namespace", value_name = "NAME", global = true, value_parser = namespace)]
+    pub namespaces: Vec<String>,
     /// A bearer token, in place of the kubeconfig's token or credential plugin
     #[arg(long, value_name = "TOKEN", global = true)]
     token: Option<String>,
@@ -83,8 +83,18 @@ impl Connection {
             .map_err(Error::Unreachable)
     }
 
+    /// Where `-n` is given several times, each is for one link.
+    pub fn namespace(&self) -> Option<&str> {
+        if let [only] = &self.namespaces[..] { Some(only) } else { None }
+    }
+
     pub fn namespace_or<'a>(&'a self, default: &'a str) -> &'a str {
-        self.namespace.as_deref().unwrap_or(default)
+        self.namespace().unwrap_or(default)
+    }
+
+    pub fn context_names(&self) -> Vec<String> {
+        let kubeconfig = kubeconfig::load(&self.paths(&Environment::of_process())).ok().flatten().unwrap_or_default();
+        kubeconfig.contexts.into_iter().map(|context| context.name).collect()
     }
 
     /// Whether no kubeconfig has been written yet. A pod or `HELM_KUBEAPISERVER` needs none, unless a file

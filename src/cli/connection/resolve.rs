@@ -61,7 +61,7 @@ pub fn client_config(
 
     let takes_pod_namespace = default_namespace == DefaultNamespace::OfPod || context.cluster.is_empty();
     let pod_namespace = environment.pod.as_ref().filter(|_| takes_pod_namespace).and_then(|pod| pod.namespace.clone());
-    let namespace = flags.namespace.clone().or_else(|| context.namespace.clone()).or(pod_namespace);
+    let namespace = flags.namespace().map(str::to_owned).or_else(|| context.namespace.clone()).or(pod_namespace);
     let namespace = namespace.unwrap_or_else(|| "default".into());
     if !is_namespace(&namespace) {
         return Err(format!("the namespace {namespace:?} is not a name of lower-case letters, digits and '-'"));

@@ -47,7 +47,7 @@ pub async fn follow(
     let start = Instant::now();
     let mut deadline = WaitDeadline::new(remote.full_name(), timeouts);
     let mut updates = Box::pin(updates(remote));
-    let mut doubted: Option<DoubtedResult> = None;
+    let (mut doubted, mut may_advise) = (None::<DoubtedResult>, true);
     loop {
         let is_in_grace = doubted.as_ref().is_some_and(|it| it.counts_then);
         let (update, has_outlasted_doubt) = tokio::select! {
@@ -61,6 +61,13 @@ pub async fn follow(
             () = tick(progress.as_deref_mut()) => continue,
         };
         doubted = None;
+        if matches!(update, GateUpdate::Missing)
+            && std::mem::take(&mut may_advise)
+            && let Some(progress) = progress.as_deref_mut()
+            && let Some(advice) = remote.advice().await
+        {
+            progress.note(&advice);
+        }
         let mut answer = if let GateUpdate::Gate(gate) = &update { Some((judge(gate)?, gate)) } else { None };
         if let (Some((state @ WaitState::Done(_), gate)), Some(observers)) = (&mut answer, observers)
             && !has_outlasted_doubt

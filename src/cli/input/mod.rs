@@ -39,19 +39,26 @@ pub struct Files {
     /// A YAML or JSON file, a directory of them, or - for standard input. May be repeated
     #[arg(short = 'f', long = "filename", value_name = "FILE", required = true)]
     paths: Vec<PathBuf>,
+    /// Read the directories within a directory too
+    #[arg(short = 'R', long)]
+    recursive: bool,
 }
 
 impl From<Vec<PathBuf>> for Files {
     fn from(paths: Vec<PathBuf>) -> Self {
-        Self { paths }
+        Self { paths, recursive: false }
     }
 }
 
 impl Files {
+    pub fn recursive(self, recursive: bool) -> Self {
+        Self { recursive, ..self }
+    }
+
     /// Every object, in order, parsed one document at a time. Lists are flattened and empty documents skipped.
     /// An error ends its file. `max_bytes` bounds each file.
     pub fn documents(&self, max_bytes: u64) -> impl Iterator<Item = Result<Document, Error>> {
-        let paths = self.paths.iter().flat_map(|path| each(expand(path)));
+        let paths = self.paths.iter().flat_map(|path| each(expand(path, self.recursive)));
         paths.flat_map(move |path| each(path.and_then(|path| open(&path, max_bytes)))).map(Result::flatten)
     }
 
@@ -59,6 +66,11 @@ impl Files {
     pub fn describe(&self) -> String {
         self.paths.iter().map(|path| name_of(path)).collect::<Vec<_>>().join(", ")
     }
+}
+
+/// The objects in a program's output. Errors call it `name`.
+pub fn documents_in(name: String, bytes: Vec<u8>) -> Result<Vec<Document>, Error> {
+    DocumentStream::new(name, bytes)?.collect()
 }
 
 /// The first object in a file's `bytes`, or an empty object if it has none. Errors call the file `name`.
@@ -85,16 +97,19 @@ fn unreadable(path: &Path, error: &io::Error) -> Error {
     Error::BadInput(format!("cannot read {}: {error}", name_of(path)))
 }
 
-/// The YAML and JSON files directly in a directory, sorted. Any other path is returned as it is.
-fn expand(path: &Path) -> Result<Vec<PathBuf>, Error> {
+/// The YAML and JSON files in a directory, sorted. Any other path is returned as it is.
+fn expand(path: &Path, is_recursive: bool) -> Result<Vec<PathBuf>, Error> {
     if is_stdin(path) || !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
     let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = entries.map_err(|error| unreadable(path, &error))?;
-    paths.retain(|path| !path.is_dir() && path.extension().is_some_and(|e| e == "yaml" || e == "yml" || e == "json"));
+    paths.retain(|path| match path.is_dir() {
+        true => is_recursive && !path.is_symlink(),
+        false => path.extension().is_some_and(|e| e == "yaml" || e == "yml" || e == "json"),
+    });
     paths.sort();
-    Ok(paths)
+    Ok(paths.iter().map(|path| expand(path, is_recursive)).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 fn open(path: &Path, max_bytes: u64) -> Result<DocumentStream, Error> {

@@ -5,12 +5,13 @@ use std::{
     sync::Arc,
 };
 
-use k8s_openapi::api::apps::v1::Deployment;
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::{apps::v1::Deployment, coordination::v1::Lease};
 use kube::api::ListParams;
 use serde_json::Value;
 
 use crate::{
-    api::{self, Problem, Spec, State, Target, TargetIndex},
+    api::{self, Gate, Problem, Spec, State, Target, TargetIndex},
     cli::{
         Connection, DefaultNamespace, Error, connection::namespace, exit::unless_signalled, flags, manifest::Manifest,
         output,
@@ -24,7 +25,7 @@ use crate::{
     sandbox::Sandbox,
 };
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 #[group(id = "ClusterArgs")]
 pub struct Args {
     /// Also check that the cluster has every kind, and that the operator would let the gate see it
@@ -45,21 +46,11 @@ pub async fn check(args: &Args, connection: &Connection, manifests: &mut [Manife
     let unchecked = |error: ApiError| Error::Unreachable(format!("cannot check against the cluster: {error}"));
     unless_signalled(async {
         let api = connection.open(connection.config(DefaultNamespace::OfPod)?, None).await?;
-        let (tenancy, probes) = operator_settings(args, &api).await.map_err(unchecked)?;
         let sandbox = Sandbox::new(None).map_err(|error| Error::Failed(error.to_string()))?;
-        let cluster = Cluster::new(api.clone(), Watches::new(api.clone(), None));
-        let observers = Observers::new(cluster, tenancy, sandbox, Probing::nothing());
-        // A caller who may not list them cannot tell.
-        let of_argo_cd = argo_cd::problems(&observers.own_reader("")).await.unwrap_or_default();
+        let checker = Checker::new(args, &api, sandbox).await.map_err(unchecked)?;
         for manifest in manifests {
-            if let Some(gate) = manifest.gate(api.default_namespace()).as_ref().and_then(GateContext::of) {
-                let (mut errors, mut warnings) = Box::pin(findings(&observers, &gate)).await.map_err(unchecked)?;
-                errors.extend(api::only_for_run(&gate.spec));
-                errors
-                    .extend(of_argo_cd.iter().flatten().map(|it| Problem { path: "kind".into(), message: it.clone() }));
-                // Unseen settings are taken to be the defaults, which is only a guess.
-                if probes.is_some() { &mut errors } else { &mut warnings }
-                    .extend(refused_probes(&gate, &probes.clone().unwrap_or_default()));
+            if let Some(gate) = manifest.gate(api.default_namespace()) {
+                let (errors, warnings) = checker.findings(&gate).await.map_err(unchecked)?;
                 manifest.add_cluster_findings(errors, warnings);
             }
         }
@@ -68,26 +59,73 @@ pub async fn check(args: &Args, connection: &Connection, manifests: &mut [Manife
     .await
 }
 
+/// Sees the cluster as its operator would.
+pub struct Checker {
+    observers: Arc<Observers>,
+    probes: Option<ProbePolicy>,
+    of_argo_cd: Vec<String>,
+}
+
+impl Checker {
+    pub async fn new(args: &Args, api: &Api, sandbox: Sandbox) -> Result<Self, ApiError> {
+        let operators = ListParams::default().labels("app.kubernetes.io/name=installgate");
+        let operators: Value = match api.call(collection::<Deployment>(None).list(&operators)).await {
+            Err(ApiError::Refused { code: 403, .. }) => Value::Null,
+            found => found?,
+        };
+        if !operators.is_null() && !is_operator_running(api, operators.items("items")).await {
+            output::eprint("warning: no operator is running, so a gate would get no status: install or start one\n");
+        }
+        let (tenancy, probes) = operator_settings(args, operators.items("items").first());
+        let cluster = Cluster::new(api.clone(), Watches::new(api.clone(), None));
+        let observers = Observers::new(cluster, tenancy, sandbox, Probing::nothing());
+        // A caller who may not list them cannot tell.
+        let of_argo_cd = argo_cd::problems(&observers.own_reader("")).await.unwrap_or_default();
+        Ok(Self { observers, probes, of_argo_cd: of_argo_cd.into_iter().flatten().collect() })
+    }
+
+    /// The errors and the warnings.
+    pub async fn findings(&self, gate: &Gate) -> Result<(Vec<Problem>, Vec<Problem>), ApiError> {
+        let Some(gate) = GateContext::of(gate) else { return Ok(Default::default()) };
+        let (mut errors, mut warnings) = Box::pin(unmet_needs(&self.observers, &gate)).await?;
+        errors.extend(api::only_for_run(&gate.spec));
+        errors.extend(self.of_argo_cd.iter().map(|it| Problem { path: "kind".into(), message: it.clone() }));
+        // Unseen settings are taken to be the defaults, which is only a guess.
+        if self.probes.is_some() { &mut errors } else { &mut warnings }
+            .extend(refused_probes(&gate, &self.probes.clone().unwrap_or_default()));
+        Ok((errors, warnings))
+    }
+}
+
+/// By its Deployments, or for one that runs elsewhere by its Lease.
+async fn is_operator_running(api: &Api, deployments: &[Value]) -> bool {
+    if deployments.iter().any(|deployment| deployment.count("status.availableReplicas") > 0) {
+        return true;
+    }
+    let leases = collection::<Lease>(None).list(&ListParams::default().fields("metadata.namespace!=kube-node-lease"));
+    let leases: Value = api.call(leases).await.unwrap_or_default();
+    let lately = Timestamp::now() - api.clock_lead() - SignedDuration::from_secs(30);
+    leases.items("items").iter().any(|lease| {
+        lease.text("metadata.name").starts_with("installgate")
+            && !lease.text("spec.holderIdentity").is_empty()
+            && lease.time("spec.renewTime") > Some(lately)
+    })
+}
+
 /// From the flags, and from the operator's Deployment. Without that there is no `ProbePolicy`.
-async fn operator_settings(args: &Args, api: &Api) -> Result<(Tenancy, Option<ProbePolicy>), ApiError> {
+fn operator_settings(args: &Args, operator: Option<&Value>) -> (Tenancy, Option<ProbePolicy>) {
     let given = Tenancy {
         trusted_namespaces: args.trusted_namespaces.clone(),
         require_service_account: args.require_service_account,
     };
     let is_given = args.require_service_account || !args.trusted_namespaces.is_empty();
-    let operators =
-        collection::<Deployment>(None).list(&ListParams::default().labels("app.kubernetes.io/name=installgate"));
-    let operators: Value = match api.call(operators).await {
-        Err(ApiError::Refused { code: 403, .. }) => Value::Null,
-        found => found?,
-    };
-    let Some(operator) = operators.items("items").first() else {
+    let Some(operator) = operator else {
         if !is_given {
             output::eprint(
                 "warning: the operator's Deployment is not to be seen, so no namespace is taken to be trusted\n",
             );
         }
-        return Ok((given, None));
+        return (given, None);
     };
     let arguments =
         operator.items("spec.template.spec.containers").iter().flat_map(|container| container.items("args"));
@@ -101,10 +139,7 @@ async fn operator_settings(args: &Args, api: &Api) -> Result<(Tenancy, Option<Pr
         require_service_account: words.contains(&"--require-service-account"),
     };
     let networks = flags::networks(&list("--probe-networks").join(",")).unwrap_or_default();
-    Ok((
-        if is_given { given } else { deployed },
-        Some(ProbePolicy { namespaces: list("--probe-namespaces"), networks }),
-    ))
+    (if is_given { given } else { deployed }, Some(ProbePolicy { namespaces: list("--probe-namespaces"), networks }))
 }
 
 fn refused_probes(gate: &GateContext, policy: &ProbePolicy) -> Vec<Problem> {
@@ -117,7 +152,7 @@ fn refused_probes(gate: &GateContext, policy: &ProbePolicy) -> Vec<Problem> {
 }
 
 /// The errors and the warnings.
-async fn findings(observers: &Arc<Observers>, gate: &GateContext) -> Result<(Vec<Problem>, Vec<Problem>), ApiError> {
+async fn unmet_needs(observers: &Arc<Observers>, gate: &GateContext) -> Result<(Vec<Problem>, Vec<Problem>), ApiError> {
     let (reader, spec, mut errors, mut warnings) = (observers.reader(gate), &gate.spec, Vec::new(), Vec::new());
     for (index, target) in spec.targets() {
         let problem = |message| Problem { path: index.path(), message };

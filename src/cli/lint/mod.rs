@@ -3,7 +3,7 @@
 //! `manifest` checks each gate offline, and with `--cluster` the module `cluster` adds what a real cluster lacks for
 //! it. This file compares the worst case with `--timeout`, and prints the result.
 
-mod cluster;
+pub mod cluster;
 
 use std::time::Duration;
 
@@ -43,7 +43,7 @@ pub struct Args {
     timeout: Option<Duration>,
     #[command(flatten)]
     cluster: cluster::Args,
-    /// With json, one object reports on all gates
+    /// With json or yaml, one object reports on all gates
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
 }
@@ -75,9 +75,9 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
 
     match args.output {
         Format::Text => print_text(&manifests, &errors)?,
-        Format::Json => {
+        format => {
             let gates: Vec<_> = manifests.iter().map(to_json).collect();
-            output::print_json(&json!({"valid": is_valid, "gates": gates, "errors": errors}))?;
+            output::print_data(format, &json!({"valid": is_valid, "gates": gates, "errors": errors}))?;
         }
     }
     Ok(match (is_valid, errors.is_empty() && manifests.iter().all(|it| it.of_cluster.is_empty())) {

@@ -5,7 +5,7 @@
 //! of `pitfalls`.
 
 mod envelope;
-mod pitfalls;
+pub mod pitfalls;
 mod shape;
 mod suggest;
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::cli::input::is_odd_space;
+use crate::cli::{input::is_odd_space, names::closest};
 
 /// Words from kubectl, Helm, Flux and Argo CD, in lower case, and the fields that do their job here.
 const SYNONYMS: [(&[&str], &str); 18] = [
@@ -38,7 +38,7 @@ pub fn field<'a>(name: &str, schema: &'a Value, root: &Value) -> Advice<'a> {
     let lower = name.to_lowercase();
     let mut synonyms = SYNONYMS.iter().filter(|(words, _)| words.contains(&lower.as_str())).map(|(_, field)| *field);
     let synonym = synonyms.clone().find_map(|field| known.iter().copied().find(|known| *known == field));
-    let meant = synonym.or_else(|| closest(name, &known));
+    let meant = synonym.or_else(|| closest(name, known.iter().copied()));
     let message = if name.contains(is_odd_space) {
         "it has a no-break or other Unicode space: write plain spaces".into()
     } else if let Some(meant) = meant {
@@ -58,7 +58,7 @@ pub fn field<'a>(name: &str, schema: &'a Value, root: &Value) -> Advice<'a> {
 /// Advice on a value that is not among `allowed`.
 pub fn value(value: &Value, allowed: &[Value]) -> String {
     let allowed: Vec<_> = allowed.iter().filter_map(Value::as_str).collect();
-    let guess = value.as_str().and_then(|text| closest(text, &allowed));
+    let guess = value.as_str().and_then(|text| closest(text, allowed.iter().copied()));
     let guess = guess.map(|guess| format!(" (did you mean {guess}?)")).unwrap_or_default();
     format!(
         "unknown value {}{guess}: write one of {}",
@@ -75,12 +75,6 @@ pub fn example_fields(schema: &Value) -> String {
 
 fn field_names(schema: &Value) -> impl Iterator<Item = &str> {
     schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str())
-}
-
-fn closest<'a>(word: &str, candidates: &[&'a str]) -> Option<&'a str> {
-    let simple = |text: &str| text.chars().take(64).filter(|c| !"-_ ".contains(*c)).collect::<String>().to_lowercase();
-    let distances = candidates.iter().map(|name| (strsim::osa_distance(&simple(word), &simple(name)), *name));
-    distances.filter(|(distance, name)| *distance <= (name.len() / 3).min(2)).min().map(|(_, name)| name)
 }
 
 fn home_of(name: &str, root: &Value) -> Option<&'static str> {

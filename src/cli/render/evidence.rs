@@ -6,7 +6,34 @@ use super::{
     page::{Cell, TextPage, Tone, column_widths},
     rounded,
 };
-use crate::api::{Diagnostics, EventReport, PodReport, ReadOutcome, Status};
+use crate::api::{EventReport, PodReport, ReadOutcome, ReadReport, Status};
+
+/// How many lines of each kind the brief form has.
+const BRIEF_LINES: usize = 5;
+
+/// The members that are not ready, the warnings about what the targets lead to, and the reads that failed.
+pub fn brief_evidence(page: &mut TextPage, status: &Status, now: Timestamp) {
+    let Some(found) = status.diagnostics.as_deref() else { return };
+    let members: Vec<_> = found.targets.iter().flat_map(|target| &target.stragglers).collect();
+    // The verdict names the first.
+    if members.len() > 1 {
+        page.heading("Not ready");
+        members.iter().take(BRIEF_LINES).for_each(|member| page.paragraph(2, member, Tone::Plain));
+    }
+    let warnings = found.events.iter().filter(|event| event.severity == "Warning" && !event.unrelated);
+    let warnings: Vec<_> = warnings.take(BRIEF_LINES).cloned().collect();
+    if !warnings.is_empty() {
+        page.heading("Warning Events, and how long before the end they were last seen");
+        events(page, &warnings, found.captured_at.as_ref().map_or(now, |time| time.0));
+    }
+    let has_failed =
+        |it: &&ReadReport| matches!(it.outcome, ReadOutcome::Forbidden | ReadOutcome::TimedOut | ReadOutcome::Error);
+    gaps(page, found.reads.iter().filter(has_failed).take(BRIEF_LINES));
+    if !(found.pods.is_empty() && found.events.is_empty()) {
+        page.blank();
+        page.paragraph(0, "For all the pods, Events and logs, give -v.", Tone::Faint);
+    }
+}
 
 pub fn evidence(page: &mut TextPage, status: &Status, now: Timestamp) {
     let Some(found) = status.diagnostics.as_deref() else { return };
@@ -38,7 +65,7 @@ pub fn evidence(page: &mut TextPage, status: &Status, now: Timestamp) {
         page.heading(&format!("{source} of {}/{}, container {}{instance}", log.namespace, log.pod, log.container));
         page.verbatim(2, &log.text);
     }
-    gaps(page, found);
+    gaps(page, found.reads.iter().filter(|read| !matches!(read.outcome, ReadOutcome::Complete | ReadOutcome::Empty)));
 }
 
 fn pod(page: &mut TextPage, pod: &PodReport) {
@@ -76,12 +103,8 @@ fn events(page: &mut TextPage, events: &[EventReport], captured_at: Timestamp) {
 }
 
 /// The reads that did not go well, so that missing evidence is not taken for none.
-fn gaps(page: &mut TextPage, found: &Diagnostics) {
-    let mut reads = found
-        .reads
-        .iter()
-        .filter(|read| !matches!(read.outcome, ReadOutcome::Complete | ReadOutcome::Empty))
-        .peekable();
+fn gaps<'a>(page: &mut TextPage, reads: impl Iterator<Item = &'a ReadReport>) {
+    let mut reads = reads.peekable();
     if reads.peek().is_some() {
         page.heading("Incomplete reads");
     }

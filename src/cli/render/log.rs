@@ -2,14 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::{ChainLink, chain_links, full_name, quoted_log, run_facts, run_notes};
-use crate::api::{Gate, Link, LinkPhase, LinkStatus, Status, format_duration};
+use super::{ChainLink, Detail, chain_links, end_of_log, full_name, quoted_log, run_facts, run_notes};
+use crate::api::{Cause, Gate, Link, LinkPhase, LinkStatus, Phase, Status, format_duration};
 
 /// What is new in `gate` since `before`.
-pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp) -> Vec<String> {
+pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp, detail: Detail) -> Vec<String> {
     let before = before.filter(|old| old.uid == gate.uid && old.status.run == gate.status.run).map(|old| &*old.status);
     let mut lines = Vec::new();
-    if before.is_none() && !gate.status.links.is_empty() {
+    if before.is_none() && !gate.status.links.is_empty() && detail != Detail::BesideHelm {
         lines.push(format!("gate {}: {}", full_name(gate), run_facts(gate)));
     }
     let earlier_notes = before.map(run_notes).unwrap_or_default();
@@ -18,15 +18,13 @@ pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp) -> Vec<String
     lines.extend(trigger);
     let chain_links = chain_links(gate);
     for (index, step) in chain_links.iter().enumerate() {
-        let news = link_changes(before.and_then(|status| status.links.get(index)), step, now);
+        let news = link_changes(before.and_then(|status| status.links.get(index)), step, now, detail);
         lines.extend(news.into_iter().map(|news| format!("{} {news}", label(&chain_links, index))));
     }
     if let Some(index) = gate.status.current_index() {
         let (status, earlier) = (&gate.status, before.and_then(explanation));
         let news = explanation(status).filter(|it| earlier.as_ref() != Some(it));
-        // If the cause is unchanged, only the new lines of its log are printed.
-        let shown = before.filter(|_| news.is_none()).map(quoted_log).unwrap_or_default();
-        let log = quoted_log(status).into_iter().filter(|line| !shown.contains(line));
+        let log = new_log(before, status, news.is_some(), detail);
         let others = status.other_causes.iter().filter(|it| before.is_none_or(|old| !old.other_causes.contains(it)));
         let others = others.map(|other| format!("also {}: {}", other.reason, other.message));
         lines.extend(
@@ -35,6 +33,18 @@ pub fn changes(before: Option<&Gate>, gate: &Gate, now: Timestamp) -> Vec<String
     }
     lines.extend(withheld);
     lines
+}
+
+/// The end of a run has the log whole, so by default only a little of it is printed, once for each cause.
+fn new_log(before: Option<&Status>, status: &Status, is_reworded: bool, detail: Detail) -> Vec<String> {
+    const LINES: usize = 3;
+    let shown = before.map(quoted_log).unwrap_or_default();
+    if detail == Detail::Full {
+        return quoted_log(status).into_iter().filter(|line| is_reworded || !shown.contains(line)).collect();
+    }
+    let subject = |status: &Status| status.cause.as_ref().map(Cause::identity);
+    let is_new = shown.is_empty() || before.map(subject) != Some(subject(status));
+    if is_new && status.phase == Some(Phase::Waiting) { end_of_log(status, LINES) } else { Vec::new() }
 }
 
 /// A sign of life from the link that is waited for.
@@ -50,7 +60,7 @@ fn explanation(status: &Status) -> Option<String> {
     cause.or(status.distinct_waiting_on().map(|slow| format!("waiting on {}", slow.message)))
 }
 
-fn link_changes(before: Option<&LinkStatus>, step: &ChainLink, now: Timestamp) -> Vec<String> {
+fn link_changes(before: Option<&LinkStatus>, step: &ChainLink, now: Timestamp, detail: Detail) -> Vec<String> {
     let LinkStatus { phase, message, reason, overran, .. } = step.status;
     let has_moved = before.is_none_or(|old| old.phase != *phase);
     match phase {
@@ -61,11 +71,12 @@ fn link_changes(before: Option<&LinkStatus>, step: &ChainLink, now: Timestamp) -
                 .link
                 .and_then(Link::member_budget)
                 .map(|it| format!(", and {} for each member", format_duration(it)));
-            let start = has_new_budget.then(|| {
+            let start = (has_new_budget && detail != Detail::BesideHelm).then(|| {
                 format!("waiting up to {} for {}{}", step.budget_text(), step.targets(), each.unwrap_or_default())
             });
             start.into_iter().chain(has_new_message.then(|| message.clone())).collect()
         }
+        _ if detail == Detail::BesideHelm => Vec::new(),
         LinkPhase::Passed if has_moved => {
             vec![format!("passed{} after {}", if *overran { " late," } else { "" }, clock(step, now))]
         }

@@ -21,7 +21,7 @@ use jiff::{SignedDuration, Timestamp};
 pub use chain::chain;
 pub use findings::findings;
 pub use junit::junit;
-pub use list::list;
+pub use list::{Columns, list};
 pub use live::frame;
 pub use log::{changes, heartbeat};
 pub use markdown::markdown;
@@ -31,9 +31,25 @@ pub use timeline::status;
 pub use verdict::outcome;
 
 use crate::{
-    api::{Gate, Link, LinkPhase, LinkStatus, State, Status, Target, format_duration, limits},
+    api::{Gate, Link, LinkPhase, LinkStatus, State, Status, Target, UNSEEN, format_duration, limits},
     text,
 };
+
+/// How much is told of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// While Helm runs: only what it waits for, and why.
+    BesideHelm,
+    /// A failure fits on a screen.
+    Usual,
+    Full,
+}
+
+impl Detail {
+    pub fn of(is_verbose: bool) -> Self {
+        if is_verbose { Self::Full } else { Self::Usual }
+    }
+}
 
 /// `namespace/name`.
 pub fn full_name(gate: &Gate) -> String {
@@ -90,7 +106,10 @@ impl ChainLink<'_> {
 }
 
 fn targets(link: &Link) -> String {
-    link.wait_for.iter().map(target).collect::<Vec<_>>().join(", ")
+    const NAMED: usize = 8;
+    let more = link.wait_for.len().saturating_sub(NAMED);
+    let named = link.wait_for.iter().take(NAMED).map(target);
+    named.chain((more > 0).then(|| format!("and {more} more"))).collect::<Vec<_>>().join(", ")
 }
 
 fn target(target: &Target) -> String {
@@ -138,7 +157,7 @@ fn run_notes(status: &Status) -> [Option<String>; 2] {
 pub fn staleness(gate: &Gate) -> Option<String> {
     let (seen, generation) = (gate.status.observed_generation, gate.generation);
     if seen < 1 {
-        Some("no operator has seen the gate yet".into())
+        Some(UNSEEN.into())
     } else if seen != generation {
         Some(format!("the status is of generation {seen}, and no operator has seen generation {generation} yet"))
     } else {
@@ -154,6 +173,12 @@ fn has_fresh_evidence(status: &Status) -> bool {
 /// The lines of the log beside the cause.
 fn quoted_log(status: &Status) -> Vec<String> {
     quote(status.explanation().and_then(|(_, log)| log), status.log_withheld())
+}
+
+/// The last `count` of them.
+fn end_of_log(status: &Status, count: usize) -> Vec<String> {
+    let mut lines = quoted_log(status);
+    lines.split_off(lines.len().saturating_sub(count))
 }
 
 /// Each line is marked, so that none can pass for the command's own.

@@ -22,8 +22,8 @@ fn the_live_view_fits_wide_and_narrow_screens() {
 #[test]
 fn members_have_rows_and_a_timeline_at_any_size() {
     let gate = with_members();
-    let views =
-        [80, 140].map(|width| live(&gate, terminal(width), 24) + "\n\n" + &status(&gate, now(), terminal(width)));
+    let views = [80, 140]
+        .map(|width| live(&gate, terminal(width), 24) + "\n\n" + &status(&gate, now(), Detail::Full, terminal(width)));
     assert_snapshot!(views.join("\n") + "\n" + &live(&gate, terminal(80), 10));
     for (width, height) in (10..150).flat_map(|width| [3, 9, 40].map(|height| (width, height))) {
         let lines = frame(Some(&gate), None, now(), terminal(width), height);
@@ -33,12 +33,15 @@ fn members_have_rows_and_a_timeline_at_any_size() {
 
 #[test]
 fn the_timeline_stands_beside_earlier_runs() {
-    assert_snapshot!([status(&passed(), now(), Style::PLAIN), status(&waiting(), now(), terminal(50))].join("\n"));
+    assert_snapshot!(
+        [status(&passed(), now(), Detail::Full, Style::PLAIN), status(&waiting(), now(), Detail::Full, terminal(50))]
+            .join("\n")
+    );
 }
 
 #[test]
 fn a_failure_shows_its_evidence_and_ends_with_its_cause() {
-    assert_snapshot!(outcome(&failed(), now(), false, terminal(80)));
+    assert_snapshot!(outcome(&failed(), now(), false, Detail::Full, terminal(80)));
 }
 
 #[test]
@@ -49,20 +52,25 @@ fn the_chain_adds_up_to_its_worst_case() {
 
 #[test]
 fn a_log_has_each_change_once() {
-    let mut lines = changes(None, &waiting(), now());
-    assert_eq!(changes(Some(&waiting()), &waiting(), now()), [""; 0]);
+    let mut lines = changes(None, &waiting(), now(), Detail::Full);
+    assert_eq!(changes(Some(&waiting()), &waiting(), now(), Detail::Full), [""; 0]);
     lines.extend(heartbeat(&waiting(), now()));
-    lines.extend(changes(Some(&waiting()), &failed(), now()));
-    lines.extend(changes(Some(&failed()), &passed(), now()));
+    lines.extend(changes(Some(&waiting()), &failed(), now(), Detail::Full));
+    lines.extend(changes(Some(&failed()), &passed(), now(), Detail::Full));
     assert_snapshot!(lines.join("\n"));
 }
 
 #[test]
 fn a_stale_status_says_so() {
     let edited = Gate { generation: 4, ..passed() };
-    assert!(status(&edited, now(), Style::PLAIN).contains("Not up to date: the status is of generation 3"));
+    assert!(
+        status(&edited, now(), Detail::Full, Style::PLAIN).contains("Not up to date: the status is of generation 3")
+    );
     let new = Gate { status: Arc::default(), ..passed() };
-    assert_eq!(status(&new, now(), Style::PLAIN), "shop/storage\nNot up to date: no operator has seen the gate yet.\n");
+    assert_eq!(
+        status(&new, now(), Detail::Full, Style::PLAIN),
+        "shop/storage\nNot up to date: no operator has seen the gate yet.\n"
+    );
 }
 
 #[test]
@@ -89,7 +97,7 @@ proptest! {
         prop_assert!(picture.len() <= height);
         prop_assert!(picture.iter().all(|line| measure_text_width(line) <= width), "{picture:#?}");
 
-        let all = [live(&gate, style, 50), status(&gate, now(), style), outcome(&gate, now(), true, style)].concat();
+        let all = [live(&gate, style, 50), status(&gate, now(), Detail::Full, style), outcome(&gate, now(), true, Detail::Full, style)].concat();
         prop_assert!(!all.contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}'), "{all:?}");
     }
 }
@@ -117,4 +125,13 @@ fn a_run_with_no_verdict_is_never_a_clean_report() {
         assert!(junit(gate.as_ref(), Some("terminated"), now()).contains(r#"failures="0" errors="1""#));
         assert!(markdown(gate.as_ref(), Some("terminated"), now()).contains(": no verdict\n"));
     }
+}
+
+#[test]
+fn by_default_a_failure_has_only_the_warnings_of_its_targets_and_a_pass_has_none() {
+    assert_snapshot!(outcome(&failed(), now(), false, Detail::Usual, terminal(80)));
+    let mut recovered = passed();
+    std::sync::Arc::make_mut(&mut recovered.status).diagnostics.clone_from(&failed().status.diagnostics);
+    let [usual, full] = [Detail::Usual, Detail::Full].map(|detail| status(&recovered, now(), detail, Style::PLAIN));
+    assert!(!usual.contains("Events") && full.contains("Events"), "{usual}");
 }

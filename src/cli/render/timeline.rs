@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 
 use super::{
-    ChainLink, chain_links,
+    ChainLink, Detail, chain_links,
     evidence::evidence,
     full_name, members,
     page::{Cell, PIPE_COLUMNS, Style, TextPage, Tone, column_widths, row_width},
     rounded, run_facts, staleness,
-    verdict::{captured, verdict},
+    verdict::{captured, current_evidence, verdict},
 };
 use crate::api::{Gate, LinkPhase, PastLink, PastRun, Phase, parse_duration};
 
@@ -19,7 +19,7 @@ const AXIS: usize = 5;
 const AXIS_MIN: usize = 12;
 const AXIS_MAX: usize = 40;
 
-pub fn status(gate: &Gate, now: Timestamp, style: Style) -> String {
+pub fn status(gate: &Gate, now: Timestamp, detail: Detail, style: Style) -> String {
     let mut page = TextPage::new(style);
     let start = gate.status.links.first().and_then(|link| link.started_at.as_ref()).map(|time| time.0);
     let facts = [
@@ -39,13 +39,17 @@ pub fn status(gate: &Gate, now: Timestamp, style: Style) -> String {
     let runs_in_table = start.map_or(0, |start| table(&mut page, gate, start, now));
     members::critical_paths(&mut page, &gate.status, now);
     members::section(&mut page, &gate.status, now);
-    if gate.status.phase.is_some() {
-        page.blank();
-        verdict(&mut page, gate, now);
+    earlier_runs(&mut page, gate, runs_in_table);
+    if detail == Detail::Full {
+        evidence(&mut page, &gate.status, now);
+    } else {
+        current_evidence(&mut page, gate, now, detail);
     }
     captured(&mut page, gate);
-    earlier_runs(&mut page, gate, runs_in_table);
-    evidence(&mut page, &gate.status, now);
+    if gate.status.phase.is_some() {
+        page.blank();
+        verdict(&mut page, gate, now, detail);
+    }
     page.finish()
 }
 

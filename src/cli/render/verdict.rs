@@ -3,19 +3,20 @@
 use jiff::Timestamp;
 
 use super::{
-    evidence::evidence,
+    Detail, end_of_log,
+    evidence::{brief_evidence, evidence},
     full_name, has_fresh_evidence, members,
     page::{Style, TextPage, Tone},
-    quoted_log, rounded,
+    rounded,
 };
 use crate::api::{Gate, LinkPhase, Phase};
 
+const USUAL_LOG_LINES: usize = 15;
+
 /// The last words of `run` and `wait`. The verdict comes last, where the reader of a log looks first.
-pub fn outcome(gate: &Gate, now: Timestamp, says_age: bool, style: Style) -> String {
+pub fn outcome(gate: &Gate, now: Timestamp, says_age: bool, detail: Detail, style: Style) -> String {
     let mut page = TextPage::new(style);
-    if gate.status.phase == Some(Phase::Failed) || has_fresh_evidence(&gate.status) {
-        evidence(&mut page, &gate.status, now);
-    }
+    current_evidence(&mut page, gate, now, detail);
     captured(&mut page, gate);
     members::critical_paths(&mut page, &gate.status, now);
     page.blank();
@@ -25,8 +26,16 @@ pub fn outcome(gate: &Gate, now: Timestamp, says_age: bool, style: Style) -> Str
         let age = rounded(now.duration_since(end.0));
         page.paragraph(0, &format!("The result of run {} is {age} old.", gate.status.run), Tone::Plain);
     }
-    verdict(&mut page, gate, now);
+    verdict(&mut page, gate, now, detail);
     page.finish()
+}
+
+/// Unless the link that it was gathered for is over.
+pub fn current_evidence(page: &mut TextPage, gate: &Gate, now: Timestamp, detail: Detail) {
+    if gate.status.phase == Some(Phase::Failed) || has_fresh_evidence(&gate.status) {
+        let write = if detail == Detail::Full { evidence } else { brief_evidence };
+        write(page, &gate.status, now);
+    }
 }
 
 pub fn captured(page: &mut TextPage, gate: &Gate) {
@@ -39,7 +48,7 @@ pub fn captured(page: &mut TextPage, gate: &Gate) {
 }
 
 /// Where the gate stands, in a sentence, and the cause if there is one.
-pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp) {
+pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp, detail: Detail) {
     let (status, name) = (&gate.status, full_name(gate));
     let current = status.current_index().map(|index| &status.links[index]);
     let ready = status.condition("Ready").map_or("", |condition| &condition.message);
@@ -73,7 +82,9 @@ pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp) {
     } else if let Some(slow) = status.distinct_waiting_on() {
         page.paragraph(0, &format!("Waiting on {}", slow.message), Tone::Plain);
     }
-    page.verbatim(2, &quoted_log(status).join("\n"));
+    let settings = gate.spec.as_ref().ok().and_then(|spec| spec.diagnostics.as_ref());
+    let is_whole = detail == Detail::Full || settings.is_some_and(|it| it.log_lines.is_some());
+    page.verbatim(2, &end_of_log(status, if is_whole { usize::MAX } else { USUAL_LOG_LINES }).join("\n"));
     for other in &status.other_causes {
         page.paragraph(0, &format!("Also ({}): {}", other.reason, other.message), Tone::Warning);
     }

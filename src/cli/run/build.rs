@@ -1,99 +1,87 @@
 //! Builds a gate from the command line.
 
-use std::time::Duration;
-
 use super::{
-    Draft, manifests,
-    words::{LinkWords, Word, Words},
+    Draft, Source,
+    file::Inputs,
+    goal::{FieldSelector, Goal},
+    json_path::literal,
+    manifests,
+    timings::span,
+    words::{LinkWords, Word},
 };
 use crate::{
-    api::{
-        self, Destination, HelmRelease, HttpProbe, Link, Probe, Span, Spec, Target, TcpProbe, format_duration, limits,
-    },
-    cli::{Error, flags},
+    api::{self, Destination, HelmRelease, HttpProbe, Link, ObjectRef, Probe, Spec, State, Target, TcpProbe, limits},
+    cli::{Error, names},
     cluster::{Api, Discovery, ServedKind, resolve_name},
     projects::spec_problems,
 };
 
-#[derive(Debug, Default, clap::Args)]
-#[command(next_help_heading = "Without a file, for every link")]
-pub struct Settings {
-    /// The budget of each link [default: 5m, or 24h with --member-budget]
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
-    budget: Option<Duration>,
-    /// The budget of each member of a set or an install, counted from when all that it depends on is ready
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
-    member_budget: Option<Duration>,
-    /// How long each link must stay ready without a break
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
-    stable_for: Option<Duration>,
-    /// Fail a link once nothing has advanced for this long
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
-    no_progress_for: Option<Duration>,
-    /// Fail a link once one cause has stood for this long
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
-    fail_on_cause: Option<Duration>,
+/// The gate that was asked for. Until discovery has been read, a target with no `apiVersion` has its type, as it was
+/// written, for its `kind`.
+pub struct Request<'a> {
+    spec: Spec,
+    source: &'a Source<'a>,
 }
 
-/// The gate that was asked for. Until discovery has been read, an object's `kind` is its type as it was written.
-pub struct Request(Spec);
-
-impl Request {
-    pub fn read(words: &Words, settings: &Settings) -> Result<Self, Error> {
-        let span = |duration: Option<Duration>| Some(Span::from(format_duration(duration?.try_into().ok()?).as_str()));
+impl<'a> Request<'a> {
+    pub fn read(source: &'a Source<'a>, mut inputs: Inputs) -> Result<Self, Error> {
+        let Source { words, timings, .. } = source;
+        if words.names_no_target() {
+            let advice = "TYPE/NAME, --helm-release, --filename, --url or --tcp";
+            return Err(Error::BadInput(format!("name what to wait for: {advice}")));
+        }
         let link = |(index, link): (usize, &LinkWords)| {
-            let place = if words.0.len() > 1 { format!("link {}: ", index + 1) } else { String::new() };
+            let place = if words.links.len() > 1 { format!("link {}: ", index + 1) } else { String::new() };
             if let Some(mistake) = mistake(link) {
                 return Err(Error::BadInput(format!("{place}{mistake}")));
             }
-            Ok(Link {
-                wait_for: targets(link)?,
-                member_budget: span(settings.member_budget),
-                fail_on_cause: span(settings.fail_on_cause),
-                stable_for: span(settings.stable_for),
-                no_progress_for: span(settings.no_progress_for),
-                ..Link::default()
-            })
+            Ok(Link { wait_for: targets(link, &mut inputs)?, ..timings.of_link(index) })
         };
-        if words.0.iter().all(|link| link.targets.is_empty()) {
-            let advice = "TYPE/NAME, --helm-release, --manifests, --url, --tcp, or a gate with --filename";
-            return Err(Error::BadInput(format!("name what to wait for: {advice}")));
-        }
-        let links = words.0.iter().enumerate().map(link).collect::<Result<_, _>>()?;
-        Ok(Self(Spec { links, budget: span(settings.budget), ..Spec::default() }))
+        let links = words.links.iter().enumerate().map(link).collect::<Result<_, _>>()?;
+        Ok(Self { spec: Spec { links, budget: timings.budget.map(span), ..Spec::default() }, source })
     }
 
     pub fn spec(&self) -> &Spec {
-        &self.0
+        &self.spec
     }
 
-    pub fn has_type_names(&self) -> bool {
-        let mut targets = self.0.links.iter().flat_map(|link| &link.wait_for);
-        targets.any(|target| {
-            target.names_kind() || target.except.iter().flatten().any(|it| it.starts_with(char::is_lowercase))
+    /// Whether it has names of types to look up.
+    pub fn needs_cluster(&self) -> bool {
+        self.spec.targets().any(|(_, target)| {
+            has_written_type(target) || target.except.iter().flatten().any(|it| it.starts_with(char::is_lowercase))
         })
     }
 
-    /// `api` is needed if it `has_type_names`.
-    pub async fn into_draft(self, api: Option<&Api>, name: Option<&str>) -> Result<Draft, Error> {
+    /// `api` is needed if it `needs_cluster`.
+    pub async fn into_draft(self, api: Option<&Api>) -> Result<Draft, Error> {
         let unlisted = |error| Error::Unreachable(format!("cannot list the cluster's resource types: {error}"));
-        let resources = if let Some(api) = api {
+        let kinds = if let Some(api) = api {
             Discovery::new(api.clone()).all_kinds().await.map_err(unlisted)?
         } else {
             Vec::new()
         };
-        let Self(mut spec) = self;
-        for index in 0..spec.links.len() {
-            for target in spec.links[index].wait_for.iter_mut().filter(|target| target.names_kind()) {
-                (target.api_version, target.kind) = resolve(&resources, &target.kind)?;
+        let Self { mut spec, source } = self;
+        for (index, words) in source.words.links.iter().enumerate() {
+            for target in spec.links[index].wait_for.iter_mut().filter(|target| has_written_type(target)) {
+                let served = resolve_name(&kinds, &target.kind).zip(api);
+                (target.api_version, target.kind) = resolve(&kinds, &target.kind)?;
+                target.filter = words.field_selector.as_ref().map(|fields| fields.to_cel(&target.kind).into());
+                let Some((resource, api)) = served else { continue };
+                let collection = names::collection_of(resource, target.namespace_or(api.default_namespace()));
+                if let Some(fields) = &words.field_selector {
+                    check_fields(api, &collection, fields).await?;
+                } else if source.is_kubectl_wait && index == 0 {
+                    pin_deletion(api, &collection, target).await;
+                }
             }
             for pattern in spec.links[index].wait_for.iter_mut().flat_map(|target| target.except.iter_mut().flatten()) {
                 let (written, name) = pattern.split_at(pattern.find('/').unwrap_or(pattern.len()));
-                *pattern = format!("{}{name}", resolve_name(&resources, written).map_or(written, |found| &found.kind));
+                *pattern = format!("{}{name}", resolve_name(&kinds, written).map_or(written, |found| &found.kind));
             }
             spec.links[index].name = link_name(&spec.links[index].wait_for[0], &spec.links[..index]);
         }
-        let name = name.map_or_else(|| format!("wait-for-{}", spec.links[spec.links.len() - 1].name), str::to_owned);
+        let last = &spec.links[spec.links.len() - 1].name;
+        let name = source.name.map_or_else(|| format!("wait-for-{last}"), str::to_owned);
         let problem = api::validate_unstored(&spec, "", &name).into_iter().chain(spec_problems(&spec)).next();
         match problem {
             Some(problem) => Err(Error::BadInput(format!("the gate that these arguments make is invalid: {problem}"))),
@@ -102,19 +90,54 @@ impl Request {
     }
 }
 
+fn has_written_type(target: &Target) -> bool {
+    target.names_kind() && target.api_version.is_empty()
+}
+
+/// A misspelt field would select nothing, which `--for=delete` takes for success. Only the API server knows the fields.
+async fn check_fields(api: &Api, collection: &kube::core::Request, fields: &FieldSelector) -> Result<(), Error> {
+    match names::list(api, collection, "", &fields.written).await {
+        Ok(_) => Ok(()),
+        Err(error) if error.code() == Some(400) => Err(Error::BadInput(format!("--field-selector: {error}"))),
+        Err(error) => Err(Error::Unreachable(format!("cannot check --field-selector: {error}"))),
+    }
+}
+
+/// A controller replaces its object under the same name, as a StatefulSet does its pods. kubectl then counts it as
+/// deleted.
+async fn pin_deletion(api: &Api, collection: &kube::core::Request, target: &mut Target) {
+    let Some(name) = target.name.as_ref().filter(|_| target.state() == State::Absent) else { return };
+    let found = names::list(api, collection, "", &format!("metadata.name={name}")).await.unwrap_or_default();
+    if let [object] = &found[..]
+        && object.owner_references.iter().flatten().any(|owner| owner.controller == Some(true))
+        && let Some(uid) = &object.uid
+    {
+        (target.name, target.all) = (None, Some(true));
+        target.filter = Some(format!("metadata.uid == {}", literal(uid)).into());
+    }
+}
+
 /// Above all, a flag that applies to nothing in its link: it was probably meant for another.
 fn mistake(link: &LinkWords) -> Option<&'static str> {
     let count = |is_wanted: fn(&Word) -> bool| link.targets.iter().filter(|word| is_wanted(word)).count();
     let has_names = count(|word| matches!(word, Word::Name(_))) > 0;
     let releases = count(|word| matches!(word, Word::HelmRelease(_)));
-    let has_install = releases + count(|word| matches!(word, Word::Manifests(_))) > 0 || link.contents.is_some();
-    let is_for_objects = link.state.is_some() || link.all_namespaces.is_some() || link.contents.is_some();
+    let has_files = count(|word| matches!(word, Word::Manifests(_) | Word::File(_) | Word::Kustomization(_))) > 0;
+    let has_check = link.state.is_some() || !link.goals.is_empty();
+    let has_install = releases > 0 || (has_files && !has_check) || link.contents.is_some();
+    let is_for_names = link.all_namespaces.is_some() || link.contents.is_some();
     let mistakes = [
         (link.targets.is_empty(), "--then needs a target before it and after it"),
         (link.selector.is_some() && link.all.is_some(), "-l cannot be used with --all"),
-        (link.is_set() && !has_names, "-l and --all need a type in the same link, as in: pods -l app=web"),
+        (
+            link.is_set() && !has_names,
+            "-l, --all and --field-selector need a type in the same link, as in: pods -l app=web",
+        ),
         (link.min_ready.is_some() && !link.is_set(), "--min-ready is for a set: give -l or --all in the same link"),
-        (is_for_objects && !has_names, "--state, --contents and -A are for named objects and sets in the same link"),
+        (is_for_names && !has_names, "--contents and -A are for named objects and sets in the same link"),
+        (has_check && !has_names && !has_files, "--state and --for are for objects, sets and files in the same link"),
+        (link.state.is_some() && !link.goals.is_empty(), "--state cannot be used with --for"),
+        (link.goals.contains(&Goal::Delete) && link.goals.len() > 1, "--for=delete cannot be used with another --for"),
         (
             link.revision.is_some() && releases != 1 && (releases > 0 || !has_names),
             "--revision is for one --helm-release, or for Flux or Argo CD objects, in the same link",
@@ -126,26 +149,41 @@ fn mistake(link: &LinkWords) -> Option<&'static str> {
         (link.revision.as_ref().is_some_and(|it| it.trim().is_empty()), "--revision is empty: is a variable not set?"),
         (
             !link.except.is_empty() && !has_install,
-            "--except is for --helm-release, --manifests and --contents in the same link",
+            "--except is for --helm-release, --contents, and files with no --for, in the same link",
         ),
     ];
     mistakes.into_iter().find_map(|(is_made, mistake)| is_made.then_some(mistake))
 }
 
-fn targets(link: &LinkWords) -> Result<Vec<Target>, Error> {
-    let (mut targets, mut names) = (Vec::new(), Vec::new());
-    let install = Target { except: (!link.except.is_empty()).then(|| link.except.clone().into()), ..Target::default() };
+fn targets(link: &LinkWords, inputs: &mut Inputs) -> Result<Vec<Target>, Error> {
+    let (mut targets, mut names, mut objects) = (Vec::new(), Vec::new(), Vec::new());
+    let here =
+        Target { namespace: link.namespace.clone().filter(|_| link.all_namespaces.is_none()), ..Target::default() };
+    let install = Target { except: (!link.except.is_empty()).then(|| link.except.clone().into()), ..here.clone() };
     for word in &link.targets {
+        let mut add = |listed: Vec<ObjectRef>| {
+            if link.state.is_none() && link.goals.is_empty() {
+                return Some(Target { objects: Some(listed.into()), ..install.clone() });
+            }
+            objects.extend(listed.into_iter().map(|ObjectRef { api_version, kind, name, namespace, .. }| Target {
+                namespace: namespace.or(here.namespace.clone()),
+                name: Some(name),
+                api_version,
+                kind,
+                ..Target::default()
+            }));
+            None
+        };
         match word {
             Word::Name(name) => names.push(name.as_str()),
             Word::HelmRelease(name) => {
-                let release =
-                    HelmRelease { name: name.clone(), revision: link.revision.as_ref().and_then(|it| it.parse().ok()) };
+                let revision = link.revision.as_ref().and_then(|it| it.parse().ok());
+                let release = HelmRelease { revision, ..HelmRelease::named(name) };
                 targets.push(Target { helm_release: Some(Box::new(release)), ..install.clone() });
             }
-            Word::Manifests(path) => {
-                targets.push(Target { objects: Some(manifests::read(path)?.into()), ..install.clone() });
-            }
+            Word::Manifests(path) => targets.extend(add(manifests::read(path)?)),
+            Word::File(path) => targets.extend(add(inputs.take_objects(path)?)),
+            Word::Kustomization(directory) => targets.extend(add(manifests::kustomize(directory)?)),
             Word::Url(url) => {
                 let http = HttpProbe { url: Some(url.clone()), ..HttpProbe::default() };
                 targets.push(checked("--url", Target { http: Some(Box::new(http)), ..Target::default() })?);
@@ -156,21 +194,29 @@ fn targets(link: &LinkWords) -> Result<Vec<Target>, Error> {
             }
         }
     }
-    let objects = types_and_names(&names, link.is_set()).map_err(Error::BadInput)?;
+    let named = types_and_names(&names, link.is_set()).map_err(Error::BadInput)?;
     let has_release = targets.iter().any(|target| target.helm_release.is_some());
-    targets.extend(objects.into_iter().map(|(written, name)| Target {
+    objects.extend(named.into_iter().map(|(written, name)| Target {
         kind: written.into(),
         name: name.map(str::to_owned),
         selector: link.selector.clone().map(Box::new),
-        all: link.all,
+        all: (link.is_set() && link.selector.is_none()).then_some(true),
         all_namespaces: link.all_namespaces,
         min_ready: link.min_ready.clone(),
-        state: link.state,
         contents: link.contents,
         at_revision: link.revision.as_deref().filter(|_| !has_release).map(|it| it.trim().into()),
         except: link.contents.and(install.except.clone()),
-        ..Target::default()
+        ..here.clone()
     }));
+    // Every other goal waits for the object to exist too.
+    let goals: Vec<_> = link.goals.iter().filter(|goal| **goal != Goal::Create).collect();
+    for object in objects {
+        match (&goals[..], link.goals.first()) {
+            (_, None) => targets.push(Target { state: link.state, ..object }),
+            ([], Some(create)) => targets.push(create.applied_to(object)),
+            (goals, _) => targets.extend(goals.iter().map(|goal| goal.applied_to(object.clone()))),
+        }
+    }
     Ok(targets)
 }
 
@@ -194,7 +240,7 @@ fn types_and_names<'a>(words: &[&'a str], is_set: bool) -> Result<Vec<(&'a str, 
         }
         _ if !slashed.is_empty() => Err("write every target as TYPE/NAME, or else one type and then its names".into()),
         [alone] if [".yaml", ".yml", ".json"].iter().any(|end| alone.ends_with(end)) => {
-            Err(format!("write -f {alone} to run the gate in it, or --manifests {alone} to wait for its objects"))
+            Err(format!("write -f {alone}"))
         }
         [alone] => Err(format!("say which: {alone}/NAME, {alone} -l SELECTOR or {alone} --all")),
         [types, names @ ..] => {
@@ -212,10 +258,14 @@ fn resolve(resources: &[ServedKind], written: &str) -> Result<(String, String), 
         (None, [kind, version, group]) if kind.starts_with(char::is_uppercase) && is_version(version) => {
             Ok((format!("{group}/{version}"), (*kind).to_owned()))
         }
-        _ => Err(Error::BadInput(format!(
-            "the cluster has no resource type {written:?}: for one that is not installed yet, write it in full, as in \
-             Certificate.v1.cert-manager.io"
-        ))),
+        _ => {
+            let meant = names::closest(written, resources.iter().flat_map(ServedKind::names));
+            let meant = meant.map(|name| format!(" (did you mean {name}?)")).unwrap_or_default();
+            Err(Error::BadInput(format!(
+                "the cluster has no resource type {written:?}{meant}: for one that is not installed yet, write it in \
+                 full, as in Certificate.v1.cert-manager.io"
+            )))
+        }
     }
 }
 

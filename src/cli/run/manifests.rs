@@ -1,6 +1,9 @@
-//! The objects that `--manifests` names. Their identity is kept, and what pins them.
+//! The objects that `--manifests`, `-f` and `-k` name. Their identity is kept, and what pins them.
 
-use std::path::Path;
+use std::{
+    path::Path,
+    process::{Command, Stdio},
+};
 
 use crate::{
     api::ObjectRef,
@@ -15,8 +18,29 @@ use crate::{
 };
 
 pub fn read(path: &Path) -> Result<Vec<ObjectRef>, Error> {
-    let (files, mut objects) = (Files::from(vec![path.to_owned()]), Vec::new());
-    for document in files.documents(input::OBJECTS_BYTES) {
+    let files = Files::from(vec![path.to_owned()]);
+    objects_in(&files.describe(), files.documents(input::OBJECTS_BYTES))
+}
+
+pub fn kustomize(directory: &Path) -> Result<Vec<ObjectRef>, Error> {
+    let name = format!("`kubectl kustomize {}`", directory.display());
+    let built = Command::new("kubectl").args(["kustomize", "--"]).arg(directory).stderr(Stdio::inherit()).output();
+    match built {
+        Ok(built) if built.status.success() => {
+            objects_in(&name, input::documents_in(name.clone(), built.stdout)?.into_iter().map(Ok))
+        }
+        Ok(built) => Err(Error::BadInput(format!("{name} failed ({})", built.status))),
+        Err(error) => Err(Error::BadInput(format!("-k needs kubectl, which cannot be run: {error}"))),
+    }
+}
+
+/// Errors call the documents `name`.
+pub fn objects_in(
+    name: &str,
+    documents: impl Iterator<Item = Result<Document, Error>>,
+) -> Result<Vec<ObjectRef>, Error> {
+    let mut objects = Vec::new();
+    for document in documents {
         let document = document?;
         let metadata = &document.value["metadata"];
         // `helm template` prints hooks too, and those may never be created.
@@ -30,8 +54,7 @@ pub fn read(path: &Path) -> Result<Vec<ObjectRef>, Error> {
         }
     }
     if objects.is_empty() {
-        let files = files.describe();
-        return Err(Error::BadInput(format!("there is no object in {files}: did the command before it fail?")));
+        return Err(Error::BadInput(format!("there is no object in {name}: did the command before it fail?")));
     }
     Ok(objects)
 }

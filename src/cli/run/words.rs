@@ -4,11 +4,15 @@ use std::{ops::Range, path::PathBuf};
 
 use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches, error::ErrorKind};
 
-use crate::api::{MinReady, Selector, State};
+use super::goal::{FieldSelector, Goal};
+use crate::{
+    api::{MinReady, Selector, State},
+    cli::flags,
+};
 
 /// Declares the arguments. Each is a list with no default, because clap then keeps every occurrence and its position.
 #[derive(Debug, Args)]
-#[command(next_help_heading = "Without a file, for the link that they are written in")]
+#[command(next_help_heading = "Targets, for the link that they are written in")]
 struct RawWords {
     /// What to wait for, as kubectl names it: deploy/web, or a type and its names, or a type with -l or --all
     #[arg(value_name = "TARGET")]
@@ -19,6 +23,15 @@ struct RawWords {
     /// Wait for the objects in a file, a directory, or - for standard input
     #[arg(long, value_name = "FILE")]
     manifests: Vec<PathBuf>,
+    /// A file, a directory, or - for standard input. If it has a gate, that is run. Otherwise it is like --manifests
+    #[arg(short = 'f', long = "filename", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Read the directories within the directory of -f too
+    #[arg(short = 'R', long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    recursive: Option<bool>,
+    /// Wait for the objects that `kubectl kustomize` gives for this directory
+    #[arg(short = 'k', long, value_name = "DIR")]
+    kustomize: Vec<PathBuf>,
     /// Wait until this URL answers a GET request with a status from 200 to 299
     #[arg(long)]
     url: Vec<String>,
@@ -28,6 +41,12 @@ struct RawWords {
     /// Of named objects and sets: Ready, Exists, Absent, Serving or Succeeded [default: Ready]
     #[arg(long, value_parser = state)]
     state: Vec<State>,
+    /// As in kubectl wait: create, delete, condition=TYPE[=STATUS] or jsonpath={PATH}[=VALUE]. May be repeated
+    #[arg(long = "for", value_name = "WHAT", value_parser = Goal::parse)]
+    goals: Vec<Goal>,
+    /// Wait for the set of objects with these fields, such as spec.nodeName=a
+    #[arg(long, value_name = "SELECTOR", value_parser = FieldSelector::parse)]
+    field_selector: Vec<FieldSelector>,
     /// Wait for the set of objects with these labels
     #[arg(short = 'l', long, value_parser = Selector::parse)]
     selector: Vec<Selector>,
@@ -60,15 +79,21 @@ pub enum Word {
     Name(String),
     HelmRelease(String),
     Manifests(PathBuf),
+    File(PathBuf),
+    Kustomization(PathBuf),
     Url(String),
     Tcp(String),
 }
 
 /// What is written between one `--then` and the next.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct LinkWords {
     pub targets: Vec<Word>,
+    /// Set if `-n` is given more than once.
+    pub namespace: Option<String>,
     pub state: Option<State>,
+    pub goals: Vec<Goal>,
+    pub field_selector: Option<FieldSelector>,
     pub selector: Option<Selector>,
     pub all: Option<bool>,
     pub all_namespaces: Option<bool>,
@@ -80,50 +105,68 @@ pub struct LinkWords {
 
 impl LinkWords {
     pub fn is_set(&self) -> bool {
-        self.selector.is_some() || self.all.is_some()
+        self.selector.is_some() || self.all.is_some() || self.field_selector.is_some()
     }
 }
 
-#[derive(Debug)]
-pub struct Words(pub Vec<LinkWords>);
+#[derive(Clone, Debug)]
+pub struct Words {
+    pub links: Vec<LinkWords>,
+    pub is_recursive: Option<bool>,
+}
 
 impl Words {
     pub fn names_no_target(&self) -> bool {
-        self.0.iter().all(|link| link.targets.is_empty())
+        self.links.iter().all(|link| link.targets.is_empty())
     }
 
     pub fn has_no_flag_but_all_namespaces(&self) -> bool {
-        matches!(&self.0[..], [link] if *link == LinkWords { all_namespaces: link.all_namespaces, ..LinkWords::default() })
+        matches!(&self.links[..], [link] if *link == LinkWords { all_namespaces: link.all_namespaces, ..LinkWords::default() })
     }
 
-    /// The name, if nothing else is written.
-    pub fn only_name(&self) -> Option<&str> {
-        let [link] = &self.0[..] else { return None };
-        let [Word::Name(name)] = &link.targets[..] else { return None };
-        (*link == LinkWords { targets: link.targets.clone(), ..LinkWords::default() }).then_some(name)
+    /// The targets, if there is one link and no flag describes them.
+    pub fn bare_targets(&self) -> Option<&[Word]> {
+        let [link] = &self.links[..] else { return None };
+        (*link == LinkWords { targets: link.targets.clone(), ..LinkWords::default() }).then_some(&link.targets)
+    }
+
+    /// If nothing is written but a gate in the cluster: `NAME`, `installgate/NAME` or `installgate NAME`.
+    pub fn gate_name(&self) -> Option<String> {
+        match self.bare_targets()? {
+            [Word::Name(name)] => flags::gate_name(name).ok(),
+            [Word::Name(kind), Word::Name(name)] => flags::gate_name(&format!("{kind}/{name}")).ok(),
+            _ => None,
+        }
     }
 }
 
 /// One link's part of the command line.
-struct Section<'a> {
+pub struct Section<'a> {
     matches: &'a ArgMatches,
     positions: Range<usize>,
 }
 
-impl Section<'_> {
+impl<'a> Section<'a> {
+    pub fn all(matches: &'a ArgMatches) -> Vec<Self> {
+        let thens = matches.indices_of("then").into_iter().flatten();
+        let bounds: Vec<_> = [0].into_iter().chain(thens).chain([usize::MAX]).collect();
+        bounds.windows(2).map(|pair| Self { matches, positions: pair[0]..pair[1] }).collect()
+    }
+
     /// Those of the argument's `values` that are written here, with their positions.
     fn placed<T: Clone>(&self, id: &str, values: &[T]) -> impl Iterator<Item = (usize, T)> {
         let placed = self.matches.indices_of(id).into_iter().flatten().zip(values.iter().cloned());
         placed.filter(|(position, _)| self.positions.contains(position))
     }
 
-    fn at_most_one<T: Clone>(&self, id: &str, values: &[T]) -> Result<Option<T>, clap::Error> {
+    pub fn at_most_one<T: Clone>(&self, id: &str, values: &[T]) -> Result<Option<T>, clap::Error> {
         let mut values = self.placed(id, values).map(|(_, value)| value);
+        let flag = if id == "namespaces" { "-n".to_owned() } else { format!("--{}", id.replace('_', "-")) };
         match (values.next(), values.next()) {
             (value, None) => Ok(value),
             _ => Err(clap::Error::raw(
                 ErrorKind::ArgumentConflict,
-                format!("--{} is given twice in one link: start another link with --then\n", id.replace('_', "-")),
+                format!("{flag} is given twice in one link: start another link with --then\n"),
             )),
         }
     }
@@ -133,12 +176,18 @@ impl Section<'_> {
         targets.extend(self.placed("names", &raw.names).map(|(at, name)| (at, Word::Name(name))));
         targets.extend(self.placed("helm_release", &raw.helm_release).map(|(at, name)| (at, Word::HelmRelease(name))));
         targets.extend(self.placed("manifests", &raw.manifests).map(|(at, path)| (at, Word::Manifests(path))));
+        targets.extend(self.placed("files", &raw.files).map(|(at, path)| (at, Word::File(path))));
+        targets.extend(self.placed("kustomize", &raw.kustomize).map(|(at, path)| (at, Word::Kustomization(path))));
         targets.extend(self.placed("url", &raw.url).map(|(at, url)| (at, Word::Url(url))));
         targets.extend(self.placed("tcp", &raw.tcp).map(|(at, address)| (at, Word::Tcp(address))));
         targets.sort_by_key(|(position, _)| *position);
+        let namespaces: Vec<String> = self.matches.get_many("namespaces").into_iter().flatten().cloned().collect();
         Ok(LinkWords {
             targets: targets.into_iter().map(|(_, word)| word).collect(),
+            namespace: if namespaces.len() > 1 { self.at_most_one("namespaces", &namespaces)? } else { None },
             state: self.at_most_one("state", &raw.state)?,
+            goals: self.placed("goals", &raw.goals).map(|(_, goal)| goal).collect(),
+            field_selector: self.at_most_one("field_selector", &raw.field_selector)?,
             selector: self.at_most_one("selector", &raw.selector)?,
             all: self.at_most_one("all", &raw.all)?,
             all_namespaces: self.at_most_one("all_namespaces", &raw.all_namespaces)?,
@@ -153,10 +202,8 @@ impl Section<'_> {
 impl FromArgMatches for Words {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let raw = RawWords::from_arg_matches(matches)?;
-        let thens = matches.indices_of("then").into_iter().flatten();
-        let bounds: Vec<_> = [0].into_iter().chain(thens).chain([usize::MAX]).collect();
-        let links = bounds.windows(2).map(|pair| Section { matches, positions: pair[0]..pair[1] }.read(&raw));
-        links.collect::<Result<_, _>>().map(Self)
+        let links = Section::all(matches).iter().map(|section| section.read(&raw)).collect::<Result<_, _>>()?;
+        Ok(Self { links, is_recursive: raw.recursive })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -8,18 +8,20 @@ mod reads;
 mod rows;
 mod size_limit;
 
+use std::{cmp::Reverse, collections::HashSet};
+
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use serde_json::Value;
 
 use self::logs::FailingLogs;
 use super::{
-    Event, Evidence, LogQuery, LogStep, ObjectQuery, Sample, StuckLink, Subset, distinct,
+    Event, Evidence, Lead, LogQuery, LogStep, ObjectQuery, Sample, StuckLink, Subset, distinct,
     selection::urgency,
     walk::{WalkResult, find_cause},
 };
 use crate::{
-    api::{Diagnostics, Explanation},
+    api::{Diagnostics, EventReport, Explanation},
     health::Fields,
 };
 
@@ -70,10 +72,6 @@ impl<'a> Report<'a> {
     }
 
     pub fn diagnostics(&self, captured_at: Timestamp) -> Diagnostics {
-        let mut events: Vec<Event> = self.surveyed("Event").flat_map(Sample::decode).collect();
-        events.sort_by_key(|event| std::cmp::Reverse(event.last_seen()));
-        let mut seen = std::collections::HashSet::new();
-        events.retain(|event| seen.insert((event.metadata.namespace.clone(), event.metadata.name.clone())));
         let mut pods: Vec<_> = self.walked.guessed_pod.iter().chain(&self.walked.pods).cloned().collect();
         let same = |one: &Value, other: &Value| {
             ["metadata.namespace", "metadata.name"].iter().all(|it| one.at(it) == other.at(it))
@@ -89,12 +87,32 @@ impl<'a> Report<'a> {
             captured_at: Some(MicroTime(captured_at)),
             targets: self.link.targets.clone(),
             pods: pods.iter().take(MOST_PODS).map(rows::pod).collect(),
-            events: events.iter().take(self.link.settings.max_events()).map(rows::event).collect(),
+            events: self.events(),
             logs: self.logs.reports(self.evidence, self.link.settings.log_lines()),
             reads: Vec::new(),
         };
         size_limit::fit(&mut diagnostics, |kept| reads::all(self, kept));
         diagnostics
+    }
+
+    /// The latest first. Where not all fit, the warnings about what the targets lead to are kept.
+    fn events(&self) -> Vec<EventReport> {
+        let is_related = |event: &Event| {
+            let (kind, name) = (&event.involved_object.kind, &event.involved_object.name);
+            self.walked.leads.objects.contains(&Lead::new(kind, name))
+                || self.link.unmet.iter().any(|it| it.kind == *kind && it.name.as_ref() == Some(name))
+        };
+        let is_telling = |event: &Event| event.severity == "Warning" && is_related(event);
+        let walked = self.walked.queries.iter().filter(|query| query.kind == "Event");
+        let walked = walked.filter_map(|query| self.evidence.sample(query)).flat_map(Sample::decode);
+        let mut events: Vec<Event> =
+            self.surveyed("Event").flat_map(Sample::decode).chain(walked.filter(is_telling)).collect();
+        let mut seen = HashSet::new();
+        events.retain(|event| seen.insert((event.metadata.namespace.clone(), event.metadata.name.clone())));
+        events.sort_by_key(|event| Reverse((is_telling(event), event.last_seen())));
+        events.truncate(self.link.settings.max_events());
+        events.sort_by_key(|event| Reverse(event.last_seen()));
+        events.iter().map(|event| rows::event(event, is_related(event))).collect()
     }
 
     fn surveyed(&self, kind: &str) -> impl Iterator<Item = &Sample> {

@@ -31,7 +31,7 @@ pub fn pod(pod: &Value) -> PodReport {
     }
 }
 
-pub fn event(event: &Event) -> EventReport {
+pub fn event(event: &Event, is_related: bool) -> EventReport {
     EventReport {
         namespace: event.metadata.namespace.clone(),
         severity: word(&event.severity),
@@ -40,6 +40,7 @@ pub fn event(event: &Event) -> EventReport {
         message: text::line(&event.message, limits::MESSAGE_BYTES),
         count: event.times_seen(),
         last_seen: event.last_seen().map(MicroTime),
+        unrelated: !is_related,
     }
 }
 

@@ -113,6 +113,15 @@ fn failing(
         format!("command {}", probe.items("exec.command").first().and_then(Value::as_str).unwrap_or_default())
     };
     let answer = failure.and_then(gist).map(|gist| gist.to_string()).unwrap_or_default();
-    container
-        .candidate(CauseReason::ProbeFailing, &because(format!("fails its {kind} probe ({action}){outcome}"), &answer))
+    let detail = because(format!("fails its {kind} probe ({action}){outcome}"), &answer);
+    let failing = container.candidate(CauseReason::ProbeFailing, &detail);
+    if asks_for_seal(probe) { failing.and("it does so while it is sealed: initialise and unseal it") } else { failing }
+}
+
+/// Whether the probe is that of Vault or OpenBao, which start sealed.
+fn asks_for_seal(probe: &Value) -> bool {
+    let words: Vec<_> = probe.items("exec.command").iter().filter_map(Value::as_str).collect();
+    let path = probe.text("httpGet.path");
+    ["vault status", "bao status"].iter().any(|command| words.join(" ").contains(command))
+        || (path.starts_with("/v1/sys/health") && !path.contains("sealedcode"))
 }

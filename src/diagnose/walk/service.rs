@@ -12,7 +12,7 @@ use crate::{
     health::Fields,
     projects::{
         self,
-        kubernetes::{SERVICE, pod_selector},
+        kubernetes::{SERVICE, ingress_class, pod_selector},
     },
     readiness::label_or_annotation,
 };
@@ -66,13 +66,11 @@ impl Walk<'_> {
 
     /// A LoadBalancer Service or an Ingress.
     pub(super) fn without_address(&mut self, object: &Value) -> Option<CandidateCause> {
-        let class = object["spec"]["ingressClassName"].as_str();
-        let controller =
-            match (object.text("kind"), class.or(label_or_annotation(object, "kubernetes.io/ingress.class"))) {
-                ("Service", _) => "load balancer controller".to_owned(),
-                (_, Some(class)) => format!("ingress controller of class {class}"),
-                (_, None) => "ingress controller, as it names no class and none is the default,".to_owned(),
-            };
+        let controller = match (object.text("kind"), ingress_class(object)) {
+            ("Service", _) => "load balancer controller".to_owned(),
+            (_, Some(class)) => format!("ingress controller of class {class}"),
+            (_, None) => "default ingress controller".to_owned(),
+        };
         self.first_of(
             |walk| walk.edges(object, &projects::edges(object)),
             |walk| {

@@ -31,8 +31,16 @@ impl Revision {
     pub fn new(record: &ReleaseRecord, unpacked: Result<ReleaseContents, RecordError>, earlier: Option<&Self>) -> Self {
         let was_rollback = earlier.is_some_and(|earlier| earlier.record.uid == record.uid && earlier.is_rollback);
         let error = unpacked.as_ref().err().copied();
-        let ReleaseContents { namespace, objects, unnamed, started_hooks: mut hooks, other_hooks, began, is_rollback } =
-            unpacked.unwrap_or_default();
+        let ReleaseContents {
+            namespace,
+            objects,
+            unnamed,
+            started_hooks: mut hooks,
+            other_hooks,
+            began,
+            is_rollback,
+            ..
+        } = unpacked.unwrap_or_default();
         if record.status != "deployed" {
             hooks.extend(other_hooks);
         }
@@ -123,7 +131,7 @@ pub fn select<'a>(
     }
 }
 
-fn failed(revision: i64, message: String) -> TargetState {
+pub fn failed(revision: i64, message: String) -> TargetState {
     TargetState {
         verdict: Verdict::Failed,
         identity: revision.unsigned_abs(),

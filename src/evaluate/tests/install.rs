@@ -149,7 +149,7 @@ fn only_the_latest_record_can_hold_and_only_when_it_is_deployed() {
         ("unknown", None, Progressing, true),
     ] {
         let record = |(status, revision): (&str, i64)| ReleaseRecord {
-            secret: String::new(),
+            name: String::new(),
             uid: String::new(),
             revision,
             created_at: None,
@@ -157,7 +157,7 @@ fn only_the_latest_record_can_hold_and_only_when_it_is_deployed() {
         };
         let records: Vec<_> = statuses.split_whitespace().zip(1..).map(record).collect();
         let records: Vec<_> = records.iter().collect();
-        let (state, record) = release::select(&HelmRelease { name: "a".into(), revision }, "web", &records);
+        let (state, record) = release::select(&HelmRelease { revision, ..HelmRelease::named("a") }, "web", &records);
         assert_eq!((state.verdict, record.is_some()), (verdict, has_members), "{statuses} {revision:?}");
     }
 }

@@ -412,3 +412,9 @@ policy.open-cluster-management.io/v1 Policy: [[Ready, "", {status: {compliant: C
 work.karmada.io/v1alpha2 ResourceBinding:
 - [Ready, "", {status: {conditions: [Scheduled, FullyApplied], aggregatedStatus: [{health: Healthy}]}}]
 - [Degraded, west, {status: {conditions: [Scheduled, FullyApplied], aggregatedStatus: [{clusterName: west, health: Unhealthy}]}}]
+operator.tigera.io/v1 Goldmane:
+- [Ready, "", {}]
+operator.tigera.io/v1 TigeraStatus:
+- [Ready, Available, {status: {conditions: [Available, Degraded=False, Progressing=False]}}]
+- [Progressing, Progressing, {status: {conditions: [Available, Degraded=False, Progressing]}}]
+- [Degraded, PodFailure, {status: {conditions: [Available=False, "Degraded:PodFailure", Progressing=False]}}]

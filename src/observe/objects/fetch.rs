@@ -121,7 +121,10 @@ impl<'a> Fetcher<'a> {
             now: Timestamp::now() - clock_lead,
             tracking: self.tracking,
             relation: edge.map(|edge| edge.relation.clone()),
-            subset: edge.map(|edge| &edge.to.subset).filter(|it| matches!(it, Subset::Owned { .. })).cloned(),
+            subset: edge
+                .map(|edge| &edge.to.subset)
+                .filter(|it| matches!(it, Subset::Owned { .. } | Subset::DefaultClass))
+                .cloned(),
         };
         let owner = Owner { tenant: &gate.namespace, gate: &gate.uid };
         let mut memberships = self.shared.sandbox.judge(owner, self.target, &facts, objects).await;
@@ -157,7 +160,7 @@ impl<'a> Fetcher<'a> {
 
     async fn fetch_once(&self) -> Result<Fetched, ReadError> {
         if self.scope.is_some_and(|scope| scope.edge.relation == Relation::RecordedIn) {
-            return self.list(Resource::release_records()).await.map(Fetched::Listed);
+            return self.list(Resource::release_records(&self.target.kind)).await.map(Fetched::Listed);
         }
         let wants_absence = self.target.state() == State::Absent;
         let resource = match self.reader.resolve(&self.target.api_version, &self.target.kind).await? {
@@ -184,6 +187,9 @@ impl<'a> Fetcher<'a> {
                 Some(only) if names.len() == 1 => Filter::Name(only.clone()),
                 _ => Filter::Names(names),
             },
+            _ if let Some(Subset::About { kind, name }) = self.scope.map(|scope| &scope.edge.to.subset) => {
+                Filter::Fields(vec![("involvedObject.kind", kind.clone()), ("involvedObject.name", name.clone())])
+            }
             (Some(name), _) => Filter::Name(name.clone()),
             (None, Some(selector)) => Filter::Labels(selector.as_ref().clone()),
             (None, None) => Filter::All,

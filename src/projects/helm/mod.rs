@@ -1,4 +1,4 @@
-//! Helm's records of a release, which are Secrets.
+//! Helm's records of a release, which are Secrets or ConfigMaps.
 //!
 //! Their labels give a `ReleaseRecord` for each revision. `release` unpacks the one that is wanted, and `manifest`
 //! takes the names of its objects from the YAML in it.
@@ -11,15 +11,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    api::Selector,
+    api::{HelmRelease, Selector},
     graph::{Edge, Relation, Subset},
     readiness::Fields,
 };
 
-/// The labels of one of Helm's Secrets.
+/// The labels of one of Helm's records.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ReleaseRecord {
-    pub secret: String,
+    pub name: String,
     pub uid: String,
     pub revision: i64,
     pub created_at: Option<Timestamp>,
@@ -28,13 +28,17 @@ pub struct ReleaseRecord {
 }
 
 impl ReleaseRecord {
-    pub fn of(secret: &Value) -> Option<Self> {
+    pub fn is_pending(&self) -> bool {
+        self.status.starts_with("pending-")
+    }
+
+    pub fn of(record: &Value) -> Option<Self> {
         Some(Self {
-            secret: secret.text("metadata.name").into(),
-            uid: secret.text("metadata.uid").into(),
-            revision: secret.number("metadata.labels.version")?,
-            created_at: secret.time("metadata.creationTimestamp"),
-            status: secret.text("metadata.labels.status").into(),
+            name: record.text("metadata.name").into(),
+            uid: record.text("metadata.uid").into(),
+            revision: record.number("metadata.labels.version")?,
+            created_at: record.time("metadata.creationTimestamp"),
+            status: record.text("metadata.labels.status").into(),
         })
     }
 }
@@ -44,9 +48,18 @@ pub fn all_records() -> Selector {
     Selector { match_labels: Some([("owner".into(), "helm".into())].into()), match_expressions: None }
 }
 
-/// To the records of a release.
-pub fn records(namespace: &str, release: &str) -> Edge {
+pub fn records_of(release: &str) -> Selector {
     let mut selector = all_records();
     selector.match_labels.get_or_insert_default().insert("name".into(), release.into());
-    Edge::new(Relation::RecordedIn, ("v1", "Secret"), namespace, Subset::Labelled(selector, None))
+    selector
+}
+
+/// To the records of a release.
+pub fn records(namespace: &str, release: &HelmRelease) -> Edge {
+    Edge::new(
+        Relation::RecordedIn,
+        ("v1", release.record_kind()),
+        namespace,
+        Subset::Labelled(records_of(&release.name), None),
+    )
 }

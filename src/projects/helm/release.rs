@@ -26,6 +26,8 @@ pub struct ReleaseContents {
     /// The hooks that this revision has started, and the others, which it may yet start.
     pub started_hooks: Vec<ObjectRef>,
     pub other_hooks: Vec<ObjectRef>,
+    /// The hooks that `helm uninstall` runs.
+    pub delete_hooks: Vec<ObjectRef>,
     /// When Helm began this revision, by its own clock.
     pub began: Option<Timestamp>,
     pub is_rollback: bool,
@@ -106,6 +108,12 @@ pub fn unpack(data: &str, step: &dyn Fn()) -> Result<ReleaseContents, RecordErro
         // Helm has not created a hook that cannot be read.
         let _ = if has_started { &mut started } else { &mut others }.add_document(&hook.manifest, step);
     }
+    let mut on_delete = Manifest::default();
+    for hook in
+        release.hooks.iter().flatten().filter(|hook| hook.events.iter().flatten().any(|it| it.ends_with("-delete")))
+    {
+        let _ = on_delete.add_document(&hook.manifest, step);
+    }
     let Manifest { objects, mut unnamed } = members;
     unnamed.extend(started.unnamed.into_iter().filter(|hook| hook.kind == "Job"));
     Ok(ReleaseContents {
@@ -114,6 +122,7 @@ pub fn unpack(data: &str, step: &dyn Fn()) -> Result<ReleaseContents, RecordErro
         unnamed,
         started_hooks: started.objects,
         other_hooks: others.objects,
+        delete_hooks: on_delete.objects,
         began,
         is_rollback,
     })

@@ -95,7 +95,7 @@ pub fn definition(object: Object<'_>) -> Finding {
         return flaw.gives(Verdict::Degraded);
     }
     let established = conditions.with("Established", "True").is_some();
-    if established && lacks_ca_bundle(object, object.at("spec.conversion.webhook.clientConfig")) {
+    if established && lacks_ca_bundle(object.json, object.at("spec.conversion.webhook.clientConfig")) {
         return Finding::progressing("its conversion webhook has no caBundle yet");
     }
     Finding::ready_if(established, conditions.describe("Established"))

@@ -3,10 +3,11 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::unprovided;
 use crate::{
     api::Selector,
-    graph::{Edge, PodOwner, Relation, ServicePort, Subset},
-    projects::{Kind, SECRET_PRODUCERS, Search, Step, conventions, to_kinds},
+    graph::{Edge, Lack, PodOwner, Relation, ServicePort, Subset},
+    projects::{Kind, SECRET_PRODUCERS, Search, Step, Unprovided, conventions, to_kinds},
     readiness::{Fields, group_kind},
 };
 
@@ -14,9 +15,10 @@ pub const POD: (&str, &str) = ("v1", "Pod");
 pub const SERVICE: (&str, &str) = ("v1", "Service");
 pub const JOB: (&str, &str) = ("batch/v1", "Job");
 pub const STORAGE_CLASS: (&str, &str) = ("storage.k8s.io/v1", "StorageClass");
+pub const INGRESS_CLASS: (&str, &str) = ("networking.k8s.io/v1", "IngressClass");
 const PVC: (&str, &str) = ("v1", "PersistentVolumeClaim");
 const ENDPOINT_SLICE: (&str, &str) = ("discovery.k8s.io/v1", "EndpointSlice");
-const REPLICA_SET: (&str, &str) = ("apps/v1", "ReplicaSet");
+pub const REPLICA_SET: (&str, &str) = ("apps/v1", "ReplicaSet");
 /// The workloads that keep their pods running.
 pub const LASTING_WORKLOADS: [(&str, &str); 3] =
     [("apps/v1", "Deployment"), ("apps/v1", "StatefulSet"), ("apps/v1", "DaemonSet")];
@@ -53,10 +55,9 @@ impl Kind for BuiltIn {
             ("", "PersistentVolumeClaim") => [Relation::BindsBy { claim: String::new() }, Relation::DependsOn]
                 .map(|relation| Edge::new(relation, STORAGE_CLASS, "", Subset::Unknown))
                 .into(),
-            ("networking.k8s.io", "Ingress") => {
-                let class = ("networking.k8s.io/v1", "IngressClass");
-                vec![Edge::named(Relation::DependsOn, class, "", object.text("spec.ingressClassName"))]
-            }
+            ("networking.k8s.io", "Ingress") => [Relation::ProvidedBy(Box::default()), Relation::DependsOn]
+                .map(|relation| Edge::named(relation, INGRESS_CLASS, "", object.text("spec.ingressClassName")))
+                .into(),
             ("apiregistration.k8s.io", "APIService") => {
                 backends(object).into_iter().map(|edge| Edge { relation: Relation::RefersTo, ..edge }).collect()
             }
@@ -66,6 +67,14 @@ impl Kind for BuiltIn {
 
     fn steps(&self, object: &Value, _: &Search<'_>) -> Vec<Step> {
         vec![Step::follow(conventions::references(object))]
+    }
+
+    fn unprovided(&self, member: &Value) -> Option<Unprovided> {
+        unprovided::unprovided(member)
+    }
+
+    fn could_provide(&self, lack: &Lack, provider: &Value) -> bool {
+        unprovided::could_provide(lack, provider)
     }
 }
 

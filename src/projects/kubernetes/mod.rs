@@ -1,7 +1,8 @@
 //! Kubernetes' own kinds.
 //!
 //! `KINDS` gives each its rule, from the file for its family. Those in `statusless` are ready once they exist. `edges`
-//! has what they lead to, and `uptime` how long a young container must run before it counts.
+//! has what they lead to, `uptime` how long a young container must run before it counts, and `unprovided` what a member
+//! may never get.
 
 mod batch;
 mod cluster;
@@ -9,6 +10,7 @@ mod edges;
 mod pod;
 mod populated;
 mod statusless;
+mod unprovided;
 pub mod uptime;
 mod workloads;
 
@@ -16,7 +18,8 @@ pub use edges::*;
 pub use pod::{is_leaving_pod, post_start_output, to_succeed, waiting_message};
 pub use populated::is_ready_endpoint;
 pub use statusless::{STATUSLESS, StatusSchema, has_no_status};
-pub use workloads::{old_pods_on_delete, wanted_pods, workload_warning};
+pub use unprovided::ingress_class;
+pub use workloads::{old_pods_on_delete, updates_on_delete, wanted_pods, workload_warning};
 
 use super::Kind;
 use crate::{

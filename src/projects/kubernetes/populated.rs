@@ -10,14 +10,18 @@ const PLACEHOLDER_CA_BUNDLE: &str = "Cg==";
 const CA_INJECTORS: [&str; 2] = ["cert-manager.io/inject-", "service.beta.openshift.io/inject-cabundle"];
 
 pub fn webhook_configuration(object: Object<'_>) -> Finding {
-    match object.items("webhooks").iter().find(|webhook| lacks_ca_bundle(object, webhook.at("clientConfig"))) {
+    match webhooks_without_ca(object.json).next() {
         Some(webhook) => Finding::progressing(format!("webhook {} has no caBundle yet", webhook.text("name"))),
         None => Finding::ready("exists"),
     }
 }
 
+pub fn webhooks_without_ca(configuration: &Value) -> impl Iterator<Item = &Value> {
+    configuration.items("webhooks").iter().filter(|webhook| lacks_ca_bundle(configuration, webhook.at("clientConfig")))
+}
+
 /// A URL may have a certificate from a public authority. A Service cannot.
-pub fn lacks_ca_bundle(object: Object<'_>, client_config: &Value) -> bool {
+pub fn lacks_ca_bundle(object: &Value, client_config: &Value) -> bool {
     let mut annotations = object.at("metadata.annotations").as_object().into_iter().flatten();
     let is_injected = annotations.any(|(name, _)| CA_INJECTORS.iter().any(|prefix| name.starts_with(prefix)));
     let needs_one = client_config.at("service").is_object() || is_injected && client_config.is_object();

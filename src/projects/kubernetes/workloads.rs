@@ -8,10 +8,25 @@ pub fn deployment(object: Object<'_>) -> Finding {
     let wanted = wanted_replicas(object.json);
     // Available stays True on the old ReplicaSet's pods all through a rollout, so only the counts tell.
     let missing = unobserved(object)
-        .or_else(|| short(object, "status.updatedReplicas", wanted, "replicas updated"))
+        .or_else(|| match (new_pods(object), short(object, "status.updatedReplicas", wanted, "replicas updated")) {
+            (Some(new), Some(updated)) => Some(format!("{new}, {updated}")),
+            (new, updated) => new.or(updated),
+        })
         .or_else(|| surplus(object, wanted))
         .or_else(|| short(object, "status.availableReplicas", wanted, "replicas available"));
     conclude(object, missing, format!("{wanted} of {wanted} replicas available"))
+}
+
+/// In a rollout the old pods stay until the new ones are available, so they are not what it waits for.
+fn new_pods(deployment: Object<'_>) -> Option<String> {
+    let [all, new, available] =
+        ["status.replicas", "status.updatedReplicas", "status.availableReplicas"].map(|field| deployment.count(field));
+    match all.saturating_sub(available).min(new) {
+        _ if all <= new => None,
+        ..=0 => None,
+        1 => Some("1 new pod is not available yet".to_owned()),
+        count => Some(format!("{count} new pods are not available yet")),
+    }
 }
 
 pub fn stateful_set(object: Object<'_>) -> Finding {
@@ -90,7 +105,7 @@ fn wanted_replicas(object: &Value) -> i64 {
 }
 
 /// Under OnDelete the controller replaces no pod by itself, so there is no update to wait for.
-fn updates_on_delete(object: &Value) -> bool {
+pub fn updates_on_delete(object: &Value) -> bool {
     object.text("spec.updateStrategy.type") == "OnDelete"
 }
 

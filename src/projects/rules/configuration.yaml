@@ -1,7 +1,9 @@
 # Kinds that are only configuration, by group. No controller says that one is ready, though its schema may allow a status.
 # A kind that runs pods does not belong here, even if it has no status. docs/rules.md has a table generated from this file.
 acid.zalan.do: [OperatorConfiguration, PostgresTeam]
+aquasecurity.github.io: [ClusterComplianceReport] # It gets a status when its schedule first comes round.
 barmancloud.cnpg.io: [ObjectStore]
+caching.internal.knative.dev: [Image]
 cdi.kubevirt.io: [StorageProfile]
 cilium.io: [CiliumBGPAdvertisement, CiliumBGPClusterConfig, CiliumBGPNodeConfigOverride, CiliumBGPPeerConfig,
   CiliumBGPPeeringPolicy, CiliumCIDRGroup, CiliumEgressGatewayPolicy, "*EnvoyConfig", CiliumLocalRedirectPolicy,

@@ -60,7 +60,7 @@ pub struct Rule {
 pub struct StandIn {
     pub api_version: String,
     pub kind: String,
-    /// The parts of its name, which are joined by `-`.
+    /// The parts of its name, which are joined by `-` and put in lower case.
     pub name: Vec<FieldPath>,
 }
 
@@ -103,7 +103,7 @@ pub fn has_rule(group_kind: (&str, &str)) -> bool {
 pub fn stand_in(object: &Value) -> Option<Edge> {
     let StandIn { api_version, kind, name } = find(group_kind(object))?.stands_for.as_ref()?;
     let parts: Vec<_> = name.iter().map(|path| path.text(object)).collect();
-    let name = if parts.contains(&"") { String::new() } else { parts.join("-") };
+    let name = if parts.contains(&"") { String::new() } else { parts.join("-").to_lowercase() };
     Some(Edge::named(Relation::StandsFor, (api_version, kind), object.text("metadata.namespace"), &name))
 }
 

@@ -537,6 +537,15 @@
 - groups: [eventing.keda.sh]
   kinds: ["*CloudEventSource"]
   ready: [Active]
+- groups: [operator.tigera.io]
+  kinds: [Goldmane, Whisker]
+  ready: [exists] # Their controllers write only the TigeraStatus.
+  standsFor: {apiVersion: operator.tigera.io/v1, kind: TigeraStatus, name: [.kind]}
+- groups: [operator.tigera.io]
+  kinds: [TigeraStatus]
+  degraded: [Degraded]
+  waiting: [Progressing]
+  ready: [Available]
 - groups: ["*.knative.dev"]
   kinds: [Service, Configuration, Revision, Route, DomainMapping, Broker, Trigger, "*Channel", Subscription, Sequence,
     Parallel, "*Source", SinkBinding, KnativeServing, KnativeEventing]

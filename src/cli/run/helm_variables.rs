@@ -2,7 +2,7 @@
 
 use super::Draft;
 use crate::{
-    api::Spec,
+    api::{HelmDriver, Spec},
     cli::{Connection, Error, output},
 };
 
@@ -18,8 +18,30 @@ pub fn connection_for(spec: &Spec, flags: &Connection) -> Result<Connection, Err
     if has_release(spec) { flags.like_helm(has_other_targets(spec)) } else { Ok(flags.clone()) }
 }
 
+pub fn apply(draft: &mut Draft, connection: &Connection) -> Result<(), Error> {
+    apply_driver(draft)?;
+    apply_namespace(draft, connection)
+}
+
+/// Gives `HELM_DRIVER` to the releases that name none.
+fn apply_driver(draft: &mut Draft) -> Result<(), Error> {
+    let targets = draft.spec.links.iter_mut().flat_map(|link| &mut link.wait_for);
+    for release in targets.filter_map(|it| it.helm_release.as_mut()).filter(|it| it.driver.is_none()) {
+        match std::env::var("HELM_DRIVER").unwrap_or_default().as_str() {
+            "" | "secret" | "secrets" => {}
+            "configmap" | "configmaps" => (release.driver, draft.object) = (Some(HelmDriver::ConfigMap), None),
+            other => {
+                return Err(Error::BadInput(format!(
+                    "HELM_DRIVER is {other}, and only secret and configmap can be read"
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Puts releases in `HELM_NAMESPACE`, unless `-n` or the gate's file gives them a namespace.
-pub fn apply_namespace(draft: &mut Draft, connection: &Connection) -> Result<(), Error> {
+fn apply_namespace(draft: &mut Draft, connection: &Connection) -> Result<(), Error> {
     let is_mixed = has_other_targets(&draft.spec);
     let targets = draft.spec.links.iter_mut().flat_map(|link| &mut link.wait_for);
     let releases: Vec<_> = targets.filter(|it| it.helm_release.is_some() && it.namespace.is_none()).collect();
