@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use kube::{
-    api::{ApiResource, DynamicObject, ListParams, ObjectMeta},
+    api::{ApiResource, DynamicObject, GetParams, ListParams, ObjectMeta},
     core::{Request, Resource as _},
 };
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
     api::{Gate, State, Subject, Target},
@@ -125,8 +125,11 @@ impl Named<'_> {
         } else {
             ("", String::new(), format!("metadata.name={}", self.name))
         };
-        if !list(api, &here, &labels, &fields).await.ok()?.is_empty() {
-            return None;
+        if self.is_release {
+            list(api, &here, &labels, "").await.ok().filter(Vec::is_empty)?;
+        } else {
+            let found = api.call::<IgnoredAny>(here.get_metadata(self.name, &GetParams::default())).await;
+            found.err().filter(|error| error.code() == Some(404))?;
         }
         if self.resource.namespaced
             && let Some(missing) = missing_namespace(api, self.namespace).await

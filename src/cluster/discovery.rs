@@ -45,6 +45,8 @@ pub enum Resolution {
 pub struct ServedKind {
     pub resource: Arc<Resource>,
     pub is_listable: bool,
+    /// Such as `all`.
+    pub categories: Vec<String>,
     pub(super) singular: String,
     pub(super) short_names: Vec<String>,
 }
@@ -275,7 +277,13 @@ fn served_kind(api_version: &str, found: APIResourceDiscovery) -> Option<ServedK
         is_release_record: false,
     });
     let singular = found.singular_resource.unwrap_or_default();
-    Some(ServedKind { resource, is_listable: allows("list"), singular, short_names: found.short_names })
+    Some(ServedKind {
+        resource,
+        is_listable: allows("list"),
+        categories: found.categories,
+        singular,
+        short_names: found.short_names,
+    })
 }
 
 /// Reads a version's own document, which lists subresources beside resources.
@@ -293,7 +301,13 @@ fn kinds_in(api_version: &str, list: &APIResourceList) -> Arc<[ServedKind]> {
             is_release_record: false,
         });
         let (singular, short_names) = (found.singular_name.clone(), found.short_names.clone().unwrap_or_default());
-        ServedKind { resource, is_listable: allows("list"), singular, short_names }
+        ServedKind {
+            resource,
+            is_listable: allows("list"),
+            categories: found.categories.clone().unwrap_or_default(),
+            singular,
+            short_names,
+        }
     });
     kinds.collect()
 }

@@ -44,6 +44,7 @@ mod tests {
     #[test]
     fn a_name_means_what_it_means_to_kubectl() {
         let resource = |api_version: &str, kind: &str, plural: &str, short: &str| ServedKind {
+            categories: Vec::new(),
             resource: Resource {
                 api_version: api_version.into(),
                 kind: kind.into(),

@@ -105,7 +105,11 @@ impl<'a> Related<'a> {
                 if matches!(edge.relation, Relation::StandsFor | Relation::RoutesTo { .. }) {
                     support.identity = support.identity.wrapping_add(state.identity);
                 }
-            } else if support.objection.as_ref().is_none_or(|worst| rank(state) < rank(worst)) {
+            } else if support
+                .objection
+                .as_ref()
+                .is_none_or(|worst| rank(state) < rank(worst) && !matches!(edge.relation, Relation::ProvidedBy(_)))
+            {
                 support.objection = Some(objection(edge, state));
             }
         }
@@ -158,11 +162,15 @@ fn objection(edge: &Edge, state: &TargetState) -> TargetState {
             objection.unready = named("v1", "PersistentVolumeClaim", claim, Why::Unhealthy, &objection.message);
         }
         (Relation::ProvidedBy(lack), ..) if !state.why.is_read_failure() => {
-            let unknown = format!("; the gate may not list kind {}, to see whether that can come", edge.to.kind);
-            let message = format!("{}{}", lack.message, if state.why == Why::Forbidden { &unknown } else { "" });
+            let (why, message) = match state.why {
+                Why::Forbidden => {
+                    (Why::Forbidden, format!("{}; to see whether that can come: {}", lack.message, state.message))
+                }
+                _ => (Why::Unhealthy, lack.message.clone()),
+            };
             let (kind, namespace) = ((&*lack.api_version, &*lack.kind), lack.namespace.as_deref());
-            let unready = vec![UnreadyObject::named(kind, namespace, &lack.name, Why::Unhealthy, &message)];
-            objection = TargetState { unready, ..TargetState::new(Why::Unhealthy, message) };
+            let unready = vec![UnreadyObject::named(kind, namespace, &lack.name, why, &message)];
+            objection = TargetState { unready, ..TargetState::new(why, message) };
         }
         (Relation::Runs { at_least, .. }, ..) if matches!(state.why, Why::Missing | Why::WrongCount) => {
             objection.why = Why::Unhealthy;

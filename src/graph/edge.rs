@@ -37,6 +37,8 @@ pub enum Relation {
     /// A hook is not counted as a member, but one that was deleted before it finished is an abort.
     Hook {
         apply: Option<Apply>,
+        /// Until it ends, the members are those of the version before.
+        precedes_apply: bool,
     },
     Owns,
 
@@ -159,7 +161,7 @@ impl Relation {
     }
 
     pub fn apply(&self) -> Option<Apply> {
-        if let Self::Applied { apply, .. } | Self::Hook { apply } = self { *apply } else { None }
+        if let Self::Applied { apply, .. } | Self::Hook { apply, .. } = self { *apply } else { None }
     }
 }
 

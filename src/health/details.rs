@@ -147,6 +147,14 @@ impl Check<'_> {
                 let Some(record) = ReleaseRecord::of(json) else { return Some(Membership::Excluded) };
                 return Some(exists(Details { record: Some(Box::new(record)), ..Details::default() }));
             }
+            // It is left from an earlier revision, and Helm replaces it when its turn comes.
+            Relation::Hook { apply: Some(apply), .. }
+                if json
+                    .time("metadata.creationTimestamp")
+                    .is_some_and(|it| it.as_second() < apply.began.as_second()) =>
+            {
+                return Some(Membership::Excluded);
+            }
             Relation::MayHaveApplied { applier, members } if projects::has_applied(applier, json) => {
                 return Some(exists(Details::with_edges(members.iter().cloned())));
             }

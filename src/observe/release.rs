@@ -17,7 +17,7 @@ use crate::{
         install::release::{Revision, failed, select},
     },
     graph::Edge,
-    health::Why,
+    health::{Verdict, Why},
     projects::helm::{
         self, ReleaseRecord,
         release::{RecordError, ReleaseContents},
@@ -97,7 +97,10 @@ impl ReleaseObserver {
         let Some(record) = record else {
             // Helm undoes a first install that has failed by deleting its record.
             let seen = self.first_revision.filter(|_| state.why == Why::Missing && self.release.revision.is_some());
-            return seen.map_or(state, |revision| failed(revision, format!("revision {revision} was uninstalled")));
+            let state = seen.map_or(state, |revision| failed(revision, format!("revision {revision} was uninstalled")));
+            self.revision = earlier.filter(|_| state.verdict == Verdict::Failed && self.release.revision.is_some());
+            self.revision.iter_mut().for_each(|revision| revision.keep_only_hooks());
+            return state;
         };
         let revision = match earlier {
             Some(revision) if revision.is_current(&record) => revision,

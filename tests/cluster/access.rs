@@ -247,7 +247,7 @@ fn people_get_gates_through_the_built_in_roles_and_never_their_status() {
         wait_until("the role to create a gate", || api.apply(&gate.path, &manifest(role)).is_ok());
         api.merge_patch(&gate.path, &forged).unwrap();
         assert_eq!(api.merge_patch(&format!("{}/status", gate.path), &forged).unwrap_err().code, 403);
-        assert_eq!(gate.status(), json!({"observedGeneration": -1}));
+        assert_eq!(gate.status(), json!({"observedGeneration": -1, "summary": "no operator has seen the gate yet"}));
     }
     let viewer = person("view");
     wait_until("view to read a gate", || viewer.get(&ns.gate_named("edit").path).is_ok());

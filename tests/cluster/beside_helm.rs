@@ -1,11 +1,12 @@
 //! `run -- helm …` with the real Helm 3 and Helm 4. No kubelet runs the pods, so the tests play them.
 
-use std::{fs, process::Command};
+use std::{fs, io::Write, process::Command};
 
 use rustix::process::Signal;
 
 use crate::support::{
-    Chart, Namespace, Object, Output, Process, Run, Value, assert_contains, items, json, text, wait_for,
+    Chart, Namespace, Object, Output, Process, Run, Value, assert_contains, holds_for, items, json, text, timestamp,
+    wait_for, wait_until,
 };
 
 const TEMPLATES: &str = r"
@@ -20,6 +21,13 @@ spec:
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: login, annotations: {helm.sh/resource-policy: keep}}, stringData: {password: '{{ .Values.password }}'}}
 {{- if .Values.broken }}{{ fail `a broken template` }}{{ end }}
+{{- if .Values.migrates }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: migrate, annotations: {helm.sh/hook: 'post-install,pre-upgrade'}}
+spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: main, image: hook}]}}}
+{{- end }}
 {{- if .Values.hook }}
 ---
 apiVersion: batch/v1
@@ -64,6 +72,10 @@ with_each_helm!(
     a_failed_hook_fails_the_command,
     the_cause_outlives_helms_own_rollback,
     the_cause_outlives_the_uninstall_of_a_first_install,
+    a_failed_hook_is_the_cause_after_helms_own_rollback,
+    what_the_last_revision_left_is_no_cause_of_the_next,
+    another_deploy_while_helm_starts_is_neither_judged_nor_rolled_back,
+    orphaned_pods_are_not_waited_for,
     a_signal_reaches_helm_and_nothing_is_rolled_back,
     an_uninstall_ends_when_the_pods_are_gone,
     a_blocked_delete_hook_is_named,
@@ -95,6 +107,16 @@ impl Release {
         let container =
             json!({"name": "main", "image": "a", "imageID": "", "ready": false, "restartCount": 0, "state": state});
         pod.patch_status(&json!({"containerStatuses": [container]}));
+        pod
+    }
+
+    fn exit(&self, selector: &str, code: i32) -> Object {
+        let (pod, state) = (self.pod(selector), json!({"terminated": {"exitCode": code}}));
+        let container =
+            json!({"name": "main", "image": "a", "imageID": "", "ready": false, "restartCount": 0, "state": state});
+        pod.patch_status(
+            &json!({"phase": if code == 0 { "Succeeded" } else { "Failed" }, "containerStatuses": [container]}),
+        );
         pod
     }
 
@@ -185,10 +207,7 @@ fn a_blocked_hook_is_named_and_a_budget_cancels_helm(release: &Release) {
 fn a_failed_hook_fails_the_command(release: &Release) {
     release.install("");
     let mut run = release.upgrade("-o json", "--set hook=pre-upgrade --timeout 1h");
-    let (pod, state) = (release.pod("job-name=pre-upgrade"), json!({"terminated": {"exitCode": 3}}));
-    let container =
-        json!({"name": "main", "image": "a", "imageID": "", "ready": false, "restartCount": 0, "state": state});
-    pod.patch_status(&json!({"phase": "Failed", "containerStatuses": [container]}));
+    let pod = release.exit("job-name=pre-upgrade", 3);
     let status = &release.end(&mut run, 1).json()["status"];
     assert_eq!(status["phase"], "Failed");
     assert_contains(text(&status["cause"]["message"]), &[&pod.name, "code 3"]);
@@ -203,6 +222,62 @@ fn the_cause_outlives_helms_own_rollback(release: &Release) {
     assert_contains(&output.stdout, &[&format!("Cause (ImagePullFailed): Pod/{}", pod.name)]);
     assert_contains(&output.stderr, &["Not rolled back, as revision 2 has already been replaced."]);
     assert_eq!((release.history().len(), release.live_image()), (3, json!("a")));
+}
+
+fn a_failed_hook_is_the_cause_after_helms_own_rollback(release: &Release) {
+    release.install("");
+    let mut run = release.upgrade("", &format!("--set hook=post-upgrade --timeout 1h {}", release.atomic));
+    run.wait_for_output("Job/post-upgrade");
+    let pod = release.exit("job-name=post-upgrade", 3);
+    assert_contains(&release.end(&mut run, 1).stdout, &[&format!("Cause (ContainerCrashing): Pod/{}", pod.name)]);
+}
+
+fn what_the_last_revision_left_is_no_cause_of_the_next(release: &Release) {
+    release.install("");
+    let mut run = release.upgrade("", "--set image=b,hook=post-upgrade");
+    release.fail_to_pull("image=b");
+    release.exit("job-name=post-upgrade", 3);
+    release.end(&mut run, 1);
+    // Times are stored in whole seconds.
+    let old_hook = release.ns.object("batch/v1", "Job", "post-upgrade").get();
+    wait_until("the next second", || {
+        jiff::Timestamp::now().as_second() > timestamp(&old_hook["metadata"]["creationTimestamp"]).as_second()
+    });
+
+    let mut run = release.upgrade("--fail-on-cause 5s", "--set image=c,hook=post-upgrade,migrates=true");
+    run.wait_for_output("Job/migrate");
+    holds_for(12, "it waits for the hook", || run.is_running());
+    assert!(!run.stdout().contains("cause"), "{}", run.stdout());
+    release.exit("job-name=migrate", 0);
+    release.ns.make_pods_ready("image=c", 1);
+    let hook = release.ns.object("batch/v1", "Job", "post-upgrade");
+    let hook = hook.wait_until("it is replaced", |it| it["metadata"]["uid"] != old_hook["metadata"]["uid"]);
+    release.exit(&format!("controller-uid={}", text(&hook["metadata"]["uid"])), 0);
+    release.end(&mut run, 0);
+}
+
+fn another_deploy_while_helm_starts_is_neither_judged_nor_rolled_back(release: &Release) {
+    release.install("");
+    let folder = tempfile::tempdir().unwrap();
+    let values = folder.path().join("values");
+    Command::new("mkfifo").arg(&values).run().succeeds();
+    for (theirs, ours, code) in [("--set=hook=pre-upgrade", "[bad", 1), ("--set=image=a", "image: a", 0)] {
+        let mut run = release.upgrade("--rollback", &format!("-f {}", values.display()));
+        // It opens once Helm reads it.
+        let mut pipe = fs::File::options().write(true).open(&values).unwrap();
+        release.chart.upgrade(&release.ns, &[theirs, "--timeout=2s"]).run();
+        holds_for(15, "Helm waits for its values", || run.is_running());
+        pipe.write_all(ours.as_bytes()).unwrap();
+        drop(pipe);
+        assert!(!release.end(&mut run, code).stderr.contains("Rolled back"));
+    }
+    assert_eq!(release.history(), ["superseded", "failed", "superseded", "deployed"]);
+}
+
+fn orphaned_pods_are_not_waited_for(release: &Release) {
+    release.install("");
+    release.end(&mut release.command("", "uninstall shop --cascade orphan").start(), 0);
+    assert_eq!(release.ns.list("v1", "Pod", "").len(), 1);
 }
 
 fn the_cause_outlives_the_uninstall_of_a_first_install(release: &Release) {
@@ -297,7 +372,7 @@ fn later_links_follow_the_release_and_their_failure_rolls_it_back() {
 }
 
 #[test]
-fn a_wrapper_keeps_its_exit_code_and_passes_only_on_a_revision_of_its_own() {
+fn a_wrapper_keeps_its_exit_code_and_passes_only_on_a_new_revision() {
     use std::os::unix::fs::PermissionsExt;
     let (ns, chart, folder) = (Namespace::new(), Chart::new(SETTINGS), tempfile::tempdir().unwrap());
     chart.upgrade(&ns, &[]).run().succeeds();
@@ -305,7 +380,6 @@ fn a_wrapper_keeps_its_exit_code_and_passes_only_on_a_revision_of_its_own() {
         ("exit 7", 7, "Helm failed with exit code 7"),
         ("helm \"$@\"; exit 7", 7, "Helm failed with exit code 7"),
         ("exit 0", 1, "Helm made no revision of release shop"),
-        ("helm \"$@\" && helm \"$@\"", 1, "revision 3 was replaced by revision 4"),
     ]
     .into_iter()
     .enumerate()
@@ -327,5 +401,27 @@ fn a_wrapper_keeps_its_exit_code_and_passes_only_on_a_revision_of_its_own() {
         ];
         let output = ns.installgate(&words).run().exits_with(code);
         assert_contains(&(output.stdout + &output.stderr), &[said, "Not rolled back"][..1 + usize::from(index != 2)]);
+    }
+}
+
+#[test]
+fn a_revision_that_is_replaced_before_it_passes_fails_and_is_not_rolled_back() {
+    let release = Release { ns: Namespace::new(), chart: Chart::new(TEMPLATES), atomic: "" };
+    release.install("");
+    let mut run = release.upgrade("--rollback --fail-after 0s", "--set image=b");
+    run.wait_for_output("waiting up to");
+    release.chart.upgrade(&release.ns, &["--set=image=a"]).run().succeeds();
+    let output = release.end(&mut run, 1);
+    assert_contains(&(output.stdout + &output.stderr), &["revision 2 was replaced by revision 3", "Not rolled back"]);
+}
+
+#[test]
+fn an_uninstall_that_is_tried_again_still_waits_for_what_is_left() {
+    let (ns, chart) = (Namespace::new(), Chart::new(SETTINGS).for_helm_3());
+    chart.upgrade(&ns, &[]).run().succeeds();
+    ns.object("v1", "ConfigMap", "settings").patch(&json!({"metadata": {"finalizers": ["example.com/slow"]}}));
+    for flag in ["--keep-history", "--ignore-not-found"] {
+        let output = chart.beside(&ns, "--budget 1s", &format!("uninstall shop {flag}")).run().exits_with(1);
+        assert_contains(&output.stdout, &["Cause (FinalizerPending): ConfigMap/settings"]);
     }
 }

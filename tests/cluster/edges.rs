@@ -246,7 +246,10 @@ fn a_resource_set_is_followed_to_its_dependency_and_to_its_members() {
         verdict(&ns.gate_on(name, "1s", &format!("{{apiVersion: {FLUX_OPERATOR}, kind: ResourceSet, name: set}}")))
     };
     set.set_condition("Ready", "False", "DependencyNotReady", "Retrying dependency check");
-    assert_eq!(cause("before"), "DependencyNotReady Deployment/db: does not exist, and ResourceSet set needs it");
+    assert_eq!(
+        cause("before"),
+        "DependencyNotReady Deployment/db: does not exist, and ResourceSet set needs it; blocks 1"
+    );
     set.set_condition("Ready", "False", "ReconciliationFailed", "health check failed");
     assert_contains(&cause("after"), &[&format!("ContainerCrashing Pod/{pod}")]);
 }

@@ -47,7 +47,7 @@ fn the_exit_codes_agree() {
     for (file, name) in [("web.yaml", "web"), ("nested/stuck.yaml", "stuck")] {
         fs::write(
             folder.path().join(file),
-            format!("apiVersion: apps/v1\nkind: Deployment\nmetadata: {{name: {name}}}\n"),
+            format!("apiVersion: apps/v1\nkind: Deployment\nmetadata: {{name: {name}, annotations: {{helm.sh/hook: post-install}}}}\n"),
         )
         .unwrap();
     }
@@ -67,6 +67,8 @@ fn the_exit_codes_agree() {
         --for=create cm/settings secret/login
         --for=create -f DIR
         --for=delete deploy/gone
+        --for=delete all -l app=gone
+        --for=condition=Ready pods --all=true -l app=web
         --for=DELETE pod -l app=gone
         --for=jsonpath={.status.readyReplicas}=1 deploy/web
         --for=jsonpath=.status.phase=Pending pod -l app=stuck
@@ -88,6 +90,7 @@ fn the_exit_codes_agree() {
         --for=create cm/missing
         --for=delete cm/settings
         --for=delete pod -l app=web
+        --for=delete all -l app=web
         --for=delete pod --field-selector spec.nodeName=
         --for=jsonpath={.status.readyReplicas}=2 deploy/web
         --for=jsonpath={.status.readyReplicas} deploy/stuck

@@ -34,7 +34,10 @@ fn conditions(status: &Value) -> (&str, &str, Vec<&str>) {
 #[test]
 fn a_gate_that_no_operator_has_seen_is_behind_its_generation() {
     let ns = Namespace::new();
-    assert_eq!(gate_with_budget(&ns, "5m").status(), json!({"observedGeneration": -1}));
+    assert_eq!(
+        gate_with_budget(&ns, "5m").status(),
+        json!({"observedGeneration": -1, "summary": "no operator has seen the gate yet"})
+    );
 }
 
 #[test]

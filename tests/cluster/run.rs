@@ -50,7 +50,7 @@ fn a_failure_ends_it_with_the_evidence_and_the_cause() {
         - name: data
           budget: 1s
           waitFor: [{apiVersion: v1, kind: Secret, name: tls}, {apiVersion: example.com/v1, kind: Widget, name: db}]";
-    let printed = ns.installgate(&["run", "-f", "-"]).run_with_input(gate(spec)).exits_with(1).stdout;
+    let printed = ns.installgate(&["run", "-v", "-f", "-"]).run_with_input(gate(spec)).exits_with(1).stdout;
     assert_contains(
         &printed,
         &["Evidence for link data", "disk \\x1b[2J full", "failed at link data (BudgetExceeded)"],

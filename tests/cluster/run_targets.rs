@@ -65,7 +65,7 @@ fn a_set_says_how_many_more_stragglers_it_has() {
             .run()
     };
     run("2").succeeds();
-    assert_contains(&run("25%").exits_with(1).stdout, &["2 of 14 ready, at least 4 needed", "      and 2 more\n"]);
+    assert_contains(&run("25%").exits_with(1).stdout, &["2 of 14 ready, at least 4 needed", "\n  and 7 more\n"]);
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn a_signal_leaves_the_evidence_and_both_reports() {
         // The tests themselves may run under nohup.
         let mut run =
             ns.command("env", &["--default-signal", BINARY, "run", "cm/a", "--then", "deploy/web", "--then", "cm/b"]);
-        let mut run = run.arg("--junit").arg(&junit).arg("--summary").arg(&summary).start();
+        let mut run = run.args(["-v", "--junit"]).arg(&junit).arg("--summary").arg(&summary).start();
         wait_until("it waits", || run.stdout().contains("web: Deployment/web"));
         run.signal(signal);
         assert_contains(&run.wait().exits_with(code).stdout, &["Evidence for link web", "expected: Ready"]);

@@ -31,7 +31,7 @@ fn each_shard_leads_its_own_gates_and_a_relabelled_gate_keeps_its_deadline() {
     assert_eq!(link(&after, "only")["deadline"], link(&before, "only")["deadline"]);
     wait_until("the second shard to pass both", || second.log().matches("GatePassed").count() == 2);
     assert!(!first.log().contains("GatePassed"));
-    assert_eq!(orphan.status(), json!({"observedGeneration": -1}));
+    assert_eq!(orphan.status(), json!({"observedGeneration": -1, "summary": "no operator has seen the gate yet"}));
 }
 
 #[test]

@@ -71,7 +71,7 @@ fn an_address_is_waited_for_only_if_something_could_give_it() {
     let mut blind = ns.installgate(&["run", "--manifests", "-", "--budget", "0s", "--as", &user]);
     assert_contains(
         &blind.run_with_input(unclaimed[0].get().to_string()).exits_with(1).stdout,
-        &["may not list kind Event"],
+        &["Cause (Forbidden)", "events"],
     );
 }
 

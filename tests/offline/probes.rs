@@ -71,7 +71,7 @@ fn flags_make_links_of_probes_and_a_later_one_is_not_tried_early() {
     for (flag, value, advice) in [
         ("--url", "http://me:hunter2@127.0.0.1", "take the credentials out"),
         ("--tcp", "127.0.0.1", "write a host and a port"),
-        ("--", "http://127.0.0.1/up", "write --url"),
+        ("deploy/a", "http://127.0.0.1/up", "write --url"),
     ] {
         let error = installgate(&["run", flag, value]).run().exits_with(2).stderr;
         assert!(error.contains(advice) && !error.contains("hunter2"), "{error}");

@@ -19,6 +19,11 @@ pub fn brief_evidence(page: &mut TextPage, status: &Status, now: Timestamp) {
     if members.len() > 1 {
         page.heading("Not ready");
         members.iter().take(BRIEF_LINES).for_each(|member| page.paragraph(2, member, Tone::Plain));
+        let uncounted = found.targets.iter().filter_map(|target| usize::try_from(target.more_stragglers?).ok());
+        let more = members.len().saturating_sub(BRIEF_LINES) + uncounted.sum::<usize>();
+        if more > 0 {
+            page.paragraph(2, &format!("and {more} more"), Tone::Plain);
+        }
     }
     let warnings = found.events.iter().filter(|event| event.severity == "Warning" && !event.unrelated);
     let warnings: Vec<_> = warnings.take(BRIEF_LINES).cloned().collect();

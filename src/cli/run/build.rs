@@ -1,5 +1,7 @@
 //! Builds a gate from the command line.
 
+use std::collections::BTreeSet;
+
 use super::{
     Draft, Source,
     file::Inputs,
@@ -62,6 +64,8 @@ impl<'a> Request<'a> {
         };
         let Self { mut spec, source } = self;
         for (index, words) in source.words.links.iter().enumerate() {
+            let targets = std::mem::take(&mut spec.links[index].wait_for);
+            spec.links[index].wait_for = targets.into_iter().flat_map(|it| expand_category(&kinds, it)).collect();
             for target in spec.links[index].wait_for.iter_mut().filter(|target| has_written_type(target)) {
                 let served = resolve_name(&kinds, &target.kind).zip(api);
                 (target.api_version, target.kind) = resolve(&kinds, &target.kind)?;
@@ -92,6 +96,17 @@ impl<'a> Request<'a> {
 
 fn has_written_type(target: &Target) -> bool {
     target.names_kind() && target.api_version.is_empty()
+}
+
+/// A category, such as `all`, has kinds of which there may be no object, so it is only for a set that should be gone.
+fn expand_category(kinds: &[ServedKind], target: Target) -> Vec<Target> {
+    let is_category = has_written_type(&target) && resolve_name(kinds, &target.kind).is_none();
+    let members = kinds.iter().filter(|it| it.is_listable && it.categories.contains(&target.kind));
+    let types: BTreeSet<_> = members.map(|it| it.resource.to_string()).collect();
+    if !is_category || types.is_empty() || !target.is_set() || target.state() != State::Absent {
+        return vec![target];
+    }
+    types.into_iter().map(|kind| Target { kind, ..target.clone() }).collect()
 }
 
 /// A misspelt field would select nothing, which `--for=delete` takes for success. Only the API server knows the fields.
@@ -128,7 +143,6 @@ fn mistake(link: &LinkWords) -> Option<&'static str> {
     let is_for_names = link.all_namespaces.is_some() || link.contents.is_some();
     let mistakes = [
         (link.targets.is_empty(), "--then needs a target before it and after it"),
-        (link.selector.is_some() && link.all.is_some(), "-l cannot be used with --all"),
         (
             link.is_set() && !has_names,
             "-l, --all and --field-selector need a type in the same link, as in: pods -l app=web",
@@ -160,9 +174,11 @@ fn targets(link: &LinkWords, inputs: &mut Inputs) -> Result<Vec<Target>, Error> 
     let here =
         Target { namespace: link.namespace.clone().filter(|_| link.all_namespaces.is_none()), ..Target::default() };
     let install = Target { except: (!link.except.is_empty()).then(|| link.except.clone().into()), ..here.clone() };
+    // With no check of their own, a file's objects are a whole install.
+    let is_install = link.state.is_none() && link.goals.is_empty();
     for word in &link.targets {
         let mut add = |listed: Vec<ObjectRef>| {
-            if link.state.is_none() && link.goals.is_empty() {
+            if is_install {
                 return Some(Target { objects: Some(listed.into()), ..install.clone() });
             }
             objects.extend(listed.into_iter().map(|ObjectRef { api_version, kind, name, namespace, .. }| Target {
@@ -181,9 +197,9 @@ fn targets(link: &LinkWords, inputs: &mut Inputs) -> Result<Vec<Target>, Error> 
                 let release = HelmRelease { revision, ..HelmRelease::named(name) };
                 targets.push(Target { helm_release: Some(Box::new(release)), ..install.clone() });
             }
-            Word::Manifests(path) => targets.extend(add(manifests::read(path)?)),
-            Word::File(path) => targets.extend(add(inputs.take_objects(path)?)),
-            Word::Kustomization(directory) => targets.extend(add(manifests::kustomize(directory)?)),
+            Word::Manifests(path) => targets.extend(add(manifests::read(path, is_install)?)),
+            Word::File(path) => targets.extend(add(inputs.take_objects(path, is_install)?)),
+            Word::Kustomization(directory) => targets.extend(add(manifests::kustomize(directory, is_install)?)),
             Word::Url(url) => {
                 let http = HttpProbe { url: Some(url.clone()), ..HttpProbe::default() };
                 targets.push(checked("--url", Target { http: Some(Box::new(http)), ..Target::default() })?);

@@ -46,9 +46,13 @@ impl Inputs {
         self.documents().any(|document| manifest::is_gate(&document.value))
     }
 
-    pub fn take_objects(&mut self, path: &Path) -> Result<Vec<ObjectRef>, Error> {
+    pub fn take_objects(&mut self, path: &Path, skips_hooks: bool) -> Result<Vec<ObjectRef>, Error> {
         let documents = self.0.iter().position(|(read, _)| read == path).map(|index| self.0.remove(index).1);
-        manifests::objects_in(&Files::from(vec![path.to_owned()]).describe(), documents.into_iter().flatten().map(Ok))
+        manifests::objects_in(
+            &Files::from(vec![path.to_owned()]).describe(),
+            documents.into_iter().flatten().map(Ok),
+            skips_hooks,
+        )
     }
 
     /// The only gate, or the one called `name`. `None` if it has problems, which have then been printed. A status in

@@ -17,17 +17,17 @@ use crate::{
     text,
 };
 
-pub fn read(path: &Path) -> Result<Vec<ObjectRef>, Error> {
+pub fn read(path: &Path, skips_hooks: bool) -> Result<Vec<ObjectRef>, Error> {
     let files = Files::from(vec![path.to_owned()]);
-    objects_in(&files.describe(), files.documents(input::OBJECTS_BYTES))
+    objects_in(&files.describe(), files.documents(input::OBJECTS_BYTES), skips_hooks)
 }
 
-pub fn kustomize(directory: &Path) -> Result<Vec<ObjectRef>, Error> {
+pub fn kustomize(directory: &Path, skips_hooks: bool) -> Result<Vec<ObjectRef>, Error> {
     let name = format!("`kubectl kustomize {}`", directory.display());
     let built = Command::new("kubectl").args(["kustomize", "--"]).arg(directory).stderr(Stdio::inherit()).output();
     match built {
         Ok(built) if built.status.success() => {
-            objects_in(&name, input::documents_in(name.clone(), built.stdout)?.into_iter().map(Ok))
+            objects_in(&name, input::documents_in(name.clone(), built.stdout)?.into_iter().map(Ok), skips_hooks)
         }
         Ok(built) => Err(Error::BadInput(format!("{name} failed ({})", built.status))),
         Err(error) => Err(Error::BadInput(format!("-k needs kubectl, which cannot be run: {error}"))),
@@ -38,13 +38,14 @@ pub fn kustomize(directory: &Path) -> Result<Vec<ObjectRef>, Error> {
 pub fn objects_in(
     name: &str,
     documents: impl Iterator<Item = Result<Document, Error>>,
+    skips_hooks: bool,
 ) -> Result<Vec<ObjectRef>, Error> {
     let mut objects = Vec::new();
     for document in documents {
         let document = document?;
         let metadata = &document.value["metadata"];
         // `helm template` prints hooks too, and those may never be created.
-        if metadata["annotations"]["helm.sh/hook"].is_null() || metadata["uid"].is_string() {
+        if !skips_hooks || metadata["annotations"]["helm.sh/hook"].is_null() || metadata["uid"].is_string() {
             objects.push(object_of(&document)?);
         } else {
             output::eprint(&format!(

@@ -184,7 +184,7 @@ impl Job<'_> {
         }
         if options.print_gate {
             helm_variables::warn_of_other_cluster(&connection, flags);
-            return print::print_gate(draft, &connection, sandbox, common.output).await;
+            return print::print_gate(draft, (&connection, flags), sandbox, common.output).await;
         }
         if let Some((_, command)) = draft.spec.targets().find(|(_, it)| it.command.is_some() && !options.allow_commands)
         {

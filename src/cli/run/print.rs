@@ -36,9 +36,10 @@ impl Draft {
     }
 }
 
+/// `flags` lead to the cluster that kubectl would apply it to, and `connection` to that of its targets.
 pub async fn print_gate(
     mut draft: Draft,
-    connection: &Connection,
+    (connection, flags): (&Connection, &Connection),
     sandbox: Sandbox,
     format: Format,
 ) -> Result<Exit, Error> {
@@ -60,7 +61,7 @@ pub async fn print_gate(
     output::print_data(format, &draft.manifest())?;
 
     let gate = Gate::unstored(namespace, draft.name, draft.spec);
-    let check = async { Ok(tokio::time::timeout(FIRST_CONTACT, lacks(&gate, connection, sandbox)).await) };
+    let check = async { Ok(tokio::time::timeout(FIRST_CONTACT, lacks(&gate, flags, sandbox)).await) };
     match unless_signalled(check).await?.unwrap_or_else(|_| Err("the cluster did not answer in time".into())) {
         Ok(problems) => warn(problems),
         Err(why) => output::eprint(&format!(

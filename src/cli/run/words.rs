@@ -51,10 +51,10 @@ struct RawWords {
     #[arg(short = 'l', long, value_parser = Selector::parse)]
     selector: Vec<Selector>,
     /// Wait for the set of all objects of the type
-    #[arg(long, action = ArgAction::Append, num_args = 0, default_missing_value = "true")]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     all: Vec<bool>,
     /// Look in every namespace
-    #[arg(short = 'A', long, action = ArgAction::Append, num_args = 0, default_missing_value = "true")]
+    #[arg(short = 'A', long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     all_namespaces: Vec<bool>,
     /// How many members of a set must be ready, such as 2 or 75% [default: all]
     #[arg(long, value_name = "COUNT", value_parser = min_ready)]
@@ -189,8 +189,8 @@ impl<'a> Section<'a> {
             goals: self.placed("goals", &raw.goals).map(|(_, goal)| goal).collect(),
             field_selector: self.at_most_one("field_selector", &raw.field_selector)?,
             selector: self.at_most_one("selector", &raw.selector)?,
-            all: self.at_most_one("all", &raw.all)?,
-            all_namespaces: self.at_most_one("all_namespaces", &raw.all_namespaces)?,
+            all: self.at_most_one("all", &raw.all)?.filter(|all| *all),
+            all_namespaces: self.at_most_one("all_namespaces", &raw.all_namespaces)?.filter(|all| *all),
             min_ready: self.at_most_one("min_ready", &raw.min_ready)?,
             contents: self.at_most_one("contents", &raw.contents)?,
             revision: self.at_most_one("revision", &raw.revision)?,

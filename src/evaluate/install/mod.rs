@@ -95,12 +95,17 @@ pub fn state(applier: Option<&TargetState>, groups: &[GroupState<'_>]) -> Target
     let parts = || applier.into_iter().chain(groups.iter().map(|group| &*group.state));
     let progress = Progress { existing: count, ready, ..Progress::default() };
     let mut behind: Vec<_> = groups.iter().filter(|group| !group.is_ready()).collect();
+    let precedes_apply =
+        |group: &&GroupState<'_>| matches!(group.edge.relation, Relation::Hook { precedes_apply: true, .. });
+    if behind.iter().any(|group| precedes_apply(group) && !group.is_applied) {
+        behind.retain(precedes_apply);
+    }
     behind.sort_by_key(|group| {
         (rank(&group.state), !is_workload_kind(&group.edge.to.kind) && group.edge.to.kind != "Pod")
     });
 
     let mut state = match applier.filter(|applier| !applier.is_ready()) {
-        Some(applier) if groups.is_empty() => applier.clone(),
+        Some(applier) if count == 0 && behind.is_empty() => applier.clone(),
         Some(applier) => {
             let members = unready(&behind);
             let message = format!("{}; {}", applier.message, waiting_message(progress, &members));
@@ -166,7 +171,8 @@ fn waiting_message(Progress { existing, ready, .. }: Progress, unready: &[Unread
     if named > 0 && existing - ready > named {
         let _ = write!(message, "; and {} more", existing - ready - named);
     }
-    message
+    // Hooks are not counted.
+    message.trim_start_matches("0 of 0 ready; ").to_owned()
 }
 
 fn ready_message(count: usize, warnings: &[Warning]) -> String {

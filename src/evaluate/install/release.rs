@@ -37,6 +37,7 @@ impl Revision {
             unnamed,
             started_hooks: mut hooks,
             other_hooks,
+            pre_hooks,
             began,
             is_rollback,
             ..
@@ -51,7 +52,10 @@ impl Revision {
                 objects.into_iter().map(|it| ObjectRef { namespace: it.namespace.or(namespace.clone()), ..it });
             Edge::to_each(&relation, placed)
         };
-        let hook_jobs = edges(Relation::Hook { apply }, hooks).into_iter().filter(Edge::is_to_jobs);
+        let (before, after) = hooks.into_iter().partition(|hook| pre_hooks.contains(hook));
+        let hooks = [(true, before), (false, after)]
+            .map(|(precedes_apply, hooks)| edges(Relation::Hook { apply, precedes_apply }, hooks));
+        let hook_jobs = hooks.into_iter().flatten().filter(Edge::is_to_jobs);
         Self {
             edges: edges(Relation::Applied { apply, may_skip: false, revision: None }, objects)
                 .into_iter()
@@ -63,6 +67,11 @@ impl Revision {
             unnamed,
             began,
         }
+    }
+
+    /// For a revision that has been undone. Its members are another's now, but a hook may show why it failed.
+    pub fn keep_only_hooks(&mut self) {
+        self.edges.retain(|edge| matches!(edge.relation, Relation::Hook { .. }));
     }
 
     /// False if `record` must be unpacked: it is another one, or it now says which of the hooks were run.

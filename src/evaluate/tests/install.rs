@@ -149,6 +149,7 @@ fn only_the_latest_record_can_hold_and_only_when_it_is_deployed() {
         ("unknown", None, Progressing, true),
     ] {
         let record = |(status, revision): (&str, i64)| ReleaseRecord {
+            resource_version: 0,
             name: String::new(),
             uid: String::new(),
             revision,

@@ -118,7 +118,7 @@ fn a_new_apply_forgets_a_success_and_keeps_a_failure() {
 
 #[test]
 fn a_hook_with_no_events_is_a_warning_and_one_that_was_aborted_is_not_ready() {
-    let hook = Edge { relation: Relation::Hook { apply: group().relation.apply() }, ..group() };
+    let hook = Edge { relation: Relation::Hook { apply: group().relation.apply(), precedes_apply: false }, ..group() };
     assert_eq!(gone(&mut roster(&hook, &Status::default()), &[], 200), (Ready, true));
     assert_eq!(gone(&mut roster(&hook, &Status::default()), &[("a", 101, "SuccessfulCreate")], 200), (Degraded, false));
 }

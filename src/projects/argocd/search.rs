@@ -28,7 +28,7 @@ pub fn steps(application: &Value, search: &Search<'_>) -> Vec<Step> {
         let is_same = |task: &Value| ["kind", "namespace", "name"].iter().all(|it| task.text(it) == resource.text(it));
         resource.text("status") != "OutOfSync" || tasks.iter().any(|it| is_same(it) && it.text("status") == "Synced")
     });
-    let hooks = resources(&Relation::Hook { apply: None }, tasks, |task| {
+    let hooks = resources(&Relation::Hook { apply: None, precedes_apply: false }, tasks, |task| {
         is_here && !task.text("hookType").is_empty() && ["Running", "Failed", "Error"].contains(&task.text("hookPhase"))
     });
     let own = match (failure(operation), operation.text("message").trim()) {

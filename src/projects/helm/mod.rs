@@ -21,6 +21,7 @@ use crate::{
 pub struct ReleaseRecord {
     pub name: String,
     pub uid: String,
+    pub resource_version: i64,
     pub revision: i64,
     pub created_at: Option<Timestamp>,
     /// Such as `deployed` or `pending-upgrade`.
@@ -36,6 +37,7 @@ impl ReleaseRecord {
         Some(Self {
             name: record.text("metadata.name").into(),
             uid: record.text("metadata.uid").into(),
+            resource_version: record.count("metadata.resourceVersion"),
             revision: record.number("metadata.labels.version")?,
             created_at: record.time("metadata.creationTimestamp"),
             status: record.text("metadata.labels.status").into(),

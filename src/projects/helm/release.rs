@@ -26,6 +26,8 @@ pub struct ReleaseContents {
     /// The hooks that this revision has started, and the others, which it may yet start.
     pub started_hooks: Vec<ObjectRef>,
     pub other_hooks: Vec<ObjectRef>,
+    /// Those of both that Helm runs before it applies this revision, and not after.
+    pub pre_hooks: Vec<ObjectRef>,
     /// The hooks that `helm uninstall` runs.
     pub delete_hooks: Vec<ObjectRef>,
     /// When Helm began this revision, by its own clock.
@@ -49,7 +51,7 @@ pub enum RecordError {
 struct StoredRelease<'a> {
     /// Required, so that JSON of another shape is not taken for a release with no objects.
     #[serde(rename = "version")]
-    _revision: i64,
+    revision: i64,
     namespace: Option<String>,
     #[serde(borrow)]
     manifest: Option<&'a RawValue>,
@@ -108,12 +110,24 @@ pub fn unpack(data: &str, step: &dyn Fn()) -> Result<ReleaseContents, RecordErro
         // Helm has not created a hook that cannot be read.
         let _ = if has_started { &mut started } else { &mut others }.add_document(&hook.manifest, step);
     }
-    let mut on_delete = Manifest::default();
-    for hook in
-        release.hooks.iter().flatten().filter(|hook| hook.events.iter().flatten().any(|it| it.ends_with("-delete")))
-    {
-        let _ = on_delete.add_document(&hook.manifest, step);
-    }
+    let hooks_where = |is_wanted: &dyn Fn(&dyn Fn(&str) -> bool) -> bool| {
+        let mut found = Manifest::default();
+        for hook in release.hooks.iter().flatten() {
+            if is_wanted(&|event| hook.events.iter().flatten().any(|it| it == event)) {
+                let _ = found.add_document(&hook.manifest, step);
+            }
+        }
+        found.objects
+    };
+    let action = if is_rollback {
+        "rollback"
+    } else if release.revision == 1 {
+        "install"
+    } else {
+        "upgrade"
+    };
+    let pre_hooks = hooks_where(&|runs_on| runs_on(&format!("pre-{action}")) && !runs_on(&format!("post-{action}")));
+    let delete_hooks = hooks_where(&|runs_on| runs_on("pre-delete") || runs_on("post-delete"));
     let Manifest { objects, mut unnamed } = members;
     unnamed.extend(started.unnamed.into_iter().filter(|hook| hook.kind == "Job"));
     Ok(ReleaseContents {
@@ -122,7 +136,8 @@ pub fn unpack(data: &str, step: &dyn Fn()) -> Result<ReleaseContents, RecordErro
         unnamed,
         started_hooks: started.objects,
         other_hooks: others.objects,
-        delete_hooks: on_delete.objects,
+        pre_hooks,
+        delete_hooks,
         began,
         is_rollback,
     })

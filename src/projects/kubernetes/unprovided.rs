@@ -53,7 +53,7 @@ fn address(member: &Value, class: Option<ObjectQuery>) -> Option<Unprovided> {
     let writes = member.items("metadata.managedFields").iter().filter_map(|entry| entry.time("time"));
     let written = writes.chain(member.time("metadata.creationTimestamp")).max()?;
     Some(Unprovided {
-        providers: class.into_iter().chain([events]).collect(),
+        providers: [events].into_iter().chain(class).collect(),
         not_before: Some(written.checked_add(TO_BE_CLAIMED).ok()?),
         warning: "has no address, and nothing in the cluster has offered one".into(),
     })

@@ -69,11 +69,11 @@ spec: {activeDeadlineSeconds: 1, template: {spec: {restartPolicy: Never, contain
 {{- end }}
 ";
 
-/// Runs the script in docs/helm.md that rolls back, as it stands, on a chart with these values.
+/// Runs the command in docs/helm.md that rolls back, as it stands, on a chart with these values.
 fn deploy_as_documented(ns: &Namespace, shell: &[&str], values: &str) -> Output {
     let page = super::read("docs/helm.md");
     let mut scripts = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
-    let script = scripts.find(|script| script.contains("helm rollback")).unwrap();
+    let script = scripts.find(|script| script.contains("--rollback --")).unwrap();
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir_all(folder.path().join("chart/templates")).unwrap();
     let chart = "{apiVersion: v2, name: web, version: 1.0.0}";
@@ -102,7 +102,7 @@ fn rolls_back_only_a_release_that_failed_its_gate(shell: &[&str]) {
     deploy_as_documented(&ns, shell, "{version: refused, refused: true}").fails();
     let output = deploy_as_documented(&ns, shell, "{version: broken, fails: true}").exits_with(1);
     assert_contains(&output.stdout, &["Job/migrate"]);
-    assert_eq!(state(&ns), "superseded superseded failed superseded deployed: good");
+    assert_eq!(state(&ns), "superseded superseded failed superseded superseded deployed: good");
 }
 
 #[test]

@@ -129,6 +129,8 @@ fn gates_stored_under_the_first_crd_are_whole_after_an_upgrade() {
         - {name: b, budget: 1.5h, stableFor: .5s, failAfter: 1m500µs, waitFor: [{apiVersion: v1, kind: Pod, all: true}]}
         ",
     );
+    // With no status of its own it would show the schema's default, which is not stored.
+    durations.patch_status(&json!({"observedGeneration": 1}));
     let gates = || ns.list("installgate.io/v1alpha1", "InstallGate", "");
     let before = gates();
     assert_eq!(before.len(), items(&recording["gates"]).len() + 1);

@@ -78,11 +78,15 @@ impl HelmCommand {
     }
 
     pub fn changes_nothing(&self) -> bool {
-        let is_on = |name| {
-            self.flag(name)
-                .is_some_and(|value| !["false", "False", "FALSE", "f", "F", "0", "none"].contains(&value.as_str()))
-        };
-        is_on("dry-run") || is_on("help")
+        self.is_on("dry-run") || self.is_on("help")
+    }
+
+    pub fn undoes_its_failure(&self) -> bool {
+        ["atomic", "rollback-on-failure", "cleanup-on-fail"].iter().any(|flag| self.is_on(flag))
+    }
+
+    pub fn orphans_pods(&self) -> bool {
+        self.flag("cascade").is_some_and(|policy| policy == "orphan")
     }
 
     /// Helm answers SIGTERM in these by marking its revision as failed. In the others it would leave the release locked.
@@ -120,6 +124,10 @@ impl HelmCommand {
         let arguments = ["rollback".into(), self.releases[0].clone(), revision.to_string()];
         let arguments = arguments.into_iter().chain(kept.map(|(name, value)| format!("--{name}={value}")));
         self.words[..1].iter().cloned().chain(arguments.map(OsString::from)).collect()
+    }
+
+    fn is_on(&self, name: &str) -> bool {
+        self.flag(name).is_some_and(|value| !["", "false", "False", "FALSE", "f", "F", "0", "none"].contains(&&*value))
     }
 
     fn values(&self, name: &str) -> impl Iterator<Item = &str> {
@@ -203,6 +211,7 @@ mod tests {
             assert!(!parse(line).err().unwrap().to_string().contains("hunter2"), "{line}");
         }
         assert!(parse("helm install --dry-run=server -g ./chart").unwrap().changes_nothing());
+        assert!(!parse("helm install --dry-run= web ./chart").unwrap().changes_nothing());
         assert!(!parse("helm install --dry-run=none web ./chart").unwrap().changes_nothing());
     }
 

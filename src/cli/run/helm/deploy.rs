@@ -1,8 +1,15 @@
-//! `install`, `upgrade` and `rollback`. The command's revision is the first that the release gains after its start.
+//! `install`, `upgrade` and `rollback`.
+//!
+//! Helm does not say which revision is its own, and someone else may deploy while it fetches its chart. Its last act
+//! is to store how its revision ended, so one that ends long before Helm does is another's.
 
-use std::{cell::Cell, pin::pin, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    pin::pin,
+    time::Duration,
+};
 
-use futures::{FutureExt, future::FusedFuture};
+use futures::FutureExt;
 use rustix::process::Signal;
 use tokio::time::{sleep, timeout};
 
@@ -18,6 +25,8 @@ use crate::{
 };
 
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
+/// For Helm to exit once its revision has ended.
+const TO_EXIT: Duration = Duration::from_secs(3);
 /// For the run beside Helm to see that the revision has failed, and gather the evidence.
 const TO_CATCH_UP: Duration = Duration::from_secs(15);
 
@@ -25,8 +34,11 @@ struct Deploy<'a> {
     plan: &'a Plan<'a>,
     records: Records<'a>,
     before: Vec<ReleaseRecord>,
+    /// The revisions that others have made since.
+    foreign: RefCell<Vec<i64>>,
+    /// The one that is taken to be Helm's own.
     revision: Cell<Option<i64>>,
-    /// Helm was told to stop, since a limit that was given has run out.
+    /// Helm was told to stop, since a timing that was given has run out.
     is_cancelled: Cell<bool>,
 }
 
@@ -35,20 +47,27 @@ pub async fn run(plan: &Plan<'_>, last_seen: &mut Option<Gate>) -> Result<Exit, 
     let release = plan.releases()[0].helm_release.as_deref().ok_or(Error::Failed("there is no release".into()))?;
     let records = Records { reader: &plan.runner.observers.own_reader(namespace), namespace, release };
     let before = unless_signalled(records.list()).await?;
-    let deploy = Deploy { plan, records, before, revision: Cell::default(), is_cancelled: Cell::default() };
+    let deploy = Deploy {
+        plan,
+        records,
+        before,
+        foreign: RefCell::default(),
+        revision: Cell::default(),
+        is_cancelled: Cell::default(),
+    };
 
     let (mut watched, mut progress) = (None, ProgressView::new(plan.runner.format, Detail::BesideHelm));
     let end = deploy.run_helm(&mut watched, &mut progress).await?;
     let result = if let Some(error) = end.error() {
-        plan.explain(watched, progress, last_seen).await;
+        plan.explain(watched.filter(|_| deploy.revision.get().is_some()), progress, last_seen).await;
         match (end.signal, deploy.is_cancelled.get()) {
-            (None, true) => Err(Error::Helm(1, "Helm was cancelled, as it had run out of time".into())),
+            (None, true) => Err(Error::Helm(1, "Helm was cancelled, as a timing of this command ran out".into())),
             _ => Err(error),
         }
     } else {
-        if deploy.revision.get().is_none() {
-            unless_signalled(deploy.own_record()).await?;
-        }
+        let new = unless_signalled(deploy.new_records()).await?;
+        let last_deployed = new.iter().filter(|it| it.status == "deployed").max_by_key(|it| it.resource_version);
+        deploy.revision.set(last_deployed.or(new.first()).map(|record| record.revision));
         let none =
             || Error::Failed(format!("Helm made no revision of release {} in namespace {namespace}", release.name));
         let gate = plan.after_helm(vec![deploy.target(deploy.revision.get().ok_or_else(none)?)]);
@@ -64,31 +83,41 @@ pub async fn run(plan: &Plan<'_>, last_seen: &mut Option<Gate>) -> Result<Exit, 
 
 impl Deploy<'_> {
     async fn run_helm(&self, watched: &mut Option<Gate>, progress: &mut ProgressView) -> Result<HelmEnd, Error> {
-        let mut helm = Helm::start(&self.plan.command.words, self.plan.runner.format)?;
-        let mut watching = pin!(self.watch(watched, progress).fuse());
-        let end = loop {
-            tokio::select! {
-                end = helm.wait() => break end?,
-                is_out_of_time = &mut watching => if is_out_of_time && self.plan.command.can_be_cancelled() {
-                    self.is_cancelled.set(true);
-                    helm.send(Signal::TERM);
-                },
+        let command = self.plan.command;
+        let mut helm = Helm::start(&command.words, self.plan.runner.format)?;
+        loop {
+            let mut watching = pin!(self.watch(watched, progress));
+            let is_out_of_time = tokio::select! {
+                end = helm.wait() => return self.catch_up(end?, watching).await,
+                is_out_of_time = &mut watching => is_out_of_time,
+            };
+            if is_out_of_time && command.can_be_cancelled() {
+                self.is_cancelled.set(true);
+                helm.send(Signal::TERM);
+            }
+            let may_be_busy = is_out_of_time || command.undoes_its_failure() || helm.is_signalled();
+            match timeout(if may_be_busy { Duration::MAX } else { TO_EXIT }, helm.wait()).await {
+                Ok(end) => return end,
+                Err(_) => self.foreign.borrow_mut().extend(self.revision.take()),
+            }
+        }
+    }
+
+    /// Lets the run beside a Helm that has failed come to its verdict.
+    async fn catch_up(&self, end: HelmEnd, watching: impl Future<Output = bool>) -> Result<HelmEnd, Error> {
+        let catching_up = async {
+            let is_over = |record: ReleaseRecord| !record.is_pending() && record.status != "deployed";
+            if self.own_record().await.is_ok_and(|own| own.map_or(self.revision.get().is_some(), is_over)) {
+                watching.await;
             }
         };
-        if end.code != 0 && end.signal.is_none() && !watching.is_terminated() {
-            let catching_up = async {
-                let own = self.own_record().await?;
-                if own.map_or(self.revision.get().is_some(), |record| !record.is_pending()) {
-                    watching.await;
-                }
-                Ok::<_, Error>(())
-            };
+        if end.code != 0 && end.signal.is_none() {
             unless_signalled(timeout(TO_CATCH_UP, catching_up).map(|_| Ok(()))).await?;
         }
         Ok(end)
     }
 
-    /// Says whether a limit has run out while Helm is still at work.
+    /// Follows the next new revision. Says whether a timing has run out while that is still pending.
     async fn watch(&self, watched: &mut Option<Gate>, progress: &mut ProgressView) -> bool {
         let begun = async {
             loop {
@@ -105,10 +134,20 @@ impl Deploy<'_> {
             && self.own_record().await.is_ok_and(|own| own.is_some_and(|record| record.is_pending()))
     }
 
+    async fn new_records(&self) -> Result<Vec<ReleaseRecord>, Error> {
+        let mut records = self.records.list().await?;
+        records.retain(|record| self.is_new(record));
+        Ok(records)
+    }
+
+    fn is_new(&self, record: &ReleaseRecord) -> bool {
+        self.before.iter().all(|old| old.uid != record.uid)
+    }
+
     /// Notes its revision the first time that it is there.
     async fn own_record(&self) -> Result<Option<ReleaseRecord>, Error> {
-        let mut records = self.records.list().await?;
-        records.retain(|record| self.before.iter().all(|old| old.uid != record.uid));
+        let mut records = self.new_records().await?;
+        records.retain(|record| !self.foreign.borrow().contains(&record.revision));
         self.revision.update(|known| known.or(records.first().map(|record| record.revision)));
         Ok(records.into_iter().find(|record| Some(record.revision) == self.revision.get()))
     }
@@ -121,8 +160,10 @@ impl Deploy<'_> {
 
     /// Says what was done, or why nothing was.
     async fn roll_back(&self, end: HelmEnd, is_unjudged: bool) -> Result<String, Error> {
-        let latest = unless_signalled(self.records.list()).await?.pop();
-        let previous = self.before.iter().rfind(|record| record.status == "deployed");
+        let mut records = unless_signalled(self.records.list()).await?;
+        let latest = records.pop();
+        let since = records.iter().rfind(|it| self.is_new(it) && ["deployed", "superseded"].contains(&&*it.status));
+        let previous = since.or(self.before.iter().rfind(|record| record.status == "deployed"));
         let why_not = match (self.revision.get(), latest, previous) {
             (None, ..) => "Helm made no revision".to_owned(),
             (_, _, None) => "no revision was deployed before".to_owned(),

@@ -51,6 +51,10 @@ impl Helm {
         }
     }
 
+    pub fn is_signalled(&self) -> bool {
+        self.signal.is_some()
+    }
+
     pub fn send(&self, signal: Signal) {
         if let Some(id) = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
             let _ = kill_process(id, signal);

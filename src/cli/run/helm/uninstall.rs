@@ -61,7 +61,7 @@ pub async fn run(plan: &Plan<'_>, last_seen: &mut Option<Gate>) -> Result<Exit, 
     left.retain(|object| !is_kept(object) && release.members.iter().any(|member| uid(member) == uid(object)));
     let gate = plan.after_helm([gone(&left), release.pods].concat());
     if gate.spec.as_ref().is_ok_and(|spec| spec.links.is_empty()) {
-        output::eprint("Nothing is left of the release.\n");
+        output::eprint("There is nothing left to wait for.\n");
         return Ok(Exit::Success);
     }
     plan.runner.run(last_seen.insert(gate), None).await
@@ -95,17 +95,19 @@ impl Installed {
             Target { min_count: Some(0), ..set(JOB, edge.to.namespace(), &filter) }
         };
         let hooks = Edge::to_each(&Relation::APPLIED, hooks).iter().map(hook).collect();
-        Ok(Self { pods: pods_gone(reader, &members).await?, edges, members, hooks })
+        let pods = if plan.command.orphans_pods() { Vec::new() } else { pods_gone(reader, &members).await? };
+        Ok(Self { pods, edges, members, hooks })
     }
 }
 
-/// Empty if there is no such release, which Helm will say.
+/// One that was uninstalled before may still have members.
 async fn contents(plan: &Plan<'_>, reader: &Reader, target: &Target) -> Result<ReleaseContents, Error> {
     let (Some(release), namespace) = (target.helm_release.as_deref(), &plan.gate.namespace) else {
         return Ok(ReleaseContents::default());
     };
     let latest = Records { reader, namespace, release }.list().await?.pop();
-    let Some(latest) = latest.filter(|record| record.status != "uninstalled") else {
+    let Some(latest) = latest else {
+        output::eprint(&format!("warning: there is no release {}, so nothing of it can be checked\n", release.name));
         return Ok(ReleaseContents::default());
     };
     let unread = |why: String| Error::Unreachable(format!("cannot read release {}: {why}", release.name));
@@ -132,7 +134,7 @@ async fn list(reader: &Reader, edges: &[Edge]) -> Result<Vec<Value>, Error> {
     Ok(try_join_all(lists).await?.concat())
 }
 
-/// Goes by the pods' owners, which may start others before they are deleted. Helm orphans pods by removing their owner.
+/// Goes by the pods' owners, which may start others before they are deleted.
 async fn pods_gone(reader: &Reader, members: &[Value]) -> Result<Vec<Target>, Error> {
     let may_run_pods = |member: &&Value| !crate::health::has_nothing_to_check(crate::health::group_kind(member), None);
     let namespaces = members.iter().filter(may_run_pods).filter_map(|it| it["metadata"]["namespace"].as_str());
