@@ -47,7 +47,8 @@ fn with_candidates(argument: Arg, command: &str) -> Arg {
 
 /// The flags that have been typed so far. Bash makes a word of an equals sign.
 fn written_connection() -> Connection {
-    let words = std::env::args_os().skip_while(|word| word != "--").skip(1).filter(|word| word != "=" && word != "");
+    let words =
+        std::env::args_os().skip_while(|word| word != "--").skip(1).filter(|word| word != "=" && !word.is_empty());
     let matches = Cli::command().ignore_errors(true).try_get_matches_from(words);
     matches.and_then(|matches| Connection::from_arg_matches(&matches)).unwrap_or_default()
 }

@@ -64,13 +64,14 @@ impl ProgressView {
         self.notice = notice;
     }
 
-    /// A line that stays, above the picture.
-    pub fn note(&mut self, line: &str) {
-        if self.is_live {
+    /// Lines that stay, above the picture.
+    pub fn note(&mut self, lines: &[String]) {
+        if !self.is_live {
+            return self.log(lines);
+        }
+        for line in lines {
             self.write(&format!("{}\x1b[J{}\n", self.back_to_top(), text::line(line, LINE_BYTES)));
             self.drawn.clear();
-        } else {
-            self.log(&[line.to_owned()]);
         }
     }
 

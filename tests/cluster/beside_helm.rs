@@ -400,7 +400,7 @@ fn a_wrapper_keeps_its_exit_code_and_passes_only_on_a_new_revision() {
             chart.path(),
         ];
         let output = ns.installgate(&words).run().exits_with(code);
-        assert_contains(&(output.stdout + &output.stderr), &[said, "Not rolled back"][..1 + usize::from(index != 2)]);
+        assert!(output.stderr.contains(said) && !output.stderr.contains("Rolled back"), "{}", output.stderr);
     }
 }
 

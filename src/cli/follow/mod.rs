@@ -66,7 +66,7 @@ pub async fn follow(
             && let Some(progress) = progress.as_deref_mut()
             && let Some(advice) = remote.advice().await
         {
-            progress.note(&advice);
+            progress.note(&[advice]);
         }
         let mut answer = if let GateUpdate::Gate(gate) = &update { Some((judge(gate)?, gate)) } else { None };
         if let (Some((state @ WaitState::Done(_), gate)), Some(observers)) = (&mut answer, observers)

@@ -104,10 +104,8 @@ fn expand(path: &Path, is_recursive: bool) -> Result<Vec<PathBuf>, Error> {
     }
     let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = entries.map_err(|error| unreadable(path, &error))?;
-    paths.retain(|path| match path.is_dir() {
-        true => is_recursive && !path.is_symlink(),
-        false => path.extension().is_some_and(|e| e == "yaml" || e == "yml" || e == "json"),
-    });
+    let is_manifest = |path: &Path| path.extension().is_some_and(|e| e == "yaml" || e == "yml" || e == "json");
+    paths.retain(|path| if path.is_dir() { is_recursive && !path.is_symlink() } else { is_manifest(path) });
     paths.sort();
     Ok(paths.iter().map(|path| expand(path, is_recursive)).collect::<Result<Vec<_>, _>>()?.concat())
 }

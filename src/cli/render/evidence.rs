@@ -6,13 +6,13 @@ use super::{
     page::{Cell, TextPage, Tone, column_widths},
     rounded,
 };
-use crate::api::{EventReport, PodReport, ReadOutcome, ReadReport, Status};
+use crate::api::{Diagnostics, EventReport, PodReport, ReadOutcome, ReadReport, Status};
 
 /// How many lines of each kind the brief form has.
 const BRIEF_LINES: usize = 5;
 
 /// The members that are not ready, the warnings about what the targets lead to, and the reads that failed.
-pub fn brief_evidence(page: &mut TextPage, status: &Status, now: Timestamp) {
+pub fn brief_evidence(page: &mut TextPage, status: &Status, has_logs: bool, now: Timestamp) {
     let Some(found) = status.diagnostics.as_deref() else { return };
     let members: Vec<_> = found.targets.iter().flat_map(|target| &target.stragglers).collect();
     // The verdict names the first.
@@ -30,6 +30,9 @@ pub fn brief_evidence(page: &mut TextPage, status: &Status, now: Timestamp) {
     if !warnings.is_empty() {
         page.heading("Warning Events, and how long before the end they were last seen");
         events(page, &warnings, found.captured_at.as_ref().map_or(now, |time| time.0));
+    }
+    if has_logs {
+        logs(page, found);
     }
     let has_failed =
         |it: &&ReadReport| matches!(it.outcome, ReadOutcome::Forbidden | ReadOutcome::TimedOut | ReadOutcome::Error);
@@ -64,13 +67,17 @@ pub fn evidence(page: &mut TextPage, status: &Status, now: Timestamp) {
         page.heading("Events, and how long before then they were last seen");
         events(page, &found.events, captured_at);
     }
+    logs(page, found);
+    gaps(page, found.reads.iter().filter(|read| !matches!(read.outcome, ReadOutcome::Complete | ReadOutcome::Empty)));
+}
+
+fn logs(page: &mut TextPage, found: &Diagnostics) {
     for log in &found.logs {
         let instance = if log.previous { ", before its last restart" } else { "" };
         let source = log.source.as_ref().map_or_else(|| "Log".to_owned(), |source| format!("Output ({source})"));
         page.heading(&format!("{source} of {}/{}, container {}{instance}", log.namespace, log.pod, log.container));
         page.verbatim(2, &log.text);
     }
-    gaps(page, found.reads.iter().filter(|read| !matches!(read.outcome, ReadOutcome::Complete | ReadOutcome::Empty)));
 }
 
 fn pod(page: &mut TextPage, pod: &PodReport) {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Detail, Style, evidence::evidence, full_name, page::TextPage, verdict::verdict};
+use super::{Style, evidence::evidence, full_name, page::TextPage, verdict::verdict};
 use crate::{
     api::{FailureReason, Gate, LinkPhase, LinkStatus, Phase},
     text,
@@ -34,7 +34,7 @@ fn of_link(gate: &Gate, link: &LinkStatus, error: Option<&str>, now: Timestamp) 
     let (status, mut details) = (&gate.status, TextPage::new(Style::PLAIN));
     let is_current = status.current_link.as_ref() == Some(&link.name);
     if is_current {
-        verdict(&mut details, gate, now, Detail::Full);
+        verdict(&mut details, gate, now);
     }
     if status.diagnostics.as_ref().is_some_and(|found| found.link == link.name) {
         evidence(&mut details, status, now);

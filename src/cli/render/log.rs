@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{ChainLink, Detail, chain_links, end_of_log, full_name, quoted_log, run_facts, run_notes};
+use super::{ChainLink, Detail, chain_links, full_name, quoted_log, run_facts, run_notes};
 use crate::api::{Cause, Gate, Link, LinkPhase, LinkStatus, Phase, Status, format_duration};
 
 /// What is new in `gate` since `before`.
@@ -44,7 +44,8 @@ fn new_log(before: Option<&Status>, status: &Status, is_reworded: bool, detail: 
     }
     let subject = |status: &Status| status.cause.as_ref().map(Cause::identity);
     let is_new = shown.is_empty() || before.map(subject) != Some(subject(status));
-    if is_new && status.phase == Some(Phase::Waiting) { end_of_log(status, LINES) } else { Vec::new() }
+    let mut lines = if is_new && status.phase == Some(Phase::Waiting) { quoted_log(status) } else { Vec::new() };
+    lines.split_off(lines.len().saturating_sub(LINES))
 }
 
 /// A sign of life from the link that is waited for.

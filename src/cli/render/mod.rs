@@ -175,12 +175,6 @@ fn quoted_log(status: &Status) -> Vec<String> {
     quote(status.explanation().and_then(|(_, log)| log), status.log_withheld())
 }
 
-/// The last `count` of them.
-fn end_of_log(status: &Status, count: usize) -> Vec<String> {
-    let mut lines = quoted_log(status);
-    lines.split_off(lines.len().saturating_sub(count))
-}
-
 /// Each line is marked, so that none can pass for the command's own.
 fn quote(log: Option<&String>, withheld: Option<&String>) -> Vec<String> {
     log.iter()

@@ -48,7 +48,7 @@ pub fn status(gate: &Gate, now: Timestamp, detail: Detail, style: Style) -> Stri
     captured(&mut page, gate);
     if gate.status.phase.is_some() {
         page.blank();
-        verdict(&mut page, gate, now, detail);
+        verdict(&mut page, gate, now);
     }
     page.finish()
 }

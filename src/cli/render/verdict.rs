@@ -3,15 +3,13 @@
 use jiff::Timestamp;
 
 use super::{
-    Detail, end_of_log,
+    Detail,
     evidence::{brief_evidence, evidence},
     full_name, has_fresh_evidence, members,
     page::{Style, TextPage, Tone},
-    rounded,
+    quoted_log, rounded,
 };
 use crate::api::{Gate, LinkPhase, Phase};
-
-const USUAL_LOG_LINES: usize = 15;
 
 /// The last words of `run` and `wait`. The verdict comes last, where the reader of a log looks first.
 pub fn outcome(gate: &Gate, now: Timestamp, says_age: bool, detail: Detail, style: Style) -> String {
@@ -26,15 +24,20 @@ pub fn outcome(gate: &Gate, now: Timestamp, says_age: bool, detail: Detail, styl
         let age = rounded(now.duration_since(end.0));
         page.paragraph(0, &format!("The result of run {} is {age} old.", gate.status.run), Tone::Plain);
     }
-    verdict(&mut page, gate, now, detail);
+    verdict(&mut page, gate, now);
     page.finish()
 }
 
 /// Unless the link that it was gathered for is over.
 pub fn current_evidence(page: &mut TextPage, gate: &Gate, now: Timestamp, detail: Detail) {
     if gate.status.phase == Some(Phase::Failed) || has_fresh_evidence(&gate.status) {
-        let write = if detail == Detail::Full { evidence } else { brief_evidence };
-        write(page, &gate.status, now);
+        // The cause has only the end of its log.
+        let settings = gate.spec.as_ref().ok().and_then(|spec| spec.diagnostics.as_ref());
+        let asks_for_logs = !gate.is_stored() && settings.is_some_and(|it| it.log_lines.is_some());
+        match detail {
+            Detail::Full => evidence(page, &gate.status, now),
+            Detail::Usual | Detail::BesideHelm => brief_evidence(page, &gate.status, asks_for_logs, now),
+        }
     }
 }
 
@@ -48,7 +51,7 @@ pub fn captured(page: &mut TextPage, gate: &Gate) {
 }
 
 /// Where the gate stands, in a sentence, and the cause if there is one.
-pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp, detail: Detail) {
+pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp) {
     let (status, name) = (&gate.status, full_name(gate));
     let current = status.current_index().map(|index| &status.links[index]);
     let ready = status.condition("Ready").map_or("", |condition| &condition.message);
@@ -82,9 +85,7 @@ pub fn verdict(page: &mut TextPage, gate: &Gate, now: Timestamp, detail: Detail)
     } else if let Some(slow) = status.distinct_waiting_on() {
         page.paragraph(0, &format!("Waiting on {}", slow.message), Tone::Plain);
     }
-    let settings = gate.spec.as_ref().ok().and_then(|spec| spec.diagnostics.as_ref());
-    let is_whole = detail == Detail::Full || settings.is_some_and(|it| it.log_lines.is_some());
-    page.verbatim(2, &end_of_log(status, if is_whole { usize::MAX } else { USUAL_LOG_LINES }).join("\n"));
+    page.verbatim(2, &quoted_log(status).join("\n"));
     for other in &status.other_causes {
         page.paragraph(0, &format!("Also ({}): {}", other.reason, other.message), Tone::Warning);
     }

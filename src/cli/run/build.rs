@@ -210,9 +210,9 @@ fn targets(link: &LinkWords, inputs: &mut Inputs) -> Result<Vec<Target>, Error> 
             }
         }
     }
-    let named = types_and_names(&names, link.is_set()).map_err(Error::BadInput)?;
+    let typed = types_and_names(&names, link.is_set()).map_err(Error::BadInput)?;
     let has_release = targets.iter().any(|target| target.helm_release.is_some());
-    objects.extend(named.into_iter().map(|(written, name)| Target {
+    objects.extend(typed.into_iter().map(|(written, name)| Target {
         kind: written.into(),
         name: name.map(str::to_owned),
         selector: link.selector.clone().map(Box::new),

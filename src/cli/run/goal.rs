@@ -24,9 +24,9 @@ impl Goal {
             Some(("condition", wanted)) if ConditionCheck::parse(wanted).is_some() => {
                 Ok(Self::Condition(wanted.into()))
             }
-            Some(("jsonpath", test)) => Ok(Self::Cel {
-                source: json_path::to_cel(test)?,
-                is_about_deletion: test.contains(".deletionTimestamp") || test.ends_with("=Terminating"),
+            Some(("jsonpath", path)) => Ok(Self::Cel {
+                source: json_path::to_cel(path)?,
+                is_about_deletion: path.contains(".deletionTimestamp") || path.ends_with("=Terminating"),
             }),
             _ => Err("write create, delete, condition=TYPE[=STATUS] or jsonpath={PATH}[=VALUE]".into()),
         }

@@ -74,7 +74,7 @@ impl Runner {
                 update = updates.recv() => update,
                 failure = &mut connection_failed => return failure,
                 lines = &mut advice => {
-                    lines.iter().for_each(|line| progress.note(line));
+                    progress.note(&lines);
                     continue;
                 }
                 () = progress.tick() => continue,
@@ -93,7 +93,7 @@ impl Runner {
             Some(Phase::Passed) => Ok(Exit::Success),
             Some(Phase::Failed) => {
                 if advises && !advice.is_terminated() {
-                    names::advice_on_targets(&self.api, gate).await.iter().for_each(|line| progress.note(line));
+                    progress.note(&names::advice_on_targets(&self.api, gate).await);
                 }
                 Ok(Exit::Failure)
             }

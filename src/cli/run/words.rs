@@ -27,7 +27,7 @@ struct RawWords {
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Read the directories within the directory of -f too
-    #[arg(short = 'R', long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(short = 'R', long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     recursive: Option<bool>,
     /// Wait for the objects that `kubectl kustomize` gives for this directory
     #[arg(short = 'k', long, value_name = "DIR")]
@@ -51,10 +51,10 @@ struct RawWords {
     #[arg(short = 'l', long, value_parser = Selector::parse)]
     selector: Vec<Selector>,
     /// Wait for the set of all objects of the type
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     all: Vec<bool>,
     /// Look in every namespace
-    #[arg(short = 'A', long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(short = 'A', long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     all_namespaces: Vec<bool>,
     /// How many members of a set must be ready, such as 2 or 75% [default: all]
     #[arg(long, value_name = "COUNT", value_parser = min_ready)]

@@ -67,6 +67,12 @@ struct StoredHook {
     last_run: StoredRun,
 }
 
+impl StoredHook {
+    fn runs_on(&self, event: &str) -> bool {
+        self.events.iter().flatten().any(|it| it == event)
+    }
+}
+
 /// Helm 3 writes a time that is not set as empty text.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -110,10 +116,10 @@ pub fn unpack(data: &str, step: &dyn Fn()) -> Result<ReleaseContents, RecordErro
         // Helm has not created a hook that cannot be read.
         let _ = if has_started { &mut started } else { &mut others }.add_document(&hook.manifest, step);
     }
-    let hooks_where = |is_wanted: &dyn Fn(&dyn Fn(&str) -> bool) -> bool| {
+    let hooks_where = |is_wanted: &dyn Fn(&StoredHook) -> bool| {
         let mut found = Manifest::default();
         for hook in release.hooks.iter().flatten() {
-            if is_wanted(&|event| hook.events.iter().flatten().any(|it| it == event)) {
+            if is_wanted(hook) {
                 let _ = found.add_document(&hook.manifest, step);
             }
         }
@@ -126,8 +132,9 @@ pub fn unpack(data: &str, step: &dyn Fn()) -> Result<ReleaseContents, RecordErro
     } else {
         "upgrade"
     };
-    let pre_hooks = hooks_where(&|runs_on| runs_on(&format!("pre-{action}")) && !runs_on(&format!("post-{action}")));
-    let delete_hooks = hooks_where(&|runs_on| runs_on("pre-delete") || runs_on("post-delete"));
+    let pre_hooks =
+        hooks_where(&|hook| hook.runs_on(&format!("pre-{action}")) && !hook.runs_on(&format!("post-{action}")));
+    let delete_hooks = hooks_where(&|hook| hook.runs_on("pre-delete") || hook.runs_on("post-delete"));
     let Manifest { objects, mut unnamed } = members;
     unnamed.extend(started.unnamed.into_iter().filter(|hook| hook.kind == "Job"));
     Ok(ReleaseContents {

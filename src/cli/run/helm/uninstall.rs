@@ -96,7 +96,7 @@ impl Installed {
         };
         let hooks = Edge::to_each(&Relation::APPLIED, hooks).iter().map(hook).collect();
         let pods = if plan.command.orphans_pods() { Vec::new() } else { pods_gone(reader, &members).await? };
-        Ok(Self { pods, edges, members, hooks })
+        Ok(Self { edges, members, pods, hooks })
     }
 }
 
