@@ -23,7 +23,7 @@ fn run(ns: &Namespace, spec: &str) -> [String; 3] {
     let [junit, summary] = ["junit.xml", "summary.md"].map(|name| folder.path().join(name).display().to_string());
     let gate =
         format!("{{apiVersion: installgate.io/v1alpha1, kind: InstallGate, metadata: {{name: local}}, spec: {spec}}}");
-    let mut command = ns.installgate(&["run", "-f", "-", "--junit", &junit, "--summary", &summary]);
+    let mut command = ns.installgate(&["run", "-v", "-f", "-", "--junit", &junit, "--summary", &summary]);
     let output = command.run_with_input(gate).exits_with(1);
     [output.stdout + &output.stderr, fs::read_to_string(junit).unwrap(), fs::read_to_string(summary).unwrap()]
 }

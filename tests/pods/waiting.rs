@@ -46,7 +46,7 @@ fn a_slow_step_shows_its_log_after_ten_seconds_and_a_chatty_one_causes_no_more_w
         "{{apiVersion: installgate.io/v1alpha1, kind: InstallGate, metadata: {{name: local}}, spec: {}}}",
         gate_with("")
     );
-    let run = ns.installgate(&["run", "-f", "-"]).start_with_input(manifest.as_bytes());
+    let run = ns.installgate(&["run", "-v", "-f", "-"]).start_with_input(manifest.as_bytes());
     let steps = "while :; do echo step $((n=n+1)); yes retrying | head -n 30; sleep 1; done";
     deploy(&ns, json!({"initContainers": [script("migrate", steps)]}));
     let pod = ns.object("v1", "Pod", &pod_showing(&ns, "running"));
