@@ -51,6 +51,10 @@ impl Check<'_> {
             ("policy", "PodDisruptionBudget") | ("autoscaling", "HorizontalPodAutoscaler") => {
                 Finding::ready("exists").into()
             }
+            // It is allocated only for a pod, which waits for it.
+            ("resource.k8s.io", "ResourceClaim") if object.at("status.allocation").is_null() => {
+                Finding::ready("exists").into()
+            }
             ("", "PersistentVolumeClaim") if let Some(class) = delayed_binding(object) => {
                 Judgement::exists(Details::with_edges([class]))
             }

@@ -77,16 +77,16 @@ pub fn names_an_error(object: &Value) -> bool {
     let mut conditions = conditions.filter(|condition| !is_advisory(*condition));
     // Argo CD's conditions have no status, and are true for as long as they are listed.
     let is_true = |it: Condition<'_>| it.is("True") || it.json.at("status").is_null();
-    conditions.any(|it| if is_true(it) { is_error(it.kind) } else { reports_error(it) && is_error(it.reason()) })
+    conditions.any(|it| is_true(it) && is_error(it.kind) || reports_error(it) && is_error(it.reason()))
         || ["status.phase", "status.state", "status.status"].iter().any(|field| is_error(object.text(field)))
 }
 
-/// `Configured=False` for the reason `Error` does. `Degraded=False` is good news, whatever its reason.
+/// `Configured=False` and `Pending=True` do, for the reason `Error`. `Degraded=False` is good news, whatever its reason.
 fn reports_error(condition: Condition<'_>) -> bool {
     let is_good_when_false = matches!(words::classify(condition.kind), WordClass::Bad | WordClass::Held)
         || words::split(condition.kind).into_iter().any(words::is_negation);
-    (condition.is("False") || condition.is("Unknown"))
-        && !is_good_when_false
+    let is_unmet = (condition.is("False") || condition.is("Unknown")) && !is_good_when_false;
+    (is_unmet || condition.is("True") && words::classify(condition.kind) == WordClass::Busy)
         && words::classify(condition.reason()) == WordClass::Bad
         && !condition.reason().ends_with("Succeeded") // Such as RollbackSucceeded.
         && !words::is_unwanted(condition.reason())

@@ -30,6 +30,9 @@ pub const FINITE_KINDS: &str = "analysis backup build execution experiment expor
     scan snapshot task test upgrade workflow";
 /// The good words that mean Ready for those kinds too.
 pub const FINISHED: &str = "available complete completed done ready succeed succeeded success successful";
+/// Words in "-ing" for what a healthy object goes on doing.
+pub const STEADY: &str = "accepting following forwarding idling leading listening mirroring monitoring operating passing \
+    polling receiving replicating running serving sleeping streaming tracking warning watching working";
 /// How the reason ends when a part is missing because it was not asked for.
 pub const UNWANTED: &str =
     "disabled skipped unused unmanaged notapplicable notconfigured notenabled notneeded notrequired";
@@ -93,6 +96,15 @@ pub fn is_negation(word: &str) -> bool {
 pub fn is_unwanted(reason: &str) -> bool {
     let reason = split(reason).concat().to_ascii_lowercase();
     UNWANTED.split(' ').any(|suffix| reason.ends_with(suffix))
+}
+
+/// Whether a phase names work, as `Rebalancing` and `runningWorkflow` do.
+pub fn is_work(phase: &str) -> bool {
+    let words = split(phase);
+    let is_activity = |word: &&str| word.to_ascii_lowercase().ends_with("ing") && !is_in(STEADY, word);
+    let runs_to_an_end = matches!(words[..], [verb, .., what] if is_in("running", verb) && is_in(FINITE_KINDS, what));
+    // In `NetworkingReady` it is only a name.
+    runs_to_an_end || (words.iter().any(is_activity) && classify(phase) != WordClass::Good)
 }
 
 /// The class of a condition's type or reason. Trouble anywhere in it counts, and otherwise its last word does.

@@ -4,6 +4,42 @@ certificates.k8s.io/v1 CertificateSigningRequest:
 - [Ready, "", {status: {certificate: LS0t}}]
 - [Progressing, no status.certificate yet, {status: {conditions: [Approved]}}]
 - [Failed, Denied, {status: {conditions: [Denied]}}]
+certificates.k8s.io/v1 PodCertificateRequest:
+- [Ready, Issued, {status: {conditions: [Issued]}}]
+- [Progressing, no Issued condition, {}]
+- [Failed, Denied, {status: {conditions: [Denied]}}]
+internal.apiserver.k8s.io/v1alpha1 StorageVersion: [[Ready, "", {status: {conditions: [AllEncodingVersionsEqual]}}]]
+lifecycle.k8s.io/v1alpha1 Eviction: [[Ready, "", {status: {conditions: [TargetEvicted, Failed=False]}}]]
+lifecycle.k8s.io/v1alpha1 EvictionRequest:
+- [Ready, "", {status: {conditions: [TargetEvicted]}}]
+- [Degraded, Failed is True, {status: {conditions: [Failed]}}]
+networking.k8s.io/v1 ServiceCIDR: [[Ready, "", {status: {conditions: [Ready]}}]]
+resource.k8s.io/v1 ResourceClaim:
+- [Ready, "", {status: {allocation: {devices: {results: [{device: a}]}}}}]
+- [Progressing, no status.allocation yet, {status: {}}]
+- [Progressing, device a, {status: {allocation: {devices: {results: [{device: a}]}}, devices: [{device: a, conditions: [Ready=False]}]}}]
+resource.k8s.io/v1 DeviceTaintRule:
+- [Ready, "", {spec: {taint: {effect: NoExecute}}, status: {conditions: [EvictionInProgress=False]}}]
+- [Ready, "", {spec: {taint: {effect: NoSchedule}}}]
+- [Progressing, "", {spec: {taint: {effect: NoExecute}}}]
+- [Progressing, EvictionInProgress is True, {spec: {taint: {effect: NoExecute}}, status: {conditions: [EvictionInProgress]}}]
+resource.k8s.io/v1alpha3 ResourcePoolStatusRequest:
+- [Ready, "", {status: {conditions: [Complete]}}]
+- [Failed, "", {status: {conditions: [Failed]}}]
+scheduling.k8s.io/v1beta1 PodGroup:
+- [Ready, "", {status: {conditions: [PodGroupInitiallyScheduled]}}]
+- [Degraded, Unschedulable, {status: {conditions: [PodGroupInitiallyScheduled=False:Unschedulable]}}]
+- [Degraded, DisruptionTarget, {status: {conditions: [PodGroupInitiallyScheduled, DisruptionTarget]}}]
+scheduling.k8s.io/v1alpha3 CompositePodGroup: [[Ready, "", {status: {conditions: [CompositePodGroupInitiallyScheduled]}}]]
+storagemigration.k8s.io/v1 StorageVersionMigration:
+- [Ready, "", {status: {conditions: [Running=False, Succeeded]}}]
+- [Progressing, "", {status: {conditions: [Running]}}]
+- [Failed, "", {status: {conditions: [Running=False, Failed]}}]
+image.openshift.io/v1 ImageStream:
+- [Ready, "", {status: {dockerImageRepository: registry/app}}]
+- [Ready, "", {spec: {tags: [{name: "1"}]}, status: {tags: [{tag: "1", items: [{image: a}]}]}}]
+- [Progressing, "", {spec: {tags: [{name: "1"}]}}]
+- [Degraded, tag 1, {spec: {tags: [{name: "1"}]}, status: {tags: [{tag: "1", conditions: [ImportSuccess=False]}]}}]
 flowcontrol.apiserver.k8s.io/v1 FlowSchema: [[Ready, exists, {status: {conditions: [Dangling=False]}}]]
 storage.k8s.io/v1 VolumeAttachment: [[Ready, "", {status: {attached: true}}]]
 snapshot.storage.k8s.io/v1 VolumeSnapshot:
@@ -74,6 +110,7 @@ gateway.networking.k8s.io/v1 Gateway:
 - [Degraded, "listener tls: ResolvedRefs is False", {status: {conditions: [Accepted, Programmed], listeners: [{name: tls, conditions: [ResolvedRefs=False]}]}}]
 gateway.networking.k8s.io/v1 HTTPRoute:
 - [Ready, parent edge, {spec: {parentRefs: [{name: edge}]}, status: {parents: [{parentRef: {name: former}, conditions: [Accepted=False@1]}, {parentRef: {name: edge}, conditions: [Accepted@2, ResolvedRefs@2]}]}}]
+- [Degraded, PartiallyInvalid, {spec: {parentRefs: [{name: edge}]}, status: {parents: [{parentRef: {name: edge}, conditions: [Accepted, PartiallyInvalid]}]}}]
 - [Progressing, "parent inner: no status", {spec: {parentRefs: [{name: edge}, {name: inner}]}, status: {parents: [{parentRef: {name: edge}, conditions: [Accepted@2]}]}}]
 - [Progressing, "parent edge: no status for this generation", {spec: {parentRefs: [{name: edge}]}, status: {parents: [{parentRef: {name: edge}, conditions: [Accepted@1]}]}}]
 - [Progressing, "parent edge: no status", {spec: {parentRefs: [{name: edge, sectionName: a}, {name: edge, sectionName: b}]}, status: {parents: [{parentRef: {name: edge}, conditions: [Accepted@2]}]}}]

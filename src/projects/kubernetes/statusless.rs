@@ -18,7 +18,7 @@ pub const STATUSLESS: &[(&str, &[&str])] = &[
     ("node.k8s.io", &["RuntimeClass"]),
     ("rbac.authorization.k8s.io", &["ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"]),
     ("resource.k8s.io", &["DeviceClass", "ResourceClaimTemplate", "ResourceSlice"]),
-    ("scheduling.k8s.io", &["PriorityClass"]),
+    ("scheduling.k8s.io", &["PriorityClass", "Workload"]),
     ("storage.k8s.io", &["CSIDriver", "CSINode", "CSIStorageCapacity", "StorageClass", "VolumeAttributesClass"]),
 ];
 

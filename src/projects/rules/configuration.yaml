@@ -3,6 +3,7 @@
 acid.zalan.do: [OperatorConfiguration, PostgresTeam]
 aquasecurity.github.io: [ClusterComplianceReport] # It gets a status when its schedule first comes round.
 barmancloud.cnpg.io: [ObjectStore]
+build.openshift.io: [BuildConfig]
 caching.internal.knative.dev: [Image]
 cdi.kubevirt.io: [StorageProfile]
 cilium.io: [CiliumBGPAdvertisement, CiliumBGPClusterConfig, CiliumBGPNodeConfigOverride, CiliumBGPPeerConfig,

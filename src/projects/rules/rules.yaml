@@ -9,6 +9,47 @@
   kinds: [CertificateSigningRequest]
   failed: [Denied, Failed]
   ready: [.status.certificate]
+- groups: [certificates.k8s.io]
+  kinds: [PodCertificateRequest]
+  failed: [Denied, Failed]
+  ready: [Issued]
+- groups: [internal.apiserver.k8s.io]
+  kinds: [StorageVersion]
+  ready: [AllEncodingVersionsEqual]
+- groups: [lifecycle.k8s.io]
+  kinds: [Eviction, EvictionRequest]
+  degraded: [Failed]
+  ready: [TargetEvicted]
+- groups: [networking.k8s.io]
+  kinds: [ServiceCIDR]
+  ready: [Ready]
+- groups: [resource.k8s.io]
+  kinds: [ResourceClaim]
+  ready: [.status.allocation]
+  parts:
+    at: .status.devices.*
+    name: .device
+    waiting: [Ready != True]
+- groups: [resource.k8s.io]
+  kinds: [DeviceTaintRule]
+  waiting: [EvictionInProgress]
+  ready: [EvictionInProgress = False or .spec.taint.effect != NoExecute]
+- groups: [resource.k8s.io]
+  kinds: [ResourcePoolStatusRequest]
+  failed: [Failed]
+  ready: [Complete]
+- groups: [scheduling.k8s.io]
+  kinds: [PodGroup]
+  degraded: [DisruptionTarget]
+  ready: [PodGroupInitiallyScheduled]
+- groups: [scheduling.k8s.io]
+  kinds: [CompositePodGroup]
+  degraded: [DisruptionTarget]
+  ready: [CompositePodGroupInitiallyScheduled]
+- groups: [storagemigration.k8s.io]
+  kinds: [StorageVersionMigration]
+  failed: [Failed]
+  ready: [Succeeded]
 - groups: [flowcontrol.apiserver.k8s.io]
   kinds: [FlowSchema, PriorityLevelConfiguration]
   degraded: [Dangling]
@@ -153,7 +194,7 @@
     at: .status.parents.*
     name: .parentRef.name
     for: .spec.parentRefs.*.name
-    degraded: [Accepted = False, ResolvedRefs = False]
+    degraded: [Accepted = False, ResolvedRefs = False, PartiallyInvalid]
     waiting: [ResolvedRefs != True, Programmed != True]
     ready: [Accepted]
 - groups: [gateway.networking.k8s.io, gateway.networking.x-k8s.io, gateway.envoyproxy.io]
@@ -595,6 +636,15 @@
 - groups: [apps.openshift.io]
   kinds: [DeploymentConfig]
   ready: [Progressing.reason = NewReplicationControllerAvailable, .status.availableReplicas >= .spec.replicas|1]
+- groups: [image.openshift.io]
+  kinds: [ImageStream]
+  ready: [exists] # One that builds push to starts empty.
+  parts:
+    at: .status.tags.*
+    name: .tag
+    for: .spec.tags.*.name
+    degraded: [ImportSuccess = False]
+    ready: [.items]
 - groups: [operator.openshift.io]
   kinds: [IngressController]
   degraded: [Degraded]

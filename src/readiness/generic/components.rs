@@ -15,15 +15,31 @@ pub fn objection(object: Object<'_>) -> Option<Finding> {
         return None;
     }
     let objections = components(object).flat_map(|(field, members)| {
-        members.into_iter().filter_map(move |member| {
-            let trouble = signals(object, member).conclude().ok().filter(|found| found.verdict == Verdict::Degraded);
-            let phase = || fields::PHASES.split(' ').find_map(|name| fields::objection(name, member[name].as_str()?));
-            let found = trouble.or_else(phase).or_else(|| inner_phase(member, INNER_LEVELS));
-            let found = found.or_else(|| rollout::objection(member))?;
-            Some(found.because(fields::explanation(member)).prefixed(&format!("status.{field}")))
-        })
+        let parts = members.into_iter().flat_map(|member| [member].into_iter().chain(inner_parts(member)));
+        parts.filter_map(move |part| Some(objection_of(object, part)?.prefixed(&format!("status.{field}"))))
     });
     Finding::worst(objections)
+}
+
+fn objection_of(object: Object<'_>, part: &Value) -> Option<Finding> {
+    let trouble = signals(object, part).conclude().ok().filter(|found| found.verdict == Verdict::Degraded);
+    let found = trouble
+        .or_else(|| fields::PHASES.split(' ').find_map(|name| fields::objection(name, part[name].as_str()?)))
+        .or_else(|| fields::failing_member(part))
+        .or_else(|| inner_phase(part, INNER_LEVELS))
+        .or_else(|| rollout::objection(part))?;
+    Some(found.because(fields::explanation(part)))
+}
+
+/// What has conditions one level down, in a member that has none itself.
+fn inner_parts(member: &Value) -> impl Iterator<Item = &Value> {
+    let fields = member.as_object().filter(|_| !has_conditions(member)).into_iter().flatten();
+    let values = fields.filter(|(field, _)| fields::is_about_now(field)).map(|(_, value)| value);
+    values.flat_map(members_of).filter(|inner| has_conditions(inner))
+}
+
+fn has_conditions(part: &Value) -> bool {
+    !part.items("conditions").is_empty()
 }
 
 /// Deeper down only a field called `phase` is trusted to be about progress.
@@ -47,9 +63,8 @@ fn inner_phase(value: &Value, levels: usize) -> Option<Finding> {
 pub fn verdict(object: Object<'_>) -> Option<Finding> {
     let judged = components(object).flat_map(|(field, members)| {
         let reads_fields = may_speak_by_fields(object, field);
-        let findings: Vec<_> = members.iter().map(|member| judge_member(object, member, reads_fields)).collect();
-        let has_signs =
-            findings.iter().any(Option::is_some) || members.iter().any(|member| !member.items("conditions").is_empty());
+        let findings: Vec<_> = members.iter().map(|member| judge_with_parts(object, member, reads_fields)).collect();
+        let has_signs = findings.iter().any(Option::is_some) || members.iter().copied().any(has_conditions);
         findings.into_iter().filter(move |_| has_signs).map(move |finding| {
             finding.unwrap_or_else(|| Finding::progressing(ADVICE)).prefixed(&format!("status.{field}"))
         })
@@ -57,12 +72,22 @@ pub fn verdict(object: Object<'_>) -> Option<Finding> {
     Finding::worst(judged)
 }
 
-/// Whether the flags and phases under `field` can prove the whole object ready. A list has every member, and
-/// `conditionStatus` is the status itself, but any other field is only one part.
+/// Whether the flags and phases under `field` can prove the whole object ready. A list or a map has every member,
+/// and `conditionStatus` is the status itself, but any other field is only one part.
 /// The steps that a run has finished so far do not show that it has ended.
 fn may_speak_by_fields(object: Object<'_>, field: &str) -> bool {
-    let is_complete = object.json["status"][field].is_array() || field == "conditionStatus";
+    let value = &object.json["status"][field];
+    let is_plural = field.ends_with('s') && !field.ends_with("ss") && !field.ends_with("us");
+    let is_map = is_map(value) && (is_plural || field.ends_with("Map"));
+    let is_complete = value.is_array() || is_map || field == "conditionStatus";
     is_complete && object.items("status.conditions").is_empty() && !object.is_finite()
+}
+
+fn judge_with_parts(object: Object<'_>, member: &Value, reads_fields: bool) -> Option<Finding> {
+    judge_member(object, member, reads_fields).or_else(|| {
+        let unknown = || Finding::progressing(ADVICE);
+        Finding::worst(inner_parts(member).map(|part| judge_member(object, part, false).unwrap_or_else(unknown)))
+    })
 }
 
 /// None if it has no sign either way.
@@ -89,12 +114,18 @@ fn signals(object: Object<'_>, member: &Value) -> Signals {
 /// Each field of the status with its components: a list's or a map's members, or else itself.
 fn components(object: Object<'_>) -> impl Iterator<Item = (&String, Vec<&Value>)> {
     let status = object.json["status"].as_object().into_iter().flatten();
-    status.filter(|(field, _)| *field != "conditions" && fields::is_about_now(field)).map(|(field, value)| {
-        let members = match value {
-            Value::Array(members) => members.iter().collect(),
-            Value::Object(members) if members.values().all(Value::is_object) => members.values().collect(),
-            other => vec![other],
-        };
-        (field, members)
-    })
+    let about_now = status.filter(|(field, _)| *field != "conditions" && fields::is_about_now(field));
+    about_now.map(|(field, value)| (field, members_of(value)))
+}
+
+fn members_of(value: &Value) -> Vec<&Value> {
+    match value {
+        Value::Array(members) => members.iter().collect(),
+        Value::Object(members) if is_map(value) => members.values().collect(),
+        other => vec![other],
+    }
+}
+
+fn is_map(value: &Value) -> bool {
+    value.as_object().is_some_and(|members| members.values().all(Value::is_object))
 }

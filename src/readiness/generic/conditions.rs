@@ -8,8 +8,8 @@ use crate::readiness::{Condition, Conditions, Finding, Verdict, WordClass, failu
 /// Types that speak for the whole object, so that conditions about its parts need not be True.
 pub const SUMMARIES: &str = "Ready Available Healthy Succeeded Successful Complete Completed";
 /// Types that must not be False even then: the object works, but not as its spec now asks.
-pub const ESSENTIALS: &str =
-    "Accepted Applied Configured Installed Programmed Reconciled ResolvedRefs Synced UpToDate Valid";
+pub const ESSENTIALS: &str = "Accepted Admitted Applied Configured Deployed Established Installed Programmed Provisioned \
+    Reconciled ResolvedRefs Synced Synchronized UpToDate Valid";
 /// What a type such as `StatefulSetReady` may be about.
 pub const WORKLOADS: &str = "DaemonSet Deployment Pods Replicas StatefulSet";
 /// Last words of types that have a busy word, and are states: `ScalingLimited` and `ProvisioningStarted` stay True.

@@ -12,6 +12,8 @@ pub const WHOLE: &str = "app application cluster current health overall provisio
 pub const FLAGS: &str = "ready isReady readyToUse available healthy succeeded synced pass passed";
 /// Flags that are false on some objects that are fine, so they count only if nothing else speaks for the whole.
 pub const WEAK_FLAGS: &str = "active applied enforced valid";
+/// Flags that hold the whole object back if they are false in one of its members.
+pub const MEMBER_FLAGS: &str = "ready isReady healthy";
 pub const ERRORS: &str = "error errors errorMessage errorMsg failureMessage failureReason problems validationErrors";
 /// Fields that say when a run ended.
 pub const END_TIMES: &str = "completedAt completionTime completionTimestamp endTime finishedAt finishTime stoppedAt";
@@ -74,6 +76,27 @@ pub fn read_member(member: &Value, kind: &str, signals: &mut Signals) {
             _ => {}
         }
     }
+}
+
+/// A member that says that it is not ready, or has an error, and not that it is switched off.
+pub fn failing_member(member: &Value) -> Option<Finding> {
+    let is_off = member["enabled"] == false || member.flag("disabled") || words::is_unwanted(member.text("reason"));
+    let mut fields = member.as_object().filter(|_| !is_off)?.iter();
+    fields.find_map(|(field, value)| match value {
+        Value::Bool(false) if words::is_in(MEMBER_FLAGS, field) => Some(flag(field, false)),
+        _ if words::is_in(ERRORS, field) => error(field, value),
+        _ => None,
+    })
+}
+
+/// A phase that is in no list, and reads as work under way.
+pub fn unknown_work(object: Object<'_>) -> Option<Finding> {
+    PHASES.split(' ').find_map(|field| {
+        let phase = object.at("status").text(field);
+        let is_work =
+            words::classify_phase(phase, object.group_kind().1) == WordClass::Unknown && words::is_work(phase);
+        is_work.then(|| Finding::progressing(format!("status.{field} is {phase}")))
+    })
 }
 
 /// The controller's own words, in a status or a member of one.

@@ -9,7 +9,7 @@ pub mod counts;
 pub mod fields;
 pub mod rollout;
 
-use super::{Conditions, Fields, Finding, Object, Verdict, Why, outdated, words};
+use super::{Conditions, Fields, Finding, Object, Verdict, Why, finding::with_more, outdated, words};
 
 const ADVICE: &str = "no rule can tell whether it is ready: use state: Exists, condition or cel";
 
@@ -47,20 +47,31 @@ pub fn judge(object: Object<'_>) -> Finding {
         Err(Some(unknown)) => {
             return Finding::progressing(format!("{unknown}, from which {ADVICE}")).with_why(Why::NoRule);
         }
-        Err(None) => components::verdict(object).unwrap_or_else(|| Finding::progressing(ADVICE).with_why(Why::NoRule)),
+        Err(None) => components::verdict(object)
+            .or_else(|| components::objection(object))
+            .unwrap_or_else(|| Finding::progressing(ADVICE).with_why(Why::NoRule)),
     };
     match finding.verdict {
         Verdict::Ready => objection(object).unwrap_or(finding),
         Verdict::Degraded if fields::has_ended(object) => {
             Finding::failed(finding.message).because(fields::explanation(status))
         }
-        _ => finding.because(fields::explanation(status)),
+        _ => with_failing_part(finding.because(fields::explanation(status)), object),
+    }
+}
+
+/// A summary often leaves the error to the part that has it.
+fn with_failing_part(finding: Finding, object: Object<'_>) -> Finding {
+    match components::objection(object).filter(|part| part.verdict == Verdict::Degraded) {
+        Some(part) => Finding { message: with_more(finding.message, &part.message), ..finding },
+        None => finding,
     }
 }
 
 /// What can overrule a status that says that the object is ready.
 fn objection(object: Object<'_>) -> Option<Finding> {
     components::objection(object)
+        .or_else(|| fields::unknown_work(object))
         .or_else(|| rollout::objection(object.at("status")).filter(|_| !object.is_finite()))
         .or_else(|| outdated::objection(object))
 }
