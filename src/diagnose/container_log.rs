@@ -12,11 +12,13 @@ use super::{
 use crate::{
     api::limits,
     health::{self, Conditions, Fields},
+    readiness::words,
     text,
 };
 
 /// How long a running container is unready before its log stands beside `waitingOn`.
 const UNREADY_FOR: SignedDuration = SignedDuration::from_secs(10);
+const ERROR_WORDS: &str = "cannot denied error exception failed fatal forbidden panic unable unauthorized";
 const EXCERPT_LINES: usize = 10;
 const OUTPUT_LINE_BYTES: usize = limits::CAUSE_LOG_BYTES / 2;
 
@@ -26,6 +28,8 @@ pub struct ContainerLog {
     pub query: LogQuery,
     /// Only its name suggests that the pod has to do with the targets.
     pub(super) is_guess: bool,
+    /// It is that of an operator, which works on much else, so only its errors are of use.
+    is_of_operator: bool,
     started: Option<Timestamp>,
     /// `None` once it has ended.
     unready_since: Option<Timestamp>,
@@ -75,6 +79,7 @@ impl ContainerLog {
                 previous,
             },
             is_guess: false,
+            is_of_operator: false,
             started: running_since.or(exit.time("startedAt")),
             unready_since: running_since
                 .and_then(|since| Some(since).max(unready.and_then(|it| it.json.time("lastTransitionTime")))),
@@ -83,6 +88,10 @@ impl ContainerLog {
                 .filter(|output| !output.trim().is_empty())
                 .map(|output| ("postStart hook".into(), output.into())),
         }
+    }
+
+    pub(super) fn of_operator(container: Container<'_>, is_guess: bool) -> Self {
+        Self { is_guess, is_of_operator: true, ..Self::of(container, false) }
     }
 
     /// Adds the output of its latest failed probe or hook, if its pod's Events have been read.
@@ -134,6 +143,12 @@ impl ContainerLog {
             Err(EvidenceError::Forbidden(why)) => return Err(text::line(why, limits::MESSAGE_BYTES)),
             Err(_) => return Ok(None),
         };
+        if self.is_of_operator {
+            let error = tail.text.lines().rfind(|line| reads_as_error(line));
+            return Ok(
+                error.map(|line| text::truncate(format!("[{}] {line}", self.query.pod), limits::CAUSE_LOG_BYTES))
+            );
+        }
         let mut marked = Vec::new();
         for (source, output) in self.outputs(tail, lines) {
             let mark = |line| text::truncate(format!("[{source}] {line}"), OUTPUT_LINE_BYTES);
@@ -150,6 +165,12 @@ impl ContainerLog {
     pub fn has_output_since(&self, excerpt: &str) -> bool {
         self.handler.is_some() && !["probe] ", "hook] "].iter().any(|mark| excerpt.contains(mark))
     }
+}
+
+/// In the words of most loggers. klog begins an error with `E` and the date.
+fn reads_as_error(line: &str) -> bool {
+    let is_klog = line.strip_prefix('E').is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()));
+    is_klog || words::split(line).iter().any(|word| words::is_in(ERROR_WORDS, word))
 }
 
 fn last_lines(tail: &LogTail) -> Vec<&str> {

@@ -93,7 +93,7 @@ impl Subset {
 }
 
 /// `postgres-operator` is, for the word `postgresql`, and so is `cert-manager` for `cert-manager`.
-fn is_named_like_operator(name: &str, words: &[String]) -> bool {
+pub(super) fn is_named_like_operator(name: &str, words: &[String]) -> bool {
     const SHORTEST_STEM: usize = 4;
     let parts = || name.split('-');
     let shares_stem = |part: &str, word: &str| {
@@ -101,9 +101,11 @@ fn is_named_like_operator(name: &str, words: &[String]) -> bool {
             || (part.len().min(word.len()) >= SHORTEST_STEM && (word.starts_with(part) || part.starts_with(word)))
     };
     let is_related = words.iter().any(|word| name.contains(word) || parts().any(|part| shares_stem(part, word)));
-    is_related
-        && (parts().any(|part| ["operator", "controller", "manager"].contains(&part))
-            || words.iter().any(|word| word == name && word.contains('-')))
+    is_related && (has_operator_word(name) || words.iter().any(|word| word == name && word.contains('-')))
+}
+
+pub(super) fn has_operator_word(name: &str) -> bool {
+    name.split('-').any(|part| ["operator", "controller", "manager", "cainjector"].contains(&part))
 }
 
 impl fmt::Display for LogQuery {

@@ -26,7 +26,8 @@ pub struct Root {
 pub fn roots(link: &StuckLink, mut found: Vec<Option<CandidateCause>>) -> Vec<Root> {
     for (target, found) in link.unmet.iter().zip(&mut found).filter(|(target, _)| target.is_doubtful) {
         found.take_if(|it| {
-            it.reason().is_none() || (target.why == Why::NoRule && it.reason() == Some(&CauseReason::NotReconciled))
+            let is_only_slow = it.reason().is_none() && !(target.is_hook() && it.is_of_pod());
+            is_only_slow || (target.why == Why::NoRule && it.reason() == Some(&CauseReason::NotReconciled))
         });
     }
     let has_excused = excuse_missing(link, &mut found);

@@ -9,9 +9,13 @@ use super::{
     unmet::{RootMember, root_members},
 };
 use crate::{
-    api::{Cause, CauseReason, DiagnosticsSettings, Gate, LinkPhase, Spec, Status, Target, TargetReport, limits},
+    api::{
+        Cause, CauseReason, DiagnosticsSettings, Gate, LinkPhase, ObjectRef, Spec, Status, Target, TargetReport,
+        group_of, limits,
+    },
     evaluate::{Member, MemberGraph, Role, TargetState},
-    health::Why,
+    health::{Why, has_nothing_to_check},
+    projects::kubernetes::LASTING_WORKLOADS,
     text,
 };
 
@@ -41,6 +45,8 @@ pub struct StuckLink {
     pub unmet: Vec<UnmetTarget>,
     /// Every target of the link, for `status.diagnostics`.
     pub targets: Vec<TargetReport>,
+    /// The workloads that this link and those before it name. One of them may be a target's operator.
+    pub workloads: Vec<ObjectRef>,
     /// Where the link's targets are. Empty if all are cluster-scoped.
     pub namespaces: Vec<String>,
     /// Its targets are all URLs, addresses or commands, and there may be no cluster.
@@ -107,7 +113,13 @@ impl StuckLink {
             // `why` cannot wait to see whether a container that has crashed stays up.
             let crash = state.hold.as_ref().filter(|hold| is_exhaustive && hold.follows_crash);
             let held = crash.map(|hold| UnmetTarget::new(target.to_string(), Why::Unhealthy, &hold.message));
-            for start in whole.into_iter().chain(objects.chain(restarted).map(UnmetTarget::of_object)).chain(held) {
+            // The verdict follows the hooks that are Jobs.
+            let hooks = state.hooks.iter().flat_map(|hooks| &hooks.started).filter(|hook| {
+                hook.kind != "Job" && !has_nothing_to_check((group_of(&hook.api_version), &hook.kind), None)
+            });
+            let hooks = hooks.take(MEMBERS_FOLLOWED).map(|hook| UnmetTarget::of_hook(hook, namespace.as_deref()));
+            let objects = objects.chain(restarted).map(UnmetTarget::of_object);
+            for start in whole.into_iter().chain(objects).chain(held).chain(hooks) {
                 match unmet.iter_mut().find(|known| known.is_same(&start)) {
                     Some(known) => known.verdict = known.verdict.max(start.within(target, state).verdict),
                     None => unmet.push(start.within(target, state)),
@@ -136,6 +148,11 @@ impl StuckLink {
             is_outside_cluster: !spec.links[link].needs_cluster(),
             unmet,
             targets,
+            workloads: spec.links[..=link]
+                .iter()
+                .flat_map(|it| &it.wait_for)
+                .filter_map(|it| workload(it, gate))
+                .collect(),
             settings: spec.diagnostics.clone().unwrap_or_default(),
             is_exhaustive,
             left_out,
@@ -159,6 +176,11 @@ impl StuckLink {
     pub fn most_followed(is_exhaustive: bool) -> usize {
         if is_exhaustive { MEMBERS_FOLLOWED_BY_WHY } else { MEMBERS_FOLLOWED }
     }
+}
+
+fn workload(target: &Target, gate: &Gate) -> Option<ObjectRef> {
+    let (api_version, kind) = LASTING_WORKLOADS.iter().find(|(_, kind)| *kind == target.kind)?;
+    Some(ObjectRef::new(api_version, kind, target.namespace_or(&gate.namespace)?, target.name.as_ref()?))
 }
 
 fn report(target: &Target, state: &TargetState, namespace: Option<String>) -> TargetReport {

@@ -1,11 +1,11 @@
 //! Where the search for a cause starts.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
 use super::candidate::{CandidateCause, Grade, culprit_of};
 use crate::{
-    api::Target,
-    evaluate::{MemberGraph, Role, TargetState, UnreadyObject},
+    api::{ObjectRef, Target},
+    evaluate::{Hooks, MemberGraph, Role, TargetState, UnreadyObject},
     health::{Verdict, Why},
 };
 
@@ -31,6 +31,8 @@ pub struct UnmetTarget {
     pub verdict: Verdict,
     /// Its target is a Helm release.
     pub is_of_release: bool,
+    /// Those of its Helm release.
+    pub hooks: Option<Arc<Hooks>>,
     /// Its target names it, so it is no member of a set or an install.
     pub is_named: bool,
     /// It has exceeded its member budget.
@@ -74,6 +76,7 @@ impl UnmetTarget {
             ignores_generation: false,
             verdict: Verdict::Progressing,
             is_of_release: false,
+            hooks: None,
             is_named: false,
             is_overdue: false,
             is_doubtful: false,
@@ -113,6 +116,13 @@ impl UnmetTarget {
         }
     }
 
+    /// No verdict depends on it, and Helm may not wait for it or may have deleted it.
+    pub(super) fn of_hook(hook: &ObjectRef, namespace: Option<&str>) -> Self {
+        let (kind, namespace) = ((&*hook.api_version, &*hook.kind), hook.namespace.as_deref().or(namespace));
+        let object = UnreadyObject::named(kind, namespace, &hook.name, Why::NoRule, "is a hook");
+        Self { is_doubtful: true, ..Self::of_object(&object) }
+    }
+
     /// Adds what its target says of it.
     pub(super) fn within(self, target: &Target, state: &TargetState) -> Self {
         let is_of_release = target.helm_release.is_some();
@@ -121,9 +131,14 @@ impl UnmetTarget {
             verdict: if is_of_release { state.verdict } else { self.verdict.min(state.verdict) },
             origin: if is_of_release { target.to_string() } else { self.origin },
             is_of_release,
+            hooks: state.hooks.clone(),
             is_named: self.label == target.to_string(),
             ..self
         }
+    }
+
+    pub(super) fn is_hook(&self) -> bool {
+        self.hooks.iter().flat_map(|hooks| &hooks.started).any(|hook| hook.to_string() == self.label)
     }
 
     pub(super) fn is_missing(&self) -> bool {

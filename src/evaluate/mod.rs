@@ -29,7 +29,7 @@ pub use link::LinkState;
 pub use member::{Member, Role, TargetMembers, link_members};
 pub use members::Members;
 pub use objects::{Reading, UnservedKind};
-pub use state::{Collection, Progress, Restarts, TargetState, UnreadyObject};
+pub use state::{Collection, Hooks, Progress, Restarts, TargetState, UnreadyObject};
 #[cfg(test)]
 pub use tests::versions::listing_of;
 pub use version_range::VersionRange;

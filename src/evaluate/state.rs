@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use super::Decision;
 use crate::{
+    api::ObjectRef,
     health::{Hold, Verdict, Warning, Why},
     object::ObjectKey,
 };
@@ -29,6 +30,8 @@ pub struct TargetState {
     pub restarts: Restarts,
     /// Empty unless the target is ready.
     pub warnings: Vec<Warning>,
+    /// Only for a Helm release that is not deployed.
+    pub hooks: Option<Arc<Hooks>>,
     /// Nothing has been reported since the target was first looked at, or since a gap.
     pub is_stale: bool,
 }
@@ -48,6 +51,7 @@ impl TargetState {
             hold: None,
             restarts: Restarts::default(),
             warnings: Vec::new(),
+            hooks: None,
             is_stale: false,
         }
     }
@@ -85,6 +89,16 @@ pub struct Restarts {
     pub breaking: u64,
     /// The latest of those.
     pub last: Option<Box<UnreadyObject>>,
+}
+
+/// How far Helm has got with a revision's hooks.
+#[derive(Debug, Default, PartialEq)]
+pub struct Hooks {
+    pub started: Vec<ObjectRef>,
+    /// Those that come after the apply, while none of them has started. Under `--wait` they wait for the members.
+    pub held_back: Vec<ObjectRef>,
+    /// When those run, such as `post-install`.
+    pub event: String,
 }
 
 /// One kind in one place, as it is served.

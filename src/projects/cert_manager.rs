@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Kind, Search, Step, conventions};
 use crate::{
     graph::{Edge, Relation, Subset},
-    readiness::Fields,
+    readiness::{Conditions, Fields},
 };
 
 const API: &str = "cert-manager.io/v1";
@@ -42,6 +42,12 @@ impl Kind for Request {
 
     fn steps(&self, request: &Value, _: &Search<'_>) -> Vec<Step> {
         self.edges(request).into_iter().map(|edge| Step::follow([edge])).collect()
+    }
+
+    fn is_at_work(&self, request: &Value) -> bool {
+        let conditions = Conditions::of(request.at("status"), None);
+        let is_pending = conditions.get("Ready").is_some_and(|ready| ready.reason() == "Pending");
+        conditions.with("Issuing", "True").is_some() || is_pending
     }
 
     /// Ready says only that the Secret is missing.

@@ -99,6 +99,11 @@ pub trait Kind: Sync {
         false
     }
 
+    /// Whether its controller says that it is working on it, in words of its own.
+    fn is_at_work(&self, _object: &Value) -> bool {
+        false
+    }
+
     /// A condition that, when it is False, says more than Ready does.
     fn detailed_condition(&self) -> Option<&'static str> {
         None

@@ -86,6 +86,18 @@ fn a_crashing_operator_is_named_as_likely() {
 }
 
 #[test]
+fn the_last_error_of_an_operator_that_the_gate_names_is_shown() {
+    let ns = namespace();
+    let _operator = ns.operator().start();
+    let script = "{command: [sh, -c, 'echo databases is forbidden; echo resting; exec sleep 1d']}";
+    workload(&ns, "Deployment", "database-operator", &container("main", script));
+    let operator = "{apiVersion: apps/v1, kind: Deployment, name: database-operator}";
+    let gate = ns.gate_on("gate", "15m", &format!("{operator}, {}", database(&ns, "spec: {}").1));
+    let status = gate.wait_for_status("the operator's error", |status| status["cause"]["log"].is_string());
+    assert!(status["cause"]["log"].as_str().unwrap().ends_with("] databases is forbidden"), "{status}");
+}
+
+#[test]
 fn a_sandbox_that_cannot_be_made_is_quoted() {
     let ns = namespace();
     let _operator = ns.operator().trusting(&[]).start();

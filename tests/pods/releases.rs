@@ -164,6 +164,31 @@ fn a_crash_that_helm_rolls_back_fits_on_a_screen_with_its_log() {
     assert_eq!(ns.list("v1", "Pod", "").len(), 0);
 }
 
+#[test]
+fn a_hook_that_helm_s_wait_holds_back_and_one_that_is_a_pod_are_named() {
+    let deployment = TEMPLATES.rsplit("---").next().unwrap();
+    let never_ready = deployment.replace("{name: main,", "{name: main, readinessProbe: {tcpSocket: {port: 1}},");
+    let hook = r#"
+apiVersion: v1
+kind: Pod
+metadata: {name: seed, annotations: {helm.sh/hook: "{{ .Values.when }}"}}
+spec:
+  restartPolicy: Never
+  terminationGracePeriodSeconds: 0
+  containers: [{name: main, image: "local.test/busybox:1", command: [sh, -c, "echo no database; exec sleep 1d"]}]
+"#;
+    let chart = Chart::new(&format!("{never_ready}---{hook}")).with("values.yaml", VALUES);
+    let stuck = [
+        ("post-install", &["Pod/web-", "holds back the post-install hook Pod seed"][..]),
+        ("pre-install", &["Pod/seed: container main is still running", "| no database"]),
+    ];
+    for (when, parts) in stuck {
+        let ns = namespace();
+        let _helm = chart.upgrade(&ns, &["--wait", "--set", &format!("when={when}")]).start();
+        assert_says(&mut ns.installgate(&["run", "--helm-release", "shop", "-o", "json"]).start(), parts);
+    }
+}
+
 /// Such as `STATUS: deployed`.
 fn is_helms(line: &str) -> bool {
     line.split_once(':').is_some_and(|(label, _)| label.chars().all(|it| it.is_ascii_uppercase() || it == ' '))

@@ -221,3 +221,33 @@ fn a_pull_error_is_known_by_the_error_and_not_by_the_images_name() {
         assert!(cause(stuck.clone()).contains(expected), "{error}: {}", cause(stuck));
     }
 }
+
+#[test]
+fn an_image_volume_and_a_key_of_a_file_are_named_for_what_they_are() {
+    let waiting = |reason: &str, message: &str| {
+        let mut pod = pod("a", "", &format!("state: {{waiting: {{reason: {reason}, message: '{message}'}}}}"));
+        pod["spec"]["volumes"] = super::yaml("[{name: model, image: {reference: 'app-model:2'}}]");
+        World::of([pod]).cause()
+    };
+    let pulling = |image| waiting("ImagePullBackOff", &format!("Back-off pulling image \"{image}\""));
+    assert_eq!(pulling("app-model:2"), "ImagePullFailed Pod/a: container main cannot pull image app-model:2");
+    assert_eq!(pulling("app"), "ImagePullFailed Pod/a: container main cannot pull image app");
+    let missing = "environment variable key \"URL\" not found in file \"app.env\"";
+    assert!(waiting("CreateContainerConfigError", missing).ends_with(&format!("cannot be started: {missing}")));
+}
+
+#[test]
+fn a_pod_names_the_claim_template_that_it_lacks() {
+    let claims = "spec: {resourceClaims: [{name: gpu, resourceClaimTemplateName: one-gpu}]}";
+    let pending = super::object("v1", "Pod", "a", claims);
+    let template = super::object("resource.k8s.io/v1", "ResourceClaimTemplate", "one-gpu", "");
+    assert_eq!(
+        World::of([pending.clone()]).cause(),
+        "Unschedulable Pod/a: ResourceClaimTemplate one-gpu does not exist"
+    );
+    assert_eq!(World::of([pending.clone(), template]).answer_in_words(), "Waiting Pod/a: waits to be scheduled");
+    let refusal = super::grades::warning(&pending, "FailedResourceClaimCreation", "no template", 1);
+    let forbidden = super::EvidenceError::Forbidden(String::new());
+    let blind = World::of([pending, refusal]).failing("ResourceClaimTemplate", forbidden);
+    assert_eq!(blind.cause(), "WarningEvent Pod/a: FailedResourceClaimCreation: no template");
+}

@@ -60,3 +60,19 @@ fn a_container_that_names_a_job_is_put_down_to_that_jobs_fault() {
     assert_eq!(with("job, schema", pod("p", "", "state: {running: {}}")).cause(), "");
     assert_eq!(with("job, schema", crashing("p")).failing("Job", EvidenceError::Forbidden(String::new())).cause(), "");
 }
+
+#[test]
+fn a_job_s_first_failures_are_no_cause_while_it_has_tries_left() {
+    let after = |failures: i64, backoff_limit: i64| {
+        let mut job = workload("batch/v1", "Job", "seed");
+        (job["status"]["failed"], job["spec"]["backoffLimit"]) = (failures.into(), backoff_limit.into());
+        let mut failed = owned_by("seed", pod("seed-x", "", "state: {terminated: {exitCode: 1}}"));
+        failed["status"]["phase"] = "Failed".into();
+        World::of([job, failed])
+    };
+    let exited = "Pod/seed-x: container main exited with code 1";
+    assert_eq!(after(2, 6).answer_in_words(), format!("Waiting {exited}; the Job tries again"));
+    for cause in [after(3, 6).cause(), after(1, 0).cause(), after(1, 6).cause_at_failure()] {
+        assert_eq!(cause, format!("ContainerCrashing {exited}"));
+    }
+}

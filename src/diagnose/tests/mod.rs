@@ -1,11 +1,13 @@
 //! Runs the walk and the report over objects in memory, at a fixed time.
 
+mod circles;
 mod containers;
 mod deletions;
 mod edges;
 mod grades;
 mod jobs;
 mod logs;
+mod operators;
 mod recorded;
 mod reports;
 mod syncs;

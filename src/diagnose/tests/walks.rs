@@ -86,7 +86,7 @@ fn a_jobs_failed_attempt_counts_until_the_next_has_run_for_a_while() {
     let next_running_for = |seconds| {
         let mut next = owned_by("job", pod("second", "", "state: {running: {}}"));
         next["status"]["startTime"] = ago(seconds).into();
-        World::of([workload("batch/v1", "Job", "job"), failed.clone(), next]).cause()
+        World::of([workload("batch/v1", "Job", "job"), failed.clone(), next]).cause_at_failure()
     };
     assert_eq!(next_running_for(5), "ContainerCrashing Pod/first: container main exited with code 7");
     assert_eq!(next_running_for(120), "");

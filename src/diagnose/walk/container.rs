@@ -156,7 +156,8 @@ impl Walk<'_> {
                 |walk| walk.environment(container),
                 // The kubelet repeats this for a while after the object or key has appeared.
                 |_| {
-                    (!complaint.contains("not found") && !complaint.contains("couldn't find key"))
+                    let is_of_input = ["secret \"", "configmap \"", "couldn't find key"];
+                    (!is_of_input.iter().any(|start| complaint.starts_with(start)))
                         .then(|| container.cannot_start(complaint))
                 },
             ),
@@ -189,8 +190,13 @@ impl Walk<'_> {
     /// this container is not crashing too.
     fn or_what_it_needs(&mut self, container: Container<'_>, own: CandidateCause) -> Option<CandidateCause> {
         let is_programs_doing = own.reason() != Some(&CauseReason::OutOfMemory);
-        let needed = is_programs_doing.then(|| [self.service_it_needs(container), self.job_it_awaits(container)]);
-        deepest([own].into_iter().chain(needed.into_iter().flatten().flatten()))
+        if !is_programs_doing {
+            return Some(own);
+        }
+        let services = self.services_it_names(container);
+        let needed = [self.down_service(container.pod, &services), self.job_it_awaits(container)];
+        let own = services.iter().fold(own, |own, service| self.with_wrong_port(own, service));
+        deepest([own].into_iter().chain(needed.into_iter().flatten()))
     }
 
     fn crashed(&mut self, container: Container<'_>, exit: &Value) -> CandidateCause {

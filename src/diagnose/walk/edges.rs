@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{
     TO_BE_APPLIED, TO_BE_PROVIDED, TO_BE_RECONCILED, TO_COME_UP, Unreadable, Walk, created,
     object::condition_is,
-    quote::{unready_since, with_failing_parts},
+    quote::{mentions, unready_since, with_failing_parts},
 };
 use crate::{
     api::CauseReason,
@@ -14,6 +14,7 @@ use crate::{
     graph::{Edge, ObjectQuery, Relation, Subset},
     health::{Fields, Why, group_kind},
     projects::{self, Hint, Kind, Search, Step, conventions, order::Order},
+    readiness::failure::names_an_error,
 };
 
 const MOST_ANCESTORS: usize = 5;
@@ -113,9 +114,9 @@ impl Walk<'_> {
                 self.pods(found)
             }
             // A hook that is gone was removed by its deletion policy.
-            (Relation::Owns | Relation::Hook { .. }, _) => {
-                deepest_and_others(found.iter().filter_map(|it| self.follow(it)))
-            }
+            (Relation::Owns | Relation::Hook { .. }, _) => deepest_and_others(
+                found.iter().filter_map(|it| self.silent_child(object, it).or_else(|| self.follow(it))),
+            ),
             (Relation::ReadsFrom { unless_set }, _) => {
                 let source = found.pop().filter(|it| unless_set.as_ref().is_none_or(|field| it.at(field).is_null()))?;
                 self.needed(object, &source)
@@ -123,11 +124,34 @@ impl Walk<'_> {
             (_, Subset::Named(name)) if found.is_empty() => Some(self.missing(object, to, name)),
             // It may be slow without blocking the object, and no rule may be able to tell whether it is ready.
             (Relation::RefersTo, _) => {
-                let referred = found.pop().filter(|it| self.judgement(it).why != Why::NoRule)?;
+                let referred = found.pop()?;
+                if self.judgement(&referred).why == Why::NoRule {
+                    return self.silent_child(object, &referred);
+                }
                 self.needed(object, &referred).filter(|candidate| !matches!(candidate.grade, Grade::Slow(_)))
             }
             _ => self.needed(object, &found.pop()?),
         }
+    }
+
+    /// A child whose status says nothing counts only if its parent waits for it: the parent's status names it, or its
+    /// spec lists it, as a composite resource's does.
+    fn silent_child(&mut self, parent: &Value, child: &Value) -> Option<CandidateCause> {
+        let (kind, name) = (child.text("kind"), child.text("metadata.name"));
+        let is_owned = child.items("metadata.ownerReferences").iter().any(|it| it["uid"] == parent["metadata"]["uid"]);
+        let is_child = |edge: &Edge| edge.to.kind == kind && edge.to.subset == Subset::Named(name.into());
+        let is_listed = || !names_an_error(parent) && conventions::references(parent).iter().any(is_child);
+        let is_silent = self.judgement(child).why == Why::NoRule && child.items("status.conditions").is_empty();
+        if !is_owned || !is_silent || !(mentions(&self.own_explanation(parent), kind, name) || is_listed()) {
+            return None;
+        }
+        self.first_of(
+            |walk| walk.follow(child).filter(|it| it.grade != Grade::Slow(Stage::Unknown)),
+            |walk| {
+                let found = walk.untouched(child, "it", created(child))?;
+                Some(found.and(&format!("it has no conditions, and {} waits for it", mention(parent))))
+            },
+        )
     }
 
     pub(super) fn missing(&mut self, user: &Value, query: &ObjectQuery, name: &str) -> CandidateCause {
@@ -183,8 +207,9 @@ impl Walk<'_> {
 }
 
 /// A dependency whose controller is at work, with no outcome yet, gets as long as Flux gives an install by default.
-fn patience_with(needed: &Value) -> SignedDuration {
-    let is_at_work = condition_is(needed, "Reconciling", "True") && condition_is(needed, "Ready", "Unknown");
+pub(super) fn patience_with(needed: &Value) -> SignedDuration {
+    let is_reconciling = condition_is(needed, "Reconciling", "True") && condition_is(needed, "Ready", "Unknown");
+    let is_at_work = is_reconciling || projects::kind(group_kind(needed)).is_at_work(needed);
     if is_at_work { TO_BE_PROVIDED } else { TO_BE_RECONCILED }
 }
 

@@ -1,8 +1,9 @@
 //! The Secrets and ConfigMaps that an object needs, and what should have produced them.
 
+use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::{Container, TO_BE_APPLIED, TO_BE_RECONCILED, Unreadable, Walk, created};
+use super::{Container, TO_BE_APPLIED, TO_BE_RECONCILED, Unreadable, Walk, created, edges::patience_with};
 use crate::{
     api::CauseReason,
     diagnose::{
@@ -30,6 +31,8 @@ pub(super) struct Producer {
     pub words: String,
     /// Itself, or what it waits for.
     pub culprit: String,
+    /// How long the Secret may take.
+    pub patience: SignedDuration,
 }
 
 impl<'a> Input<'a> {
@@ -105,8 +108,8 @@ impl Walk<'_> {
         let reason = if is_secret { CauseReason::MissingSecret } else { CauseReason::MissingConfigMap };
         let missing = CandidateCause::new(reason, user, fault).blaming(namespace, input.kind, input.name);
         Some(match is_secret.then(|| self.producer(namespace, input.name)).flatten() {
-            Some(Producer { words, culprit }) => {
-                self.patiently(CandidateCause { culprit, ..missing.and(&words) }, created(user), TO_BE_RECONCILED)
+            Some(Producer { words, culprit, patience }) => {
+                self.patiently(CandidateCause { culprit, ..missing.and(&words) }, created(user), patience)
             }
             None => self.patiently(missing, created(user), TO_BE_APPLIED),
         })
@@ -135,11 +138,14 @@ impl Walk<'_> {
         let beneath = self.follow(&producer).filter(|candidate| !candidate.is_about(&producer));
         let culprit =
             beneath.as_ref().map_or_else(|| culprit_of(namespace, &label(&producer)), |it| it.culprit.clone());
-        let words = match (beneath, self.warning(&producer)) {
+        let warning = self.warning(&producer);
+        let has_fault = warning.is_some() || beneath.as_ref().is_some_and(CandidateCause::is_cause);
+        let patience = if has_fault { TO_BE_RECONCILED } else { patience_with(&producer) };
+        let words = match (beneath, warning) {
             (Some(beneath), _) => format!("{own_explanation}; {}: {}", beneath.object, beneath.detail),
             (None, Some(warning)) => format!("{own_explanation}; {}", warning.detail),
             (None, None) => own_explanation,
         };
-        Some(Producer { words, culprit })
+        Some(Producer { words, culprit, patience })
     }
 }

@@ -1,4 +1,4 @@
-//! A Job that has deleted its pods, and one that a container waits for.
+//! A Job that tries again, one that has deleted its pods, and one that a container waits for.
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     Container, Walk,
-    object::condition,
+    object::{condition, condition_is},
     pull::PULL_FAILURES,
     quote::{HARMLESS, without_ids},
 };
@@ -16,13 +16,15 @@ use crate::{
     api::CauseReason,
     diagnose::{
         Event, Subset,
-        candidate::{CandidateCause, because, deepest, mention},
+        candidate::{CandidateCause, Grade, because, deepest, mention},
     },
     health::Fields,
     projects::kubernetes::JOB,
 };
 
 const MOST_NAMES: usize = 16;
+const DEFAULT_RETRIES: i64 = 6;
+const FORGIVEN_FAILURES: i64 = 2;
 /// Events that show that a pod has got past an earlier Warning.
 const STEPS: [&str; 3] = ["Scheduled", "Pulled", "Started"];
 
@@ -44,6 +46,24 @@ impl Walk<'_> {
         let pod = json!({"kind": "Pod", "metadata": {"name": name, "namespace": job.text("metadata.namespace")}});
         let (reason, words) = last_complaint(&self.events(&pod))?;
         fault(reason, &because(format!("it deleted its pod {name}, which last reported"), &words))
+    }
+
+    /// A Job is made to be tried again, so its first failures are no cause yet.
+    pub(super) fn unless_retried(&self, found: CandidateCause, job: &Value, pods: &[Value]) -> CandidateCause {
+        let Grade::Fault(reason @ (CauseReason::ContainerCrashing | CauseReason::InitContainerCrashing)) = &found.grade
+        else {
+            return found;
+        };
+        let Some(pod) = pods.iter().find(|pod| found.is_about(pod)) else { return found };
+        let restarts = Container::all(pod).map(|it| it.status.count("restartCount")).sum::<i64>();
+        let failures = job.count("status.failed").max(restarts + 1);
+        let has_retries = failures <= job.number("spec.backoffLimit").unwrap_or(DEFAULT_RETRIES).min(FORGIVEN_FAILURES);
+        let has_failed = ["Failed", "FailureTarget"].iter().any(|it| condition_is(job, it, "True"));
+        // One that has no log could not be started, and will not be next time either.
+        if !has_retries || has_failed || self.has_failed || self.link.is_exhaustive || found.log.is_none() {
+            return found;
+        }
+        CandidateCause { grade: Grade::Suspect(reason.clone()), ..found.clone() }.and("the Job tries again")
     }
 
     /// What is wrong with a Job that a container's arguments name, as those of `kubectl wait` do.

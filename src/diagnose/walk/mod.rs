@@ -3,8 +3,10 @@
 //! `Walk` `reads`, remembers where it has been, and grades what it finds. `object` is where it enters any object. For
 //! other projects' kinds, `edges` takes the steps that `projects` gives, by way of `members` and `inputs`. For
 //! Kubernetes' own kinds it goes from a `workload` or a `service` to a `pod`, and from there to a `volume` or a
-//! `container`. Another `gate` has a cause of its own. Where nothing deeper shows, `quote` gives the cluster's own words.
+//! `container`. Another `gate` has a cause of its own. Where nothing deeper shows, `quote` gives the cluster's own words,
+//! and `circle` adds what a pod may be waiting for in vain.
 
+mod circle;
 mod container;
 mod deletion;
 mod edges;
@@ -23,6 +25,7 @@ mod reads;
 mod service;
 mod serving;
 mod volume;
+mod webhook;
 mod workload;
 
 use std::collections::HashMap;
@@ -112,7 +115,7 @@ pub fn find_cause(link: &StuckLink, evidence: &Evidence, now: Timestamp) -> Walk
         let has_it = |pods: &[Value]| pods.iter().any(|pod| candidate.is_about(pod));
         let is_guess = has_it(&guessed_pods) && !has_it(&pods);
         candidate.log = candidate.log.take().map(|mut log| {
-            log.is_guess = is_guess;
+            log.is_guess |= is_guess;
             log.with_events(evidence)
         });
     }

@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use super::{TO_BE_APPLIED, Walk, edges::in_circle, inputs::Producer, key};
+use super::{
+    TO_BE_APPLIED, Walk, circle::with_held_back_hook, edges::in_circle, inputs::Producer, key, quote::mentions,
+};
 use crate::{
     api::{self, CauseReason},
     diagnose::{
@@ -21,15 +23,10 @@ impl Walk<'_> {
             let through = others.iter().map(|label| label.replacen('/', " ", 1)).collect::<Vec<_>>().join(", ");
             return Some(candidate(CauseReason::DependencyNotReady, &in_circle(&through)));
         }
+        let since = Some(self.link.started).max(self.link.advanced);
+        // Until it is a cause, the link's own message says as much.
         let absent = |walk: &mut Self, reason: CauseReason, detail: &str| {
-            // Until then, the link's own message says as much.
-            let says_more = reason == CauseReason::MissingSecret;
-            Some(walk.patiently(
-                candidate(reason, detail),
-                Some(walk.link.started).max(walk.link.advanced),
-                TO_BE_APPLIED,
-            ))
-            .filter(|it| it.is_cause() || says_more)
+            Some(walk.patiently(candidate(reason, detail), since, TO_BE_APPLIED)).filter(CandidateCause::is_cause)
         };
         let found = match (target.why, target.name.as_deref()) {
             (Why::Forbidden, _) => Some(candidate(CauseReason::Forbidden, &target.message)),
@@ -59,9 +56,9 @@ impl Walk<'_> {
             (Why::Missing, Some(name)) => {
                 let is_secret = (target.api_version.as_str(), target.kind.as_str()) == ("v1", "Secret");
                 match is_secret.then(|| self.producer(namespace, name)).flatten() {
-                    Some(Producer { words, culprit }) => {
-                        absent(self, CauseReason::MissingSecret, &format!("does not exist; {words}"))
-                            .map(|missing| CandidateCause { culprit, ..missing })
+                    Some(Producer { words, culprit, patience }) => {
+                        let missing = candidate(CauseReason::MissingSecret, "does not exist").and(&words);
+                        Some(self.patiently(CandidateCause { culprit, ..missing }, since, patience))
                     }
                     None => absent(self, CauseReason::NotFound, "does not exist"),
                 }
@@ -78,7 +75,8 @@ impl Walk<'_> {
             (Why::Ready | Why::WrongCount | Why::TooManyMembers | Why::NoRoom, _) | (_, None) => None,
         };
         // The link's own message says that already.
-        found.filter(|it| !(it.grade == Grade::Slow(Stage::Unknown) && it.object == target.label))
+        let found = found.filter(|it| !(it.grade == Grade::Slow(Stage::Unknown) && it.object == target.label))?;
+        Some(with_held_back_hook(found, target))
     }
 
     fn present(&mut self, target: &UnmetTarget, namespace: &str, name: &str) -> Option<CandidateCause> {
@@ -106,6 +104,7 @@ impl Walk<'_> {
                 let beneath =
                     self.follow(&object).filter(|it| it.grade != Grade::Slow(Stage::Unknown) || !it.is_about(&object));
                 self.first_of(|_| beneath, |walk| walk.unreconciled(&object, sample.kind_has_status))
+                    .or_else(|| self.slow_operator(&object))
             }
         }
     }
@@ -128,7 +127,16 @@ impl Walk<'_> {
             _ if Order::of(object).is_blocked => return self.beneath(object),
             _ => {}
         }
-        self.first_of(|walk| walk.beneath(object), |walk| walk.quote(object))
+        let mut deeper = None;
+        let beneath = |walk: &mut Self| {
+            deeper = walk.beneath(object);
+            deeper.clone()
+        };
+        let found = self.first_of(beneath, |walk| walk.quote(object))?;
+        Some(match deeper.filter(|deeper| !deeper.is_about(object) && found.is_about(object)) {
+            Some(deeper) => with_deeper(found, deeper),
+            None => found,
+        })
     }
 
     /// What blocks an unready object, by what its kind is known to wait for.
@@ -146,7 +154,12 @@ impl Walk<'_> {
                 node_fault(object).map(|fault| CandidateCause::new(CauseReason::NodeNotReady, object, fault))
             }
             ("apiregistration.k8s.io", "APIService") => self.api_service(object),
-            ("apiextensions.k8s.io", "CustomResourceDefinition") => self.definition(object),
+            ("apiextensions.k8s.io", "CustomResourceDefinition") => {
+                self.definition(object).or_else(|| self.without_ca(object))
+            }
+            ("admissionregistration.k8s.io", "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration") => {
+                self.without_ca(object)
+            }
             _ if let Some(suspended) = suspended(object) => Some(suspended),
             ("batch", "Job") => self.first_of(|walk| walk.pod_controller(object), |walk| walk.deleted_pod(object)),
             _ => {
@@ -166,6 +179,20 @@ impl Walk<'_> {
             None if is_blank(object) => "it has no status yet".to_owned(),
             None => self.judgement(object).message,
         }
+    }
+}
+
+/// An object's own error has won over a `deeper` fault that might still pass. If the error names that, it has not passed.
+fn with_deeper(own: CandidateCause, deeper: CandidateCause) -> CandidateCause {
+    let Grade::Suspect(reason) = deeper.grade.clone() else { return own };
+    let is_named = |label: &String| label.split_once('/').is_some_and(|(kind, name)| mentions(&own.detail, kind, name));
+    if is_named(&deeper.object) || deeper.path.iter().any(is_named) {
+        return CandidateCause { grade: Grade::Lasting(reason), ..deeper };
+    }
+    if reason == CauseReason::FinalizerPending {
+        own.and(&format!("{}: {}", deeper.object, deeper.detail))
+    } else {
+        own
     }
 }
 

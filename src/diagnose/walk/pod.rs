@@ -19,6 +19,7 @@ use crate::{
 
 /// The node controller marks a pod and reports it within this time.
 const MARKING: SignedDuration = SignedDuration::from_secs(5);
+const MOST_CLAIMS: usize = 8;
 
 impl Walk<'_> {
     pub(super) fn pod(&mut self, pod: &Value) -> Option<CandidateCause> {
@@ -30,7 +31,7 @@ impl Walk<'_> {
         } else if is_ready || pod.text("status.phase") == "Failed" {
             self.containers(pod)
         } else if pod.text("spec.nodeName").is_empty() && condition_is(pod, "PodScheduled", "False") {
-            self.unscheduled(pod)
+            self.first_of(|walk| walk.device_claims(pod), |walk| walk.unscheduled(pod))
         } else {
             let has_begun = Container::all(pod).any(Container::has_begun);
             let mounts = if has_begun { None } else { self.volumes(pod) };
@@ -59,14 +60,7 @@ impl Walk<'_> {
     /// What blocks a pod when none of its containers does.
     fn blocked_as_a_whole(&mut self, pod: &Value) -> Option<CandidateCause> {
         if pod.text("spec.nodeName").is_empty() {
-            return Some(match pod.text("spec.schedulerName") {
-                "" | "default-scheduler" => CandidateCause::slow(Stage::Unscheduled, pod, "waits to be scheduled"),
-                name => {
-                    let detail = format!("its scheduler {name} has not acted on it");
-                    let unseen = CandidateCause::new(CauseReason::Unschedulable, pod, detail);
-                    self.patiently(unseen, created(pod), TO_BE_RECONCILED)
-                }
-            });
+            return self.device_claims(pod).or_else(|| Some(self.unseen_by_scheduler(pod)));
         }
         // A kubelet reports on a pod as soon as it takes it up.
         if Container::all(pod).all(|container| container.status.is_null()) {
@@ -85,11 +79,41 @@ impl Walk<'_> {
         }
         let gates = pod.items("spec.readinessGates").iter().map(|gate| gate.text("conditionType"));
         let mut unmet = gates.filter(|gate| !condition_is(pod, gate, "True"));
-        let gate = unmet.next().filter(|_| Container::all(pod).all(|it| it.is_ready() || it.is_done()))?;
+        let Some(gate) = unmet.next().filter(|_| Container::all(pod).all(|it| it.is_ready() || it.is_done())) else {
+            return still_running(pod).filter(|_| pod.text("spec.restartPolicy") != "Always" && !is_owned(pod));
+        };
         let seen = condition(pod, gate).map_or("nothing has set that condition".to_owned(), |it| it.to_string());
         let detail = format!("waits for its readiness gate {gate}: {seen}");
         let waiting = CandidateCause::new(CauseReason::ConditionFailing, pod, detail);
         Some(self.patiently(waiting, unready_since(pod), TO_COME_UP))
+    }
+
+    fn unseen_by_scheduler(&mut self, pod: &Value) -> CandidateCause {
+        if let Some(warning) = self.warning(pod) {
+            return self.patiently(warning, created(pod), TO_BE_APPLIED);
+        }
+        match pod.text("spec.schedulerName") {
+            "" | "default-scheduler" => CandidateCause::slow(Stage::Unscheduled, pod, "waits to be scheduled"),
+            name => {
+                let detail = format!("its scheduler {name} has not acted on it");
+                let unseen = CandidateCause::new(CauseReason::Unschedulable, pod, detail);
+                self.patiently(unseen, created(pod), TO_BE_RECONCILED)
+            }
+        }
+    }
+
+    /// The scheduler passes over a pod until its ResourceClaims exist.
+    fn device_claims(&mut self, pod: &Value) -> Option<CandidateCause> {
+        let namespace = pod.text("metadata.namespace");
+        let (kind, name) = pod.items("spec.resourceClaims").iter().take(MOST_CLAIMS).find_map(|claim| {
+            let (kind, name) = match claim["resourceClaimName"].as_str() {
+                Some(name) => ("ResourceClaim", name),
+                None => ("ResourceClaimTemplate", claim.text("resourceClaimTemplateName")),
+            };
+            self.get(("resource.k8s.io/v1", kind), namespace, name).ok()?.is_none().then_some((kind, name))
+        })?;
+        let missing = CandidateCause::new(CauseReason::Unschedulable, pod, format!("{kind} {name} does not exist"));
+        Some(self.patiently(missing.blaming(namespace, kind, name), created(pod), TO_BE_APPLIED))
     }
 
     fn containers(&mut self, pod: &Value) -> Option<CandidateCause> {
@@ -172,7 +196,11 @@ fn ended_by_node(pod: &Value) -> CandidateCause {
     CandidateCause::new(CauseReason::ConditionFailing, pod, because(format!("has failed ({reason})"), message))
 }
 
-/// Where a Job's pod stands. A sidecar that never ends shows as one container that has finished and one that has not.
+fn is_owned(pod: &Value) -> bool {
+    !pod.items("metadata.ownerReferences").is_empty()
+}
+
+/// Where a pod that runs to an end stands. A sidecar that never ends shows as one container that has finished and one that has not.
 pub(super) fn still_running(pod: &Value) -> Option<CandidateCause> {
     let main = || Container::all(pod).filter(|container| !container.is_init);
     let after = main().find(|it| it.is_done()).map(|done| format!(", though container {} has finished", done.name()));

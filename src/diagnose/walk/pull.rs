@@ -51,7 +51,7 @@ const UNREACHABLE: &str = "the node cannot reach the registry";
 
 impl Walk<'_> {
     pub(super) fn pull_failure(&mut self, container: Container<'_>, complaint: &str) -> CandidateCause {
-        let image = container.spec.text("image");
+        let image = failing_image(container, complaint);
         let why = pull_error(complaint, image).or_else(|| {
             // Before Kubernetes 1.32, a back-off does not repeat the error that led to it.
             let events = self.events(container.pod);
@@ -65,6 +65,14 @@ impl Walk<'_> {
             None => container.candidate(CauseReason::ImagePullFailed, &because(cannot_pull, why.unwrap_or_default())),
         }
     }
+}
+
+/// The kubelet reports the image of a volume as if it were that of the container that mounts it.
+fn failing_image<'a>(container: Container<'a>, complaint: &str) -> &'a str {
+    let own = container.spec.text("image");
+    let of_volumes = container.pod.items("spec.volumes").iter().filter_map(|it| it["image"]["reference"].as_str());
+    // One name may be the start of another.
+    of_volumes.chain([own]).filter(|image| complaint.contains(image)).max_by_key(|image| image.len()).unwrap_or(own)
 }
 
 /// The message quotes the image's name, its parts and its URLs, any of which may look like a sign.

@@ -104,6 +104,12 @@ pub(super) fn with_failing_parts(words: String, object: &Value) -> String {
     })
 }
 
+/// Whether the words name this object.
+pub(super) fn mentions(words: &str, kind: &str, name: &str) -> bool {
+    let mut names = words.split(|it: char| !it.is_alphanumeric() && it != '-' && it != '.');
+    names.any(|word| word.trim_end_matches('.') == name) && words.to_lowercase().contains(&kind.to_lowercase())
+}
+
 /// When one of its conditions last changed, or else when it was made.
 pub(super) fn unready_since(object: &Value) -> Option<Timestamp> {
     let changes = object.items("status.conditions").iter().filter_map(|condition| condition.time("lastTransitionTime"));

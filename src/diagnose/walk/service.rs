@@ -1,5 +1,7 @@
 //! Objects that select pods, and those that wait for an address.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{Container, TO_BE_PROVIDED, TO_BE_RECONCILED, Unreadable, Walk, created, hosts::services_named};
@@ -23,12 +25,7 @@ impl Walk<'_> {
         let why = match self.live_pods(service) {
             Ok(pods) if pods.is_empty() => format!("its selector {} matches no pod", pod_selector(service)?.query()),
             Ok(pods) if pods.iter().all(|pod| !self.is_ready(pod)) => return self.pods(pods),
-            Ok(pods) => {
-                let ports = || pods.iter().flat_map(Container::all).flat_map(|container| container.spec.items("ports"));
-                let mut names = service.items("spec.ports").iter().filter_map(|port| port["targetPort"].as_str());
-                let unknown = names.find(|name| ports().all(|port| port.text("name") != *name));
-                unknown.map(|name| format!("its pods have no port named {name}")).unwrap_or_default()
-            }
+            Ok(pods) => wrong_port(service, &pods).unwrap_or_default(),
             Err(_) if pod_selector(service).is_none() => "it has no selector, so something else must add them".into(),
             Err(_) => String::new(),
         };
@@ -83,18 +80,38 @@ impl Walk<'_> {
         )
     }
 
-    /// A program often crashes or waits because another is down. This is what is wrong with the pods of a Service that
-    /// its environment or arguments name.
-    pub(super) fn service_it_needs(&mut self, container: Container<'_>) -> Option<CandidateCause> {
+    /// Those that its environment or arguments name, and that lead to other pods.
+    pub(super) fn services_it_names(&mut self, container: Container<'_>) -> Vec<Value> {
         let (pod, namespace) = (container.pod, container.pod.text("metadata.namespace"));
         let names = services_named(container.spec, namespace);
-        let services = (!names.is_empty()).then(|| self.list(SERVICE, namespace, Subset::Mentioned(names)))?.ok()?;
-        let is_another =
-            |service: &&Value| pod_selector(service).is_some_and(|it| !it.matches(pod.at("metadata.labels")));
-        deepest(services.iter().filter(is_another).filter_map(|service| {
+        if names.is_empty() {
+            return Vec::new();
+        }
+        let mut services = self.list(SERVICE, namespace, Subset::Mentioned(names)).unwrap_or_default();
+        services.retain(|service| pod_selector(service).is_some_and(|it| !it.matches(pod.at("metadata.labels"))));
+        services
+    }
+
+    /// A program often crashes or waits because another is down. This is what is wrong with the pods of its `services`.
+    pub(super) fn down_service(&mut self, pod: &Value, services: &[Value]) -> Option<CandidateCause> {
+        deepest(services.iter().filter_map(|service| {
             let fault = self.pods_behind(service).filter(CandidateCause::is_cause)?;
             Some(fault.and(&format!("{} names its {}", mention(pod), mention(service))))
         }))
+    }
+
+    /// Adds why a Service that `found` needs may not reach its pods. A pod can listen on a port that it does not declare,
+    /// so this is no cause alone.
+    pub(super) fn with_wrong_port(&mut self, found: CandidateCause, service: &Value) -> CandidateCause {
+        let Ok(pods) = self.live_pods(service) else { return found };
+        let why = match pod_selector(service) {
+            Some(selector) if pods.is_empty() => Some(format!("its selector {} matches no pod", selector.query())),
+            _ => wrong_port(service, &pods),
+        };
+        match why {
+            Some(why) => found.and(&format!("it needs {}, but {why}", mention(service))),
+            None => found,
+        }
     }
 
     fn live_pods(&mut self, selecting: &Value) -> Result<Vec<Value>, Unreadable> {
@@ -102,4 +119,21 @@ impl Walk<'_> {
         pods.retain(|pod| !["Succeeded", "Failed"].contains(&pod.text("status.phase")));
         Ok(pods)
     }
+}
+
+/// A `targetPort` that is none of those that the pods declare or are probed on.
+fn wrong_port(service: &Value, pods: &[Value]) -> Option<String> {
+    let containers = || pods.iter().flat_map(Container::all).map(|container| container.spec);
+    let declared = || containers().flat_map(|container| container.items("ports"));
+    let probes = containers().flat_map(|it| ["readinessProbe", "livenessProbe", "startupProbe"].map(|kind| &it[kind]));
+    let probed = probes.flat_map(|probe| ["httpGet.port", "tcpSocket.port", "grpc.port"].map(|at| probe.number(at)));
+    let known: BTreeSet<_> = declared().map(|port| port.number("containerPort")).chain(probed).flatten().collect();
+    service.items("spec.ports").iter().find_map(|port| {
+        if let Some(name) = port["targetPort"].as_str() {
+            return declared().all(|it| it.text("name") != name).then(|| format!("its pods have no port named {name}"));
+        }
+        let target = port.number("targetPort").filter(|target| !known.is_empty() && !known.contains(target))?;
+        let known: Vec<_> = known.iter().map(i64::to_string).collect();
+        Some(format!("its targetPort is {target}, and its pods have only {}", known.join(", ")))
+    })
 }

@@ -13,7 +13,7 @@ use crate::{
         candidate::{CandidateCause, because},
     },
     health::Fields,
-    projects::kubernetes::SERVICE,
+    projects::kubernetes::backends,
 };
 
 impl Walk<'_> {
@@ -42,15 +42,18 @@ impl Walk<'_> {
         let unavailable = condition(api_service, "Available").filter(|available| available.is("False"))?;
         let detail = because("is not served", &unavailable.to_string());
         let unserved = CandidateCause::new(CauseReason::KindNotServed, api_service, detail);
+        let service = self.backend(api_service);
         self.first_of(
-            |walk| walk.backends(api_service),
-            |walk| Some(walk.patiently(unserved, created(api_service), TO_BE_APPLIED)),
+            |walk| walk.pods_behind(service.as_ref()?),
+            |walk| {
+                let unserved = service.iter().fold(unserved, |found, service| walk.with_wrong_port(found, service));
+                Some(walk.patiently(unserved, created(api_service), TO_BE_APPLIED))
+            },
         )
     }
 
-    fn backends(&mut self, api_service: &Value) -> Option<CandidateCause> {
-        let namespace = api_service.text("spec.service.namespace");
-        let service = self.get(SERVICE, namespace, api_service.text("spec.service.name")).ok()??;
-        self.pods_behind(&service)
+    /// The Service that the API server calls for an APIService, a webhook or a conversion.
+    pub(super) fn backend(&mut self, object: &Value) -> Option<Value> {
+        self.sample(&backends(object).first()?.to).ok()?.decode().pop()
     }
 }

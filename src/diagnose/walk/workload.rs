@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{
     Unreadable, Walk,
+    circle::with_old_pod,
     object::{condition, is_terminating, suspended},
     pod::still_running,
     quote::unready_since,
@@ -36,7 +37,7 @@ impl Walk<'_> {
         if is_unreconciled(deployment) {
             return None;
         }
-        self.first_of(
+        let found = self.first_of(
             |walk| match walk.owned(deployment, ("apps/v1", "ReplicaSet")) {
                 // The latest revision comes first. The others' pods are on their way out.
                 Ok(sets) => walk.first_of(
@@ -51,7 +52,8 @@ impl Walk<'_> {
                 let failure = condition(deployment, "ReplicaFailure").filter(|it| it.is("True")).or(no_set)?;
                 Some(refused(deployment, failure.json.text("message")))
             },
-        )
+        )?;
+        Some(with_old_pod(found, deployment))
     }
 
     /// A ReplicaSet, StatefulSet, DaemonSet or Job.
@@ -80,7 +82,11 @@ impl Walk<'_> {
             Some(CandidateCause::new(CauseReason::OutdatedPod, pod, detail))
         });
         let running = pods.iter().filter(|_| owner.text("kind") == "Job").find_map(still_running);
-        let of_pods = self.pods(pods);
+        let of_pods = self.pods(pods.clone()).map(|found| match owner.text("kind") {
+            "StatefulSet" => self.with_peers(found, owner),
+            "Job" => self.unless_retried(found, owner, &pods),
+            _ => found,
+        });
         deepest([outdated, of_pods, running, self.refusal(owner)].into_iter().flatten())
     }
 

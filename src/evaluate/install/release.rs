@@ -1,10 +1,12 @@
 //! Which of a Helm release's records a target means, and what that record says.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use crate::{
     api::{HelmRelease, ObjectRef, Target},
-    evaluate::TargetState,
+    evaluate::{Hooks, TargetState},
     graph::{Apply, Edge, Relation, is_excepted},
     health::{Verdict, Warning, WarningKind, Why},
     projects::helm::{
@@ -19,6 +21,7 @@ pub struct Revision {
     record: ReleaseRecord,
     /// To its objects and its hook Jobs. While it is not deployed, also to those that have yet to start.
     pub edges: Vec<Edge>,
+    hooks: Option<Arc<Hooks>>,
     error: Option<RecordError>,
     unnamed: Vec<UnnamedObject>,
     /// By Helm's clock.
@@ -38,20 +41,25 @@ impl Revision {
             started_hooks: mut hooks,
             other_hooks,
             pre_hooks,
+            post_hooks,
+            post_event,
             began,
             is_rollback,
             ..
         } = unpacked.unwrap_or_default();
+        let place = |it: ObjectRef| ObjectRef { namespace: it.namespace.or(namespace.clone()), ..it };
+        let mut progress = Hooks { event: post_event, ..Hooks::default() };
         if record.status != "deployed" {
+            if !post_hooks.iter().any(|hook| hooks.contains(hook)) {
+                progress.held_back = post_hooks;
+            }
+            progress.started = hooks.iter().cloned().map(place).collect();
             hooks.extend(other_hooks);
         }
+        let has_hooks = record.status != "deployed" && !hooks.is_empty();
         // Helm's clock may be ahead, and a record that was restored from a backup is newer than its apply.
         let apply = began.into_iter().chain(record.created_at).min().map(Apply::at);
-        let edges = |relation, objects: Vec<ObjectRef>| {
-            let placed =
-                objects.into_iter().map(|it| ObjectRef { namespace: it.namespace.or(namespace.clone()), ..it });
-            Edge::to_each(&relation, placed)
-        };
+        let edges = |relation, objects: Vec<ObjectRef>| Edge::to_each(&relation, objects.into_iter().map(place));
         let (before, after) = hooks.into_iter().partition(|hook| pre_hooks.contains(hook));
         let hooks = [(true, before), (false, after)]
             .map(|(precedes_apply, hooks)| edges(Relation::Hook { apply, precedes_apply }, hooks));
@@ -61,6 +69,7 @@ impl Revision {
                 .into_iter()
                 .chain(hook_jobs)
                 .collect(),
+            hooks: has_hooks.then(|| Arc::new(progress)),
             error,
             is_rollback: is_rollback || was_rollback || record.status == "pending-rollback",
             record: record.clone(),
@@ -77,7 +86,12 @@ impl Revision {
     /// False if `record` must be unpacked: it is another one, or it now says which of the hooks were run.
     pub fn is_current(&self, record: &ReleaseRecord) -> bool {
         let has_hooks = self.edges.iter().any(|edge| matches!(edge.relation, Relation::Hook { .. }));
-        self.record.uid == record.uid && self.error.is_none() && (!has_hooks || self.record.status == record.status)
+        let has_changed = match self.hooks {
+            // Helm saves the record as it starts each hook.
+            Some(_) => self.record != *record,
+            None => has_hooks && self.record.status != record.status,
+        };
+        self.record.uid == record.uid && self.error.is_none() && !has_changed
     }
 
     /// Adds what the record's contents show to the state that `select` gave.
@@ -95,7 +109,7 @@ impl Revision {
                     format!("was rolled back: revision {revision} has replaced revision {replaced}"),
                 );
             }
-            _ if !state.is_ready() => return state,
+            _ if !state.is_ready() => return TargetState { hooks: self.hooks.clone(), ..state },
             _ => {}
         }
         if self.is_rollback {

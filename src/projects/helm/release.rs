@@ -28,6 +28,10 @@ pub struct ReleaseContents {
     pub other_hooks: Vec<ObjectRef>,
     /// Those of both that Helm runs before it applies this revision, and not after.
     pub pre_hooks: Vec<ObjectRef>,
+    /// Those that it runs after, and not before.
+    pub post_hooks: Vec<ObjectRef>,
+    /// Such as `post-install`.
+    pub post_event: String,
     /// The hooks that `helm uninstall` runs.
     pub delete_hooks: Vec<ObjectRef>,
     /// When Helm began this revision, by its own clock.
@@ -132,8 +136,9 @@ pub fn unpack(data: &str, step: &dyn Fn()) -> Result<ReleaseContents, RecordErro
     } else {
         "upgrade"
     };
-    let pre_hooks =
-        hooks_where(&|hook| hook.runs_on(&format!("pre-{action}")) && !hook.runs_on(&format!("post-{action}")));
+    let (before, after) = (format!("pre-{action}"), format!("post-{action}"));
+    let pre_hooks = hooks_where(&|hook| hook.runs_on(&before) && !hook.runs_on(&after));
+    let post_hooks = hooks_where(&|hook| hook.runs_on(&after) && !hook.runs_on(&before));
     let delete_hooks = hooks_where(&|hook| hook.runs_on("pre-delete") || hook.runs_on("post-delete"));
     let Manifest { objects, mut unnamed } = members;
     unnamed.extend(started.unnamed.into_iter().filter(|hook| hook.kind == "Job"));
@@ -144,6 +149,8 @@ pub fn unpack(data: &str, step: &dyn Fn()) -> Result<ReleaseContents, RecordErro
         started_hooks: started.objects,
         other_hooks: others.objects,
         pre_hooks,
+        post_hooks,
+        post_event: after,
         delete_hooks,
         began,
         is_rollback,

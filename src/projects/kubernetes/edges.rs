@@ -7,8 +7,8 @@ use super::unprovided;
 use crate::{
     api::Selector,
     graph::{Edge, Lack, PodOwner, Relation, ServicePort, Subset},
-    projects::{Kind, SECRET_PRODUCERS, Search, Step, Unprovided, conventions, to_kinds},
-    readiness::{Fields, group_kind},
+    projects::{Kind, SECRET_PRODUCERS, Search, Step, Unprovided, cert_manager, conventions, to_kinds},
+    readiness::{Fields, group_kind, label_or_annotation},
 };
 
 pub const POD: (&str, &str) = ("v1", "Pod");
@@ -61,6 +61,7 @@ impl Kind for BuiltIn {
             ("apiregistration.k8s.io", "APIService") => {
                 backends(object).into_iter().map(|edge| Edge { relation: Relation::RefersTo, ..edge }).collect()
             }
+            _ if let Some(certificate) = ca_certificate(object) => vec![certificate],
             _ => conventions::references(object),
         }
     }
@@ -98,6 +99,12 @@ pub fn endpoints(service: &Value, port: Option<ServicePort>) -> Edge {
         service.text("metadata.namespace"),
         subset,
     )
+}
+
+/// To the Certificate whose CA cert-manager should give a webhook.
+pub fn ca_certificate(object: &Value) -> Option<Edge> {
+    let (namespace, name) = label_or_annotation(object, "cert-manager.io/inject-ca-from")?.split_once('/')?;
+    Some(Edge::named(Relation::DependsOn, cert_manager::PRODUCER.0, namespace, name))
 }
 
 /// The scheduler annotates a PVC once a pod needs it.

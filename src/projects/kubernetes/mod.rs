@@ -16,7 +16,7 @@ mod workloads;
 
 pub use edges::*;
 pub use pod::{is_leaving_pod, post_start_output, to_succeed, waiting_message};
-pub use populated::is_ready_endpoint;
+pub use populated::{CaInjector, is_ready_endpoint};
 pub use statusless::{STATUSLESS, StatusSchema, has_no_status};
 pub use unprovided::ingress_class;
 pub use workloads::{old_pods_on_delete, updates_on_delete, wanted_pods, workload_warning};

@@ -6,8 +6,29 @@ use crate::readiness::{Fields, Finding, Object};
 
 /// A line break in base64, which manifests carry until the real bundle is injected.
 const PLACEHOLDER_CA_BUNDLE: &str = "Cg==";
-/// How the annotations begin that ask cert-manager or OpenShift for a bundle.
-const CA_INJECTORS: [&str; 2] = ["cert-manager.io/inject-", "service.beta.openshift.io/inject-cabundle"];
+const CA_INJECTORS: [CaInjector; 2] = [
+    CaInjector { annotation: "cert-manager.io/inject-", name: "cert-manager's cainjector", workload: "cainjector" },
+    CaInjector {
+        annotation: "service.beta.openshift.io/inject-cabundle",
+        name: "OpenShift's service CA operator",
+        workload: "service-ca",
+    },
+];
+
+pub struct CaInjector {
+    /// How the annotations begin that ask it for a bundle.
+    annotation: &'static str,
+    pub name: &'static str,
+    /// A word in the name of its Deployment.
+    pub workload: &'static str,
+}
+
+impl CaInjector {
+    pub fn of(object: &Value) -> Option<&'static Self> {
+        let annotations = object.at("metadata.annotations").as_object()?;
+        CA_INJECTORS.iter().find(|injector| annotations.keys().any(|name| name.starts_with(injector.annotation)))
+    }
+}
 
 pub fn webhook_configuration(object: Object<'_>) -> Finding {
     match webhooks_without_ca(object.json).next() {
@@ -22,8 +43,7 @@ pub fn webhooks_without_ca(configuration: &Value) -> impl Iterator<Item = &Value
 
 /// A URL may have a certificate from a public authority. A Service cannot.
 pub fn lacks_ca_bundle(object: &Value, client_config: &Value) -> bool {
-    let mut annotations = object.at("metadata.annotations").as_object().into_iter().flatten();
-    let is_injected = annotations.any(|(name, _)| CA_INJECTORS.iter().any(|prefix| name.starts_with(prefix)));
+    let is_injected = CaInjector::of(object).is_some();
     let needs_one = client_config.at("service").is_object() || is_injected && client_config.is_object();
     needs_one && matches!(client_config.text("caBundle"), "" | PLACEHOLDER_CA_BUNDLE)
 }

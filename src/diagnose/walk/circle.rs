@@ -1,0 +1,120 @@
+//! A pod that may wait for something which comes only once that pod is ready. Its spec or its release shows the circle,
+//! and only its program knows whether it is in it, so these are added to what was found and are never causes alone.
+
+use serde_json::Value;
+
+use super::{Container, Walk, quote::mentions};
+use crate::{
+    api::{CauseReason, ObjectRef},
+    diagnose::{
+        UnmetTarget,
+        candidate::{CandidateCause, mention},
+    },
+    health::Fields,
+    projects::kubernetes::SERVICE,
+};
+
+/// Words of the scheduler and of the volume controllers, and what they say that another pod has.
+const TAKEN: [(&str, &str); 4] = [
+    ("Multi-Attach", "the volume"),
+    ("ReadWriteOncePod", "the volume"),
+    ("free ports", "the host port"),
+    ("anti-affinity", "its place"),
+];
+
+/// Under `--wait`, Helm runs the hooks that follow an apply only once the members are ready.
+pub(super) fn with_held_back_hook(found: CandidateCause, target: &UnmetTarget) -> CandidateCause {
+    let Some(hooks) = target.hooks.as_ref().filter(|_| !target.is_hook()) else { return found };
+    let words = |hook: &ObjectRef| {
+        format!("Helm's wait holds back the {} hook {} {} until this is ready", hooks.event, hook.kind, hook.name)
+    };
+    if let Some(hook) = hooks.held_back.iter().find(|hook| mentions(&found.detail, &hook.kind, &hook.name)) {
+        return found.and(&format!("{}, so the two wait for each other", words(hook)));
+    }
+    // A hook that runs is likelier to be needed than its ServiceAccount.
+    let hook = hooks.held_back.iter().min_by_key(|hook| !["Job", "Pod"].contains(&hook.kind.as_str()));
+    let lacks_input = matches!(found.reason(), Some(CauseReason::MissingSecret | CauseReason::MissingConfigMap));
+    match hook.filter(|_| may_be_waiting(&found) || lacks_input) {
+        Some(hook) => found.and(&format!("{}: if it needs that hook, the two wait for each other", words(hook))),
+        None => found,
+    }
+}
+
+/// A rolling update keeps the old pod until the new one is ready.
+pub(super) fn with_old_pod(found: CandidateCause, deployment: &Value) -> CandidateCause {
+    let keeps_old_pods = deployment.text("spec.strategy.type") != "Recreate"
+        && deployment.count("status.replicas") > deployment.count("status.updatedReplicas")
+        && deployment.count("status.readyReplicas") > 0;
+    if !keeps_old_pods || !is_of_own_pod(&found) {
+        return found;
+    }
+    if let Some((_, taken)) = TAKEN.iter().find(|(sign, _)| found.detail.contains(sign)) {
+        return found.and(&format!(
+            "the old pod keeps {taken} until this one is ready: set strategy Recreate, or maxUnavailable"
+        ));
+    }
+    match shared_with_old_pod(deployment.at("spec.template")).filter(|_| may_be_waiting(&found)) {
+        Some(shared) => found.and(&format!(
+            "the old pod keeps {shared} until this one is ready: if they cannot share it, set strategy Recreate"
+        )),
+        None => found,
+    }
+}
+
+/// What two pods of one template may not be able to use at once.
+fn shared_with_old_pod(template: &Value) -> Option<String> {
+    let containers = || Container::all(template).map(|container| container.spec);
+    let is_written = |volume: &&Value| {
+        let mut mounts = containers().flat_map(|container| container.items("volumeMounts"));
+        mounts.any(|mount| mount["name"] == volume["name"] && !mount.flag("readOnly"))
+    };
+    let volume = template.items("spec.volumes").iter().filter(is_written).find_map(|volume| {
+        let claim = volume["persistentVolumeClaim"]["claimName"].as_str().map(|it| format!("PVC {it}"));
+        claim.or_else(|| Some(format!("host path {}", volume["hostPath"]["path"].as_str()?)))
+    });
+    let settings = containers().flat_map(|container| {
+        let arguments = container.items("command").iter().chain(container.items("args")).filter_map(Value::as_str);
+        let variables = container.items("env").iter().map(|it| format!("{}={}", it.text("name"), it.text("value")));
+        arguments.map(str::to_owned).chain(variables)
+    });
+    let elects = settings.map(|it| it.to_lowercase()).any(|it| it.contains("leader") && !it.ends_with("=false"));
+    let lease = elects.then(|| "the leader's lease".to_owned());
+    volume.or(lease).or(template.flag("spec.hostNetwork").then(|| "its ports on the host".to_owned()))
+}
+
+impl Walk<'_> {
+    /// The members of a StatefulSet may each be ready only once they have found the others.
+    pub(super) fn with_peers(&mut self, found: CandidateCause, set: &Value) -> CandidateCause {
+        let wanted = set.number("spec.replicas").unwrap_or(1);
+        if wanted < 2 || !may_be_waiting(&found) || !is_of_own_pod(&found) {
+            return found;
+        }
+        if set.text("spec.podManagementPolicy") != "Parallel" && set.count("status.replicas") < wanted {
+            return found.and(&format!(
+                "{} creates the rest of its {wanted} pods only once this one is ready: if it waits for its peers, set \
+                 podManagementPolicy: Parallel",
+                mention(set)
+            ));
+        }
+        if set.count("status.readyReplicas") > 0 {
+            return found;
+        }
+        match self.get(SERVICE, set.text("metadata.namespace"), set.text("spec.serviceName")) {
+            Ok(Some(service)) if !service.flag("spec.publishNotReadyAddresses") => found.and(&format!(
+                "{} gives DNS names only to ready pods: if it waits for its peers, set publishNotReadyAddresses",
+                mention(&service)
+            )),
+            _ => found,
+        }
+    }
+}
+
+/// Its program has run, and has either not become ready or given up.
+fn may_be_waiting(found: &CandidateCause) -> bool {
+    found.is_of_pod() && found.log.is_some() && found.reason() != Some(&CauseReason::OutOfMemory)
+}
+
+/// It is not of another pod, which one of the workload's needs.
+fn is_of_own_pod(found: &CandidateCause) -> bool {
+    found.is_of_pod() && found.path.iter().filter(|step| step.starts_with("Pod/")).count() == 1
+}
