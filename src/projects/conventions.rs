@@ -137,6 +137,13 @@ fn api_version(holder: &Value, reference: &Value, kind: &str) -> String {
     }
 }
 
+/// Whether a composite resource, or a claim, lists the child as Crossplane does.
+pub fn is_composed_of(parent: &Value, child: &Value) -> bool {
+    let lists = ["spec.resourceRefs", "spec.crossplane.resourceRefs"].map(|field| parent.items(field));
+    let mut references = lists.into_iter().flatten().chain([parent.at("spec.resourceRef")]);
+    references.any(|it| it["kind"] == child["kind"] && it["name"] == child["metadata"]["name"])
+}
+
 /// Some operators set no owner, and only label and name their pods after the resource.
 pub fn is_labelled_for(pod: &Value, owner: &Value) -> bool {
     let (name, (group, kind)) = (owner.text("metadata.name"), group_kind(owner));

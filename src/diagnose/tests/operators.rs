@@ -89,7 +89,7 @@ fn a_composite_names_its_child_that_has_no_conditions() {
     assert!(named.starts_with("NotReconciled Bucket/files: no controller has acted on it yet"), "{named}");
     assert!(named.ends_with("it has no conditions, and Storage store waits for it"));
     assert!(of("ComposeFailed", owned_by("store", bucket.clone())).starts_with("ConditionFailing Storage/store"));
-    assert!(!of("Creating", bucket).contains("Bucket"));
+    assert_eq!(of("Creating", bucket), named);
 }
 
 #[test]

@@ -139,10 +139,10 @@ impl Walk<'_> {
     fn silent_child(&mut self, parent: &Value, child: &Value) -> Option<CandidateCause> {
         let (kind, name) = (child.text("kind"), child.text("metadata.name"));
         let is_owned = child.items("metadata.ownerReferences").iter().any(|it| it["uid"] == parent["metadata"]["uid"]);
-        let is_child = |edge: &Edge| edge.to.kind == kind && edge.to.subset == Subset::Named(name.into());
-        let is_listed = || !names_an_error(parent) && conventions::references(parent).iter().any(is_child);
+        let is_named = || is_owned && mentions(&self.own_explanation(parent), kind, name);
+        let is_composed = || !names_an_error(parent) && conventions::is_composed_of(parent, child);
         let is_silent = self.judgement(child).why == Why::NoRule && child.items("status.conditions").is_empty();
-        if !is_owned || !is_silent || !(mentions(&self.own_explanation(parent), kind, name) || is_listed()) {
+        if !is_silent || !(is_named() || is_composed()) {
             return None;
         }
         self.first_of(
