@@ -18,7 +18,7 @@ use crate::{
 
 /// How long a running container is unready before its log stands beside `waitingOn`.
 const UNREADY_FOR: SignedDuration = SignedDuration::from_secs(10);
-const ERROR_WORDS: &str = "cannot denied error exception failed fatal forbidden panic unable unauthorized";
+const ERROR_WORDS: &str = "cannot denied error exception failed fatal panic unable unauthorized";
 const EXCERPT_LINES: usize = 10;
 const OUTPUT_LINE_BYTES: usize = limits::CAUSE_LOG_BYTES / 2;
 
@@ -55,8 +55,7 @@ impl LogStep {
     pub fn of_root(link: &StuckLink, Root { candidate, .. }: &Root, now: Timestamp) -> Option<Self> {
         let log = candidate.log.as_ref().filter(|_| link.settings.log_lines() > 0)?;
         let is_only_slow = !candidate.is_cause() && !link.has_failed;
-        let due = log.unready_since.and_then(|since| since.checked_add(UNREADY_FOR).ok());
-        Some(match (log.why_withheld(link), due.filter(|due| is_only_slow && *due > now)) {
+        Some(match (log.why_withheld(link), log.due().filter(|due| is_only_slow && *due > now)) {
             (Some(why), _) => Self::Withhold(why),
             (None, Some(due)) => Self::WaitUntil(due),
             (None, None) => Self::Read(Box::new(log.clone())),
@@ -92,6 +91,21 @@ impl ContainerLog {
 
     pub(super) fn of_operator(container: Container<'_>, is_guess: bool) -> Self {
         Self { is_guess, is_of_operator: true, ..Self::of(container, false) }
+    }
+
+    /// When it has been unready for long enough to be worth a look. `None` once it has ended.
+    pub(super) fn due(&self) -> Option<Timestamp> {
+        self.unready_since?.checked_add(UNREADY_FOR).ok()
+    }
+
+    /// What may be shown of it. Of an operator's, that is its last refusal, or else its last error.
+    pub(super) fn shown(&self, tail: &LogTail) -> LogTail {
+        if !self.is_of_operator {
+            return tail.clone();
+        }
+        let errors = || tail.text.lines().rev().filter(|line| reads_as_error(line));
+        let error = errors().find(|line| line.contains("forbidden")).or(errors().next());
+        LogTail { text: error.unwrap_or_default().into(), cut: false }
     }
 
     /// Adds the output of its latest failed probe or hook, if its pod's Events have been read.
@@ -144,7 +158,7 @@ impl ContainerLog {
             Err(_) => return Ok(None),
         };
         if self.is_of_operator {
-            let error = tail.text.lines().rfind(|line| reads_as_error(line));
+            let error = Some(self.shown(tail).text).filter(|line| !line.is_empty());
             return Ok(
                 error.map(|line| text::truncate(format!("[{}] {line}", self.query.pod), limits::CAUSE_LOG_BYTES))
             );
@@ -170,7 +184,8 @@ impl ContainerLog {
 /// In the words of most loggers. klog begins an error with `E` and the date.
 fn reads_as_error(line: &str) -> bool {
     let is_klog = line.strip_prefix('E').is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()));
-    is_klog || words::split(line).iter().any(|word| words::is_in(ERROR_WORDS, word))
+    let has = |list| words::split(line).iter().any(|word| words::is_in(list, word));
+    is_klog || has("forbidden") || (has(ERROR_WORDS) && !has("debug info"))
 }
 
 fn last_lines(tail: &LogTail) -> Vec<&str> {

@@ -104,7 +104,7 @@ pub(super) fn is_named_like_operator(name: &str, words: &[String]) -> bool {
     is_related && (has_operator_word(name) || words.iter().any(|word| word == name && word.contains('-')))
 }
 
-pub(super) fn has_operator_word(name: &str) -> bool {
+fn has_operator_word(name: &str) -> bool {
     name.split('-').any(|part| ["operator", "controller", "manager", "cainjector"].contains(&part))
 }
 

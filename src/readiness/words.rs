@@ -16,10 +16,11 @@ pub const BUSY: &str = "applying bootstrapping building configuring connecting c
     progressing promoting provisioning queued reconciling recovering registering resizing restarting restoring \
     retrying rolling scaling starting stopping syncing terminating unknown updating upgrading wait waiting yellow";
 pub const HELD: &str = "disabled halted hibernated hibernating hibernation paused pausing stopped suspended";
-pub const BAD: &str = "aborted backoff blocked broken canceled cancelled conflict conflicted conflicting crashed \
-    critical degraded denied disconnected err error errored errors exception expired fail failed failing failure \
-    failures fallback faulted forbidden invalid lost misconfigured missing noncompliant offline red rejected rollback \
-    stalled terminal timeout unable unauthorized unavailable unhealthy unreachable unready unrecoverable unschedulable";
+pub const BAD: &str = "abnormal aborted backoff blocked broken canceled cancelled conflict conflicted conflicting \
+    crashed critical degraded denied disconnected err error errored errors exception expired fail failed failing \
+    failure failures fallback faulted forbidden invalid lost misconfigured missing noncompliant offline red rejected \
+    rollback stalled terminal timeout unable unauthorized unavailable unhealthy unreachable unready unrecoverable \
+    unschedulable";
 /// Words that may stand beside a good one in a phase, as in `ClusterRunning` or `CREATE_COMPLETE`.
 pub const FILLER: &str =
     "all and apply cluster create deploy fully in install is reconcile reconciliation state successfully sync update";
@@ -31,8 +32,9 @@ pub const FINITE_KINDS: &str = "analysis backup build execution experiment expor
 /// The good words that mean Ready for those kinds too.
 pub const FINISHED: &str = "available complete completed done ready succeed succeeded success successful";
 /// Words in "-ing" for what a healthy object goes on doing.
-pub const STEADY: &str = "accepting following forwarding idling leading listening mirroring monitoring operating passing \
-    polling receiving replicating running serving sleeping streaming tracking warning watching working";
+pub const STEADY: &str = "accepting capturing enforcing existing following forwarding idling leading listening \
+    mirroring monitoring operating passing polling receiving replicating running serving sleeping streaming tracking \
+    warning watching working";
 /// How the reason ends when a part is missing because it was not asked for.
 pub const UNWANTED: &str =
     "disabled skipped unused unmanaged notapplicable notconfigured notenabled notneeded notrequired";

@@ -179,7 +179,7 @@ spec:
 "#;
     let chart = Chart::new(&format!("{never_ready}---{hook}")).with("values.yaml", VALUES);
     let stuck = [
-        ("post-install", &["Pod/web-", "holds back the post-install hook Pod seed"][..]),
+        ("post-install", &["Pod/web-", "Helm runs the post-install hook Pod seed only once"][..]),
         ("pre-install", &["Pod/seed: container main is still running", "| no database"]),
     ];
     for (when, parts) in stuck {

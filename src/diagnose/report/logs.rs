@@ -50,7 +50,7 @@ impl FailingLogs {
         for log in &self.wanted {
             let Some(Ok(tail)) = evidence.logs.get(&log.query) else { continue };
             let outputs = log.outputs(tail, lines).into_iter().map(|(source, text)| (Some(source.to_owned()), text));
-            for (source, text) in [(None, tail.clone())].into_iter().chain(outputs) {
+            for (source, text) in [(None, log.shown(tail))].into_iter().chain(outputs) {
                 let LogQuery { namespace, pod, container, previous } = log.query.clone();
                 let report = LogReport { namespace, pod, container, previous, source, text: text.text.to_string() };
                 // One Event counts a probe's failures in every instance.

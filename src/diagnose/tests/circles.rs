@@ -14,7 +14,7 @@ use crate::{api::ObjectRef, diagnose::find_cause, evaluate::Hooks};
 const UNREADY: &str = "container main runs, and is not ready yet";
 
 fn unready(name: &str, container: &str) -> Value {
-    pod(name, container, &format!("state: {{running: {{startedAt: {}}}}}", ago(5)))
+    pod(name, container, &format!("state: {{running: {{startedAt: {}}}}}", ago(12)))
 }
 
 fn answer(world: &World, link: &StuckLink) -> String {
@@ -35,14 +35,14 @@ fn a_member_that_may_need_a_hook_that_helm_holds_back_names_it() {
     assert_eq!(
         under(unready("db", ""), &hooks),
         format!(
-            "Pod/db: {UNREADY}; Helm's wait holds back the post-install hook Job init until this is ready: if it needs \
-             that hook, the two wait for each other"
+            "Pod/db: {UNREADY}; under --wait, Helm runs the post-install hook Job init only once this is ready: if it \
+             needs that hook, the two wait for each other"
         )
     );
     assert_eq!(
         under(pod("db", "envFrom: [{secretRef: {name: token}}]", ""), &hooks),
-        "Pod/db: Secret token does not exist; Helm's wait holds back the post-install hook Secret token until this is \
-         ready, so the two wait for each other"
+        "Pod/db: Secret token does not exist; under --wait, Helm runs the post-install hook Secret token only once \
+         this is ready, so the two wait for each other"
     );
     let unpulled = pod("db", "", "state: {waiting: {reason: ErrImagePull}}");
     assert_eq!(under(unpulled, &hooks), "Pod/db: container main cannot pull image app");
@@ -87,8 +87,12 @@ fn a_new_pod_names_what_the_old_one_keeps() {
         format!("the old pod keeps {what} until this one is ready: if they cannot share it, set strategy Recreate")
     };
     assert_eq!(rolling(&mounting(""), both, new()), keeps("PVC data"));
-    assert_eq!(rolling("containers: [{args: [--leader-elect]}]", both, crashing("new")), keeps("the leader's lease"));
-    assert_eq!(rolling("containers: [{args: [--leader-elect=false]}]", both, new()), "");
+    assert_eq!(rolling("containers: [{args: [--leader-elect]}]", both, new()), keeps("the leader's lease"));
+    assert_eq!(rolling("containers: [{args: [--leader-elect]}]", both, crashing("new")), "");
+    assert_eq!(rolling(&mounting(""), both, crashing("new")), keeps("PVC data"));
+    let starting = pod("new", "", &format!("state: {{running: {{startedAt: {}}}}}", ago(3)));
+    assert_eq!(rolling(&mounting(""), both, starting), "");
+    assert_eq!(rolling("containers: [{args: [--leader-elect=false, --leader-namespace=a]}]", both, new()), "");
     assert_eq!(rolling(&mounting("readOnly: true"), both, new()), "");
     assert_eq!(rolling(&mounting(""), "replicas: 1", new()), "");
     let refusal = "{type: PodScheduled, status: 'False', message: 1 node(s) didn't have free ports}";
@@ -115,7 +119,9 @@ fn a_stateful_pod_says_what_keeps_its_peers_from_it() {
 #[test]
 fn a_client_names_a_service_that_misses_its_pods() {
     let through = |target_port: &str, server: &str| {
-        let spec = format!("spec: {{selector: {{app: a}}, ports: [{{port: 80, targetPort: {target_port}}}]}}");
+        let spec = format!(
+            "spec: {{selector: {{app: a}}, ports: [{{port: 80, targetPort: {target_port}}}, {{targetPort: 9187}}]}}"
+        );
         let mut server = owned_by("db", pod("db-0", server, "ready: true"));
         server["status"]["conditions"] = yaml("[{type: Ready, status: 'True'}]");
         let client = unready("app", "env: [{name: DB_HOST, value: db}]");

@@ -25,28 +25,31 @@ fn explained(resource: &str, operator: &str, is_named: bool, log: &str) -> Expla
     let world = World { log: log.into(), ..World::of([database].into_iter().chain(running(operator))) };
     let named = is_named.then(|| ObjectRef::new("apps/v1", "Deployment", "web", operator));
     let link = StuckLink { workloads: named.into_iter().collect(), ..world.link(1) };
-    Report::new(&link, &world.gather(&link), NOW).explanation()
+    let evidence = world.gather(&link);
+    let report = Report::new(&link, &evidence, NOW);
+    assert!(report.diagnostics(NOW).logs.iter().all(|log| log.text.lines().count() == 1));
+    report.explanation()
 }
 
 #[test]
 fn a_running_operator_s_last_error_is_shown_only_if_the_gate_names_it() {
-    let log = "cannot list pods\nE1231 databases is forbidden\nsleeping\n";
+    let log = "cannot list pods\nE1231 databases is forbidden\nretry failed\n";
     let named = explained("", "postgres-operator", true, log).cause.unwrap();
     assert_eq!(
         named.message,
         "Database/orders: no controller has acted on it yet; Deployment postgres-operator runs, and may be its controller"
     );
     assert_eq!(named.log.unwrap(), "[postgres-operator-1-x] E1231 databases is forbidden");
-    assert_eq!(explained("", "postgres-operator", true, "started\n").cause.unwrap().log, None);
+    assert_eq!(explained("", "postgres-operator", true, "level=info failed=0\n").cause.unwrap().log, None);
 
     let guessed = explained("", "postgres-operator", false, log).cause.unwrap();
     assert_eq!(guessed.log, None);
     assert!(guessed.log_withheld.unwrap().ends_with("kubectl logs -n web postgres-operator-1-x -c main"));
 
-    let slow = explained("status: {phase: Pending}", "acme-controller", true, log).waiting_on.unwrap();
+    let slow = explained("status: {phase: Pending}", "acme-operator", true, log).waiting_on.unwrap();
     assert!(slow.log.unwrap().ends_with("databases is forbidden"));
     assert_eq!(
-        explained("status: {phase: Pending}", "frontend", true, log),
+        explained("status: {phase: Pending}", "ingress-controller", true, log),
         explained("status: {phase: Pending}", "x", false, "")
     );
 }

@@ -2,9 +2,7 @@
 
 use serde_json::Value;
 
-use super::{
-    TO_BE_APPLIED, Walk, circle::with_held_back_hook, edges::in_circle, inputs::Producer, key, quote::mentions,
-};
+use super::{TO_BE_APPLIED, Walk, edges::in_circle, inputs::Producer, key, quote::mentions};
 use crate::{
     api::{self, CauseReason},
     diagnose::{
@@ -76,7 +74,7 @@ impl Walk<'_> {
         };
         // The link's own message says that already.
         let found = found.filter(|it| !(it.grade == Grade::Slow(Stage::Unknown) && it.object == target.label))?;
-        Some(with_held_back_hook(found, target))
+        Some(self.with_held_back_hook(found, target))
     }
 
     fn present(&mut self, target: &UnmetTarget, namespace: &str, name: &str) -> Option<CandidateCause> {
@@ -182,18 +180,17 @@ impl Walk<'_> {
     }
 }
 
-/// An object's own error has won over a `deeper` fault that might still pass. If the error names that, it has not passed.
+/// An object's own error has won over a `deeper` fault that might still pass. A finalizer is told all the same, and is
+/// the cause if the error names what has it.
 fn with_deeper(own: CandidateCause, deeper: CandidateCause) -> CandidateCause {
-    let Grade::Suspect(reason) = deeper.grade.clone() else { return own };
+    if deeper.grade != Grade::Suspect(CauseReason::FinalizerPending) {
+        return own;
+    }
     let is_named = |label: &String| label.split_once('/').is_some_and(|(kind, name)| mentions(&own.detail, kind, name));
     if is_named(&deeper.object) || deeper.path.iter().any(is_named) {
-        return CandidateCause { grade: Grade::Lasting(reason), ..deeper };
+        return CandidateCause { grade: Grade::Lasting(CauseReason::FinalizerPending), ..deeper };
     }
-    if reason == CauseReason::FinalizerPending {
-        own.and(&format!("{}: {}", deeper.object, deeper.detail))
-    } else {
-        own
-    }
+    own.and(&format!("{}: {}", deeper.object, deeper.detail))
 }
 
 /// The condition of this type, even if it describes an earlier generation.

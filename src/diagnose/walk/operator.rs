@@ -12,7 +12,7 @@ use crate::{
     diagnose::{
         ContainerLog, Subset,
         candidate::{CandidateCause, Grade, Stage, deepest, mention},
-        query::{has_operator_word, is_named_like_operator},
+        query::is_named_like_operator,
     },
     graph::PodOwner,
     health::{Fields, group_kind, is_built_in},
@@ -96,9 +96,10 @@ impl Walk<'_> {
     fn named_operator(&mut self, object: &Value) -> Option<Value> {
         let (workloads, words) = (&self.link.workloads, operator_words(object));
         let related = workloads.iter().find(|it| is_named_like_operator(&it.name, &words));
+        let is_operator = |name: &str| name.contains("operator") || name.ends_with("controller-manager");
         let is_unknown = !words.is_empty() && !has_rule(group_kind(object));
         let ObjectRef { api_version, kind, namespace, name, .. } =
-            related.or_else(|| workloads.iter().rfind(|it| is_unknown && has_operator_word(&it.name)))?;
+            related.or_else(|| workloads.iter().rfind(|it| is_unknown && is_operator(&it.name)))?;
         self.get((api_version, kind), namespace.as_deref()?, name).ok()?
     }
 

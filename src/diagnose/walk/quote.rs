@@ -104,10 +104,13 @@ pub(super) fn with_failing_parts(words: String, object: &Value) -> String {
     })
 }
 
-/// Whether the words name this object.
+/// Whether the words name this object, as `Kind name`, `kind "name"` or `Kind/namespace/name`.
 pub(super) fn mentions(words: &str, kind: &str, name: &str) -> bool {
-    let mut names = words.split(|it: char| !it.is_alphanumeric() && it != '-' && it != '.');
-    names.any(|word| word.trim_end_matches('.') == name) && words.to_lowercase().contains(&kind.to_lowercase())
+    let words: Vec<_> =
+        words.split([' ', '[', ']', '(', ')']).map(|it| it.trim_matches(['"', '\'', '.', ',', ':', ';'])).collect();
+    let pairs = words.windows(2).map(|pair| (pair[0], pair[1]));
+    let mut references = pairs.chain(words.iter().filter_map(|word| word.split_once('/')));
+    references.any(|(first, rest)| first.eq_ignore_ascii_case(kind) && rest.rsplit('/').next() == Some(name))
 }
 
 /// When one of its conditions last changed, or else when it was made.

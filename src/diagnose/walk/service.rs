@@ -25,7 +25,7 @@ impl Walk<'_> {
         let why = match self.live_pods(service) {
             Ok(pods) if pods.is_empty() => format!("its selector {} matches no pod", pod_selector(service)?.query()),
             Ok(pods) if pods.iter().all(|pod| !self.is_ready(pod)) => return self.pods(pods),
-            Ok(pods) => wrong_port(service, &pods).unwrap_or_default(),
+            Ok(pods) => service.items("spec.ports").iter().find_map(|port| wrong_port(port, &pods)).unwrap_or_default(),
             Err(_) if pod_selector(service).is_none() => "it has no selector, so something else must add them".into(),
             Err(_) => String::new(),
         };
@@ -106,7 +106,8 @@ impl Walk<'_> {
         let Ok(pods) = self.live_pods(service) else { return found };
         let why = match pod_selector(service) {
             Some(selector) if pods.is_empty() => Some(format!("its selector {} matches no pod", selector.query())),
-            _ => wrong_port(service, &pods),
+            // Its other ports are often for metrics, which pods seldom declare.
+            _ => service.items("spec.ports").first().and_then(|port| wrong_port(port, &pods)),
         };
         match why {
             Some(why) => found.and(&format!("it needs {}, but {why}", mention(service))),
@@ -122,18 +123,16 @@ impl Walk<'_> {
 }
 
 /// A `targetPort` that is none of those that the pods declare or are probed on.
-fn wrong_port(service: &Value, pods: &[Value]) -> Option<String> {
+fn wrong_port(port: &Value, pods: &[Value]) -> Option<String> {
     let containers = || pods.iter().flat_map(Container::all).map(|container| container.spec);
     let declared = || containers().flat_map(|container| container.items("ports"));
     let probes = containers().flat_map(|it| ["readinessProbe", "livenessProbe", "startupProbe"].map(|kind| &it[kind]));
     let probed = probes.flat_map(|probe| ["httpGet.port", "tcpSocket.port", "grpc.port"].map(|at| probe.number(at)));
     let known: BTreeSet<_> = declared().map(|port| port.number("containerPort")).chain(probed).flatten().collect();
-    service.items("spec.ports").iter().find_map(|port| {
-        if let Some(name) = port["targetPort"].as_str() {
-            return declared().all(|it| it.text("name") != name).then(|| format!("its pods have no port named {name}"));
-        }
-        let target = port.number("targetPort").filter(|target| !known.is_empty() && !known.contains(target))?;
-        let known: Vec<_> = known.iter().map(i64::to_string).collect();
-        Some(format!("its targetPort is {target}, and its pods have only {}", known.join(", ")))
-    })
+    if let Some(name) = port["targetPort"].as_str() {
+        return declared().all(|it| it.text("name") != name).then(|| format!("its pods have no port named {name}"));
+    }
+    let target = port.number("targetPort").filter(|target| !known.is_empty() && !known.contains(target))?;
+    let known: Vec<_> = known.iter().map(i64::to_string).collect();
+    Some(format!("its targetPort is {target}, and its pods have only {}", known.join(", ")))
 }

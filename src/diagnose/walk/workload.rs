@@ -5,7 +5,6 @@ use serde_json::Value;
 
 use super::{
     Unreadable, Walk,
-    circle::with_old_pod,
     object::{condition, is_terminating, suspended},
     pod::still_running,
     quote::unready_since,
@@ -53,7 +52,7 @@ impl Walk<'_> {
                 Some(refused(deployment, failure.json.text("message")))
             },
         )?;
-        Some(with_old_pod(found, deployment))
+        Some(self.with_old_pod(found, deployment))
     }
 
     /// A ReplicaSet, StatefulSet, DaemonSet or Job.

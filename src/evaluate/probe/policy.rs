@@ -65,7 +65,8 @@ pub fn permits_pod(backend: &PodPort) -> Result<(), String> {
     }
     if !backend.is_declared {
         return Err(format!(
-            "not tried: the operator probes only declared ports, so add containerPort: {port} to its pods"
+            "not tried: the operator probes only declared ports, so add containerPort: {port} to its pods, or correct \
+             the Service's targetPort"
         ));
     }
     is_remote(*address)

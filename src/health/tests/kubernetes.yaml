@@ -157,3 +157,10 @@ installgate.io/v1alpha1 InstallGate:
 - [Failed, Failed at link db, {spec: {links: [{name: db, onFailure: Stop}]}, status: {phase: Failed, currentLink: db}}]
 - [Failed, Failed at link db, {spec: {links: [{name: db}]}, status: {phase: Failed, currentLink: db, links: [{name: db, reason: PreconditionFailed}]}}]
 - [Failed, Invalid, {status: {phase: Invalid}}]
+resource.k8s.io/v1 ResourceClaim:
+- [Ready, is allocated, {status: {allocation: {devices: {results: [{device: a}]}}}}]
+- [Progressing, is not allocated yet, {status: {}}]
+- [Progressing, "device a: Ready is False", {status: {allocation: {devices: {results: [{device: a}]}}, devices: [{device: a, conditions: [Ready=False]}]}}]
+- [Progressing, no Attached condition, {status: {allocation: {devices: {results: [{device: a, bindingConditions: [Attached]}]}}}}]
+- [Ready, "", {status: {allocation: {devices: {results: [{device: a, bindingConditions: [Attached]}]}}, devices: [{device: a, conditions: [Attached]}]}}]
+- [Degraded, Lost is True, {status: {allocation: {devices: {results: [{device: a, bindingFailureConditions: [Lost]}]}}, devices: [{device: a, conditions: [Lost]}]}}]

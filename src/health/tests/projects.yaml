@@ -14,10 +14,6 @@ lifecycle.k8s.io/v1alpha1 EvictionRequest:
 - [Ready, "", {status: {conditions: [TargetEvicted]}}]
 - [Degraded, Failed is True, {status: {conditions: [Failed]}}]
 networking.k8s.io/v1 ServiceCIDR: [[Ready, "", {status: {conditions: [Ready]}}]]
-resource.k8s.io/v1 ResourceClaim:
-- [Ready, "", {status: {allocation: {devices: {results: [{device: a}]}}}}]
-- [Progressing, no status.allocation yet, {status: {}}]
-- [Progressing, device a, {status: {allocation: {devices: {results: [{device: a}]}}, devices: [{device: a, conditions: [Ready=False]}]}}]
 resource.k8s.io/v1 DeviceTaintRule:
 - [Ready, "", {spec: {taint: {effect: NoExecute}}, status: {conditions: [EvictionInProgress=False]}}]
 - [Ready, "", {spec: {taint: {effect: NoSchedule}}}]
@@ -37,9 +33,11 @@ storagemigration.k8s.io/v1 StorageVersionMigration:
 - [Failed, "", {status: {conditions: [Running=False, Failed]}}]
 image.openshift.io/v1 ImageStream:
 - [Ready, "", {status: {dockerImageRepository: registry/app}}]
-- [Ready, "", {spec: {tags: [{name: "1"}]}, status: {tags: [{tag: "1", items: [{image: a}]}]}}]
-- [Progressing, "", {spec: {tags: [{name: "1"}]}}]
-- [Degraded, tag 1, {spec: {tags: [{name: "1"}]}, status: {tags: [{tag: "1", conditions: [ImportSuccess=False]}]}}]
+- [Ready, "", {spec: {tags: [{name: latest}]}}]
+- [Ready, "", {spec: {tags: [{from: {name: a}, generation: 2}]}, status: {tags: [{tag: "1", items: [{generation: 2}]}]}}]
+- [Progressing, "", {spec: {tags: [{from: {name: a}, generation: 2}]}, status: {tags: [{tag: "1", items: [{generation: 1}]}]}}]
+- [Progressing, "", {spec: {tags: [{from: {name: a}}]}}]
+- [Degraded, tag 1, {status: {tags: [{tag: "1", conditions: [ImportSuccess=False]}]}}]
 flowcontrol.apiserver.k8s.io/v1 FlowSchema: [[Ready, exists, {status: {conditions: [Dangling=False]}}]]
 storage.k8s.io/v1 VolumeAttachment: [[Ready, "", {status: {attached: true}}]]
 snapshot.storage.k8s.io/v1 VolumeSnapshot:

@@ -89,6 +89,26 @@ pub fn api_service(object: Object<'_>) -> Finding {
     object.conditions().decide_by("Available")
 }
 
+/// Each device names the conditions that must be True before a pod can use it, and those that say that it never can.
+pub fn resource_claim(object: Object<'_>) -> Finding {
+    if object.at("status.allocation").is_null() {
+        return Finding::progressing("is not allocated yet");
+    }
+    let devices = object.items("status.allocation.devices.results").iter().flat_map(|device| {
+        let is_same = |it: &&Value| ["driver", "pool", "device"].iter().all(|field| it[field] == device[field]);
+        let conditions =
+            Conditions::of(object.items("status.devices").iter().find(is_same).unwrap_or(&Value::Null), None);
+        let listed = |field| device.items(field).iter().filter_map(Value::as_str);
+        let failures = listed("bindingFailureConditions").filter_map(move |kind| conditions.with(kind, "True"));
+        let awaited = listed("bindingConditions").chain(conditions.get("Ready").map(|ready| ready.kind));
+        let unmet = awaited.filter(move |kind| conditions.with(kind, "True").is_none());
+        let findings = failures.map(|failure| failure.gives(Verdict::Degraded));
+        let findings = findings.chain(unmet.map(move |kind| Finding::progressing(conditions.describe(kind))));
+        findings.map(|finding| finding.prefixed(&format!("device {}", device.text("device"))))
+    });
+    Finding::worst(devices).unwrap_or_else(|| Finding::ready("is allocated"))
+}
+
 pub fn definition(object: Object<'_>) -> Finding {
     let conditions = object.conditions();
     if let Some(flaw) = conditions.with("NamesAccepted", "False").or(conditions.with("NonStructuralSchema", "True")) {

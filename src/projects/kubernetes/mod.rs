@@ -56,6 +56,7 @@ pub const KINDS: &[BuiltInRule] = &[
     rule("networking.k8s.io", "Ingress", cluster::address),
     rule("", "PersistentVolumeClaim", cluster::pvc),
     rule("", "PersistentVolume", cluster::volume),
+    rule("resource.k8s.io", "ResourceClaim", cluster::resource_claim),
     rule("", "ResourceQuota", cluster::quota),
     rule("", "Node", cluster::node),
     rule("", "Namespace", cluster::namespace),

@@ -24,13 +24,6 @@
   kinds: [ServiceCIDR]
   ready: [Ready]
 - groups: [resource.k8s.io]
-  kinds: [ResourceClaim]
-  ready: [.status.allocation]
-  parts:
-    at: .status.devices.*
-    name: .device
-    waiting: [Ready != True]
-- groups: [resource.k8s.io]
   kinds: [DeviceTaintRule]
   waiting: [EvictionInProgress]
   ready: [EvictionInProgress = False or .spec.taint.effect != NoExecute]
@@ -41,7 +34,7 @@
 - groups: [scheduling.k8s.io]
   kinds: [PodGroup]
   degraded: [DisruptionTarget]
-  ready: [PodGroupInitiallyScheduled]
+  ready: [PodGroupInitiallyScheduled or PodGroupScheduled] # The second is its name in v1alpha2.
 - groups: [scheduling.k8s.io]
   kinds: [CompositePodGroup]
   degraded: [DisruptionTarget]
@@ -638,11 +631,11 @@
   ready: [Progressing.reason = NewReplicationControllerAvailable, .status.availableReplicas >= .spec.replicas|1]
 - groups: [image.openshift.io]
   kinds: [ImageStream]
-  ready: [exists] # One that builds push to starts empty.
+  # One that imports nothing starts empty, until a build pushes to it.
+  ready: [exists, .status.tags.*.items.0.generation >= .spec.tags.*.generation|1 or no .spec.tags.*.from]
   parts:
     at: .status.tags.*
     name: .tag
-    for: .spec.tags.*.name
     degraded: [ImportSuccess = False]
     ready: [.items]
 - groups: [operator.openshift.io]

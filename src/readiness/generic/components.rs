@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{ADVICE, Signals, conditions, fields, rollout};
-use crate::readiness::{Conditions, Fields, Finding, Object, Verdict, generation};
+use crate::readiness::{Conditions, Fields, Finding, Object, Verdict, generation, words};
 
 /// How far into a component a `phase` is looked for.
 const INNER_LEVELS: usize = 4;
@@ -24,18 +24,18 @@ pub fn objection(object: Object<'_>) -> Option<Finding> {
 fn objection_of(object: Object<'_>, part: &Value) -> Option<Finding> {
     let trouble = signals(object, part).conclude().ok().filter(|found| found.verdict == Verdict::Degraded);
     let found = trouble
-        .or_else(|| fields::PHASES.split(' ').find_map(|name| fields::objection(name, part[name].as_str()?)))
+        .or_else(|| fields::phase_of_member(part))
         .or_else(|| fields::failing_member(part))
         .or_else(|| inner_phase(part, INNER_LEVELS))
         .or_else(|| rollout::objection(part))?;
     Some(found.because(fields::explanation(part)))
 }
 
-/// What has conditions one level down, in a member that has none itself.
+/// What lies one level down, in a member that has no conditions to speak for it.
 fn inner_parts(member: &Value) -> impl Iterator<Item = &Value> {
     let fields = member.as_object().filter(|_| !has_conditions(member)).into_iter().flatten();
     let values = fields.filter(|(field, _)| fields::is_about_now(field)).map(|(_, value)| value);
-    values.flat_map(members_of).filter(|inner| has_conditions(inner))
+    values.flat_map(members_of).filter(|inner| inner.is_object())
 }
 
 fn has_conditions(part: &Value) -> bool {
@@ -65,11 +65,22 @@ pub fn verdict(object: Object<'_>) -> Option<Finding> {
         let reads_fields = may_speak_by_fields(object, field);
         let findings: Vec<_> = members.iter().map(|member| judge_with_parts(object, member, reads_fields)).collect();
         let has_signs = findings.iter().any(Option::is_some) || members.iter().copied().any(has_conditions);
-        findings.into_iter().filter(move |_| has_signs).map(move |finding| {
+        let wanted = wanted_members(object.at("spec"), field);
+        let too_few =
+            (members.len() < wanted).then(|| Finding::progressing(format!("has {} of {wanted}", members.len())));
+        findings.into_iter().chain(too_few.map(Some)).filter(move |_| has_signs).map(move |finding| {
             finding.unwrap_or_else(|| Finding::progressing(ADVICE)).prefixed(&format!("status.{field}"))
         })
     });
     Finding::worst(judged)
+}
+
+/// As many as a list of the same name has, in the spec or one level down. Of pods, as many as the spec has replicas.
+fn wanted_members(spec: &Value, field: &str) -> usize {
+    let places = [spec].into_iter().chain(spec.as_object().into_iter().flat_map(|fields| fields.values()));
+    let replicas = spec.number("replicas").filter(|_| words::is_in(rollout::PODS, field));
+    let listed = places.map(|place| place[field].as_array().map_or(0, Vec::len));
+    listed.chain(replicas.and_then(|count| count.try_into().ok())).max().unwrap_or(0)
 }
 
 /// Whether the flags and phases under `field` can prove the whole object ready. A list or a map has every member,
@@ -86,7 +97,8 @@ fn may_speak_by_fields(object: Object<'_>, field: &str) -> bool {
 fn judge_with_parts(object: Object<'_>, member: &Value, reads_fields: bool) -> Option<Finding> {
     judge_member(object, member, reads_fields).or_else(|| {
         let unknown = || Finding::progressing(ADVICE);
-        Finding::worst(inner_parts(member).map(|part| judge_member(object, part, false).unwrap_or_else(unknown)))
+        let parts = inner_parts(member).filter(|part| has_conditions(part));
+        Finding::worst(parts.map(|part| judge_member(object, part, false).unwrap_or_else(unknown)))
     })
 }
 

@@ -94,7 +94,9 @@ fn part(condition: Condition<'_>, has_summary: bool) -> Option<Finding> {
 /// For a part that is not True: it is essential, or its reason says that it is still being worked on.
 fn outweighs_summary(condition: Condition<'_>) -> bool {
     if words::is_in(ESSENTIALS, condition.kind) {
-        return words::classify(condition.kind) != WordClass::Step || !words::is_unwanted(condition.reason());
+        let is_optional =
+            words::classify(condition.kind) == WordClass::Step || words::is_in("Deployed Provisioned", condition.kind);
+        return !is_optional || !words::is_unwanted(condition.reason());
     }
     condition.is("False")
         && !failure::is_advisory(condition)

@@ -78,9 +78,17 @@ pub fn read_member(member: &Value, kind: &str, signals: &mut Signals) {
     }
 }
 
+/// A member's phase or `progress`, if it is against.
+pub fn phase_of_member(member: &Value) -> Option<Finding> {
+    let is_phase = |field: &str| words::is_in(PHASES, field) || words::is_in("progress", words::last(field));
+    let mut phases = member.as_object()?.iter().filter(|(field, _)| is_phase(field) && is_about_now(field));
+    phases.find_map(|(field, phase)| objection(field, phase.as_str()?))
+}
+
 /// A member that says that it is not ready, or has an error, and not that it is switched off.
 pub fn failing_member(member: &Value) -> Option<Finding> {
-    let is_off = member["enabled"] == false || member.flag("disabled") || words::is_unwanted(member.text("reason"));
+    let is_unwanted = PHASES.split(' ').chain(["reason"]).any(|field| words::is_unwanted(member.text(field)));
+    let is_off = member["enabled"] == false || member.flag("disabled") || is_unwanted;
     let mut fields = member.as_object().filter(|_| !is_off)?.iter();
     fields.find_map(|(field, value)| match value {
         Value::Bool(false) if words::is_in(MEMBER_FLAGS, field) => Some(flag(field, false)),
@@ -91,7 +99,8 @@ pub fn failing_member(member: &Value) -> Option<Finding> {
 
 /// A phase that is in no list, and reads as work under way.
 pub fn unknown_work(object: Object<'_>) -> Option<Finding> {
-    PHASES.split(' ').find_map(|field| {
+    // A stage may be `staging`.
+    PHASES.split(' ').filter(|field| *field != "stage").find_map(|field| {
         let phase = object.at("status").text(field);
         let is_work =
             words::classify_phase(phase, object.group_kind().1) == WordClass::Unknown && words::is_work(phase);
@@ -132,7 +141,8 @@ pub fn is_about_now(field: &str) -> bool {
 /// A part's phase that outweighs a good word about the whole. A part that is switched off or unknown does not.
 pub fn objection(path: &str, phase: &str) -> Option<Finding> {
     let class = words::classify(phase);
-    let objects = matches!(class, WordClass::Bad | WordClass::Busy | WordClass::Negated)
+    let is_work = words::is_in("scale upgrade", phase);
+    let objects = (is_work || matches!(class, WordClass::Bad | WordClass::Busy | WordClass::Negated))
         && !phase.eq_ignore_ascii_case("unknown");
     (objects && !words::is_unwanted(phase))
         .then(|| Finding::new(class.verdict_when_unready(), format!("{path} is {phase}")))
