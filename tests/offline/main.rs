@@ -6,6 +6,7 @@
 mod support;
 
 mod health;
+mod kuberc;
 mod layers;
 mod lint;
 mod print_gate;

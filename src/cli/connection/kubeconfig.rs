@@ -70,7 +70,7 @@ fn resolve_paths(file: &mut Kubeconfig, folder: &Path) {
 }
 
 /// A file is read anew each time. A pipe, as in `--kubeconfig <(...)`, can be read only once, so its content is kept.
-fn read(path: &Path) -> io::Result<Vec<u8>> {
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     static PIPES: Mutex<BTreeMap<PathBuf, Vec<u8>>> = Mutex::new(BTreeMap::new());
     if let Some(bytes) = PIPES.lock().get(path) {
         return Ok(bytes.clone());

@@ -1,11 +1,13 @@
 //! Which cluster to talk to, and as whom: kubectl's flags, kubeconfig files and environment.
 //!
 //! `kubeconfig` reads the files and `environment` the variables. `resolve` combines both with the flags into one
-//! `ClientConfig`, asking `proxy` for the proxy and `helm` for what Helm's variables override.
+//! `ClientConfig`, asking `proxy` for the proxy and `helm` for what Helm's variables override. `kuberc` says
+//! whether a credential plugin may run.
 
 mod environment;
 mod helm;
 mod kubeconfig;
+mod kuberc;
 mod proxy;
 mod resolve;
 #[cfg(test)]
@@ -57,6 +59,9 @@ pub struct Connection {
     /// A UID to impersonate, with --as
     #[arg(long, value_name = "UID", global = true)]
     as_uid: Option<String>,
+    /// The kuberc file, for its credentialPluginPolicy [default: $KUBERC, or ~/.kube/kuberc]
+    #[arg(long, value_name = "FILE", global = true)]
+    kuberc: Option<PathBuf>,
     #[arg(skip)]
     helm: HelmSettings,
 }
@@ -151,7 +156,13 @@ impl Connection {
 
         let context = resolve::context(&kubeconfig, self)?;
         let config = resolve::client_config(&kubeconfig, &context, self, environment, default_namespace)?;
-        let Some(config) = config else { return Err(no_cluster) };
+        let Some(mut config) = config else { return Err(no_cluster) };
+        if let Authorization::Exec(plugin) = &mut config.user.authorization {
+            match kuberc::permit(&plugin.command, self.kuberc.as_deref(), environment, warn) {
+                Ok(program) => plugin.command = program,
+                Err(why) => plugin.refusal = Some(why),
+            }
+        }
         if kubeconfig.clusters.iter().any(|it| it.name == context.cluster) || self.helm.server.is_some() {
             if let Some(user) = context.user.filter(|user| kubeconfig.auth_infos.iter().all(|it| it.name != *user)) {
                 warn(&format!("the context names the user {user:?}, which is not in {files}"));

@@ -160,6 +160,7 @@ fn plugin(exec: &ExecConfig, cluster: &Cluster, config: &ClientConfig) -> Result
     });
     Ok(ExecPlugin {
         command: exec.command.as_ref().ok_or("the user's exec has no command")?.into(),
+        refusal: None,
         args: exec.args.clone().unwrap_or_default(),
         env: variables.collect(),
         api_version: exec.api_version.clone().unwrap_or_default(),

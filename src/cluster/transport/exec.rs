@@ -23,6 +23,8 @@ const OUTPUT_BYTES: u64 = 1024 * 1024;
 #[derive(Clone)]
 pub struct ExecPlugin {
     pub command: PathBuf,
+    /// Why kuberc forbids it. A command that needs no credentials works all the same.
+    pub refusal: Option<String>,
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
     pub api_version: String,
@@ -44,6 +46,9 @@ pub struct ExecCredential {
 
 impl ExecPlugin {
     pub async fn run(&self) -> Result<ExecCredential, String> {
+        if let Some(why) = &self.refusal {
+            return Err(self.error(&format!("may not run: {why}")));
+        }
         let is_attended = io::stdin().is_terminal() || io::stderr().is_terminal();
         let limit = if is_attended { ATTENDED_TIMEOUT } else { UNATTENDED_TIMEOUT };
         let output = tokio::time::timeout(limit, self.output(is_attended)).await;
