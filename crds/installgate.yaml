@@ -215,7 +215,8 @@ spec:
                           cel:
                             description: >-
                               CEL that is true when the object is ready, in place of the kind's own rule. It
-                              sees self, apiVersion, kind, metadata, spec, status, data and gate.
+                              sees self, gate, and each top-level field of the object, such as metadata, spec
+                              and status.
                             maxLength: 4096
                             type: string
                           command:

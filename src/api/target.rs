@@ -56,8 +56,8 @@ pub struct Target {
     /// Available and Ready on a built-in workload also wait for its rollout to finish.
     #[schemars(length(max = limits::NAME_CHARS))]
     pub condition: Option<String>,
-    /// CEL that is true when the object is ready, in place of the kind's own rule. It sees self, apiVersion, kind,
-    /// metadata, spec, status, data and gate.
+    /// CEL that is true when the object is ready, in place of the kind's own rule. It sees self, gate, and each
+    /// top-level field of the object, such as metadata, spec and status.
     #[schemars(length(max = limits::CEL_BYTES))]
     pub cel: Option<Box<str>>,
     /// An Argo CD health script, in place of the kind's own rule.

@@ -26,18 +26,20 @@ impl Sandbox {
             for (field, message) in misplaced_kinds(target) {
                 mistakes.push(Mistake { link, problem: Problem { path: path(&field), message }, is_fatal: true });
             }
+            let is_built_in = health::is_built_in((group_of(&target.api_version), &target.kind));
             for (field, source) in target.expressions() {
-                places.push((link, path(&field)));
+                places.push((link, path(&field), is_built_in));
                 let must_be_true = ["cel", "require"].contains(&field.as_str());
                 sources.push(serde_json::json!([source, must_be_true]).to_string());
             }
         }
         let items: Vec<_> = sources.iter().map(String::as_str).collect();
         let (answers, _) = Box::pin(self.pool.run(owner, &Operation::FindMistakes, &items, Tier::Trial)).await;
-        for ((link, path), answer) in places.into_iter().zip(answers) {
+        for ((link, path, is_built_in), answer) in places.into_iter().zip(answers) {
             if let ItemResult::Mistake(Some(found)) = answer {
                 let problem = Problem { path, message: text::line(&found.message, MESSAGE_BYTES) };
-                mistakes.push(Mistake { link, problem, is_fatal: found.is_fatal });
+                let is_fatal = found.is_fatal && (is_built_in || !found.may_be_field);
+                mistakes.push(Mistake { link, problem, is_fatal });
             }
         }
         mistakes

@@ -156,7 +156,7 @@ fn what_can_never_hold_is_refused_with_what_to_write() {
     let checked = |cel: &str| format!("{{apiVersion: v1, kind: Namespace, name: a, cel: \"{cel}\"}}");
     for (target, advice) in [
         (checked("status.phase == Active"), "write 'Active' for text"),
-        (checked("size(subsets) > 0"), "self.subsets"),
+        (checked("size(replicas) > 0"), "self.replicas"),
         (checked("metadata.name.startswith('d')"), "did you mean startsWith?"),
         ("{apiVersion: v1, kind: Deployment, name: a}".into(), "write apiVersion: apps/v1, kind: Deployment"),
         ("objects: [{apiVersion: v1, kind: Job, name: a}]".into(), "objects[0].apiVersion: v1 has no kind Job"),

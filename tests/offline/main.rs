@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod cel;
 mod health;
 mod kuberc;
 mod layers;

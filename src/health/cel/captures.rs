@@ -1,14 +1,11 @@
 //! Finds out whether an expression depends on what earlier links capture.
 
-use cel::{
-    Program,
-    common::ast::{EntryExpr, Expr, IdedEntryExpr, IdedExpr},
-};
+use cel::common::ast::{EntryExpr, Expr, IdedEntryExpr, IdedExpr};
 
 /// True for any use of `gate` but `gate.revision`, since `gate['captured']` and `[gate][0]` reach the captures too.
-pub fn reads_captures(program: &Program) -> bool {
+pub fn reads_captures(program: &IdedExpr) -> bool {
     let is_gate = |node: &IdedExpr| matches!(&node.expr, Expr::Ident(name) if name.trim_start_matches('.') == "gate");
-    let mut unvisited = vec![program.expression()];
+    let mut unvisited = vec![program];
     while let Some(node) = unvisited.pop() {
         match &node.expr {
             _ if is_gate(node) => return true,

@@ -2,12 +2,20 @@
 //!
 //! `Variables` runs expressions with the functions in `library`, and `value` converts their input and results. `seen`
 //! quotes the fields that an expression read. `mistakes` and `captures` inspect its syntax tree without running it.
+//!
+//! An expression must give what cel-go gives, or be refused by `mistakes`. `rewrite` and `adapters` make up for what
+//! the cel crate does differently, and `re2` for what the regex crate does.
 
+mod adapters;
 mod captures;
 mod library;
 mod mistakes;
+mod quantity;
+mod re2;
+mod rewrite;
 mod seen;
 mod value;
+mod version;
 
 use std::{
     cell::{Cell, RefCell},
@@ -16,7 +24,7 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use cel::{Context, Env, ExecutionError, Program, Value};
+use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 pub use mistakes::{CelMistake, find as find_mistake};
 pub use seen::values_read;
 use serde_json::{Value as Json, json};
@@ -24,8 +32,6 @@ use serde_json::{Value as Json, json};
 use super::Facts;
 use crate::readiness::Finding;
 
-/// The top-level fields that have a variable of their own.
-const SHORTHANDS: [&str; 6] = ["apiVersion", "kind", "metadata", "spec", "status", "data"];
 const CACHED_PROGRAMS: usize = 256;
 
 static ENV: LazyLock<Result<Arc<Env>, String>> =
@@ -33,30 +39,33 @@ static ENV: LazyLock<Result<Arc<Env>, String>> =
 
 thread_local! {
     /// Parsing costs far more than running, and one expression is run for every member and every change.
-    static PROGRAMS: RefCell<HashMap<String, Rc<Program>>> = RefCell::default();
+    static PROGRAMS: RefCell<HashMap<String, Rc<IdedExpr>>> = RefCell::default();
 }
 
 pub fn parse(source: &str) -> Result<(), String> {
     compile(source).map(drop)
 }
 
-/// Whether it can be evaluated with no more of an object than its type and metadata.
+/// Whether an answer from no more than an object's kind and metadata is also the answer for the whole object.
 pub fn reads_only_metadata(source: &str) -> bool {
     compile(source).is_ok_and(|program| {
-        let is_body = |name: &&str| ["self", "spec", "status", "data"].contains(&name.trim_start_matches('.'));
+        // Any other field is an error when it is absent. `type` would be the type of that name.
+        let is_body = |name: &&str| ["self", "spec", "status", "data", "type"].contains(&name.trim_start_matches('.'));
         !program.references().variables().iter().any(is_body)
     })
 }
 
-fn compile(source: &str) -> Result<Rc<Program>, String> {
+fn compile(source: &str) -> Result<Rc<IdedExpr>, String> {
     if let Some(program) = PROGRAMS.with_borrow(|programs| programs.get(source).cloned()) {
         return Ok(program);
     }
-    let program = ENV.clone()?.compile(source).map(Rc::new).map_err(|errors| match errors.errors.first() {
+    let mut program = ENV.clone()?.parser().parse(source).map_err(|errors| match errors.errors.first() {
         Some(first) if first.pos.0 > 0 => format!("line {}, column {}: {}", first.pos.0, first.pos.1, first.msg),
         Some(first) => first.msg.clone(),
         None => "syntax error".to_owned(),
     })?;
+    rewrite::rewrite(&mut program);
+    let program = Rc::new(program);
     PROGRAMS.with_borrow_mut(|programs| {
         if programs.len() >= CACHED_PROGRAMS {
             programs.clear();
@@ -142,12 +151,13 @@ impl<'a> Variables<'a> {
             }
         }
         let absent = |key: &str| CelError::Absent(seen::absent_path(source, key, self.object, self.facts));
-        program.execute(context).map_err(|error| match &error {
+        context.resolve(&program).map_err(|error| match &error {
             ExecutionError::NoSuchKey(key) => absent(key),
-            ExecutionError::UndeclaredReference(name) if SHORTHANDS.contains(&name.as_str()) => absent(name),
-            ExecutionError::UndeclaredReference(_) if let Some(mistake) = find_mistake(source, true) => {
-                mistake.message.into()
-            }
+            ExecutionError::UndeclaredReference(name) if mistakes::is_known_field(name) => absent(name),
+            ExecutionError::UndeclaredReference(name) => match find_mistake(source, true) {
+                Some(mistake) if !mistake.may_be_field => mistake.message.into(),
+                _ => absent(name),
+            },
             other => explain(other).into(),
         })
     }
@@ -158,7 +168,8 @@ impl<'a> Variables<'a> {
             ("gate", _) => Some(value::from_json(&gate_variable(self.facts))),
             // An absent status stays an error: `!has(status.error)` must not pass an object that nothing has seen.
             ("spec" | "data", Json::Null) => Some(value::from_json(&json!({}))),
-            (_, field) => (SHORTHANDS.contains(&name) && !field.is_null()).then(|| value::from_json(field)),
+            ("status", Json::Null) => None,
+            _ => self.object.get(name).map(value::from_json),
         }
     }
 }

@@ -11,9 +11,8 @@ use crate::{health::Facts, text};
 const VALUES: usize = 3;
 const VALUE_BYTES: usize = 96;
 
-static PATH: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"(?-u)(?:^|[\s(\[{,!=<>&|?:+*-])((?:self|metadata|spec|status|data|gate)(?:\.\??\w+)+)").ok()
-});
+static PATH: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?-u)(?:^|[\s(\[{,!=<>&|?:+*-])([a-z]\w*(?:\.\??\w+)*)").ok());
 
 /// The first few plain values that `source` names by path: `status.phase is "Running"`.
 pub fn values_read(source: &str, object: &Value, facts: &Facts) -> String {
@@ -21,11 +20,15 @@ pub fn values_read(source: &str, object: &Value, facts: &Facts) -> String {
     let mut seen = Vec::new();
     for found in PATH.iter().flat_map(|path| path.captures_iter(source)) {
         let path = found[1].replace('?', "");
+        // The function, not the field.
+        if path == "type" && source[found.get_match().end()..].starts_with('(') {
+            continue;
+        }
         let mut fields = path.split('.');
         let (mut value, mut walked) = match fields.next().unwrap_or_default() {
             "self" => (object, "self".to_owned()),
             "gate" => (&gate, "gate".to_owned()),
-            shorthand => (&object[shorthand], shorthand.to_owned()),
+            field => (&object[field], field.to_owned()),
         };
         // What follows a plain value is a method.
         while let (true, Some(field)) = (value.is_object(), fields.next()) {

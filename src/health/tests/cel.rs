@@ -36,6 +36,40 @@ fn kubernetes_expressions_hold() {
 }
 
 #[test]
+fn an_expression_gives_what_cel_go_gives_or_is_refused() {
+    let mut lines = include_str!("cel_go.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let object = serde_json::from_str(lines.next().unwrap()).unwrap();
+    let is_true = |source: String| {
+        counted(membership(&Target { cel: Some(source.into()), ..Target::default() }, &object)).verdict
+            == Verdict::Ready
+    };
+    let differs = |line: &&str| {
+        let (source, expected) = line.rsplit_once(" => ").unwrap();
+        let mistake = crate::health::find_cel_mistake(source, true);
+        let is_refused = parse_cel(source).is_err() || mistake.is_some_and(|it| it.is_fatal && !it.may_be_field);
+        match expected {
+            "refused" => !is_refused,
+            "error" => is_true(format!("size([{source}\n]) == 1")),
+            value => {
+                is_refused || !is_true(format!("[{source}\n].all(it, it == {value} && type(it) == type({value}))"))
+            }
+        }
+    };
+    assert_eq!(lines.filter(differs).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn a_filter_on_type_cannot_leave_out_an_object_that_did_not_decode() {
+    let target = Target { filter: Some("type == 'Opaque'".into()), ..Target::default() };
+    let check = crate::health::Check { target: &target, kind_script: None, facts: &super::facts() };
+    assert_says(
+        &counted(check.judge_undecodable(&widget("{}"), "bad", &|_| {})),
+        Verdict::Progressing,
+        "cannot decode",
+    );
+}
+
+#[test]
 fn an_error_waits_and_is_named_without_dumping_values() {
     for (source, error) in [
         ("status.absent == 1", "waiting for status.absent, which cel reads and is not set"),
@@ -71,7 +105,15 @@ fn a_syntax_error_gives_its_place() {
 fn a_name_that_no_object_can_define_is_a_mistake() {
     for (source, expected) in [
         ("status.phase == Active", Some((true, "write 'Active' for text"))),
-        ("size(subsets) > 0", Some((true, "or self.subsets for a field"))),
+        ("size(subsets) > 0 && type == 'Opaque'", None),
+        ("status.phase == active", Some((true, "or self.active for a field"))),
+        ("object.spec.paused", Some((true, "the object is self"))),
+        ("url(spec.url).getHost() == 'a'", Some((true, "url is not supported"))),
+        ("cel.bind(a, 1, a == 1)", Some((true, "cel.bind is not supported"))),
+        ("kind.matches('a(?=b)')", Some((true, "not valid RE2"))),
+        ("duration(spec.every) < duration('1d')", Some((true, "such as 1h30m"))),
+        ("quantity(spec.size) > quantity('1Gi')", Some((true, "isGreaterThan"))),
+        ("spec.ports.all(i, p, p > j)", Some((true, "j is no variable"))),
         ("metadata.name.startswith('d')", Some((true, "did you mean startsWith?"))),
         ("startsWith(metadata.name, 'd')", Some((true, "write VALUE.startsWith(...)"))),
         ("len(spec.items) > 0", Some((true, "did you mean size?"))),
