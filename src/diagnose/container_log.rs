@@ -7,18 +7,18 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{
     Event, Evidence, EvidenceError, LogQuery, LogTail, ObjectQuery, ReadResult, Root, Sample, StuckLink, Subset,
-    WalkResult, log_tail::last_bytes, walk::Container,
+    WalkResult,
+    log_tail::{last_bytes, reads_as_error},
+    walk::Container,
 };
 use crate::{
     api::limits,
     health::{self, Conditions, Fields},
-    readiness::words,
     text,
 };
 
 /// How long a running container is unready before its log stands beside `waitingOn`.
 const UNREADY_FOR: SignedDuration = SignedDuration::from_secs(10);
-const ERROR_WORDS: &str = "cannot denied error exception failed fatal panic unable unauthorized";
 const EXCERPT_LINES: usize = 10;
 const OUTPUT_LINE_BYTES: usize = limits::CAUSE_LOG_BYTES / 2;
 
@@ -105,7 +105,7 @@ impl ContainerLog {
         }
         let errors = || tail.text.lines().rev().filter(|line| reads_as_error(line));
         let error = errors().find(|line| line.contains("forbidden")).or(errors().next());
-        LogTail { text: error.unwrap_or_default().into(), cut: false }
+        LogTail { text: error.unwrap_or_default().into(), ..LogTail::default() }
     }
 
     /// Adds the output of its latest failed probe or hook, if its pod's Events have been read.
@@ -171,7 +171,11 @@ impl ContainerLog {
         let (log, marked) = (last_lines(tail).join("\n"), marked.join("\n"));
         let marked = last_bytes(&marked, if log.is_empty() { limits::CAUSE_LOG_BYTES } else { OUTPUT_LINE_BYTES });
         let room = limits::CAUSE_LOG_BYTES.saturating_sub(marked.len() + usize::from(!marked.is_empty()));
-        let excerpt = format!("{}\n{marked}", last_bytes(&log, room));
+        // A stack trace or a page of usage pushes the reason for an exit out of the last lines.
+        let is_lost = |error: &&str| self.unready_since.is_none() && !last_bytes(&log, room).contains(error);
+        let head =
+            tail.last_error.as_deref().filter(is_lost).map(|error| format!("{error}\n...\n")).unwrap_or_default();
+        let excerpt = format!("{head}{}\n{marked}", last_bytes(&log, room.saturating_sub(head.len())));
         Ok(Some(excerpt.trim_matches('\n').to_owned()).filter(|excerpt| !excerpt.is_empty()))
     }
 
@@ -179,13 +183,6 @@ impl ContainerLog {
     pub fn has_output_since(&self, excerpt: &str) -> bool {
         self.handler.is_some() && !["probe] ", "hook] "].iter().any(|mark| excerpt.contains(mark))
     }
-}
-
-/// In the words of most loggers. klog begins an error with `E` and the date.
-fn reads_as_error(line: &str) -> bool {
-    let is_klog = line.strip_prefix('E').is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()));
-    let has = |list| words::split(line).iter().any(|word| words::is_in(list, word));
-    is_klog || has("forbidden") || (has(ERROR_WORDS) && !has("debug info"))
 }
 
 fn last_lines(tail: &LogTail) -> Vec<&str> {

@@ -8,9 +8,11 @@ use std::{
 
 use regex::Regex;
 
-use crate::text;
+use crate::{readiness::words, text};
 
 const BYTES: usize = 16 * 1024;
+const ERROR_BYTES: usize = 256;
+const ERROR_WORDS: &str = "cannot denied error exception failed fatal panic unable unauthorized";
 /// A retry loop often prints a few lines in each round.
 const LONGEST_ROUND: usize = 4;
 
@@ -19,6 +21,8 @@ pub struct LogTail {
     pub text: Arc<str>,
     /// It is less than the lines that were asked for.
     pub cut: bool,
+    /// The start of the last line that gives an error, even if that came before `text`.
+    pub last_error: Option<Arc<str>>,
 }
 
 impl LogTail {
@@ -30,8 +34,25 @@ impl LogTail {
         let end = text::block(last_bytes(&end, 2 * BYTES)) + if log.ends_with('\n') { "\n" } else { "" };
         let kept = last_bytes(&end, BYTES);
         let whole: usize = collapsed.iter().rev().take(lines).map(|line| line.len()).sum();
-        Self { cut: whole > BYTES || kept.len() < end.len(), text: kept.into() }
+        let last_error = last_error(&collapsed).map(|line| text::block(&line[..line.floor_char_boundary(ERROR_BYTES)]));
+        let last_error = last_error.map(|line| line[..line.floor_char_boundary(ERROR_BYTES)].into());
+        Self { cut: whole > BYTES || kept.len() < end.len(), text: kept.into(), last_error }
     }
+}
+
+/// Frames of a stack trace and options in a page of usage are indented. What precedes that page is the complaint.
+fn last_error<'a>(lines: &'a [Cow<'_, str>]) -> Option<&'a str> {
+    let is_usage = |line: &str| line.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("usage"));
+    let (before, after) = lines.split_at(lines.iter().rposition(|line| is_usage(line)).unwrap_or(0));
+    let error = after.iter().rfind(|line| !line.starts_with(char::is_whitespace) && reads_as_error(line));
+    error.or_else(|| before.iter().rfind(|line| !line.trim().is_empty())).map(AsRef::as_ref)
+}
+
+/// In the words of most loggers. klog begins an error with `E` and the date.
+pub(super) fn reads_as_error(line: &str) -> bool {
+    let is_klog = line.strip_prefix('E').is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()));
+    let has = |list| words::split(line).iter().any(|word| words::is_in(list, word));
+    is_klog || has("forbidden") || (has(ERROR_WORDS) && !has("debug info"))
 }
 
 /// Whether `new` has a line that `old` lacks, apart from times and counts of repeats.

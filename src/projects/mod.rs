@@ -45,7 +45,11 @@ const PROJECTS: &[Project] = &[
 ];
 
 /// The kinds that write a Secret, and the field that names it. Without that it has the object's own name.
-pub const SECRET_PRODUCERS: [((&str, &str), &str); 2] = [cert_manager::PRODUCER, external_secrets::PRODUCER];
+pub const SECRET_PRODUCERS: [((&str, &str), &str); 3] = [
+    cert_manager::PRODUCER,
+    external_secrets::PRODUCER,
+    (("bitnami.com/v1alpha1", "SealedSecret"), "spec.template.metadata.name"),
+];
 
 /// What a project knows of one of its kinds, beyond its rule.
 pub trait Kind: Sync {

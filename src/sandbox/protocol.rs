@@ -85,7 +85,7 @@ pub enum ItemResult {
     Judged(Membership),
     Parsed(Result<(), String>),
     Mistake(Option<CelMistake>),
-    Unpacked(Result<ReleaseContents, RecordError>),
+    Unpacked(Result<Box<ReleaseContents>, RecordError>),
     /// The item's line could not be decoded.
     Unreadable(String),
 }

@@ -17,7 +17,7 @@ impl Sandbox {
         let item = serde_json::Value::from(data).to_string();
         let (mut answers, failure) = self.pool.run(owner, &Operation::UnpackRelease, &[&item], Tier::Full).await;
         match (answers.pop(), failure) {
-            (Some(ItemResult::Unpacked(unpacked)), _) => Ok(unpacked),
+            (Some(ItemResult::Unpacked(unpacked)), _) => Ok(unpacked.map(|contents| *contents)),
             (_, Some(WorkerFailure::Unavailable(why))) => Err(why),
             (_, Some(WorkerFailure::Runaway { .. })) => Ok(Err(RecordError::TooCostly)),
             _ => Ok(Err(RecordError::Corrupt)),

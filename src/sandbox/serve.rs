@@ -85,7 +85,7 @@ fn answer(operation: &Operation<'_>, item: &str, starting: &dyn Fn(&str)) -> ser
             ItemResult::Mistake(health::find_cel_mistake(&source, must_be_true))
         }
         Operation::UnpackRelease => {
-            ItemResult::Unpacked(release::unpack(item.trim_matches('"'), &|| starting("helmRelease")))
+            ItemResult::Unpacked(release::unpack(item.trim_matches('"'), &|| starting("helmRelease")).map(Box::new))
         }
         Operation::Parse => ItemResult::Parsed(match serde_json::from_str(item)? {
             Code::Cel(source) => health::parse_cel(&source),

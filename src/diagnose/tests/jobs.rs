@@ -76,3 +76,14 @@ fn a_job_s_first_failures_are_no_cause_while_it_has_tries_left() {
         assert_eq!(cause, format!("ContainerCrashing {exited}"));
     }
 }
+
+#[test]
+fn a_job_in_a_queue_says_why_it_is_not_admitted() {
+    let mut job = workload("batch/v1", "Job", "train");
+    (job["spec"]["suspend"], job["metadata"]["labels"]) = (true.into(), yaml("{kueue.x-k8s.io/queue-name: a}"));
+    job["metadata"]["creationTimestamp"] = super::ago(5).into();
+    let status = "status: {conditions: [{type: QuotaReserved, status: 'False', message: no queue a}]}";
+    let admission = owned_by("train", super::object("kueue.x-k8s.io/v1beta1", "Workload", "job-train", status));
+    let answer = World::of([job, admission]).answer_in_words();
+    assert_eq!(answer, "Waiting Job/train: is suspended until Kueue admits it: no queue a");
+}

@@ -131,3 +131,18 @@ fn a_slow_container_shows_its_log_once_it_has_been_unready_for_ten_seconds() {
         super::yaml(&format!("[{{type: ContainersReady, status: 'False', lastTransitionTime: {}}}]", ago(2)));
     assert_eq!(step(was_ready), after(8));
 }
+
+#[test]
+fn the_reason_for_an_exit_is_kept_above_a_stack_trace_or_a_page_of_usage() {
+    let shown = |log: String| {
+        let world = World { log: log.into(), ..World::of([crashing("a")]) };
+        failure(&world, &world.link(1)).0.cause.unwrap().log.unwrap()
+    };
+    let indented: Vec<_> = (0..30).map(|number| format!("  at error{number}()")).collect();
+    let indented = indented.join("\n");
+    assert!(
+        shown(format!("starting\nSQLException: no table\n{indented}")).starts_with("SQLException: no table\n...\n  at")
+    );
+    assert!(shown(format!("no flag -x\n\nUsage of app:\n{indented}")).starts_with("no flag -x\n...\n"));
+    assert_eq!(shown("starting\nfatal: no table\nbye".into()), "starting\nfatal: no table\nbye");
+}

@@ -124,3 +124,26 @@ fn a_certificate_that_is_being_issued_is_no_cause_for_five_minutes() {
     assert!(after(90).starts_with("Waiting Pod/app: Secret tls does not exist; Certificate app should produce it"));
     assert!(after(301).starts_with("MissingSecret Pod/app"));
 }
+
+#[test]
+fn a_secret_and_a_pvc_lead_to_what_should_fill_them() {
+    let status = "status: {conditions: [{type: Synced, status: 'False', message: no key could decrypt it}]}";
+    let sealed = object("bitnami.com/v1alpha1", "SealedSecret", "token", status);
+    let cause = World::of([pod("app", "envFrom: [{secretRef: {name: token}}]", ""), sealed]).cause();
+    assert!(cause.contains("SealedSecret token should produce it") && cause.contains("no key could"), "{cause}");
+
+    let source = "dataSource: {apiGroup: snapshot.storage.k8s.io, kind: VolumeSnapshot, name: night}";
+    let pvc =
+        |spec: &str| object("v1", "PersistentVolumeClaim", "data", &format!("spec: {{storageClassName: a, {spec}}}"));
+    let class = object("storage.k8s.io/v1", "StorageClass", "a", "");
+    let snapshot =
+        object("snapshot.storage.k8s.io/v1", "VolumeSnapshot", "night", "status: {error: {message: no class}}");
+    let cause = World::of([pvc(source), class, snapshot]).cause();
+    assert!(cause.contains("is not bound: VolumeSnapshot/night: ") && cause.contains("no class"), "{cause}");
+
+    let retained = pvc("volumeName: old");
+    let refusal = super::grades::warning(&retained, "FailedBinding", "already bound to a different claim", 1);
+    assert!(
+        World::of([retained, refusal]).cause().ends_with("PersistentVolume old: already bound to a different claim")
+    );
+}

@@ -1,4 +1,4 @@
-//! A Job that tries again, one that has deleted its pods, and one that a container waits for.
+//! A Job that is queued or tries again, one that has deleted its pods, and one that a container waits for.
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{
-    Container, Walk,
+    Container, TO_COME_UP, Walk, created,
     object::{condition, condition_is},
     pull::PULL_FAILURES,
     quote::{HARMLESS, without_ids},
@@ -18,7 +18,8 @@ use crate::{
         Event, Subset,
         candidate::{CandidateCause, Grade, because, deepest, mention},
     },
-    health::Fields,
+    graph::Edge,
+    health::{Condition, Fields},
     projects::kubernetes::JOB,
 };
 
@@ -46,6 +47,14 @@ impl Walk<'_> {
         let pod = json!({"kind": "Pod", "metadata": {"name": name, "namespace": job.text("metadata.namespace")}});
         let (reason, words) = last_complaint(&self.events(&pod))?;
         fault(reason, &because(format!("it deleted its pod {name}, which last reported"), &words))
+    }
+
+    /// Kueue suspends each Job until it has room, and says why not in the Job's Workload.
+    pub(super) fn queued(&mut self, job: &Value, admission: &Edge) -> CandidateCause {
+        let workload = self.sample(&admission.to).ok().and_then(|sample| sample.decode::<Value>().pop());
+        let words = workload.as_ref().and_then(|it| condition(it, "QuotaReserved")).map_or("", Condition::message);
+        let detail = because("is suspended until Kueue admits it", words);
+        self.patiently(CandidateCause::new(CauseReason::Suspended, job, detail), created(job), TO_COME_UP)
     }
 
     /// A Job is made to be tried again, so its first failures are no cause yet.

@@ -158,6 +158,12 @@ impl Walk<'_> {
             ("admissionregistration.k8s.io", "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration") => {
                 self.without_ca(object)
             }
+            ("batch", "Job")
+                if object.flag("spec.suspend")
+                    && let Some(admission) = kubernetes::admission(object) =>
+            {
+                Some(self.queued(object, &admission))
+            }
             _ if let Some(suspended) = suspended(object) => Some(suspended),
             ("batch", "Job") => self.first_of(|walk| walk.pod_controller(object), |walk| walk.deleted_pod(object)),
             _ => {

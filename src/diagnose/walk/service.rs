@@ -127,8 +127,8 @@ fn wrong_port(port: &Value, pods: &[Value]) -> Option<String> {
     let containers = || pods.iter().flat_map(Container::all).map(|container| container.spec);
     let declared = || containers().flat_map(|container| container.items("ports"));
     let probes = containers().flat_map(|it| ["readinessProbe", "livenessProbe", "startupProbe"].map(|kind| &it[kind]));
-    let probed = probes.flat_map(|probe| ["httpGet.port", "tcpSocket.port", "grpc.port"].map(|at| probe.number(at)));
-    let known: BTreeSet<_> = declared().map(|port| port.number("containerPort")).chain(probed).flatten().collect();
+    let asked = probes.flat_map(|probe| ["httpGet.port", "tcpSocket.port", "grpc.port"].map(|at| probe.number(at)));
+    let known: BTreeSet<_> = declared().map(|port| port.number("containerPort")).chain(asked).flatten().collect();
     if let Some(name) = port["targetPort"].as_str() {
         return declared().all(|it| it.text("name") != name).then(|| format!("its pods have no port named {name}"));
     }

@@ -15,7 +15,7 @@ use crate::{
     },
     graph::Edge,
     health::Fields,
-    projects::kubernetes::{STORAGE_CLASS, has_consumer},
+    projects::kubernetes::{STORAGE_CLASS, data_source, has_consumer},
 };
 
 const MOST_PVCS: usize = 8;
@@ -69,7 +69,11 @@ impl Walk<'_> {
         }
         let class_name = pvc.text("spec.storageClassName");
         let (why, patience) = match self.get(STORAGE_CLASS, "", class_name) {
-            _ if !volume.is_empty() => (format!("it waits for PersistentVolume {volume}"), TO_BE_RECONCILED),
+            _ if !volume.is_empty() => {
+                let refusal = self.events(pvc).into_iter().find(|event| event.severity == "Warning");
+                let words = refusal.map(|event| event.message).unwrap_or_default();
+                (because(format!("it waits for PersistentVolume {volume}"), &words), TO_BE_RECONCILED)
+            }
             _ if class_name.is_empty() => ("it has no StorageClass, and no volume matches it".into(), TO_BE_APPLIED),
             Ok(None) => (format!("StorageClass {class_name} does not exist"), TO_BE_APPLIED),
             Ok(Some(class)) if class["volumeBindingMode"] == "WaitForFirstConsumer" && !has_consumer(pvc) => {
@@ -81,6 +85,10 @@ impl Walk<'_> {
             }
             class => {
                 self.leads.push(Lead::of(pvc));
+                // The provisioner says only that the source is not ready.
+                if let Some(source) = self.edges(pvc, data_source(pvc).as_slice()).filter(CandidateCause::is_cause) {
+                    return Some(unbound(&format!("{}: {}", source.object, source.detail)));
+                }
                 if let Some(failure) = self.events(pvc).iter().find(|event| event.severity == "Warning") {
                     return Some(unbound(&failure.message));
                 }

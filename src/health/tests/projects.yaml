@@ -169,7 +169,10 @@ cluster.x-k8s.io/v1beta2 Cluster:
 - [Degraded, Ready is False, {status: {phase: Provisioned, conditions: [Ready=False]}}]
 - [Progressing, RollingOut, {status: {phase: Provisioned, conditions: [Available, RollingOut]}}]
 - [Progressing, TopologyReconciled describes generation 1, {status: {phase: Provisioned, conditions: [Available@2, TopologyReconciled@1]}}]
-cluster.x-k8s.io/v1beta1 Machine: [[Ready, "", {status: {phase: Running, conditions: [Ready]}}], [Progressing, not Running, {status: {phase: Provisioned}}]]
+cluster.x-k8s.io/v1beta1 Machine:
+- [Ready, "", {status: {phase: Running, conditions: [Ready]}}]
+- [Progressing, not Running, {status: {phase: Provisioned}}]
+- [Failed, no such image, {status: {phase: Failed, failureReason: CreateError, failureMessage: no such image}}]
 cluster.x-k8s.io/v1beta2 MachineDeployment:
 - [Ready, "", {spec: {replicas: 2}, status: {phase: Running, replicas: 2, readyReplicas: 2, upToDateReplicas: 2}}]
 - [Progressing, 1 of 2 updated replicas, {spec: {replicas: 2}, status: {phase: Running, replicas: 2, readyReplicas: 2, updatedReplicas: 1}}]
@@ -312,6 +315,7 @@ autoscaling.agones.dev/v1 FleetAutoscaler: [[Ready, is true, {status: {ableToSca
 clickhouse.altinity.com/v1 ClickHouseInstallation:
 - [Ready, Completed, {status: {status: Completed, errors: [a host was down]}}]
 - [Degraded, a host was down, {status: {status: Aborted, error: a host was down}}]
+- [Degraded, the latest, {status: {status: Aborted, errors: [the latest, an older one]}}]
 core.strimzi.io/v1 StrimziPodSet:
 - [Ready, "", {status: {pods: 3, readyPods: 3, currentPods: 3}}]
 - [Ready, "", {status: {pods: 0, readyPods: 0, currentPods: 0}}]
@@ -355,6 +359,7 @@ serving.knative.dev/v1 Service: [[Ready, "", {status: {conditions: [Ready]}}], [
 serving.kserve.io/v1beta1 InferenceService:
 - [Ready, "", {status: {conditions: [Ready], modelStatus: {transitionStatus: ""}}}]
 - [Progressing, InProgress, {status: {conditions: [Ready], modelStatus: {transitionStatus: InProgress}}}]
+- [Degraded, no model, {status: {conditions: [Ready=False], modelStatus: {lastFailureInfo: {message: no model}}}}]
 flagger.app/v1beta1 Canary: [[Ready, "", {status: {phase: Initialized}}], [Degraded, Failed, {status: {phase: Failed}}]]
 flagger.app/v1beta1 MetricTemplate: [[Ready, exists, {}]]
 kubevirt.io/v1 VirtualMachine:

@@ -38,7 +38,7 @@ impl Kind for BuiltIn {
         match group_kind(object) {
             kind if has_replica_sets(kind) => [here(Relation::Owns, &[REPLICA_SET]), pods].concat(),
             ("apps", "ReplicaSet" | "StatefulSet" | "DaemonSet") | ("batch", "Job") | ("", "ReplicationController") => {
-                pods
+                pods.into_iter().chain(admission(object)).collect()
             }
             ("", "Pod") => {
                 let relation = Relation::ControlledBy { revision: String::new() };
@@ -54,7 +54,9 @@ impl Kind for BuiltIn {
             ("", "Secret") => here(Relation::RefersTo, &SECRET_PRODUCERS.map(|(kind, _)| kind)),
             ("", "PersistentVolumeClaim") => [Relation::BindsBy { claim: String::new() }, Relation::DependsOn]
                 .map(|relation| Edge::new(relation, STORAGE_CLASS, "", Subset::Unknown))
-                .into(),
+                .into_iter()
+                .chain(data_source(object))
+                .collect(),
             ("networking.k8s.io", "Ingress") => [Relation::ProvidedBy(Box::default()), Relation::DependsOn]
                 .map(|relation| Edge::named(relation, INGRESS_CLASS, "", object.text("spec.ingressClassName")))
                 .into(),
@@ -105,6 +107,21 @@ pub fn endpoints(service: &Value, port: Option<ServicePort>) -> Edge {
 pub fn ca_certificate(object: &Value) -> Option<Edge> {
     let (namespace, name) = label_or_annotation(object, "cert-manager.io/inject-ca-from")?.split_once('/')?;
     Some(Edge::named(Relation::DependsOn, cert_manager::PRODUCER.0, namespace, name))
+}
+
+/// To the snapshot or the PVC that a PVC is filled from.
+pub fn data_source(pvc: &Value) -> Option<Edge> {
+    let source = pvc["spec"].get("dataSource")?;
+    let api_version = source["apiGroup"].as_str().map_or("v1".into(), |group| format!("{group}/v1"));
+    let kind = (api_version.trim_start_matches('/'), source.text("kind"));
+    Some(Edge::named(Relation::DependsOn, kind, pvc.text("metadata.namespace"), source.text("name")))
+}
+
+/// To the Workload by which Kueue admits a Job, if it is in a queue.
+pub fn admission(job: &Value) -> Option<Edge> {
+    label_or_annotation(job, "kueue.x-k8s.io/queue-name")?;
+    let owned = Subset::owned_by(job.text("metadata.uid"));
+    Some(Edge::new(Relation::Owns, ("kueue.x-k8s.io/v1beta1", "Workload"), job.text("metadata.namespace"), owned))
 }
 
 /// The scheduler annotates a PVC once a pod needs it.

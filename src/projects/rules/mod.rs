@@ -21,7 +21,9 @@ use term::RuleInput;
 
 use crate::{
     graph::{Edge, Relation},
-    readiness::{Conditions, Fields, Finding, Object, Verdict, failure, glob, group_kind, outdated},
+    readiness::{
+        Conditions, Fields, Finding, Object, Verdict, failure, generic::fields::explanation, glob, group_kind, outdated,
+    },
 };
 
 static RULES: LazyLock<Result<Vec<Rule>, String>> =
@@ -49,7 +51,7 @@ pub struct Rule {
     /// Conditions that may report an error on an object that is ready.
     #[serde(default)]
     pub advisory: Vec<String>,
-    /// Where the controller explains itself, if not in `.status.message`.
+    /// Where the controller explains itself, if not in `.status.message` or another usual field.
     #[serde(default)]
     message: Vec<FieldPath>,
 }
@@ -132,7 +134,7 @@ impl Rule {
             return self.reported_error(object).or_else(|| outdated::objection(object)).unwrap_or(finding);
         }
         let mut messages = self.message.iter().map(|path| path.text(object.json));
-        let message = messages.find(|text| !text.is_empty()).unwrap_or(object.text("status.message"));
+        let message = messages.find(|text| !text.is_empty()).unwrap_or(explanation(object.at("status")));
         finding.because(message)
     }
 

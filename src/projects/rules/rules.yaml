@@ -279,6 +279,7 @@
   message: [.status.failureMessage]
 - groups: [cluster.x-k8s.io]
   kinds: [Machine]
+  failed: [.status.failureReason] # It is set only for what no retry can fix.
   ready: [.status.phase = Running, Ready or no Ready]
   message: [.status.failureMessage]
 - groups: [cluster.x-k8s.io]
@@ -588,6 +589,7 @@
   kinds: [InferenceService]
   waiting: [.status.modelStatus.transitionStatus != UpToDate|]
   ready: [Ready]
+  message: [.status.modelStatus.lastFailureInfo.message]
 - groups: [flagger.app]
   kinds: [Canary]
   ready: [.status.phase = Initialized|Succeeded]
