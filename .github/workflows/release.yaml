@@ -18,7 +18,7 @@ jobs:
     outputs:
       image: ${{ steps.names.outputs.image }}
     steps:
-    - uses: actions/checkout@v4
+    - uses: actions/checkout@v7
       with:
         persist-credentials: false
     - name: Check the tag, and name the image
@@ -49,7 +49,7 @@ jobs:
     env:
       RUSTUP_TOOLCHAIN: "1.95"
     steps:
-    - uses: actions/checkout@v4
+    - uses: actions/checkout@v7
       with:
         persist-credentials: false
     - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
@@ -61,7 +61,7 @@ jobs:
         python3 -m http.server --bind 127.0.0.1 --directory dist 8000 >/dev/null 2>&1 &
         "$RUNNER_TEMP/installgate" run --tcp localhost:8000 --budget 2m
         kill $!
-    - uses: actions/upload-artifact@v4
+    - uses: actions/upload-artifact@v7
       with:
         name: ${{ matrix.os }}-${{ matrix.arch }}
         path: dist/*.tar.gz
@@ -86,10 +86,10 @@ jobs:
     env:
       IMAGE: ${{ needs.names.outputs.image }}
     steps:
-    - uses: actions/checkout@v4
+    - uses: actions/checkout@v7
       with:
         persist-credentials: false
-    - uses: actions/download-artifact@v4
+    - uses: actions/download-artifact@v8
       with:
         path: dist
         merge-multiple: true
