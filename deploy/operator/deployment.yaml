@@ -43,7 +43,7 @@ spec:
         args:
         - operator
         - --leader-elect
-        - --listen=0.0.0.0:8080
+        - --listen=:8080
         - --log-format=text
         env:
         - name: POD_NAME

@@ -26,8 +26,8 @@ client configuration names. RUST_LOG sets the log level.";
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Where to serve /metrics, /healthz and /readyz
-    #[arg(long, value_name = "ADDRESS", default_value = "0.0.0.0:8080", value_parser = address)]
+    /// Where to serve /metrics, /healthz and /readyz. A port alone means every address, IPv4 and IPv6
+    #[arg(long, value_name = "ADDRESS", default_value = ":8080", value_parser = address)]
     listen: SocketAddr,
     /// Act only while holding a Lease, so that replicas can stand by
     #[arg(long)]
@@ -89,10 +89,12 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
     })
 }
 
-/// Also takes `:8080`, as Go programs do.
+/// `:8080` means every address, as it does to Go programs.
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let host = if text.starts_with(':') { "0.0.0.0" } else { "" };
-    format!("{host}{text}").parse().map_err(|_| "write an IP address and a port, such as 0.0.0.0:8080 or [::]:8080")
+    let host = if text.starts_with(':') { "[::]" } else { "" };
+    format!("{host}{text}")
+        .parse()
+        .map_err(|_| "write a port, with or without an IP address, such as :8080, 127.0.0.1:8080 or [::1]:8080")
 }
 
 /// An empty list, as a template may leave it, names nothing.

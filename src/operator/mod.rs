@@ -11,14 +11,11 @@ mod http;
 mod leadership;
 mod lease;
 mod lease_thread;
+mod listener;
 mod metrics;
 mod output;
 
-use std::{
-    net::{SocketAddr, TcpListener},
-    sync::Arc,
-    time::Duration,
-};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use tokio::{
     signal::unix::{SignalKind, signal},
@@ -79,7 +76,7 @@ impl OperatorError {
 pub async fn run(api: Api, sandbox: Sandbox, mut settings: Settings) -> Result<(), OperatorError> {
     let mut terminate = signal(SignalKind::terminate()).map_err(OperatorError::start)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(OperatorError::start)?;
-    let listener = TcpListener::bind(settings.listen).map_err(|error| OperatorError::Listen(settings.listen, error))?;
+    let listener = listener::bind(settings.listen).map_err(|error| OperatorError::Listen(settings.listen, error))?;
     let metrics = Arc::new(Metrics::new(&api, settings.per_gate_metrics).map_err(OperatorError::start)?);
     let health = Arc::new(HealthChecks::default());
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = api.default_namespace(), listen = %settings.listen, "starting");
