@@ -165,7 +165,7 @@ fn the_binary_is_dynamic_and_needs_no_glibc_after_2_17() {
 #[test]
 fn the_checksums_cover_every_file() {
     let download = Download::new();
-    let files = ["install.yaml", &archive(), CHART, "krew.yaml"].map(str::to_owned);
+    let files = ["install.yaml", &archive(), CHART, "installgate.schema.json", "krew.yaml"].map(str::to_owned);
     assert_eq!(names(download.0.path())[1..], files);
     let mut listed: Vec<_> = download.read("SHA256SUMS").lines().map(str::to_owned).collect();
     listed.sort_by_key(|line| line[64..].to_owned());
