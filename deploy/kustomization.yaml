@@ -9,6 +9,9 @@ resources:
 - operator/user-roles.yaml
 - operator/platform-role.yaml
 - operator/deployment.yaml
+labels:
+- pairs: {app.kubernetes.io/version: 0.2.0}
+  includeTemplates: true
 images:
 # No image is published. Build and push one with `make image`, and name it here.
 - name: installgate

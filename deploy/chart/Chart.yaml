@@ -4,4 +4,6 @@ description: Wait for the links of a Kubernetes install, each on its own budget,
 type: application
 version: 0.2.0
 appVersion: 0.2.0
+# The -0 admits versions with a suffix, such as v1.30.4-eks-a737599.
+kubeVersion: ">=1.30.0-0"
 keywords: [operator, gitops, readiness]

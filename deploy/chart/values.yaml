@@ -1,3 +1,7 @@
+global:
+  # Replaces the registry in image.repository, such as mirror.example.com or mirror.example.com/team.
+  imageRegistry: ""
+
 image:
   # No image is published. Build and push one with `make image`, and name it here.
   repository: localhost/installgate
@@ -11,6 +15,20 @@ imagePullSecrets: []
 
 # One leads; the others stand by.
 replicas: 2
+podDisruptionBudget:
+  # Lets a drain take one replica at a time. With two replicas on a cluster of one node, that drain never ends.
+  install: false
+
+serviceAccount:
+  create: true
+  # Default: the Deployment's name. Needed if create is false.
+  name: ""
+  annotations: {}
+rbac:
+  # Let the operator list only what it needs itself and the kinds in `read`, and not everything.
+  narrow: false
+  # [{apiGroups: [apps], resources: [deployments, replicasets]}]
+  read: []
 
 crds:
   # The CRD is upgraded with the release, and kept when the release is removed.
@@ -46,9 +64,9 @@ log:
   # A RUST_LOG filter.
   level: info
 
-# Where /metrics, /healthz and /readyz are served. On an IPv6 cluster the address is "::".
+# Where /metrics, /healthz and /readyz are served. No address means all, IPv4 and IPv6.
 listen:
-  address: 0.0.0.0
+  address: ""
   port: 8080
 # A series for each gate that has not passed, with its namespace, name, link and cause.
 perGateMetrics: false
@@ -56,6 +74,23 @@ podMonitor:
   # Needs the Prometheus Operator's CRDs.
   install: false
   labels: {}
+service:
+  install: false
+  annotations: {}
+serviceMonitor:
+  # In place of the PodMonitor. Needs the same CRDs, and brings the Service.
+  install: false
+  labels: {}
+dashboard:
+  # A ConfigMap for Grafana's sidecar, labelled grafana_dashboard: "1".
+  install: false
+  labels: {}
+  annotations: {}
+networkPolicy:
+  # Admits only the pod's node and the peers in `from`. It does not limit what the operator connects to.
+  install: false
+  # [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
+  from: []
 
 # These four let the operator run before the CNI, kube-proxy and DNS exist.
 hostNetwork: false
@@ -69,15 +104,20 @@ apiServer:
 nodeSelector:
   kubernetes.io/os: linux
 affinity: {}
+# Default: over nodes, where possible. One without a labelSelector gets that of the operator's pods.
+topologySpreadConstraints: []
 priorityClassName: ""
 podLabels: {}
 podAnnotations: {}
+extraArgs: []
 extraEnv: []
 # No runAsUser: OpenShift assigns one and refuses any other. Elsewhere the image's numeric user applies.
 podSecurityContext:
   runAsNonRoot: true
   seccompProfile:
     type: RuntimeDefault
+# Merged over: no privilege escalation, a read-only root and no capabilities.
+containerSecurityContext: {}
 resources:
   requests:
     cpu: 50m

@@ -114,6 +114,10 @@ impl Operator {
         self.process.id()
     }
 
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.process.is_running()
     }

@@ -2,5 +2,6 @@
 {{- if .Values.crds.install }}
 {{- $crd := .Files.Get "files/crd.yaml" | fromYaml }}
 {{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- $_ := set $crd.metadata "labels" (include "installgate.version" . | fromYaml) }}
 {{ toYaml $crd }}
 {{- end }}

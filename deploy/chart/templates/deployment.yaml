@@ -4,6 +4,9 @@
 {{- $_ := set $annotations "installgate.io/health-scripts" (toJson . | sha256sum) }}
 {{- end }}
 {{- $address := .Values.listen.address }}
+{{- $ownPods := dict "matchLabels" (include "installgate.selector" . | fromYaml) }}
+{{- $overNodes := dict "topologyKey" "kubernetes.io/hostname" "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" }}
+{{- $confined := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -25,15 +28,13 @@ spec:
     metadata:
       labels:
         {{- include "installgate.selector" . | nindent 8 }}
-        {{- with .Values.podLabels }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- mergeOverwrite (include "installgate.version" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ include "installgate.name" . }}
+      serviceAccountName: {{ include "installgate.serviceAccount" . }}
       enableServiceLinks: false
       {{- range $field := list "hostNetwork" "dnsPolicy" "imagePullSecrets" "priorityClassName" "nodeSelector" "affinity" "tolerations" }}
       {{- with get $.Values $field }}
@@ -41,12 +42,9 @@ spec:
       {{- end }}
       {{- end }}
       topologySpreadConstraints:
-      - topologyKey: kubernetes.io/hostname
-        maxSkew: 1
-        whenUnsatisfiable: ScheduleAnyway
-        labelSelector:
-          matchLabels:
-            {{- include "installgate.selector" . | nindent 12 }}
+      {{- range .Values.topologySpreadConstraints | default (list $overNodes) }}
+      {{- set (deepCopy .) "labelSelector" (.labelSelector | default $ownPods) | list | toYaml | nindent 6 }}
+      {{- end }}
       securityContext:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
       containers:
@@ -79,6 +77,9 @@ spec:
         {{- if .Values.healthScripts }}
         - --health-dir=/health
         {{- end }}
+        {{- with .Values.extraArgs }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
         env:
         - name: POD_NAME
           valueFrom:
@@ -109,10 +110,7 @@ spec:
         resources:
           {{- toYaml .Values.resources | nindent 10 }}
         securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities:
-            drop: [ALL]
+          {{- mergeOverwrite $confined (.Values.containerSecurityContext | default dict) | toYaml | nindent 10 }}
         terminationMessagePolicy: FallbackToLogsOnError
       {{- if .Values.healthScripts }}
         volumeMounts:

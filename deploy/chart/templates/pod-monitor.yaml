@@ -5,10 +5,7 @@ metadata:
   name: {{ include "installgate.name" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "installgate.labels" . | nindent 4 }}
-    {{- with .Values.podMonitor.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+    {{- include "installgate.labelsWith" (list . .Values.podMonitor.labels) | nindent 4 }}
 spec:
   selector:
     matchLabels:

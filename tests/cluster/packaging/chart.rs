@@ -17,6 +17,12 @@ fn by_name(stream: &str) -> BTreeMap<String, Value> {
     documents(stream).into_iter().map(|object| (name(&object), object)).collect()
 }
 
+fn remove_label(objects: &mut BTreeMap<String, Value>, label: &str) {
+    for object in objects.values_mut() {
+        object["metadata"]["labels"].as_object_mut().unwrap().remove(label);
+    }
+}
+
 fn pod_template(values: &str) -> Value {
     by_name(&template(values).succeeds())["Deployment/installgate"]["spec"]["template"].clone()
 }
@@ -29,7 +35,8 @@ fn the_chart_and_the_kustomization_install_the_same_objects() {
         kustomized.get_mut(kept).unwrap()["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
     }
 
-    let charted = by_name(&template("{}").succeeds());
+    let mut charted = by_name(&template("{}").succeeds());
+    remove_label(&mut charted, "helm.sh/chart");
     assert_eq!(charted.keys().collect::<Vec<_>>(), kustomized.keys().collect::<Vec<_>>());
     for (name, object) in &charted {
         assert_eq!(object, &kustomized[name], "{name} differs");
@@ -44,6 +51,8 @@ fn the_chart_has_the_flux_policy_where_both_apis_are_served() {
             .args(apis.iter().map(|it| format!("--api-versions={it}")));
         let mut objects = by_name(&helm.run().succeeds());
         objects.retain(|name, _| name.starts_with("MutatingAdmissionPolicy"));
+        remove_label(&mut objects, "helm.sh/chart");
+        remove_label(&mut objects, "app.kubernetes.io/version");
         objects
     };
     let flux = "kustomize.toolkit.fluxcd.io/v1/Kustomization";
@@ -76,6 +85,12 @@ fn values_reach_the_pod() {
         probeNetworks: [10.20.0.0/16, 'fd00::']
         watchLabelSelector: 'shard in (a, b)'
         perGateMetrics: true
+        extraArgs: [--probe-namespaces, '30']
+        containerSecurityContext: {{readOnlyRootFilesystem: false, runAsGroup: 5}}
+        topologySpreadConstraints:
+        - {{topologyKey: zone}}
+        - {{topologyKey: rack, labelSelector: {{matchLabels: {{a: b}}}}}}
+        podLabels: {{app.kubernetes.io/version: mine}}
         log: {{format: json}}
         listen: {{address: '::', port: 9000}}
         apiServer: {{host: api.example.com}}
@@ -99,10 +114,88 @@ fn values_reach_the_pod() {
         "--probe-networks=10.20.0.0/16,fd00::",
         "--watch-label-selector=shard in (a, b)",
         "--per-gate-metrics",
+        "--probe-namespaces",
+        "30",
     ]);
+    let security =
+        "{allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, readOnlyRootFilesystem: false, runAsGroup: 5}";
+    assert_eq!(container["securityContext"], yaml(security));
+    let own = json!({"app.kubernetes.io/name": "installgate", "app.kubernetes.io/instance": "installgate"});
+    let spread = json!([
+        {"topologyKey": "zone", "labelSelector": {"matchLabels": own}},
+        {"topologyKey": "rack", "labelSelector": {"matchLabels": {"a": "b"}}},
+    ]);
+    assert_eq!(pod["spec"]["topologySpreadConstraints"], spread);
+    assert_eq!(pod["metadata"]["labels"]["app.kubernetes.io/version"], "mine");
     assert_eq!(container["args"], arguments);
     for (name, value) in [("KUBERNETES_SERVICE_HOST", "api.example.com"), ("KUBERNETES_SERVICE_PORT", "6443")] {
         assert!(items(&container["env"]).contains(&json!({"name": name, "value": value})), "{name} is missing");
+    }
+}
+
+#[test]
+fn a_global_registry_replaces_the_images_own() {
+    for (registry, repository, expected) in [
+        ("mirror.example.com", "localhost/installgate", "mirror.example.com/installgate"),
+        ("mirror:5000/cache/", "ghcr.io/team/installgate", "mirror:5000/cache/team/installgate"),
+        ("mirror.example.com", "registry:5000/installgate", "mirror.example.com/installgate"),
+        ("mirror.example.com", "team/installgate", "mirror.example.com/team/installgate"),
+        ("mirror.example.com", "install.gate", "mirror.example.com/install.gate"),
+        ("", "ghcr.io/team/installgate", "ghcr.io/team/installgate"),
+    ] {
+        let values = json!({"global": {"imageRegistry": registry}, "image": {"repository": repository, "tag": "1"}});
+        assert_eq!(pod_template(&values.to_string())["spec"]["containers"][0]["image"], format!("{expected}:1"));
+    }
+}
+
+#[test]
+fn the_service_account_is_named_everywhere() {
+    let objects = by_name(&template("serviceAccount: {name: gates, annotations: {example.com/role: a}}").succeeds());
+    assert_eq!(objects["ServiceAccount/gates"]["metadata"]["annotations"], json!({"example.com/role": "a"}));
+    assert_eq!(objects["Deployment/installgate"]["spec"]["template"]["spec"]["serviceAccountName"], "gates");
+    for binding in ["ClusterRoleBinding/installgate", "RoleBinding/installgate-leader-election"] {
+        assert_eq!(objects[binding]["subjects"][0]["name"], "gates");
+    }
+}
+
+#[test]
+fn the_dashboard_is_a_config_map_that_grafanas_sidecar_finds() {
+    let objects = by_name(&template("dashboard: {install: true, annotations: {grafana_folder: Deploys}}").succeeds());
+    let map = &objects["ConfigMap/installgate-dashboard"];
+    assert_eq!(map["metadata"]["labels"]["grafana_dashboard"], "1");
+    assert_eq!(map["metadata"]["annotations"]["grafana_folder"], "Deploys");
+    assert_eq!(map["data"]["installgate.json"], read("deploy/chart/files/dashboard.json"));
+}
+
+#[test]
+fn kubernetes_1_30_or_later_is_needed_whatever_its_suffix() {
+    let on =
+        |version| Cluster::shared().command("helm").args(["template", "deploy/chart", "--kube-version", version]).run();
+    for version in ["1.30.0", "v1.30.0-eks-a737599", "v1.31.5-gke.1023000", "v1.34.1+k3s1"] {
+        on(version).succeeds();
+    }
+    for version in ["1.29.15", "v1.29.8-eks-a737599"] {
+        assert_contains(&on(version).fails(), &["kubeVersion"]);
+    }
+}
+
+#[test]
+fn values_that_defeat_each_other_are_refused() {
+    for (values, remedy) in [
+        ("serviceAccount: {create: false}", "serviceAccount.name"),
+        ("rbac: {read: [{apiGroups: [apps], resources: [deployments]}]}", "rbac.narrow"),
+        ("{podMonitor: {install: true}, serviceMonitor: {install: true}}", "install one"),
+        ("{podMonitor: {install: true}, networkPolicy: {install: true}}", "networkPolicy.from"),
+    ] {
+        assert_contains(&template(values).fails(), &[remedy]);
+    }
+}
+
+#[test]
+fn the_readme_names_every_value() {
+    let readme = read("deploy/chart/README.md");
+    for name in yaml(&read("deploy/chart/values.yaml")).as_object().unwrap().keys() {
+        assert!(readme.contains(&format!("`{name}`")) || readme.contains(&format!("`{name}.")), "{name} is missing");
     }
 }
 
@@ -130,6 +223,8 @@ fn mistaken_values_are_refused_by_name() {
         ("trustedNamespaces: flux-system", "trustedNamespaces"),
         ("probeNetworks: [example.com]", "probeNetworks"),
         ("probeNamespaces: ['*']", "probeNamespaces"),
+        ("global: {imageRegistry: 'https://mirror.example.com'}", "imageRegistry"),
+        ("rbac: {narrow: true, read: [{apiGroups: [''], resources: [pods], verbs: [delete]}]}", "verbs"),
         ("log: {format: yaml}", "format"),
         ("apiServer: {host: 'https://api.example.com'}", "host"),
         ("healthScripts: {example.com/Widget/health.lua: 'return {}'}", "health.lua"),

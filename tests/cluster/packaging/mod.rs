@@ -2,8 +2,11 @@
 
 mod argocd;
 mod chart;
+mod editor_schema;
 mod examples;
 mod helm_recipe;
+mod installed_chart;
+mod listening;
 mod manifests;
 mod prometheus;
 
