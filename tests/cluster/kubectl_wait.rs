@@ -105,7 +105,7 @@ fn the_exit_codes_agree() {
     }
 }
 
-/// docs/moving.md has a row for each.
+/// docs/moving.md names each.
 #[test]
 fn they_differ_where_the_docs_say_so() {
     let ns = prepared();

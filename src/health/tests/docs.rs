@@ -3,10 +3,7 @@
 use std::{env, fs};
 
 use crate::{
-    projects::{
-        kubernetes,
-        rules::{self, Predicate, Rule},
-    },
+    projects::{kubernetes, rules},
     readiness::{
         failure,
         generic::{conditions, counts, fields, rollout},
@@ -42,41 +39,21 @@ fn code(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> Stri
         .join(separator)
 }
 
-fn row(rule: &Rule) -> Vec<String> {
-    let cell = |own: &[Predicate], of_parts: Option<&Vec<Predicate>>| {
-        let parts = rule.parts.as_ref().zip(of_parts.filter(|tests| !tests.is_empty()));
-        let parts = parts.map(|(parts, tests)| format!("in `.{}`: {}", parts.at, code(tests, ", ")));
-        [code(own, "<br>")].into_iter().chain(parts).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("<br>")
-    };
-    let parts = rule.parts.as_ref();
-    vec![
-        code(&rule.groups, "<br>"),
-        code(&rule.kinds, ", "),
-        cell(&rule.ready, parts.map(|parts| &parts.ready)),
-        cell(&rule.waiting, parts.map(|parts| &parts.waiting)),
-        cell(&rule.degraded, parts.map(|parts| &parts.degraded)),
-        cell(&rule.failed, None),
-        code(&rule.advisory, ", "),
-    ]
-}
-
 #[test]
-fn the_rules_page_lists_every_rule() {
-    let header =
-        "| Groups | Kinds | Ready if all of | Waits if any of | Degraded if any of | Failed if any of | Advisory |";
-    assert_table("rules.md", header, rules::all().unwrap().iter().map(row));
+fn the_architecture_page_lists_every_kind_with_a_rule() {
+    let rows = rules::all()
+        .unwrap()
+        .chunk_by(|one, next| one.groups == next.groups)
+        .map(|rules| vec![code(&rules[0].groups, "<br>"), code(rules.iter().flat_map(|rule| &rule.kinds), ", ")]);
+    assert_table("architecture.md", "| Groups | Kinds with a rule |", rows);
 
     let stand_ins = rules::all().unwrap().iter().filter_map(|rule| Some((rule, rule.stands_for.as_ref()?)));
     let rows = stand_ins.map(|(rule, it)| vec![code(&rule.kinds, ", "), code([&it.kind], ""), code(&it.name, "-")]);
-    assert_table("rules.md", "| Kind | Stands for | Named |", rows);
-
-    let configuration = rules::configuration::all().unwrap().iter();
-    let rows = configuration.map(|(group, kinds)| vec![format!("`{group}`"), code(kinds, ", ")]);
-    assert_table("rules.md", "| Group | Kinds that are only configuration |", rows);
+    assert_table("architecture.md", "| Kind | Stands for | Named |", rows);
 }
 
 #[test]
-fn the_readiness_page_lists_every_kind_and_word() {
+fn the_docs_list_every_built_in_kind_and_word() {
     let (text, _) = page("readiness.md");
     let table = text.split_once("| Kind | Ready when |").unwrap().1.split("\n\n").next().unwrap();
     let listed: Vec<_> = table.lines().skip(2).map(|row| row.split('|').nth(1).unwrap().trim()).collect();
@@ -84,7 +61,7 @@ fn the_readiness_page_lists_every_kind_and_word() {
 
     let group = |group: &str| if group.is_empty() { "core".to_owned() } else { format!("`{group}`") };
     let statusless = kubernetes::STATUSLESS.iter().map(|(name, kinds)| vec![group(name), kinds.join(", ")]);
-    assert_table("readiness.md", "| Group | Kinds with no status |", statusless);
+    assert_table("architecture.md", "| Group | Kinds with no status |", statusless);
 
     let lists = [
         ("Good", words::GOOD),
@@ -114,7 +91,7 @@ fn the_readiness_page_lists_every_kind_and_word() {
         ("Not now", fields::NOT_NOW),
     ];
     assert_table(
-        "readiness.md",
+        "architecture.md",
         "| List | Words |",
         lists.map(|(name, list)| vec![name.into(), list.replace(' ', ", ")]),
     );

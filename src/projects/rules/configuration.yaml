@@ -1,5 +1,5 @@
 # Kinds that are only configuration, by group. No controller says that one is ready, though its schema may allow a status.
-# A kind that runs pods does not belong here, even if it has no status. docs/rules.md has a table generated from this file.
+# A kind that runs pods does not belong here, even if it has no status.
 acid.zalan.do: [OperatorConfiguration, PostgresTeam]
 aquasecurity.github.io: [ClusterComplianceReport] # It gets a status when its schedule first comes round.
 barmancloud.cnpg.io: [ObjectStore]

@@ -1,5 +1,5 @@
 # The first rule that names an object's group and kind applies, so a project's catch-all comes last.
-# docs/rules.md explains the terms, and its table is generated from this file.
+# docs/architecture.md explains the terms under "Reading a rule", and docs/development.md how to add one.
 
 # Kubernetes' less common kinds, and its own add-ons
 - groups: [admissionregistration.k8s.io]

@@ -1,4 +1,4 @@
-//! The terms that rules are written in. docs/rules.md gives their grammar.
+//! The terms that rules are written in. docs/architecture.md gives their grammar.
 
 use std::str::FromStr;
 
