@@ -6,6 +6,7 @@
 mod support;
 
 mod cel;
+mod docs;
 mod health;
 mod kuberc;
 mod layers;
