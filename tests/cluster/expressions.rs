@@ -92,6 +92,7 @@ fn a_runaway_is_run_once_for_a_whole_set_and_again_only_on_new_input() {
     let every = gate_with(&ns, "every", json!({"selector": selector, "lua": LOOP}));
     let one = gate_with(&ns, "one", json!({"selector": selector, "lua": script}));
     one.wait_for_message("only", "time limit");
+    every.wait_for_message("only", "time limit");
 
     // Long enough for both sets to be read again, twice.
     let status = every.wait_until_link_has_spent("only", 14);

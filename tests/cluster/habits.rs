@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::support::{BINARY, Chart, Cluster, Namespace, Run, assert_contains, json, yaml};
+use crate::support::{BINARY, Chart, Cluster, Namespace, Run, assert_contains, json, wait_for, yaml};
 
 #[test]
 fn a_near_miss_is_suggested_while_the_wait_goes_on() {
@@ -68,8 +68,13 @@ fn a_timing_or_a_namespace_that_is_given_twice_is_for_its_own_link() {
 fn a_printed_gate_works_or_says_what_it_lacks() {
     let ns = Namespace::new();
     ns.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {mode: fast}}");
-    let print =
-        |line: &str| ns.installgate(&["run", "--print-gate", "--name", "it"]).args(line.split(' ')).run().exits_with(0);
+    let print = |line: &str| {
+        wait_for("a busy cluster to answer in time", || {
+            let output =
+                ns.installgate(&["run", "--print-gate", "--name", "it"]).args(line.split(' ')).run().exits_with(0);
+            (!output.stderr.contains("did not answer in time")).then_some(output)
+        })
+    };
     for line in ["--helm-release shop", "nodes --all", "cm/settings -n kube-system --then cm/a -n default"] {
         assert_contains(&print(line).stderr, &["under the operator it cannot pass", "installgate rbac"]);
     }

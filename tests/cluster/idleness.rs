@@ -13,7 +13,10 @@ fn nothing_is_written_while_nothing_changes_not_even_after_a_restart() {
     let proxy = Proxy::start(&ns.cluster);
     let mut operator = ns.operator().through(&proxy).start();
     ns.gate_on_widget("waiting", "a", "budget: 1h").wait_for_message("only", "still working");
-    ns.gate_on_widget("failed", "a", "budget: 1s").wait_for_evidence();
+    let failed = ns.gate_on_widget("failed", "a", "budget: 1s");
+    failed.wait_for_evidence();
+    // It is sent once the operator knows that its write was stored.
+    failed.wait_for_event("LinkFailed");
     let writes = proxy.count(Request::is_status_write);
 
     // Longer than both the first search for a cause and the pause between writes of a message.
