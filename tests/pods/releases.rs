@@ -177,9 +177,10 @@ spec:
   terminationGracePeriodSeconds: 0
   containers: [{name: main, image: "local.test/busybox:1", command: [sh, -c, "echo no database; exec sleep 1d"]}]
 "#;
-    let chart = Chart::new(&format!("{never_ready}---{hook}")).with("values.yaml", VALUES);
+    let earlier = hook.replace("name: seed", "name: first").replace("echo no database; exec sleep 1d", "sleep 8");
+    let chart = Chart::new(&format!("{never_ready}---{earlier}---{hook}")).with("values.yaml", VALUES);
     let stuck = [
-        ("post-install", &["Pod/web-", "Helm runs the post-install hook Pod seed only once"][..]),
+        ("post-install", &["Pod/web-", "Helm runs the post-install hook Pod first only once"][..]),
         ("pre-install", &["Pod/seed: container main is still running", "| no database"]),
     ];
     for (when, parts) in stuck {

@@ -62,6 +62,7 @@ fn a_hook_that_is_no_job_is_followed_and_one_that_is_gone_is_not_missed() {
     let mut hanging = unready("seed", "");
     hanging["spec"]["restartPolicy"] = "Never".into();
     hanging["status"]["containerStatuses"][0]["ready"] = true.into();
+    hanging["status"]["conditions"] = yaml("[{type: Ready, status: 'True'}]");
     assert_eq!(of(vec![hanging]), "Pod/seed: container main is still running");
     assert_eq!(of(Vec::new()), "");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{TO_BE_APPLIED, Walk, edges::in_circle, inputs::Producer, key, quote::mentions};
+use super::{TO_BE_APPLIED, Walk, edges::in_circle, inputs::Producer, key, pod::still_running, quote::mentions};
 use crate::{
     api::{self, CauseReason},
     diagnose::{
@@ -103,6 +103,8 @@ impl Walk<'_> {
                     self.follow(&object).filter(|it| it.grade != Grade::Slow(Stage::Unknown) || !it.is_about(&object));
                 self.first_of(|_| beneath, |walk| walk.unreconciled(&object, sample.kind_has_status))
                     .or_else(|| self.slow_operator(&object))
+                    // Helm waits for a hook's pod to end.
+                    .or_else(|| target.is_hook().then(|| still_running(&object)).flatten())
             }
         }
     }

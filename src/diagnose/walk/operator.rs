@@ -40,7 +40,12 @@ impl Walk<'_> {
     /// No controller has acted on `what`, which is the object or one of its generations.
     pub(super) fn untouched(&mut self, object: &Value, what: &str, since: Option<Timestamp>) -> Option<CandidateCause> {
         let before = self.unanswered;
-        let operators = self.operators(object, operator_words(object));
+        let words = operator_words(object);
+        let is_its_own = |it: &Value| is_named_like_operator(it.text("metadata.name"), &words);
+        let operators = match self.named_operator(object).filter(is_its_own) {
+            Some(named) if named.count("status.readyReplicas") > 0 => vec![named],
+            _ => self.operators(object, words),
+        };
         let broken = self.broken_operator(object, &operators, since);
         if self.unanswered > before {
             return broken;

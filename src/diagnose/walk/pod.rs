@@ -80,9 +80,7 @@ impl Walk<'_> {
         }
         let gates = pod.items("spec.readinessGates").iter().map(|gate| gate.text("conditionType"));
         let mut unmet = gates.filter(|gate| !condition_is(pod, gate, "True"));
-        let Some(gate) = unmet.next().filter(|_| Container::all(pod).all(|it| it.is_ready() || it.is_done())) else {
-            return still_running(pod).filter(|_| pod.text("spec.restartPolicy") != "Always" && !is_owned(pod));
-        };
+        let gate = unmet.next().filter(|_| Container::all(pod).all(|it| it.is_ready() || it.is_done()))?;
         let seen = condition(pod, gate).map_or("nothing has set that condition".to_owned(), |it| it.to_string());
         let detail = format!("waits for its readiness gate {gate}: {seen}");
         let waiting = CandidateCause::new(CauseReason::ConditionFailing, pod, detail);
@@ -195,10 +193,6 @@ fn ended_by_node(pod: &Value) -> CandidateCause {
         return CandidateCause::new(CauseReason::OutOfMemory, pod, "was evicted because its node ran low on memory");
     }
     CandidateCause::new(CauseReason::ConditionFailing, pod, because(format!("has failed ({reason})"), message))
-}
-
-fn is_owned(pod: &Value) -> bool {
-    !pod.items("metadata.ownerReferences").is_empty()
 }
 
 /// Where a pod that runs to an end stands. A sidecar that never ends shows as one container that has finished and one that has not.
