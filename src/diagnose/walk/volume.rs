@@ -86,11 +86,12 @@ impl Walk<'_> {
             class => {
                 self.leads.push(Lead::of(pvc));
                 // The provisioner says only that the source is not ready.
-                if let Some(source) = self.edges(pvc, data_source(pvc).as_slice()).filter(CandidateCause::is_cause) {
-                    return Some(unbound(&format!("{}: {}", source.object, source.detail)));
-                }
-                if let Some(failure) = self.events(pvc).iter().find(|event| event.severity == "Warning") {
-                    return Some(unbound(&failure.message));
+                let source = self.edges(pvc, data_source(pvc).as_slice());
+                let failure = self.events(pvc).into_iter().find(|event| event.severity == "Warning");
+                match (source.filter(|it| it.is_cause() || (it.reason().is_some() && failure.is_some())), failure) {
+                    (Some(source), _) => return Some(unbound(&format!("{}: {}", source.object, source.detail))),
+                    (None, Some(failure)) => return Some(unbound(&failure.message)),
+                    (None, None) => {}
                 }
                 let provisioner =
                     class.ok().flatten().map(|class| format!("it waits for provisioner {}", class.text("provisioner")));
