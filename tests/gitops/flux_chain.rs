@@ -48,20 +48,18 @@ fn each_release_of_a_chain_has_its_own_budget_on_every_deploy() {
     let target = format!("{{apiVersion: {HELM_RELEASE}, kind: HelmRelease, all: true}}");
     let gate = story.shop.gate("chain", &format!("links: [{{name: all, memberBudget: 50s, waitFor: [{target}]}}]"));
     let whole_chain = ["r1", "r2", "r3", "r4", "r5"].map(|name| format!("HelmRelease/{name}"));
-    let passes =
-        |run| {
-            releases.iter().for_each(|it| {
-                drop(it.wait_until("it is released", |it| {
-                    it["status"]["observedGeneration"] == it["metadata"]["generation"]
-                }))
-            });
-            let status = gate.wait_for_run(run, "Passed");
-            assert!(seconds_between(&link(&status, "all")["startedAt"], &link(&status, "all")["finishedAt"]) > 50.0);
-            assert_eq!(
-                (critical_path(&status), &link(&status, "all")["overran"]),
-                (whole_chain.iter().map(String::as_str).collect(), &Value::Null)
-            );
-        };
+    let passes = |run| {
+        for release in &releases {
+            release
+                .wait_until("it is released", |it| it["status"]["observedGeneration"] == it["metadata"]["generation"]);
+        }
+        let status = gate.wait_for_run(run, "Passed");
+        assert!(seconds_between(&link(&status, "all")["startedAt"], &link(&status, "all")["finishedAt"]) > 50.0);
+        assert_eq!(
+            (critical_path(&status), &link(&status, "all")["overran"]),
+            (whole_chain.iter().map(String::as_str).collect(), &Value::Null)
+        );
+    };
     passes(1);
     for release in &releases {
         release.patch(&json!({"spec": {"values": {"deploy": "b"}}}));
