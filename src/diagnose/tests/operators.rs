@@ -147,3 +147,16 @@ fn a_secret_and_a_pvc_lead_to_what_should_fill_them() {
         World::of([retained, refusal]).cause().ends_with("PersistentVolume old: already bound to a different claim")
     );
 }
+
+#[test]
+fn naming_one_operator_that_is_down_does_not_show_the_log_of_a_guessed_one() {
+    let database = object("postgres.example.test/v1", "Database", "orders", "");
+    let down = workload("apps/v1", "Deployment", "acme-operator");
+    let objects = [database, down].into_iter().chain(running("postgres-operator"));
+    let world = World { log: "databases is forbidden".into(), ..World::of(objects) };
+    let workloads = vec![ObjectRef::new("apps/v1", "Deployment", "web", "acme-operator")];
+    let link = StuckLink { workloads, ..world.link(1) };
+    let cause = Report::new(&link, &world.gather(&link), NOW).explanation().cause.unwrap();
+    assert_eq!(cause.log, None);
+    assert!(cause.log_withheld.unwrap().contains("postgres-operator-1-x"));
+}

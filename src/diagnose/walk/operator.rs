@@ -43,7 +43,7 @@ impl Walk<'_> {
         let words = operator_words(object);
         let is_its_own = |it: &Value| is_named_like_operator(it.text("metadata.name"), &words);
         let operators = match self.named_operator(object).filter(is_its_own) {
-            Some(named) if named.count("status.readyReplicas") > 0 => vec![named],
+            Some(named) if is_running(&named) => vec![named],
             _ => self.operators(object, words),
         };
         let broken = self.broken_operator(object, &operators, since);
@@ -82,9 +82,9 @@ impl Walk<'_> {
         object: &Value,
         guesses: Vec<Value>,
     ) -> Option<CandidateCause> {
-        let named = self.named_operator(object);
+        let named = self.named_operator(object).filter(is_running);
         let is_named = named.is_some();
-        let operator = named.into_iter().chain(guesses).find(|it| it.count("status.readyReplicas") > 0)?;
+        let operator = named.into_iter().chain(guesses).find(is_running)?;
         let is_of_release = self.link.unmet.iter().any(|it| it.is_of_release && found.object == it.label);
         let is_member = is_of_release && helm_release(object).is_some_and(|it| Some(it) == helm_release(&operator));
 
@@ -136,14 +136,14 @@ impl Walk<'_> {
                 return Some(CandidateCause::new(CauseReason::ControllerDown, workload, "is scaled to zero"));
             }
             // One replica is enough to do the work.
-            (workload.count("status.readyReplicas") == 0).then(|| self.follow_guess(workload)).flatten()
+            (!is_running(workload)).then(|| self.follow_guess(workload)).flatten()
         }))?;
         let fault = fault
             .and(&format!("this is likely, but not proven, to be why no controller has acted on {}", mention(object)));
         let down =
             fault.is_cause().then_some(CandidateCause { grade: Grade::Fault(CauseReason::ControllerDown), ..fault })?;
         // If another match is running, that may be the operator, and the broken one a dashboard or an old copy.
-        let has_running = workloads.iter().any(|workload| workload.count("status.readyReplicas") > 0);
+        let has_running = workloads.iter().any(is_running);
         Some(if has_running { self.patiently(down, since, TO_BE_RECONCILED) } else { down })
     }
 }
@@ -156,6 +156,10 @@ fn operator_words(object: &Value) -> Vec<String> {
     };
     let labels = owner.split('.').filter(|label| label.len() > 2 && !COMMON_LABELS.contains(label));
     labels.map(str::to_owned).chain([kind.to_lowercase()]).collect()
+}
+
+fn is_running(workload: &Value) -> bool {
+    workload.count("status.readyReplicas") > 0
 }
 
 fn helm_release(member: &Value) -> Option<(&str, &str)> {
