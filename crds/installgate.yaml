@@ -77,14 +77,14 @@ spec:
                       nothing that a container wrote. A stored gate takes logs from other namespaces
                       only if this is set.
                     format: int32
-                    maximum: 500.0
-                    minimum: 0.0
+                    maximum: 500
+                    minimum: 0
                     type: integer
                   maxEvents:
                     description: How many of the most recently seen events to keep. Default 30.
                     format: int32
-                    maximum: 200.0
-                    minimum: 0.0
+                    maximum: 200
+                    minimum: 0
                     type: integer
                   namespaces:
                     description: Namespaces to take pods and events from, beside those of the link's targets.
@@ -232,6 +232,11 @@ spec:
                             description: "A condition to wait for in place of the kind's own rule: Available, or Ready=False. Letter case is ignored. Available and Ready on a built-in workload also wait for its rollout to finish."
                             maxLength: 253
                             type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                write a condition's type, such as Available, or a type and status, such as
+                                Ready=False
+                              rule: self.matches(r'^[^= \t\n\r\f]+(=[^= \t\n\r\f]+)?$')
                           contents:
                             description: "On a named Flux or Argo CD object that lists what it applied, such as a Kustomization: all of that must be ready too."
                             type: boolean
@@ -269,8 +274,8 @@ spec:
                               revision:
                                 description: "The revision that must be deployed. Default: the latest."
                                 format: int32
-                                maximum: 2147483647.0
-                                minimum: 1.0
+                                maximum: 2147483647
+                                minimum: 1
                                 type: integer
                             required:
                             - name
@@ -304,8 +309,8 @@ spec:
                                 type: string
                               port:
                                 description: "The Service's port, by number or name. Default: its only one."
-                                maximum: 65535.0
-                                minimum: 1.0
+                                maximum: 65535
+                                minimum: 1
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 x-kubernetes-int-or-string: true
                               scheme:
@@ -329,6 +334,11 @@ spec:
                                 maxLength: 4096
                                 type: string
                             type: object
+                            x-kubernetes-validations:
+                            - message: write either url, or service with its port, scheme and path
+                              rule: "has(self.url) ? !(has(self.service) || has(self.port) || has(self.scheme) || has(self.path)) : has(self.service)"
+                            - message: "write caBundle or insecure: true, not both"
+                              rule: "!(has(self.caBundle) && has(self.insecure) && self.insecure)"
                           ignoreGeneration:
                             description: >-
                               Trust the status whatever generation it names. For controllers that never
@@ -345,29 +355,35 @@ spec:
                           maxCount:
                             description: The most members that the set may have.
                             format: int32
-                            maximum: 50000.0
-                            minimum: 0.0
+                            maximum: 50000
+                            minimum: 0
                             type: integer
                           minCount:
                             description: The fewest members that the set may have. Default 1; 0 lets an empty set pass.
                             format: int32
-                            maximum: 50000.0
-                            minimum: 0.0
+                            maximum: 50000
+                            minimum: 0
                             type: integer
                           minReady:
                             description: "How many members must be ready: a count, or a percentage such as \"75%\", which is rounded up. Default: all."
-                            maximum: 50000.0
-                            minimum: 1.0
+                            maximum: 50000
+                            minimum: 1
                             pattern: ^(100|[1-9][0-9]?)%$
                             x-kubernetes-int-or-string: true
                           name:
                             description: The object's name. Give exactly one of name, selector and all.
                             maxLength: 253
                             type: string
+                            x-kubernetes-validations:
+                            - message: "name must not be empty or contain '/' or white space: write the object's name, or all: true in its place for every object"
+                              rule: self.matches('^[^/ \\t\\n\\r]+$')
                           namespace:
                             description: "Where to look. Default: the gate's namespace. Ignored for cluster-scoped kinds."
                             maxLength: 63
                             type: string
+                            x-kubernetes-validations:
+                            - message: write a namespace's name, or remove the field for the gate's own
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                           objects:
                             description: "Wait for these objects, each by its kind's rule: up to 1,000 in a gate. In place of apiVersion and kind."
                             items:
@@ -446,6 +462,11 @@ spec:
                                 maxProperties: 64
                                 type: object
                             type: object
+                            x-kubernetes-validations:
+                            - message: "selector must not be empty: write matchLabels or matchExpressions, or all: true in its place for every object"
+                              rule: >-
+                                has(self.matchLabels) && size(self.matchLabels) > 0 ||
+                                has(self.matchExpressions) && size(self.matchExpressions) > 0
                           state:
                             description: "Ready, Exists, Absent, Serving (ready, with a ready endpoint behind each Service that it is or routes to) or Succeeded (a Pod or Job that has run to a successful end). Default: Serving for a named Service that has a selector, else Ready."
                             enum:
@@ -466,8 +487,8 @@ spec:
                                 type: string
                               port:
                                 description: "The Service's port, by number or name. Default: its only one."
-                                maximum: 65535.0
-                                minimum: 1.0
+                                maximum: 65535
+                                minimum: 1
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 x-kubernetes-int-or-string: true
                               service:
@@ -476,6 +497,9 @@ spec:
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
                             type: object
+                            x-kubernetes-validations:
+                            - message: write either address, or service with its port
+                              rule: "has(self.address) ? !(has(self.service) || has(self.port)) : has(self.service)"
                           where:
                             description: CEL that keeps an object in the set when it is true.
                             maxLength: 4096
@@ -485,26 +509,17 @@ spec:
                         - fieldPath: .apiVersion
                           message: write the target's apiVersion, such as v1 or apps/v1
                           rule: >-
-                            has(self.helmRelease) || has(self.objects) || has(self.http) || has(self.tcp)
-                            || has(self.admits) || has(self.command) || has(self.apiVersion) &&
-                            self.apiVersion.matches('^([A-Za-z0-9][-A-Za-z0-9.]*/)?[A-Za-z0-9][-A-Za-z0-9]*$')
+                            has(self.apiVersion) &&
+                            self.apiVersion.matches('^([A-Za-z0-9][-A-Za-z0-9.]*/)?[A-Za-z0-9][-A-Za-z0-9]*$') || has(self.helmRelease) || has(self.objects) ||
+                            has(self.http) || has(self.tcp) || has(self.admits) || has(self.command)
                         - fieldPath: .kind
                           message: write the target's kind, such as Deployment
                           rule: >-
-                            has(self.helmRelease) || has(self.objects) || has(self.http) || has(self.tcp)
-                            || has(self.admits) || has(self.command) || has(self.kind) &&
-                            self.kind.matches('^[A-Za-z][-A-Za-z0-9]*$')
+                            has(self.kind) && self.kind.matches('^[A-Za-z][-A-Za-z0-9]*$') ||
+                            has(self.helmRelease) || has(self.objects) || has(self.http) || has(self.tcp) ||
+                            has(self.admits) || has(self.command)
                         - message: "write exactly one of name, selector and all: true"
-                          rule: "has(self.helmRelease) || has(self.objects) || has(self.http) || has(self.tcp) || has(self.admits) || has(self.command) || (has(self.name) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.all) && self.all ? 1 : 0) == 1"
-                        - fieldPath: .name
-                          message: "name must not be empty or contain '/' or white space: write the object's name, or all: true in its place for every object"
-                          rule: "!has(self.name) || self.name.matches('^[^/ \\\\t\\\\n\\\\r]+$')"
-                        - fieldPath: .selector
-                          message: "selector must not be empty: write matchLabels or matchExpressions, or all: true in its place for every object"
-                          rule: "!has(self.selector) || has(self.selector.matchLabels) && size(self.selector.matchLabels) > 0 || has(self.selector.matchExpressions) && size(self.selector.matchExpressions) > 0"
-                        - fieldPath: .namespace
-                          message: write a namespace's name, or remove the field for the gate's own
-                          rule: "!has(self.__namespace__) || self.__namespace__.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')"
+                          rule: "(has(self.name) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.all) && self.all ? 1 : 0) == 1 || has(self.helmRelease) || has(self.objects) || has(self.http) || has(self.tcp) || has(self.admits) || has(self.command)"
                         - message: "write namespace or allNamespaces: true, not both"
                           rule: "!(has(self.__namespace__) && has(self.allNamespaces) && self.allNamespaces)"
                         - message: "where, minCount and maxCount are for a set: remove them, or write selector or all: true in place of name"
@@ -523,23 +538,9 @@ spec:
                         - fieldPath: .except
                           message: "except is for contents: true, helmRelease and objects: to leave members out of a set, write where"
                           rule: "!has(self.except) || has(self.helmRelease) || has(self.objects) || has(self.contents) && self.contents"
-                        - fieldPath: .http
-                          message: write either url, or service with its port, scheme and path
-                          rule: "!has(self.http) || (has(self.http.url) ? !(has(self.http.service) || has(self.http.port) || has(self.http.scheme) || has(self.http.path)) : has(self.http.service))"
-                        - fieldPath: .http
-                          message: "write caBundle or insecure: true, not both"
-                          rule: "!has(self.http) || !(has(self.http.caBundle) && has(self.http.insecure) && self.http.insecure)"
-                        - fieldPath: .tcp
-                          message: write either address, or service with its port
-                          rule: "!has(self.tcp) || (has(self.tcp.address) ? !(has(self.tcp.service) || has(self.tcp.port)) : has(self.tcp.service))"
                         - fieldPath: .namespace
                           message: "a url, an address and a command are in no namespace: remove the field"
                           rule: "!has(self.__namespace__) || !(has(self.command) || has(self.http) && !has(self.http.service) || has(self.tcp) && !has(self.tcp.service))"
-                        - fieldPath: .condition
-                          message: >-
-                            write a condition's type, such as Available, or a type and status, such as
-                            Ready=False
-                          rule: "!has(self.condition) || self.condition.matches(r'^[^= \\t\\n\\r\\f]+(=[^= \\t\\n\\r\\f]+)?$')"
                         - fieldPath: .state
                           message: "condition, cel and lua need state: Ready: remove them or the state"
                           rule: "!has(self.state) || self.state == 'Ready' || !(has(self.condition) || has(self.cel) || has(self.lua))"
@@ -592,6 +593,9 @@ spec:
                   ServiceAccount may list.
                 maxLength: 253
                 type: string
+                x-kubernetes-validations:
+                - message: write the name of a ServiceAccount in the gate's namespace, or remove the field
+                  rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
               sourceRevision:
                 description: >-
                   Any text that changes with each deploy, such as a commit. A new value withholds
@@ -606,16 +610,13 @@ spec:
               rule: has(self.links) && size(self.links) > 0
             - fieldPath: .links
               message: "link names must be unique: rename the duplicate"
-              rule: "!has(self.links) || self.links.all(l, !has(l.name) || self.links.exists_one(m, has(m.name) && m.name == l.name))"
+              rule: "!has(self.links) || [self.links.map(l, has(l.name), l.name)].all(names, self.links.all(l, !has(l.name) || names.indexOf(l.name) == names.lastIndexOf(l.name)))"
             - fieldPath: .links
               message: "a precondition (budget 0s) is judged once: remove memberBudget, stableFor, failAfter, noProgressFor, failOnCause and onFailure: Recover, or give it a budget"
               rule: "!has(self.links) || self.links.all(l, (has(l.budget) ? !l.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') : has(self.budget) && !self.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')) || duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : has(l.memberBudget) ? '24h' : '5m')) > duration('0s') || !(has(l.memberBudget) || has(l.stableFor) || has(l.failAfter) || has(l.noProgressFor) || has(l.failOnCause) || has(l.onFailure) && l.onFailure == 'Recover'))"
             - fieldPath: .links
               message: "stableFor must be less than its link's budget: shorten it or raise the budget"
               rule: "!has(self.links) || self.links.all(l, !has(l.stableFor) || !l.stableFor.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') || (has(l.budget) ? !l.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') : has(self.budget) && !self.budget.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')) || duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : has(l.memberBudget) ? '24h' : '5m')) == duration('0s') || duration(l.stableFor) < duration((has(l.budget) ? l.budget : has(self.budget) ? self.budget : has(l.memberBudget) ? '24h' : '5m')))"
-            - fieldPath: .serviceAccountName
-              message: write the name of a ServiceAccount in the gate's namespace, or remove the field
-              rule: "!has(self.serviceAccountName) || self.serviceAccountName.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')"
             - fieldPath: .diagnostics.namespaces
               message: "write namespaces' names: lower-case letters, digits and '-'"
               rule: "!has(self.diagnostics) || !has(self.diagnostics.namespaces) || self.diagnostics.namespaces.all(n, n.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'))"
@@ -670,56 +671,41 @@ spec:
                       words.
                     type: string
                 required:
-                - message
-                - object
                 - reason
+                - object
+                - message
                 type: object
               conditions:
                 description: Ready, and whichever of Reconciling, Stalled and Finished are True.
                 items:
-                  description: >-
-                    Condition contains details for one aspect of the current state of this API
-                    Resource.
+                  description: One aspect of the gate's state.
                   properties:
                     lastTransitionTime:
-                      description: >-
-                        lastTransitionTime is the last time the condition transitioned from one status
-                        to another. This should be when the underlying condition changed. If that is not
-                        known, then using the time when the API field changed is acceptable.
+                      description: When its status last changed.
                       format: date-time
                       type: string
                     message:
-                      description: >-
-                        message is a human readable message indicating details about the transition.
-                        This may be an empty string.
+                      description: Why, for people.
                       type: string
                     observedGeneration:
-                      description: >-
-                        observedGeneration represents the .metadata.generation that the condition was
-                        set based upon. For instance, if .metadata.generation is currently 12, but the
-                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
-                        respect to the current state of the instance.
+                      description: The generation of the gate that it describes.
                       format: int64
                       type: integer
                     reason:
-                      description: >-
-                        reason contains a programmatic identifier indicating the reason for the
-                        condition's last transition. Producers of specific condition types may define expected
-                        values and meanings for this field, and whether the values are considered a
-                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      description: Why, in one word for programs.
                       type: string
                     status:
-                      description: status of the condition, one of True, False, Unknown.
+                      description: True, False or Unknown.
                       type: string
                     type:
-                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      description: Ready, Reconciling, Stalled or Finished.
                       type: string
                   required:
-                  - lastTransitionTime
-                  - message
-                  - reason
-                  - status
                   - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
                   type: object
                 type: array
                 x-kubernetes-list-map-keys:
@@ -887,7 +873,7 @@ spec:
                           type: string
                         moreStragglers:
                           description: How many more are not ready yet.
-                          minimum: 0.0
+                          minimum: 0
                           type: integer
                         namespace:
                           description: Where it was looked for.
@@ -945,9 +931,9 @@ spec:
                             words.
                           type: string
                       required:
-                      - message
-                      - object
                       - reason
+                      - object
+                      - message
                       type: object
                     links:
                       description: The links that it started.
@@ -964,9 +950,9 @@ spec:
                             description: Its phase when the run ended.
                             type: string
                         required:
-                        - duration
                         - name
                         - phase
+                        - duration
                         type: object
                       type: array
                     outcome:
@@ -990,8 +976,8 @@ spec:
                       description: Its status.trigger.
                       type: string
                   required:
-                  - outcome
                   - run
+                  - outcome
                   type: object
                 type: array
               jobs:
@@ -1023,8 +1009,8 @@ spec:
                       type: string
                     target:
                       description: The target's position in that link, from 0.
-                      maximum: 255.0
-                      minimum: 0.0
+                      maximum: 255
+                      minimum: 0
                       type: integer
                     uid:
                       description: The Job's UID.
@@ -1036,10 +1022,10 @@ spec:
                       description: Ready or Failed.
                       type: string
                   required:
-                  - expiresAt
                   - link
                   - target
                   - uid
+                  - expiresAt
                   - verdict
                   type: object
                 type: array
@@ -1063,7 +1049,7 @@ spec:
                         properties:
                           blocks:
                             description: How many other members wait for it.
-                            minimum: 0.0
+                            minimum: 0
                             type: integer
                           deadline:
                             description: Its start plus its budget.
@@ -1116,7 +1102,7 @@ spec:
                       properties:
                         blocks:
                           description: How many other members wait for it.
-                          minimum: 0.0
+                          minimum: 0
                           type: integer
                         deadline:
                           description: Its start plus its budget.
@@ -1194,8 +1180,8 @@ spec:
                       type: string
                     set:
                       description: "If it is in a set: that target's position in the current link, from 0."
-                      maximum: 255.0
-                      minimum: 0.0
+                      maximum: 255
+                      minimum: 0
                       type: integer
                     uid:
                       description: Its UID.
@@ -1215,7 +1201,7 @@ spec:
                       properties:
                         blocks:
                           description: How many other members wait for it.
-                          minimum: 0.0
+                          minimum: 0
                           type: integer
                         deadline:
                           description: Its start plus its budget.
@@ -1245,11 +1231,11 @@ spec:
                     type: string
                   moreActive:
                     description: How many more there are of those.
-                    minimum: 0.0
+                    minimum: 0
                     type: integer
                   waiting:
                     description: How many members only wait for others.
-                    minimum: 0.0
+                    minimum: 0
                     type: integer
                 type: object
               observedGeneration:
@@ -1289,9 +1275,9 @@ spec:
                         words.
                       type: string
                   required:
-                  - message
-                  - object
                   - reason
+                  - object
+                  - message
                   type: object
                 type: array
               phase:
@@ -1375,8 +1361,8 @@ spec:
                     description: The object, as Kind/name.
                     type: string
                 required:
-                - message
                 - object
+                - message
                 type: object
             type: object
         required:

@@ -10,10 +10,10 @@ resources:
 - operator/platform-role.yaml
 - operator/deployment.yaml
 labels:
-- pairs: {app.kubernetes.io/version: 0.2.0}
+- pairs: {app.kubernetes.io/version: 0.3.0}
   includeTemplates: true
 images:
 # No image is published. Build and push one with `make image`, and name it here.
 - name: installgate
   newName: localhost/installgate
-  newTag: 0.2.0
+  newTag: 0.3.0

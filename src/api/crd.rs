@@ -1,20 +1,49 @@
 //! The CustomResourceDefinition, generated from the types.
 
-use kube::CustomResourceExt;
+use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Value, json};
 
-use super::{rules, rules::ValidationRule, spec::InstallGate};
+use super::{GROUP, KIND, PLURAL, Spec, Status, VERSION, rules, rules::ValidationRule};
 
 /// The STATUS of a gate until an operator writes its own.
 pub const UNSEEN: &str = "no operator has seen the gate yet";
 
-pub fn crd_json() -> Value {
-    let mut crd = json!(InstallGate::crd());
-    let version = &mut crd["spec"]["versions"][0];
-    version["additionalPrinterColumns"] = columns();
+/// InstallGate waits for the links of an install in order, each on its own budget, and says why one is stuck.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct InstallGate {
+    spec: Spec,
+    status: Option<Status>,
+}
 
-    let schema = &mut version["schema"]["openAPIV3Schema"];
-    tidy(schema);
+pub fn crd_json() -> Value {
+    let mut crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{PLURAL}.{GROUP}")},
+        "spec": {
+            "group": GROUP,
+            "names": {"kind": KIND, "plural": PLURAL, "singular": KIND.to_lowercase(), "shortNames": ["igate"]},
+            "scope": "Namespaced",
+            "versions": [{
+                "name": VERSION,
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "additionalPrinterColumns": columns(),
+                "schema": {"openAPIV3Schema": schema()},
+            }],
+        },
+    });
+    crd.sort_all_objects();
+    crd
+}
+
+fn schema() -> Value {
+    let settings =
+        SchemaSettings::openapi3().with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
+    let mut schema = settings.into_generator().into_root_schema_for::<InstallGate>().to_value();
+    tidy(&mut schema);
     // Helm and Flux take a resource with no status for ready.
     schema["properties"]["status"]["default"] = json!({"observedGeneration": -1, "summary": UNSEEN});
     let spec = &mut schema["properties"]["spec"];
@@ -22,8 +51,7 @@ pub fn crd_json() -> Value {
     let link = &mut spec["properties"]["links"]["items"];
     add_rules(link, &rules::LINK);
     add_rules(&mut link["properties"]["waitFor"]["items"], &rules::TARGET);
-    crd.sort_all_objects();
-    crd
+    schema
 }
 
 pub fn crd_yaml() -> Result<String, impl std::error::Error> {
@@ -51,14 +79,17 @@ fn columns() -> Value {
 }
 
 fn add_rules<T>(schema: &mut Value, rules: &[ValidationRule<T>]) {
-    let rules = rules.iter().map(|rule| {
+    for rule in rules {
         let mut entry = json!({"rule": rule.cel, "message": rule.message});
-        if !rule.field.is_empty() {
+        if !rule.field.is_empty() && !rule.is_on_field {
             entry["fieldPath"] = format!(".{}", rule.field).into();
         }
-        entry
-    });
-    schema["x-kubernetes-validations"] = rules.collect();
+        let place = if rule.is_on_field { &mut schema["properties"][rule.field] } else { &mut *schema };
+        match &mut place["x-kubernetes-validations"] {
+            Value::Array(entries) => entries.push(entry),
+            none => *none = json!([entry]),
+        }
+    }
 }
 
 /// Drops what the derive adds and the resource must not have: defaults, which would be stored and so enter the
@@ -67,6 +98,8 @@ fn tidy(schema: &mut Value) {
     let Some(fields) = schema.as_object_mut() else { return };
     fields.remove("default");
     fields.remove("nullable");
+    // A structural schema has no other fields anyway, and may not say so.
+    fields.retain(|name, value| name != "additionalProperties" || *value != false);
     if let Some(Value::Array(values)) = fields.get_mut("enum") {
         values.retain(|value| !value.is_null());
     }
@@ -100,7 +133,7 @@ mod tests {
     #[test]
     fn every_field_has_a_description() {
         let mut found = Vec::new();
-        undescribed("", &crd_json()["spec"]["versions"][0]["schema"]["openAPIV3Schema"], &mut found);
+        undescribed("", &schema(), &mut found);
         assert_eq!(found, [""; 0]);
     }
 }

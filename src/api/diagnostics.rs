@@ -1,5 +1,6 @@
 //! The cause of a stuck link, and the evidence kept when one fails.
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -153,6 +154,7 @@ pub struct Diagnostics {
     pub link: String,
     /// When the gathering began.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Timestamp>")]
     pub captured_at: Option<MicroTime>,
     /// What each of the link's targets should have been, and what was seen.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -250,6 +252,7 @@ pub struct EventReport {
     pub count: i64,
     /// When it was last seen.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Timestamp>")]
     pub last_seen: Option<MicroTime>,
     /// It is about an object that the search for a cause did not come to.
     #[serde(skip_serializing_if = "is_default")]

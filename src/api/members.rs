@@ -36,10 +36,13 @@ pub struct MemberStatus {
     /// Its namespace, if that is not the gate's.
     pub namespace: Option<String>,
     /// When its clock started.
+    #[schemars(with = "Option<Timestamp>")]
     pub started_at: Option<MicroTime>,
     /// Its start plus its budget.
+    #[schemars(with = "Option<Timestamp>")]
     pub deadline: Option<MicroTime>,
     /// When it became ready, or the link failed.
+    #[schemars(with = "Option<Timestamp>")]
     pub finished_at: Option<MicroTime>,
     /// What was seen of it, while it is not ready.
     #[serde(skip_serializing_if = "String::is_empty")]

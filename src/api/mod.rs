@@ -36,12 +36,13 @@ pub use min_ready::{MinReady, Quorum};
 pub use name::{is_name, is_namespace};
 pub use probe::{Admits, Destination, HttpProbe, Probe, ServicePort, TcpProbe, Trust};
 pub use selector::{Requirement, Selector, SelectorOperator};
-pub use spec::{DiagnosticsSettings, InstallGate, Link, OnFailure, Spec, TargetIndex};
+pub use spec::{DiagnosticsSettings, Link, OnFailure, Spec, TargetIndex};
 pub use status::*;
 pub use target::{ConditionCheck, State, Subject, Target};
 pub use validate::{Problem, decode_spec, only_for_run, validate, validate_unstored};
 
 pub const GROUP: &str = "installgate.io";
+pub const VERSION: &str = "v1alpha1";
 pub const API_VERSION: &str = "installgate.io/v1alpha1";
 pub const KIND: &str = "InstallGate";
 pub const PLURAL: &str = "installgates";

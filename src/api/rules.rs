@@ -1,6 +1,7 @@
 //! Validation rules, each stated once for the API server (CEL) and once for offline use (Rust), side by side.
 //!
-//! The server refuses a CRD whose CEL could cost too much: docs/development.md says what a new rule may spend.
+//! The server refuses a CRD whose CEL could cost too much: docs/development.md says what a new rule may spend. It runs
+//! every rule on each status write too, so the usual case comes first in an `||`.
 
 use std::sync::LazyLock;
 
@@ -26,6 +27,8 @@ pub struct ValidationRule<T> {
     pub field: &'static str,
     pub message: &'static str,
     pub cel: String,
+    /// In the CEL, `self` is the field. The server then skips the rule where the field is not set.
+    pub is_on_field: bool,
     pub is_met: fn(&T) -> bool,
 }
 
@@ -35,7 +38,17 @@ fn rule<T>(
     cel: impl Into<String>,
     is_met: fn(&T) -> bool,
 ) -> ValidationRule<T> {
-    ValidationRule { field, message, cel: cel.into(), is_met }
+    ValidationRule { field, message, cel: cel.into(), is_on_field: false, is_met }
+}
+
+/// For a rule that looks at nothing but one optional field.
+fn field_rule<T>(
+    field: &'static str,
+    message: &'static str,
+    cel: impl Into<String>,
+    is_met: fn(&T) -> bool,
+) -> ValidationRule<T> {
+    ValidationRule { is_on_field: true, ..rule(field, message, cel, is_met) }
 }
 
 macro_rules! matches_pattern {
@@ -73,7 +86,8 @@ pub static SPEC: LazyLock<Vec<ValidationRule<Spec>>> = LazyLock::new(|| {
         rule(
             "links",
             "link names must be unique: rename the duplicate",
-            "!has(self.links) || self.links.all(l, !has(l.name) || self.links.exists_one(m, has(m.name) && m.name == l.name))",
+            "!has(self.links) || [self.links.map(l, has(l.name), l.name)].all(names, \
+             self.links.all(l, !has(l.name) || names.indexOf(l.name) == names.lastIndexOf(l.name)))",
             |spec| {
                 let mut names = std::collections::HashSet::new();
                 spec.links.iter().all(|link| link.name.is_empty() || names.insert(&link.name))
@@ -110,10 +124,10 @@ pub static SPEC: LazyLock<Vec<ValidationRule<Spec>>> = LazyLock::new(|| {
             ),
             |spec| spec.links.iter().all(|link| spec.is_precondition(link) || link.stable_for() < spec.budget_of(link)),
         ),
-        rule(
+        field_rule(
             "serviceAccountName",
             "write the name of a ServiceAccount in the gate's namespace, or remove the field",
-            format!("!has(self.serviceAccountName) || self.serviceAccountName.matches('{SUBDOMAIN_PATTERN}')"),
+            format!("self.matches('{SUBDOMAIN_PATTERN}')"),
             |spec| spec.service_account_name.iter().all(|name| matches_pattern!(SUBDOMAIN_PATTERN, name)),
         ),
         rule(
@@ -169,44 +183,44 @@ fn identity_rules() -> Vec<ValidationRule<Target>> {
         rule(
             "apiVersion",
             "write the target's apiVersion, such as v1 or apps/v1",
-            format!("{NAMES_NO_KIND} || has(self.apiVersion) && self.apiVersion.matches('{API_VERSION_PATTERN}')"),
+            format!("has(self.apiVersion) && self.apiVersion.matches('{API_VERSION_PATTERN}') || {NAMES_NO_KIND}"),
             |target| !target.names_kind() || matches_pattern!(API_VERSION_PATTERN, &target.api_version),
         ),
         rule(
             "kind",
             "write the target's kind, such as Deployment",
-            format!("{NAMES_NO_KIND} || has(self.kind) && self.kind.matches('{KIND_PATTERN}')"),
+            format!("has(self.kind) && self.kind.matches('{KIND_PATTERN}') || {NAMES_NO_KIND}"),
             |target| !target.names_kind() || matches_pattern!(KIND_PATTERN, &target.kind),
         ),
         rule(
             "",
             "write exactly one of name, selector and all: true",
             format!(
-                "{NAMES_NO_KIND} || \
-                 (has(self.name) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.all) && self.all ? 1 : 0) == 1"
+                "(has(self.name) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.all) && self.all ? 1 : 0) == 1 || \
+                 {NAMES_NO_KIND}"
             ),
             |t| {
                 !t.names_kind()
                     || u8::from(t.name.is_some()) + u8::from(t.selector.is_some()) + u8::from(t.all == Some(true)) == 1
             },
         ),
-        rule(
+        field_rule(
             "name",
             "name must not be empty or contain '/' or white space: write the object's name, or all: true in its place for every object",
-            r"!has(self.name) || self.name.matches('^[^/ \\t\\n\\r]+$')",
+            r"self.matches('^[^/ \\t\\n\\r]+$')",
             |target| target.name.iter().all(|name| !name.is_empty() && !name.contains(['/', ' ', '\t', '\n', '\r'])),
         ),
-        rule(
+        field_rule(
             "selector",
             "selector must not be empty: write matchLabels or matchExpressions, or all: true in its place for every object",
-            "!has(self.selector) || has(self.selector.matchLabels) && size(self.selector.matchLabels) > 0 || \
-             has(self.selector.matchExpressions) && size(self.selector.matchExpressions) > 0",
+            "has(self.matchLabels) && size(self.matchLabels) > 0 || \
+             has(self.matchExpressions) && size(self.matchExpressions) > 0",
             |target| !target.selector.as_deref().is_some_and(Selector::is_empty),
         ),
-        rule(
+        field_rule(
             "namespace",
             "write a namespace's name, or remove the field for the gate's own",
-            format!("!has(self.__namespace__) || self.__namespace__.matches('{LABEL_PATTERN}')"),
+            format!("self.matches('{LABEL_PATTERN}')"),
             |target| target.namespace.as_deref().is_none_or(is_label),
         ),
         rule(
@@ -284,11 +298,10 @@ fn target_kind_rules() -> Vec<ValidationRule<Target>> {
 /// Which of a probe's fields go together. Their values are left to `Probe::mistakes`, as CEL would cost too much.
 fn probe_rules() -> Vec<ValidationRule<Target>> {
     vec![
-        rule(
+        field_rule(
             "http",
             "write either url, or service with its port, scheme and path",
-            "!has(self.http) || (has(self.http.url) ? !(has(self.http.service) || has(self.http.port) || \
-             has(self.http.scheme) || has(self.http.path)) : has(self.http.service))",
+            "has(self.url) ? !(has(self.service) || has(self.port) || has(self.scheme) || has(self.path)) : has(self.service)",
             |target| {
                 target.http.iter().all(|it| match it.url {
                     Some(_) => it.service.is_none() && it.port.is_none() && it.scheme.is_none() && it.path.is_none(),
@@ -296,16 +309,16 @@ fn probe_rules() -> Vec<ValidationRule<Target>> {
                 })
             },
         ),
-        rule(
+        field_rule(
             "http",
             "write caBundle or insecure: true, not both",
-            "!has(self.http) || !(has(self.http.caBundle) && has(self.http.insecure) && self.http.insecure)",
+            "!(has(self.caBundle) && has(self.insecure) && self.insecure)",
             |target| target.http.iter().all(|it| it.ca_bundle.is_none() || it.insecure != Some(true)),
         ),
-        rule(
+        field_rule(
             "tcp",
             "write either address, or service with its port",
-            "!has(self.tcp) || (has(self.tcp.address) ? !(has(self.tcp.service) || has(self.tcp.port)) : has(self.tcp.service))",
+            "has(self.address) ? !(has(self.service) || has(self.port)) : has(self.service)",
             |target| {
                 target.tcp.iter().all(|it| match it.address {
                     Some(_) => it.service.is_none() && it.port.is_none(),
@@ -349,10 +362,10 @@ pub fn has_valid_name(release: &HelmRelease) -> bool {
 /// What must be true of them.
 fn check_rules() -> Vec<ValidationRule<Target>> {
     vec![
-        rule(
+        field_rule(
             "condition",
             "write a condition's type, such as Available, or a type and status, such as Ready=False",
-            format!("!has(self.condition) || self.condition.matches(r'{CONDITION_PATTERN}')"),
+            format!("self.matches(r'{CONDITION_PATTERN}')"),
             |target| target.condition.iter().all(|text| ConditionCheck::parse(text).is_some()),
         ),
         rule(

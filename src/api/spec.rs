@@ -1,14 +1,13 @@
 //! What a gate's author writes.
 
 use jiff::SignedDuration;
-use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_with::skip_serializing_none;
 use sha2::{Digest, Sha256};
 
-use super::{Span, Status, Target, limits};
+use super::{Span, Target, limits};
 
 const DEFAULT_BUDGET: SignedDuration = SignedDuration::from_mins(5);
 const DEFAULT_OUTER_BUDGET: SignedDuration = SignedDuration::from_hours(24);
@@ -16,12 +15,7 @@ const DEFAULT_FAIL_AFTER: SignedDuration = SignedDuration::from_secs(30);
 
 /// The links to wait for.
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
-#[kube(group = "installgate.io", version = "v1alpha1", kind = "InstallGate", namespaced, shortname = "igate")]
-#[kube(status = "Status")]
-#[kube(
-    doc = "InstallGate waits for the links of an install in order, each on its own budget, and says why one is stuck."
-)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Spec {
     /// The steps of the install, in order: 1 to 64. Each starts when the one before it completes.
@@ -174,7 +168,7 @@ impl Spec {
             self.links.iter().map(|link| json!({"name": link.name, "waitFor": link.wait_for})).collect();
         let mut identity = json!({"links": links, "revision": self.revision.as_deref().unwrap_or_default()});
         identity.sort_all_objects();
-        format!("sha256:{:x}", Sha256::digest(identity.to_string()))
+        format!("sha256:{}", base16ct::lower::encode_string(&Sha256::digest(identity.to_string())))
     }
 }
 

@@ -22,6 +22,7 @@ pub struct Status {
     /// Ready, and whichever of Reconciling, Stalled and Finished are True.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    #[schemars(with = "Vec<ConditionSchema>")]
     pub conditions: Vec<Condition>,
     /// The number of this run, from 1.
     #[serde(skip_serializing_if = "is_default")]
@@ -46,6 +47,7 @@ pub struct Status {
     /// The link that is waited for, or that failed.
     pub current_link: Option<String>,
     /// When the current link started.
+    #[schemars(with = "Option<Timestamp>")]
     pub current_link_started_at: Option<MicroTime>,
     /// The current link's budget.
     pub current_link_budget: Option<String>,
@@ -90,6 +92,26 @@ pub struct Status {
     pub member_jobs: Vec<MemberJob>,
 }
 
+// The schemas of k8s-openapi would be compiled for every Kubernetes type, and only this one is needed.
+/// One aspect of the gate's state.
+#[derive(JsonSchema)]
+#[schemars(rename_all = "camelCase")]
+#[expect(dead_code, reason = "only its schema is used")]
+struct ConditionSchema {
+    /// Ready, Reconciling, Stalled or Finished.
+    r#type: String,
+    /// True, False or Unknown.
+    status: String,
+    /// Why, in one word for programs.
+    reason: String,
+    /// Why, for people.
+    message: String,
+    /// When its status last changed.
+    last_transition_time: Timestamp,
+    /// The generation of the gate that it describes.
+    observed_generation: Option<i64>,
+}
+
 /// Why a result is withheld.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -101,8 +123,10 @@ pub struct Recheck {
     /// The source revision that asked for it.
     pub source_revision: Option<String>,
     /// The Kustomization that applied the gate is applying a new version, and times out then.
+    #[schemars(with = "Option<Timestamp>")]
     pub applying_until: Option<MicroTime>,
     /// Targets that are applied after the gate have until then to show a new version.
+    #[schemars(with = "Option<Timestamp>")]
     pub not_before: Option<MicroTime>,
     /// The new version for which the next run is about to start.
     pub trigger: Option<String>,
@@ -138,6 +162,7 @@ pub struct MemberJob {
     /// Its UID.
     pub uid: Option<String>,
     /// When it was created.
+    #[schemars(with = "Option<Timestamp>")]
     pub created_at: Option<Time>,
     /// If it is in a set: that target's position in the current link, from 0.
     pub set: Option<u8>,
@@ -168,10 +193,13 @@ pub struct LinkStatus {
     /// Pending, Waiting, Passed or Failed.
     pub phase: LinkPhase,
     /// When its budget began.
+    #[schemars(with = "Option<Timestamp>")]
     pub started_at: Option<MicroTime>,
     /// Its start plus its budget.
+    #[schemars(with = "Option<Timestamp>")]
     pub deadline: Option<MicroTime>,
     /// When it passed or failed.
+    #[schemars(with = "Option<Timestamp>")]
     pub finished_at: Option<MicroTime>,
     /// It failed, and then passed after its deadline.
     #[serde(skip_serializing_if = "is_default")]
@@ -238,6 +266,7 @@ pub struct PastRun {
     /// Passed, Failed, or Superseded if a new run began while it was waiting.
     pub outcome: RunOutcome,
     /// When it began.
+    #[schemars(with = "Option<Timestamp>")]
     pub started_at: Option<MicroTime>,
     /// Why it was stuck.
     pub cause: Option<Cause>,
@@ -276,6 +305,7 @@ pub struct JobOutcome {
     /// The Job's UID.
     pub uid: String,
     /// When the TTL allows its deletion.
+    #[schemars(with = "Timestamp")]
     pub expires_at: MicroTime,
     /// Ready or Failed.
     pub verdict: String,

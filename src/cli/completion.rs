@@ -6,7 +6,7 @@ use clap::{Arg, CommandFactory, FromArgMatches};
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate, Shell, env::Shells};
 
 use super::{Connection, DefaultNamespace, Error, command::Cli, names};
-use crate::{api::InstallGate, cluster::collection};
+use crate::cluster::gate_collection;
 
 const VARIABLE: &str = "INSTALLGATE_COMPLETE";
 /// Someone is waiting at the keyboard.
@@ -38,7 +38,7 @@ fn with_candidates(argument: Arg, command: &str) -> Arg {
         ("state", _) => || ["Ready", "Exists", "Absent", "Serving", "Succeeded"].map(String::from).into(),
         ("goals", _) => || ["create", "delete", "condition=", "jsonpath="].map(String::from).into(),
         ("name", "status" | "retry") | ("names", "wait" | "why") => {
-            || in_cluster(|namespace| collection::<InstallGate>(Some(namespace)))
+            || in_cluster(|namespace| gate_collection(Some(namespace)))
         }
         _ => return argument,
     };

@@ -22,7 +22,7 @@ pub fn start_if_asked() {
 
 pub fn start(format: LogFormat) {
     // The client's own logs can quote an answer's body, so no setting turns them on.
-    let filter = EnvFilter::new(format!("{},kube_client=off,kube_runtime=off", level().as_deref().unwrap_or("info")));
+    let filter = EnvFilter::new(format!("{},kube_client=off", level().as_deref().unwrap_or("info")));
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(move || Stderr(format)).with_target(false);
     match format {
         LogFormat::Text => {

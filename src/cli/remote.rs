@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::{Connection, DefaultNamespace, Error, connection::FIRST_CONTACT, names};
 use crate::{
-    api::{Gate, InstallGate, PLURAL, RETRY_ANNOTATION},
-    cluster::{Api, ApiError, collection},
+    api::{Gate, PLURAL, RETRY_ANNOTATION},
+    cluster::{Api, ApiError, gate_collection},
 };
 
 pub const NO_CRD: &str = "the cluster has no InstallGate CRD, so install the operator or use `run`";
@@ -32,7 +32,7 @@ impl RemoteGate {
     }
 
     fn gates(&self) -> kube::core::Request {
-        collection::<InstallGate>(Some(&self.namespace))
+        gate_collection(Some(&self.namespace))
     }
 
     pub async fn get<T: serde::de::DeserializeOwned>(&self) -> Result<T, Error> {

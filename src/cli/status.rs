@@ -15,8 +15,8 @@ use super::{
     render::{self, Columns, Detail},
 };
 use crate::{
-    api::{Gate, InstallGate},
-    cluster::{ApiError, collection},
+    api::Gate,
+    cluster::{ApiError, gate_collection},
 };
 
 const PAGE: u32 = 200;
@@ -90,11 +90,10 @@ async fn list(args: &Args, connection: &Connection) -> Result<Exit, Error> {
     let namespace = (!args.all_namespaces).then(|| api.default_namespace());
     let (mut items, mut parameters) = (Vec::new(), Some(ListParams::default().limit(PAGE)));
     while let Some(asked) = parameters {
-        let page: Page =
-            api.call(collection::<InstallGate>(namespace).list(&asked)).await.map_err(|error| match error {
-                ApiError::Refused { code: 404, .. } => Error::BadInput(NO_CRD.into()),
-                other => Error::Unreachable(other.to_string()),
-            })?;
+        let page: Page = api.call(gate_collection(namespace).list(&asked)).await.map_err(|error| match error {
+            ApiError::Refused { code: 404, .. } => Error::BadInput(NO_CRD.into()),
+            other => Error::Unreachable(other.to_string()),
+        })?;
         items.extend(page.items);
         parameters =
             page.metadata.continue_.filter(|token| !token.is_empty()).map(|token| asked.continue_token(&token));

@@ -82,6 +82,10 @@ pub fn run(args: &Args, flags: &Connection) -> Result<Exit, Error> {
                 "a gate has its own timings and logLines: only --timeout bounds the wait".into(),
             ));
         }
+        // It would match any gate that has no revision.
+        if common.words.links[0].revision.as_ref().is_some_and(|it| it.trim().is_empty()) {
+            return Err(Error::BadInput(run::EMPTY_REVISION.into()));
+        }
         if let Some(namespace) = namespace {
             connection.namespaces = vec![namespace];
         }
@@ -157,7 +161,7 @@ impl Wanted<'_> {
             let spec = gate.spec.as_deref().ok();
             let own = spec.map_or(&status.revision, |spec| &spec.revision).as_deref();
             let source = spec.and_then(|spec| spec.source_revision.as_ref()).or(status.latest_source_revision());
-            let is_wanted = own.unwrap_or("") == wanted || source.is_some_and(|it| is_revision(it, wanted));
+            let is_wanted = own == Some(wanted) || source.is_some_and(|it| is_revision(it, wanted));
             let revision = own.or(source.map(String::as_str)).unwrap_or("");
             if !is_wanted && self.has_seen_revision {
                 return Err(Error::Failed(format!(

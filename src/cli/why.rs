@@ -29,6 +29,7 @@ const EXAMPLES: &str = "\
 Looks once, waits for nothing, and needs neither the CRD nor the operator.
 With no target it looks at the whole namespace, or with -A the cluster.
 Exits 0 if everything is ready, and 1 if anything is not or could not be read.
+If you may not list Secrets, it says that Helm's releases were not checked, and judges the rest.
 
 Examples:
   installgate why -n shop

@@ -19,7 +19,7 @@ use super::{
 pub const USER_AGENT: &str = concat!("installgate/", env!("CARGO_PKG_VERSION"));
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
-/// For a page of gates, and the start of their watch or of a port forward.
+/// For the start of a port forward.
 const KUBE_CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
@@ -136,8 +136,7 @@ impl Api {
         &self,
         request: Result<Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<T, ApiError> {
-        let request = request.map_err(|error| ApiError::Malformed(error.to_string()))?;
-        Ok(serde_json::from_slice(self.send(request).await?.body())?)
+        Ok(serde_json::from_slice(self.send(request?).await?.body())?)
     }
 
     /// Creates an object in its own namespace, and gives it as it was stored.
@@ -207,7 +206,7 @@ impl Api {
         self.open(CALL_TIMEOUT, request).await
     }
 
-    async fn open(&self, timeout: Duration, mut request: Request<Vec<u8>>) -> Result<Answer, ApiError> {
+    pub(super) async fn open(&self, timeout: Duration, mut request: Request<Vec<u8>>) -> Result<Answer, ApiError> {
         // The server takes the field manager's name from the agent.
         let agent = HeaderValue::from_static(USER_AGENT);
         request.headers_mut().insert(header::USER_AGENT, agent);

@@ -136,7 +136,7 @@ impl Discovery {
     /// Everything, in the server's order of preference, the core group first.
     pub async fn all_kinds(&self) -> Result<Vec<ServedKind>, ApiError> {
         let now = Instant::now();
-        let (core, others) = futures::try_join!(self.document("", now), self.document("apps", now))?;
+        let (core, others) = tokio::try_join!(self.document("", now), self.document("apps", now))?;
         Ok(core.kinds().chain(others.kinds()).cloned().collect())
     }
 

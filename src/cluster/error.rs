@@ -62,6 +62,12 @@ impl From<serde_json::Error> for ApiError {
     }
 }
 
+impl From<kube::core::request::Error> for ApiError {
+    fn from(error: kube::core::request::Error) -> Self {
+        Self::Malformed(error.to_string())
+    }
+}
+
 impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
         match error {

@@ -30,7 +30,7 @@ pub use api::{Api, USER_AGENT, collection, metadata_only};
 pub use cache::{SingleFlightCache, ago};
 pub use discovery::{Discovery, Resolution, ServedKind};
 pub use error::{ApiError, ReadError, with_causes};
-pub use gates::{GateFilter, watch_gates};
+pub use gates::{GateChange, GateFilter, gate_collection, watch_gates};
 pub use list::{ListVersion, Page, Pages};
 pub use merge::{Merger, Waiter};
 pub use object::PartialObject;

@@ -16,11 +16,25 @@ pub mod task;
 pub use backoff::Backoff;
 pub use byte_budget::{ByteAccount, ByteBudget, Charge, GUARANTEED_BYTES};
 pub use fair_semaphore::{FairPermit, FairSemaphore};
+use futures::{
+    FutureExt,
+    future::{BoxFuture, select_all},
+};
 pub use keyed_semaphore::{KeyedSemaphore, Permit, WeakMap};
 pub use process_group::KillGroupOnDrop;
 pub use rate_limiter::RateLimiter;
 pub use stall::StallDetector;
 use tokio::time::Instant;
+
+/// Returns when one of them does, and never if there is none. Most sleeping gates wait for one, which costs no more.
+pub fn any_of<'a>(futures: impl Iterator<Item = BoxFuture<'a, ()>>) -> BoxFuture<'a, ()> {
+    let mut futures: Vec<_> = futures.collect();
+    match futures.len() {
+        0 => std::future::pending().boxed(),
+        1 => futures.remove(0),
+        _ => select_all(futures).map(drop).boxed(),
+    }
+}
 
 /// Never returns for `None`.
 pub async fn sleep_until(moment: Option<Instant>) {

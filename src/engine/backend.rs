@@ -31,7 +31,7 @@ pub trait Backend: Send + Sync {
     fn preflight(&self, gate: GateContext, first: usize) -> BoxFuture<'static, Result<Preflight, ApiError>>;
 
     /// See `Collector::search`.
-    fn search(&self, request: EvidenceRequest, priority: Priority) -> BoxFuture<'static, SearchResult>;
+    fn search(&self, request: EvidenceRequest, priority: Priority) -> BoxFuture<'static, Box<SearchResult>>;
 
     /// See `Collector::capture`.
     fn capture(&self, request: EvidenceRequest) -> watch::Receiver<Diagnosis>;
@@ -75,8 +75,8 @@ impl Backend for ClusterBackend {
         Box::pin(preflight::check(self.observers.clone(), gate, first))
     }
 
-    fn search(&self, request: EvidenceRequest, priority: Priority) -> BoxFuture<'static, SearchResult> {
-        Box::pin(self.collector.clone().search(request, priority))
+    fn search(&self, request: EvidenceRequest, priority: Priority) -> BoxFuture<'static, Box<SearchResult>> {
+        Box::pin(self.collector.clone().search(Box::new(request), priority))
     }
 
     fn capture(&self, request: EvidenceRequest) -> watch::Receiver<Diagnosis> {

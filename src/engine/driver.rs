@@ -76,7 +76,7 @@ struct Driver {
     step: Step,
     observer: Option<LinkObserver>,
     follower: Option<Follower>,
-    search: Option<AbortOnDropHandle<(Attempt, SearchResult)>>,
+    search: Option<AbortOnDropHandle<(Attempt, Box<SearchResult>)>>,
     /// Tells when what the last search found may have changed.
     clues: Option<(Attempt, ClueSubscription)>,
     /// The evidence for a target that has failed, while its link has yet to.
@@ -305,7 +305,8 @@ impl Driver {
                     updates.mark_changed();
                 }
             }
-            (attempt, SearchResult { explanation, recheck_at, clues }) = task::join(&mut self.search) => {
+            (attempt, found) = task::join(&mut self.search) => {
+                let SearchResult { explanation, recheck_at, clues } = *found;
                 self.clues = clues.map(|clues| (attempt, clues));
                 return Some((attempt, Observation::Searched { explanation, recheck_at }));
             }

@@ -29,7 +29,7 @@ use std::{
 use backend::{Backend, ClusterBackend};
 pub use driver::{Finished, drive};
 use futures::future::BoxFuture;
-pub use local::{Currency, RunUpdate, compare_versions, evidence_now, local_observers, run_locally};
+pub use local::{RunUpdate, evidence_now, local_observers, run_locally};
 pub use look::{Findings, look_at_gate, look_at_namespace};
 
 use crate::{

@@ -172,7 +172,9 @@ impl StatusWriter {
 
     async fn flush_after(&mut self, delay: Duration, gate: &Arc<Gate>, status: &Arc<Status>) {
         if !self.is_writing() {
-            sleep_until(self.due(gate, status, delay)).await;
+            let Some(due) = self.due(gate, status, delay) else { return std::future::pending().await };
+            // Boxed, since a gate that sleeps seldom has anything to write.
+            Box::pin(sleep_until(Some(due))).await;
             self.start(gate, status);
         }
         let Some(write) = &mut self.write else { return };

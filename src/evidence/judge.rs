@@ -24,12 +24,22 @@ impl Collector {
         query: &ObjectQuery,
         read: impl Future<Output = ReadResult<Sample>>,
     ) -> ReadResult<Sample> {
-        let mut sample = read.await?;
+        let sample = read.await?;
         let is_plain =
             health::is_built_in(query.group_kind()) && !self.observers.sandbox.has_script(query.group_kind());
         if is_plain || sample.kept.is_empty() || matches!(query.subset, Subset::KindsIn(_) | Subset::Survey(_)) {
             return Ok(sample);
         }
+        Box::pin(self.judge(reader, gate, query, sample)).await
+    }
+
+    async fn judge(
+        &self,
+        reader: &Reader,
+        gate: &GateContext,
+        query: &ObjectQuery,
+        mut sample: Sample,
+    ) -> ReadResult<Sample> {
         let resolution = reader.resolve_cached(&query.api_version, &query.kind, DISCOVERY_AGE).await?;
         let (Resolution::Served(resource) | Resolution::OtherVersion(resource)) = resolution else { return Ok(sample) };
         let (api_version, kind) = (resource.api_version.clone(), resource.kind.clone());
@@ -41,7 +51,7 @@ impl Collector {
             Membership::Member(judgement) => judgement,
             _ => Judgement::new(Verdict::Progressing, "is this gate"),
         };
-        sample.judgements = Box::pin(fetcher.judge(&resource, &objects)).await?.into_iter().map(judgement).collect();
+        sample.judgements = fetcher.judge(&resource, &objects).await?.into_iter().map(judgement).collect();
         Ok(sample)
     }
 }

@@ -129,17 +129,21 @@ impl Collector {
     }
 
     /// Looks for the cause of a link that is still waiting.
-    pub async fn search(self: Arc<Self>, request: EvidenceRequest, priority: Priority) -> SearchResult {
+    ///
+    /// Thousands of searches may be queueing, so all that comes after the queue is boxed.
+    pub async fn search(self: Arc<Self>, request: Box<EvidenceRequest>, priority: Priority) -> Box<SearchResult> {
         let lane = if priority == Priority::Prompt { &self.prompt } else { &self.routine };
         let needs_reads = search::needs_reads(&request.stuck_link());
         let admission = if needs_reads { Some(lane.queue.admit(&request.gate.gate.namespace).await) } else { None };
-        // Boxed, since thousands of searches may be queueing above.
-        let mut found = Box::pin(self.search_now(lane, &request)).await;
-        drop(admission);
-        if let Some(explanation) = found.explanation {
-            found.explanation = Box::pin(self.or_regression(lane, &request, explanation)).await;
-        }
-        found
+        Box::pin(async {
+            let mut found = self.search_now(lane, &request).await;
+            drop(admission);
+            if let Some(explanation) = found.explanation {
+                found.explanation = Box::pin(self.or_regression(lane, &request, explanation)).await;
+            }
+            Box::new(found)
+        })
+        .await
     }
 
     /// Gathers a failure's evidence in a task of its own, which goes on whatever happens to the gate. The receiver

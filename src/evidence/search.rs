@@ -44,9 +44,22 @@ impl Collector {
     }
 
     pub(super) async fn search_now(&self, lane: &Lane, request: &EvidenceRequest) -> SearchResult {
-        let (reader, link, began) = (self.observers.reader(&request.gate), request.stuck_link(), Instant::now());
-        let (walked, evidence) = self.walk(&lane.lists, &request.gate, &link).await;
-        let log_step = LogStep::of(&link, &walked, Timestamp::now());
+        let (link, began) = (request.stuck_link(), Instant::now());
+        let walk = self.walk(&lane.lists, &request.gate, &link).await;
+        // Boxed, since a search spends most of its time above, beside hundreds of others.
+        Box::pin(self.conclude(lane, request, &link, walk, began)).await
+    }
+
+    async fn conclude(
+        &self,
+        lane: &Lane,
+        request: &EvidenceRequest,
+        link: &StuckLink,
+        (walked, evidence): (WalkResult, Evidence),
+        began: Instant,
+    ) -> SearchResult {
+        let reader = self.observers.reader(&request.gate);
+        let log_step = LogStep::of(link, &walked, Timestamp::now());
         let WalkResult { mut explanation, mut recheck_at, leads, is_inconclusive, .. } = walked;
         if began.elapsed() > REVIEW_SLACK && (explanation.cause.is_some() || explanation.waiting_on.is_some()) {
             let read = evidence
@@ -68,7 +81,7 @@ impl Collector {
         match log_step {
             Some(LogStep::Read(log)) => {
                 let stored = stored_log(&request.gate.status, &explanation);
-                explanation.set_log(self.excerpt(lane, &reader, &link, &log, stored).await);
+                explanation.set_log(self.excerpt(lane, &reader, link, &log, stored).await);
             }
             Some(LogStep::WaitUntil(due)) => recheck_at = Some(recheck_at.map_or(due, |other| other.min(due))),
             Some(LogStep::Withhold(why)) => explanation.set_log(Err(why)),

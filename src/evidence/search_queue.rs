@@ -29,7 +29,7 @@ impl SearchQueue {
         let is_open =
             |group: &Arc<SearchGroup>| !group.0.initialized() && Arc::strong_count(group) <= SEARCHES_PER_GROUP;
         let group = self.latest.get_or_insert(namespace.to_owned(), is_open, SearchGroup::default);
-        group.0.get_or_init(|| self.groups.acquire(namespace)).await;
+        group.0.get_or_init(|| Box::pin(self.groups.acquire(namespace))).await;
         group
     }
 }

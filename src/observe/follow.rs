@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use futures::{
     FutureExt,
-    future::{BoxFuture, join_all, select_all},
+    future::{BoxFuture, join_all},
 };
 use tokio::task::coop::unconstrained;
 
@@ -16,6 +16,7 @@ use super::{
 use crate::{
     api::{Gate, LinkPhase, Target, TargetIndex},
     chain::{Attempt, Observation},
+    concurrency::any_of,
     evaluate::{Listing, Sign, TargetState},
     graph::{Edge, Expansion, Relation},
     health::{Why, uses_kind_rule},
@@ -81,7 +82,7 @@ impl Follower {
     pub async fn changed(&mut self) {
         let targets = self.targets.iter_mut().map(|(_, observer)| observer.changed());
         let kustomization = self.kustomization.iter_mut().map(|it| it.changed().boxed());
-        select_all(targets.chain(kustomization).chain([std::future::pending().boxed()])).await;
+        any_of(targets.chain(kustomization)).await;
     }
 
     fn listings(&self, gate: &GateContext) -> Vec<Vec<Listing>> {
@@ -161,11 +162,7 @@ impl Observer for VersionObserver {
     }
 
     fn changed(&mut self) -> BoxFuture<'_, ()> {
-        match &mut *self.lists {
-            [] => Box::pin(std::future::pending()),
-            [only] => Box::pin(only.changed()),
-            many => Box::pin(select_all(many.iter_mut().map(|list| Box::pin(list.changed()))).map(drop)),
-        }
+        any_of(self.lists.iter_mut().map(|list| list.changed().boxed()))
     }
 
     fn refresh<'a>(&'a mut self, gate: &'a GateContext, _: bool) -> BoxFuture<'a, Vec<Update>> {

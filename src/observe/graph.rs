@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use futures::future::{BoxFuture, join_all, select_all};
+use futures::future::{BoxFuture, join_all};
 use tokio::{task::coop::unconstrained, time::Instant};
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     api::{MemberJob, TargetIndex, limits},
     chain::Remembered,
-    concurrency::Charge,
+    concurrency::{Charge, any_of},
     evaluate::{self, Fold, Listing, Members, Restarts, TargetMembers, TargetState, VersionRange},
     graph::{Edge, Expansion},
     health::{Tracking, Warning, WarningKind, Why},
@@ -204,8 +204,7 @@ impl Observer for GraphObserver {
     }
 
     fn changed(&mut self) -> BoxFuture<'_, ()> {
-        let changes = select_all(self.nodes_mut().map(Node::changed));
-        Box::pin(async { drop(changes.await) })
+        any_of(self.nodes_mut().map(Node::changed))
     }
 
     fn refresh<'a>(&'a mut self, gate: &'a GateContext, is_window_open: bool) -> BoxFuture<'a, Vec<Update>> {

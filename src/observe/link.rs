@@ -2,10 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::{
-    FutureExt,
-    future::{join_all, select_all},
-};
+use futures::{FutureExt, future::join_all};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
@@ -14,6 +11,7 @@ use super::{GateContext, LONGEST_DELAY, Observer, Update, objects::needs_lookahe
 use crate::{
     api::{JobOutcome, Target, TargetIndex},
     chain::{Attempt, GapReason, Observation, Remembered},
+    concurrency::any_of,
     evaluate::{Decision, Fold, LinkState, MemberGraph, TargetState, VersionRange, link_members},
     health::Why,
 };
@@ -80,7 +78,8 @@ impl LinkObserver {
         };
         let first_ahead = attempt.link + usize::from(mode == Mode::Open);
         let targets = |links: std::ops::Range<usize>| links.flat_map(|link| gate.spec.targets_of(link));
-        let current: Vec<_> = targets(attempt.link..first_ahead).map(&mut observe).collect();
+        let mut current: Vec<_> = targets(attempt.link..first_ahead).map(&mut observe).collect();
+        current.shrink_to_fit();
         let ahead = targets(first_ahead..gate.spec.links.len()).filter(|index| {
             let target = gate.spec.target(*index);
             if mode == Mode::Open { needs_lookahead(target) } else { target.is_named_job() }
@@ -161,8 +160,8 @@ impl LinkObserver {
         let active = self.current.iter_mut().chain(&mut self.ahead).filter(|target| !target.is_paused);
         let report = self.members_reported.filter(|(_, have_changed)| *have_changed);
         let report = report.map(|(last, _)| sleep_until(last + BETWEEN_MEMBER_REPORTS).boxed());
-        select_all(active.map(|target| target.observer.changed()).chain([self.room.ended().boxed()]).chain(report))
-            .await;
+        let room = self.room.is_started().then(|| self.room.ended().boxed());
+        any_of(active.map(|target| target.observer.changed()).chain(room).chain(report)).await;
     }
 
     /// A link that lacks room keeps none while it waits, or links that each have a part could wait for each other.

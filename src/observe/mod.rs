@@ -12,10 +12,11 @@
 //! ```
 //!
 //! Once a run has a result, a `Follower` watches only the versions of its targets, and the Kustomization that applied
-//! the gate.
+//! the gate. With `currency`, a command compares them once.
 //!
 //! `survey` looks once at all that is in a namespace. `needs` gives the permissions that all this takes.
 
+mod currency;
 mod follow;
 mod graph;
 mod kustomization;
@@ -31,6 +32,7 @@ mod survey;
 
 use std::{sync::Arc, time::Duration};
 
+pub use currency::{Currency, compare_versions};
 pub use follow::Follower;
 use follow::VersionObserver;
 use futures::future::BoxFuture;

@@ -1,6 +1,9 @@
 //! Looks once at every object that can be stuck, in a namespace or in the cluster.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use futures::future::join_all;
 
@@ -42,7 +45,7 @@ pub struct Unread {
 }
 
 impl Observers {
-    pub async fn survey(&self, gate: &GateContext, namespace: Option<&str>) -> Result<Survey, ApiError> {
+    pub async fn survey(self: &Arc<Self>, gate: &GateContext, namespace: Option<&str>) -> Result<Survey, ApiError> {
         let reader = self.reader(gate);
         let (kinds, mut seen) = (reader.discovery().all_kinds().await?, HashSet::new());
         let resources = kinds.iter().filter(|kind| kind.is_listable).map(|kind| &kind.resource).filter(|it| {
@@ -79,7 +82,12 @@ impl Observers {
         Ok(Survey { members: survey_members(&objects), count: objects.len(), unread, releases })
     }
 
-    async fn surveyed(&self, reader: &Reader, gate: &GateContext, query: &Query) -> Result<Vec<Surveyed>, ReadError> {
+    async fn surveyed(
+        self: &Arc<Self>,
+        reader: &Reader,
+        gate: &GateContext,
+        query: &Query,
+    ) -> Result<Vec<Surveyed>, ReadError> {
         let resource = &query.resource;
         let (api_version, kind) = (resource.api_version.clone(), resource.kind.clone());
         let target = Target { api_version, kind, name: Some(String::new()), ..Target::default() };

@@ -11,7 +11,6 @@ use std::{
 };
 
 use futures::StreamExt;
-use kube::runtime::watcher::Event;
 use tokio::{sync::watch, task::JoinSet};
 
 use super::{
@@ -22,7 +21,7 @@ use super::{
 };
 use crate::{
     api::Gate,
-    cluster::{Api, ApiError, GateFilter, watch_gates},
+    cluster::{Api, ApiError, GateChange, GateFilter, watch_gates},
     engine::{Engine, Finished, drive},
 };
 
@@ -110,7 +109,7 @@ impl Controller {
                     }
                 }
                 Some(Ok(event)) => {
-                    is_listed = !matches!(event, Event::Init | Event::InitApply(_));
+                    is_listed = !matches!(event, GateChange::ListStarted | GateChange::Listed(_));
                     if is_listed {
                         failed_at = None;
                         self.health.set_synced(true);
@@ -123,19 +122,19 @@ impl Controller {
         }
     }
 
-    fn handle(&mut self, event: Event<Gate>) {
+    fn handle(&mut self, event: GateChange) {
         match event {
-            Event::Init => self.gates.values_mut().for_each(|entry| entry.listed = false),
-            Event::InitApply(gate) => {
+            GateChange::ListStarted => self.gates.values_mut().for_each(|entry| entry.listed = false),
+            GateChange::Listed(gate) => {
                 // A list is never behind what was seen before it, unless etcd was restored from a backup.
                 if self.gates.get(&gate.uid).is_some_and(|entry| gate.compare_version(&entry.version).is_lt()) {
                     self.gates.remove(&gate.uid);
                 }
                 self.apply(gate);
             }
-            Event::Apply(gate) => self.apply(gate),
-            Event::InitDone => self.gates.retain(|_, entry| entry.listed),
-            Event::Delete(gate) => drop(self.gates.remove(&gate.uid)),
+            GateChange::Changed(gate) => self.apply(gate),
+            GateChange::ListEnded => self.gates.retain(|_, entry| entry.listed),
+            GateChange::Deleted(gate) => drop(self.gates.remove(&gate.uid)),
         }
     }
 

@@ -8,8 +8,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use axum::{Router, routing::get};
-use http::{StatusCode, header};
+use bytes::Bytes;
+use http::{Method, Request, Response, StatusCode, header};
+use http_body_util::Full;
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
 
@@ -17,6 +20,8 @@ use super::metrics::Metrics;
 
 /// Longer than any wait of a core task, whatever the API server does.
 const STALLED_AFTER: Duration = Duration::from_mins(1);
+
+const ACCEPT_RETRY: Duration = Duration::from_secs(1);
 
 /// When a core task last went round its loop.
 #[derive(Default)]
@@ -63,14 +68,36 @@ impl HealthChecks {
 }
 
 pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>, health: Arc<HealthChecks>) {
-    let alive = health.clone();
-    let routes = Router::new()
-        .route("/healthz", get(async move || alive.health(Instant::now())))
-        .route("/readyz", get(async move || health.readiness()))
-        .route("/metrics", get(async move || ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics.render())));
-    if let Err(error) = axum::serve(listener, routes).await {
-        tracing::error!(%error, "cannot serve HTTP");
+    loop {
+        let stream = match listener.accept().await {
+            Ok((stream, _)) => stream,
+            Err(error) => {
+                // It may be out of file descriptors for a while.
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(ACCEPT_RETRY).await;
+                continue;
+            }
+        };
+        let (metrics, health) = (metrics.clone(), health.clone());
+        let service = service_fn(move |request| std::future::ready(answer(&request, &metrics, &health)));
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
     }
+}
+
+fn answer(
+    request: &Request<Incoming>,
+    metrics: &Metrics,
+    health: &HealthChecks,
+) -> http::Result<Response<Full<Bytes>>> {
+    let text = |(code, text): (StatusCode, &'static str)| (code, "text/plain; charset=utf-8", Full::from(text));
+    let (code, content_type, body) = match request.uri().path() {
+        _ if !matches!(*request.method(), Method::GET | Method::HEAD) => text((StatusCode::METHOD_NOT_ALLOWED, "")),
+        "/healthz" => text(health.health(Instant::now())),
+        "/readyz" => text(health.readiness()),
+        "/metrics" => (StatusCode::OK, prometheus::TEXT_FORMAT, metrics.render().into()),
+        _ => text((StatusCode::NOT_FOUND, "")),
+    };
+    Response::builder().status(code).header(header::CONTENT_TYPE, content_type).body(body)
 }
 
 #[cfg(test)]

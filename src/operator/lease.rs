@@ -44,7 +44,8 @@ pub struct Elector {
 
 impl Elector {
     pub fn new(api: Api, shard: Option<&str>, identity: String, leadership: Leadership) -> Self {
-        let suffix = shard.map(|selector| format!("-{:.10x}", Sha256::digest(selector)));
+        let suffix =
+            shard.map(|selector| format!("-{}", base16ct::lower::encode_string(&Sha256::digest(selector)[..5])));
         Self { api, name: format!("installgate{}", suffix.unwrap_or_default()), identity, leadership, seen: None }
     }
 

@@ -15,8 +15,8 @@ use serde_json::json;
 
 use super::{events::EventRecorder, leadership::Leadership, metrics::Metrics};
 use crate::{
-    api::{Gate, GateEvent, InstallGate, Status},
-    cluster::{Api, ApiError, PartialObject, collection, metadata_only},
+    api::{Gate, GateEvent, Status},
+    cluster::{Api, ApiError, PartialObject, gate_collection, metadata_only},
     concurrency::FairSemaphore,
     engine::{Output, WriteResult},
 };
@@ -46,7 +46,7 @@ impl ClusterOutput {
             {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
             {"op": "add", "path": "/status", "value": status},
         ]))?);
-        let gates = collection::<InstallGate>(Some(&gate.namespace));
+        let gates = gate_collection(Some(&gate.namespace));
         let request = gates.patch_subresource("status", &gate.name, &PatchParams::default(), &patch);
         self.leadership.until(true).await;
         // A write that queued, was throttled or was frozen is not sent once another process may lead.
@@ -70,7 +70,7 @@ impl ClusterOutput {
         }
         let parameters = ListParams { label_selector: self.shard.clone(), ..ListParams::default() };
         let parameters = parameters.fields(&format!("metadata.name={}", gate.name)).limit(2);
-        let list: GateList = self.api.call(collection::<InstallGate>(Some(&gate.namespace)).list(&parameters)).await?;
+        let list: GateList = self.api.call(gate_collection(Some(&gate.namespace)).list(&parameters)).await?;
         Ok(list.items.into_iter().find(|found| found.uid == gate.uid))
     }
 }

@@ -2,6 +2,10 @@
 
 /// Whether `name` matches `pattern`, in which `wildcard` stands for any run of characters.
 pub fn glob(pattern: &str, wildcard: char, name: &str) -> bool {
+    // Each object's group is tried against hundreds of patterns, and this rules out most.
+    if pattern.chars().next().is_some_and(|first| first != wildcard && !name.starts_with(first)) {
+        return false;
+    }
     let Some((prefix, rest)) = pattern.split_once(wildcard) else { return pattern == name };
     let (middle, suffix) = rest.rsplit_once(wildcard).unwrap_or(("", rest));
     let between = name.strip_prefix(prefix).and_then(|name| name.strip_suffix(suffix));

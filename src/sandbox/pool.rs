@@ -24,7 +24,7 @@ const REQUEST_BYTES: usize = 256 * 1024;
 type Idle = Mutex<Vec<(Worker, Instant)>>;
 
 pub struct WorkerPool {
-    /// Only trial workers are kept: a fresh process is what gives each full run the same memory.
+    /// Only trial workers are used again: a fresh process is what gives each full run the same memory.
     idle: Arc<Idle>,
     /// Held while the task that ends idle workers lives.
     reaping: Arc<AsyncMutex<()>>,
@@ -70,6 +70,13 @@ impl WorkerPool {
         (answers, None)
     }
 
+    /// Starts a worker that will soon be needed. If that fails, it is tried again then.
+    pub fn start_ahead(&self, tier: Tier) {
+        if let Ok(worker) = Worker::start(tier) {
+            self.rest(worker);
+        }
+    }
+
     async fn take_turn(
         &self,
         operation: &Operation<'_>,
@@ -78,7 +85,7 @@ impl WorkerPool {
         answers: &mut Vec<ItemResult>,
     ) -> Result<(), WorkerFailure> {
         let request = encode(operation, items, tier).map_err(|error| WorkerFailure::Unavailable(error.to_string()))?;
-        let rested = if tier == Tier::Trial { self.idle.lock().pop() } else { None };
+        let rested = self.idle.lock().extract_if(.., |(worker, _)| worker.tier() == tier).next();
         // If this future is dropped, so is the worker, which kills it.
         let mut worker = rested.map_or_else(|| Worker::start(tier), |(worker, _)| Ok(worker))?;
         worker.ask(&request, answers).await?;
@@ -89,7 +96,8 @@ impl WorkerPool {
     }
 
     fn rest(&self, worker: Worker) {
-        self.idle.lock().push((worker, Instant::now()));
+        // The newest is used first, so that the others can end.
+        self.idle.lock().insert(0, (worker, Instant::now()));
         let Ok(reaping) = Arc::clone(&self.reaping).try_lock_owned() else { return };
         let idle = Arc::downgrade(&self.idle);
         tokio::spawn(async move {

@@ -8,6 +8,11 @@ use super::{
 use crate::projects::helm::release::{RecordError, ReleaseContents};
 
 impl Sandbox {
+    /// Lets the worker for a record start up while that is being read.
+    pub fn expect_release(&self) {
+        self.pool.start_ahead(Tier::Full);
+    }
+
     /// The outer error means that no worker was available, so a later try may work.
     pub async fn unpack_release(
         &self,

@@ -46,6 +46,10 @@ impl Worker {
         start().map_err(|error| WorkerFailure::Unavailable(format!("cannot start a worker process: {error}")))
     }
 
+    pub fn tier(&self) -> Tier {
+        self.tier
+    }
+
     /// Appends the answers as they come. After a failure, which concerns the next item, the worker is of no more use.
     pub async fn ask(&mut self, request: &[u8], answers: &mut Vec<ItemResult>) -> Result<(), WorkerFailure> {
         let silent = |_| WorkerFailure::Unavailable(format!("a worker process was silent for {} s", SILENCE.as_secs()));

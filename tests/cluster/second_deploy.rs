@@ -98,6 +98,34 @@ fn wait_compares_the_versions_itself_while_no_operator_runs() {
 }
 
 #[test]
+fn a_gate_among_other_targets_is_not_taken_at_its_last_result() {
+    let (ns, mut operator) = deployed_once();
+    let forms: [&[&str]; 4] = [
+        &["wait", "igate/web", "serviceaccount/default"],
+        &["wait", "igate/web", "--for=condition=Finished"],
+        &["wait", "installgates", "--all"],
+        &["run", "igate/web"],
+    ];
+    operator.terminate();
+    for form in forms {
+        ns.installgate(form).run().exits_with(0);
+    }
+
+    apply(&ns, &[&deployment("2", 1)]);
+    for form in forms {
+        let stale = ns.installgate(form).arg("--timeout=1s").run().exits_with(1);
+        assert_contains(&(stale.stdout + &stale.stderr), &["has a new pod template, and no run has judged that yet"]);
+    }
+}
+
+#[test]
+fn wait_refuses_an_empty_revision() {
+    let (ns, _operator) = deployed_once();
+    let refused = ns.installgate(&["wait", "web", "--revision", ""]).run().exits_with(2);
+    assert_contains(&refused.stderr, &["--revision is empty"]);
+}
+
+#[test]
 fn wait_that_may_not_list_the_targets_gives_the_operator_time() {
     let (ns, _operator) = deployed_once();
     ns.lister("reader", "installgates");

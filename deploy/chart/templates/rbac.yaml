@@ -28,6 +28,7 @@ rules:
 - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
 # For causes, diagnostics and probes.
 - {apiGroups: [""], resources: [pods, events, services], verbs: [list, watch]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
 # For the revision that Flux is applying.
 - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [list, watch]}
 {{- range .Values.rbac.read }}

@@ -1,3 +1,3 @@
 image: registry.example.com/web:2.4.0
 budget: 10m
-installgateImage: localhost/installgate:0.2.0
+installgateImage: localhost/installgate:0.3.0

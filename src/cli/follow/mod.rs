@@ -9,7 +9,6 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
-use kube::runtime::watcher::Event;
 use tokio::time::{Instant, sleep, sleep_until};
 
 pub use deadline::Timeouts;
@@ -19,10 +18,9 @@ use super::{Error, Exit, progress::ProgressView, remote::RemoteGate};
 use crate::{
     api::Gate,
     chain::SETTLE,
-    cluster::{GateFilter, watch_gates},
+    cluster::{GateChange, GateFilter, watch_gates},
     concurrency::{self, Backoff},
-    engine::{self, Currency},
-    observe::Observers,
+    observe::{Currency, Observers, compare_versions},
 };
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
@@ -112,13 +110,11 @@ async fn doubt(observers: &Arc<Observers>, gate: &Gate) -> Option<(String, bool)
     if let Some(end) = gate.status.recheck.as_ref().and_then(|recheck| recheck.not_before.as_ref()) {
         sleep(end.0.duration_since(Timestamp::now()).clamp(SignedDuration::ZERO, SETTLE).unsigned_abs()).await;
     }
-    match Box::pin(engine::compare_versions(observers, gate)).await {
-        Currency::Current => None,
-        Currency::Outdated(new) => Some((format!("{new}, and no run has judged that yet"), false)),
-        Currency::Unread(error) => Some((format!("its versions cannot be compared: {error}"), false)),
+    match Box::pin(compare_versions(observers, gate)).await {
         Currency::Unknown => {
             Some(("its versions cannot be compared here, so the operator has 2s to start a run".into(), true))
         }
+        known => known.objection().map(|why| (why, false)),
     }
 }
 
@@ -139,11 +135,11 @@ fn updates(remote: &RemoteGate) -> impl Stream<Item = GateUpdate> {
         let mut listed = None;
         let found = loop {
             match events.next().await? {
-                Ok(Event::Init) => {}
-                Ok(Event::InitApply(gate)) => listed = Some(gate),
-                Ok(Event::InitDone) => break listed,
-                Ok(Event::Apply(gate)) => break Some(gate),
-                Ok(Event::Delete(_)) => break None,
+                Ok(GateChange::ListStarted) => {}
+                Ok(GateChange::Listed(gate)) => listed = Some(gate),
+                Ok(GateChange::ListEnded) => break listed,
+                Ok(GateChange::Changed(gate)) => break Some(gate),
+                Ok(GateChange::Deleted(_)) => break None,
                 Err(error) => {
                     let wait = backoff.next_wait(LONGEST_BACKOFF, error.retry_after());
                     return Some((GateUpdate::Error(error), (open(), backoff, wait)));

@@ -16,7 +16,7 @@ use crate::{
         Connection, DefaultNamespace, Error, connection::namespace, exit::unless_signalled, flags, manifest::Manifest,
         output,
     },
-    cluster::{Api, ApiError, Cluster, Resolution, Tenancy, Watches, collection},
+    cluster::{Api, ApiError, Cluster, ReadError, Resolution, Tenancy, Watches, collection},
     engine::argo_cd,
     evaluate::probe::ProbePolicy,
     health::Fields,
@@ -79,8 +79,12 @@ impl Checker {
         let (tenancy, probes) = operator_settings(args, operators.items("items").first());
         let cluster = Cluster::new(api.clone(), Watches::new(api.clone(), None));
         let observers = Observers::new(cluster, tenancy, sandbox, Probing::nothing());
-        // A caller who may not list them cannot tell.
-        let of_argo_cd = argo_cd::problems(&observers.own_reader("")).await.unwrap_or_default();
+        let of_argo_cd = match argo_cd::problems(&observers.own_reader("")).await {
+            Ok(problems) => problems,
+            Err(ReadError::Api(error)) if error.code() != Some(403) => return Err(error),
+            // A caller who may not list them cannot tell.
+            Err(_) => Vec::new(),
+        };
         Ok(Self { observers, probes, of_argo_cd: of_argo_cd.into_iter().flatten().collect() })
     }
 

@@ -3,7 +3,6 @@
 
 use std::sync::LazyLock;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Map, Value, json};
 
 use super::{problem, suggest};
@@ -16,14 +15,12 @@ const KINDS_OF_TARGET: [&str; 6] = ["helmRelease", "objects", "http", "tcp", "ad
 /// The schema of a whole gate. `true` stands for a field whose content is not the author's concern.
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     let text = json!({"type": "string"});
-    let mut metadata = schemars::schema_for!(ObjectMeta).to_value();
-    for (name, field) in metadata["properties"].as_object_mut().into_iter().flatten() {
-        *field = match name.as_str() {
-            "name" | "generateName" | "namespace" | "resourceVersion" => text.clone(),
-            "labels" | "annotations" => json!({"type": "object", "additionalProperties": text}),
-            _ => true.into(),
-        };
-    }
+    let map = json!({"type": "object", "additionalProperties": text});
+    let metadata = json!({"type": "object", "properties": {
+        "name": text, "generateName": text, "namespace": text, "resourceVersion": text, "labels": map, "annotations": map,
+        "creationTimestamp": true, "deletionGracePeriodSeconds": true, "deletionTimestamp": true, "finalizers": true,
+        "generation": true, "managedFields": true, "ownerReferences": true, "selfLink": true, "uid": true,
+    }});
     let spec = api::crd_json()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].take();
     let fields = json!({"apiVersion": true, "kind": true, "metadata": metadata, "spec": spec, "status": true});
     json!({"type": "object", "properties": fields})

@@ -160,7 +160,7 @@ fn mistake(link: &LinkWords) -> Option<&'static str> {
             releases > 0 && link.revision.as_ref().is_some_and(|it| it.parse::<i32>().is_err()),
             "the --revision of a --helm-release is a number, as `helm history` shows it",
         ),
-        (link.revision.as_ref().is_some_and(|it| it.trim().is_empty()), "--revision is empty: is a variable not set?"),
+        (link.revision.as_ref().is_some_and(|it| it.trim().is_empty()), super::EMPTY_REVISION),
         (
             !link.except.is_empty() && !has_install,
             "--except is for --helm-release, --contents, and files with no --for, in the same link",

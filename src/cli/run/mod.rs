@@ -44,6 +44,8 @@ use crate::{
     sandbox::Sandbox,
 };
 
+pub const EMPTY_REVISION: &str = "--revision is empty: is a variable not set?";
+
 const EXAMPLES: &str = "\
 Needs neither the CRD nor the operator. Ends when the gate passes or first fails.
 

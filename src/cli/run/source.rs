@@ -47,6 +47,9 @@ impl Source<'_> {
         } else {
             let request = Request::read(self, inputs)?;
             let connection = helm_variables::connection_for(request.spec(), flags)?;
+            if request.spec().targets().any(|(index, target)| index.link == 0 && target.helm_release.is_some()) {
+                sandbox.expect_release();
+            }
             let api = if request.needs_cluster() { Some(self.connect(&connection).await?) } else { None };
             let draft = unless_signalled(request.into_draft(api.as_ref())).await?;
             let mut warnings = pitfalls::warnings(&draft.spec);

@@ -38,7 +38,8 @@ struct RawWords {
     /// Wait until this address accepts a TCP connection
     #[arg(long, value_name = "HOST:PORT")]
     tcp: Vec<String>,
-    /// Of named objects and sets: Ready, Exists, Absent, Serving or Succeeded [default: Ready]
+    /// Of named objects and sets: Ready, Exists, Absent, Serving or Succeeded [default: Ready; Serving for a named
+    /// Service with a selector]
     #[arg(long, value_parser = state)]
     state: Vec<State>,
     /// As in kubectl wait: create, delete, condition=TYPE[=STATUS] or jsonpath={PATH}[=VALUE]. May be repeated

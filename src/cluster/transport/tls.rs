@@ -67,7 +67,9 @@ impl TlsFiles {
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, which no API server demands")]
 pub fn ring() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    use rustls::crypto::ring::{default_provider, kx_group};
+    // The first is the one that is offered. P-384, rustls's own first, costs each connection some 5 ms more.
+    CryptoProvider { kx_groups: vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1], ..default_provider() }
 }
 
 pub fn provider() -> CryptoProvider {

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
-use crate::cluster::{Api, ApiError, Query, api::within, object::PartialObject};
+use crate::cluster::{Api, ApiError, Query, object::PartialObject, transport::Answer};
 
 /// How long after a watch should have ended its connection is taken for dead.
 const SILENCE: Duration = Duration::from_secs(5);
@@ -43,7 +44,34 @@ pub struct OpenWatch {
     /// Of the attempt that it accepted.
     pub sent_at: Instant,
     body: Body,
-    lasting: Duration,
+    /// What is left of the last chunk.
+    unread: Bytes,
+    dead_at: Instant,
+}
+
+impl OpenWatch {
+    /// For a watch that the server ends after `lasting`.
+    pub fn new(answer: Answer, lasting: Duration) -> Self {
+        let (body, dead_at) = (answer.response.into_body(), Instant::now() + lasting + SILENCE);
+        Self { sent_at: answer.began, body, unread: Bytes::new(), dead_at }
+    }
+
+    /// The next event's JSON, or `None` once the watch has ended.
+    pub async fn next_line(&mut self) -> Result<Option<Vec<u8>>, ApiError> {
+        let mut line = Vec::new();
+        loop {
+            if let Some(end) = memchr::memchr(b'\n', &self.unread) {
+                line.extend_from_slice(&self.unread.split_to(end + 1));
+                return Ok(Some(line));
+            }
+            line.extend_from_slice(&std::mem::take(&mut self.unread));
+            match timeout_at(self.dead_at, self.body.frame()).await {
+                Ok(Some(frame)) => self.unread = frame?.into_data().unwrap_or_default(),
+                Ok(None) => return Ok(Some(line).filter(|line| !line.is_empty())),
+                Err(_) => return Err(ApiError::TimedOut(self.sent_at.elapsed())),
+            }
+        }
+    }
 }
 
 /// Asks for every event after `version`, until the server ends the watch after `lasting`.
@@ -55,32 +83,21 @@ pub async fn open(api: &Api, query: &Query, version: u64, lasting: Duration) -> 
         ("resourceVersion", &version),
         ("timeoutSeconds", &seconds),
     ];
-    let answer = api.stream(query.request(&parameters)?).await?;
-    Ok(OpenWatch { sent_at: answer.began, body: answer.response.into_body(), lasting })
+    Ok(OpenWatch::new(api.stream(query.request(&parameters)?).await?, lasting))
 }
 
 /// Hands over each event until the watch ends.
 pub async fn follow(
-    OpenWatch { mut body, lasting, .. }: OpenWatch,
+    mut watch: OpenWatch,
     mut deliver: impl FnMut(&WatchEvent) -> Result<(), ApiError>,
 ) -> Result<(), ApiError> {
-    within(lasting + SILENCE, async {
-        let mut partial = Vec::new();
-        while let Some(frame) = body.frame().await {
-            let frame = frame?;
-            for piece in frame.data_ref().into_iter().flat_map(|data| data.split_inclusive(|byte| *byte == b'\n')) {
-                partial.extend_from_slice(piece);
-                if piece.ends_with(b"\n") {
-                    deliver(&decode(&std::mem::take(&mut partial))?)?;
-                }
-            }
-        }
-        if partial.is_empty() { Ok(()) } else { deliver(&decode(&partial)?) }
-    })
-    .await
+    while let Some(line) = watch.next_line().await? {
+        deliver(&decode(&line)?)?;
+    }
+    Ok(())
 }
 
-fn decode(line: &[u8]) -> Result<WatchEvent<'_>, ApiError> {
+pub fn decode(line: &[u8]) -> Result<WatchEvent<'_>, ApiError> {
     let WatchLine { kind, object } = serde_json::from_slice(line)?;
     if kind == WatchEventType::Error {
         let status: Value = serde_json::from_str(object.get())?;

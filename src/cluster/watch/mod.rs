@@ -8,7 +8,7 @@
 //! change in the `Mailbox` of every subscription that selects it. Both keep a `Position`, so that a watch can be
 //! replaced without losing or repeating a change. `replay` fills a mailbox from a short watch of its own.
 
-mod events;
+pub(super) mod events;
 mod mailbox;
 mod position;
 mod replay;

@@ -179,8 +179,8 @@ impl Backend for Arc<Script> {
         Box::pin(std::future::pending())
     }
 
-    fn search(&self, _: EvidenceRequest, _: Priority) -> BoxFuture<'static, SearchResult> {
-        Box::pin(async { SearchResult::default() })
+    fn search(&self, _: EvidenceRequest, _: Priority) -> BoxFuture<'static, Box<SearchResult>> {
+        Box::pin(async { Box::default() })
     }
 
     fn capture(&self, _: EvidenceRequest) -> watch::Receiver<Diagnosis> {

@@ -19,8 +19,8 @@ const RELATION_BYTES: usize = 1792;
 
 #[derive(Default)]
 pub(super) struct Extras {
-    /// Empty in a summary.
-    details: BTreeMap<ObjectKey, Details>,
+    /// Empty in a summary. Boxed, since a map of one entry has room for eleven.
+    details: BTreeMap<ObjectKey, Box<Details>>,
     /// Of the members that are ready. A summary has only the last to end.
     holds: BTreeMap<(Timestamp, ObjectKey), Hold>,
     /// The members that have relations or a warning.
@@ -54,7 +54,7 @@ impl Members {
         }
     }
 
-    pub(super) fn add_details(&mut self, key: &ObjectKey, mut details: Details, verdict: Verdict) {
+    pub(super) fn add_details(&mut self, key: &ObjectKey, mut details: Box<Details>, verdict: Verdict) {
         let extras = self.extras.get_or_insert_default();
         details.hold.take_if(|_| verdict != Verdict::Ready);
         extras.holds.extend(details.hold.clone().map(|hold| ((hold.until, key.clone()), hold)));
@@ -98,8 +98,8 @@ impl Members {
         let either: HashSet<_> = old.details.keys().chain(new.details.keys()).cloned().collect();
         for key in either {
             let Some(before) = earlier.all.get(&key) else { continue };
-            let old = old.details.get(&key).unwrap_or(&no_details);
-            match self.all.get(&key).copied().filter(|member| member.uid_hash == before.uid_hash) {
+            let old = old.details.get(&key).map_or(&no_details, Box::as_ref);
+            match self.all.get(&key).map(|member| **member).filter(|member| member.uid_hash == before.uid_hash) {
                 Some(member) => {
                     let others = self.ready - usize::from(member.verdict == Verdict::Ready);
                     self.note_restart(&key, old, self.details_of(&key).cloned().as_ref(), member.verdict, others);
@@ -131,13 +131,16 @@ impl Members {
     }
 
     pub fn details_of(&self, key: &ObjectKey) -> Option<&Details> {
-        self.extras.as_ref()?.details.get(key)
+        self.extras.as_ref()?.details.get(key).map(Box::as_ref)
     }
 
     /// The members that have any, each with whether it is ready by itself. None in a summary.
     pub fn details(&self) -> impl Iterator<Item = (&ObjectKey, &Details, bool)> {
         let is_ready = |key| self.all.get(key).is_some_and(|member| member.verdict == Verdict::Ready);
-        self.extras.iter().flat_map(|extras| &extras.details).map(move |(key, details)| (key, details, is_ready(key)))
+        self.extras
+            .iter()
+            .flat_map(|extras| &extras.details)
+            .map(move |(key, details)| (key, &**details, is_ready(key)))
     }
 
     /// The hold that must end before enough members count, and whose it is.
@@ -187,7 +190,7 @@ impl Extras {
         }
         self.instances = self.instances.wrapping_sub(details.instance);
         self.marks.add(&details.milestones, -1);
-        Some(details)
+        Some(*details)
     }
 }
 

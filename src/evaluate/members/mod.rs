@@ -51,18 +51,19 @@ impl Member {
 
 /// Why a member is not ready.
 struct Shortfall {
+    verdict: Verdict,
     why: Why,
     message: Box<str>,
     uid_hash: u64,
 }
 
-/// Keeps verdicts, not objects.
+/// Keeps verdicts, not objects. Entries are boxed, since most maps have one, and room for 4 or 11.
 #[derive(Default)]
 pub struct Members {
     /// Empty in a summary.
-    all: HashMap<ObjectKey, Member>,
+    all: HashMap<ObjectKey, Box<Member>>,
     /// Worst first. A summary has only the first few.
-    not_ready: BTreeMap<(Rank, ObjectKey), Shortfall>,
+    not_ready: BTreeMap<Box<(Rank, ObjectKey)>, Box<Shortfall>>,
     quorum: Quorum,
     /// All the members' versions, combined. `None` unless they are kept.
     versions: Option<u64>,
@@ -129,14 +130,15 @@ impl Members {
             None => self.arrivals += 1,
         }
         if let Some(details) = judgement.details {
-            self.add_details(&key, *details, verdict);
+            self.add_details(&key, details, verdict);
         }
         self.failed += usize::from(verdict == Verdict::Failed);
         if verdict == Verdict::Ready {
             self.ready += 1;
             self.captured = judgement.captured;
         } else {
-            self.not_ready.insert((member.rank(), key.clone()), Shortfall { why, message: message.into(), uid_hash });
+            let shortfall = Shortfall { verdict, why, message: message.into(), uid_hash };
+            self.not_ready.insert(Box::new((member.rank(), key.clone())), Box::new(shortfall));
         }
         self.count += 1;
         self.depends_on_time |= judgement.depends_on_time;
@@ -146,7 +148,7 @@ impl Members {
             self.summarize();
         } else {
             self.size += size;
-            self.all.insert(key, member);
+            self.all.insert(key, Box::new(member));
         }
     }
 
@@ -164,7 +166,7 @@ impl Members {
         } else {
             self.not_ready.remove(&(member.rank(), key.clone()));
         }
-        Some((member, details))
+        Some((*member, details))
     }
 
     /// Keeps only the counts and the first members that are not ready, to save memory. The rest of a list can still be
@@ -190,10 +192,10 @@ impl Members {
 
     /// Makes a new list go on with the arrivals, restarts and progress of the one that it replaces.
     pub fn continue_from(&mut self, earlier: &Self) {
-        let is_new =
-            |(key, new): (&ObjectKey, &Member)| earlier.all.get(key).is_none_or(|old| old.uid_hash != new.uid_hash);
+        let is_new = |key: &ObjectKey, uid_hash: u64| earlier.all.get(key).is_none_or(|old| old.uid_hash != uid_hash);
         // A summary cannot tell an arrival from a departure.
-        let has_arrival = self.uids != earlier.uids && (self.is_summary || self.all.iter().any(is_new));
+        let has_arrival = self.uids != earlier.uids
+            && (self.is_summary || self.all.iter().any(|(key, new)| is_new(key, new.uid_hash)));
         self.arrivals = earlier.arrivals + u64::from(has_arrival);
         if earlier.extras.is_some() || self.extras.is_some() {
             self.continue_extras(earlier);
@@ -211,7 +213,7 @@ impl Members {
         let ready = self.all.iter().filter(|(_, member)| member.verdict == Verdict::Ready);
         let not_ready = self.not_ready.iter().filter(|_| !self.is_summary);
         not_ready
-            .map(|(((_, Reverse(verdict)), key), it)| (key, *verdict, it.why, &*it.message))
+            .map(|(place, it)| (&place.1, it.verdict, it.why, &*it.message))
             .chain(ready.map(|(key, _)| (key, Verdict::Ready, Why::Ready, "")))
     }
 
@@ -264,18 +266,16 @@ impl Members {
 
     /// The verdict of the worst member that is not ready, and a hash of its UID.
     pub(super) fn worst(&self) -> Option<(Verdict, u64)> {
-        self.not_ready.first_key_value().map(|(((_, Reverse(verdict)), _), shortfall)| (*verdict, shortfall.uid_hash))
+        self.not_ready.first_key_value().map(|(_, shortfall)| (shortfall.verdict, shortfall.uid_hash))
     }
 
     pub(super) fn unready(&self, collection: &Arc<Collection>) -> impl Iterator<Item = UnreadyObject> {
-        self.not_ready.iter().take(NOT_READY_NAMED).map(
-            |(((_, Reverse(verdict)), key), Shortfall { why, message, .. })| UnreadyObject {
-                collection: collection.clone(),
-                key: key.clone(),
-                verdict: *verdict,
-                why: *why,
-                message: message.to_string(),
-            },
-        )
+        self.not_ready.iter().take(NOT_READY_NAMED).map(|(place, shortfall)| UnreadyObject {
+            collection: collection.clone(),
+            key: place.1.clone(),
+            verdict: shortfall.verdict,
+            why: shortfall.why,
+            message: shortfall.message.to_string(),
+        })
     }
 }

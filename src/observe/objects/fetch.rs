@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use futures::future::join_all;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Event;
 
 use super::Scope;
 use crate::{
-    api::{self, State, Target, limits},
+    api::{self, Gate, State, Target, limits},
     cluster::{ApiError, Filter, ListVersion, Query, ReadError, Reader, Resolution, Resource},
     concurrency::Charge,
     evaluate::{
@@ -15,9 +16,9 @@ use crate::{
         install::{JobEvents, Roster},
     },
     graph::{Relation, Subset, is_excepted},
-    health::{Facts, Membership, StatusSchema, Tracking, Why},
+    health::{Facts, Judgement, Membership, StatusSchema, Tracking, Verdict, Why},
     object::{ObjectKey, RawObject},
-    observe::{GateContext, Observers},
+    observe::{GateContext, Observers, compare_versions},
     sandbox::Owner,
 };
 
@@ -47,7 +48,7 @@ pub struct Listed {
 
 pub struct Fetcher<'a> {
     pub reader: &'a Reader,
-    pub shared: &'a Observers,
+    pub shared: &'a Arc<Observers>,
     pub gate: &'a GateContext,
     pub target: &'a Target,
     pub tracking: Tracking,
@@ -60,7 +61,12 @@ pub struct Fetcher<'a> {
 
 impl<'a> Fetcher<'a> {
     /// To judge objects that were read for another purpose.
-    pub fn for_judging(reader: &'a Reader, shared: &'a Observers, gate: &'a GateContext, target: &'a Target) -> Self {
+    pub fn for_judging(
+        reader: &'a Reader,
+        shared: &'a Arc<Observers>,
+        gate: &'a GateContext,
+        target: &'a Target,
+    ) -> Self {
         Self {
             reader,
             shared,
@@ -151,7 +157,24 @@ impl<'a> Fetcher<'a> {
                 *membership = Membership::Excluded;
             }
         }
+        if is_gate && !gate.is_stored() && self.target.state() == State::Ready {
+            let checks = objects.iter().zip(&mut memberships).map(|(object, it)| self.doubt_result(object, it));
+            join_all(checks).await;
+        }
         Ok(memberships)
+    }
+
+    /// A command may start right after a deploy, before the operator has withdrawn a gate's result.
+    async fn doubt_result(&self, gate: &RawObject, membership: &mut Membership) {
+        if let Membership::Member(judgement) = membership
+            && judgement.verdict == Verdict::Ready
+            && let Ok(gate) = serde_json::from_str::<Gate>(gate.json())
+            && gate.status.has_result()
+            && let Some(objection) = Box::pin(compare_versions(self.shared, &gate)).await.objection()
+        {
+            // Polled, since the gate need not change when its versions can be read again.
+            *judgement = Judgement { depends_on_time: true, ..Judgement::new(Verdict::Progressing, &objection) };
+        }
     }
 
     fn roster(&self) -> Option<&Roster> {

@@ -103,7 +103,7 @@ pub fn unknown_work(object: Object<'_>) -> Option<Finding> {
     PHASES.split(' ').filter(|field| *field != "stage").find_map(|field| {
         let phase = object.at("status").text(field);
         let is_work =
-            words::classify_phase(phase, object.group_kind().1) == WordClass::Unknown && words::is_work(phase);
+            words::is_work(phase) && words::classify_phase(phase, object.group_kind().1) == WordClass::Unknown;
         is_work.then(|| Finding::progressing(format!("status.{field} is {phase}")))
     })
 }
