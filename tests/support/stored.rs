@@ -65,5 +65,16 @@ fn restore_gate(ns: &Namespace, stored: &Value) -> Gate {
     }
     gate.patch_status(&status);
     assert_eq!(gate.status(), status, "the CRD no longer holds all of {name}");
+
+    // So do versions, which are hashes of UIDs.
+    if status.to_string().contains("\"versions\"") {
+        let mut links = status["links"].take();
+        links
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|link| drop(link.as_object_mut().unwrap().remove("versions")));
+        gate.patch_status(&json!({"links": links}));
+    }
     gate
 }

@@ -164,6 +164,43 @@ spec:
     onFailure: Stop
     waitFor: [{objects: [{apiVersion: batch/v1, kind: Job, name: broken}]}]
 ---
+apiVersion: installgate.io/v1alpha1
+kind: InstallGate
+metadata: {name: followed}
+spec:
+  sourceRevision: abc1234
+  rerun: OnChange
+  links:
+  - name: settings
+    memberBudget: 1m
+    waitFor: [{objects: [{apiVersion: v1, kind: ConfigMap, name: settings}]}]
+---
+apiVersion: installgate.io/v1alpha1
+kind: InstallGate
+metadata: {name: budgeted}
+spec:
+  rerun: Never
+  links:
+  - name: members
+    memberBudget: 1h
+    waitFor:
+    - objects: [{apiVersion: v1, kind: ConfigMap, name: settings}, {apiVersion: v1, kind: ConfigMap, name: never}]
+    - {apiVersion: v1, kind: ServiceAccount, name: never}
+  - name: later
+    waitFor:
+    - helmRelease: {name: shop, driver: configmap}
+    - {apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, name: apps, atRevision: abc1234}
+---
+apiVersion: installgate.io/v1alpha1
+kind: InstallGate
+metadata: {name: cause-stood}
+spec:
+  links:
+  - name: never
+    failOnCause: 1s
+    onFailure: Stop
+    waitFor: [{apiVersion: v1, kind: ConfigMap, name: never}]
+---
 apiVersion: batch/v1
 kind: Job
 metadata: {name: broken}

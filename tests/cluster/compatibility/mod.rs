@@ -40,7 +40,7 @@ fn resumes(ns: &Namespace, recording: &Path) {
             writes += 1;
         }
     }
-    // No release stored versions, so a gate with a result takes those that are there, in one write.
+    // A gate with a result and no versions takes those that are there, in one write.
     for (gate, stored) in gates.iter().zip(&mut statuses) {
         if ["Passed", "Failed"].contains(&text(&stored["phase"])) {
             let status =
@@ -141,6 +141,15 @@ fn record() {
         .wait_for_status("waitingOn", |status| status["progress"] == "1/3" && status["waitingOn"].is_object());
     assert_eq!(ns.gate_named("stalled").wait_for_phase("Failed")["links"][0]["noProgress"], true);
     assert!(ns.gate_named("member-failed").wait_for_phase("Failed")["memberJobs"].is_array());
+
+    ns.gate_named("followed").wait_for_phase("Passed");
+    ns.object("v1", "ConfigMap", "settings").patch(&json!({"data": {"more": "1"}}));
+    assert!(ns.gate_named("followed").wait_for_run(2, "Passed")["trigger"].is_string());
+    ns.gate_named("budgeted")
+        .wait_for_status("two causes", |it| it["members"].is_object() && it["otherCauses"].is_array());
+    assert!(ns.gate_named("cause-stood").wait_for_phase("Failed")["links"][0]["failOnCause"].is_string());
+    ns.gate_named("cause-stood").wait_for_evidence();
+    passed.wait_for_run(3, "Passed");
 
     let mut gates = ns.list("installgate.io/v1alpha1", "InstallGate", "");
     for gate in &mut gates {
