@@ -42,7 +42,7 @@ pub fn measure(stage: &Stage, report: &mut Report) {
     };
     let operator: Samples = (0..SAMPLES).map(through_operator).collect();
     note("gate created until seen Passed", &operator);
-    report.at_least("chain: kubectl / gate", script.median() / operator.median(), 20.0);
+    report.at_least("chain: kubectl / gate", script.median() / operator.median(), 50.0);
 
     let file = ns.cluster.folder().join("chain.json");
     fs::write(&file, manifest("chain").to_string()).unwrap();

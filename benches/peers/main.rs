@@ -24,7 +24,12 @@ mod slow_link;
 mod stage;
 mod usage;
 
-use std::{env, fs, process::ExitCode, time::Instant};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Instant,
+};
 
 use report::Report;
 use stage::Stage;
@@ -48,9 +53,18 @@ const USUAL: [Scenario; 14] = [
     ("fleet", scale::measure),
 ];
 const ON_REQUEST: [Scenario; 1] = [("limit", scale::find_limit)];
+/// These are measured for the binary in `INSTALLGATE_BASELINE` too, as far as every release can play them.
+const COMPARED: [Scenario; 5] = [
+    ("reaction", reaction::measure),
+    ("chain", chain::measure),
+    ("install", install::measure),
+    ("passed", passed::measure_waiting),
+    ("fleet", scale::measure_settled),
+];
 
 fn main() -> ExitCode {
-    let Some(binary) = env::var_os("INSTALLGATE_BINARY").filter(|path| !path.is_empty()) else {
+    let path_in = |variable| env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let Some(binary) = path_in("INSTALLGATE_BINARY") else {
         eprintln!("INSTALLGATE_BINARY must name the binary to measure: run `make bench`");
         return ExitCode::from(2);
     };
@@ -64,12 +78,21 @@ fn main() -> ExitCode {
 
     let mut report = Report::default();
     for (name, measure) in if chosen.is_empty() { USUAL.to_vec() } else { chosen } {
-        let load = fs::read_to_string("/proc/loadavg").unwrap();
-        println!("\n== {name} (load average {})", load.split(' ').next().unwrap());
-        let began = Instant::now();
-        measure(&Stage::new(binary.as_ref()), &mut report);
-        println!("   took {:.0?}", began.elapsed());
+        play(name, measure, &binary, &mut report);
+        if let Some((baseline, (_, measure))) =
+            path_in("INSTALLGATE_BASELINE").zip(COMPARED.iter().find(|it| it.0 == name))
+        {
+            play(&format!("{name}, for the baseline"), *measure, &baseline, &mut Report::default());
+        }
     }
     report.conclude();
     ExitCode::SUCCESS
+}
+
+fn play(title: &str, measure: fn(&Stage, &mut Report), binary: &Path, report: &mut Report) {
+    let load = fs::read_to_string("/proc/loadavg").unwrap();
+    println!("\n== {title} (load average {})", load.split(' ').next().unwrap());
+    let began = Instant::now();
+    measure(&Stage::new(binary), report);
+    println!("   took {:.0?}", began.elapsed());
 }

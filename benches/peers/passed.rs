@@ -10,6 +10,7 @@ use crate::{
     fleet::{GATES_PER_NAMESPACE, LONGEST_WAIT, status_writes},
     reaction::{self, PAUSE},
     report::{Report, note},
+    scale,
     stage::{self, Stage},
     support::{Namespace, Operator, Proxy, Request, WIDGET_API, json, wait_within},
     usage::Usage,
@@ -31,31 +32,47 @@ pub fn measure(stage: &Stage, report: &mut Report) {
     );
     stage::delete_gates(&stage.ns);
 
-    let namespaces: Vec<_> = (0..GATES / GATES_PER_NAMESPACE).map(|_| stage.ns.cluster.namespace()).collect();
-    let for_each_gate = |work: fn(&Namespace, &str)| {
-        stage::in_parallel(GATES, |it| work(&namespaces[it / GATES_PER_NAMESPACE], &format!("app-{it}")));
-    };
-    for_each_gate(|ns, name| {
-        stage::widget(ns, name, false);
-        stage::create(ns, &stage::gate(name, "12h", [stage::widget_target(name)]));
-    });
-    let mut usage = |phase: &str| {
-        note(&format!("{GATES} gates are {phase}"), settle(&operator, phase));
-        // A process keeps some of the memory that it has freed.
-        operator.terminate();
-        operator = stage.operator().start();
-        let usage = settle(&operator, phase);
-        note("the same in a new process", usage);
-        usage
-    };
-    let waiting = usage("Waiting");
-    for_each_gate(|ns, name| stage::set_ready(ns, name, true));
-    let passed = usage("Passed");
+    let (namespaces, waiting) = wait(stage, &mut operator, report);
+    for_each_gate(&namespaces, |ns, name| stage::set_ready(ns, name, true));
+    let [_, passed] = usage_before_and_after_restart(stage, &mut operator, "Passed");
     report.at_most("passed: memory / as many waiting gates", passed.resident / waiting.resident, 1.0);
 
     operator.terminate();
     let proxy = Proxy::start(&stage.ns.cluster);
     settle_and_count(&stage.operator().through(&proxy).start(), &proxy, report);
+}
+
+pub fn measure_waiting(stage: &Stage, report: &mut Report) {
+    wait(stage, &mut stage.operator().start(), report);
+}
+
+/// Makes the gates, and gives what they cost a new process while they wait.
+fn wait(stage: &Stage, operator: &mut Operator, report: &mut Report) -> (Vec<Namespace>, Usage) {
+    let kubectl = scale::waiting_kubectl(stage);
+    let namespaces: Vec<_> = (0..GATES / GATES_PER_NAMESPACE).map(|_| stage.ns.cluster.namespace()).collect();
+    for_each_gate(&namespaces, |ns, name| {
+        stage::widget(ns, name, false);
+        stage::create(ns, &stage::gate(name, "12h", [stage::widget_target(name)]));
+    });
+    let [first, restarted] = usage_before_and_after_restart(stage, operator, "Waiting");
+    report.at_most("waiting: memory / one kubectl", first.resident / kubectl, 1.25);
+    report.at_most("waiting: the same in a new process", restarted.resident / kubectl, 1.25);
+    (namespaces, restarted)
+}
+
+fn for_each_gate(namespaces: &[Namespace], work: fn(&Namespace, &str)) {
+    stage::in_parallel(GATES, |it| work(&namespaces[it / GATES_PER_NAMESPACE], &format!("app-{it}")));
+}
+
+/// A process keeps some of the memory that it has freed.
+fn usage_before_and_after_restart(stage: &Stage, operator: &mut Operator, phase: &str) -> [Usage; 2] {
+    let before = settle(operator, phase);
+    note(&format!("{GATES} gates are {phase}"), before);
+    operator.terminate();
+    *operator = stage.operator().start();
+    let after = settle(operator, phase);
+    note("the same in a new process", after);
+    [before, after]
 }
 
 fn settle_and_count(operator: &Operator, proxy: &Proxy, report: &mut Report) {

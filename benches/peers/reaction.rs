@@ -25,7 +25,7 @@ pub const START_UP: Duration = Duration::from_millis(1200);
 
 pub fn measure(stage: &Stage, report: &mut Report) {
     let (ns, _operator) = (&stage.ns, stage.operator().start());
-    let gate = against_floor(ns, report, 2.5);
+    let gate = against_floor(ns, report);
     let chart = chart();
     let kubectl = |name: &str| kubectl_wait(ns, name);
     let helm = |name: &str| {
@@ -41,10 +41,10 @@ pub fn measure(stage: &Stage, report: &mut Report) {
     }
 }
 
-pub fn against_floor(ns: &Namespace, report: &mut Report, bound: f64) -> Samples {
+pub fn against_floor(ns: &Namespace, report: &mut Report) -> Samples {
     let (gate, floor) = beside_floor(ns, of_gate);
     note("gate seen Passed", &gate);
-    report.at_most("reaction: gate / floor", gate.median() / floor.median(), bound);
+    report.at_most("reaction: gate / floor", gate.median() / floor.median(), 1.8);
     gate
 }
 

@@ -17,9 +17,13 @@ use crate::{
 
 const WINDOW: Duration = Duration::from_secs(30);
 
-pub fn measure(stage: &Stage, report: &mut Report) {
-    let kubectl = waiting_kubectl(stage);
-    let (mut fleet, mut operator) = (Fleet::default(), stage.operator().start());
+pub fn measure_settled(stage: &Stage, report: &mut Report) {
+    drop(settled(stage, report, waiting_kubectl(stage)));
+}
+
+/// `kubectl` is the memory of one that waits.
+fn settled(stage: &Stage, report: &mut Report, kubectl: f64) -> (Fleet, Operator) {
+    let (mut fleet, operator) = (Fleet::default(), stage.operator().start());
     let idle = Usage::of(operator.id());
     note("no gates", idle);
     let [small, large] = [500, 5000].map(|gates| {
@@ -35,7 +39,13 @@ pub fn measure(stage: &Stage, report: &mut Report) {
     report.at_most("fleet: memory above idle, 5,000 gates / 500", growth, 10.0);
     report.at_most("fleet: memory / one kubectl", large.resident / kubectl, 1.5);
 
-    reaction::against_floor(&fleet.namespaces[0], report, 3.0);
+    reaction::against_floor(&fleet.namespaces[0], report);
+    (fleet, operator)
+}
+
+pub fn measure(stage: &Stage, report: &mut Report) {
+    let kubectl = waiting_kubectl(stage);
+    let (fleet, mut operator) = settled(stage, report, kubectl);
     report.at_most("fleet: seconds until a new kind is noticed", fleet.serve_a_kind(), 10.0);
     let relisted = relist(stage, &fleet, &operator);
     report.at_most("fleet: memory after a relist / one kubectl", relisted.resident / kubectl, 1.5);
@@ -56,12 +66,12 @@ pub fn find_limit(stage: &Stage, _: &mut Report) {
     note("Events dropped", operator.log().matches("dropped an Event").count());
     note("status writes that failed", operator.metric("installgate_status_writes_total", &["\"error\""]));
     note("watches open", operator.metric("installgate_open_watches", &[]));
-    reaction::against_floor(&fleet.namespaces[0], &mut Report::default(), 3.0);
+    reaction::against_floor(&fleet.namespaces[0], &mut Report::default());
     operator.terminate();
     note("restart", format!("all watched after {:.1} s", restart(stage, &fleet).0));
 }
 
-fn waiting_kubectl(stage: &Stage) -> f64 {
+pub fn waiting_kubectl(stage: &Stage) -> f64 {
     stage::widget(&stage.ns, "never", false);
     let kubectl = kubectl_wait(&stage.ns, "never").start();
     sleep(START_UP * 2);

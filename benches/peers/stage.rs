@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     feed::Feed,
-    support::{Cluster, Kind, Namespace, OperatorBuilder, Value, WIDGET_API, json},
+    support::{Cluster, Kind, Namespace, OperatorBuilder, Run, Value, WIDGET_API, json, yaml},
 };
 
 pub const GATE_API: &str = "installgate.io/v1alpha1";
@@ -31,6 +31,8 @@ pub struct Stage {
 impl Stage {
     pub fn new(binary: &Path) -> Self {
         let ns = Cluster::private().namespace();
+        // The server runs the CRD's rules on every write, so each binary is measured with its own.
+        ns.cluster.install_crd(&yaml(&ns.command(binary, &["crd"]).run().succeeds()));
         Kind::new(WIDGET_API, "Widget").install(&ns.cluster);
         ns.apply(VIEW_WIDGETS);
         let view = ns.object("rbac.authorization.k8s.io/v1", "ClusterRole", "view");
