@@ -26,6 +26,7 @@ test-cluster: ## Run the whole cluster tier; KUBERNETES=1.30 picks the version
 test-version: ## Install, and run a short set of gates; KUBERNETES=1.30 picks the version
 	cargo test --locked --test cluster -- versions:: refusals:: lint:: packaging::manifests::
 
+test-pods: export BUILD_PROFILE ?= dev
 test-pods: ## Run only the tests with real pods; TESTS="logs smoke" picks some
 	scripts/static-binary
 	cargo test-pods --locked -- $(TESTS)
@@ -39,8 +40,8 @@ test-gitops: ## Run the Flux and Argo recipes on the cluster of CONTEXT=NAME; TE
 test-release: ## Check what make dist and cargo install give
 	cargo test --locked --test release
 
-bench: ## Measure against kubectl and Helm; SCENARIOS="chain fleet" picks some
-	binary=$$(scripts/static-binary) && INSTALLGATE_BINARY=$$binary \
+bench: ## Measure against kubectl, Helm and BASELINE=BINARY; SCENARIOS="chain fleet" picks some
+	binary=$$(scripts/static-binary) && INSTALLGATE_BINARY=$$binary INSTALLGATE_BASELINE='$(BASELINE)' \
 		cargo bench --locked --bench peers -- $(SCENARIOS)
 
 faults: ## Run the long fault, failover and size tests, and print their figures

@@ -1,6 +1,6 @@
 //! The image, built from the checkout, as real pods.
 
-use std::{fs, process::Command, sync::LazyLock};
+use std::{env, fs, process::Command, sync::LazyLock};
 
 use crate::support::{Build, Cluster, Kind, Namespace, Run, Value, assert_contains, items, json, text, wait_for, yaml};
 
@@ -16,7 +16,8 @@ static IMAGE_BYTES: LazyLock<u64> = LazyLock::new(|| {
     let run = |program: &str, arguments: &[&str]| {
         Command::new(program).env("CONTAINERS_STORAGE_CONF", &settings).args(arguments).builds();
     };
-    run("make", &["image", "ENGINE=buildah", "COMPILE=host", &format!("IMAGE={IMAGE}")]);
+    let profile = format!("BUILD_PROFILE={}", env::var("BUILD_PROFILE").unwrap_or("dev".into()));
+    run("make", &["image", "ENGINE=buildah", "COMPILE=host", &profile, &format!("IMAGE={IMAGE}")]);
     run("buildah", &["push", IMAGE, &format!("docker-archive:{}:{IMAGE}", archive.display())]);
     Cluster::with_node().import_image(&archive);
     archive.metadata().unwrap().len()
@@ -68,6 +69,7 @@ fn passes_a_gate(ns: &Namespace) {
 }
 
 #[test]
+#[ignore = "needs BUILD_PROFILE=dist, which .ci/run gives it"]
 fn the_image_is_at_most_25_mb() {
     println!("the image has {} bytes", *IMAGE_BYTES);
     assert!(*IMAGE_BYTES <= 25_000_000);
