@@ -65,7 +65,8 @@ fn manifests(members: usize) -> String {
 
 fn installed(stage: &Stage, members: usize) -> (Namespace, Chart) {
     let (ns, chart) = (stage.ns.cluster.namespace(), Chart::new(&manifests(members)));
-    time(chart.upgrade(&ns, &["--qps=1000", "--burst-limit=1000"]));
+    // Faster than this, Helm's requests pile up until the API server drops the connection.
+    time(chart.upgrade(&ns, &["--qps=200", "--burst-limit=50"]));
     stage::in_parallel(members, |index| stage::set_ready(&ns, &format!("part-{index}"), true));
     (ns, chart)
 }
