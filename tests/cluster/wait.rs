@@ -109,9 +109,11 @@ fn waiting_outlasts_an_outage_and_a_gate_that_is_created_again() {
 #[test]
 fn a_missing_gate_is_bad_input_and_a_deleted_one_a_failure() {
     let ns = Namespace::new();
-    for arguments in [&["wait", "app", "--appear-within", "1s"][..], &["status", "app"], &["retry", "app"]] {
+    // No other test has a gate of this name, which would be suggested.
+    let name = ns.name.as_str();
+    for arguments in [&["wait", name, "--appear-within", "1s"][..], &["status", name], &["retry", name]] {
         let error = ns.installgate(arguments).run().exits_with(2).stderr;
-        assert_eq!(error, format!("error: gate {}/app does not exist\n", ns.name));
+        assert_eq!(error, format!("error: gate {name}/{name} does not exist\n"));
     }
     let gate = ns.gate("app", &spec("1", "5m"));
     let start = || ns.installgate(&["wait", "app", "--appear-within", "0"]).start();
