@@ -66,14 +66,12 @@ fn restore_gate(ns: &Namespace, stored: &Value) -> Gate {
     gate.patch_status(&status);
     assert_eq!(gate.status(), status, "the CRD no longer holds all of {name}");
 
-    // So do versions, which are hashes of UIDs.
+    // Versions are hashes of UIDs, so here they would all look new.
     if status.to_string().contains("\"versions\"") {
         let mut links = status["links"].take();
-        links
-            .as_array_mut()
-            .unwrap()
-            .iter_mut()
-            .for_each(|link| drop(link.as_object_mut().unwrap().remove("versions")));
+        for link in links.as_array_mut().unwrap() {
+            link.as_object_mut().unwrap().remove("versions");
+        }
         gate.patch_status(&json!({"links": links}));
     }
     gate

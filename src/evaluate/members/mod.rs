@@ -57,7 +57,7 @@ struct Shortfall {
     uid_hash: u64,
 }
 
-/// Keeps verdicts, not objects. Entries are boxed, since most maps have one, and room for 4 or 11.
+/// Keeps verdicts, not objects. Entries are boxed: most targets have one member, and a map allocates room for several.
 #[derive(Default)]
 pub struct Members {
     /// Empty in a summary.
