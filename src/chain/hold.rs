@@ -1,4 +1,5 @@
 //! The hold: a wait that keeps a ready link from passing until its containers have shown that they stay up.
+//! A command also holds for a gate whose result it cannot check.
 
 use jiff::Timestamp;
 

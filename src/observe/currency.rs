@@ -25,6 +25,9 @@ pub enum Currency {
 }
 
 impl Currency {
+    /// Why an `Unknown` result counts only after `SETTLE`.
+    pub const NOT_COMPARED: &str = "its versions cannot be compared here, so the operator has 2s to start a run";
+
     /// Why the result does not count, if that is known.
     pub fn objection(&self) -> Option<String> {
         match self {

@@ -1,6 +1,10 @@
 //! `wait` after a second, broken deploy, with the real kubectl and Helm: the first deploy's pass never counts.
 
-use std::fmt::Write;
+use std::{
+    fmt::Write,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use crate::support::{Chart, Namespace, Operator, Output, Run, assert_contains, holds_for, json};
 
@@ -125,13 +129,43 @@ fn wait_refuses_an_empty_revision() {
     assert_contains(&refused.stderr, &["--revision is empty"]);
 }
 
-#[test]
-fn wait_that_may_not_list_the_targets_gives_the_operator_time() {
-    let (ns, _operator) = deployed_once();
+/// A kubeconfig that may read gates, and nothing else.
+fn reader_of_gates(ns: &Namespace) -> PathBuf {
     ns.lister("reader", "installgates");
     ns.object("rbac.authorization.k8s.io/v1", "Role", "reader").patch(&json!({"rules": [
         {"apiGroups": ["installgate.io"], "resources": ["installgates"], "verbs": ["get", "list", "watch"]}]}));
-    let kubeconfig = ns.cluster.kubeconfig_for(&ns.name, Some(&ns.cluster.token(&ns.name, "reader")), None);
+    ns.cluster.kubeconfig_for(&ns.name, Some(&ns.cluster.token(&ns.name, "reader")), None)
+}
+
+#[test]
+fn a_gate_among_other_targets_is_held_if_its_own_may_not_be_listed() {
+    let (ns, mut operator) = deployed_once();
+    let kubeconfig = reader_of_gates(&ns);
+    operator.terminate();
+    let forms: [&[&str]; 3] = [
+        &["run", "igate/web"],
+        &["wait", "installgates", "--all", "--timeout=1s"],
+        &["wait", "igate/web", "--for=condition=Finished", "--timeout=0"],
+    ];
+    for form in forms {
+        let start = Instant::now();
+        ns.installgate(form).env("KUBECONFIG", &kubeconfig).run().exits_with(0);
+        assert!(start.elapsed() >= Duration::from_secs(2), "{form:?} gave the operator no time");
+    }
+    let held = ns.installgate(&["run", "igate/web", "-v"]).env("KUBECONFIG", &kubeconfig).run().exits_with(0);
+    assert_contains(&(held.stdout + &held.stderr), &["InstallGate/web", "the operator has 2s to start a run"]);
+
+    operator.restart();
+    ns.gate("witness", "links: [{name: it, waitFor: [{apiVersion: v1, kind: ServiceAccount, name: default}]}]")
+        .wait_for_phase("Passed");
+    apply(&ns, &[&deployment("2", 1)]);
+    ns.installgate(&["run", "igate/web", "--timeout=5s"]).env("KUBECONFIG", &kubeconfig).run().exits_with(1);
+}
+
+#[test]
+fn wait_that_may_not_list_the_targets_gives_the_operator_time() {
+    let (ns, _operator) = deployed_once();
+    let kubeconfig = reader_of_gates(&ns);
     let wait = || ns.installgate(&["wait", "web"]).env("KUBECONFIG", &kubeconfig).run();
     let unchanged = wait().exits_with(0);
     assert_contains(&(unchanged.stdout + &unchanged.stderr), &["the operator has 2s to start a run"]);

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Cluster, Gate, Kind, Namespace, ROOT, Run, assert_contains, holds_for, json, yaml};
+use crate::support::{Cluster, Fault, Gate, Kind, Namespace, Proxy, ROOT, Run, assert_contains, holds_for, json, yaml};
 
 const API: &str = "argoproj.io/v1alpha1";
 
@@ -36,6 +36,20 @@ fn lint_and_the_operator_say_when_the_health_script_is_missing() {
     let gate = applied_gate(&ns, "after", target);
     gate.wait_for_event("GatePassed");
     holds_for(2, "it is not warned", || gate.events().iter().all(|it| it.severity == "Normal"));
+}
+
+#[test]
+fn lint_fails_if_the_read_of_argo_cds_settings_fails_unless_it_is_forbidden() {
+    let ns = Cluster::private().namespace();
+    let proxy = Proxy::start(&ns.cluster);
+    let kubeconfig = ns.cluster.kubeconfig_for(&ns.name, None, Some(&proxy.url()));
+    let lint_with = |code| {
+        let _rule = proxy.inject(Fault::Refuse(code), |request| request.path.ends_with("/configmaps"));
+        let lint = ["lint", "--cluster", "-f", "deploy/examples/argocd/manifests/gate.yaml"];
+        ns.installgate(&lint).env("KUBECONFIG", &kubeconfig).run()
+    };
+    lint_with(403).succeeds();
+    assert_contains(&lint_with(500).fails(), &["injected by the test"]);
 }
 
 #[test]

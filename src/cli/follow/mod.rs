@@ -111,9 +111,7 @@ async fn doubt(observers: &Arc<Observers>, gate: &Gate) -> Option<(String, bool)
         sleep(end.0.duration_since(Timestamp::now()).clamp(SignedDuration::ZERO, SETTLE).unsigned_abs()).await;
     }
     match Box::pin(compare_versions(observers, gate)).await {
-        Currency::Unknown => {
-            Some(("its versions cannot be compared here, so the operator has 2s to start a run".into(), true))
-        }
+        Currency::Unknown => Some((Currency::NOT_COMPARED.into(), true)),
         known => known.objection().map(|why| (why, false)),
     }
 }

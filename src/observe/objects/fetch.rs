@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::Event;
 use super::Scope;
 use crate::{
     api::{self, Gate, State, Target, limits},
+    chain::SETTLE,
     cluster::{ApiError, Filter, ListVersion, Query, ReadError, Reader, Resolution, Resource},
     concurrency::Charge,
     evaluate::{
@@ -16,9 +17,9 @@ use crate::{
         install::{JobEvents, Roster},
     },
     graph::{Relation, Subset, is_excepted},
-    health::{Facts, Judgement, Membership, StatusSchema, Tracking, Verdict, Why},
+    health::{Facts, Hold, Judgement, Membership, StatusSchema, Tracking, Verdict, Why},
     object::{ObjectKey, RawObject},
-    observe::{GateContext, Observers, compare_versions},
+    observe::{Currency, GateContext, Observers, compare_versions},
     sandbox::Owner,
 };
 
@@ -166,14 +167,18 @@ impl<'a> Fetcher<'a> {
 
     /// A command may start right after a deploy, before the operator has withdrawn a gate's result.
     async fn doubt_result(&self, gate: &RawObject, membership: &mut Membership) {
-        if let Membership::Member(judgement) = membership
-            && judgement.verdict == Verdict::Ready
-            && let Ok(gate) = serde_json::from_str::<Gate>(gate.json())
-            && gate.status.has_result()
-            && let Some(objection) = Box::pin(compare_versions(self.shared, &gate)).await.objection()
-        {
+        let Membership::Member(judgement @ Judgement { verdict: Verdict::Ready, .. }) = membership else { return };
+        let Some(gate) = serde_json::from_str::<Gate>(gate.json()).ok().filter(|it| it.status.has_result()) else {
+            return;
+        };
+        let currency = Box::pin(compare_versions(self.shared, &gate)).await;
+        if let Some(objection) = currency.objection() {
             // Polled, since the gate need not change when its versions can be read again.
             *judgement = Judgement { depends_on_time: true, ..Judgement::new(Verdict::Progressing, &objection) };
+        } else if currency == Currency::Unknown {
+            let (until, message) = (Timestamp::now() + SETTLE, Currency::NOT_COMPARED.to_owned());
+            let hold = Hold { until, length: SETTLE, follows_crash: false, message, pod: None };
+            judgement.details.get_or_insert_default().hold = Some(hold);
         }
     }
 

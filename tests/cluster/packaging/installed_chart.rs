@@ -142,6 +142,16 @@ fn under_a_narrow_role_gates_pass_and_say_what_the_operator_lacks() {
     gadget.wait_for_phase("Passed");
     assert!(operator.metric("installgate_api_requests_total", &["code=\"403\""]) < 0.5, "{}", operator.log());
 
+    ns.apply("{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}");
+    let served = ns.gate("served", &waiting_for("{apiVersion: v1, kind: Service, name: web, state: Serving}"));
+    served.wait_for_message("a", "has no ready endpoint");
+    ns.apply(
+        "{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4,
+          metadata: {name: web, labels: {kubernetes.io/service-name: web}},
+          ports: [{port: 80}], endpoints: [{addresses: [192.0.2.1], conditions: {ready: true}}]}",
+    );
+    served.wait_for_phase("Passed");
+
     ns.deployment("stuck");
     let stuck = ns.gate(
         "stuck",
