@@ -150,9 +150,8 @@ impl Chain<'_> {
             }
             _ if self.status.links[index].phase == LinkPhase::Failed => None,
             why if why.is_unknown() && self.spec.is_precondition(link) && self.now < self.last_chance(index) => None,
-            _ if self.spec.is_precondition(link) => {
-                (!self.tracker.hold.grant_grace(deadline, began)).then_some(FailureReason::PreconditionFailed)
-            }
+            Why::Ready if self.spec.is_precondition(link) && self.tracker.hold.grant_grace(deadline, began) => None,
+            _ if self.spec.is_precondition(link) => Some(FailureReason::PreconditionFailed),
             _ if has_failed => Some(FailureReason::TargetFailed),
             _ if self.tracker.has_stalled => Some(FailureReason::BudgetExceeded),
             _ if !is_late => None,

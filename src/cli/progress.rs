@@ -20,7 +20,6 @@ const LINE_BYTES: usize = 4096;
 pub struct ProgressView {
     terminal: Term,
     is_live: bool,
-    says_age: bool,
     detail: Detail,
     /// The gate as last shown.
     gate: Option<Gate>,
@@ -37,12 +36,7 @@ impl ProgressView {
         // A redraw would wipe out what Helm has printed.
         let is_live = output::style_of(&terminal).width.is_some() && detail != Detail::BesideHelm;
         let next_tick = Instant::now() + if is_live { REDRAW } else { HEARTBEAT };
-        Self { terminal, is_live, says_age: false, detail, gate: None, notice: None, drawn: Vec::new(), next_tick }
-    }
-
-    /// For a stored gate, whose result may be from long before the command.
-    pub fn saying_age(self) -> Self {
-        Self { says_age: true, ..self }
+        Self { terminal, is_live, detail, gate: None, notice: None, drawn: Vec::new(), next_tick }
     }
 
     pub fn show(&mut self, gate: &Gate) {
@@ -99,7 +93,7 @@ impl ProgressView {
             self.draw();
         }
         if let Some(gate) = self.gate.as_ref().filter(|_| is_current) {
-            self.write(&render::outcome(gate, Timestamp::now(), self.says_age, self.detail, self.style()));
+            self.write(&render::outcome(gate, Timestamp::now(), self.detail, self.style()));
         }
     }
 

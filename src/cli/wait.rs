@@ -127,7 +127,7 @@ fn wait_for_gate(
         let remote = unless_signalled(RemoteGate::open(connection, name, timeout)).await?;
         let timeouts = Timeouts { timeout, appear_within: appear_within.unwrap_or(APPEAR_WITHIN) };
         let mut wanted = Wanted { link: link.as_deref(), revision, has_seen_revision: false };
-        let mut progress = ProgressView::new(common.output, Detail::of(common.verbose)).saying_age();
+        let mut progress = ProgressView::new(common.output, Detail::of(common.verbose));
         let sandbox = Sandbox::new(None).map_err(|error| Error::Failed(error.to_string()))?;
         let observers = engine::local_observers(&remote.api, sandbox, &remote.namespace, Probing::nothing());
         let following = follow(&remote, timeouts, Some(&mut progress), Some(&observers), |gate| wanted.judge(gate));

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::Full;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
 
@@ -80,7 +80,8 @@ pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>, health: Arc<Hea
         };
         let (metrics, health) = (metrics.clone(), health.clone());
         let service = service_fn(move |request| std::future::ready(answer(&request, &metrics, &health)));
-        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+        // With a timer, hyper closes a connection that sends no request for 30 s.
+        tokio::spawn(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service));
     }
 }
 

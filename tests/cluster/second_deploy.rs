@@ -6,7 +6,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::support::{Chart, Namespace, Operator, Output, Run, assert_contains, holds_for, json};
+use crate::support::{
+    Chart, Fault, Namespace, Operator, Output, Proxy, Run, assert_contains, holds_for, json, wait_until,
+};
 
 /// It is ready if it wants no pod, since none can run here.
 fn deployment(version: &str, replicas: u8) -> String {
@@ -61,7 +63,8 @@ fn with_kubectl_wherever_the_gate_is() {
             "without" => apply(&ns, &[&broken]),
             _ => apply(&ns, &[&gate, &broken]),
         }
-        assert_contains(&wait(&ns).exits_with(1).stdout, &["Deployment/web"]);
+        let retry = format!("To wait for a fix, first run `installgate retry web -n {}`", ns.name);
+        assert_contains(&wait(&ns).exits_with(1).stdout, &["Deployment/web", &retry]);
 
         apply(&ns, &[&deployment("3", 0)]);
         ns.gate_named("web").wait_until("the fix passes", |it| it["status"]["phase"] == "Passed");
@@ -120,6 +123,18 @@ fn a_gate_among_other_targets_is_not_taken_at_its_last_result() {
         let stale = ns.installgate(form).arg("--timeout=1s").run().exits_with(1);
         assert_contains(&(stale.stdout + &stale.stderr), &["has a new pod template, and no run has judged that yet"]);
     }
+}
+
+#[test]
+fn a_failed_read_of_a_gates_targets_is_tried_again() {
+    let (ns, _operator) = deployed_once();
+    let proxy = Proxy::start(&ns.cluster);
+    let outage = proxy.inject(Fault::Refuse(500), |request| request.path.ends_with("/deployments"));
+    let mut run = ns.installgate(&["run", "igate/web", "--timeout=0", "-v"]);
+    let mut run = run.env("KUBECONFIG", ns.cluster.kubeconfig_for(&ns.name, None, Some(&proxy.url()))).start();
+    wait_until("the error", || (run.stdout() + &run.stderr()).contains("its versions cannot be compared"));
+    drop(outage);
+    run.wait().exits_with(0);
 }
 
 #[test]

@@ -41,6 +41,13 @@ fn the_hold_may_end_past_the_deadline_but_a_crash_gets_no_second_chance() {
 }
 
 #[test]
+fn a_precondition_waits_out_a_hold_only_while_it_is_ready() {
+    assert_eq!(held("0s", &[(0, Is::Held(2, 0))]).run_until(999).link(0), (Passed, Some(0), Some(2)));
+    let withdrawn = [(0, Is::Held(2, 0)), (1, Is::Waiting), (8, READY)];
+    assert_eq!(held("0s", &withdrawn).run_until(999).link(0), (Failed, Some(0), Some(1)));
+}
+
+#[test]
 fn a_restart_of_the_operator_neither_skips_the_hold_nor_fails_it() {
     let mut gate = held("2s", &[(1, Is::Held(7, 0))]);
     assert_eq!(gate.run_until(3).restart(1).run_until(999).link(0), (Passed, Some(0), Some(7)));

@@ -41,7 +41,7 @@ fn the_timeline_stands_beside_earlier_runs() {
 
 #[test]
 fn a_failure_shows_its_evidence_and_ends_with_its_cause() {
-    assert_snapshot!(outcome(&failed(), now(), false, Detail::Full, terminal(80)));
+    assert_snapshot!(outcome(&failed(), now(), Detail::Full, terminal(80)));
 }
 
 #[test]
@@ -97,7 +97,7 @@ proptest! {
         prop_assert!(picture.len() <= height);
         prop_assert!(picture.iter().all(|line| measure_text_width(line) <= width), "{picture:#?}");
 
-        let all = [live(&gate, style, 50), status(&gate, now(), Detail::Full, style), outcome(&gate, now(), true, Detail::Full, style)].concat();
+        let all = [live(&gate, style, 50), status(&gate, now(), Detail::Full, style), outcome(&gate, now(), Detail::Full, style)].concat();
         prop_assert!(!all.contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}'), "{all:?}");
     }
 }
@@ -129,7 +129,7 @@ fn a_run_with_no_verdict_is_never_a_clean_report() {
 
 #[test]
 fn by_default_a_failure_has_only_the_warnings_of_its_targets_and_a_pass_has_none() {
-    assert_snapshot!(outcome(&failed(), now(), false, Detail::Usual, terminal(80)));
+    assert_snapshot!(outcome(&failed(), now(), Detail::Usual, terminal(80)));
     let mut recovered = passed();
     std::sync::Arc::make_mut(&mut recovered.status).diagnostics.clone_from(&failed().status.diagnostics);
     let [usual, full] = [Detail::Usual, Detail::Full].map(|detail| status(&recovered, now(), detail, Style::PLAIN));

@@ -9,23 +9,37 @@ use super::{
     page::{Style, TextPage, Tone},
     quoted_log, rounded,
 };
-use crate::api::{Gate, LinkPhase, Phase};
+use crate::api::{Gate, LinkPhase, OnFailure, Phase};
 
 /// The last words of `run` and `wait`. The verdict comes last, where the reader of a log looks first.
-pub fn outcome(gate: &Gate, now: Timestamp, says_age: bool, detail: Detail, style: Style) -> String {
+pub fn outcome(gate: &Gate, now: Timestamp, detail: Detail, style: Style) -> String {
     let mut page = TextPage::new(style);
     current_evidence(&mut page, gate, now, detail);
     captured(&mut page, gate);
     members::critical_paths(&mut page, &gate.status, now);
     page.blank();
-    let finished = gate.status.links.iter().filter_map(|link| link.finished_at.as_ref()).max();
-    if let Some(end) = finished.filter(|_| says_age && matches!(gate.status.phase, Some(Phase::Passed | Phase::Failed)))
-    {
-        let age = rounded(now.duration_since(end.0));
-        page.paragraph(0, &format!("The result of run {} is {age} old.", gate.status.run), Tone::Plain);
+    if gate.is_stored() {
+        stored_result(&mut page, gate, now);
     }
     verdict(&mut page, gate, now);
     page.finish()
+}
+
+/// A stored gate's result may be from long before the command, and its failure need not be final.
+fn stored_result(page: &mut TextPage, gate: &Gate, now: Timestamp) {
+    let status = &gate.status;
+    let finished = status.links.iter().filter_map(|link| link.finished_at.as_ref()).max();
+    if let Some(end) = finished.filter(|_| matches!(status.phase, Some(Phase::Passed | Phase::Failed))) {
+        let age = rounded(now.duration_since(end.0));
+        page.paragraph(0, &format!("The result of run {} is {age} old.", status.run), Tone::Plain);
+    }
+    if let (Some(Phase::Failed), Ok(spec), Some(index)) = (&status.phase, &gate.spec, status.current_index())
+        && spec.links.get(index).is_some_and(|link| spec.on_failure_of(link) == OnFailure::Recover)
+    {
+        let retry = format!("installgate retry {} -n {}", gate.name, gate.namespace);
+        let advice = format!("It stands until the link is ready. To wait for a fix, first run `{retry}`.");
+        page.paragraph(0, &advice, Tone::Plain);
+    }
 }
 
 /// Unless the link that it was gathered for is over.

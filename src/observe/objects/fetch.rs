@@ -173,8 +173,9 @@ impl<'a> Fetcher<'a> {
         };
         let currency = Box::pin(compare_versions(self.shared, &gate)).await;
         if let Some(objection) = currency.objection() {
+            let why = if matches!(currency, Currency::Unread(_)) { Why::Unreadable } else { Why::Unhealthy };
             // Polled, since the gate need not change when its versions can be read again.
-            *judgement = Judgement { depends_on_time: true, ..Judgement::new(Verdict::Progressing, &objection) };
+            *judgement = Judgement { why, depends_on_time: true, ..Judgement::new(Verdict::Progressing, &objection) };
         } else if currency == Currency::Unknown {
             let (until, message) = (Timestamp::now() + SETTLE, Currency::NOT_COMPARED.to_owned());
             let hold = Hold { until, length: SETTLE, follows_crash: false, message, pod: None };

@@ -61,7 +61,7 @@ pub async fn run(plan: &Plan<'_>, last_seen: &mut Option<Gate>) -> Result<Exit, 
     let result = if let Some(error) = end.error() {
         plan.explain(watched.filter(|_| deploy.revision.get().is_some()), progress, last_seen).await;
         match (end.signal, deploy.is_cancelled.get()) {
-            (None, true) => Err(Error::Helm(1, "Helm was cancelled, as a timing of this command ran out".into())),
+            (None, true) => Err(Error::Helm(1, "Helm was cancelled, as a limit such as --budget ran out".into())),
             _ => Err(error),
         }
     } else {
