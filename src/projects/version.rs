@@ -56,11 +56,13 @@ impl ObjectVersion {
         }
         let has_pods = spec.get("template").is_some_and(|template| template.contains("\"containers\""));
         let template = if has_pods { spec.remove("template") } else { None };
-        let rest = spec.iter().chain(&fields).flat_map(|(name, json)| [name.as_str(), json]).collect();
+        let rest = spec.iter().chain(&fields).flat_map(|(name, json)| [name.as_str(), json]);
+        // Only a new hash shows a change, so an object that is emptied, or loses its template, must get one.
+        let rest = hash(identity.into_iter().chain([if has_pods { "spec" } else { "contents" }]).chain(rest));
         let paths = rules::revision_fields(group_kind).map(|it| [&it.deploying[..], &it.values]).unwrap_or_default();
         let [revision, values] = paths.map(|paths| paths.iter().flat_map(|it| it.raw_values(object.json())).collect());
         let template = part("template", Vec::from_iter(template));
-        Self([uid, template, part("spec", rest), part("revision", revision), part("values", values)])
+        Self([uid, template, rest, part("revision", revision), part("values", values)])
     }
 
     pub fn parts(self) -> impl Iterator<Item = (VersionPart, u64)> {

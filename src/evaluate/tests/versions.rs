@@ -104,11 +104,23 @@ fn only_a_deploy_makes_a_new_version() {
     }
 }
 
+#[test]
+fn to_remove_the_last_field_or_the_template_is_a_change() {
+    for (before, after, expected) in [
+        ("{apiVersion: v1, kind: ConfigMap, data: {a: b}}", "{apiVersion: v1, kind: ConfigMap}", "has new data"),
+        (DEPLOYMENT, "{apiVersion: apps/v1, kind: Deployment, spec: {replicas: 1}}", "has a new spec"),
+    ] {
+        let (before, after) = (object(before), object(after));
+        let expected = format!("{}/web {expected}", before.text("kind"));
+        assert_eq!(news(&[link(&[listing_of(&[before])], 100)], &[vec![listing_of(&[after])]]), [expected]);
+    }
+}
+
 /// Stored gates have such text, and other text for the same object would start a run of each on upgrade.
 #[test]
 fn the_stored_form_never_changes() {
     let listings = [listing_of(&[object(DEPLOYMENT)])];
-    assert_eq!(Versions::of(&listings, 100).to_string(), "each:eNu3T4_aJ8P-OXP0XxhJdvwu");
+    assert_eq!(Versions::of(&listings, 100).to_string(), "each:clp-qKpMCoHJ5yWWJ8P-OXP0XxhJdvwu");
 }
 
 fn named(name: &str, image: &str) -> Value {
