@@ -237,7 +237,7 @@ impl Chain<'_> {
         }
     }
 
-    fn announce_end(&mut self, index: usize, reason: EventReason) {
+    pub(super) fn announce_end(&mut self, index: usize, reason: EventReason) {
         let link = &self.status.links[index];
         let link_end = LinkEnd {
             spent: link.spent(self.now).unwrap_or_default(),

@@ -176,16 +176,11 @@ impl Chain<'_> {
         Some(Versions::of(listings, limits::VERSION_HASHES.saturating_sub(taken)).to_string().into())
     }
 
-    fn has_new_version(&self, index: usize, listings: &[Listing]) -> bool {
-        let link = &self.status.links[index..=index];
-        link[0].versions.is_some() && !Comparison::of(link, &[listings.to_vec()]).new.is_empty()
-    }
-
     /// Takes a read of a failed link that could recover. A new version gets a run, and a budget, of its own.
     pub(super) fn reruns_failed_link(&mut self, index: usize, listings: &[Listing]) -> bool {
         let is_new = self.spec.follows(&self.spec.links[index])
             && self.status.links[index].phase == LinkPhase::Failed
-            && self.has_new_version(index, listings);
+            && !Comparison::of(&self.status.links[index..=index], &[listings.to_vec()]).new.is_empty();
         if is_new {
             let mut all = vec![Vec::new(); index];
             all.push(listings.to_vec());

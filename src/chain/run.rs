@@ -13,6 +13,7 @@ use crate::{
 };
 
 const PAST_REVISION_BYTES: usize = 256;
+const NOT_CHECKED_AGAIN: &str = "not checked again until `installgate retry`; an earlier run found: ";
 
 impl Chain<'_> {
     pub(super) fn follow_desired(&mut self, digest: &str) {
@@ -179,7 +180,13 @@ impl Chain<'_> {
             return self.start_link(index);
         }
         (link.started_at, link.deadline, link.finished_at) = (now.clone(), now.clone(), now);
-        if link.phase == LinkPhase::Passed || self.spec.on_failure_of(&self.spec.links[index]) == OnFailure::Continue {
+        let has_passed = link.phase == LinkPhase::Passed;
+        if !has_passed {
+            let seen = link.message.trim_start_matches(NOT_CHECKED_AGAIN);
+            link.message = text::line(&format!("{NOT_CHECKED_AGAIN}{seen}"), limits::MESSAGE_BYTES);
+            self.announce_end(index, EventReason::LinkFailed);
+        }
+        if has_passed || self.spec.on_failure_of(&self.spec.links[index]) == OnFailure::Continue {
             return self.move_past(index);
         }
         self.status.set_current_link(Some(self.spec.links[index].name.clone()));

@@ -168,6 +168,11 @@ fn an_automatic_run_keeps_preconditions_and_a_new_revision_does_not() {
     let reads = gate.reads.len();
     assert_eq!(state(gate.deploy(0, &web("3")).run_until(42)), (Phase::Failed, 4));
     assert_eq!(gate.reads[reads..].iter().map(|read| read.1).collect::<Vec<_>>(), [0, 0]);
+
+    assert_eq!(state(gate.deploy(0, &web("4")).run_until(99)), (Phase::Failed, 5));
+    assert_eq!(gate.times_of(EventReason::LinkFailed).len(), 3);
+    let message = &gate.status.links[1].message;
+    assert_eq!(message.matches("not checked again until `installgate retry`").count(), 1, "{message}");
 }
 
 #[test]
