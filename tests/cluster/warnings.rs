@@ -111,8 +111,11 @@ fn an_object_whose_name_was_generated_is_not_checked() {
         Chart::new(&format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}}}\n---\n{hook}")).for_helm_3();
     let mut helm = chart.upgrade(&ns, &[]).start();
     let pod = wait_for("the hook's pod", || ns.list("v1", "Pod", "").pop());
+    let early = ns.gate_on("early", "5m", "{helmRelease: {name: shop}}");
+    early.wait_until("it sees the release", |it| text(&it["status"]["summary"]).contains("pending-install"));
     ns.object("v1", "Pod", text(&pod["metadata"]["name"])).patch_status(&json!({"phase": "Succeeded"}));
     helm.wait().succeeds();
-    let gate = ns.gate_on("gate", "5m", "{helmRelease: {name: shop}}");
-    assert_eq!(warnings_of(&gate), ["Job/check-*: not checked, as its name was generated"]);
+    for gate in [early, ns.gate_on("late", "5m", "{helmRelease: {name: shop}}")] {
+        assert_eq!(warnings_of(&gate), ["Job/check-*: not checked, as its name was generated"]);
+    }
 }

@@ -85,11 +85,10 @@ impl Revision {
 
     /// False if `record` must be unpacked: it is another one, or it now says which of the hooks were run.
     pub fn is_current(&self, record: &ReleaseRecord) -> bool {
-        let has_hooks = self.edges.iter().any(|edge| matches!(edge.relation, Relation::Hook { .. }));
         let has_changed = match self.hooks {
             // Helm saves the record as it starts each hook.
             Some(_) => self.record != *record,
-            None => has_hooks && self.record.status != record.status,
+            None => self.record.status != record.status,
         };
         self.record.uid == record.uid && self.error.is_none() && !has_changed
     }

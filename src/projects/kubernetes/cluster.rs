@@ -57,9 +57,8 @@ pub fn volume(object: Object<'_>) -> Finding {
 /// Until its controller has counted what is used, a quota refuses everything that it covers.
 pub fn quota(object: Object<'_>) -> Finding {
     let mut limited = object.at("spec.hard").as_object().into_iter().flatten();
-    match limited
-        .find(|(name, limit)| object.at("status.hard")[name] != **limit || object.at("status.used")[name].is_null())
-    {
+    // `status.used` never gets a name that the controller cannot count, such as `limits.nvidia.com/gpu`.
+    match limited.find(|(name, limit)| object.at("status.hard")[name] != **limit) {
         Some((name, _)) => Finding::progressing(format!("the use of {name} has not been counted yet")),
         None => Finding::ready("in force"),
     }
