@@ -27,6 +27,8 @@ pub struct CandidateCause {
     pub path: Vec<String>,
     /// It is a release that another depends on, and does not exist.
     pub is_missing_release: bool,
+    /// It is a pod that fits no node, and a node is being added for it.
+    pub is_scaling_up: bool,
     /// Independent causes that were found on the way.
     pub others: Vec<Self>,
     /// The container in question, if it has run.
@@ -73,6 +75,7 @@ impl CandidateCause {
             detail: detail.into(),
             path: Vec::new(),
             is_missing_release: false,
+            is_scaling_up: false,
             others: Vec::new(),
             log: None,
         }

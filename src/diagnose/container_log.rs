@@ -181,7 +181,8 @@ impl ContainerLog {
 
     /// Whether `excerpt` was taken before a probe or a hook had any output.
     pub fn has_output_since(&self, excerpt: &str) -> bool {
-        self.handler.is_some() && !["probe] ", "hook] "].iter().any(|mark| excerpt.contains(mark))
+        let mut sources = excerpt.lines().filter_map(|line| line.strip_prefix('[')?.split_once("] ")).map(|it| it.0);
+        self.handler.is_some() && !sources.any(|source| matches!(source.rsplit(' ').next(), Some("probe" | "hook")))
     }
 }
 

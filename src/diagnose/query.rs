@@ -76,16 +76,15 @@ impl Subset {
     }
 
     /// How many objects are kept.
-    pub(super) fn size_limit(&self) -> usize {
+    pub fn size_limit(&self) -> usize {
         match self {
-            Self::Unknown | Self::Named(_) | Self::Producing(_) | Self::DefaultClass => 1,
+            Self::Unknown | Self::KindsIn(_) | Self::Named(_) | Self::Producing(_) | Self::DefaultClass => 1,
             Self::Labelled(_, Some(_))
             | Self::Mentioned(_)
             | Self::Owned { .. }
             | Self::Operators(_)
             | Self::Mounting(_) => 4,
             Self::Labelled(_, None) | Self::Among(_) | Self::AppliedBy(_) | Self::Troubled => 6,
-            Self::KindsIn(_) => usize::MAX,
             Self::About { .. } => 24,
             Self::Survey(count) => *count,
         }

@@ -20,6 +20,7 @@ type Rank = (i64, i64, String);
 
 pub struct Selection {
     subset: Subset,
+    size_limit: usize,
     kept: BTreeMap<Rank, Arc<str>>,
     matched: usize,
     /// Of the names that are asked for, those that have not come by.
@@ -27,9 +28,9 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn new(subset: Subset) -> Self {
+    pub fn new(subset: Subset, size_limit: usize) -> Self {
         let missing = subset.names().map(Arc::unwrap_or_clone).unwrap_or_default();
-        Self { subset, kept: BTreeMap::new(), matched: 0, missing }
+        Self { subset, size_limit, kept: BTreeMap::new(), matched: 0, missing }
     }
 
     pub fn subset(&self) -> &Subset {
@@ -76,11 +77,10 @@ impl Selection {
 
     fn keep(&mut self, rank: Rank, json: impl FnOnce() -> String) {
         self.matched += 1;
-        let size_limit = self.subset.size_limit();
-        if self.kept.len() < size_limit || self.kept.last_key_value().is_some_and(|(last, _)| rank < *last) {
+        if self.kept.len() < self.size_limit || self.kept.last_key_value().is_some_and(|(last, _)| rank < *last) {
             self.kept.insert(rank, json().into());
         }
-        if self.kept.len() > size_limit {
+        if self.kept.len() > self.size_limit {
             self.kept.pop_last();
         }
     }

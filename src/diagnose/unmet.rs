@@ -6,7 +6,7 @@ use super::candidate::{CandidateCause, Grade, culprit_of};
 use crate::{
     api::{ObjectRef, Target},
     evaluate::{Hooks, MemberGraph, Role, TargetState, UnreadyObject},
-    health::{Verdict, Why},
+    health::{Judgement, Verdict, Why},
 };
 
 /// A target that is not met, or one of its objects.
@@ -25,6 +25,8 @@ pub struct UnmetTarget {
     /// What the verdict said, without the label. It is only ever quoted.
     pub message: String,
     pub ignores_generation: bool,
+    /// That of its target, where the search could not reach the same from the object and its kind.
+    pub own_judgement: Option<Judgement>,
     /// What a cause beneath it is kept for: the object, or a Helm release, whose members a rollback makes ready.
     pub origin: String,
     /// That of its origin, as far as it counts for its target.
@@ -74,6 +76,7 @@ impl UnmetTarget {
             why,
             message: message.into(),
             ignores_generation: false,
+            own_judgement: None,
             verdict: Verdict::Progressing,
             is_of_release: false,
             hooks: None,
@@ -126,8 +129,11 @@ impl UnmetTarget {
     /// Adds what its target says of it.
     pub(super) fn within(self, target: &Target, state: &TargetState) -> Self {
         let is_of_release = target.helm_release.is_some();
+        let ignores_generation = target.ignore_generation == Some(true);
+        let has_own_fault = (target.has_own_check() || ignores_generation) && self.verdict >= Verdict::Degraded;
         Self {
-            ignores_generation: target.ignore_generation == Some(true),
+            ignores_generation,
+            own_judgement: has_own_fault.then(|| Judgement::new(self.verdict, &self.message)),
             verdict: if is_of_release { state.verdict } else { self.verdict.min(state.verdict) },
             origin: if is_of_release { target.to_string() } else { self.origin },
             is_of_release,

@@ -106,8 +106,8 @@ impl Capture {
                 self.evidence.lock().lists.insert(query.clone(), Ok(sample.clone()));
             }
         };
-        let read = self.collector.for_captures.read(&self.reader, &query, progress);
-        let answer = in_time(self.collector.judged(&self.reader, &self.gate, &query, read)).await;
+        let lists = &self.collector.for_captures;
+        let answer = in_time(self.collector.read_and_judge(lists, &self.reader, &self.gate, &query, progress)).await;
         let mut evidence = self.evidence.lock();
         if answer.is_ok() || evidence.lists.get(&query).is_none_or(Result::is_err) {
             evidence.lists.insert(query, answer);

@@ -34,14 +34,20 @@ impl Lists {
     /// From a list that begins after this call. `progress` is shown what there is after each page.
     ///
     /// Thousands of reads may wait for their lists, so the steps before that are boxed.
-    pub async fn read(&self, reader: &Reader, query: &ObjectQuery, progress: impl Fn(&Sample)) -> ReadResult<Sample> {
+    pub async fn read(
+        &self,
+        reader: &Reader,
+        query: &ObjectQuery,
+        is_for_script: bool,
+        progress: impl Fn(&Sample),
+    ) -> ReadResult<Sample> {
         if let Subset::KindsIn(domain) = &query.subset {
             let kinds = Box::pin(reader.discovery().kinds_in_domain(domain, LOOKUP_LIFETIME)).await?;
             let kept = kinds.iter().map(|it| json!({"apiVersion": it.api_version, "kind": it.kind}).to_string().into());
             return Ok(Sample { kept: kept.collect(), whole: true, ..Sample::default() });
         }
         let (sender, mut answer) = watch::channel(Err(EvidenceError::Pending));
-        Box::pin(self.submit(reader, query, sender)).await?;
+        Box::pin(self.submit(reader, query, is_for_script, sender)).await?;
         while answer.changed().await.is_ok() {
             if let Ok(sample) = &*answer.borrow() {
                 progress(sample);
@@ -54,11 +60,13 @@ impl Lists {
         &self,
         reader: &Reader,
         query: &ObjectQuery,
+        is_for_script: bool,
         sender: watch::Sender<ReadResult<Sample>>,
     ) -> ReadResult<()> {
         let list = self.authorized(reader, query).await?;
         let most_pages = if self.rate.is_some() { MOST_SEARCH_PAGES } else { MOST_CAPTURE_PAGES };
-        Ok(self.merger.submit(reader, &list, Sampler { subset: query.subset.clone(), most_pages, sender }).await?)
+        let sampler = Sampler { subset: query.subset.clone(), is_for_script, most_pages, sender };
+        Ok(self.merger.submit(reader, &list, sampler).await?)
     }
 
     /// The narrowest list for `query`, if the gate may make it.

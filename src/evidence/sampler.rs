@@ -14,9 +14,13 @@ use crate::{
 /// How much of an object is looked at. Every gate that waits for it decodes that much at each step of its search.
 const OBJECT_BYTES: usize = 128 * 1024;
 
+const KEPT_FOR_SCRIPT: usize = 50;
+
 /// What one caller wants of a list, and where to send it.
 pub struct Sampler {
     pub subset: Subset,
+    /// A script will judge the objects, so more of them are kept, and with all their fields.
+    pub is_for_script: bool,
     pub most_pages: usize,
     pub sender: watch::Sender<ReadResult<Sample>>,
 }
@@ -27,18 +31,21 @@ impl Waiter for Sampler {
         let resource = list.query().resource.clone();
         let is_events = (resource.group(), resource.kind.as_str()) == ("", "Event");
         let mut by_subset: HashMap<_, Vec<_>> = HashMap::new();
-        for (_, Self { subset, sender, .. }) in &*reads {
-            by_subset.entry(subset).or_default().push(sender);
+        for (_, Self { subset, is_for_script, sender, .. }) in &*reads {
+            let size_limit = if *is_for_script { KEPT_FOR_SCRIPT } else { subset.size_limit() };
+            by_subset.entry((subset, size_limit)).or_default().push(sender);
         }
-        let (mut selections, senders): (Vec<_>, Vec<_>) =
-            by_subset.into_iter().map(|(subset, senders)| (Selection::new(subset.clone()), senders)).unzip();
+        let select = |((subset, size_limit), senders)| (Selection::new(Subset::clone(subset), size_limit), senders);
+        let (mut selections, senders): (Vec<_>, Vec<_>) = by_subset.into_iter().map(select).unzip();
+        let is_for_script = reads.iter().any(|(_, sampler)| sampler.is_for_script);
         for _ in 0..reads.iter().map(|(_, sampler)| sampler.most_pages).max().unwrap_or_default() {
             if senders.iter().flatten().all(|sender| sender.is_closed()) {
                 return Ok(());
             }
             let page = list.next_where(|raw| sift(&mut selections, raw, is_events)).await?;
             let now = Timestamp::now();
-            for object in page.iter().flat_map(|page| &page.objects).map(|it| slim(it.decode_pruned(OBJECT_BYTES))) {
+            for object in page.iter().flat_map(|page| &page.objects).map(|it| it.decode_pruned(OBJECT_BYTES)) {
+                let object = if is_for_script { object } else { slim(object) };
                 for selection in &mut selections {
                     selection.offer(&object, now);
                 }

@@ -37,7 +37,7 @@ impl Collector {
                 Ok(walked) => return (walked, evidence),
                 Err(queries) => queries,
             };
-            let read = |query| self.judged(&reader, gate, query, lists.read(&reader, query, |_| {}));
+            let read = |query| self.read_and_judge(lists, &reader, gate, query, |_| {});
             let answers = join_all(queries.iter().map(read)).await;
             evidence.lists.extend(queries.into_iter().zip(answers));
         }

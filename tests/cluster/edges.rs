@@ -233,6 +233,40 @@ fn the_search_judges_a_kind_by_its_script_as_the_verdict_does() {
 }
 
 #[test]
+fn a_script_in_the_search_sees_all_the_members_and_all_their_fields() {
+    let (ns, scripts) = (Namespace::new(), tempfile::tempdir().unwrap());
+    let api = ns.own_api();
+    let group = api.split('/').next().unwrap();
+    let folder = scripts.path().join(group).join("Server");
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("health.lua"), "return {status = obj.spec.values.health, message = 'by script'}").unwrap();
+    let mut entries = Vec::new();
+    for name in ["a", "b", "c", "d", "e", "f", "g", "z"] {
+        let health = if name == "z" { "Degraded" } else { "Healthy" };
+        custom(&ns, &api, "Server", name, &format!("spec: {{values: {{health: {health}}}}}, status: {{phase: Ready}}"));
+        entries.push(json!({"id": format!("{}_{name}_{group}_Server", ns.name), "v": "v1"}));
+    }
+    let set = resource_set(&ns, "wait: true");
+    set.patch_status(&json!({"inventory": {"entries": entries}}));
+    set.set_condition("Ready", "Unknown", "Progressing", "waiting");
+
+    let mut run = ns.installgate(&["run", "resourceset/set", "--budget", "1s", "-o", "json", "--health-dir"]);
+    let cause = run.arg(scripts.path()).run().exits_with(1).json()["status"]["cause"].take();
+    assert_eq!(cause["object"], "Server/z", "{cause}");
+    assert_contains(text(&cause["message"]), &["by script"]);
+}
+
+#[test]
+fn a_targets_own_script_gives_the_cause_whatever_the_kinds_rule_says() {
+    let ns = Namespace::new();
+    let _operator = ns.operator().start();
+    ns.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: disk}}");
+    let script = r#"lua: 'return {status = "Degraded", message = "it is full"}'"#;
+    let gate = ns.gate_on("disk", "1s", &format!("{{apiVersion: v1, kind: ConfigMap, name: disk, {script}}}"));
+    assert_contains(&verdict(&gate), &["ConditionFailing ConfigMap/disk", "it is full"]);
+}
+
+#[test]
 fn a_resource_set_is_followed_to_its_dependency_and_to_its_members() {
     let ns = Namespace::new();
     let _operator = ns.operator().start();

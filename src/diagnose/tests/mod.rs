@@ -116,7 +116,7 @@ impl World {
             let kept = kinds.map(|it| json!({"apiVersion": it["apiVersion"], "kind": it["kind"]}).to_string().into());
             return Ok(Sample { kept: kept.collect(), whole: true, ..Sample::default() });
         }
-        let mut selection = Selection::new(query.subset.clone());
+        let mut selection = Selection::new(query.subset.clone(), query.subset.size_limit());
         for object in self.objects.iter().filter(|object| group_kind(object).1 == query.kind) {
             match query.kind.as_str() {
                 "Event" => selection.offer_event(&serde_json::from_value(object.clone()).unwrap()),

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::{Container, Walk, pod::SCALING_UP, quote::mentions};
+use super::{Container, Walk, quote::mentions};
 use crate::{
     api::{CauseReason, ObjectRef},
     diagnose::{
@@ -50,8 +50,7 @@ impl Walk<'_> {
             && deployment.count("status.replicas") > deployment.count("status.updatedReplicas")
             && deployment.count("status.readyReplicas") > 0;
         // A new node would make room for both.
-        let is_scaling_up = found.detail.contains(SCALING_UP);
-        if !keeps_old_pods || is_scaling_up || !is_of_own_pod(&found) {
+        if !keeps_old_pods || found.is_scaling_up || !is_of_own_pod(&found) {
             return found;
         }
         if let Some((_, taken)) = TAKEN.iter().find(|(sign, _)| found.detail.contains(sign)) {

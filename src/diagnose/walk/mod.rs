@@ -170,7 +170,7 @@ struct Walk<'a> {
     /// What each object gave, and whether it met an unanswered read.
     visited: HashMap<String, (Option<CandidateCause>, bool)>,
     /// The judgements that came with the evidence, by object.
-    judgements: HashMap<String, &'a Judgement>,
+    judgements: HashMap<String, Judgement>,
     pods: Vec<Value>,
     guessed_pods: Vec<Value>,
 }
@@ -183,7 +183,9 @@ impl<'a> Walk<'a> {
         match self.evidence.lists.get(query) {
             Some(Ok(sample)) if sample.whole || !sample.kept.is_empty() => {
                 if !sample.judgements.is_empty() {
-                    self.judgements.extend(sample.decode().iter().map(key).zip(&sample.judgements));
+                    for (object, judgement) in sample.decode().iter().zip(&sample.judgements) {
+                        self.judgements.entry(key(object)).or_insert_with(|| judgement.clone());
+                    }
                 }
                 return Ok(sample);
             }
@@ -217,7 +219,7 @@ impl<'a> Walk<'a> {
 
     /// The judgement that the object would get as a target.
     fn judgement(&self, object: &Value) -> Judgement {
-        self.judgements.get(&key(object)).map_or_else(|| health::standard(object, self.now), |it| (*it).clone())
+        self.judgements.get(&key(object)).cloned().unwrap_or_else(|| health::standard(object, self.now))
     }
 
     fn verdict(&self, object: &Value) -> Verdict {

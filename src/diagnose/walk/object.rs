@@ -9,7 +9,7 @@ use crate::{
         ObjectQuery, Subset, UnmetTarget,
         candidate::{CandidateCause, Grade, Stage, because},
     },
-    health::{Condition, Conditions, Fields, Pause, Why, group_kind},
+    health::{Condition, Conditions, Fields, Pause, Verdict, Why, group_kind},
     projects::{self, kubernetes, order::Order, rules},
 };
 
@@ -86,6 +86,7 @@ impl Walk<'_> {
             object["metadata"].as_object_mut()?.remove("generation");
             self.judgements.remove(&key(&object));
         }
+        self.judgements.extend(target.own_judgement.clone().map(|judgement| (key(&object), judgement)));
         // Its TTL deletes a Job in the foreground, which is not why it failed.
         if target.kind == "Job" && target.why == Why::Unhealthy && condition_is(&object, "Failed", "True") {
             object["metadata"].as_object_mut()?.remove("deletionTimestamp");
@@ -182,7 +183,7 @@ impl Walk<'_> {
         let unready = detailed.or(current.get("Ready").filter(|ready| !ready.is("True")));
         match unready.filter(|_| group_kind(object) != (api::GROUP, api::KIND)) {
             Some(condition) => condition.to_string(),
-            None if is_blank(object) => "it has no status yet".to_owned(),
+            None if is_blank(object) && self.verdict(object) < Verdict::Degraded => "it has no status yet".to_owned(),
             None => self.judgement(object).message,
         }
     }

@@ -19,7 +19,6 @@ use crate::{
 
 /// The node controller marks a pod and reports it within this time.
 const MARKING: SignedDuration = SignedDuration::from_secs(5);
-pub(super) const SCALING_UP: &str = "a node is being added";
 const MOST_CLAIMS: usize = 8;
 
 impl Walk<'_> {
@@ -156,7 +155,10 @@ impl Walk<'_> {
         let scale_up =
             self.events(pod).into_iter().find(|it| ["TriggeredScaleUp", "Nominated"].contains(&it.reason.as_str()));
         Some(match scale_up {
-            Some(_) => self.within(unschedulable.and(SCALING_UP), created(pod), TO_BE_PROVIDED),
+            Some(_) => {
+                let pending = CandidateCause { is_scaling_up: true, ..unschedulable.and("a node is being added") };
+                self.within(pending, created(pod), TO_BE_PROVIDED)
+            }
             // An autoscaler looks for such pods about this often.
             None => self.patiently(unschedulable, created(pod), TO_BE_APPLIED),
         })

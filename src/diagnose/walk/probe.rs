@@ -24,7 +24,7 @@ impl Walk<'_> {
     pub(super) fn unready(&mut self, container: Container<'_>) -> Option<CandidateCause> {
         let is_starting = container.status["started"] == false && container.spec["startupProbe"].is_object();
         let kind = if is_starting { "startup" } else { "readiness" };
-        let probe = probe(container, kind).filter(|_| container.is_running() && !container.is_ready())?;
+        let probe = probe(container, kind).filter(|_| !container.is_ready())?;
         let events = self.events(container.pod);
         let started = container.status.time("state.running.startedAt");
         let failure = failure(&events, container, kind).filter(|event| event.last_seen() >= started);
