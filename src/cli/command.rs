@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use clap::{CommandFactory, FromArgMatches, error::ErrorKind};
+use clap::{Args, CommandFactory, FromArgMatches, error::ErrorKind};
 use clap_complete::Shell;
 
 use super::{Connection, health, lint, operator, output::Format, rbac, retry, run, status, wait, why};
@@ -74,11 +74,24 @@ impl Cli {
         let program = std::env::args_os().next().unwrap_or_default();
         let is_plugin = Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-installgate");
         let grammar = Self::command().bin_name(if is_plugin { "kubectl installgate" } else { "installgate" });
-        let cli = Self::from_arg_matches(&grammar.try_get_matches()?)?;
+        let matches = grammar.try_get_matches()?;
+        let cli = Self::from_arg_matches(&matches)?;
+        let has_then = matches.subcommand().is_some_and(|(_, it)| it.try_contains_id("then").unwrap_or_default());
+        if has_then && drops_leading_namespace(&cli.connection) {
+            let advice = "-n is given both before and after the command: write each in its own link\n";
+            return Err(clap::Error::raw(ErrorKind::ArgumentConflict, advice));
+        }
         let has_links = matches!(cli.command, Command::Run(_) | Command::Wait(_) | Command::Why(_));
         if cli.connection.namespaces.len() > 1 && !has_links {
             return Err(clap::Error::raw(ErrorKind::ArgumentConflict, "-n is given twice\n"));
         }
         Ok(cli)
     }
+}
+
+/// clap lets a global flag after the command replace the same flag before it.
+fn drops_leading_namespace(parsed: &Connection) -> bool {
+    let before_command = Connection::augment_args(clap::Command::new("installgate")).allow_external_subcommands(true);
+    let leading = before_command.try_get_matches().and_then(|matches| Connection::from_arg_matches(&matches));
+    leading.is_ok_and(|leading| !leading.namespaces.is_empty() && leading.namespaces != parsed.namespaces)
 }

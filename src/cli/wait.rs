@@ -128,8 +128,7 @@ fn wait_for_gate(
         let timeouts = Timeouts { timeout, appear_within: appear_within.unwrap_or(APPEAR_WITHIN) };
         let mut wanted = Wanted { link: link.as_deref(), revision, has_seen_revision: false };
         let mut progress = ProgressView::new(common.output, Detail::of(common.verbose));
-        let sandbox = Sandbox::new(None).map_err(|error| Error::Failed(error.to_string()))?;
-        let observers = engine::local_observers(&remote.api, sandbox, &remote.namespace, Probing::nothing());
+        let observers = engine::local_observers(&remote.api, Sandbox::default(), &remote.namespace, Probing::nothing());
         let following = follow(&remote, timeouts, Some(&mut progress), Some(&observers), |gate| wanted.judge(gate));
         let result = unless_signalled(following).await;
         last_seen = progress.gate().cloned();

@@ -5,6 +5,7 @@ use std::{borrow::Cow, cmp::Reverse, collections::HashMap, sync::Arc};
 use super::{
     Collection, Progress, Reading, TargetState, UnreadyObject,
     link::rank,
+    members::UNREADY_KEPT,
     objects::{Tally, by_count, with_unready},
 };
 use crate::{
@@ -13,8 +14,6 @@ use crate::{
     health::{Details, Hold, NoContents, Verdict, Warning, WarningKind, Why},
     object::ObjectKey,
 };
-
-pub(super) const UNREADY_KEPT: usize = 10;
 
 /// The state at the end of each edge that a verdict rests on.
 #[derive(Default)]

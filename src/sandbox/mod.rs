@@ -48,6 +48,7 @@ impl Owner<'_> {
     pub const COMMAND: Self = Self { tenant: "", gate: "" };
 }
 
+#[derive(Default)]
 pub struct Sandbox {
     scripts: Scripts,
     pool: WorkerPool,
@@ -62,13 +63,6 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts no process: workers start on first use.
     pub fn new(health_dir: Option<&Path>) -> Result<Self, SandboxError> {
-        Ok(Self {
-            scripts: health_dir.map(Scripts::read).transpose()?.unwrap_or_default(),
-            pool: WorkerPool::default(),
-            runaways: Runaways::default(),
-            verdicts: RecentVerdicts::default(),
-            questions: KeyedSemaphore::default(),
-            tenants: KeyedSemaphore::default(),
-        })
+        Ok(Self { scripts: health_dir.map(Scripts::read).transpose()?.unwrap_or_default(), ..Self::default() })
     }
 }

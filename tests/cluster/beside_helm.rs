@@ -425,3 +425,20 @@ fn an_uninstall_that_is_tried_again_still_waits_for_what_is_left() {
         assert_contains(&output.stdout, &["Cause (FinalizerPending): ConfigMap/settings"]);
     }
 }
+
+#[test]
+fn an_uninstall_that_leaves_nothing_has_a_result() {
+    let (ns, chart) = (Namespace::new(), Chart::new(SETTINGS));
+    chart.upgrade(&ns, &[]).run().succeeds();
+    let output = chart.beside(&ns, "-o json", "uninstall shop").run().exits_with(0);
+    assert_eq!(output.json()["status"]["phase"], "Passed");
+}
+
+#[test]
+fn timings_are_checked_against_helms_timeout_before_helm_runs() {
+    let (ns, chart) = (Namespace::new(), Chart::new(SETTINGS));
+    let upgrade = |own, timeout| chart.beside(&ns, own, &format!("upgrade --install shop CHART --timeout {timeout}"));
+    assert_contains(&upgrade("--stable-for 2m", "90s").run().exits_with(2).stderr, &["stableFor must be less"]);
+    assert!(ns.object("v1", "ConfigMap", "settings").try_get().is_none());
+    upgrade("--stable-for 6m", "20m").start().wait_for_output("waiting up to 20m");
+}

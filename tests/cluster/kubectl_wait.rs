@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Namespace, Run, assert_contains, json, text, wait_for};
+use crate::support::{Kind, Namespace, Run, assert_contains, json, text, wait_for};
 
 const OBJECTS: &str = "
 {apiVersion: v1, kind: ConfigMap, metadata: {name: settings, labels: {app.example.com/part-of: shop}}, data: {mode: fast}}
@@ -145,6 +145,21 @@ fn a_pod_that_is_replaced_under_its_name_counts_as_deleted() {
     ns.installgate(&["wait", "pod/db-0", "--for=jsonpath={.metadata.deletionTimestamp}"]).run().succeeds();
     pod.patch(&json!({"metadata": {"finalizers": null}}));
     waiting.wait().succeeds();
+}
+
+#[test]
+fn an_object_is_deleted_with_its_definition() {
+    let ns = Namespace::new();
+    let api = ns.own_api();
+    Kind::new(&api, "Gadget").install(&ns.cluster);
+    let gadget = format!("apiVersion: {api}\nkind: Gadget\nmetadata: {{name: a}}\n");
+    ns.apply(&gadget);
+    let definition = format!("crd/gadgets.{}", api.split('/').next().unwrap());
+    let both = format!("{gadget}---\n{}", ns.kubectl(&["get", &definition, "-o=yaml"]).run().succeeds());
+    let wait = |timeout| ns.installgate(&["wait", "-f=-", "--for=delete", timeout]).run_with_input(&both);
+    wait("--timeout=0").exits_with(1);
+    ns.kubectl(&["delete", &definition]).run().succeeds();
+    wait("--timeout=90s").succeeds();
 }
 
 #[test]

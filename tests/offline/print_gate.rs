@@ -36,6 +36,29 @@ fn each_then_starts_a_link_and_the_result_is_a_valid_gate() {
 }
 
 #[test]
+fn manifests_are_read_recursively_if_asked() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("inner")).unwrap();
+    for (file, name) in [("a.yaml", "top"), ("inner/b.yaml", "deep")] {
+        let manifest = format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\n");
+        std::fs::write(folder.path().join(file), manifest).unwrap();
+    }
+    let printed = |flag| print(&format!("--manifests {} {flag}", folder.path().display()), "").succeeds();
+    assert!(!printed("").contains("name: deep"));
+    assert_contains(&printed("-R"), &["name: top", "name: deep"]);
+}
+
+#[test]
+fn a_namespace_before_the_command_is_never_dropped_from_its_link() {
+    let run = |more: &[&str]| {
+        let links = ["-n", "a", "run", "--print-gate", "--helm-release", "x", "--then", "--helm-release", "y"];
+        installgate(&links).args(more).run()
+    };
+    assert_contains(&run(&[]).succeeds(), &["namespace: a"]);
+    assert_contains(&run(&["-n", "b"]).exits_with(2).stderr, &["-n is given both before and after"]);
+}
+
+#[test]
 fn arguments_that_make_no_gate_are_refused_before_any_request() {
     for (arguments, input, advice) in [
         ("--manifests -", "", "there is no object in <stdin>"),

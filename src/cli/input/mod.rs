@@ -44,15 +44,9 @@ pub struct Files {
     recursive: bool,
 }
 
-impl From<Vec<PathBuf>> for Files {
-    fn from(paths: Vec<PathBuf>) -> Self {
-        Self { paths, recursive: false }
-    }
-}
-
 impl Files {
-    pub fn recursive(self, recursive: bool) -> Self {
-        Self { recursive, ..self }
+    pub fn new(paths: Vec<PathBuf>, recursive: bool) -> Self {
+        Self { paths, recursive }
     }
 
     /// Every object, in order, parsed one document at a time. Lists are flattened and empty documents skipped.

@@ -46,8 +46,7 @@ pub async fn check(args: &Args, connection: &Connection, manifests: &mut [Manife
     let unchecked = |error: ApiError| Error::Unreachable(format!("cannot check against the cluster: {error}"));
     unless_signalled(async {
         let api = connection.open(connection.config(DefaultNamespace::OfPod)?, None).await?;
-        let sandbox = Sandbox::new(None).map_err(|error| Error::Failed(error.to_string()))?;
-        let checker = Checker::new(args, &api, sandbox).await.map_err(unchecked)?;
+        let checker = Checker::new(args, &api, Sandbox::default()).await.map_err(unchecked)?;
         for manifest in manifests {
             if let Some(gate) = manifest.gate(api.default_namespace()) {
                 let (errors, warnings) = checker.findings(&gate).await.map_err(unchecked)?;

@@ -49,7 +49,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
-    let sandbox = Sandbox::new(None).map_err(|error| Error::BadInput(error.to_string()))?;
+    let sandbox = Sandbox::default();
     let (mut manifests, mut errors) = (Vec::new(), Vec::new());
     super::block_on(async {
         for document in args.files.documents(input::GATES_BYTES) {

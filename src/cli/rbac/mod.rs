@@ -41,7 +41,6 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
-    let sandbox = || Sandbox::new(None).map_err(|error| Error::Failed(error.to_string()));
     let mut documents = args.files.documents(input::GATES_BYTES).collect::<Result<Vec<_>, _>>()?;
     documents.retain(|document| manifest::is_gate(&document.value));
     if documents.is_empty() {
@@ -52,7 +51,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
         let namespace = connection.namespace_or(config.as_ref().map_or("default", |it| &it.namespace)).to_owned();
         let mut gates = Vec::new();
         for document in documents {
-            let manifest = Manifest::check(document, &namespace, &sandbox()?).await;
+            let manifest = Manifest::check(document, &namespace, &Sandbox::default()).await;
             let Some(gate) = manifest.gate(&namespace) else {
                 output::eprint(&manifest.report());
                 return Ok(Exit::BadInput);
@@ -71,8 +70,8 @@ pub fn run(args: &Args, connection: &Connection) -> Result<Exit, Error> {
         for gate in gates {
             let observers = api
                 .as_ref()
-                .map(|api| Ok(engine::local_observers(api, sandbox()?, &gate.namespace, Probing::nothing())));
-            let survey = Box::pin(Survey::of(&gate, observers.transpose()?, args.logs));
+                .map(|api| engine::local_observers(api, Sandbox::default(), &gate.namespace, Probing::nothing()));
+            let survey = Box::pin(Survey::of(&gate, observers, args.logs));
             let mut survey = survey.await.map_err(|error| Error::Unreachable(error.to_string()))?;
             warnings.append(&mut survey.warnings);
             let mut granted = survey.grants.objects(&gate, &survey.service_account);

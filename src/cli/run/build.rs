@@ -21,7 +21,7 @@ use crate::{
 /// The gate that was asked for. Until discovery has been read, a target with no `apiVersion` has its type, as it was
 /// written, for its `kind`.
 pub struct Request<'a> {
-    spec: Spec,
+    pub spec: Spec,
     source: &'a Source<'a>,
 }
 
@@ -37,14 +37,13 @@ impl<'a> Request<'a> {
             if let Some(mistake) = mistake(link) {
                 return Err(Error::BadInput(format!("{place}{mistake}")));
             }
-            Ok(Link { wait_for: targets(link, &mut inputs)?, ..timings.of_link(index) })
+            Ok(Link {
+                wait_for: targets(link, &mut inputs, words.is_recursive == Some(true))?,
+                ..timings.of_link(index)
+            })
         };
         let links = words.links.iter().enumerate().map(link).collect::<Result<_, _>>()?;
         Ok(Self { spec: Spec { links, budget: timings.budget.map(span), ..Spec::default() }, source })
-    }
-
-    pub fn spec(&self) -> &Spec {
-        &self.spec
     }
 
     /// Whether it has names of types to look up.
@@ -82,6 +81,7 @@ impl<'a> Request<'a> {
                 let (written, name) = pattern.split_at(pattern.find('/').unwrap_or(pattern.len()));
                 *pattern = format!("{}{name}", resolve_name(&kinds, written).map_or(written, |found| &found.kind));
             }
+            allow_deleted_kinds(&mut spec.links[index].wait_for);
             spec.links[index].name = link_name(&spec.links[index].wait_for[0], &spec.links[..index]);
         }
         let last = &spec.links[spec.links.len() - 1].name;
@@ -96,6 +96,16 @@ impl<'a> Request<'a> {
 
 fn has_written_type(target: &Target) -> bool {
     target.names_kind() && target.api_version.is_empty()
+}
+
+/// A kind goes with its definition, so its objects are gone too.
+fn allow_deleted_kinds(targets: &mut [Target]) {
+    let is_definition = |target: &Target| target.kind == "CustomResourceDefinition";
+    if targets.iter().any(|target| is_definition(target) && target.state() == State::Absent) {
+        for target in targets.iter_mut().filter(|target| !is_definition(target) && target.state() == State::Absent) {
+            target.allow_unserved = Some(true);
+        }
+    }
 }
 
 /// A category, such as `all`, has kinds of which there may be no object, so it is only for a set that should be gone.
@@ -169,7 +179,7 @@ fn mistake(link: &LinkWords) -> Option<&'static str> {
     mistakes.into_iter().find_map(|(is_made, mistake)| is_made.then_some(mistake))
 }
 
-fn targets(link: &LinkWords, inputs: &mut Inputs) -> Result<Vec<Target>, Error> {
+fn targets(link: &LinkWords, inputs: &mut Inputs, is_recursive: bool) -> Result<Vec<Target>, Error> {
     let (mut targets, mut names, mut objects) = (Vec::new(), Vec::new(), Vec::new());
     let here =
         Target { namespace: link.namespace.clone().filter(|_| link.all_namespaces.is_none()), ..Target::default() };
@@ -197,7 +207,7 @@ fn targets(link: &LinkWords, inputs: &mut Inputs) -> Result<Vec<Target>, Error> 
                 let release = HelmRelease { revision, ..HelmRelease::named(name) };
                 targets.push(Target { helm_release: Some(Box::new(release)), ..install.clone() });
             }
-            Word::Manifests(path) => targets.extend(add(manifests::read(path, is_install)?)),
+            Word::Manifests(path) => targets.extend(add(manifests::read(path, is_recursive, is_install)?)),
             Word::File(path) => targets.extend(add(inputs.take_objects(path, is_install)?)),
             Word::Kustomization(directory) => targets.extend(add(manifests::kustomize(directory, is_install)?)),
             Word::Url(url) => {

@@ -32,7 +32,7 @@ impl Inputs {
                     "-f takes no URL: pipe the file in, as in curl URL | installgate wait -f -".into(),
                 ));
             }
-            let files = Files::from(vec![path.clone()]).recursive(words.is_recursive == Some(true));
+            let files = Files::new(vec![path.clone()], words.is_recursive == Some(true));
             Ok((path.clone(), files.documents(input::GATES_BYTES).collect::<Result<_, _>>()?))
         };
         paths.map(read).collect::<Result<_, _>>().map(Self)
@@ -49,7 +49,7 @@ impl Inputs {
     pub fn take_objects(&mut self, path: &Path, skips_hooks: bool) -> Result<Vec<ObjectRef>, Error> {
         let documents = self.0.iter().position(|(read, _)| read == path).map(|index| self.0.remove(index).1);
         manifests::objects_in(
-            &Files::from(vec![path.to_owned()]).describe(),
+            &Files::new(vec![path.to_owned()], false).describe(),
             documents.into_iter().flatten().map(Ok),
             skips_hooks,
         )
@@ -82,7 +82,7 @@ impl Inputs {
             Some(gate) if gates.is_empty() => Ok(gate),
             _ => Err(Error::BadInput(format!(
                 "choose one gate with --name: {} has {names}",
-                Files::from(paths).describe()
+                Files::new(paths, false).describe()
             ))),
         }
     }

@@ -17,8 +17,8 @@ use crate::{
     text,
 };
 
-pub fn read(path: &Path, skips_hooks: bool) -> Result<Vec<ObjectRef>, Error> {
-    let files = Files::from(vec![path.to_owned()]);
+pub fn read(path: &Path, is_recursive: bool, skips_hooks: bool) -> Result<Vec<ObjectRef>, Error> {
+    let files = Files::new(vec![path.to_owned()], is_recursive);
     objects_in(&files.describe(), files.documents(input::OBJECTS_BYTES), skips_hooks)
 }
 

@@ -172,8 +172,8 @@ impl Job<'_> {
             None => (&common.words, flags),
         };
         let (name, connect_within) = (options.name.as_deref(), options.connect_within);
-        let source =
-            Source { name, words, timings: &common.timings, connect_within, is_kubectl_wait: inputs.is_some() };
+        let timings = &common.timings.or_first_budget(helm.as_ref().and_then(HelmCommand::timeout));
+        let source = Source { name, words, timings, connect_within, is_kubectl_wait: inputs.is_some() };
         let inputs = inputs.map_or_else(|| Inputs::read(words), Ok)?;
         let Some(Drafted { mut draft, connection, api }) = source.draft(inputs, flags, &sandbox).await? else {
             return Ok(Exit::BadInput);
@@ -216,7 +216,7 @@ impl Job<'_> {
         let runner = Runner { api, observers, format: common.output, detail: Detail::of(common.verbose) };
         let gate = Gate::unstored(namespace, draft.name, draft.spec);
         let result = match &helm {
-            Some(helm) => Box::pin(helm::run(helm, &runner, gate, last_seen)).await,
+            Some(helm) => Box::pin(helm::run(helm, &runner, gate, common.timings.first_budget(), last_seen)).await,
             None => runner.run(last_seen.insert(gate), later).await,
         };
         if let Some(gate) = last_seen.as_ref().filter(|_| matches!(result, Ok(_) | Err(Error::Helm(..))))

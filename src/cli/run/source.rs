@@ -46,8 +46,8 @@ impl Source<'_> {
             Drafted { connection: helm_variables::connection_for(&draft.spec, flags)?, draft, api: None }
         } else {
             let request = Request::read(self, inputs)?;
-            let connection = helm_variables::connection_for(request.spec(), flags)?;
-            if request.spec().targets().any(|(index, target)| index.link == 0 && target.helm_release.is_some()) {
+            let connection = helm_variables::connection_for(&request.spec, flags)?;
+            if request.spec.targets().any(|(index, target)| index.link == 0 && target.helm_release.is_some()) {
                 sandbox.expect_release();
             }
             let api = if request.needs_cluster() { Some(self.connect(&connection).await?) } else { None };

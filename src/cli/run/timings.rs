@@ -51,6 +51,21 @@ impl Timings {
         self.links.get(index).cloned().unwrap_or_default()
     }
 
+    pub fn first_budget(&self) -> Option<Duration> {
+        let own = self.links.first().and_then(|link| link.budget.as_ref()?.get());
+        own.map(jiff::SignedDuration::unsigned_abs).or(self.budget)
+    }
+
+    /// With `budget` for the first link, if nothing limits that yet.
+    pub fn or_first_budget(&self, budget: Option<Duration>) -> Self {
+        let mut timings = self.clone();
+        let is_open = |link: &&mut Link| self.first_budget().is_none() && link.member_budget.is_none();
+        if let Some(first) = timings.links.first_mut().filter(is_open) {
+            first.budget = budget.map(span);
+        }
+        timings
+    }
+
     pub fn has_none_but_budget(&self) -> bool {
         self.links.iter().all(|link| *link == Link::default())
     }

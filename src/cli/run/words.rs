@@ -26,7 +26,7 @@ struct RawWords {
     /// A file, a directory, or - for standard input. If it has a gate, that is run. Otherwise it is like --manifests
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Read the directories within the directory of -f too
+    /// Read the directories within a directory too
     #[arg(short = 'R', long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     recursive: Option<bool>,
     /// Wait for the objects that `kubectl kustomize` gives for this directory

@@ -17,7 +17,7 @@ pub use jobs::JobEvents;
 pub use pin::pin_of;
 pub use roster::Roster;
 
-use super::{Progress, TargetState, UnreadyObject, link::rank, related::UNREADY_KEPT};
+use super::{Progress, TargetState, UnreadyObject, link::rank, members::UNREADY_KEPT};
 use crate::{
     graph::{Edge, Relation},
     health::{Verdict, Warning, WarningKind, Why},

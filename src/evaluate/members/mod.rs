@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// How many members that are not ready a state names, and a summary keeps.
-const NOT_READY_NAMED: usize = 10;
+pub(super) const UNREADY_KEPT: usize = 10;
 /// What an entry takes in memory beside its name and message, roughly.
 const ENTRY_BYTES: usize = 128;
 
@@ -173,7 +173,7 @@ impl Members {
     /// added, but no change can be applied.
     pub fn summarize(&mut self) {
         (self.is_summary, self.size, self.all) = (true, 0, HashMap::new());
-        while self.not_ready.len() > NOT_READY_NAMED {
+        while self.not_ready.len() > UNREADY_KEPT {
             self.not_ready.pop_last();
         }
         if let Some(extras) = &mut self.extras {
@@ -270,7 +270,7 @@ impl Members {
     }
 
     pub(super) fn unready(&self, collection: &Arc<Collection>) -> impl Iterator<Item = UnreadyObject> {
-        self.not_ready.iter().take(NOT_READY_NAMED).map(|(place, shortfall)| UnreadyObject {
+        self.not_ready.iter().take(UNREADY_KEPT).map(|(place, shortfall)| UnreadyObject {
             collection: collection.clone(),
             key: place.1.clone(),
             verdict: shortfall.verdict,

@@ -78,14 +78,8 @@ fn an_object_with_a_generated_name_is_kept_apart() {
     let manifest = [job("name: a, generateName: a-"), job("name: null, generateName: b-, namespace: x")].join("---\n");
     let hooks = [json!({"events": ["pre-install"], "manifest": job("generateName: c-")})];
     let contents = unpacked(&json!({"version": 1, "manifest": manifest, "hooks": hooks}).to_string()).unwrap();
-    let unnamed = |namespace: Option<&str>, prefix: &str| UnnamedObject {
-        api_version: "batch/v1".into(),
-        kind: "Job".into(),
-        namespace: namespace.map(Into::into),
-        generate_name: prefix.into(),
-    };
     assert_eq!(contents.objects.iter().map(ToString::to_string).collect::<Vec<_>>(), ["Job/a"]);
-    assert_eq!(contents.unnamed, [unnamed(Some("x"), "b-")]);
+    assert_eq!(contents.unnamed, [UnnamedObject { kind: "Job".into(), generate_name: "b-".into() }]);
 }
 
 #[test]

@@ -61,9 +61,11 @@ impl ApplyProgress {
         let revision = revision.unwrap_or(attempted);
         let checking = conditions.get("Healthy").filter(|it| named_revision(*it) == Some(revision));
 
-        // It takes up no new spec during a health check, and that may be waiting for this very gate.
-        let is_busy = |check: &Condition<'_>| check.is("Unknown") && reconciling.is_some_and(is_of_same_spec(*check));
         let generation_of = |condition: Condition<'_>| condition.json.number("observedGeneration");
+        // It takes up no new spec during a health check, and that may be waiting for this very gate.
+        let is_busy = |check: &Condition<'_>| {
+            check.is("Unknown") && reconciling.is_some_and(|it| generation_of(it) == generation_of(*check))
+        };
         let generation = checking.filter(is_busy).and_then(generation_of).unwrap_or(fields.count("generation"));
         let is_current = |it: &Condition<'_>| generation_of(*it).is_none_or(|seen| seen >= generation);
         let has_finished = fields.text("lastAppliedRevision") == revision
@@ -81,10 +83,6 @@ impl ApplyProgress {
         let version = Applied { revision: crate::text::line(revision, api::limits::NAME_CHARS), generation };
         Self { version, stage, timeout: timeout.unwrap_or_default().max(SHORTEST_TIMEOUT) }
     }
-}
-
-fn is_of_same_spec(one: Condition<'_>) -> impl Fn(Condition<'_>) -> bool {
-    move |other| one.json["observedGeneration"] == other.json["observedGeneration"]
 }
 
 #[cfg(test)]

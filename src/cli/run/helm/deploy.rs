@@ -128,7 +128,7 @@ impl Deploy<'_> {
                 }
             }
         };
-        let Ok(revision) = timeout(self.plan.given_budget().unwrap_or(UNBOUNDED), begun).await else { return true };
+        let Ok(revision) = timeout(self.plan.given_budget.unwrap_or(UNBOUNDED), begun).await else { return true };
         let gate = watched.insert(self.plan.beside_helm(vec![self.target(revision)], Duration::ZERO));
         matches!(self.plan.runner.drive(gate, None, progress, false).await, Ok(Exit::Failure))
             && self.own_record().await.is_ok_and(|own| own.is_some_and(|record| record.is_pending()))

@@ -30,10 +30,12 @@ pub async fn run(
     command: &HelmCommand,
     runner: &Runner,
     gate: Gate,
+    given_budget: Option<Duration>,
     last_seen: &mut Option<Gate>,
 ) -> Result<Exit, Error> {
     let spec = Spec::clone(gate.spec.as_ref().map_err(|problem| Error::BadInput(problem.to_string()))?);
-    let plan = Plan { command, runner, gate, spec };
+    // A budget of 0 is for the look after Helm.
+    let plan = Plan { command, runner, gate, spec, given_budget: given_budget.filter(|budget| !budget.is_zero()) };
     match command.action {
         Action::Uninstall => uninstall::run(&plan, last_seen).await,
         Action::Install | Action::Upgrade | Action::Rollback => deploy::run(&plan, last_seen).await,
@@ -53,6 +55,8 @@ struct Plan<'a> {
     runner: &'a Runner,
     gate: Gate,
     spec: Spec,
+    /// The first link's, unless that is only Helm's `--timeout`.
+    given_budget: Option<Duration>,
 }
 
 impl Plan<'_> {
@@ -60,17 +64,11 @@ impl Plan<'_> {
         &self.spec.links[0].wait_for[..self.command.releases.len()]
     }
 
-    /// The first link's, if one was given. A budget of 0 is for the look after Helm.
-    fn given_budget(&self) -> Option<Duration> {
-        let given = self.spec.links[0].budget.as_ref().or(self.spec.budget.as_ref());
-        given?.get().map(jiff::SignedDuration::unsigned_abs).filter(|budget| !budget.is_zero())
-    }
-
     fn beside_helm(&self, targets: Vec<Target>, fail_after: Duration) -> Gate {
         let link = Link {
             name: "helm".into(),
             wait_for: targets,
-            budget: Some(span(self.given_budget().unwrap_or(UNBOUNDED))),
+            budget: Some(span(self.given_budget.unwrap_or(UNBOUNDED))),
             fail_after: Some(span(fail_after)),
             stable_for: None,
             ..self.spec.links[0].clone()
@@ -82,9 +80,6 @@ impl Plan<'_> {
     fn after_helm(&self, targets: Vec<Target>) -> Gate {
         let mut links = self.spec.links.clone();
         links[0].wait_for.splice(..self.releases().len(), targets);
-        if self.spec.budget.is_none() && links[0].budget.is_none() && links[0].member_budget.is_none() {
-            links[0].budget = self.command.timeout().map(span);
-        }
         links.retain(|link| !link.wait_for.is_empty());
         self.with_links(links)
     }

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     pin::pin,
+    sync::Arc,
     time::Duration,
 };
 
@@ -15,7 +16,7 @@ use super::{
     records::{self, Records},
 };
 use crate::{
-    api::{Gate, ObjectRef, State, Target},
+    api::{Gate, ObjectRef, Phase, State, Status, Target},
     cli::{
         Error, Exit, exit::unless_signalled, output, progress::ProgressView, render::Detail, run::json_path::literal,
     },
@@ -62,6 +63,8 @@ pub async fn run(plan: &Plan<'_>, last_seen: &mut Option<Gate>) -> Result<Exit, 
     let gate = plan.after_helm([gone(&left), release.pods].concat());
     if gate.spec.as_ref().is_ok_and(|spec| spec.links.is_empty()) {
         output::eprint("There is nothing left to wait for.\n");
+        *last_seen =
+            Some(Gate { status: Arc::new(Status { phase: Some(Phase::Passed), ..Status::default() }), ..gate });
         return Ok(Exit::Success);
     }
     plan.runner.run(last_seen.insert(gate), None).await

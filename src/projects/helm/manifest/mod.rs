@@ -14,9 +14,7 @@ const NAME_BYTES: usize = 4096;
 /// An object with `generateName` and no name. Helm does not record the name that the API server gave it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UnnamedObject {
-    pub api_version: String,
     pub kind: String,
-    pub namespace: Option<String>,
     pub generate_name: String,
 }
 
@@ -64,12 +62,9 @@ impl Manifest {
             (1..=NAME_BYTES, _) => {
                 self.objects.push(ObjectRef::new(api_version, kind, namespace.unwrap_or_default(), name));
             }
-            (0, 1..=NAME_BYTES) => self.unnamed.push(UnnamedObject {
-                api_version: api_version.into(),
-                kind: kind.into(),
-                namespace: namespace.map(Into::into),
-                generate_name: generate_name.into(),
-            }),
+            (0, 1..=NAME_BYTES) => {
+                self.unnamed.push(UnnamedObject { kind: kind.into(), generate_name: generate_name.into() });
+            }
             _ => return Err(RecordError::Corrupt),
         }
         // More than may be members, as `except` has yet to leave some out.
