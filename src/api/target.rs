@@ -217,6 +217,10 @@ impl Target {
         self.is_set_of_pods_or_jobs() && self.kind == "Job"
     }
 
+    pub fn awaits_jobs(&self) -> bool {
+        self.is_named_job() || self.is_set_of_jobs()
+    }
+
     pub fn is_named_gate(&self) -> bool {
         (self.group(), self.kind.as_str()) == (GROUP, KIND) && self.name.is_some()
     }

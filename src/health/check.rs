@@ -2,6 +2,7 @@
 
 use std::{cell::OnceCell, collections::BTreeMap};
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{Facts, Judgement, Membership, cel, gate, lua, standard};
@@ -74,14 +75,14 @@ impl Check<'_> {
         self.target.has_ready_condition() && kubernetes::wanted_pods(object).is_some()
     }
 
-    /// Whether it is a Job of a set that has ended, and that its TTL removes.
-    pub(super) fn is_expiring_job(&self, object: &Value) -> bool {
-        let has_ended =
-            |it: &Value| ["Complete", "Failed", "FailureTarget"].contains(&it.text("type")) && it["status"] == "True";
-        self.target.is_set_of_jobs()
-            && self.facts.relation.is_none()
-            && object.number("spec.ttlSecondsAfterFinished").is_some()
-            && object.items("status.conditions").iter().any(has_ended)
+    /// When its TTL removes it, if it is a Job of a set and has ended.
+    pub(super) fn job_expiry(&self, object: &Value) -> Option<Timestamp> {
+        let is_of_set = self.target.is_set_of_jobs() && self.facts.relation.is_none();
+        let ttl = object.number("spec.ttlSecondsAfterFinished").filter(|_| is_of_set)?;
+        let is_end =
+            |it: &&Value| ["Complete", "Failed", "FailureTarget"].contains(&it.text("type")) && it["status"] == "True";
+        let ended = object.items("status.conditions").iter().rfind(is_end)?.time("lastTransitionTime");
+        ended.unwrap_or(self.facts.now).checked_add(SignedDuration::from_secs(ttl)).ok()
     }
 
     /// `None` unless the target asks for a revision, or the object is a member that inherits one.
@@ -158,7 +159,7 @@ impl<'a> Evaluation<'a> {
             State::Absent => return Finding::progressing("still exists").with_why(Why::StillPresent),
             State::Exists => {}
             // That deletes it in the foreground, which must not hide how it ended.
-            _ if self.check.is_expiring_job(object.json) => {}
+            _ if self.check.job_expiry(object.json).is_some() => {}
             State::Ready | State::Serving | State::Succeeded => {
                 if let Some(not_yet_judgeable) = standard::not_yet_judgeable(object) {
                     return not_yet_judgeable;

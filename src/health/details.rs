@@ -58,8 +58,8 @@ pub struct Details {
     pub warning: Option<Warning>,
     /// Of a member that is a Job.
     pub job: Option<Box<JobInstance>>,
-    /// It is a Job of a set that has failed, and its TTL will remove it.
-    pub has_ttl: bool,
+    /// When its TTL removes it, if it is a Job of a set and has ended.
+    pub expires_at: Option<Timestamp>,
     pub record: Option<Box<ReleaseRecord>>,
     /// A hash of the revision that it is at, if `atRevision` asks for another.
     pub other_revision: Option<u64>,
@@ -130,7 +130,9 @@ impl Check<'_> {
         if let Some(Arrival::NotYet(_, other)) = self.arrival(judged) {
             details.other_revision = other.map(stable_hash);
         }
-        details.has_ttl = verdict == Verdict::Failed && self.is_expiring_job(object);
+        // Under `maxCount`, the wait may be for the TTL to remove it.
+        let is_kept = verdict == Verdict::Failed || (verdict == Verdict::Ready && self.target.max_count().is_none());
+        details.expires_at = self.job_expiry(object).filter(|_| is_kept);
         if progress {
             details.milestones = milestones::of(object, verdict == Verdict::Ready);
             details.milestones.extend(self.target.max_count().map(|_| milestones::of_leftover()));

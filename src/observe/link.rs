@@ -82,7 +82,7 @@ impl LinkObserver {
         current.shrink_to_fit();
         let ahead = targets(first_ahead..gate.spec.links.len()).filter(|index| {
             let target = gate.spec.target(*index);
-            if mode == Mode::Open { needs_lookahead(target) } else { target.is_named_job() }
+            if mode == Mode::Open { needs_lookahead(target) } else { target.awaits_jobs() }
         });
         let ahead: Vec<_> = ahead.map(observe).collect();
         let states = Arc::new(Mutex::new(vec![TargetState::unread(); current.len()]));

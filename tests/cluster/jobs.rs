@@ -1,7 +1,8 @@
 //! Jobs that are gone before their link looks at them.
 
 use crate::support::{
-    Cluster, Fault, Gate, Namespace, Object, Operator, Proxy, Value, WatchFault, json, link, text, wait_for, wait_until,
+    Cluster, Fault, Gate, Namespace, Object, Operator, Proxy, Run, Value, WatchFault, json, link, text, wait_for,
+    wait_until,
 };
 
 pub fn create_job(ns: &Namespace, ttl: u32) -> Object {
@@ -262,6 +263,59 @@ fn the_first_of_a_set_may_fail_before_the_others_exist() {
     run("b", "Succeeded");
     run("c", "Succeeded");
     gate.wait_for_phase("Passed");
+}
+
+const LATER_SET: &str = "
+links:
+- {name: first, waitFor: [{apiVersion: example.com/v1, kind: Widget, name: first}]}
+- {name: jobs, failAfter: 0s, waitFor: [{apiVersion: batch/v1, kind: Job, all: true}]}";
+
+/// Returns once the operator is watching the Jobs of the gate's second link.
+fn gate_with_later_set(ns: &Namespace, proxy: &Proxy) -> (Operator, Gate) {
+    let (operator, gate) = (ns.operator().through(proxy).start(), ns.gate("gate", LATER_SET));
+    wait_until("the Jobs to be watched", || proxy.open_watches().iter().any(|it| it.path.ends_with("/jobs")));
+    (operator, gate)
+}
+
+fn completed_job(ns: &Namespace, name: &str) {
+    let spec = "{template: {spec: {restartPolicy: Never, containers: [{name: main, image: none}]}}}";
+    let job = ns.apply(&format!("{{apiVersion: batch/v1, kind: Job, metadata: {{name: {name}}}, spec: {spec}}}"));
+    end_pod(ns, &job, "Succeeded");
+}
+
+#[test]
+fn a_set_counts_a_job_that_ended_and_was_removed_before_its_link() {
+    for (end, phase) in [("Failed", "Failed"), ("Succeeded", "Passed")] {
+        let ns = Namespace::new();
+        let proxy = Proxy::start(&ns.cluster);
+        let (_operator, gate) = gate_with_later_set(&ns, &proxy);
+        if end == "Failed" {
+            completed_job(&ns, "other");
+        }
+        let job = create_job(&ns, 0);
+        end_pod(&ns, &job, end);
+        job.wait_until_gone();
+        ns.widget("first").set_ready(true);
+        let ended = gate.wait_for_status("a result", |status| status["phase"] != "Waiting");
+        assert_eq!(ended["phase"], phase, "{ended}");
+    }
+}
+
+#[test]
+fn a_set_does_not_count_a_job_of_the_last_deploy_that_this_one_has_removed() {
+    for end in ["Failed", "Succeeded"] {
+        let ns = Namespace::new();
+        let (proxy, old) = (Proxy::start(&ns.cluster), create_job(&ns, 3600));
+        end_pod(&ns, &old, end);
+        let condition = if end == "Failed" { "Failed" } else { "Complete" };
+        ns.kubectl(&["wait", "job/migrate", &format!("--for=condition={condition}")]).run().succeeds();
+        let (_operator, gate) = gate_with_later_set(&ns, &proxy);
+        ns.kubectl(&["delete", "job/migrate"]).run().succeeds();
+        ns.widget("first").set_ready(true);
+        gate.wait_for_message("jobs", "no object matches");
+        completed_job(&ns, "next");
+        gate.wait_for_phase("Passed");
+    }
 }
 
 #[test]

@@ -216,7 +216,7 @@ impl Jobs {
                 Verdict::Degraded,
                 format!("was deleted, and {}", no_event("that it completed")),
             ),
-            Some(_) => Judgement::new(Verdict::Ready, "completed, and is gone"),
+            Some(_) => completed_and_gone(),
             None if self.is_old => not_checked("was applied over an hour ago"),
             // Helm waited for it, and most hooks are deleted as soon as they succeed.
             None if self.are_hooks && !self.are_events_forbidden => not_checked("no Event shows how it ended"),
@@ -233,6 +233,10 @@ impl Jobs {
         stored.retain(|job| job.namespace != self.namespace || !is_named(&job.name));
         stored.extend(self.seen.values().cloned());
     }
+}
+
+pub(super) fn completed_and_gone() -> Judgement {
+    Judgement::new(Verdict::Ready, "completed, and is gone")
 }
 
 pub(super) fn deleted_after(failure: &str) -> Judgement {

@@ -1,10 +1,10 @@
 //! The state of a target that is a whole install: its applier, if it has one, and all its members.
 //!
 //! The members are listed in groups, of one kind in one namespace. A group's `roster` knows which should exist, compares
-//! them with their `pin`, and asks `jobs` how one that is gone had ended. `failed_jobs` does
+//! them with their `pin`, and asks `jobs` how one that is gone had ended. `ended_jobs` does
 //! that for a set. `release` stands in for the applier under Helm.
 
-mod failed_jobs;
+mod ended_jobs;
 mod jobs;
 mod pin;
 pub mod release;
@@ -12,7 +12,7 @@ mod roster;
 
 use std::{borrow::Cow, fmt::Write};
 
-pub use failed_jobs::FailedJobs;
+pub use ended_jobs::EndedJobs;
 pub use jobs::JobEvents;
 pub use pin::pin_of;
 pub use roster::Roster;

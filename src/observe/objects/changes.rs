@@ -1,5 +1,6 @@
 //! Applies what a watch brings.
 
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{Coverage, ObjectObserver, fetch::charge_or_summarize};
@@ -75,8 +76,9 @@ impl ObjectObserver {
                 if let Some(roster) = self.scope.as_mut().and_then(|scope| scope.roster.as_mut()) {
                     roster.account_for(members, object.key.clone());
                 }
-                if let Some(failed) = &mut self.failed_jobs {
-                    failed.account_for(members, &gate.status, self.index);
+                if let Some(ended) = &mut self.ended_jobs {
+                    let now = Timestamp::now() - self.reader.clock_lead();
+                    ended.account_for(members, Some(&object.key), &gate.status, self.index, now);
                 }
                 members.note_progress();
             }

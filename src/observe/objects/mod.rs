@@ -29,7 +29,7 @@ use crate::{
     concurrency::Charge,
     evaluate::{
         Listing, Members, Reading, TargetState, VersionRange,
-        install::{FailedJobs, JobEvents, Roster},
+        install::{EndedJobs, JobEvents, Roster},
     },
     graph::{Edge, Relation},
     health::Tracking,
@@ -42,7 +42,7 @@ const LOOKAHEAD_DISCOVERY_AGE: Duration = Duration::from_secs(1);
 /// A Job's TTL may delete it before its link starts. A kind that should be absent may be removed by then, and would
 /// look like a typo.
 pub fn needs_lookahead(target: &Target) -> bool {
-    target.is_named_job() || (target.state() == State::Absent && target.allow_unserved != Some(true))
+    target.awaits_jobs() || (target.state() == State::Absent && target.allow_unserved != Some(true))
 }
 
 /// What tells of changes since the last list.
@@ -98,7 +98,7 @@ pub struct ObjectObserver {
     was_served: bool,
     job: Option<Box<FollowedJob>>,
     /// Only for a set of Jobs.
-    failed_jobs: Option<Box<FailedJobs>>,
+    ended_jobs: Option<Box<EndedJobs>>,
     /// If the last list lacked Jobs that an earlier run had.
     job_events: Option<Box<JobEvents>>,
 }
@@ -109,8 +109,8 @@ impl ObjectObserver {
         let charge = || shared.member_budget.account(&gate.gate.namespace).charge();
         let job = target.is_named_job().then(|| Box::new(FollowedJob::restored(gate, index, charge())));
         let was_served = gate.status.served_kinds.contains(&target.group_kind());
-        let failed_jobs = target.is_set_of_jobs().then(Box::default);
-        Self { was_served, job, failed_jobs, ..Self::unread(shared.reader(gate), shared, index) }
+        let ended_jobs = target.is_set_of_jobs().then(Box::default);
+        Self { was_served, job, ended_jobs, ..Self::unread(shared.reader(gate), shared, index) }
     }
 
     pub fn of_edge(shared: Arc<Observers>, gate: &GateContext, index: TargetIndex, edge: Edge) -> Self {
@@ -184,7 +184,7 @@ impl ObjectObserver {
             is_unwatchable: false,
             was_served: false,
             job: None,
-            failed_jobs: None,
+            ended_jobs: None,
             job_events: None,
         }
     }
@@ -302,7 +302,7 @@ impl ObjectObserver {
     }
 
     pub async fn look_ahead(&mut self, gate: &GateContext, until: Instant) {
-        if self.job.is_some() {
+        if self.job.is_some() || self.ended_jobs.is_some() {
             self.catch_up(gate, false, Some(until)).await;
         } else {
             self.look_up_kind(gate.spec.target(self.index), until).await;
@@ -329,8 +329,8 @@ impl ObjectObserver {
         if let Some(roster) = self.scope.as_ref().and_then(|scope| scope.roster.as_ref()) {
             roster.remember(&mut remembered.member_jobs);
         }
-        if let Some(failed) = &self.failed_jobs {
-            failed.remember(&gate.status, self.index, &mut remembered.member_jobs);
+        if let Some(ended) = &self.ended_jobs {
+            ended.remember(&gate.status, self.index, &mut remembered.member_jobs);
         }
         let target = gate.spec.target(self.index);
         // What is left of a set of Jobs once they are gone is how it was last seen.
@@ -339,7 +339,9 @@ impl ObjectObserver {
             let is_own = |it: &JobOutcome| it.is_of(&gate.spec, self.index);
             if !self.state(gate).is_ready() {
                 remembered.jobs.retain(|it| !is_own(it));
-            } else if let (false, Ok(position)) = (remembered.jobs.iter().any(is_own), self.index.target.try_into()) {
+            } else if let (false, Ok(position)) = (remembered.jobs.iter().any(is_own), self.index.target.try_into())
+                && gate.status.links[self.index.link].started_at.is_some()
+            {
                 let (link, now) = (&gate.spec.links[self.index.link].name, as_stored(Timestamp::now()));
                 remembered.jobs.push(JobOutcome::succeeded(link, position, now, [].into()));
             }

@@ -135,8 +135,14 @@ impl ObjectObserver {
                 Timestamp::now(),
             );
         }
-        if let Some(failed) = &mut self.failed_jobs {
-            failed.account_for(&mut members, &gate.status, self.index);
+        if let Some(ended) = &mut self.ended_jobs {
+            ended.account_for(
+                &mut members,
+                None,
+                &gate.status,
+                self.index,
+                Timestamp::now() - self.reader.clock_lead(),
+            );
         }
         self.job_events = job_events.filter(|_| self.scope.as_ref().is_none_or(|it| it.is_for_versions)).map(Box::new);
         if let Some(charge) = &mut charge {
