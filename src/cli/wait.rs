@@ -86,6 +86,7 @@ pub fn run(args: &Args, flags: &Connection) -> Result<Exit, Error> {
         if common.words.links[0].revision.as_ref().is_some_and(|it| it.trim().is_empty()) {
             return Err(Error::BadInput(run::EMPTY_REVISION.into()));
         }
+        flags.check_namespace(namespace.as_deref())?;
         if let Some(namespace) = namespace {
             connection.namespaces = vec![namespace];
         }

@@ -160,6 +160,7 @@ fn an_object_is_deleted_with_its_definition() {
     wait("--timeout=0").exits_with(1);
     ns.kubectl(&["delete", &definition]).run().succeeds();
     wait("--timeout=90s").succeeds();
+    ns.installgate(&["wait", &definition, "Deploymnt.v1.apps/web", "--for=delete", "--timeout=1s"]).run().exits_with(1);
 }
 
 #[test]

@@ -138,6 +138,15 @@ fn a_failed_read_of_a_gates_targets_is_tried_again() {
 }
 
 #[test]
+fn wait_refuses_a_gate_whose_file_names_another_namespace() {
+    let (ns, _operator) = deployed_once();
+    let file = ns.gate_named("web").get().to_string();
+    ns.installgate(&["wait", "-f=-", "-n", &ns.name]).run_with_input(&file).exits_with(0);
+    let refused = ns.installgate(&["wait", "-f=-", "-n", "default"]).run_with_input(&file).exits_with(2);
+    assert_contains(&refused.stderr, &["and -n says default"]);
+}
+
+#[test]
 fn wait_refuses_an_empty_revision() {
     let (ns, _operator) = deployed_once();
     let refused = ns.installgate(&["wait", "web", "--revision", ""]).run().exits_with(2);

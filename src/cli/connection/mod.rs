@@ -93,6 +93,14 @@ impl Connection {
         if let [only] = &self.namespaces[..] { Some(only) } else { None }
     }
 
+    /// Refuses a gate whose file puts it in another namespace than `-n` names.
+    pub fn check_namespace(&self, of_gate: Option<&str>) -> Result<(), Error> {
+        match of_gate.zip(self.namespace()).filter(|(own, given)| own != given) {
+            Some((own, given)) => Err(Error::BadInput(format!("the gate is in namespace {own}, and -n says {given}"))),
+            None => Ok(()),
+        }
+    }
+
     pub fn namespace_or<'a>(&'a self, default: &'a str) -> &'a str {
         self.namespace().unwrap_or(default)
     }

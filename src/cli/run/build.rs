@@ -100,11 +100,10 @@ fn has_written_type(target: &Target) -> bool {
 
 /// A kind goes with its definition, so its objects are gone too.
 fn allow_deleted_kinds(targets: &mut [Target]) {
-    let is_definition = |target: &Target| target.kind == "CustomResourceDefinition";
-    if targets.iter().any(|target| is_definition(target) && target.state() == State::Absent) {
-        for target in targets.iter_mut().filter(|target| !is_definition(target) && target.state() == State::Absent) {
-            target.allow_unserved = Some(true);
-        }
+    let definitions = targets.iter().filter(|it| it.kind == "CustomResourceDefinition" && it.state() == State::Absent);
+    let groups: Vec<_> = definitions.filter_map(|it| Some(it.name.as_ref()?.split_once('.')?.1.to_owned())).collect();
+    for target in targets.iter_mut().filter(|it| groups.iter().any(|group| group == it.group())) {
+        target.allow_unserved = Some(true);
     }
 }
 

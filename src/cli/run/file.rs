@@ -66,10 +66,7 @@ impl Inputs {
         let manifest = Manifest::check(self.into_gate(name)?, connection.namespace_or("default"), sandbox).await;
         output::eprint(&manifest.report());
         let Manifest { name, namespace, object, spec: Some(spec), .. } = manifest else { return Ok(None) };
-        if let Some((own, given)) = namespace.as_deref().zip(connection.namespace()).filter(|(own, given)| own != given)
-        {
-            return Err(Error::BadInput(format!("the gate is in namespace {own}, and -n says {given}")));
-        }
+        connection.check_namespace(namespace.as_deref())?;
         Ok(Some(Draft { name, namespace, spec, object: Some(object) }))
     }
 
