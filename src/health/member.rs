@@ -245,7 +245,7 @@ fn offering_except(object: Object<'_>, mut judgement: Judgement) -> Judgement {
 /// A PVC that no pod has asked for is ready if its class waits for one. A member that uses it waits by itself.
 fn delayed_binding(pvc: Object<'_>) -> Option<Edge> {
     let (class, relation) =
-        (pvc.text("spec.storageClassName"), Relation::BindsBy { claim: pvc.text("metadata.name").into() });
+        (kubernetes::storage_class_of(pvc.json), Relation::BindsBy { claim: pvc.text("metadata.name").into() });
     let is_unused = pvc.text("status.phase") == "Pending"
         && pvc.text("spec.volumeName").is_empty()
         && !kubernetes::has_consumer(pvc.json);

@@ -15,7 +15,7 @@ use crate::{
     },
     graph::Edge,
     health::Fields,
-    projects::kubernetes::{STORAGE_CLASS, data_source, has_consumer},
+    projects::kubernetes::{STORAGE_CLASS, data_source, has_consumer, storage_class_of},
 };
 
 const MOST_PVCS: usize = 8;
@@ -67,7 +67,7 @@ impl Walk<'_> {
             "Lost" => return Some(fault(format!("has lost its volume {volume}"))),
             _ => {}
         }
-        let class_name = pvc.text("spec.storageClassName");
+        let class_name = storage_class_of(pvc);
         let (why, patience) = match self.get(STORAGE_CLASS, "", class_name) {
             _ if !volume.is_empty() => {
                 let refusal = self.events(pvc).into_iter().find(|event| event.severity == "Warning");

@@ -62,10 +62,12 @@ impl DesiredState {
     }
 }
 
-/// False for the kinds that controllers rewrite in any healthy install. A Secret's values are never read.
+/// False for the kinds that controllers rewrite in any healthy install, as a queue does a Job's pod template. A
+/// Secret's values are never read.
 fn is_comparable(object: &Value) -> bool {
     match group_kind(object) {
         ("", "Secret" | "ServiceAccount" | "Pod" | "Node" | "Endpoints" | "PersistentVolume")
+        | ("batch", "Job")
         | ("discovery.k8s.io" | "coordination.k8s.io", _) => false,
         ("admissionregistration.k8s.io", kind) => !kind.ends_with("WebhookConfiguration"),
         ("rbac.authorization.k8s.io", _) => object["aggregationRule"].is_null(),
@@ -81,7 +83,7 @@ pub fn pin_of(object: &Value) -> Option<Pin> {
         let Judgement { verdict, message, .. } = health::standard(object, Timestamp::UNIX_EPOCH);
         sighting("", object.text("metadata.name"), Some(&instance), verdict, &message)
     });
-    (uid.is_some() || generation.is_some()).then(|| {
+    uid.is_some().then(|| {
         let desired_state = serde_json::to_string(&DesiredState::of(object)).unwrap_or_default().into();
         Pin { uid, generation, desired_state, job }
     })

@@ -116,3 +116,18 @@ fn an_object_with_no_generation_is_compared_too_unless_controllers_rewrite_it() 
         assert_eq!(pin_of(&green).unwrap().desired_state.contains("green"), verdict == Failed, "{kind}");
     }
 }
+
+#[test]
+fn a_generation_that_is_left_in_a_manifest_pins_nothing() {
+    let mut manifest = version(CUSTOM, 4, "size: 1");
+    manifest["metadata"]["uid"].take();
+    assert_eq!(judged(&manifest, &version(CUSTOM, 1, "size: 1")), (Ready, String::new()));
+}
+
+#[test]
+fn a_queue_may_tell_a_job_where_to_run() {
+    let job = |generation, more: &str| {
+        version("batch/v1 Job", generation, &format!("template: {{spec: {{containers: [{{image: a}}], {more}}}}}"))
+    };
+    assert_eq!(judged(&job(1, ""), &job(2, "nodeSelector: {pool: spot}")), (Ready, String::new()));
+}

@@ -91,6 +91,7 @@ v1 PersistentVolume:
 - [Ready, Available, {status: {phase: Available}}]
 - [Progressing, Released, {status: {phase: Released}}]
 v1 ResourceQuota:
+- [Progressing, count/widgets.example.com has not been counted, {spec: {hard: {count/widgets.example.com: "4"}}, status: {hard: {count/widgets.example.com: "4"}}}]
 - [Ready, in force, {spec: {hard: {limits.nvidia.com/gpu: "4"}}, status: {hard: {limits.nvidia.com/gpu: "4"}}}]
 - [Progressing, pods has not been counted, {spec: {hard: {pods: "5"}}, status: {}}]
 - [Ready, in force, {spec: {hard: {pods: "5"}}, status: {hard: {pods: "5"}, used: {pods: "0"}}}]

@@ -110,6 +110,8 @@ fn only_a_pvc_that_no_pod_has_asked_for_rests_on_its_class() {
     let class =
         Edge::named(Relation::BindsBy { claim: "data".into() }, ("storage.k8s.io/v1", "StorageClass"), "", "local");
     assert_eq!(edges(&pvc("name: data")), [class]);
+    let annotated = edges(&pvc("name: data, annotations: {volume.beta.kubernetes.io/storage-class: old}"));
+    assert_eq!(annotated[0].to.subset, Subset::Named("old".into()));
     assert_eq!(pvc("annotations: {volume.kubernetes.io/selected-node: a}").verdict, Progressing);
 }
 

@@ -57,8 +57,10 @@ pub fn volume(object: Object<'_>) -> Finding {
 /// Until its controller has counted what is used, a quota refuses everything that it covers.
 pub fn quota(object: Object<'_>) -> Finding {
     let mut limited = object.at("spec.hard").as_object().into_iter().flatten();
-    // `status.used` never gets a name that the controller cannot count, such as `limits.nvidia.com/gpu`.
-    match limited.find(|(name, limit)| object.at("status.hard")[name] != **limit) {
+    // A custom kind is counted only once the controller has discovered it. Other names are counted at once or, like
+    // `limits.nvidia.com/gpu`, never, and then they refuse nothing.
+    let is_uncounted = |name: &str| name.starts_with("count/") && object.at("status.used")[name].is_null();
+    match limited.find(|(name, limit)| object.at("status.hard")[name] != **limit || is_uncounted(name)) {
         Some((name, _)) => Finding::progressing(format!("the use of {name} has not been counted yet")),
         None => Finding::ready("in force"),
     }

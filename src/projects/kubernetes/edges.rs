@@ -129,6 +129,12 @@ pub fn has_consumer(pvc: &Value) -> bool {
     pvc.at("metadata.annotations")["volume.kubernetes.io/selected-node"].is_string()
 }
 
+/// Kubernetes still prefers the annotation that came before the field.
+pub fn storage_class_of(pvc: &Value) -> &str {
+    let annotated = pvc.at("metadata.annotations")["volume.beta.kubernetes.io/storage-class"].as_str();
+    annotated.unwrap_or(pvc.text("spec.storageClassName"))
+}
+
 pub fn is_of_replica_set(pod: &Value) -> bool {
     pod.items("metadata.ownerReferences").iter().any(|owner| owner.text("kind") == "ReplicaSet")
 }
