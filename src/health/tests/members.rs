@@ -116,6 +116,17 @@ fn only_a_pvc_that_no_pod_has_asked_for_rests_on_its_class() {
 }
 
 #[test]
+fn a_helm_release_that_skips_crds_may_list_what_it_never_applied() {
+    for (policy, expected) in [("Create", false), ("Skip", true)] {
+        let inventory = "{entries: [{id: _a.example.com_apiextensions.k8s.io_CustomResourceDefinition, v: v1}]}";
+        let body = format!("{{spec: {{install: {{crds: {policy}}}}}, status: {{inventory: {inventory}}}}}");
+        let release = object("helm.toolkit.fluxcd.io/v2 HelmRelease", yaml(&body));
+        let members = projects::applier(group_kind(&release)).unwrap().members(&release).unwrap();
+        assert_eq!(matches!(members[0].relation, Relation::Applied { may_skip: true, .. }), expected);
+    }
+}
+
+#[test]
 fn an_inventory_has_what_was_applied_to_this_cluster() {
     let names = |kind, body: &str| {
         let applier = object(kind, yaml(&format!("{{{body}}}")));

@@ -13,8 +13,9 @@ use crate::{
 
 impl Applier for Release {
     fn members(&self, release: &Value) -> Option<Vec<Edge>> {
-        // A Kustomization also lists what `ssa: Ignore` made it skip.
-        members(release, release.text("kind") == "Kustomization")
+        // The inventory also lists what `ssa: Ignore` or `crds: Skip` made Flux skip.
+        let skips_crds = ["spec.install.crds", "spec.upgrade.crds"].iter().any(|path| release.text(path) == "Skip");
+        members(release, release.text("kind") == "Kustomization" || skips_crds)
     }
 
     fn waits_for_members(&self, release: &Value) -> bool {
