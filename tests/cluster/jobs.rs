@@ -319,6 +319,42 @@ fn a_set_does_not_count_a_job_of_the_last_deploy_that_this_one_has_removed() {
 }
 
 #[test]
+fn a_set_forgets_a_failed_job_that_is_replaced_before_its_link() {
+    let ns = Namespace::new();
+    let proxy = Proxy::start(&ns.cluster);
+    let (_operator, gate) = gate_with_later_set(&ns, &proxy);
+    end_pod(&ns, &create_job(&ns, 3600), "Failed");
+    ns.kubectl(&["wait", "job/migrate", "--for=condition=Failed"]).run().succeeds();
+    ns.kubectl(&["delete", "job/migrate"]).run().succeeds();
+    completed_job(&ns, "next");
+    ns.widget("first").set_ready(true);
+    gate.wait_for_phase("Passed");
+}
+
+#[test]
+fn a_set_keeps_its_last_outcome_if_a_hook_comes_and_goes_before_its_link() {
+    let ns = Namespace::new();
+    let (_operator, gate, first) = (ns.operator().start(), ns.gate("gate", LATER_SET), ns.widget("first"));
+    let run_hook = || {
+        completed_job(&ns, "hook");
+        ns.kubectl(&["wait", "job/hook", "--for=condition=Complete"]).run().succeeds();
+    };
+    let delete_hook = || ns.kubectl(&["delete", "job/hook"]).run().succeeds();
+    run_hook();
+    first.set_ready(true);
+    gate.wait_for_run(1, "Passed");
+    delete_hook();
+
+    first.patch(&json!({"spec": {"version": 2}}));
+    first.set_ready(false);
+    gate.wait_for_run(2, "Waiting");
+    run_hook();
+    delete_hook();
+    first.set_ready(true);
+    gate.wait_for_run(2, "Passed");
+}
+
+#[test]
 fn a_set_does_not_pass_because_a_ttl_has_removed_its_failed_job() {
     let ns = Namespace::new();
     let mut operator = ns.operator().start();

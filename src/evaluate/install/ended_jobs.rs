@@ -22,8 +22,9 @@ pub struct EndedJobs {
     link_started: Option<MicroTime>,
     /// Until the link starts, those that had ended by the first look. The deploy may be about to replace them.
     earlier: Option<BTreeSet<ObjectKey>>,
-    failed: BTreeMap<ObjectKey, MemberJob>,
-    /// With the time at which the TTL removes each. Only failures are stored in status.
+    /// With the time at which the TTL removes each, unless it was restored from status.
+    failed: BTreeMap<ObjectKey, (MemberJob, Option<Timestamp>)>,
+    /// Likewise. These are not stored in status.
     completed: BTreeMap<ObjectKey, Timestamp>,
 }
 
@@ -49,19 +50,23 @@ impl EndedJobs {
         let earlier = self.earlier.get_or_insert_with(|| expiring().filter(|_| is_ahead).cloned().collect());
         earlier.retain(|key| expiry_of(key).is_some());
 
-        self.failed.retain(|key, _| members.verdict_of(key).is_none_or(|(verdict, _)| verdict == Verdict::Failed));
+        // A Job that someone deletes before its time is being replaced. Only a link that has seen it fail keeps it.
+        let has_expired = |expiry: Timestamp| expiry.duration_since(now) <= CLOCK_TOLERANCE;
+        self.failed.retain(|key, (_, expiry)| match members.verdict_of(key) {
+            Some((verdict, _)) => verdict == Verdict::Failed,
+            None => !is_ahead || expiry.is_some_and(has_expired),
+        });
         for (key, verdict, why, message) in members.each().take_while(|(_, verdict, ..)| *verdict == Verdict::Failed) {
             let is_new = expiry_of(key).is_some() && why != Why::JobDeleted && !earlier.contains(key);
             if is_new && self.failed.len() < limits::MEMBER_JOBS {
                 let job = sighting(key.namespace().unwrap_or_default(), key.name(), None, verdict, message);
-                self.failed.insert(key.clone(), MemberJob { set, ..job });
+                self.failed.insert(key.clone(), (MemberJob { set, ..job }, expiry_of(key)));
             }
         }
 
-        // A success that someone deleted before its time may be about to be replaced.
         self.completed.retain(|key, expiry| match members.verdict_of(key) {
             Some((verdict, _)) => verdict == Verdict::Ready,
-            None => expiry.duration_since(now) <= CLOCK_TOLERANCE,
+            None => has_expired(*expiry),
         });
         let seen: Vec<_> = changed.map_or_else(|| expiring().collect(), |key| vec![key]);
         for key in seen.into_iter().filter(|key| !earlier.contains(key)) {
@@ -82,12 +87,12 @@ impl EndedJobs {
             *self = Self::default();
         }
         let own = stored.iter().filter(|job| job.set.is_some() && job.set == set);
-        self.failed.extend(own.map(|job| (ObjectKey::new(&job.namespace, &job.name), job.clone())));
+        self.failed.extend(own.map(|job| (ObjectKey::new(&job.namespace, &job.name), (job.clone(), None))));
         (self.link_started, self.earlier) = (link_started.cloned(), None);
     }
 
     fn put_back(&self, members: &mut Members) {
-        for (key, job) in &self.failed {
+        for (key, (job, _)) in &self.failed {
             if members.verdict_of(key).is_none() {
                 members.insert(key.clone(), "", "", deleted_after(job.failure.as_deref().unwrap_or_default()));
             }
@@ -103,7 +108,7 @@ impl EndedJobs {
     pub fn remember(&self, status: &Status, index: TargetIndex, stored: &mut Vec<MemberJob>) {
         if self.link_started.is_some() && self.link_started == status.links[index.link].started_at {
             stored.retain(|job| job.set.map(usize::from) != Some(index.target));
-            stored.extend(self.failed.values().cloned());
+            stored.extend(self.failed.values().map(|(job, _)| job.clone()));
         }
     }
 }

@@ -335,13 +335,13 @@ impl ObjectObserver {
         let target = gate.spec.target(self.index);
         // What is left of a set of Jobs once they are gone is how it was last seen.
         let is_kept = self.scope.is_none() && target.is_set_of_jobs() && gate.status.trigger.is_some();
-        if is_kept && self.members().is_some_and(|it| it.count() > 0) {
+        // Before the link starts, only a failure says anything of how the set will end.
+        let has_started = gate.status.links[self.index.link].started_at.is_some();
+        if is_kept && self.members().is_some_and(|it| if has_started { it.count() > 0 } else { it.failed() > 0 }) {
             let is_own = |it: &JobOutcome| it.is_of(&gate.spec, self.index);
             if !self.state(gate).is_ready() {
                 remembered.jobs.retain(|it| !is_own(it));
-            } else if let (false, Ok(position)) = (remembered.jobs.iter().any(is_own), self.index.target.try_into())
-                && gate.status.links[self.index.link].started_at.is_some()
-            {
+            } else if let (false, Ok(position)) = (remembered.jobs.iter().any(is_own), self.index.target.try_into()) {
                 let (link, now) = (&gate.spec.links[self.index.link].name, as_stored(Timestamp::now()));
                 remembered.jobs.push(JobOutcome::succeeded(link, position, now, [].into()));
             }
