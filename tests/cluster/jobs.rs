@@ -358,12 +358,7 @@ fn a_set_keeps_its_last_outcome_if_a_hook_comes_and_goes_before_its_link() {
 fn a_set_does_not_pass_because_a_ttl_has_removed_its_failed_job() {
     let ns = Namespace::new();
     let mut operator = ns.operator().start();
-    let spec = "{template: {spec: {restartPolicy: Never, containers: [{name: main, image: none}]}}}";
-    end_pod(
-        &ns,
-        &ns.apply(&format!("{{apiVersion: batch/v1, kind: Job, metadata: {{name: ok}}, spec: {spec}}}")),
-        "Succeeded",
-    );
+    completed_job(&ns, "ok");
     let job = create_job(&ns, 0);
     let gate =
         ns.gate("gate", "links: [{name: it, failAfter: 5s, waitFor: [{apiVersion: batch/v1, kind: Job, all: true}]}]");
