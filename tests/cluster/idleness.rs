@@ -1,6 +1,6 @@
 //! What the operator does not do: write without news, or watch what no gate waits for.
 
-use crate::support::{Kind, Namespace, Proxy, Request, holds_for, json, wait_until};
+use crate::support::{Kind, Namespace, Proxy, Request, WIDGET_API, holds_for, json, wait_until};
 
 fn target_watches(proxy: &Proxy) -> usize {
     proxy.open_watches().iter().filter(|watch| watch.resource == "widgets").count()
@@ -48,22 +48,35 @@ fn a_message_that_keeps_changing_is_written_at_most_every_ten_seconds() {
 }
 
 #[test]
-fn a_gate_that_has_passed_or_is_deleted_holds_no_watch() {
+fn a_gate_holds_no_watch_once_it_is_deleted_or_has_passed_its_only_run() {
     let ns = Namespace::new();
     let widget = ns.widget("a");
     let proxy = Proxy::start(&ns.cluster);
     let _operator = ns.operator().through(&proxy).start();
+    let wait_for_a_watch = || wait_until("the widget to be watched", || target_watches(&proxy) > 0);
+    let wait_for_no_watch = || {
+        wait_until("the watch to be closed", || target_watches(&proxy) == 0);
+        // There is also a moment with none before a gate that has passed begins to watch versions.
+        holds_for(2, "no watch is open", || target_watches(&proxy) == 0);
+    };
 
-    let deleted = ns.gate_on_widget("deleted", "a", "budget: 1h");
-    wait_until("the widget to be watched", || target_watches(&proxy) > 0);
-    deleted.delete();
-    wait_until("the watch to be closed", || target_watches(&proxy) == 0);
+    let waiting = ns.gate_on_widget("waiting", "a", "budget: 1h");
+    wait_for_a_watch();
+    waiting.delete();
+    wait_for_no_watch();
 
-    let passing = ns.gate_on_widget("passing", "a", "budget: 1h");
-    wait_until("the widget to be watched", || target_watches(&proxy) > 0);
+    let target = format!("{{apiVersion: {WIDGET_API}, kind: Widget, name: a}}");
+    let once = ns.gate("once", &format!("{{rerun: Never, budget: 1h, links: [{{name: only, waitFor: [{target}]}}]}}"));
+    wait_for_a_watch();
     widget.set_ready(true);
-    passing.wait_for_phase("Passed");
-    wait_until("the watch to be closed", || target_watches(&proxy) == 0);
+    once.wait_for_phase("Passed");
+    wait_for_no_watch();
+
+    let following = ns.gate_on_widget("following", "a", "budget: 1h");
+    following.wait_for_phase("Passed");
+    wait_for_a_watch();
+    following.delete();
+    wait_for_no_watch();
 }
 
 #[test]
