@@ -137,13 +137,13 @@ fn an_account_bounds_even_a_trusted_gate_and_a_later_grant_lets_it_go_on() {
     create_account(&ns);
     let _operator = ns.operator().start();
     let (granted, ungranted) = (config_map(&other, "a"), config_map(&other, "b"));
-    let (granted, ungranted) = (gate(&ns, "a", Some(ACCOUNT), &granted), gate(&ns, "b", Some(ACCOUNT), &ungranted));
+    let granted = gate(&ns, "a", Some(ACCOUNT), &granted);
     assert_refused(&granted, &["list configmaps", &other.name, "ServiceAccount gate", "RoleBinding"]);
     granted.wait_for_cause("Forbidden");
 
     grant(&other, &ns, "{apiGroups: [''], resources: [configmaps], verbs: [list], resourceNames: [a]}");
     granted.wait_for_phase("Passed");
-    assert_refused(&ungranted, &[]);
+    assert_refused(&gate(&ns, "b", Some(ACCOUNT), &ungranted), &[]);
     let set = format!("apiVersion: v1, kind: ConfigMap, all: true, namespace: {}", other.name);
     assert_refused(&gate(&ns, "set", Some(ACCOUNT), &set), &[]);
 }

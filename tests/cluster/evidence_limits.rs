@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use crate::{
     causes::crash,
     support::{
-        BUSYBOX, Cluster, Fault, Gate, Namespace, Proxy, Request, Value, assert_contains, block_on, items, json, link,
-        read_named, seconds_between, text, wait_until,
+        BUSYBOX, Cluster, Fault, Gate, Namespace, Proxy, Request, Value, assert_contains, block_on, holds_for, items,
+        json, link, read_named, seconds_between, text, wait_until,
     },
 };
 
@@ -84,10 +84,12 @@ fn a_read_that_fails_in_passing_does_not_withdraw_the_cause() {
     let cause = gate.cause("ContainerCrashing");
 
     let _rule = proxy.inject(Fault::Refuse(500), |request| request.is("list", "pods"));
-    let reads = || proxy.count(|request| request.is("list", "pods"));
-    let before = reads();
-    wait_until("two more searches", || reads() >= before + 2);
-    assert_eq!(gate.status()["cause"]["message"], *cause);
+    // A refused list is tried again within one search, so the lists of pods do not count the searches.
+    let searches = || proxy.count(|request| request.is("list", "replicasets"));
+    let before = searches();
+    wait_until("a whole search, and the start of the next", || searches() >= before + 2);
+    // Longer than the pause between writes of a message.
+    holds_for(11, "the cause stands", || gate.status()["cause"]["message"] == *cause);
 }
 
 #[test]

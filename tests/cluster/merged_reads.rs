@@ -1,6 +1,6 @@
 //! Reads that share a list cost few requests, and never make the server send large objects that nobody asked for.
 
-use crate::support::{Kind, Namespace, Proxy, Request, Value, block_on, json};
+use crate::support::{Kind, Namespace, Proxy, Request, Value, block_on, json, wait_until};
 
 const LARGE_BYTES: usize = 900_000;
 
@@ -100,7 +100,7 @@ fn the_members_of_an_install_are_read_without_their_large_neighbours() {
 }
 
 #[test]
-fn a_restart_and_its_searches_for_causes_share_small_reads() {
+fn gates_that_start_together_share_small_reads() {
     const GATES: usize = 60;
     let ns = Namespace::new();
     small_among_large(&ns, CONFIG_MAP, 0);
@@ -119,4 +119,29 @@ fn a_restart_and_its_searches_for_causes_share_small_reads() {
     let lists: Vec<_> = proxy.requests().into_iter().filter(|request| request.is("list", "configmaps")).collect();
     assert_no_large_object_is_sent(&ns, &lists);
     assert!(lists.len() < GATES, "{} lists", lists.len());
+}
+
+#[test]
+fn searches_for_causes_share_small_reads() {
+    let ns = Namespace::new();
+    // A search reads an object that is there, and none that is missing.
+    let gate_on = |name: &String| {
+        ns.gate_on(name, "1h", &format!("{{apiVersion: v1, kind: ConfigMap, name: {name}, require: 'false'}}"))
+    };
+    let gates: Vec<_> = small_among_large(&ns, CONFIG_MAP, 60).iter().map(gate_on).collect();
+    let proxy = Proxy::start(&ns.cluster);
+    let _operator = ns.operator().through(&proxy).start();
+    for gate in &gates {
+        gate.wait_for_cause("VersionNotArrived");
+    }
+
+    // The verdicts are watched by now, so only searches list.
+    let is_merged = |request: &Request| {
+        request.is("list", "configmaps") && request.query.get("fieldSelector").is_some_and(|it| it.contains("!="))
+    };
+    let before = proxy.count(is_merged);
+    wait_until("searches to share a list", || proxy.count(is_merged) > before);
+
+    let lists: Vec<_> = proxy.requests().into_iter().filter(|request| request.is("list", "configmaps")).collect();
+    assert_no_large_object_is_sent(&ns, &lists);
 }

@@ -183,7 +183,7 @@ fn without_any_one_resource_that_rbac_grants_a_target_a_cause_or_evidence_is_los
         ("waiter", container("args: [wait, job/schema]"), "state: {terminated: {exitCode: 1}}".into()),
     ];
     for (name, pod, state) in &stuck {
-        let template = format!("{{metadata: {{labels: {{app: {name}}}}}, spec: {{nodeName: a, {pod}}}}}");
+        let template = format!("{{metadata: {{labels: {{app: {name}}}}}, spec: {{{pod}}}}}");
         ns.apply(&format!("{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}}}, spec: {{selector: {{matchLabels: {{app: {name}}}}}, template: {template}}}}}"));
         let pod = wait_for("its pod", || ns.list("v1", "Pod", &format!("app={name}")).pop());
         let status = format!(
@@ -244,4 +244,5 @@ fn without_any_one_resource_that_rbac_grants_a_target_a_cause_or_evidence_is_los
     for resource in &granted {
         assert_ne!(found_without(resource), whole, "{resource} is not needed");
     }
+    assert_eq!(found_without("nothing-again"), whole, "the pods changed, so the comparisons show nothing");
 }

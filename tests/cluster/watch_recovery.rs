@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 
 use crate::support::{
-    Fault, Gate, Kind, Namespace, Object, Operator, Proxy, Request, WatchFault, json, link, timestamp, wait_until,
+    Fault, Gate, Kind, Namespace, Object, Operator, Proxy, Request, WatchFault, json, link, timestamp, wait_for,
+    wait_until,
 };
 
 struct Scene {
@@ -16,6 +17,11 @@ struct Scene {
 
 fn is_target_watch(request: &Request) -> bool {
     request.is("watch", "widgets")
+}
+
+/// Only a watch that is meant to last asks for bookmarks. One that tries whether watches are allowed does not.
+fn is_lasting_watch(request: &Request) -> bool {
+    is_target_watch(request) && request.query.contains_key("allowWatchBookmarks")
 }
 
 impl Scene {
@@ -120,9 +126,7 @@ fn polling_ends_when_the_watch_is_allowed_after_all() {
 
     drop(refusal);
 
-    // Only a watch that is meant to last asks for bookmarks.
-    let is_lasting = |request: &Request| is_target_watch(request) && request.query.contains_key("allowWatchBookmarks");
-    wait_until("the widget to be watched again", || scene.proxy.open_watches().iter().any(is_lasting));
+    wait_until("the widget to be watched again", || scene.proxy.open_watches().iter().any(is_lasting_watch));
 }
 
 #[test]
@@ -136,7 +140,10 @@ fn a_watch_that_a_starting_server_refuses_is_not_given_up() {
 
     scene.break_watch(WatchFault::Drop, "widgets");
 
-    wait_until("another watch after the refused one", || scene.proxy.count(is_target_watch) > watches + 1);
+    let next = wait_for("another watch after the refused one", || {
+        scene.proxy.requests().into_iter().filter(is_target_watch).nth(watches + 1)
+    });
+    assert!(is_lasting_watch(&next), "it went back to polling");
 }
 
 /// Opens a window, and breaks it for a moment where no watch sees that. The window is endless until then, so that a
