@@ -133,6 +133,22 @@ fn a_slow_container_shows_its_log_once_it_has_been_unready_for_ten_seconds() {
 }
 
 #[test]
+fn a_stored_excerpt_is_taken_again_only_for_the_first_output_of_a_probe() {
+    let log_of = |world: World| {
+        let link = world.link(1);
+        let step = LogStep::of(&link, &find_cause(&link, &world.gather(&link), NOW), NOW);
+        let Some(LogStep::Read(log)) = step else { panic!("{step:?}") };
+        log
+    };
+    assert!(!log_of(World::of([running(99)])).has_output_since("starting"));
+
+    let probed = log_of(World::of([running(99), warning(&running(99), "Unhealthy", "Readiness probe failed: no", 1)]));
+    assert!(probed.has_output_since("starting"));
+    assert!(probed.has_output_since("[webhook] starting"), "that is the container's own line");
+    assert!(!probed.has_output_since("starting\n[readiness probe] an earlier output"));
+}
+
+#[test]
 fn the_reason_for_an_exit_is_kept_above_a_stack_trace_or_a_page_of_usage() {
     let shown = |log: String| {
         let world = World { log: log.into(), ..World::of([crashing("a")]) };
