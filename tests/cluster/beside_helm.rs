@@ -138,6 +138,11 @@ impl Release {
         items(&history).iter().map(|revision| text(&revision["status"]).to_owned()).collect()
     }
 
+    /// A failure before this would cancel Helm.
+    fn wait_until_deployed(&self, revision: usize) {
+        wait_until("Helm to finish", || self.history().get(revision - 1).is_some_and(|it| it == "deployed"));
+    }
+
     fn live_image(&self) -> Value {
         self.ns.object("apps/v1", "Deployment", "web").get()["spec"]["template"]["spec"]["containers"][0]["image"]
             .clone()
@@ -151,6 +156,7 @@ fn only_the_new_revision_is_judged_and_rolled_back(release: &Release) {
     let own =
         format!("--rollback --fail-on-cause 1s -o json --junit {} --summary {}", junit.display(), summary.display());
     let mut run = release.upgrade(&own, "--set image=b");
+    release.wait_until_deployed(2);
     let pod = release.fail_to_pull("image=b");
     let output = release.end(&mut run, 1);
     let status = &output.json()["status"];
@@ -177,6 +183,7 @@ fn only_the_new_revision_is_judged_and_rolled_back(release: &Release) {
 
 fn a_first_install_that_fails_is_left_in_place(release: &Release) {
     let mut run = release.command("--rollback --fail-on-cause 1s", "install shop CHART").start();
+    release.wait_until_deployed(1);
     release.fail_to_pull("image=a");
     let output = release.end(&mut run, 1);
     assert_contains(&(output.stdout + &output.stderr), &["Cause (ImagePullFailed)", "no revision was deployed before"]);

@@ -14,9 +14,19 @@ pub fn verdict(gate: &Gate) -> String {
     format!("{} {}", text(&cause["reason"]), text(&cause["message"])).trim().to_owned()
 }
 
+/// Waits until the workloads above `object` are reconciled. A search stops at one that is not.
+fn wait_for_owners(ns: &Namespace, object: &Value) {
+    for owner in items(&object["metadata"]["ownerReferences"]).iter().filter(|it| it["apiVersion"] == "apps/v1") {
+        let owner = ns.object("apps/v1", text(&owner["kind"]), text(&owner["name"]));
+        let is_reconciled = |it: &Value| it["status"]["observedGeneration"] == it["metadata"]["generation"];
+        wait_for_owners(ns, &owner.wait_until("it is reconciled", is_reconciled));
+    }
+}
+
 /// Plays the kubelet for the one pod with these labels, and gives its name.
 pub fn crash(ns: &Namespace, selector: &str) -> String {
     let pod = wait_for("the pod to exist", || ns.list("v1", "Pod", selector).pop());
+    wait_for_owners(ns, &pod);
     let name = text(&pod["metadata"]["name"]);
     ns.object("v1", "Pod", name).patch_status(&json!({"phase": "Running", "containerStatuses": [{
         "name": "main", "image": BUSYBOX, "imageID": "", "ready": false, "restartCount": 3,
@@ -60,10 +70,11 @@ fn a_crash_is_blamed_only_on_its_own_workload_and_its_current_pods() {
     );
 
     web.patch(&json!({"spec": {"template": {"metadata": {"labels": {"version": "2"}}}}}));
-    ns.deployment("neighbour").patch(&json!({"spec": {"paused": true}}));
+    let neighbour = ns.deployment("neighbour");
     crash(&ns, "app=neighbour");
+    neighbour.patch(&json!({"spec": {"paused": true}}));
     let new = wait_for("the new pod", || ns.list("v1", "Pod", "version=2").pop());
-    web.wait_until("it is observed", |web| web["status"]["observedGeneration"] == 2);
+    wait_for_owners(&ns, &new);
     let gate = ns.gate_on("after", "1s", WEB);
     assert_eq!(verdict(&gate), "");
     assert_eq!(gate.status()["diagnostics"]["pods"][0]["name"], new["metadata"]["name"]);

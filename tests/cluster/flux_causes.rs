@@ -12,9 +12,7 @@ fn release(name: &str) -> String {
 /// A Deployment with the marks that Helm gives it, whose pod crashes.
 fn crashing_member(ns: &Namespace, name: &str, release: &str) -> String {
     let marks = json!({"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": ns.name});
-    let deployment = ns.deployment(name);
-    deployment.patch(&json!({"metadata": {"annotations": marks}}));
-    deployment.wait_until("it is observed", |it| it["status"]["observedGeneration"] == it["metadata"]["generation"]);
+    ns.deployment(name).patch(&json!({"metadata": {"annotations": marks}}));
     crash(ns, &format!("app={name}"))
 }
 

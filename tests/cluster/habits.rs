@@ -1,9 +1,10 @@
 //! What people expect of a tool that is like kubectl.
 
-use std::path::Path;
+use std::{path::Path, time::Instant};
 
-use crate::support::{BINARY, Chart, Cluster, Namespace, Run, assert_contains, json, wait_for, yaml};
+use crate::support::{BINARY, Chart, Cluster, Namespace, Run, assert_contains, json, wait_for, wait_until, yaml};
 
+/// A command gives up its one lookup after 2 s, so on a busy cluster it is run again.
 #[test]
 fn a_near_miss_is_suggested_while_the_wait_goes_on() {
     let (ns, other) = (Namespace::new(), Namespace::new());
@@ -21,9 +22,16 @@ fn a_near_miss_is_suggested_while_the_wait_goes_on() {
         ("run --helm-release shpo".into(), "Helm release shpo does not exist: did you mean shop?".into()),
         ("wait storgae --appear-within 5m".into(), "did you mean storage?".into()),
     ] {
-        let mut waiting = ns.installgate(&line.split(' ').collect::<Vec<_>>()).start();
-        waiting.wait_for_output(&advice);
-        assert!(waiting.is_running(), "{line}");
+        let start = || (ns.installgate(&line.split(' ').collect::<Vec<_>>()).start(), Instant::now());
+        let (mut waiting, mut started) = start();
+        wait_until(&format!("{line} to print {advice:?}"), || {
+            let has_advice = (waiting.stdout() + &waiting.stderr()).contains(&advice);
+            assert!(waiting.is_running(), "{line}");
+            if !has_advice && started.elapsed().as_secs() >= 10 {
+                (waiting, started) = start();
+            }
+            has_advice
+        });
     }
     for (line, code, advice) in [
         ("run deploy/storefrnot --budget 0s", 1, "did you mean storefront?"),
@@ -32,8 +40,10 @@ fn a_near_miss_is_suggested_while_the_wait_goes_on() {
         ("run deploymnet/a", 2, "did you mean deployment?"),
         ("status deploy/web", 2, "`installgate why deploy/web`"),
     ] {
-        let output = ns.installgate(&line.split(' ').collect::<Vec<_>>()).run().exits_with(code);
-        assert_contains(&(output.stdout + &output.stderr), &[advice]);
+        wait_until(&format!("{line} to print {advice:?}"), || {
+            let output = ns.installgate(&line.split(' ').collect::<Vec<_>>()).run().exits_with(code);
+            (output.stdout + &output.stderr).contains(advice)
+        });
     }
 }
 
@@ -149,6 +159,8 @@ fn bash_completes_commands_flags_states_contexts_namespaces_and_gates() {
     ] {
         let mut bash = ns.command("bash", &["-c", script, "bash"]);
         bash.args(line.split(' ')).env("FOLDER", Path::new(BINARY).parent().unwrap());
-        assert_eq!(bash.run().succeeds().trim(), expected, "{line}");
+        // Nothing is offered if the cluster takes over 2 s to answer.
+        let offered = wait_for(&line, || Some(bash.run().succeeds()).filter(|it| !it.trim().is_empty()));
+        assert_eq!(offered.trim(), expected, "{line}");
     }
 }

@@ -45,7 +45,7 @@ fn one_that_its_ttl_removes_during_an_earlier_link_still_passes_even_after_a_res
     let (first, job) = (ns.widget("first"), create_job(&ns, 2));
     let mut operator = ns.operator().start();
     let gate = gate(&ns, "");
-    gate.wait_until_link_has_spent("first", 2);
+    gate.wait_until_watching_jobs();
 
     end_pod(&ns, &job, "Succeeded");
     job.wait_until_gone();
@@ -80,6 +80,7 @@ fn one_that_fails_while_the_gate_is_stopped_replaces_an_earlier_success() {
     let _operator = ns.operator().start();
     let gate = gate(&ns, "budget: 3s, onFailure: Stop");
     gate.wait_for_phase("Failed");
+    gate.wait_until_watching_jobs();
     end_pod(&ns, &job, "Succeeded");
     job.wait_until_gone();
     wait_for_outcome(&gate, "Ready");
@@ -99,7 +100,7 @@ fn one_that_fails_behind_a_dead_watch_replaces_an_earlier_success() {
     let (first, job, proxy) = (ns.widget("first"), create_job(&ns, 0), Proxy::start(&ns.cluster));
     let _operator = ns.operator().through(&proxy).start();
     let gate = gate(&ns, "");
-    gate.wait_until_link_has_spent("first", 2);
+    gate.wait_until_watching_jobs();
     end_pod(&ns, &job, "Succeeded");
     job.wait_until_gone();
     wait_for_outcome(&gate, "Ready");
@@ -116,7 +117,7 @@ fn one_that_fails_behind_a_dead_watch_replaces_an_earlier_success() {
 fn remembering(ns: &Namespace) -> (Object, Gate) {
     let (first, job) = (ns.widget("first"), create_job(ns, 0));
     let gate = gate(ns, "");
-    gate.wait_for_status("the Job to be watched", |status| status["jobsWatchedFrom"].is_string());
+    gate.wait_until_watching_jobs();
     end_pod(ns, &job, "Succeeded");
     job.wait_until_gone();
     wait_for_outcome(&gate, "Ready");
@@ -154,7 +155,7 @@ fn one_that_succeeds_and_goes_while_no_operator_runs_passes() {
     let ns = Namespace::new();
     let mut operator = ns.operator().start();
     let (first, gate) = (ns.widget("first"), gate(&ns, ""));
-    gate.wait_for_status("the Job to be watched", |status| status["jobsWatchedFrom"].is_string());
+    gate.wait_until_watching_jobs();
 
     while_down(&mut operator, || run_job(&ns, "Succeeded"));
     first.set_ready(true);
@@ -231,7 +232,7 @@ fn a_replay_that_fails_is_tried_again() {
     let (first, proxy) = (ns.widget("first"), Proxy::start(&ns.cluster));
     let mut operator = ns.operator().through(&proxy).start();
     let gate = gate(&ns, "");
-    gate.wait_for_status("the Job to be watched", |status| status["jobsWatchedFrom"].is_string());
+    gate.wait_until_watching_jobs();
     operator.kill();
     run_job(&ns, "Succeeded");
     first.set_ready(true);
@@ -327,7 +328,10 @@ fn a_set_forgets_a_failed_job_that_is_replaced_before_its_link() {
     ns.kubectl(&["wait", "job/migrate", "--for=condition=Failed"]).run().succeeds();
     ns.kubectl(&["delete", "job/migrate"]).run().succeeds();
     completed_job(&ns, "next");
-    ns.widget("first").set_ready(true);
+    // An operator that has stalled catches up before the link starts.
+    let first = ns.widget("first");
+    gate.wait_for_message("first", "still working");
+    first.set_ready(true);
     gate.wait_for_phase("Passed");
 }
 

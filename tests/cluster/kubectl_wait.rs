@@ -28,16 +28,17 @@ fn prepared() -> Namespace {
     ns
 }
 
-/// The exit codes of kubectl and of installgate. A wait that should fail is short.
-fn both(ns: &Namespace, line: &str, should_pass: bool) -> [Option<i32>; 2] {
-    let timeout = if should_pass { "--timeout=90s" } else { "--timeout=1s" };
-    let timeout = (!line.contains("--timeout")).then_some(timeout);
-    let words: Vec<_> = ["wait"].into_iter().chain(line.split(' ')).chain(timeout).collect();
-    [ns.kubectl(&words).start(), ns.installgate(&words).start()].map(|mut process| {
-        let output = process.wait();
-        eprintln!("{line}: {}{}", output.stdout, output.stderr);
-        output.code
-    })
+/// Asserts the exit codes of kubectl and of installgate. A wait that should fail is short.
+#[track_caller]
+fn assert_exits(ns: &Namespace, line: &str, [kubectls_code, own_code]: [i32; 2]) {
+    let words = |code| -> Vec<&str> {
+        let timeout = if code == 0 { "--timeout=90s" } else { "--timeout=1s" };
+        let timeout = (!line.contains("--timeout")).then_some(timeout);
+        ["wait"].into_iter().chain(line.split(' ')).chain(timeout).collect()
+    };
+    let mut kubectl = ns.kubectl(&words(kubectls_code)).start();
+    ns.installgate(&words(own_code)).run().exits_with(own_code);
+    kubectl.wait().exits_with(kubectls_code);
 }
 
 #[test]
@@ -100,7 +101,7 @@ fn the_exit_codes_agree() {
     for (lines, code) in [(passing, 0), (failing, 1)] {
         for line in lines.trim().lines() {
             let line = line.trim().replace("DIR", folder.path().to_str().unwrap()).replace("NS", &ns.name);
-            assert_eq!(both(&ns, &line, code == 0), [Some(code); 2], "{line}");
+            assert_exits(&ns, &line, [code; 2]);
         }
     }
 }
@@ -120,7 +121,7 @@ fn they_differ_where_the_docs_say_so() {
         ("--for=create nosuchkind/a", [1, 2]),
         ("--for=delete pods --field-selector spec.nodename=a", [1, 2]),
     ] {
-        assert_eq!(both(&ns, line, false), codes.map(Some), "{line}");
+        assert_exits(&ns, line, codes);
     }
     let mut waiting =
         ns.installgate(&["wait", "widgets.example.com/late", "--for=condition=Ready", "--timeout=90s"]).start();

@@ -125,6 +125,7 @@ fn the_members_of_an_application_wait_for_its_earlier_waves() {
     let target = "{apiVersion: argoproj.io/v1alpha1, kind: Application, name: shop, contents: true}";
     let gate = ns.gate("shop", &format!("links: [{{name: all, memberBudget: 1s, waitFor: [{target}]}}]"));
 
+    gate.wait_for_status("a member's clock to run", |status| active(status, "Widget/database").is_object());
     let status = gate.wait_until_link_has_spent("all", 4);
     assert_eq!(
         (&status["phase"], items(&status["members"]["active"]).len(), &status["members"]["waiting"]),

@@ -1,9 +1,10 @@
 //! Reads and writes that fail, and how far the harm spreads.
 
-use std::time::Duration;
+use std::{io::Read, net::TcpStream, time::Duration};
 
 use crate::support::{
-    Cluster, Fault, Namespace, Proxy, Request, assert_contains, holds_for, link, seconds_between, text, wait_until,
+    Cluster, Fault, Namespace, PATIENCE, Proxy, Request, assert_contains, holds_for, link, seconds_between, text,
+    wait_until,
 };
 
 fn reads_widgets(request: &Request) -> bool {
@@ -81,9 +82,9 @@ fn a_write_that_is_throttled_or_loses_its_reply_keeps_the_run_and_its_events() {
     let gate = ns.gate_on_widget("gate", "a", "budget: 1h");
 
     assert_eq!(gate.wait_for_phase("Passed")["run"], 1);
-    gate.wait_for_event("GatePassed");
-    let reasons: Vec<_> = gate.events().into_iter().map(|event| event.reason).collect();
-    assert_eq!(reasons, ["RunStarted", "LinkPassed", "GatePassed"]);
+    let expected = ["RunStarted", "LinkPassed", "GatePassed"];
+    let reasons: Vec<_> = gate.wait_for_events(&expected).into_iter().map(|event| event.reason).collect();
+    assert_eq!(reasons, expected);
     let writes: Vec<_> = proxy.requests().into_iter().filter(Request::is_status_write).collect();
     assert!(writes[1].at - writes[0].at >= Duration::from_secs(1), "Retry-After was not obeyed");
 }
@@ -138,4 +139,16 @@ fn the_operator_is_alive_at_once_and_ready_only_when_it_has_listed_the_gates() {
     drop(outage);
 
     operator.wait_until_ready();
+}
+
+#[test]
+fn a_connection_to_the_operator_that_sends_no_request_is_closed() {
+    let ns = Namespace::new();
+    let operator = ns.operator().start();
+    let mut connection = TcpStream::connect(operator.address()).unwrap();
+    connection.set_read_timeout(Some(PATIENCE)).unwrap();
+
+    connection.read_to_end(&mut Vec::new()).expect("the operator kept it open");
+
+    assert_eq!(operator.http_get("/healthz").unwrap().0, 200);
 }

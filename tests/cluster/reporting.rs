@@ -65,10 +65,8 @@ fn conditions_and_events_follow_the_phase() {
     assert_eq!(conditions(&status), ("True", "PassedWithWarnings", vec!["Finished"]));
     assert_eq!(status["progress"], "2/2");
 
-    gate.wait_for_event("LinkRecovered");
-    gate.wait_for_event("GatePassed");
-    let story =
-        gate.events().into_iter().filter(|it| !it.reason.starts_with("Diagnostic") && it.reason != "CauseFound");
+    let events = gate.wait_for_events(&["RunStarted", "LinkPassed", "LinkRecovered", "GatePassed"]);
+    let story = events.into_iter().filter(|it| !it.reason.starts_with("Diagnostic") && it.reason != "CauseFound");
     assert_eq!(
         story.map(|event| format!("{} {}", event.severity, event.reason)).collect::<Vec<_>>(),
         ["Normal RunStarted", "Normal LinkPassed", "Warning LinkFailed", "Normal LinkRecovered", "Normal GatePassed"]

@@ -6,7 +6,7 @@ use crate::{
     jobs::{create_job, end_pod},
     support::{
         Chart, Event, Gate, Namespace, Object, Proxy, Request, Run, assert_contains, condition, holds_for, items, json,
-        link, seconds_between, text, timestamp, wait_until,
+        link, seconds_between, text, timestamp, wait_for, wait_until,
     },
 };
 
@@ -233,7 +233,7 @@ fn an_automatic_run_keeps_a_precondition_and_a_job_that_is_gone() {
         - {name: migrate, failAfter: 0s, waitFor: [{apiVersion: batch/v1, kind: Job, name: migrate}]}
         - {name: web, waitFor: [{apiVersion: example.com/v1, kind: Widget, name: a}]}",
     );
-    gate.wait_for_link("migrate", "Waiting");
+    gate.wait_until_watching_jobs();
     end_pod(&ns, &job, "Succeeded");
     job.wait_until_gone();
     gate.wait_for_run(1, "Passed");
@@ -400,17 +400,23 @@ fn a_gate_on_a_gate_is_no_older_than_the_inner_one() {
     widget.set_ready(true);
     outer.wait_for_run(2, "Passed");
 
-    // Neither may start a run yet.
-    change_spec(&widget, 3);
-    let is_withdrawn = outer.wait_until("the pass is withdrawn", |it| it["status"]["phase"] == "Waiting");
-    assert_contains(&is_withdrawn["status"].to_string(), &["InstallGate/inner has started a new run"]);
-    widget.set_ready(true);
-    inner.wait_for_run(3, "Passed");
-    outer.wait_for_run(3, "Passed");
+    // Neither may start a run yet. On a slow machine their turn may have come, and then the next change is tried.
+    let mut run = 2;
+    let withdrawn = wait_for("the pass to be withdrawn ahead of the next run", || {
+        run += 1;
+        change_spec(&widget, run);
+        let status =
+            outer.wait_until("the pass is withdrawn", |it| it["status"]["phase"] == "Waiting")["status"].take();
+        widget.set_ready(true);
+        inner.wait_for_run(run, "Passed");
+        outer.wait_for_run(run, "Passed");
+        (status["run"] != run).then_some(status)
+    });
+    assert_contains(text(&withdrawn["recheck"]["trigger"]), &["InstallGate/inner has started a new run"]);
 
     operator.kill();
     ns.installgate(&["wait", "outer", "--timeout=0"]).run().succeeds();
-    change_spec(&widget, 4);
+    change_spec(&widget, run + 1);
     assert_contains(&ns.installgate(&["wait", "outer", "--timeout=0"]).run().fails(), &["Widget/a has a new spec"]);
 }
 
@@ -439,14 +445,13 @@ fn a_source_revision_asks_for_a_comparison_and_not_for_a_run() {
     let _operator = ns.operator().start();
     let (widget, gate) = (ready_widget(&ns, "a"), ns.gate_on_widget("shop", "a", "budget: 1h"));
     let passed = gate.wait_for_run(1, "Passed");
-    gate.wait_for_event("GatePassed");
-    let events = gate.events().len();
+    let events = gate.wait_for_events(&["RunStarted", "LinkPassed", "GatePassed"]).len();
     let commit = |revision: &str| gate.patch(&json!({"spec": {"sourceRevision": revision}}));
 
     commit("first");
     let again = gate.wait_for_run(1, "Passed");
     assert_eq!((text(&again["sourceRevision"]), &again["links"]), ("first", &passed["links"]));
-    assert_eq!(gate.events().len(), events);
+    holds_for(1, "there is no new Event", || gate.events().len() == events);
 
     // In Helm's order: the run has begun when the gate is applied.
     change_spec(&widget, 2);

@@ -3,11 +3,12 @@
 use std::{
     fmt::Write,
     path::PathBuf,
+    process::Command,
     time::{Duration, Instant},
 };
 
 use crate::support::{
-    Chart, Fault, Namespace, Operator, Output, Proxy, Run, assert_contains, holds_for, json, wait_until,
+    Chart, Fault, Namespace, Operator, Output, Proxy, Request, Run, assert_contains, holds_for, json, wait_until,
 };
 
 /// It is ready if it wants no pod, since none can run here.
@@ -47,7 +48,7 @@ fn wait(ns: &Namespace) -> Output {
 fn deployed_once() -> (Namespace, Operator) {
     let ns = Namespace::new();
     let operator = ns.operator().start();
-    apply(&ns, &[&gate(&ns, ""), &deployment("1", 0)]);
+    apply(&ns, &[&deployment("1", 0), &gate(&ns, "")]);
     ns.gate_named("web").wait_for_run(1, "Passed");
     (ns, operator)
 }
@@ -154,17 +155,30 @@ fn wait_refuses_an_empty_revision() {
 }
 
 /// A kubeconfig that may read gates, and nothing else.
-fn reader_of_gates(ns: &Namespace) -> PathBuf {
+fn reader_of_gates(ns: &Namespace, proxy: &Proxy) -> PathBuf {
     ns.lister("reader", "installgates");
     ns.object("rbac.authorization.k8s.io/v1", "Role", "reader").patch(&json!({"rules": [
         {"apiGroups": ["installgate.io"], "resources": ["installgates"], "verbs": ["get", "list", "watch"]}]}));
-    ns.cluster.kubeconfig_for(&ns.name, Some(&ns.cluster.token(&ns.name, "reader")), None)
+    ns.cluster.kubeconfig_for(&ns.name, Some(&ns.cluster.token(&ns.name, "reader")), Some(&proxy.url()))
+}
+
+/// Runs a command that has read the gate's pass before a broken deploy, and is refused its targets only after it.
+fn overtaken_by_a_broken_deploy(ns: &Namespace, proxy: &Proxy, command: &mut Command) -> Output {
+    let is_comparison = |request: &Request| request.is("list", "deployments");
+    let (held, before) = (proxy.inject(Fault::Hang, is_comparison), proxy.count(is_comparison));
+    let mut process = command.start();
+    wait_until("it to compare the versions", || proxy.count(is_comparison) > before);
+    apply(ns, &[&deployment("2", 1)]);
+    ns.gate_named("web").wait_until("the next run has begun", |gate| gate["status"]["run"] == 2);
+    drop(held);
+    process.wait()
 }
 
 #[test]
 fn a_gate_among_other_targets_is_held_if_its_own_may_not_be_listed() {
     let (ns, mut operator) = deployed_once();
-    let kubeconfig = reader_of_gates(&ns);
+    let proxy = Proxy::start(&ns.cluster);
+    let kubeconfig = reader_of_gates(&ns, &proxy);
     operator.terminate();
     let forms: [&[&str]; 3] = [
         &["run", "igate/web"],
@@ -180,20 +194,18 @@ fn a_gate_among_other_targets_is_held_if_its_own_may_not_be_listed() {
     assert_contains(&(held.stdout + &held.stderr), &["InstallGate/web", "the operator has 2s to start a run"]);
 
     operator.restart();
-    ns.gate("witness", "links: [{name: it, waitFor: [{apiVersion: v1, kind: ServiceAccount, name: default}]}]")
-        .wait_for_phase("Passed");
-    apply(&ns, &[&deployment("2", 1)]);
-    ns.installgate(&["run", "igate/web", "--timeout=5s"]).env("KUBECONFIG", &kubeconfig).run().exits_with(1);
+    let mut run = ns.installgate(&["run", "igate/web", "--timeout=5s"]);
+    overtaken_by_a_broken_deploy(&ns, &proxy, run.env("KUBECONFIG", &kubeconfig)).exits_with(1);
 }
 
 #[test]
 fn wait_that_may_not_list_the_targets_gives_the_operator_time() {
     let (ns, _operator) = deployed_once();
-    let kubeconfig = reader_of_gates(&ns);
-    let wait = || ns.installgate(&["wait", "web"]).env("KUBECONFIG", &kubeconfig).run();
-    let unchanged = wait().exits_with(0);
+    let proxy = Proxy::start(&ns.cluster);
+    let mut wait = ns.installgate(&["wait", "web"]);
+    wait.env("KUBECONFIG", reader_of_gates(&ns, &proxy));
+    let unchanged = wait.run().exits_with(0);
     assert_contains(&(unchanged.stdout + &unchanged.stderr), &["the operator has 2s to start a run"]);
 
-    apply(&ns, &[&deployment("2", 1)]);
-    wait().exits_with(1);
+    overtaken_by_a_broken_deploy(&ns, &proxy, &mut wait).exits_with(1);
 }

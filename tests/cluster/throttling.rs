@@ -141,14 +141,20 @@ fn a_throttled_write_is_not_sent_again_after_the_lease_has_run_out() {
     let ns = Namespace::new();
     let proxy = Proxy::start(&ns.cluster);
     let _operator = ns.operator().args(&["--leader-elect"]).through(&proxy).start();
-    let writes = proxy.inject(Fault::RefuseWith(429, Some(12)), Request::is_status_write);
+    let mut has_written = false;
+    let throttling = proxy.inject_with(move |request| {
+        if request.is_status_write() {
+            has_written = true;
+            return Some(Fault::RefuseWith(429, Some(12)));
+        }
+        (has_written && request.resource == "leases").then_some(Fault::Refuse(429))
+    });
     let gate = ns.gate_on_widget("gate", "a", "budget: 1h");
     wait_until("a write", || proxy.count(Request::is_status_write) == 1);
-    let renewals = proxy.inject(Fault::Refuse(429), |request| request.resource == "leases");
 
     holds_for(16, "it does not write", || proxy.count(Request::is_status_write) == 1);
 
-    drop((renewals, writes));
+    drop(throttling);
     gate.wait_for_phase("Waiting");
 }
 

@@ -94,15 +94,14 @@ fn a_commit_withholds_the_result_until_flux_has_applied_it() {
     let ns = Namespace::new();
     let _operator = ns.operator().trusting(&[]).start();
     let (gate, apps) = applied_gate(&ns);
-    gate.wait_for_event("GatePassed");
-    let events = gate.events().len();
+    let events = gate.wait_for_events(&["RunStarted", "LinkPassed", "GatePassed"]).len();
 
     apps.builds(2);
     is_withheld(&gate, 2);
     gate.stays("Waiting", 3);
     apps.checks_health(2);
     assert_eq!(gate.wait_for_run(1, "Passed")["sourceRevision"], revision(2));
-    assert_eq!(gate.events().len(), events);
+    holds_for(1, "there is no new Event", || gate.events().len() == events);
     apps.succeeds(2);
 
     apps.builds(3);

@@ -148,6 +148,21 @@ impl Gate {
         let what = format!("a {reason} Event of gate {}", self.name);
         wait_for(&what, || self.events().into_iter().find(|event| event.reason == reason))
     }
+
+    /// Gives all the Events, once there is one for each reason. They are sent side by side, so any can arrive last.
+    #[track_caller]
+    pub fn wait_for_events(&self, reasons: &[&str]) -> Vec<Event> {
+        for reason in reasons {
+            self.wait_for_event(reason);
+        }
+        self.events()
+    }
+
+    /// A Job that ends and goes before this is never seen.
+    #[track_caller]
+    pub fn wait_until_watching_jobs(&self) {
+        self.wait_for_status("its Jobs to be watched", |status| status["jobsWatchedFrom"].is_string());
+    }
 }
 
 /// The link of this name in a status, or null.

@@ -54,7 +54,10 @@ fn workload(ns: &Namespace, kind: &str, name: &str, version: &str) {
 /// Waits until the operator has looked at a link, and found it wanting.
 #[track_caller]
 fn is_held_at(gate: &Gate, name: &str, seen: &str) {
-    assert_eq!(link(&gate.wait_for_message(name, seen), name)["phase"], "Waiting");
+    gate.wait_for_status(&format!("link {name} to wait, and say {seen:?}"), |status| {
+        let link = link(status, name);
+        link["phase"] == "Waiting" && text(&link["message"]).contains(seen)
+    });
 }
 
 #[test]
@@ -75,7 +78,7 @@ fn the_storage_gate_sees_csi_nodes_through_its_account() {
     register(2, &driver);
 
     let gate = apply(&ns, &read("deploy/examples/storage.yaml"));
-    is_held_at(&gate, "nodes-registered", "2");
+    is_held_at(&gate, "nodes-registered", "2 of 3");
     register(3, &driver);
     gate.wait_for_phase("Passed");
 }
